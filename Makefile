@@ -1,0 +1,86 @@
+# `make && make install` is plain PGXS. `make demo`, `make test` and `make bench` also install what they need.
+EXTENSION = scidb_pg
+VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" scidb_pg.control)
+PG_CONFIG ?= pg_config
+
+ifeq ($(MAKELEVEL)$(filter -j%,$(MAKEFLAGS))$(filter clean,$(MAKECMDGOALS)),0)
+MAKEFLAGS += -j$(shell getconf _NPROCESSORS_ONLN)
+endif
+
+# These start before PostgreSQL is installed, so they cannot include PGXS.
+SELF_CONTAINED = demo test bench
+ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
+.PHONY: $(SELF_CONTAINED)
+$(SELF_CONTAINED):
+	+@PG_CONFIG='$(PG_CONFIG)' test/scripts/$@
+else
+
+LIBRARIES = fmt re2 netcdf liblz4 libzstd
+LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) eigen3))
+LIBRARY_LINK := $(shell pkg-config --libs $(LIBRARIES)) -lstdc++ -lm -fopenmp
+
+CORE_OBJS := $(patsubst %.cpp,build/%.o,$(shell find src -name '*.cpp' -not -path 'src/pg/*' | sort))
+SERVER_BUILD := build/pg$(shell $(PG_CONFIG) --version | sed 's/[^0-9]*\([0-9]*\).*/\1/')
+SERVER_OBJS := $(patsubst src/pg/%.cpp,$(SERVER_BUILD)/%.o,$(shell find src/pg -name '*.cpp' | sort))
+UNIT_OBJS := $(patsubst %.cpp,build/%.o,$(shell find test/unit -name '*.cpp' | sort))
+
+MODULE_big = scidb_pg
+OBJS = $(CORE_OBJS) $(SERVER_OBJS)
+SHLIB_LINK = $(LIBRARY_LINK) -Wl,--version-script=src/pg/exports.map
+DATA_built = build/scidb_pg--$(VERSION).sql
+REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+REGRESS_OPTS = --outputdir=build/regress --load-extension=scidb_pg --encoding=UTF8
+ISOLATION = $(sort $(basename $(notdir $(wildcard test/isolation/specs/*.spec))))
+ISOLATION_OPTS = --inputdir=test/isolation --outputdir=build/isolation --load-extension=scidb_pg
+EXTRA_CLEAN = build
+
+override with_llvm = no
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+# Without contraction every CPU gives the same bits. Neither errno nor traps are read, and both block vectorizing.
+LANGUAGE_FLAGS = -std=c++20 -Isrc -Iinclude $(LIBRARY_FLAGS) -fopenmp -DEIGEN_DONT_PARALLELIZE \
+  -DSCIDB_VERSION='"$(VERSION)"' -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math \
+  -Wall -Wextra -Wno-psabi
+# Only src/pg is told where the server's headers are.
+SERVER_FLAGS = -isystem $(includedir_server) $(filter -D%,$(CPPFLAGS))
+OPTIMIZE ?= -O2 -ftree-vectorize -fvect-cost-model=dynamic
+COMPILE = $(CXX) $(LANGUAGE_FLAGS) -fPIC -fno-semantic-interposition -fvisibility-inlines-hidden \
+  -fstack-protector-strong -MMD -MP $(PG_CXXFLAGS) -c $< -o $@
+
+build/src/%.o: src/%.cpp
+	@mkdir -p $(@D)
+	$(COMPILE) $(OPTIMIZE)
+
+$(SERVER_BUILD)/%.o: src/pg/%.cpp
+	@mkdir -p $(@D)
+	$(COMPILE) $(OPTIMIZE) $(SERVER_FLAGS)
+
+build/test/%.o: test/%.cpp
+	@mkdir -p $(@D)
+	$(COMPILE) -Itest/unit
+
+# Relinks when PG_CONFIG names another server.
+$(shlib): src/pg/exports.map build/server-$(MAJORVERSION)
+build/server-$(MAJORVERSION):
+	@mkdir -p build && rm -f build/server-* && touch $@
+
+$(DATA_built): $(sort $(wildcard sql/extension/*.sql))
+	@mkdir -p $(@D)
+	cat $^ > $@
+
+build/unit_tests: $(UNIT_OBJS) $(CORE_OBJS)
+	$(CXX) $^ -o $@ $(PG_CXXFLAGS) -lgtest -lgtest_main $(LIBRARY_LINK)
+
+CPP_FILES = $(shell find src include test -name '*.cpp' -o -name '*.h')
+.PHONY: format check-format tidy
+format:
+	clang-format -i $(CPP_FILES)
+check-format:
+	clang-format --dry-run -Werror $(CPP_FILES)
+tidy: $(addprefix tidy/,$(filter %.cpp,$(CPP_FILES)))
+tidy/%:
+	@clang-tidy --quiet $* -- $(filter-out -fopenmp,$(LANGUAGE_FLAGS)) -Itest/unit $(SERVER_FLAGS)
+
+-include $(OBJS:.o=.d) $(UNIT_OBJS:.o=.d)
+endif

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "afl/syntax.h"
+
+namespace scidb::afl {
+
+// How deep a phrase may be, counting each link of a chain such as a + b + c.
+inline constexpr size_t max_depth = 400;
+
+// Statements separated by semicolons. `create [temp] array A schema` becomes create_array(A, schema, temp).
+std::vector<Syntax> parse_statements(std::string_view text);
+// One argument of an operator: an expression, a name, an aggregate or a schema.
+Syntax parse_argument(std::string_view text);
+// A schema at the start of the text, which is left at what follows it.
+Syntax parse_leading_schema(std::string_view& text);
+std::vector<Macro> parse_module(std::string_view text);
+
+}  // namespace scidb::afl

@@ -1,0 +1,27 @@
+// The stored forms of a schema, and of a whole array as one `scidb_array` value.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "array/schema.h"
+#include "array/tile.h"
+
+namespace scidb {
+
+// With its labels, defaults and properties.
+Bytes encode_schema(const Schema& schema);
+Schema decode_schema(std::string_view bytes);
+
+// The chunks come from encode_chunk, and their boxes are disjoint.
+Bytes encode_array(const Schema& schema, std::span<const Bytes> chunks);
+
+// Checked so far that the chunks' directories agree with the schema and their boxes are disjoint.
+struct EncodedArray {
+  Schema schema;
+  std::vector<Bytes> chunks;
+};
+EncodedArray decode_array(const Bytes& bytes);
+
+}  // namespace scidb

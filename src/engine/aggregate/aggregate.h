@@ -1,0 +1,57 @@
+// The one set of mergeable aggregates.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "array/column.h"
+#include "engine/expression/expression.h"
+
+namespace scidb {
+
+class Fold;
+
+// The states of one aggregate for many groups, for an aggregate that is not a SIMD fold.
+class Accumulator {
+ public:
+  virtual ~Accumulator() = default;
+  // Only ever grows.
+  virtual void resize(size_t groups) = 0;
+  // Adds each row to its group, in order. A row whose group is no_row is left out, as is every missing value.
+  virtual void add(std::span<const Column> arguments, std::span<const Row> groups) = 0;
+  // Adds the other's group i, which holds later rows, to our groups[i].
+  virtual void merge(const Accumulator& other, std::span<const Row> groups) = 0;
+  virtual Column finish() = 0;
+};
+
+// An aggregate, bound to its arguments. It has a fold or a way to make accumulators; a count has neither.
+struct Aggregate {
+  std::string name;  // of the result
+  Type type;
+  std::vector<ExpressionPtr> arguments;  // none for count(*)
+  const Fold* fold = nullptr;
+  std::function<std::unique_ptr<Accumulator>()> make_accumulator = {};
+  Properties properties = {};
+};
+
+struct AggregateFunction {
+  std::string name;
+  size_t argument_count;
+  std::string summary;
+  // Throws if it does not take these types. The caller names the result.
+  std::function<Aggregate(std::vector<ExpressionPtr>)> bind;
+};
+
+const std::vector<AggregateFunction>& aggregate_functions();
+void add_aggregate_function(AggregateFunction function);
+const AggregateFunction* find_aggregate(std::string_view name);
+// `count` alone may have no arguments.
+Aggregate bind_aggregate(std::string_view function, std::vector<ExpressionPtr> arguments, std::string result_name);
+// The nullable attributes that hold the results.
+std::vector<Attribute> result_attributes(std::span<const Aggregate> aggregates);
+
+}  // namespace scidb

@@ -1,0 +1,13 @@
+// A `scidb_array` value as a plan's input, and as its result.
+#pragma once
+
+#include "engine/node.h"
+
+namespace scidb {
+
+// Decodes only the chunks and attributes that are read.
+NodePtr scan_array_value(const Bytes& value);
+// Opens and reads the node. Refuses a result that could not be dumped and restored as one value.
+Bytes make_array_value(Node& node);
+
+}  // namespace scidb
