@@ -1,6 +1,6 @@
 # `make && make install` is plain PGXS. `make demo`, `make test` and `make bench` also install what they need.
 EXTENSION = scidb_pg
-VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" scidb_pg.control)
+EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" scidb_pg.control)
 PG_CONFIG ?= pg_config
 
 ifeq ($(MAKELEVEL)$(filter -j%,$(MAKEFLAGS))$(filter clean,$(MAKECMDGOALS)),0)
@@ -22,12 +22,12 @@ LIBRARY_LINK := $(shell pkg-config --libs $(LIBRARIES)) -lstdc++ -lm -fopenmp
 CORE_OBJS := $(patsubst %.cpp,build/%.o,$(shell find src -name '*.cpp' -not -path 'src/pg/*' | sort))
 SERVER_BUILD := build/pg$(shell $(PG_CONFIG) --version | sed 's/[^0-9]*\([0-9]*\).*/\1/')
 SERVER_OBJS := $(patsubst src/pg/%.cpp,$(SERVER_BUILD)/%.o,$(shell find src/pg -name '*.cpp' | sort))
-UNIT_OBJS := $(patsubst %.cpp,build/%.o,$(shell find test/unit -name '*.cpp' | sort))
+UNIT_OBJS = $(patsubst %.cpp,build/%.o,$(shell find test/unit -name '*.cpp' | sort))
 
 MODULE_big = scidb_pg
 OBJS = $(CORE_OBJS) $(SERVER_OBJS)
 SHLIB_LINK = $(LIBRARY_LINK) -Wl,--version-script=src/pg/exports.map
-DATA_built = build/scidb_pg--$(VERSION).sql
+DATA_built = build/scidb_pg--$(EXTENSION_VERSION).sql
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
 REGRESS_OPTS = --outputdir=build/regress --load-extension=scidb_pg --encoding=UTF8
 ISOLATION = $(sort $(basename $(notdir $(wildcard test/isolation/specs/*.spec))))
@@ -40,7 +40,7 @@ include $(PGXS)
 
 # Without contraction every CPU gives the same bits. Neither errno nor traps are read, and both block vectorizing.
 LANGUAGE_FLAGS = -std=c++20 -Isrc -Iinclude $(LIBRARY_FLAGS) -fopenmp -DEIGEN_DONT_PARALLELIZE \
-  -DSCIDB_VERSION='"$(VERSION)"' -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math \
+  -DSCIDB_VERSION='"$(EXTENSION_VERSION)"' -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math \
   -Wall -Wextra -Wno-psabi
 # Only src/pg is told where the server's headers are.
 SERVER_FLAGS = -isystem $(includedir_server) $(filter -D%,$(CPPFLAGS))
