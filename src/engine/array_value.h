@@ -9,5 +9,7 @@ namespace scidb {
 NodePtr scan_array_value(const Bytes& value);
 // Opens and reads the node. Refuses a result that could not be dumped and restored as one value.
 Bytes make_array_value(Node& node);
+// For bytes from outside: decodes all of the value, and refuses what make_array_value would.
+void check_array_value(const Bytes& value);
 
 }  // namespace scidb

@@ -1,0 +1,27 @@
+// Writing an array out as text or as a file.
+#pragma once
+
+#include <string_view>
+
+#include "array/function_ref.h"
+#include "array/text.h"
+#include "engine/node.h"
+
+namespace scidb::formats {
+
+// Takes the output piece by piece, in order, on the backend's thread. The bytes last only for the call.
+using ByteSink = FunctionRef<void(std::string_view)>;
+
+struct ExportOptions {
+  Dialect dialect = Dialect::Classic;  // picks the quotes around strings
+  int digits = exact_digits;           // display_digits gives what iquery prints
+};
+
+// Opens the node and writes it. The format is one of SciDB's, with any options after a colon, a binary template, `npy`,
+// `netcdf`, `png` or `heatmap`. Any other is an error that lists them.
+void export_array(Node& node, std::string_view format, const ExportOptions& options, ByteSink sink);
+
+// The same for what iquery prints: six digits, and an error for a format that is not text.
+void print_array(Node& node, std::string_view format, Dialect dialect, ByteSink sink);
+
+}  // namespace scidb::formats
