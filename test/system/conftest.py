@@ -1,0 +1,40 @@
+"""Fixtures on the server that PGHOST and PGUSER name. `make test` starts one."""
+
+import shutil
+import uuid
+
+import psycopg
+import pytest
+from cluster import server_folder
+
+
+@pytest.fixture
+def new_database():
+    """Makes empty databases, and gives their names."""
+    names = []
+    with psycopg.connect(autocommit=True) as admin:
+
+        def create():
+            names.append(f"test_{uuid.uuid4().hex}")
+            admin.execute(f"CREATE DATABASE {names[-1]}")
+            return names[-1]
+
+        yield create
+        for name in names:
+            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def db(new_database):
+    """A connection in autocommit mode to a new database with the extension."""
+    with psycopg.connect(dbname=new_database(), autocommit=True) as connection:
+        connection.execute("CREATE EXTENSION scidb_pg")
+        yield connection
+
+
+@pytest.fixture
+def folder():
+    """For files that the server reads or writes."""
+    path = server_folder()
+    yield path
+    shutil.rmtree(path)
