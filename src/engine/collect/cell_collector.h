@@ -8,6 +8,9 @@
 
 namespace scidb {
 
+// The least and the greatest of some int64 positions. One that is outside the dimension is an error.
+Range checked_extent(const Column& positions, const Dimension& dimension);
+
 // Makes an array of cells that arrive in any order, spilling when they outgrow the budget.
 class CellCollector {
  public:

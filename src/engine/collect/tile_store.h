@@ -16,6 +16,8 @@ class TileStore {
   // Any thread may add and get. Returns the tile's number.
   size_t add(Tile tile);
   Tile get(size_t number) const;
+  // The part of a tile inside the box, which may have no rows.
+  Tile get(size_t number, const Box& box) const;
   // Gives back a tile's memory; it cannot be read again.
   void drop(size_t number);
   size_t size() const;

@@ -1,0 +1,179 @@
+#include "engine/collect/sorting.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace scidb {
+namespace {
+
+// Rows of a sample that divide the sorted order evenly. Equal keys are told apart by their rows' numbers, so that a
+// frequent value spreads over many buckets.
+class Splitters {
+ public:
+  Splitters(const RowSet& rows, std::span<const SortKey> keys, size_t buckets) : keys_(keys) {
+    constexpr size_t sample_per_bucket = 24;
+    if (buckets == 1) return;
+    const RowSet::Sample sample = rows.sample(std::min<size_t>(buckets * sample_per_bucket, rows.size()));
+    const Vector<Row> order = sorted_order(sample.rows, keys);
+    Vector<Row> chosen;
+    for (size_t bucket = 1; bucket < buckets; ++bucket) {
+      chosen.push_back(order[bucket * order.size() / buckets]);
+      numbers_.push_back(sample.numbers[chosen.back()]);
+    }
+    rows_ = take_detached(sample.rows, chosen);
+    for (const SortKey& key : keys) codes_.push_back(order_codes(rows_[key.column], key.descending));
+    leading_.assign(std::bit_ceil(buckets), UINT64_MAX);
+    std::copy_n(codes_[0].data<uint64_t>(), chosen.size(), leading_.begin());
+  }
+
+  // A row's bucket is the count of splitters that do not come after it.
+  void classify(const Batch& batch, int64_t first, Row* buckets) const {
+    Batch codes{order_codes(batch[keys_[0].column], keys_[0].descending)};
+    const auto* leading = codes[0].data<uint64_t>();
+    const size_t size = codes[0].size;
+    size_t row = 0;
+    for (; row + lanes <= size; row += lanes) count_below<lanes>(leading + row, buckets + row);
+    for (; row < size; ++row) count_below<1>(leading + row, buckets + row);
+
+    for (row = 0; row < size; ++row) {
+      if (leading_[buckets[row]] != leading[row]) continue;
+      checkpoint();
+      for (size_t key = codes.size(); key < keys_.size(); ++key) {
+        codes.push_back(order_codes(batch[keys_[key].column], keys_[key].descending));
+      }
+      buckets[row] = break_tie(batch, codes, row, first + static_cast<int64_t>(row), buckets[row]);
+    }
+  }
+
+ private:
+  // Searches that run side by side hide each other's waits.
+  static constexpr size_t lanes = 8;
+
+  template <size_t Lanes>
+  void count_below(const uint64_t* codes, Row* counts) const {
+    const uint64_t* splitters = leading_.data();
+    size_t below[Lanes] = {};
+    for (size_t step = leading_.size() / 2; step > 0; step /= 2) {
+      const uint64_t* probe = splitters + step - 1;
+#pragma GCC unroll 8
+      for (size_t lane = 0; lane < Lanes; ++lane)
+        below[lane] += step & -static_cast<size_t>(probe[below[lane]] < codes[lane]);
+    }
+    std::copy_n(below, Lanes, counts);
+  }
+
+  size_t break_tie(const Batch& batch, const Batch& codes, size_t row, int64_t number, size_t low) const {
+    const auto precedes = [&](size_t splitter) {
+      for (size_t key = 0; key < keys_.size(); ++key) {
+        const uint64_t ours = codes[key].data<uint64_t>()[row], theirs = codes_[key].data<uint64_t>()[splitter];
+        if (ours != theirs) return ours < theirs;
+        const Column &values = batch[keys_[key].column], &others = rows_[keys_[key].column];
+        const int absent = values.is_missing(row) + others.is_missing(splitter);
+        if (absent == 2 || (absent == 0 && !is_bytes(values.type))) continue;
+        if (const int order = compare(values, row, others, splitter)) return (order < 0) != keys_[key].descending;
+      }
+      return number < numbers_[splitter];
+    };
+    // Few splitters usually share the code, so the search gallops before it halves.
+    size_t high = low;
+    for (size_t step = 1; high < numbers_.size() && !precedes(high); step *= 4) {
+      low = high + 1;
+      high = std::min(high + step, numbers_.size());
+    }
+    while (low < high) {
+      const size_t middle = (low + high) / 2;
+      if (precedes(middle)) {
+        high = middle;
+      } else {
+        low = middle + 1;
+      }
+    }
+    return low;
+  }
+
+  std::span<const SortKey> keys_;
+  Batch rows_, codes_;
+  Vector<int64_t> numbers_;
+  Vector<uint64_t> leading_;  // the first key's codes, filled up to a power of two
+};
+
+// For each count of keys, the first row that shares fewer, going from `row` in steps of `step`. Row 0 does not count.
+std::vector<Row> find_breaks(const Column& shared, size_t key_count, size_t row, int step) {
+  std::vector<Row> breaks(key_count + 1);
+  for (size_t least = key_count; least > 0 && row > 0 && row < shared.size; row += step) {
+    for (; least > shared.data<uint8_t>()[row]; --least) breaks[least] = row;
+  }
+  return breaks;
+}
+
+}  // namespace
+
+void sort_rows(RowSet& rows, std::span<const SortKey> keys, FunctionRef<void(int64_t, Batch)> visit, Range wanted) {
+  if (rows.size() == 0) return;
+  const size_t count = bucket_count(rows.size(), rows.bytes());
+  const Splitters splitters(rows, keys, count);
+  const Buckets buckets(
+      rows, count, [&](const Batch& batch, int64_t first, Row* classes) { splitters.classify(batch, first, classes); });
+  std::vector<int64_t> starts{0};
+  for (size_t bucket = 0; bucket < count; ++bucket)
+    starts.push_back(starts.back() + static_cast<int64_t>(buckets.size(bucket)));
+  parallel_for(count, [&](size_t bucket) {
+    if (intersect(wanted, Range{starts[bucket], starts[bucket + 1] - 1}).empty()) return;
+    visit(starts[bucket], sort_batch(buckets.read(bucket), keys));
+  });
+}
+
+SortedRuns::SortedRuns(RowSet& rows, std::span<const SortKey> keys) {
+  std::mutex mutex;
+  sort_rows(rows, keys, [&](int64_t start, Batch part) {
+    const Column shared = shared_keys(part, keys);
+    const Row ends[] = {0, static_cast<Row>(shared.size - 1)};
+    Summary summary{start,
+                    shared.size,
+                    0,
+                    take_detached(part, ends),
+                    find_breaks(shared, keys.size(), 1, 1),
+                    find_breaks(shared, keys.size(), shared.size - 1, -1)};
+    part.push_back(shared);
+    summary.stored = store_.add(std::move(part));
+    const std::lock_guard lock(mutex);
+    parts_.push_back(std::move(summary));
+  });
+  std::sort(parts_.begin(), parts_.end(), [](const Summary& a, const Summary& b) { return a.start < b.start; });
+  for (size_t part = 1; part < parts_.size(); ++part) {
+    const Batch seam[] = {slice(parts_[part - 1].ends, 1, 1), slice(parts_[part].ends, 0, 1)};
+    parts_[part].shared_with_previous = shared_keys(concatenate(seam), keys).data<uint8_t>()[1];
+  }
+}
+
+void SortedRuns::for_each_part(FunctionRef<void(const Part&)> visit) {
+  parallel_for(parts_.size(), [&](size_t number) {
+    Part part;
+    part.rows = store_.get(parts_[number].stored);
+    store_.drop(parts_[number].stored);
+    part.start = parts_[number].start;
+    part.runs_ = this;
+    part.number_ = number;
+    part.shared_ = std::move(part.rows.back());
+    part.rows.pop_back();
+    visit(part);
+  });
+}
+
+int64_t SortedRuns::run_start(size_t part, size_t key_count) const {
+  while (part > 0 && parts_[part].shared_with_previous >= key_count) {
+    --part;
+    if (const Row row = parts_[part].last_break[key_count]) return parts_[part].start + row;
+  }
+  return parts_[part].start;
+}
+
+int64_t SortedRuns::run_end(size_t part, size_t key_count) const {
+  while (part + 1 < parts_.size() && parts_[part + 1].shared_with_previous >= key_count) {
+    ++part;
+    if (const Row row = parts_[part].first_break[key_count]) return parts_[part].start + row;
+  }
+  return parts_[part].start + static_cast<int64_t>(parts_[part].size);
+}
+
+}  // namespace scidb

@@ -1,0 +1,73 @@
+// Sorting any number of rows: a sample divides them into buckets, which are sorted one by one.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "array/box.h"
+#include "engine/collect/ordering.h"
+#include "engine/collect/row_set.h"
+
+namespace scidb {
+
+// Takes the rows out of a closed set and sorts them stably. `visit` gets them in parallel, a part at a time, with the
+// place of the part's first row. Parts that hold none of the `wanted` places are left out.
+void sort_rows(RowSet& rows, std::span<const SortKey> keys, FunctionRef<void(int64_t, Batch)> visit, Range wanted = {});
+
+// Sorted rows, seen as runs of equal keys. A run may be longer than memory holds.
+class SortedRuns {
+ public:
+  // A run's places among all the rows, and the rows of the current part that belong to it.
+  struct Run {
+    int64_t start, length;
+    size_t first, end;
+  };
+
+  class Part {
+   public:
+    // Visits the runs whose rows agree on the first `key_count` keys.
+    template <class Visitor>
+    void for_each_run(size_t key_count, const Visitor& visit) const {
+      const auto* shared = shared_.data<uint8_t>();
+      for (size_t first = 0, end = 1; first < shared_.size; first = end++) {
+        while (end < shared_.size && shared[end] >= key_count) ++end;
+        const int64_t from = first == 0 ? runs_->run_start(number_, key_count) : start + static_cast<int64_t>(first);
+        const int64_t to = end == shared_.size ? runs_->run_end(number_, key_count) : start + static_cast<int64_t>(end);
+        visit(Run{from, to - from, first, end});
+      }
+    }
+
+    Batch rows;
+    int64_t start;  // the place of the first row
+
+   private:
+    friend class SortedRuns;
+
+    const SortedRuns* runs_;
+    size_t number_;
+    Column shared_;
+  };
+
+  SortedRuns(RowSet& rows, std::span<const SortKey> keys);
+
+  // In parallel, and once.
+  void for_each_part(FunctionRef<void(const Part&)> visit);
+
+ private:
+  struct Summary {
+    int64_t start;
+    size_t size, stored;
+    Batch ends;  // the first row and the last
+    // For each count of keys, the first and the last row after row 0 that starts a run; 0 if none does.
+    std::vector<Row> first_break, last_break;
+    uint8_t shared_with_previous = 0;
+  };
+
+  int64_t run_start(size_t part, size_t key_count) const;
+  int64_t run_end(size_t part, size_t key_count) const;
+
+  BatchStore store_;
+  std::vector<Summary> parts_;
+};
+
+}  // namespace scidb
