@@ -7,8 +7,9 @@
 
 namespace scidb::afl {
 
-// How deep a phrase may be, counting each link of a chain such as a + b + c.
-inline constexpr size_t max_depth = 400;
+// How deep brackets may nest, and how deep a phrase may be when each link of a chain such as a + b + c counts too.
+inline constexpr size_t max_nesting = 200;
+inline constexpr size_t max_depth = 1000;
 
 // Statements separated by semicolons. `create [temp] array A schema` becomes create_array(A, schema, temp).
 std::vector<Syntax> parse_statements(std::string_view text);

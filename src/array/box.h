@@ -42,7 +42,7 @@ Point low_corner(const Box& box);
 // Row-major strides, for a box that is small enough to be dense.
 std::vector<size_t> strides_of(const Box& box);
 // Steps to the next point in row-major order, over the first `point.size()` dimensions. False after the last.
-bool advance(std::span<Coordinate> point, const Box& box);
+bool next_point(std::span<Coordinate> point, const Box& box);
 // `{1,2}`
 std::string point_text(std::span<const Coordinate> point);
 

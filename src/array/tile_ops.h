@@ -26,6 +26,8 @@ Vector<Row> present_rows(const Tile& tile);
 // A sparse tile of these rows, which must rise and not be empty cells.
 Tile select_rows(const Tile& tile, std::span<const Row> rows);
 Tile to_sparse(const Tile& tile);
+// Consecutive rows of a sparse tile; at least one.
+Tile sparse_slice(const Tile& tile, size_t first, size_t count);
 // One dense tile over `box`, from tiles that lie inside it. Where two hold the same cell, the later one wins.
 Tile assemble_dense(std::span<const Tile> tiles, const Box& box);
 // The same over the tiles' bounding box, dense or sparse as suits the cells.

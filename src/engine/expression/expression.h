@@ -44,9 +44,8 @@ struct Function {
   TypeId result;
   void (*kernel)(const KernelCall&);
   Nulls nulls = Nulls::Plain;
-  bool reads_skip = true;    // false for a cheap kernel that cannot fail, which is spared the mask
-  bool never_null = false;   // for Nulls::Custom
-  bool is_volatile = false;  // never folded to a constant
+  bool reads_skip = true;   // false for a cheap kernel that cannot fail, which is spared the mask
+  bool never_null = false;  // for Nulls::Custom
   Owner state = {};
 };
 
@@ -63,6 +62,7 @@ struct Expression {
   size_t place = 0;  // of the attribute or the dimension
   Function function = {};
   std::vector<ExpressionPtr> arguments = {};
+  size_t size = 1;  // its nodes, counting a shared one each time it is used
 };
 
 ExpressionPtr constant(Value value);
@@ -81,6 +81,15 @@ ExpressionPtr logical_or(ExpressionPtr left, ExpressionPtr right);
 
 // Sets the flag of each attribute that the expression reads.
 void mark_attributes(const Expression& expression, std::vector<bool>& attributes);
-bool is_volatile(const Expression& expression);
+
+// A value for each position of one axis. Labels are read so, and a function of them is computed once for each label.
+struct AxisTable {
+  size_t dimension;
+  Coordinate first;
+  Column values;
+};
+ExpressionPtr table_lookup(AxisTable table);
+// Null unless the expression is such a lookup.
+const AxisTable* axis_table_of(const Expression& expression);
 
 }  // namespace scidb

@@ -1,0 +1,197 @@
+#include "array/memory.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+
+#include "array/error.h"
+
+namespace scidb {
+namespace {
+
+constexpr size_t alignment = 64;
+constexpr size_t megabyte = size_t{1} << 20;
+// Blocks this large come straight from the kernel, on huge pages where it has them.
+constexpr size_t mapped_size = 4 * megabyte;
+// A first touch of memory costs more than most operators do, so each thread keeps this much for reuse.
+#ifdef __SANITIZE_ADDRESS__
+constexpr size_t spare_bytes = 0;
+#else
+constexpr size_t spare_bytes = 12 * megabyte;
+#endif
+// A thread settles with the shared count in steps, so that threads do not fight over its cache line.
+constexpr ptrdiff_t settling_step = ptrdiff_t{256} << 10;
+
+std::atomic<size_t> limit{size_t{1} << 30};
+std::atomic<ptrdiff_t> in_use{0};
+
+// Sizes go up in quarters of a power of two.
+size_t rounded_size(size_t bytes) {
+  const size_t step = std::max(alignment, std::bit_floor(bytes) / 4);
+  return bytes >= mapped_size ? bytes : (std::max<size_t>(bytes, 1) + step - 1) & ~(step - 1);
+}
+
+size_t size_class(size_t rounded) {
+  const size_t power = std::bit_width(rounded) - 1;
+  return power * 4 + ((rounded >> (power - 2)) & 3);
+}
+
+struct ThreadMemory {
+  void release() {
+    for (void*& list : spares) {
+      while (list) std::free(std::exchange(list, *static_cast<void**>(list)));
+    }
+    spare_total = 0;
+  }
+  void settle() { in_use += std::exchange(unsettled, 0); }
+
+  std::array<void*, 4 * std::bit_width(mapped_size)> spares{};
+  size_t spare_total = 0;
+  ptrdiff_t unsettled = 0;
+};
+// Trivially destructible, since static objects free their blocks after a thread's own are gone.
+constinit thread_local ThreadMemory this_thread;
+
+struct ThreadExit {
+  ~ThreadExit() {
+    this_thread.release();
+    this_thread.settle();
+  }
+};
+
+[[noreturn]] void refuse(double bytes) {
+  throw error(sqlstate::out_of_memory, "the query needs more memory than scidb.work_mem allows")
+      .with_detail(fmt::format("It holds {} MB of {} MB, and asked for {:.1f} MB more.", memory_in_use() / megabyte,
+                               limit / megabyte, bytes / megabyte))
+      .with_hint("Raise scidb.work_mem, or work on a smaller part of the array.");
+}
+
+void charge(ThreadMemory& memory, size_t bytes) {
+  if (bytes > limit.load(std::memory_order_relaxed)) refuse(static_cast<double>(bytes));
+  if ((memory.unsettled += static_cast<ptrdiff_t>(bytes)) < settling_step) return;
+  memory.settle();
+  if (memory_in_use() <= limit) return;
+  in_use -= static_cast<ptrdiff_t>(bytes);
+  refuse(static_cast<double>(bytes));
+}
+
+void refund(ThreadMemory& memory, size_t bytes) {
+  if ((memory.unsettled -= static_cast<ptrdiff_t>(bytes)) < -settling_step) memory.settle();
+}
+
+void* fresh_block(size_t size) {
+  if (size < mapped_size) {
+    thread_local const ThreadExit release_at_exit;
+    return std::aligned_alloc(alignment, size);
+  }
+  void* block = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (block == MAP_FAILED) return nullptr;
+#ifdef MADV_HUGEPAGE
+  madvise(block, size, MADV_HUGEPAGE);
+#endif
+  return block;
+}
+
+struct OwnedBlock {
+  OwnedBlock(size_t count, size_t width) : data(allocate_block(count, width)), bytes(count * width) {}
+  OwnedBlock(const OwnedBlock&) = delete;
+  OwnedBlock& operator=(const OwnedBlock&) = delete;
+  ~OwnedBlock() { free_block(data, bytes); }
+
+  void* data;
+  size_t bytes;
+};
+
+}  // namespace
+
+void set_memory_limit(size_t bytes) { limit = bytes; }
+size_t memory_limit() { return limit; }
+size_t memory_in_use() { return std::max<ptrdiff_t>(0, in_use + this_thread.unsettled); }
+
+void* allocate_block(size_t count, size_t width) {
+  size_t bytes = 0;
+  if (__builtin_mul_overflow(count, width, &bytes)) refuse(static_cast<double>(count) * static_cast<double>(width));
+  const size_t size = rounded_size(bytes);
+  ThreadMemory& memory = this_thread;
+  charge(memory, size);
+  if (size < mapped_size) {
+    if (void*& list = memory.spares[size_class(size)]) {
+      memory.spare_total -= size;
+      return std::exchange(list, *static_cast<void**>(list));
+    }
+  }
+  if (void* block = fresh_block(size)) return block;
+  refund(memory, size);
+  throw std::bad_alloc();
+}
+
+void free_block(void* block, size_t bytes) noexcept {
+  const size_t size = rounded_size(bytes);
+  ThreadMemory& memory = this_thread;
+  refund(memory, size);
+  if (size >= mapped_size) {
+    munmap(block, size);
+    return;
+  }
+  // Starting afresh lets the spares follow the sizes that are in use now.
+  if (memory.spare_total + size > spare_bytes) {
+    memory.release();
+    std::free(block);
+    return;
+  }
+  void*& list = memory.spares[size_class(size)];
+  *static_cast<void**>(block) = std::exchange(list, block);
+  memory.spare_total += size;
+}
+
+Reservation::Reservation(size_t bytes) : bytes_(bytes) { charge(this_thread, bytes); }
+Reservation::~Reservation() { refund(this_thread, bytes_); }
+
+Buffer Buffer::allocate(size_t count, size_t width) {
+  auto block = std::make_shared<OwnedBlock>(count, width);
+  return {block, block->data};
+}
+
+Buffer Buffer::filled(size_t bytes, unsigned char fill) {
+  Buffer buffer = allocate(bytes);
+  std::memset(buffer.as<void>(), fill, bytes);
+  return buffer;
+}
+
+Bytes Bytes::copy_of(std::string_view bytes) {
+  Bytes copy{Buffer::allocate(bytes.size()), bytes.size()};
+  bytes.copy(copy.buffer.as<char>(), bytes.size());
+  return copy;
+}
+
+char* TextArena::allocate(size_t bytes) {
+  constexpr size_t largest_block = size_t{256} << 10;
+  if (bytes > room_ || !next_) {
+    room_ = std::max(bytes, block_bytes_);
+    block_bytes_ = std::min(block_bytes_ * 4, largest_block);
+    const Buffer block = Buffer::allocate(room_);
+    owners_.push_back(block.owner());
+    next_ = block.as<char>();
+  }
+  room_ -= bytes;
+  return std::exchange(next_, next_ + bytes);
+}
+
+std::string_view TextArena::copy(std::string_view text) {
+  if (text.empty()) return {};
+  char* place = allocate(text.size());
+  std::memcpy(place, text.data(), text.size());
+  return {place, text.size()};
+}
+
+void TextArena::keep(const Owner& owner) {
+  if (owner && (owners_.empty() || owners_.back() != owner)) owners_.push_back(owner);
+}
+
+}  // namespace scidb

@@ -1,0 +1,38 @@
+#include "engine/node.h"
+
+#include "engine/runtime.h"
+
+namespace scidb {
+namespace {
+
+void describe_into(const Node& node, size_t depth, std::vector<std::string>& lines) {
+  lines.push_back(std::string(2 * depth, ' ') + node.describe());
+  for (const NodePtr& input : node.inputs()) describe_into(*input, depth + 1, lines);
+}
+
+}  // namespace
+
+Request Request::everything(const Schema& schema) {
+  return {Box(schema.rank()), std::vector<bool>(schema.attributes.size(), true)};
+}
+
+Node::Node(std::string name, Schema schema, std::vector<NodePtr> inputs)
+    : name_(std::move(name)), schema_(std::move(schema)), inputs_(std::move(inputs)) {}
+
+Node::~Node() = default;
+
+Regions Node::open(Request request) {
+  checkpoint();
+  request.box = intersect(request.box, schema_.box());
+  return is_empty(request.box) ? Regions() : prepare(request);
+}
+
+double Node::estimated_cells() const { return inputs_.empty() ? volume(schema_.box()) : input().estimated_cells(); }
+
+std::vector<std::string> describe_plan(const Node& root) {
+  std::vector<std::string> lines;
+  describe_into(root, 0, lines);
+  return lines;
+}
+
+}  // namespace scidb

@@ -1,0 +1,182 @@
+#include "engine/read.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "engine/runtime.h"
+
+namespace scidb {
+namespace {
+
+// The first batch is small, so that a LIMIT reads little; the later ones grow to keep every thread busy.
+constexpr double first_batch_cells = 256;
+constexpr double batch_growth = 8;
+
+double largest_batch_cells(const Schema& schema) {
+  const double row_bytes = 32.0 * static_cast<double>(schema.attributes.size() + schema.rank());
+  return std::clamp(static_cast<double>(memory_limit()) / 8 / row_bytes, 1024.0, 16 * chunk_cells);
+}
+
+// The tiles of the regions, in the regions' order.
+std::vector<Tile> read_regions(const Node& node, const Regions& regions) {
+  std::vector<std::vector<Tile>> by_region(regions.size());
+  for_each_tile(node, regions, [&](size_t region, const Tile& tile) { by_region[region].push_back(tile); });
+  std::vector<Tile> tiles;
+  for (std::vector<Tile>& some : by_region) std::move(some.begin(), some.end(), std::back_inserter(tiles));
+  return tiles;
+}
+
+Box bounds_of(std::span<const Column> points, std::span<const Row> rows) {
+  Box box;
+  for (const Column& column : points) {
+    const Coordinate* at = column.data<Coordinate>();
+    Range range{at[rows[0]], at[rows[0]]};
+    for (const Row row : rows) range = {std::min(range.low, at[row]), std::max(range.high, at[row])};
+    box.push_back(range);
+  }
+  return box;
+}
+
+// Splits points until each part lies in one region, and reads just the box that the part spans.
+class Fetcher {
+ public:
+  Fetcher(const Node& node, const RegionIndex& index, std::span<const Column> points)
+      : node_(node), index_(index), points_(points), sources_(points.front().size, no_row) {}
+
+  void find(std::span<Row> rows) {
+    checkpoint();
+    if (rows.empty()) return;
+    const Box box = bounds_of(points_, rows);
+    Regions near;
+    for (const size_t place : index_.overlapping(box)) near.push_back(index_.regions()[place]);
+    if (near.empty()) return;
+    if (near.size() == 1) return read(intersect(near[0].box, box), rows);
+
+    size_t axis = 0;
+    for (size_t d = 0, most = 0; d < box.size(); ++d) {
+      const size_t starts =
+          std::count_if(near.begin(), near.end(), [&](const Region& r) { return r.box[d].low > box[d].low; });
+      if (starts > most) std::tie(axis, most) = std::pair(d, starts);
+    }
+    const Coordinate cut = cut_point(near, axis, box[axis]);
+    const Coordinate* at = points_[axis].data<Coordinate>();
+    const size_t lower =
+        std::partition(rows.begin(), rows.end(), [&](Row row) { return at[row] < cut; }) - rows.begin();
+    find(rows.first(lower));
+    find(rows.subspan(lower));
+  }
+
+  Fetched finish() {
+    Fetched fetched;
+    for (const std::vector<Column>& parts : found_) fetched.columns.push_back(take(concatenate(parts), sources_));
+    if (found_rows_ < sources_.size()) {
+      fetched.absent = Buffer::allocate(sources_.size());
+      std::transform(sources_.begin(), sources_.end(), fetched.absent.as<uint8_t>(),
+                     [](Row row) { return row == no_row; });
+    }
+    return fetched;
+  }
+
+ private:
+  void read(const Box& box, std::span<const Row> rows) {
+    const Tile tile = gather(node_, box);
+    Vector<Row> places = locate(tile, take(points_, rows));
+    for (size_t i = 0; i < rows.size(); ++i) {
+      if (places[i] != no_row) sources_[rows[i]] = found_rows_++;
+    }
+    std::erase(places, no_row);
+    if (places.empty()) return;
+    found_.resize(tile.columns.size());
+    for (size_t c = 0; c < tile.columns.size(); ++c) found_[c].push_back(take(tile.columns[c], places));
+  }
+
+  const Node& node_;
+  const RegionIndex& index_;
+  std::span<const Column> points_;
+  Vector<Row> sources_;  // each point's row among those found
+  std::vector<std::vector<Column>> found_;
+  Row found_rows_ = 0;
+};
+
+}  // namespace
+
+Tile gather(const Node& node, const Box& box) {
+  std::vector<Tile> tiles;
+  node.produce(box, [&](const Tile& tile) { tiles.push_back(tile); });
+  return tiles.size() == 1 ? std::move(tiles.front()) : assemble(tiles);
+}
+
+void for_each_tile(const Node& node, const Regions& regions, FunctionRef<void(size_t, const Tile&)> visit) {
+  parallel_for(regions.size(), [&](size_t region) {
+    node.produce(regions[region].box, [&](const Tile& tile) { visit(region, tile); });
+  });
+}
+
+Tile read_all(Node& node) {
+  return to_sparse(assemble(read_regions(node, node.open(Request::everything(node.schema())))));
+}
+
+Fetched fetch(const Node& node, const RegionIndex& regions, std::span<const Column> points) {
+  Vector<Row> rows(points.front().size);
+  std::iota(rows.begin(), rows.end(), 0);
+  for (const Column& column : points) {
+    const Coordinate* at = column.data<Coordinate>();
+    std::erase_if(rows, [&](Row row) { return column.is_missing(row) || !Range().contains(at[row]); });
+  }
+  Fetcher fetcher(node, regions, points);
+  fetcher.find(rows);
+  return fetcher.finish();
+}
+
+TileReader::TileReader(Node& node, const Request& request, Order order)
+    : node_(node), order_(order), batch_cells_(first_batch_cells) {
+  Regions regions = node.open(request);
+  if (order == Order::Any) std::reverse(regions.begin(), regions.end());
+  if (!regions.empty()) pending_.push_back(std::move(regions));
+}
+
+std::optional<Tile> TileReader::next() {
+  while (ready_.empty() && !pending_.empty()) {
+    order_ == Order::Any ? read_any() : read_row_major();
+    batch_cells_ = std::min(batch_cells_ * batch_growth, largest_batch_cells(node_.schema()));
+  }
+  if (ready_.empty()) return std::nullopt;
+  Tile tile = std::move(ready_.back());
+  ready_.pop_back();
+  return tile;
+}
+
+void TileReader::read_any() {
+  Regions& rest = pending_.back();
+  Regions batch;
+  for (double cells = 0; !rest.empty() && cells < batch_cells_; rest.pop_back()) {
+    cells += std::max(rest.back().cells, 1.0);
+    batch.push_back(std::move(rest.back()));
+  }
+  if (rest.empty()) pending_.clear();
+  ready_ = read_regions(node_, batch);
+  std::reverse(ready_.begin(), ready_.end());
+}
+
+// Halving along the first axis that has more than one position gives boxes that follow each other in row-major order.
+void TileReader::read_row_major() {
+  Regions regions = std::move(pending_.back());
+  pending_.pop_back();
+  // A sparse region is cheaper to read whole than once for each of its parts.
+  while (total_cells(regions) > batch_cells_ && (regions.size() > 1 || regions[0].cells > chunk_cells)) {
+    checkpoint();
+    Box lower = bounding_box(regions);
+    const size_t axis =
+        std::find_if(lower.begin(), lower.end(), [](Range r) { return r.length() > 1; }) - lower.begin();
+    if (axis == lower.size()) break;
+    Box upper = lower;
+    upper[axis].low = cut_point(regions, axis, lower[axis]);
+    lower[axis].high = upper[axis].low - 1;
+    pending_.push_back(clip(regions, upper));
+    regions = clip(regions, lower);
+  }
+  Tile tile = assemble(read_regions(node_, regions));
+  if (tile.size > 0) ready_.push_back(std::move(tile));
+}
+
+}  // namespace scidb

@@ -1,0 +1,291 @@
+#include "engine/runtime.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <ctime>
+#include <exception>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "array/error.h"
+
+namespace scidb {
+namespace {
+
+class MemorySpillFile : public SpillFile {
+ public:
+  uint64_t append(std::string_view bytes) override {
+    contents_ += bytes;
+    return contents_.size() - bytes.size();
+  }
+  void read(uint64_t offset, std::span<char> into) override { contents_.copy(into.data(), into.size(), offset); }
+
+ private:
+  std::string contents_;
+};
+
+Host default_host;
+Host* current_host = &default_host;
+
+// Unwinds a task because another has failed. It is never the failure that is reported.
+struct Stopped {};
+
+// A worker's call that waits for the backend's thread.
+struct Errand {
+  FunctionRef<void()> call;
+  std::exception_ptr failure = {};
+  std::atomic<bool> done = false;
+};
+
+// Spins while the wait is likely to be short, then leaves the core to others.
+class Backoff {
+ public:
+  void wait() {
+    constexpr int yields = 2000;
+    constexpr timespec nap{0, 50'000};
+    if (++turns_ < yields) {
+      sched_yield();
+    } else {
+      nanosleep(&nap, nullptr);
+    }
+  }
+  void reset() { turns_ = 0; }
+
+ private:
+  int turns_ = 0;
+};
+
+// The state of one parallel_for.
+class Team {
+ public:
+  Team(size_t count, FunctionRef<void(size_t)> task) : count_(count), task_(task) {}
+
+  void work_as_worker() noexcept {
+    ++busy_workers_;
+    run_tasks();
+    --busy_workers_;
+  }
+  void work_as_backend() noexcept {
+    run_tasks();
+    for (Backoff backoff; busy_workers_ > 0; backoff.wait()) {
+      if (has_errands_) backoff.reset();
+      attempt(count_, [&] { poll(); });
+    }
+  }
+
+  // On the backend's thread.
+  void poll() {
+    serve_errands();
+    if (stopping()) throw Stopped{};
+    reach_server([&] {
+      host().add_progress(0, unreported_.exchange(0, std::memory_order_relaxed));
+      host().check_interrupts();
+    });
+  }
+  // On the backend's thread. After a failure the server may be in no state to be called.
+  void reach_server(FunctionRef<void()> call) {
+    if (stopping()) throw Stopped{};
+    const bool outer = std::exchange(in_server_, true);
+    try {
+      call();
+    } catch (...) {
+      in_server_ = outer;
+      throw;
+    }
+    in_server_ = outer;
+  }
+  // The server may run a query of ours in turn, which must not answer this team's workers.
+  bool in_server() const { return in_server_; }
+
+  void send_errand(FunctionRef<void()> call) {
+    Errand errand{call};
+    {
+      const std::lock_guard lock(mutex_);
+      errands_.push_back(&errand);
+      has_errands_ = true;
+    }
+    for (Backoff backoff; !errand.done; backoff.wait()) {
+      // The backend's thread may be exiting from inside this very errand.
+      if (abandoned_) throw Stopped{};
+    }
+    if (errand.failure) throw Stopped{};
+  }
+
+  void serve_errands() noexcept {
+    while (has_errands_) {
+      std::vector<Errand*> errands;
+      {
+        const std::lock_guard lock(mutex_);
+        errands.swap(errands_);
+        has_errands_ = false;
+      }
+      for (Errand* errand : errands) {
+        try {
+          reach_server(errand->call);
+        } catch (...) {
+          errand->failure = std::current_exception();
+          attempt(0, [&] { std::rethrow_exception(errand->failure); });
+        }
+        errand->done = true;
+      }
+    }
+  }
+
+  bool stopping() const { return stopping_.load(std::memory_order_relaxed); }
+  void abandon() noexcept {
+    stopping_ = abandoned_ = true;
+    for (Backoff backoff; busy_workers_ > 0;) backoff.wait();
+  }
+  void finish() {
+    if (failure_) std::rethrow_exception(failure_);
+    host().add_progress(0, unreported_);
+  }
+
+ private:
+  void run_tasks() noexcept {
+    for (size_t place = 0; !stopping_ && (place = next_++) < count_; ++unreported_) {
+      attempt(place, [&] {
+        checkpoint();
+        task_(place);
+      });
+    }
+  }
+
+  // Of several failures, the earliest task's is kept.
+  void attempt(size_t place, FunctionRef<void()> work) noexcept {
+    try {
+      work();
+    } catch (const Stopped&) {
+      return;
+    } catch (...) {
+      const std::lock_guard lock(mutex_);
+      if (!failure_ || place < failed_place_) {
+        failure_ = std::current_exception();
+        failed_place_ = place;
+      }
+      stopping_ = true;
+    }
+  }
+
+  const size_t count_;
+  const FunctionRef<void(size_t)> task_;
+  std::atomic<size_t> next_ = 0, unreported_ = 0;
+  std::atomic<int> busy_workers_ = 0;
+  alignas(64) std::atomic<bool> stopping_ = false;
+  std::atomic<bool> abandoned_ = false, has_errands_ = false;
+  alignas(64) bool in_server_ = false;
+  std::mutex mutex_;
+  std::vector<Errand*> errands_;
+  std::exception_ptr failure_;
+  size_t failed_place_ = 0;
+};
+
+Team* team = nullptr;
+constinit thread_local bool is_worker = false;
+
+// Threads inherit their creator's mask, and the server's handlers must run on its own thread.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  void restore() const { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+// OpenMP ends the process if it cannot create a thread, so first see how many more the system allows.
+int obtainable_threads(int wanted) {
+  static int pool_size = 1;
+  std::vector<pthread_t> probes;
+  probes.reserve(wanted);
+  for (pthread_t probe{}; pool_size + static_cast<int>(probes.size()) < wanted; probes.push_back(probe)) {
+    if (pthread_create(
+            &probe, nullptr, [](void*) -> void* { return nullptr; }, nullptr) != 0)
+      break;
+  }
+  for (const pthread_t probe : probes) pthread_join(probe, nullptr);
+  return pool_size = std::min(wanted, pool_size + static_cast<int>(probes.size()));
+}
+
+void run_in_turn(size_t count, FunctionRef<void(size_t)> task) {
+  const bool outermost = !team;
+  if (outermost) host().add_progress(count, 0);
+  for (size_t place = 0; place < count; ++place) {
+    checkpoint();
+    task(place);
+    if (outermost) host().add_progress(0, 1);
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<SpillFile> Host::create_spill_file() { return std::make_unique<MemorySpillFile>(); }
+
+Column Host::rank_sql_values(const Type& type, const Column& /*values*/) {
+  throw error(sqlstate::not_supported, "values of type {} can only be compared by the server", type_name(type));
+}
+
+Host& host() { return *current_host; }
+void set_host(Host* host) { current_host = host ? host : &default_host; }
+
+void parallel_for(size_t count, FunctionRef<void(size_t)> task) {
+  // The team always has the full size, since OpenMP ends the threads that a smaller one leaves out.
+  const int wanted = team || count < 2 ? 1 : host().thread_count();
+  if (wanted < 2) return run_in_turn(count, task);
+  host().add_progress(count, 0);
+  Team running(count, task);
+  const pthread_t backend = pthread_self();
+  const SignalsBlocked signals;
+  [[maybe_unused]] const int threads = obtainable_threads(wanted);
+  team = &running;
+#pragma omp parallel num_threads(threads)
+  {
+    if (pthread_equal(pthread_self(), backend)) {
+      signals.restore();
+      running.work_as_backend();
+    } else {
+      is_worker = true;
+      running.work_as_worker();
+    }
+  }
+  team = nullptr;
+  running.finish();
+}
+
+void checkpoint() {
+  if (is_worker) {
+    if (team->stopping()) throw Stopped{};
+  } else if (team && !team->in_server()) {
+    team->poll();
+  } else {
+    host().check_interrupts();
+  }
+}
+
+void on_backend_thread(FunctionRef<void()> call) {
+  if (is_worker) return team->send_errand(call);
+  if (!team || team->in_server()) return call();
+  // Workers go first: they can then compute while this call runs.
+  team->serve_errands();
+  team->reach_server(call);
+  team->serve_errands();
+}
+
+void wait_until(FunctionRef<bool()> ready) {
+  for (Backoff backoff; !ready(); backoff.wait()) checkpoint();
+}
+
+void stop_workers() noexcept {
+  if (team) team->abandon();
+}
+
+}  // namespace scidb
