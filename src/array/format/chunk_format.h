@@ -19,7 +19,7 @@ struct BlockExtent {
 // Over the cells that are not empty. `min` and `max` leave out NaN, and are null where they are not known.
 struct Statistics {
   Value min, max;
-  uint64_t values = 0, nulls = 0, nans = 0;
+  uint64_t values = 0, nulls = 0, nans = 0;  // a NaN is one of the values
 };
 
 struct ChunkDirectory {
@@ -51,5 +51,9 @@ Tile decode_positions(const ChunkDirectory& directory, const Bytes& block);
 // A column with `directory.rows` rows. `positions` is what decode_positions gave.
 Column decode_attribute(const ChunkDirectory& directory, const Tile& positions, size_t attribute, const Bytes& block);
 Tile decode_chunk(const Bytes& chunk);
+// With place holders for the attributes that are not flagged.
+Tile decode_chunk(const Bytes& chunk, const ChunkDirectory& directory, const std::vector<bool>& attributes);
+// Refuses a chunk that cannot be part of an array with this schema.
+void check_directory(const ChunkDirectory& directory, const Schema& schema);
 
 }  // namespace scidb

@@ -10,6 +10,9 @@
 
 namespace scidb {
 
+inline constexpr size_t max_properties = 65536;  // of one attribute, axis or array
+inline constexpr size_t max_value_chunks = 65536;
+
 // With its labels, defaults and properties.
 Bytes encode_schema(const Schema& schema);
 Schema decode_schema(std::string_view bytes);
@@ -17,7 +20,8 @@ Schema decode_schema(std::string_view bytes);
 // The chunks come from encode_chunk, and their boxes are disjoint.
 Bytes encode_array(const Schema& schema, std::span<const Bytes> chunks);
 
-// Checked so far that the chunks' directories agree with the schema and their boxes are disjoint.
+// Checked so far that the chunks' directories agree with the schema. Whether their boxes are disjoint is left to the
+// engine, which has an index for that.
 struct EncodedArray {
   Schema schema;
   std::vector<Bytes> chunks;

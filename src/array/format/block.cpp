@@ -1,0 +1,230 @@
+#include "array/format/block.h"
+
+#include <lz4.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "array/format/codecs.h"
+#include "array/simd.h"
+#include "array/text.h"
+#include "array/tile_ops.h"
+
+namespace scidb {
+namespace {
+
+// The numbers are part of the stored format.
+enum class Compressor : uint8_t { None = 0, Lz4 = 1, Zstd = 2 };
+
+constexpr int zstd_level = 3;
+constexpr size_t longest_text_bound = 64;
+
+// SciDB's names for light compressors, and those that we do not know, get the light codecs alone.
+Compressor compressor_named(std::string_view declared) {
+  if (declared.empty()) return Compressor::None;
+  const std::string name = to_lower(declared);
+  if (name == "lz4") return Compressor::Lz4;
+  return name == "zstd" || name == "zlib" || name == "bzlib" ? Compressor::Zstd : Compressor::None;
+}
+
+// Gives the block itself unless compressing makes it smaller.
+Bytes compress(const Bytes& block, Compressor compressor) {
+  if (block.size > LZ4_MAX_INPUT_SIZE) return block;
+  ByteWriter out;
+  out.put(compressor);
+  out.put_count(block.size);
+  char* target = out.room(block.size);
+  const char* source = block.view().data();
+  const size_t size = compressor == Compressor::Lz4 ? LZ4_compress_default(source, target, block.size, block.size)
+                                                    : ZSTD_compress(target, block.size, source, block.size, zstd_level);
+  if (size == 0 || ZSTD_isError(size) || out.size() + size >= block.size) return block;
+  out.advance(size);
+  return out.bytes();
+}
+
+Bytes decompress(const Bytes& block) {
+  ByteReader in(block);
+  const auto compressor = in.get<Compressor>();
+  if (compressor == Compressor::None) return block;
+  if (compressor > Compressor::Zstd || block.size > LZ4_MAX_INPUT_SIZE) throw corrupt("a compressor is unknown");
+  const size_t size = in.get_count(LZ4_MAX_INPUT_SIZE);
+  const std::string_view source = in.take(in.remaining());
+  Bytes plain = {Buffer::allocate(size), size};
+  char* target = plain.buffer.as<char>();
+  const size_t found = compressor == Compressor::Lz4 ? LZ4_decompress_safe(source.data(), target, source.size(), size)
+                                                     : ZSTD_decompress(target, size, source.data(), source.size());
+  if (found != size) throw corrupt("a block does not decompress");
+  return plain;
+}
+
+std::optional<Scaling> scaling_of(const Attribute& attribute, TypeId type) {
+  if (!is_floating(type)) return std::nullopt;
+  const auto number = [&](std::string_view key) -> std::optional<double> {
+    const std::string* text = find_property(attribute.properties, key);
+    const std::optional<Value> value = text ? parse_value(type, *text) : std::nullopt;
+    if (!value) return std::nullopt;
+    return type == TypeId::Float ? value->as<float>() : value->as<double>();
+  };
+  const std::optional<double> scale = number("scale_factor"), offset = number("add_offset");
+  if (!scale && !offset) return std::nullopt;
+  const Scaling scaling = {scale.value_or(1), offset.value_or(0)};
+  return std::isfinite(scaling.scale) && std::isfinite(scaling.offset) ? std::optional(scaling) : std::nullopt;
+}
+
+// Masks come in runs, so both directions move a stretch at once where it has no gap.
+constexpr size_t stretch = sizeof(uint64_t);
+bool stretch_is_clear(const uint8_t* mask) {
+  uint64_t word;
+  std::memcpy(&word, mask, sizeof word);
+  return word == 0;
+}
+
+// The `count` values whose byte in the mask is 0.
+Column compact(const Column& column, const Buffer& gaps, size_t count) {
+  if (count == column.size) return {column.type, count, column.values, {}, column.text};
+  const size_t width = width_of(column.type);
+  Column kept = {column.type, count, Buffer::allocate(count + 1, width), {}, column.text};
+  with_width(width, [&]<class T>(T) {
+    const uint8_t* mask = gaps.as<uint8_t>();
+    const T* in = column.data<T>();
+    T* out = kept.data<T>();
+    for (size_t row = 0, size = column.size; row < size;) {
+      const size_t end = std::min(row + stretch, size);
+      if (end - row == stretch && stretch_is_clear(mask + row)) {
+        out = std::copy_n(in + row, stretch, out);
+        row = end;
+      }
+      for (; row < end; ++row) {
+        *out = in[row];
+        out += mask[row] == 0;
+      }
+    }
+  });
+  return kept;
+}
+
+template <class T>
+SCIDB_SIMD void spread(const T* __restrict in, const uint8_t* mask, size_t size, T* __restrict out) {
+  static constexpr T zero = {};
+  for (size_t row = 0; row < size;) {
+    const size_t end = std::min(row + stretch, size);
+    if (end - row == stretch && stretch_is_clear(mask + row)) {
+      std::memcpy(out + row, in, stretch * sizeof(T));
+      in += stretch;
+      row = end;
+    }
+    for (; row < end; ++row) {
+      const std::array<const T*, 2> sources = {&zero, in};  // a table, because a branch here is mispredicted
+      out[row] = *sources[mask[row] == 0];
+      in += mask[row] == 0;
+    }
+  }
+}
+
+// The reverse of compact, with zeros in the gaps.
+Column expand(const Column& kept, const Buffer& gaps, size_t size) {
+  if (kept.size == size) return kept;
+  const size_t width = width_of(kept.type);
+  Column column = {kept.type, size, Buffer::allocate(size, width), {}, kept.text};
+  with_width(width, [&]<class T>(T) { spread(kept.data<T>(), gaps.as<uint8_t>(), size, column.data<T>()); });
+  return column;
+}
+
+template <class T>
+struct Extremes {
+  T least, greatest;
+  size_t nans;
+};
+
+template <class T>
+SCIDB_SIMD Extremes<T> find_extremes(const T* values, size_t count) {
+  using Limits = std::numeric_limits<T>;
+  T least = Limits::has_infinity ? Limits::infinity() : Limits::max();
+  T greatest = Limits::has_infinity ? -Limits::infinity() : Limits::min();
+  uint32_t nans = 0;
+#pragma omp simd reduction(min : least) reduction(max : greatest) reduction(+ : nans)
+  for (size_t i = 0; i < count; ++i) {
+    least = values[i] < least ? values[i] : least;
+    greatest = values[i] > greatest ? values[i] : greatest;
+    if constexpr (std::is_floating_point_v<T>) nans += std::isnan(values[i]);
+  }
+  return {least, greatest, nans};
+}
+
+Statistics statistics_of(const Column& values, size_t nulls) {
+  Statistics statistics = {Value::null(values.type), Value::null(values.type), values.size, nulls};
+  with_storage_type(values.type, [&]<class T>(T) {
+    const T* data = values.data<T>();
+    if constexpr (std::is_arithmetic_v<T>) {
+      const Extremes<T> extremes = find_extremes(data, values.size);
+      statistics.nans = extremes.nans;
+      if (extremes.nans == values.size) return;
+      statistics.min = Value::of(values.type, extremes.least);
+      statistics.max = Value::of(values.type, extremes.greatest);
+    } else if (values.type == TypeId::String && values.size > 0) {
+      const auto [least, greatest] = std::minmax_element(data, data + values.size);
+      if (std::max(least->size(), greatest->size()) > longest_text_bound) return;
+      statistics.min = Value::string(*least);
+      statistics.max = Value::string(*greatest);
+    }
+  });
+  return statistics;
+}
+
+void check_at_most(const Column& bytes, uint8_t greatest) {
+  if (find_extremes(bytes.data<uint8_t>(), bytes.size).greatest > greatest) throw corrupt("a byte is out of range");
+}
+
+}  // namespace
+
+EncodedBlock encode_block(const Column& column, const Buffer& absent, const Attribute& attribute) {
+  const Buffer gaps = either(absent, column.missing, column.size);
+  const size_t cells = absent ? count_zeros(absent.as<uint8_t>(), column.size) : column.size;
+  const Column values = compact(column, gaps, gaps ? count_zeros(gaps.as<uint8_t>(), column.size) : column.size);
+  const auto write = [&](bool raw) {
+    ByteWriter out(is_bytes(values.type) ? 0 : values.size * width_of(values.type) + 64);
+    out.put(Compressor::None);
+    if (values.size < cells) encode_values(out, compact({TypeId::UInt8, column.size, column.missing}, absent, cells));
+    raw ? encode_raw(out, values) : encode_values(out, values, scaling_of(attribute, values.type));
+    return out.bytes();
+  };
+  Bytes block = write(false);
+  if (const Compressor compressor = compressor_named(attribute.compression); compressor != Compressor::None) {
+    // Bit packing hides the repeats that a compressor looks for, so either may win.
+    const Bytes packed = compress(block, compressor), raw = compress(write(true), compressor);
+    block = raw.size < packed.size ? raw : packed;
+  }
+  return {block, statistics_of(values, cells - values.size)};
+}
+
+Column decode_block(const Bytes& block, const ChunkDirectory::Entry& entry, size_t rows, const Buffer& absent) {
+  ByteReader in(decompress(block));
+  if (in.get<Compressor>() != Compressor::None) throw corrupt("a block is compressed twice");
+  const size_t present = entry.statistics.values, cells = present + entry.statistics.nulls;
+  Buffer missing;
+  if (present < cells) {
+    missing =
+        expand({TypeId::UInt8, cells, decode_mask(in, cells, present, 1 + max_missing_code)}, absent, rows).values;
+  }
+  Column column = expand(decode_checked_values(in, entry.type, present), either(absent, missing, rows), rows);
+  in.expect_end();
+  column.missing = missing;
+  return column;
+}
+
+Buffer decode_mask(ByteReader& in, size_t size, size_t zeros, uint8_t greatest) {
+  const Column mask = decode_values(in, TypeId::UInt8, size);
+  check_at_most(mask, greatest);
+  if (count_zeros(mask.data<uint8_t>(), size) != zeros) throw corrupt("a mask disagrees with its directory");
+  return mask.values;
+}
+
+Column decode_checked_values(ByteReader& in, TypeId type, size_t count) {
+  Column values = decode_values(in, type, count);
+  if (type == TypeId::Bool) check_at_most(values, 1);
+  return values;
+}
+
+}  // namespace scidb

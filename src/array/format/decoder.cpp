@@ -1,0 +1,120 @@
+#include <algorithm>
+#include <numeric>
+
+#include "array/format/codecs.h"
+#include "array/simd.h"
+
+namespace scidb {
+namespace {
+
+// The encoder's deepest is runs, of a dictionary, of packed numbers, with exceptions.
+constexpr int deepest_nesting = 4;
+
+Column decode(ByteReader& in, TypeId type, size_t count, int depth);
+
+Column decode_rows(ByteReader& in, size_t count, int depth) { return decode(in, TypeId::UInt32, count, depth + 1); }
+std::span<const Row> rows_of(const Column& column) { return {column.data<Row>(), column.size}; }
+uint64_t sum_of(std::span<const Row> rows) { return std::accumulate(rows.begin(), rows.end(), uint64_t{0}); }
+
+SCIDB_SIMD Row greatest(const Row* rows, size_t count) {
+  Row most = 0;
+  for (size_t i = 0; i < count; ++i) most = std::max(most, rows[i]);
+  return most;
+}
+
+Column decode_places(ByteReader& in, size_t count, size_t limit, int depth) {
+  Column places = decode_rows(in, count, depth);
+  if (greatest(places.data<Row>(), count) >= limit) throw corrupt("a reference points outside its block");
+  return places;
+}
+
+Column decode_raw_numbers(ByteReader& in, TypeId type, size_t count) {
+  in.align();
+  Bytes bytes = in.share(count * width_of(type));
+  if (reinterpret_cast<uintptr_t>(bytes.view().data()) % width_of(type) != 0) bytes = Bytes::copy_of(bytes.view());
+  return {type, count, bytes.buffer};
+}
+
+Column decode_raw_text(ByteReader& in, TypeId type, size_t count, int depth) {
+  const Column lengths = decode_rows(in, count, depth);
+  const Bytes text = in.share(sum_of(rows_of(lengths)));
+  Column values = {type, count, Buffer::allocate(count, sizeof(std::string_view)), {}, text.buffer.owner()};
+  const char* next = text.view().data();
+  auto* out = values.data<std::string_view>();
+  const bool any_bytes_will_do = is_well_formed(type, {});
+  for (const Row length : rows_of(lengths)) {
+    *out = {next, length};
+    if (!any_bytes_will_do && !is_well_formed(type, *out)) throw corrupt("a value does not fit its type");
+    ++out;
+    next += length;
+  }
+  return values;
+}
+
+Column decode_constant(ByteReader& in, TypeId type, size_t count) {
+  const Value value = in.get_value(type);
+  if (value.is_null()) throw corrupt("a constant is missing");
+  return Column::repeat(value, count);
+}
+
+Column decode_packed(ByteReader& in, TypeId type, size_t count, int depth) {
+  const Mapping mapping = Mapping::read(in, type);
+  if (count / group_size > in.remaining()) throw corrupt("it ends too early");
+  const size_t width = width_of(type);
+  Column values = Column::allocate(type, count);
+  alignas(64) Group integers;
+  for (size_t first = 0; first < count; first += group_size) {
+    const size_t size = std::min(group_size, count - first);
+    unpack_group(in, integers, size);
+    mapping.from_integers(type, integers, size, values.data<char>() + first * width);
+  }
+  const size_t exception_count = in.get_count(count);
+  if (exception_count == 0) return values;
+  const Column rows = decode_places(in, exception_count, count, depth);
+  const Column exceptions = decode(in, type, exception_count, depth + 1);
+  with_width(width, [&]<class T>(T) {
+    for (size_t i = 0; i < exception_count; ++i) values.data<T>()[rows.data<Row>()[i]] = exceptions.data<T>()[i];
+  });
+  return values;
+}
+
+template <class T>
+SCIDB_SIMD void repeat_each(const T* values, std::span<const Row> lengths, T* out) {
+  for (const Row length : lengths) out = std::fill_n(out, length, T{*values++});
+}
+
+Column decode_runs(ByteReader& in, TypeId type, size_t count, int depth) {
+  const size_t runs = in.get_count(count);
+  const Column lengths = decode_rows(in, runs, depth);
+  if (sum_of(rows_of(lengths)) != count) throw corrupt("runs do not add up");
+  const Column distinct = decode(in, type, runs, depth + 1);
+  Column values = Column::allocate(type, count);
+  values.text = distinct.text;
+  with_width(width_of(type), [&]<class T>(T) { repeat_each(distinct.data<T>(), rows_of(lengths), values.data<T>()); });
+  return values;
+}
+
+Column decode_dictionary(ByteReader& in, TypeId type, size_t count, int depth) {
+  const Column entries = decode(in, type, in.get_count(count), depth + 1);
+  return take(entries, rows_of(decode_places(in, count, entries.size, depth)));
+}
+
+Column decode(ByteReader& in, TypeId type, size_t count, int depth) {
+  if (count == 0) return Column::allocate(type, 0);
+  if (depth > deepest_nesting) throw corrupt("codecs are nested too deeply");
+  switch (in.get<Codec>()) {
+    case Codec::Raw:
+      return is_bytes(type) ? decode_raw_text(in, type, count, depth) : decode_raw_numbers(in, type, count);
+    case Codec::Constant: return decode_constant(in, type, count);
+    case Codec::Packed: return decode_packed(in, type, count, depth);
+    case Codec::Runs: return decode_runs(in, type, count, depth);
+    case Codec::Dictionary: return decode_dictionary(in, type, count, depth);
+  }
+  throw corrupt("a codec is unknown");
+}
+
+}  // namespace
+
+Column decode_values(ByteReader& in, TypeId type, size_t count) { return decode(in, type, count, 0); }
+
+}  // namespace scidb

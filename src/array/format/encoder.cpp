@@ -1,0 +1,250 @@
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "array/format/codecs.h"
+#include "array/simd.h"
+
+namespace scidb {
+namespace {
+
+constexpr size_t sampled_groups = 4;
+// Packing has a fixed cost, which a handful of values cannot repay.
+constexpr size_t fewest_to_pack = 12;
+// Raw values are read in place, which is worth this share of their size.
+constexpr double raw_advantage = 1.0 / 64;
+constexpr size_t largest_number_dictionary = 4096;
+constexpr double bits_per_exception_row = 16;
+
+// A run's values are never runs again, and a dictionary's codes never a dictionary. That bounds the nesting.
+struct Allowed {
+  bool runs = true, dictionary = true;
+};
+
+void encode(ByteWriter& out, const Column& values, const std::optional<Scaling>& scaling, Allowed allowed);
+
+// Only for as long as `rows` lives.
+Column column_of(const Vector<Row>& rows) { return {TypeId::UInt32, rows.size(), Buffer(Owner(), rows.data())}; }
+
+void encode_rows(ByteWriter& out, const Vector<Row>& rows, bool runs = false) {
+  encode(out, column_of(rows), {}, {.runs = runs, .dictionary = false});
+}
+
+template <class T>
+SCIDB_SIMD size_t count_runs(const T* values, size_t count) {
+  uint32_t changes = 0;
+  for (size_t i = 1; i < count; ++i) changes += values[i] != values[i - 1];
+  return size_t{changes} + 1;
+}
+
+size_t count_runs(const Column& values) {
+  return with_width(width_of(values.type), [&]<class T>(T) { return count_runs(values.data<T>(), values.size); });
+}
+
+void encode_runs(ByteWriter& out, const Column& values, size_t runs, const std::optional<Scaling>& scaling,
+                 Allowed allowed) {
+  Vector<Row> starts(runs + 1), lengths(runs);
+  with_width(width_of(values.type), [&]<class T>(T) {
+    const T* data = values.data<T>();
+    for (size_t row = 1, run = 1; row < values.size; ++row) {
+      starts[run] = row;
+      run += data[row] != data[row - 1];
+    }
+  });
+  starts[runs] = values.size;
+  for (size_t run = 0; run < runs; ++run) lengths[run] = starts[run + 1] - starts[run];
+  out.put(Codec::Runs);
+  out.put_count(runs);
+  encode_rows(out, lengths);
+  encode(out, take(values, {starts.data(), runs}), scaling, {.runs = false, .dictionary = allowed.dictionary});
+}
+
+struct Dictionary {
+  Vector<Row> first_rows;  // of each distinct value
+  Vector<Row> codes;
+};
+
+size_t hash_of(uint64_t bits) { return ((bits ^ bits >> 32) * 0x9e3779b97f4a7c15U) >> 32; }
+size_t hash_of(std::string_view text) { return std::hash<std::string_view>()(text); }
+
+// Of every `step`th value. Nothing if more than `most` are distinct.
+std::optional<Dictionary> build_dictionary(const Column& values, size_t step, size_t most) {
+  return with_width(width_of(values.type), [&]<class T>(T) -> std::optional<Dictionary> {
+    const T* data = values.data<T>();
+    const size_t mask = std::bit_ceil(4 * most) - 1;
+    Vector<Row> slots(mask + 1, no_row);
+    Dictionary dictionary;
+    dictionary.codes.reserve(values.size / step + 1);
+    // Values that were chosen to collide must not make this quadratic.
+    size_t probes_left = 4 * values.size;
+    for (size_t row = 0; row < values.size; row += step) {
+      size_t slot = hash_of(data[row]) & mask;
+      for (; slots[slot] != no_row && data[dictionary.first_rows[slots[slot]]] != data[row]; slot = (slot + 1) & mask) {
+        if (--probes_left == 0) return std::nullopt;
+      }
+      if (slots[slot] == no_row) {
+        if (dictionary.first_rows.size() == most) return std::nullopt;
+        slots[slot] = dictionary.first_rows.size();
+        dictionary.first_rows.push_back(row);
+      }
+      dictionary.codes.push_back(slots[slot]);
+    }
+    return dictionary;
+  });
+}
+
+// Writes a dictionary if that takes fewer bits for each value than `bits_to_beat`.
+bool try_dictionary(ByteWriter& out, const Column& values, double entry_bits, double bits_to_beat, Allowed allowed) {
+  const auto pays = [&](const std::optional<Dictionary>& dictionary) {
+    if (!dictionary) return false;
+    const size_t entries = dictionary->first_rows.size();
+    // Looking up is slower than unpacking, so it must save a good two bits.
+    return std::bit_width(entries - 1) + 2 + entry_bits * entries / values.size < bits_to_beat;
+  };
+  const size_t step = values.size / 1024 | 1, sampled = values.size / step;
+  const bool text = is_bytes(values.type);
+  if (step > 1 && !pays(build_dictionary(values, step, text ? sampled * 15 / 16 : sampled / 2))) return false;
+  const size_t most = text ? values.size / 2 : std::min(values.size / 2, largest_number_dictionary);
+  const std::optional<Dictionary> dictionary = build_dictionary(values, 1, most);
+  if (!dictionary || !pays(dictionary)) return false;
+  out.put(Codec::Dictionary);
+  out.put_count(dictionary->first_rows.size());
+  encode(out, take(values, dictionary->first_rows), {}, {.runs = false, .dictionary = false});
+  encode_rows(out, dictionary->codes, allowed.runs);
+  return true;
+}
+
+// Maps one group, and adds the rows that do not map back to `exceptions`. They repeat a neighbour's integer.
+void map_group(const Mapping& mapping, const Column& values, size_t first, size_t count, Group& integers,
+               Vector<Row>& exceptions) {
+  const size_t width = width_of(values.type);
+  const char* numbers = values.data<char>() + first * width;
+  mapping.to_integers(values.type, numbers, count, integers);
+  if (mapping.kind == Mapping::Kind::Integer) return;
+  Group storage;
+  char* restored = reinterpret_cast<char*>(storage.data());
+  mapping.from_integers(values.type, integers, count, restored);
+  if (std::memcmp(numbers, restored, count * width) == 0) return;
+
+  const auto survives = [&](size_t i) {
+    return width == 4 ? std::memcmp(numbers + 4 * i, restored + 4 * i, 4) == 0
+                      : std::memcmp(numbers + 8 * i, restored + 8 * i, 8) == 0;
+  };
+  size_t survivor = 0;
+  while (survivor < count && !survives(survivor)) ++survivor;
+  const int64_t filler = survivor < count ? integers[survivor] : 0;
+  for (size_t i = 0; i < count; ++i) {
+    if (survives(i)) continue;
+    integers[i] = filler;
+    exceptions.push_back(first + i);
+  }
+}
+
+double sampled_bits(const Mapping& mapping, const Column& values) {
+  const size_t groups = (values.size + group_size - 1) / group_size;
+  const size_t stride = (groups + sampled_groups - 1) / sampled_groups;
+  Group integers;
+  Vector<Row> exceptions;
+  size_t bits = 0, sampled = 0;
+  for (size_t first = stride / 2 * group_size; first < values.size; first += stride * group_size) {
+    const size_t count = std::min(group_size, values.size - first);
+    map_group(mapping, values, first, count, integers, exceptions);
+    bits += count * packed_width(integers, count);
+    sampled += count;
+  }
+  return (bits + exceptions.size() * (8 * width_of(values.type) + bits_per_exception_row)) / sampled;
+}
+
+void encode_packed(ByteWriter& out, const Column& values, const Mapping& mapping) {
+  out.put(Codec::Packed);
+  mapping.write(out);
+  Group integers;
+  Vector<Row> exceptions;
+  for (size_t first = 0; first < values.size; first += group_size) {
+    const size_t count = std::min(group_size, values.size - first);
+    map_group(mapping, values, first, count, integers, exceptions);
+    pack_group(out, integers, count);
+  }
+  out.put_count(exceptions.size());
+  if (exceptions.empty()) return;
+  encode_rows(out, exceptions);
+  const Column numbers = take(values, exceptions);
+  if (count_runs(numbers) == 1) return encode(out, numbers, {}, {});
+  encode_raw(out, numbers);
+}
+
+// Returns false if raw values would do as well.
+bool encode_numbers(ByteWriter& out, const Column& values, size_t runs, const std::optional<Scaling>& scaling,
+                    Allowed allowed) {
+  const double raw_bits = 8.0 * width_of(values.type);
+  double best_bits = raw_bits * (1 - raw_advantage);
+  std::optional<Mapping> best;
+  for (const Mapping& mapping : candidate_mappings(values, scaling)) {
+    const double bits = sampled_bits(mapping, values);
+    if (bits < best_bits) best = mapping, best_bits = bits;
+  }
+  // The sample may have missed every change, and then says nothing of what runs would save.
+  const double run_length = static_cast<double>(values.size) / runs;
+  const bool runs_pay =
+      run_length > group_size || (best_bits + std::log2(run_length) + 4) / run_length < best_bits * 0.8;
+  if (allowed.runs && runs_pay) {
+    encode_runs(out, values, runs, scaling, allowed);
+    return true;
+  }
+  if (allowed.dictionary && best_bits > 4 && try_dictionary(out, values, raw_bits, best_bits, allowed)) return true;
+  if (best) encode_packed(out, values, *best);
+  return best.has_value();
+}
+
+size_t text_size(const Column& values) {
+  size_t bytes = 0;
+  for (const std::string_view text : std::span(values.data<std::string_view>(), values.size)) bytes += text.size();
+  return bytes;
+}
+
+void encode(ByteWriter& out, const Column& values, const std::optional<Scaling>& scaling, Allowed allowed) {
+  if (values.size == 0) return;
+  const size_t runs = count_runs(values);
+  if (runs == 1) {
+    out.put(Codec::Constant);
+    return out.put_value(Column{values.type, 1, values.values}.at(0));
+  }
+  if (values.size < fewest_to_pack) return encode_raw(out, values);
+  if (is_bytes(values.type)) {
+    const double bits = 8.0 * text_size(values) / values.size + 4;
+    if (!allowed.dictionary || !try_dictionary(out, values, bits, bits, allowed)) encode_raw(out, values);
+    return;
+  }
+  const size_t start = out.size();
+  if (encode_numbers(out, values, runs, scaling, allowed) && out.size() - start < values.size * width_of(values.type)) {
+    return;
+  }
+  out.truncate(start);
+  encode_raw(out, values);
+}
+
+}  // namespace
+
+void encode_values(ByteWriter& out, const Column& values, const std::optional<Scaling>& scaling) {
+  encode(out, values, scaling, {});
+}
+
+void encode_raw(ByteWriter& out, const Column& values) {
+  if (values.size == 0) return;
+  out.put(Codec::Raw);
+  if (!is_bytes(values.type)) {
+    out.align();
+    return out.append({values.data<char>(), values.size * width_of(values.type)});
+  }
+  const std::span texts(values.data<std::string_view>(), values.size);
+  Vector<Row> lengths(values.size);
+  for (size_t row = 0; row < values.size; ++row) {
+    if (texts[row].size() >= no_row) throw error(sqlstate::limit_exceeded, "a value of 4 GB cannot be stored");
+    lengths[row] = texts[row].size();
+  }
+  encode_rows(out, lengths);
+  out.room(text_size(values));
+  for (const std::string_view text : texts) out.append(text);
+}
+
+}  // namespace scidb
