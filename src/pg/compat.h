@@ -4,12 +4,14 @@
 #include "pg/postgres.h"
 
 extern "C" {
+#include <access/genam.h>
 #include <catalog/pg_class.h>
 #include <catalog/pg_namespace.h>
 #include <catalog/pg_type.h>
 #include <commands/explain.h>
 #include <nodes/parsenodes.h>
 #include <parser/parse_type.h>
+#include <storage/lock.h>
 #include <utils/acl.h>
 #if PG_VERSION_NUM >= 180000
 #include <commands/explain_format.h>
@@ -43,6 +45,22 @@ inline bool has_schema_right(Oid schema, Oid role, AclMode right) {
   return object_aclcheck(NamespaceRelationId, schema, role, right) == ACLCHECK_OK;
 #else
   return pg_namespace_aclcheck(schema, role, right) == ACLCHECK_OK;
+#endif
+}
+
+inline IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot, int key_count) {
+#if PG_VERSION_NUM >= 180000
+  return index_beginscan(table, index, snapshot, nullptr, key_count, 0);
+#else
+  return index_beginscan(table, index, snapshot, key_count, 0);
+#endif
+}
+
+inline bool holds_lock(const LOCKTAG& tag, LOCKMODE mode) {
+#if PG_VERSION_NUM >= 170000
+  return LockHeldByMe(&tag, mode, false);
+#else
+  return LockHeldByMe(&tag, mode);
 #endif
 }
 

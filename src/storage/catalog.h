@@ -44,8 +44,9 @@ class NamedArray {
   virtual std::vector<Version> versions() = 0;
   // Of the newest version. Exact, and reads no chunk.
   virtual uint64_t cell_count() = 0;
-  // The smallest box that holds every cell of the newest version, if it has any.
-  virtual std::optional<Box> occupied_box() = 0;
+  // The smallest box that holds every cell of a version, by default the newest, if it has any.
+  virtual std::optional<Box> occupied_box(std::optional<int64_t> version) = 0;
+  std::optional<Box> occupied_box() { return occupied_box(std::nullopt); }
   virtual std::vector<ChunkUsage> usage() = 0;
   // The cells of a version, by default the newest. No chunk is read until the node is opened. The node keeps the array
   // alive, and its estimated_cells() is exact.

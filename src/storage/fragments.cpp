@@ -1,0 +1,158 @@
+#include "storage/fragments.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "array/tile_ops.h"
+#include "engine/runtime.h"
+
+namespace scidb {
+namespace {
+
+// Blocks by their place in a fragment: the positions, then the attributes.
+using Blocks = std::vector<Bytes>;
+
+bool is_wanted(const Fragment& fragment, size_t block, const std::vector<bool>& wanted) {
+  return block == 0 || block > fragment.attribute_count() || wanted[block - 1];
+}
+
+// Makes room for the wanted blocks, and adds to `reads` those that must be fetched.
+Blocks plan_blocks(const Fragment& fragment, const std::vector<bool>& wanted, std::vector<PayloadRead>& reads) {
+  Blocks blocks(fragment.block_hashes.size());
+  for (size_t block = 0; block < blocks.size(); ++block) {
+    const BlockExtent extent =
+        block == 0 ? fragment.directory.positions : fragment.directory.attributes[block - 1].block;
+    if (extent.size == 0 || !is_wanted(fragment, block, wanted)) continue;
+    const uint64_t offset = extent.offset - fragment.header_size;
+    if (fragment.row.payload_address.empty()) {
+      blocks[block] = {fragment.row.payload.buffer.from(offset), extent.size};
+    } else {
+      blocks[block] = {Buffer::allocate(extent.size), extent.size};
+      reads.push_back({&fragment.row, offset, {blocks[block].buffer.as<char>(), extent.size}});
+    }
+  }
+  return blocks;
+}
+
+Overlay decode(const ChunkSet& set, const Fragment& fragment, const Blocks& blocks, const std::vector<bool>& wanted) {
+  for (size_t block = 0; block < blocks.size(); ++block) {
+    if (is_wanted(fragment, block, wanted) && hash_bytes(blocks[block].view()) != fragment.block_hashes[block]) {
+      throw damaged(set.table(), "a chunk does not match its checksum");
+    }
+  }
+  Tile tile = decode_positions(fragment.directory, blocks[0]);
+  const auto stored = [&](size_t attribute) {
+    return decode_attribute(fragment.directory, tile, attribute, blocks[attribute + 1]);
+  };
+  std::vector<Column> columns(wanted.size());
+  for (size_t attribute = 0; attribute < wanted.size(); ++attribute) {
+    if (!wanted[attribute]) continue;
+    checkpoint();
+    columns[attribute] = attribute < fragment.attribute_count()
+                             ? stored(attribute)
+                             : Column::repeat(set.schema().attributes[attribute].fill_value(), tile.size);
+  }
+  if (fragment.erases) columns.push_back(stored(fragment.attribute_count()));
+  tile.columns = std::move(columns);
+  return {std::move(tile), fragment.erases};
+}
+
+// Of the cells of a dense tile, some of which are empty.
+Box occupied_box(const Tile& tile) {
+  const size_t last = tile.box.size() - 1, width = tile.box[last].length();
+  Box box(tile.box.size(), Range{max_coordinate, min_coordinate});
+  const auto include = [&](size_t dimension, Coordinate at) {
+    box[dimension] = {std::min(box[dimension].low, at), std::max(box[dimension].high, at)};
+  };
+  Point point = low_corner(tile.box);
+  const uint8_t* line = tile.absent_bytes();
+  do {
+    if (const auto* first = static_cast<const uint8_t*>(std::memchr(line, 0, width))) {
+      const uint8_t* final = line + width - 1;
+      while (*final != 0) --final;
+      for (size_t dimension = 0; dimension < last; ++dimension) include(dimension, point[dimension]);
+      include(last, point[last] + (first - line));
+      include(last, point[last] + (final - line));
+    }
+    line += width;
+  } while (next_point(std::span(point).first(last), tile.box));
+  return box;
+}
+
+}  // namespace
+
+Overlay read_overlay(const ChunkSet& set, std::span<const Fragment> fragments, const std::vector<bool>& wanted) {
+  std::vector<PayloadRead> reads;
+  std::vector<Blocks> blocks;
+  for (const Fragment& fragment : fragments) blocks.push_back(plan_blocks(fragment, wanted, reads));
+  if (!reads.empty()) set.table().read_payloads(reads);
+  std::vector<Overlay> overlays;
+  for (size_t place = 0; place < fragments.size(); ++place) {
+    overlays.push_back(decode(set, fragments[place], blocks[place], wanted));
+    blocks[place].clear();
+  }
+  return combine(std::move(overlays));
+}
+
+Overlay erasure_of(Tile cells, std::span<const Attribute> attributes) {
+  cells.columns.clear();
+  for (const Attribute& attribute : attributes)
+    cells.columns.push_back(Column::repeat(attribute.fill_value(), cells.size));
+  cells.columns.push_back(Column::repeat(Value::boolean(true), cells.size));
+  return {std::move(cells), true};
+}
+
+Overlay combine(std::vector<Overlay> overlays) {
+  std::erase_if(overlays, [](const Overlay& overlay) { return overlay.tile.size == 0; });
+  if (overlays.empty()) return {};
+  if (overlays.size() == 1) return std::move(overlays.front());
+  const bool erases =
+      std::any_of(overlays.begin(), overlays.end(), [](const Overlay& overlay) { return overlay.erases; });
+  std::vector<Tile> tiles;
+  for (Overlay& overlay : overlays) {
+    Tile& tile = tiles.emplace_back(std::move(overlay.tile));
+    if (erases && !overlay.erases) tile.columns.push_back(Column::repeat(Value::boolean(false), tile.size));
+  }
+  return {assemble(tiles), erases};
+}
+
+Tile flatten(Overlay overlay) {
+  Tile& tile = overlay.tile;
+  if (!overlay.erases) return std::move(tile);
+  const Column erased = std::move(tile.columns.back());
+  tile.columns.pop_back();
+  if (!tile.is_sparse()) {
+    tile.absent = either(tile.absent, erased.values, tile.size);
+    return std::move(tile);
+  }
+  Vector<Row> kept;
+  for (Row row = 0; row < tile.size; ++row) {
+    if (erased.data<uint8_t>()[row] == 0) kept.push_back(row);
+  }
+  return kept.empty() ? Tile{} : select_rows(tile, kept);
+}
+
+Tile tighten(Tile tile) {
+  const size_t cells = tile.size == 0 ? 0 : tile.cell_count();
+  if (cells == 0) return {};
+  if (tile.is_sparse()) {
+    tile = Tile::sparse(std::move(tile.coordinates), std::move(tile.columns));
+    if (suits_dense(tile.box, cells)) tile = assemble_dense({&tile, 1}, tile.box);
+  } else if (cells < tile.size) {
+    const Box box = occupied_box(tile);
+    tile = suits_dense(box, cells) ? crop(tile, box) : to_sparse(tile);
+  }
+  if (cells == tile.size) tile.absent = {};
+  return tile;
+}
+
+Tile without(const Tile& tile, const Tile& others) {
+  return tile.size == 0 || others.size == 0 || !overlaps(tile.box, others.box) ? tile : subtract(tile, others);
+}
+
+Tile shared_with(const Tile& tile, const Tile& others) {
+  if (tile.size == 0 || others.size == 0 || !overlaps(tile.box, others.box)) return {};
+  return without(tile, subtract(tile, others));
+}
+
+}  // namespace scidb

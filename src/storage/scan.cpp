@@ -1,0 +1,262 @@
+#include "storage/scan.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "engine/runtime.h"
+#include "storage/cache_entry.h"
+#include "storage/fragments.h"
+#include "storage/recent_tiles.h"
+
+namespace scidb {
+namespace {
+
+// Less than this is decoded as fast as it is looked up.
+constexpr uint64_t fewest_cached_rows = 256;
+constexpr uint64_t positions_part = UINT64_MAX;
+
+// Fragments that are read as one tile: all those of a chunk if any overlap, else one alone.
+struct Part {
+  std::span<const Fragment> fragments;
+  Box box;
+  size_t chunk;
+  uint64_t digest = 0;
+  bool cacheable = false;
+  Bytes cached_positions = {};
+  std::vector<Bytes> cached_columns = {};
+};
+
+bool stand_alone(std::span<const Fragment> fragments) {
+  for (size_t upper = 1; upper < fragments.size(); ++upper) {
+    const auto covers = [&](const Fragment& lower) {
+      return overlaps(lower.directory.box, fragments[upper].directory.box);
+    };
+    if (fragments[upper].erases || std::any_of(fragments.begin(), fragments.begin() + upper, covers)) return false;
+  }
+  return !fragments.front().erases;
+}
+
+bool may_match(const Fragment& fragment, const ValueBounds& bounds) {
+  if (bounds.attribute >= fragment.attribute_count()) return true;
+  const Statistics& statistics = fragment.directory.attributes[bounds.attribute].statistics;
+  if (statistics.nans > 0) return true;
+  const auto precedes = [](const Value& left, const Value& right) {
+    return !left.is_null() && !right.is_null() && left.type == right.type && compare(left, right) < 0;
+  };
+  return statistics.values > 0 && !precedes(statistics.max, bounds.low) && !precedes(bounds.high, statistics.min);
+}
+
+bool may_match(std::span<const Fragment> fragments, std::span<const ValueBounds> all_bounds) {
+  return std::any_of(fragments.begin(), fragments.end(), [&](const Fragment& fragment) {
+    return std::all_of(all_bounds.begin(), all_bounds.end(),
+                       [&](const ValueBounds& bounds) { return may_match(fragment, bounds); });
+  });
+}
+
+uint64_t digest_of(std::span<const Fragment> fragments) {
+  uint64_t digest = 0;
+  for (const Fragment& fragment : fragments) {
+    const uint64_t words[] = {fragment.row.id.place, fragment.row.id.transaction, fragment.row.checksum};
+    digest = hash_bytes({reinterpret_cast<const char*>(words), sizeof words}, digest);
+  }
+  return digest;
+}
+
+uint64_t row_count(std::span<const Fragment> fragments) {
+  uint64_t rows = 0;
+  for (const Fragment& fragment : fragments) rows += fragment.directory.rows;
+  return rows;
+}
+
+// Roughly what a chunk's description takes in memory.
+size_t footprint(const Chunk& chunk) {
+  size_t bytes = sizeof chunk;
+  for (const Fragment& fragment : chunk.fragments) {
+    bytes += sizeof fragment + sizeof(Part) + 2 * fragment.row.summary.size() +
+             fragment.directory.attributes.size() * sizeof(ChunkDirectory::Entry);
+  }
+  return bytes;
+}
+
+class ScanNode final : public Node {
+ public:
+  ScanNode(ChunkSet set, Schema schema, std::function<void(const Request&)> admit)
+      : Node("scan", std::move(schema)), admit_(std::move(admit)), set_(std::move(set)) {}
+
+  void produce(const Box& box, TileSink sink) const override {
+    const std::vector<size_t> places = index_.overlapping(box);
+    const bool cuts_a_part =
+        std::any_of(places.begin(), places.end(), [&](size_t place) { return !contains(box, parts_[place].box); });
+    for (const size_t place : places) {
+      checkpoint();
+      const Part& part = parts_[place];
+      const Tile tile = read(part, cuts_a_part);
+      if (tile.size == 0 || !overlaps(box, tile.box)) continue;
+      if (contains(box, tile.box)) {
+        sink(tile);
+      } else if (const Tile inside = crop(tile, box); inside.size > 0) {
+        sink(inside);
+      }
+    }
+  }
+
+  std::string describe() const override {
+    std::string line = "scan " + set_.table().array_name() + " (";
+    if (was_opened_)
+      line += fmt::format("chunks read: {}, from the cache: {}, ", chunks_read_.load(), chunks_cached_.load());
+    return line + (set_.table().cache() ? "cache on)" : "cache off)");
+  }
+
+  double estimated_cells() const override { return static_cast<double>(set_.layout().cells); }
+
+ private:
+  Regions prepare(const Request& request) override {
+    admit_(request);
+    if (wanted_ != request.attributes) recent_.clear();
+    wanted_ = request.attributes;
+    was_opened_ = true;
+    cache_ = set_.table().cache();
+    parts_.clear();
+    reservation_.reset();
+    chunks_ = set_.find(request.box);
+    visited_ = std::vector<std::atomic<bool>>(chunks_.size());
+
+    Regions regions, part_regions;
+    size_t bytes = 0;
+    for (size_t chunk = 0; chunk < chunks_.size(); ++chunk) {
+      checkpoint();
+      bytes += footprint(chunks_[chunk]);
+      const size_t first = parts_.size();
+      add_parts(chunk, request);
+      Box box;
+      for (size_t place = first; place < parts_.size(); ++place) {
+        extend(box, parts_[place].box);
+        part_regions.push_back({parts_[place].box, 0});
+      }
+      if (!box.empty()) regions.push_back({std::move(box), static_cast<double>(chunks_[chunk].cells())});
+    }
+    reservation_.emplace(bytes);
+    index_ = RegionIndex(std::move(part_regions));
+    // A scan that cannot fit would push out everything else, and then its own first chunks.
+    fills_cache_ = cache_ && total_cells(regions) * wanted_width() <= static_cast<double>(cache_->capacity());
+    return clip(regions, request.box);
+  }
+
+  double wanted_width() const {
+    size_t width = 0;
+    for (size_t attribute = 0; attribute < wanted_.size(); ++attribute) {
+      if (wanted_[attribute]) width += width_of(type_of(attribute));
+    }
+    return static_cast<double>(width);
+  }
+
+  TypeId type_of(size_t attribute) const { return set_.schema().attributes[attribute].type.id; }
+
+  void add_parts(size_t chunk, const Request& request) {
+    const std::span<const Fragment> all = chunks_[chunk].fragments;
+    const size_t step = stand_alone(all) ? 1 : all.size();
+    for (size_t first = 0; first < all.size(); first += step) {
+      const std::span<const Fragment> fragments = all.subspan(first, step);
+      Part part{fragments, bounding_box(fragments), chunk, digest_of(fragments)};
+      if (!overlaps(part.box, request.box) || !may_match(fragments, request.bounds)) continue;
+      part.cacheable = cache_ && fragments.back().row.committed && row_count(fragments) >= fewest_cached_rows;
+      if (part.cacheable) pin_cached(part);
+      parts_.push_back(std::move(part));
+    }
+  }
+
+  static CacheKey cache_key(const Part& part, uint64_t which) {
+    return {part.fragments.back().row.id, part.digest, which};
+  }
+  static bool is_full(const Part& part) {
+    return part.fragments.size() == 1 && !part.fragments[0].erases && part.fragments[0].directory.positions.size == 0;
+  }
+  // The others come from the schema, where a rollback can change them.
+  static bool is_stored(const Part& part, size_t attribute) {
+    return attribute < part.fragments.back().attribute_count();
+  }
+
+  void pin_cached(Part& part) const {
+    if (!is_full(part)) part.cached_positions = cache_->find(cache_key(part, positions_part));
+    part.cached_columns.resize(wanted_.size());
+    for (size_t attribute = 0; attribute < wanted_.size(); ++attribute) {
+      if (wanted_[attribute]) part.cached_columns[attribute] = cache_->find(cache_key(part, attribute));
+    }
+  }
+
+  // Whether making the tile takes no time: every column is in the cache, and can be used where it lies.
+  bool is_at_hand(const Part& part) const {
+    if (!part.cacheable || !(is_full(part) || part.cached_positions.buffer)) return false;
+    for (size_t attribute = 0; attribute < wanted_.size(); ++attribute) {
+      if (wanted_[attribute] && (!part.cached_columns[attribute].buffer || is_bytes(type_of(attribute)))) return false;
+    }
+    return true;
+  }
+
+  Tile read(const Part& part, bool keep) const {
+    bool fetched = false;
+    const auto load = [&] {
+      if (std::optional<Tile> tile = from_cache(part)) return std::move(*tile);
+      fetched = true;
+      return from_table(part);
+    };
+    Tile tile = is_at_hand(part) ? load() : recent_.get(part.digest, keep, load);
+    if (!visited_[part.chunk].exchange(true)) {
+      ++chunks_read_;
+      if (part.cacheable && !fetched) ++chunks_cached_;
+    }
+    return tile;
+  }
+
+  std::optional<Tile> from_cache(const Part& part) const {
+    if (!part.cacheable) return std::nullopt;
+    std::optional<Tile> tile = is_full(part) ? decode_positions(part.fragments[0].directory, {})
+                                             : cached_positions(part.cached_positions, part.box.size());
+    if (!tile) return std::nullopt;
+    tile->columns.resize(wanted_.size());
+    for (size_t attribute = 0; attribute < wanted_.size(); ++attribute) {
+      if (!wanted_[attribute]) continue;
+      std::optional<Column> column = is_stored(part, attribute)
+                                         ? cached_column(part.cached_columns[attribute], type_of(attribute), tile->size)
+                                         : Column::repeat(set_.schema().attributes[attribute].fill_value(), tile->size);
+      if (!column) return std::nullopt;
+      tile->columns[attribute] = std::move(*column);
+    }
+    return tile;
+  }
+
+  Tile from_table(const Part& part) const {
+    Tile tile = flatten(read_overlay(set_, part.fragments, wanted_));
+    if (!part.cacheable || !fills_cache_ || tile.size == 0) return tile;
+    on_backend_thread([&] {
+      if (!is_full(part)) cache_positions(*cache_, cache_key(part, positions_part), tile);
+      for (size_t attribute = 0; attribute < wanted_.size(); ++attribute) {
+        if (!wanted_[attribute] || !is_stored(part, attribute)) continue;
+        cache_column(*cache_, cache_key(part, attribute), tile.columns[attribute]);
+      }
+    });
+    return tile;
+  }
+
+  std::function<void(const Request&)> admit_;
+  ChunkSet set_;
+  ChunkCache* cache_ = nullptr;
+  bool fills_cache_ = false;
+  bool was_opened_ = false;
+  std::vector<bool> wanted_;
+  std::vector<Chunk> chunks_;
+  std::vector<Part> parts_;
+  RegionIndex index_;  // of the parts
+  std::optional<Reservation> reservation_;
+  mutable RecentTiles recent_;
+  mutable std::vector<std::atomic<bool>> visited_;
+  mutable std::atomic<size_t> chunks_read_ = 0, chunks_cached_ = 0;
+};
+
+}  // namespace
+
+NodePtr make_scan(ChunkSet set, Schema schema, std::function<void(const Request&)> admit) {
+  return std::make_shared<ScanNode>(std::move(set), std::move(schema), std::move(admit));
+}
+
+}  // namespace scidb
