@@ -194,6 +194,12 @@ void CellCollector::add(std::vector<Column> coordinates, std::vector<Column> col
   extend(state_->extent, extent);
 }
 
+void CellCollector::add_rows(std::vector<Column> columns, uint64_t sequence) {
+  std::vector<Column> attributes(columns.begin() + static_cast<ptrdiff_t>(state_->schema.rank()), columns.end());
+  columns.resize(state_->schema.rank());
+  add(std::move(columns), std::move(attributes), sequence);
+}
+
 NodePtr CellCollector::finish() {
   auto tiles = std::make_shared<TileStore>();
   state_->rows.close();

@@ -23,6 +23,8 @@ class CellCollector {
   // Takes one int64 column of positions for each dimension and one column for each attribute. A position outside the
   // schema's ranges is an error. Any thread may add; `sequence`, then the row, says which cell came first.
   void add(std::vector<Column> coordinates, std::vector<Column> columns, uint64_t sequence);
+  // The same, with the positions and then the attributes in one list.
+  void add_rows(std::vector<Column> columns, uint64_t sequence);
   // On the backend's thread, once.
   NodePtr finish();
 

@@ -56,6 +56,17 @@ SCIDB_SIMD void decode(const uint64_t* codes, size_t size, uint64_t flip, T* val
   for (size_t row = 0; row < size; ++row) values[row] = value_of<T>(codes[row] ^ flip);
 }
 
+// A bit for each of up to 64 codes.
+SCIDB_SIMD uint64_t mark_between(const uint64_t* codes, size_t size, uint64_t low, uint64_t width, size_t& below) {
+  uint64_t inside = 0, lower = 0;
+  for (uint64_t bit = 0; bit < size; ++bit) {
+    inside |= static_cast<uint64_t>(codes[bit] - low <= width) << bit;
+    lower += codes[bit] < low;
+  }
+  below += lower;
+  return inside;
+}
+
 bool sorts_bytewise(TypeId type) { return type == TypeId::String || type == TypeId::Binary || type == TypeId::Uuid; }
 
 // Seven bytes from `depth` on, and then how many there are, or 8 if more follow.
@@ -250,6 +261,19 @@ Column order_codes(const Column& column, bool descending) {
     for (size_t row = 0; row < column.size; ++row) codes[row] = missing[row] != 0 ? flip : codes[row];
   }
   return result;
+}
+
+Between rows_between(const Column& column, uint64_t low, uint64_t width, Row* rows) {
+  constexpr size_t step = 2048;  // the codes stay in the L1 cache
+  Between found;
+  for (size_t first = 0; first < column.size; first += step) {
+    const Column codes = order_codes(column.slice(first, std::min(step, column.size - first)));
+    for (size_t word = 0; word < codes.size; word += 64) {
+      uint64_t inside = mark_between(codes.data<uint64_t>() + word, std::min<size_t>(64, codes.size - word), low, width, found.below);
+      for (; inside != 0; inside &= inside - 1) rows[found.inside++] = first + word + std::countr_zero(inside);
+    }
+  }
+  return found;
 }
 
 Vector<Row> sorted_order(const Batch& batch, std::span<const SortKey> keys) { return WordSorter(batch, keys).sort(); }

@@ -16,6 +16,12 @@ struct SortKey {
 // when their codes are; for text the code only covers the first bytes.
 Column order_codes(const Column& column, bool descending = false);
 
+// Lists the rows whose order codes are from `low` to `low + width`, and counts those and the ones below.
+struct Between {
+  size_t below = 0, inside = 0;
+};
+Between rows_between(const Column& column, uint64_t low, uint64_t width, Row* rows);
+
 // The stable permutation that sorts the rows.
 Vector<Row> sorted_order(const Batch& batch, std::span<const SortKey> keys);
 Batch sort_batch(Batch batch, std::span<const SortKey> keys);

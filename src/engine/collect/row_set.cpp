@@ -53,11 +53,18 @@ void RowSet::close() {
   }
 }
 
-Batch RowSet::batch(size_t batch) const {
-  const Entry& entry = entries_[batch];
-  Batch rows = store_.get(entry.stored);
-  for (const Column& column : appended_) rows.push_back(column.slice(entry.start, entry.rows));
+Batch RowSet::batch(size_t number, size_t first, size_t count) const {
+  const Entry& entry = entries_[number];
+  const BatchStore::Slice part{entry.stored, first, count};
+  Batch rows = store_.get({&part, 1});
+  for (const Column& column : appended_) rows.push_back(column.slice(entry.start + first, count));
   return view_ ? view_(std::move(rows)) : rows;
+}
+
+Batch RowSet::all() const {
+  std::vector<Batch> parts;
+  for (size_t number = 0; number < batch_count(); ++number) parts.push_back(batch(number));
+  return parts.empty() ? Batch() : concatenate(parts);
 }
 
 RowSet::Sample RowSet::sample(size_t count) const {

@@ -27,7 +27,10 @@ class RowSet {
   size_t batch_count() const { return entries_.size(); }
   // The number of a batch's first row.
   int64_t start(size_t batch) const { return batch < entries_.size() ? entries_[batch].start : size_; }
-  Batch batch(size_t batch) const;
+  Batch batch(size_t number) const { return batch(number, 0, entries_[number].rows); }
+  Batch batch(size_t number, size_t first, size_t count) const;
+  // Has no columns if there are no rows.
+  Batch all() const;
   void drop(size_t batch) { store_.drop(entries_[batch].stored); }
 
   // One row picked at random, but repeatably, from each of `count` equal stretches; `count` is from 1 to size().

@@ -1,7 +1,10 @@
 #include "engine/collect/sorting.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
+#include <cmath>
+#include <optional>
 
 namespace scidb {
 namespace {
@@ -106,7 +109,63 @@ std::vector<Row> find_breaks(const Column& shared, size_t key_count, size_t row,
   return breaks;
 }
 
+Batch select_by_sorting(RowSet& rows, size_t column, std::span<const int64_t> places) {
+  const SortKey key{column};
+  RowSet found;
+  const auto pick = [&](int64_t start, const Batch& part) {
+    Vector<Row> picked;
+    const int64_t end = start + static_cast<int64_t>(row_count(part));
+    for (auto place = std::lower_bound(places.begin(), places.end(), start); place != places.end() && *place < end; ++place) {
+      picked.push_back(*place - start);
+    }
+    found.add(take_detached(part, picked), start);
+  };
+  sort_rows(rows, {&key, 1}, pick, {places.front(), places.back()});
+  found.close();
+  return found.all();
+}
+
+// Keeps only the rows between two values of a sorted sample that very likely lie on both sides of the wanted one.
+std::optional<Batch> select_near(const RowSet& rows, size_t column, const Vector<uint64_t>& sample, int64_t place) {
+  const double size = static_cast<double>(sample.size()), share = static_cast<double>(place) / static_cast<double>(rows.size());
+  const double margin = 3.5 * std::sqrt(size * share * (1 - share)) + 8;
+  const double from = share * size - margin, to = share * size + margin;
+  const uint64_t low = from < 0 ? 0 : sample[static_cast<size_t>(from)];
+  const uint64_t width = (to >= size ? UINT64_MAX : sample[static_cast<size_t>(to)]) - low;
+
+  RowSet near;
+  std::atomic<int64_t> passed = 0;
+  parallel_for(rows.batch_count(), [&](size_t number) {
+    const Batch batch = rows.batch(number);
+    const Buffer kept = Buffer::allocate(row_count(batch), sizeof(Row));
+    const Between found = rows_between(batch[column], low, width, kept.as<Row>());
+    passed += static_cast<int64_t>(found.below);
+    near.add(take_detached(batch, {kept.as<Row>(), found.inside}), number);
+  });
+  near.close();
+  place -= passed;
+  if (place < 0 || place >= near.size()) return std::nullopt;
+  return select_by_sorting(near, column, {&place, 1});
+}
+
 }  // namespace
+
+Batch select_ranks(RowSet& rows, size_t column, std::span<const int64_t> places) {
+  constexpr size_t sample_size = 8192, most_passes = 8;
+  if (places.size() > most_passes || rows.size() < static_cast<int64_t>(16 * sample_size)) {
+    return select_by_sorting(rows, column, places);
+  }
+  const Column codes = order_codes(rows.sample(sample_size).rows[column]);
+  Vector<uint64_t> sample(codes.data<uint64_t>(), codes.data<uint64_t>() + codes.size);
+  std::sort(sample.begin(), sample.end());
+  std::vector<Batch> found;
+  for (int64_t place : places) {
+    std::optional<Batch> row = select_near(rows, column, sample, place);
+    if (!row) return select_by_sorting(rows, column, places);
+    found.push_back(std::move(*row));
+  }
+  return concatenate(found);
+}
 
 void sort_rows(RowSet& rows, std::span<const SortKey> keys, FunctionRef<void(int64_t, Batch)> visit, Range wanted) {
   if (rows.size() == 0) return;

@@ -14,6 +14,10 @@ namespace scidb {
 // place of the part's first row. Parts that hold none of the `wanted` places are left out.
 void sort_rows(RowSet& rows, std::span<const SortKey> keys, FunctionRef<void(int64_t, Batch)> visit, Range wanted = {});
 
+// The rows that would stand at these places, which must rise, if the set were sorted by one column with no missing
+// value. It may take the rows out of the set.
+Batch select_ranks(RowSet& rows, size_t column, std::span<const int64_t> places);
+
 // Sorted rows, seen as runs of equal keys. A run may be longer than memory holds.
 class SortedRuns {
  public:
@@ -28,13 +32,15 @@ class SortedRuns {
     // Visits the runs whose rows agree on the first `key_count` keys.
     template <class Visitor>
     void for_each_run(size_t key_count, const Visitor& visit) const {
-      const auto* shared = shared_.data<uint8_t>();
-      for (size_t first = 0, end = 1; first < shared_.size; first = end++) {
-        while (end < shared_.size && shared[end] >= key_count) ++end;
-        const int64_t from = first == 0 ? runs_->run_start(number_, key_count) : start + static_cast<int64_t>(first);
-        const int64_t to = end == shared_.size ? runs_->run_end(number_, key_count) : start + static_cast<int64_t>(end);
-        visit(Run{from, to - from, first, end});
-      }
+      visit_runs(key_count, 0, shared_.size, visit);
+    }
+
+    // Visits each run of `inner_keys` keys, after the run of the fewer `outer_keys` that it lies in.
+    template <class Visitor>
+    void for_each_inner_run(size_t outer_keys, size_t inner_keys, const Visitor& visit) const {
+      for_each_run(outer_keys, [&](const Run& outer) {
+        visit_runs(inner_keys, outer.first, outer.end, [&](const Run& inner) { visit(outer, inner); });
+      });
     }
 
     Batch rows;
@@ -42,6 +48,17 @@ class SortedRuns {
 
    private:
     friend class SortedRuns;
+
+    template <class Visitor>
+    void visit_runs(size_t key_count, size_t first, size_t stop, const Visitor& visit) const {
+      const auto* shared = shared_.data<uint8_t>();
+      for (size_t end = first + 1; first < stop; first = end++) {
+        while (end < stop && shared[end] >= key_count) ++end;
+        const int64_t from = first == 0 ? runs_->run_start(number_, key_count) : start + static_cast<int64_t>(first);
+        const int64_t to = end == shared_.size ? runs_->run_end(number_, key_count) : start + static_cast<int64_t>(end);
+        visit(Run{from, to - from, first, end});
+      }
+    }
 
     const SortedRuns* runs_;
     size_t number_;

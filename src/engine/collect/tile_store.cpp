@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "engine/collect/batch_store.h"
-#include "engine/read.h"
+#include "engine/collect/rows.h"
 
 namespace scidb {
 namespace {
@@ -66,26 +66,6 @@ class StoredTiles : public Node {
   std::shared_ptr<TileStore> tiles_;
   std::vector<size_t> numbers_;
   RegionIndex index_;
-};
-
-class BufferNode : public BlockingNode {
- public:
-  explicit BufferNode(const NodePtr& input) : BlockingNode("buffer", input->schema(), {input}) {}
-
- private:
-  NodePtr compute(const Request& request) override {
-    auto tiles = std::make_shared<TileStore>();
-    const Regions regions = input().open(request);
-    parallel_for(regions.size(), [&](size_t place) {
-      Tile tile = gather(input(), regions[place].box);
-      if (tile.size == 0) return;
-      for (size_t attribute = 0; attribute < tile.columns.size(); ++attribute) {
-        if (!request.attributes[attribute]) tile.columns[attribute] = {};
-      }
-      tiles->add(std::move(tile));
-    });
-    return make_stored_tiles(input().schema(), std::move(tiles));
-  }
 };
 
 }  // namespace
@@ -158,7 +138,10 @@ NodePtr make_stored_tiles(Schema schema, std::shared_ptr<TileStore> tiles) {
   return std::make_shared<StoredTiles>(std::move(schema), std::move(tiles));
 }
 
-NodePtr make_buffer(NodePtr input) { return std::make_shared<BufferNode>(std::move(input)); }
+NodePtr make_buffer(NodePtr input) {
+  Node& source = *input;
+  return make_blocking("buffer", source.schema(), {std::move(input)}, [&source](const Request& request) { return materialize(source, request); });
+}
 
 void BlockingNode::produce(const Box& box, TileSink sink) const {
   if (!result_) return;

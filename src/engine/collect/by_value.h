@@ -1,0 +1,31 @@
+// Grouping and joining by the values in cells, and not by their positions. Both spill.
+#pragma once
+
+#include <vector>
+
+#include "engine/aggregate/aggregate.h"
+#include "engine/collect/rows.h"
+
+namespace scidb {
+
+// A row for each distinct key, with the key and then the aggregates. A key with a missing value forms no group.
+std::shared_ptr<RowSet> group_by_value(const NodePtr& input, const Expressions& keys, std::vector<Aggregate> aggregates);
+
+// Aggregates cells at the positions that the int64 expressions give. The schema has the aggregates' results. A cell
+// with a missing position is left out, and one outside the schema is an error.
+NodePtr group_at_positions(const NodePtr& input, const Expressions& positions, std::vector<Aggregate> aggregates,
+                           const Schema& schema);
+
+// One side of a join. With `keeps_unmatched`, a row without a partner is passed on alone.
+struct JoinSide {
+  Node& node;
+  Expressions keys, values;
+  bool keeps_unmatched = false;
+};
+
+// Pairs the cells whose keys, which have the same types on both sides, are equal and not missing. `visit` gets, from
+// any thread, the keys and values of each side row by row, and a `sequence`. A side without partners has no columns.
+void join_by_value(const JoinSide& left, const JoinSide& right,
+                   FunctionRef<void(Batch left, Batch right, uint64_t sequence)> visit);
+
+}  // namespace scidb

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+
+#include "engine/collect/row_set.h"
+
+namespace scidb {
+
+// Numbers the distinct keys that it is given, from 0 in the order of their first rows. A key is a value from each of
+// some columns, whose types stay the same. NaN equals NaN, and a key with a missing value equals nothing.
+class KeyTable {
+ public:
+  size_t size() const { return size_; }
+  // Each row's number, or no_row. The rows that brought a new key are appended to `firsts`.
+  Vector<Row> insert(std::span<const Column> keys, Vector<Row>* firsts = nullptr);
+  // Many threads may call this at once.
+  Vector<Row> find(std::span<const Column> keys) const;
+
+ private:
+  struct Probe;
+  struct Slot {
+    uint32_t hash = 0;
+    Row number = no_row;
+  };
+
+  size_t slot_of(const Probe& probe, size_t row) const;
+  void grow();
+
+  Vector<Slot> slots_ = Vector<Slot>(16);
+  size_t size_ = 0;
+  // For each key, its numbers as order codes, and its text.
+  Vector<uint64_t> codes_;
+  Vector<std::string_view> texts_;
+  TextArena arena_;
+};
+
+// Divides rows so that equal keys share a bucket.
+Buckets hash_buckets(RowSet& rows, std::span<const size_t> keys, size_t count);
+
+}  // namespace scidb

@@ -1,0 +1,137 @@
+#include "numeric/decompositions.h"
+
+#include <stdexcept>
+
+// A broken precondition must become an error, and not end the process.
+#define eigen_assert(condition) ((condition) ? void() : throw std::logic_error("Eigen requires " #condition))
+
+#include <Eigen/Core>
+#include <Eigen/SVD>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "numeric/product.h"
+
+namespace scidb::numeric {
+namespace {
+
+using Eigen::Index;
+using RowMajor = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+using MatrixView = Eigen::Map<RowMajor>;
+
+constexpr Index panel_width = 64;
+
+// Scaling by a power of two is exact.
+double scale_for(double largest) { return largest > 0 ? std::ldexp(1.0, -std::max(std::ilogb(largest), -1000)) : 1.0; }
+
+// Gauss-Jordan steps within some columns, which end up holding what the same steps do to the others.
+bool eliminate_panel(MatrixView& matrix, Index first, Index width, std::vector<Index>& pivots, const Poll& poll) {
+  RowMajor panel = matrix.middleCols(first, width);
+  for (Index column = 0; column < width; ++column) {
+    poll();
+    const Index row = first + column;
+    Index below = 0;
+    if (!(panel.col(column).tail(panel.rows() - row).cwiseAbs().maxCoeff(&below) > 0)) return false;
+    pivots.push_back(row + below);
+    matrix.row(row).swap(matrix.row(row + below));
+    panel.row(row).swap(panel.row(row + below));
+    const double pivot = std::exchange(panel(row, column), 1.0);
+    panel.row(row) /= pivot;
+    for (Index other = 0; other < panel.rows(); ++other) {
+      if (other == row) continue;
+      const double factor = std::exchange(panel(other, column), 0.0);
+      panel.row(other) -= factor * panel.row(row);
+    }
+  }
+  matrix.middleCols(first, width) = panel;
+  return true;
+}
+
+// Carries a panel's steps over to the other columns, as one product.
+void apply_panel(MatrixView& matrix, Index first, Index width, const Poll& poll) {
+  const Index size = matrix.rows();
+  const RowMajor panel = matrix.middleCols(first, width);
+  const size_t right_panels = panels_for(size, right_panel_lines);
+  std::vector<double> left(left_panel_lines * width), right(right_panels * right_panel_lines * width);
+  pack_right(&matrix(first, 0), width, size, right.data());
+  matrix.middleRows(first, width).setZero();
+  RowMajor sums(left_panel_lines, right_panels * right_panel_lines);
+  for (Index row = 0; row < size; row += left_panel_lines) {
+    poll();
+    const Index rows = std::min<Index>(left_panel_lines, size - row);
+    pack_left(panel.row(row).data(), rows, width, left.data());
+    sums.setZero();
+    add_product(left.data(), 1, right.data(), right_panels, width, sums.data());
+    matrix.middleRows(row, rows) += sums.topLeftCorner(rows, size);
+  }
+  matrix.middleCols(first, width) = panel;
+}
+
+// Visits each row, with a poll before it.
+template <class Visitor>
+void for_each_row(MatrixView& matrix, const Poll& poll, const Visitor& visit) {
+  for (Index row = 0; row < matrix.rows(); ++row) {
+    poll();
+    visit(row, matrix.row(row));
+  }
+}
+
+double largest_row_sum(MatrixView& matrix, const Poll& poll) {
+  double largest = 0;
+  for_each_row(matrix, poll, [&](Index, auto values) {
+    const double sum = values.cwiseAbs().sum();
+    if (!(sum <= largest) && !std::isnan(largest)) largest = sum;
+  });
+  return largest;
+}
+
+}  // namespace
+
+// Eigen's LU could not be stopped, and would not use our product.
+bool invert(double* values, size_t size, const Poll& poll) {
+  const auto order = static_cast<Index>(size);
+  MatrixView matrix(values, order, order);
+  // Rows and columns in different units must not look like a singular matrix.
+  Eigen::RowVectorXd row_scales(order), column_scales = Eigen::RowVectorXd::Zero(order);
+  for_each_row(matrix, poll, [&](Index row, auto line) {
+    line *= row_scales[row] = scale_for(line.cwiseAbs().maxCoeff());
+    column_scales = column_scales.cwiseMax(line.cwiseAbs());
+  });
+  column_scales = column_scales.unaryExpr(&scale_for);
+  for_each_row(matrix, poll, [&](Index, auto line) { line.array() *= column_scales.array(); });
+  const double norm = largest_row_sum(matrix, poll);
+
+  std::vector<Index> pivots;
+  for (Index first = 0; first < order; first += panel_width) {
+    const Index width = std::min(panel_width, order - first);
+    if (!eliminate_panel(matrix, first, width, pivots, poll)) return false;
+    apply_panel(matrix, first, width, poll);
+  }
+  if (!(norm * largest_row_sum(matrix, poll) * std::numeric_limits<double>::epsilon() < 1)) return false;
+  for_each_row(matrix, poll, [&](Index row, auto line) {
+    for (Index column = order; column-- > 0;) std::swap(line[column], line[pivots[column]]);
+    line.array() *= row_scales.array() * column_scales[row];
+  });
+  return true;
+}
+
+bool singular_factor(const double* matrix, size_t rows, size_t columns, SingularFactor factor, double* result) {
+  // Read as column-major, the matrix is its transpose, whose factors swap places.
+  const Eigen::Map<const Eigen::MatrixXd> transposed(matrix, static_cast<Index>(columns), static_cast<Index>(rows));
+  const bool only_values = factor == SingularFactor::Values;
+  // Both sides are computed, so that they agree in their signs whichever is asked for.
+  const Eigen::BDCSVD<Eigen::MatrixXd> svd(transposed, only_values ? 0 : Eigen::ComputeThinU | Eigen::ComputeThinV);
+  if (svd.info() != Eigen::Success) return false;
+  const Index rank = svd.singularValues().size();
+  if (only_values) {
+    std::copy_n(svd.singularValues().data(), rank, result);
+  } else if (factor == SingularFactor::Left) {
+    MatrixView(result, transposed.cols(), rank) = svd.matrixV();
+  } else {
+    std::copy_n(svd.matrixU().data(), svd.matrixU().size(), result);
+  }
+  return true;
+}
+
+}  // namespace scidb::numeric
