@@ -56,6 +56,9 @@ $(SERVER_BUILD)/%.o: src/pg/%.cpp
 	@mkdir -p $(@D)
 	$(COMPILE) $(OPTIMIZE) $(SERVER_FLAGS)
 
+# A matrix product needs fused multiply-adds to reach the speed of the CPU.
+build/src/numeric/product.o: OPTIMIZE += -ffp-contract=fast
+
 build/test/%.o: test/%.cpp
 	@mkdir -p $(@D)
 	$(COMPILE) -Itest/unit

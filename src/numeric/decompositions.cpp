@@ -9,6 +9,7 @@
 #include <Eigen/SVD>
 #include <cmath>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include "numeric/product.h"

@@ -9,7 +9,8 @@
 namespace scidb {
 
 // A row for each distinct key, with the key and then the aggregates. A key with a missing value forms no group.
-std::shared_ptr<RowSet> group_by_value(const NodePtr& input, const Expressions& keys, std::vector<Aggregate> aggregates);
+std::shared_ptr<RowSet> group_by_value(const NodePtr& input, const Expressions& keys,
+                                       std::vector<Aggregate> aggregates);
 
 // Aggregates cells at the positions that the int64 expressions give. The schema has the aggregates' results. A cell
 // with a missing position is left out, and one outside the schema is an error.

@@ -117,7 +117,8 @@ bool group_few(const Grouping& grouping, RowSet& result) {
 
 void group_many(const Grouping& grouping, RowSet& result) {
   const Schema& schema = grouping.node->schema();
-  const auto rows = collect_rows(*grouping.node, attributes_of(schema, Request::everything(schema).attributes), TileReader::Order::Any);
+  const auto rows = collect_rows(*grouping.node, attributes_of(schema, Request::everything(schema).attributes),
+                                 TileReader::Order::Any);
   std::vector<size_t> keys(grouping.key_count);
   std::iota(keys.begin(), keys.end(), 0);
   for (size_t& key : keys) make_comparable(schema.attributes[key].type, {{{rows.get(), &key}}});
@@ -203,7 +204,8 @@ NodePtr group_on_grid(const Grouping& grouping, const Schema& schema) {
 
 }  // namespace
 
-std::shared_ptr<RowSet> group_by_value(const NodePtr& input, const Expressions& keys, std::vector<Aggregate> aggregates) {
+std::shared_ptr<RowSet> group_by_value(const NodePtr& input, const Expressions& keys,
+                                       std::vector<Aggregate> aggregates) {
   return group_rows(Grouping(input, keys, std::move(aggregates)));
 }
 

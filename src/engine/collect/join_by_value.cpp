@@ -17,7 +17,9 @@ struct Side {
   }
 
   // Without the columns that were only added for comparing.
-  Batch shown(const Batch& batch, std::span<const Row> picked) const { return take(std::span(batch).first(width), picked); }
+  Batch shown(const Batch& batch, std::span<const Row> picked) const {
+    return take(std::span(batch).first(width), picked);
+  }
 
   std::shared_ptr<RowSet> rows;
   std::vector<size_t> keys;
@@ -52,12 +54,14 @@ class BucketJoin {
     Vector<uint8_t> large_matched(large.size(bucket));
     const auto for_each_large = [&](FunctionRef<void(const Batch&, uint8_t*)> visit) {
       uint8_t* matched = large_matched.data();
-      large.for_each_batch(bucket, [&](const Batch& batch) { visit(batch, std::exchange(matched, matched + row_count(batch))); });
+      large.for_each_batch(
+          bucket, [&](const Batch& batch) { visit(batch, std::exchange(matched, matched + row_count(batch))); });
     };
     small.for_each_batch(bucket, [&](const Batch& indexed) {
       const Chains chains(pick_columns(indexed, small_.keys));
       Vector<uint8_t> small_matched(row_count(indexed));
-      for_each_large([&](const Batch& batch, uint8_t* matched) { pair(chains, indexed, small_matched.data(), batch, matched); });
+      for_each_large(
+          [&](const Batch& batch, uint8_t* matched) { pair(chains, indexed, small_matched.data(), batch, matched); });
       if (small_.keeps_unmatched) emit_(unmatched(small_, indexed, small_matched.data()), {});
     });
     if (!large_.keeps_unmatched) return;
@@ -73,7 +77,8 @@ class BucketJoin {
     return side.shown(batch, rows);
   }
 
-  void pair(const Chains& chains, const Batch& small, uint8_t* small_matched, const Batch& large, uint8_t* large_matched) const {
+  void pair(const Chains& chains, const Batch& small, uint8_t* small_matched, const Batch& large,
+            uint8_t* large_matched) const {
     Vector<Row> small_rows, large_rows;
     const auto flush = [&] {
       checkpoint();
@@ -103,7 +108,8 @@ class BucketJoin {
 void join_by_value(const JoinSide& left, const JoinSide& right, FunctionRef<void(Batch, Batch, uint64_t)> visit) {
   Side small(left), large(right);
   for (size_t key = 0; key < left.keys.size(); ++key) {
-    make_comparable(left.keys[key]->type, {{{small.rows.get(), &small.keys[key]}, {large.rows.get(), &large.keys[key]}}});
+    make_comparable(left.keys[key]->type,
+                    {{{small.rows.get(), &small.keys[key]}, {large.rows.get(), &large.keys[key]}}});
   }
   const bool swapped = small.rows->bytes() > large.rows->bytes();
   if (swapped) std::swap(small, large);

@@ -20,7 +20,8 @@ Vector<uint64_t> hashes_of(std::span<const Column> keys) {
   for (const Column& key : keys) {
     if (is_bytes(key.type)) {
       for (size_t row = 0; row < key.size; ++row) {
-        const std::string_view text = key.is_missing(row) ? "" : identity_of(key.type, key.data<std::string_view>()[row]);
+        const std::string_view text =
+            key.is_missing(row) ? "" : identity_of(key.type, key.data<std::string_view>()[row]);
         hashes[row] = scramble(hashes[row] + std::hash<std::string_view>()(text));
       }
     } else {
@@ -64,7 +65,8 @@ inline size_t KeyTable::slot_of(const Probe& probe, size_t row) const {
     for (size_t key = 0; same && key < code_count; ++key) {
       same = codes_[slot.number * code_count + key] == probe.codes[key].data<uint64_t>()[row];
     }
-    for (size_t key = 0; same && key < text_count; ++key) same = texts_[slot.number * text_count + key] == probe.text(key, row);
+    for (size_t key = 0; same && key < text_count; ++key)
+      same = texts_[slot.number * text_count + key] == probe.text(key, row);
     if (same) return place;
   }
 }

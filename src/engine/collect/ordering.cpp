@@ -84,14 +84,6 @@ uint64_t text_word(std::string_view text, size_t depth) {
   return word;
 }
 
-void sort_words(uint64_t* words, size_t size) {
-  constexpr size_t worth_vectors = 48;
-  if (std::is_sorted(words, words + size)) return;
-  if (size < worth_vectors) return std::sort(words, words + size);
-  thread_local const hwy::Sorter sorter;
-  sorter(words, size, hwy::SortAscending());
-}
-
 bool has_missing(const Column& column) {
   return column.missing && count_zeros(column.missing_bytes(), column.size) < column.size;
 }
@@ -244,6 +236,14 @@ Column sort_numbers(const Column& column, bool descending) {
 
 }  // namespace
 
+void sort_words(uint64_t* words, size_t size) {
+  constexpr size_t worth_vectors = 48;
+  if (std::is_sorted(words, words + size)) return;
+  if (size < worth_vectors) return std::sort(words, words + size);
+  thread_local const hwy::Sorter sorter;
+  sorter(words, size, hwy::SortAscending());
+}
+
 Column order_codes(const Column& column, bool descending) {
   const uint64_t flip = descending ? ~uint64_t{0} : 0;
   Column result = Column::allocate(TypeId::UInt64, column.size);
@@ -269,7 +269,8 @@ Between rows_between(const Column& column, uint64_t low, uint64_t width, Row* ro
   for (size_t first = 0; first < column.size; first += step) {
     const Column codes = order_codes(column.slice(first, std::min(step, column.size - first)));
     for (size_t word = 0; word < codes.size; word += 64) {
-      uint64_t inside = mark_between(codes.data<uint64_t>() + word, std::min<size_t>(64, codes.size - word), low, width, found.below);
+      uint64_t inside =
+          mark_between(codes.data<uint64_t>() + word, std::min<size_t>(64, codes.size - word), low, width, found.below);
       for (; inside != 0; inside &= inside - 1) rows[found.inside++] = first + word + std::countr_zero(inside);
     }
   }

@@ -12,6 +12,9 @@ struct SortKey {
   bool descending = false;
 };
 
+// With SIMD.
+void sort_words(uint64_t* words, size_t size);
+
 // A uint64 for each value that never falls as the values rise. It is 0 for a missing value. Present numbers are equal
 // when their codes are; for text the code only covers the first bytes.
 Column order_codes(const Column& column, bool descending = false);

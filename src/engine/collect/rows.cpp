@@ -47,7 +47,8 @@ class NumberedRows : public Node {
 
 class BlockingCall : public BlockingNode {
  public:
-  BlockingCall(std::string name, Schema schema, std::vector<NodePtr> inputs, std::function<NodePtr(const Request&)> call)
+  BlockingCall(std::string name, Schema schema, std::vector<NodePtr> inputs,
+               std::function<NodePtr(const Request&)> call)
       : BlockingNode(std::move(name), std::move(schema), std::move(inputs)), call_(std::move(call)) {}
 
  private:

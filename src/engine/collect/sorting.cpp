@@ -115,7 +115,8 @@ Batch select_by_sorting(RowSet& rows, size_t column, std::span<const int64_t> pl
   const auto pick = [&](int64_t start, const Batch& part) {
     Vector<Row> picked;
     const int64_t end = start + static_cast<int64_t>(row_count(part));
-    for (auto place = std::lower_bound(places.begin(), places.end(), start); place != places.end() && *place < end; ++place) {
+    for (auto place = std::lower_bound(places.begin(), places.end(), start); place != places.end() && *place < end;
+         ++place) {
       picked.push_back(*place - start);
     }
     found.add(take_detached(part, picked), start);
@@ -127,7 +128,8 @@ Batch select_by_sorting(RowSet& rows, size_t column, std::span<const int64_t> pl
 
 // Keeps only the rows between two values of a sorted sample that very likely lie on both sides of the wanted one.
 std::optional<Batch> select_near(const RowSet& rows, size_t column, const Vector<uint64_t>& sample, int64_t place) {
-  const double size = static_cast<double>(sample.size()), share = static_cast<double>(place) / static_cast<double>(rows.size());
+  const double size = static_cast<double>(sample.size()),
+               share = static_cast<double>(place) / static_cast<double>(rows.size());
   const double margin = 3.5 * std::sqrt(size * share * (1 - share)) + 8;
   const double from = share * size - margin, to = share * size + margin;
   const uint64_t low = from < 0 ? 0 : sample[static_cast<size_t>(from)];

@@ -25,7 +25,7 @@ std::vector<BatchStore::Slice> lines_of(size_t batch, const Box& whole, const Bo
     size_t first = 0;
     for (size_t axis = 0; axis <= cut; ++axis) first += (point[axis] - whole[axis].low) * strides[axis];
     lines.push_back({batch, first, length});
-  } while (cut > 0 && advance({point.data(), cut}, part));
+  } while (cut > 0 && next_point({point.data(), cut}, part));
   return lines;
 }
 
@@ -140,7 +140,8 @@ NodePtr make_stored_tiles(Schema schema, std::shared_ptr<TileStore> tiles) {
 
 NodePtr make_buffer(NodePtr input) {
   Node& source = *input;
-  return make_blocking("buffer", source.schema(), {std::move(input)}, [&source](const Request& request) { return materialize(source, request); });
+  return make_blocking("buffer", source.schema(), {std::move(input)},
+                       [&source](const Request& request) { return materialize(source, request); });
 }
 
 void BlockingNode::produce(const Box& box, TileSink sink) const {

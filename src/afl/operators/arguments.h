@@ -1,0 +1,64 @@
+// Kinds of argument that several operators take.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "afl/call.h"
+
+namespace scidb::afl {
+
+// A positive integer, if the phrase is there.
+inline std::optional<int64_t> count_in(const Call& call, const Syntax* phrase, std::string_view what) {
+  if (phrase == nullptr) return std::nullopt;
+  const int64_t count = call.binder().integer(*phrase, what);
+  if (count < 1) throw call.error(sqlstate::invalid_parameter, "{} must be positive, not {}", what, count);
+  return count;
+}
+inline std::optional<int64_t> keyword_count(Call& call, std::string_view keyword) {
+  return count_in(call, call.keyword(keyword), keyword);
+}
+inline std::optional<int64_t> optional_count(Call& call, std::string_view keyword) {
+  return count_in(call, call.optional(keyword), keyword);
+}
+
+// False if the phrase is not there.
+inline bool flag_in(const Call& call, const Syntax* phrase, std::string_view what) {
+  return phrase != nullptr && call.binder().constant(*phrase, TypeId::Bool, what).as<uint8_t>() != 0;
+}
+
+inline std::string name_or_text(const Call& call, const Syntax& phrase) {
+  return phrase.kind == Syntax::Kind::Name ? phrase.text
+                                           : call.binder().constant(phrase, TypeId::String, "a name").bytes;
+}
+
+// The rest of the arguments. A dimension that is named twice counts once.
+inline std::vector<size_t> distinct_dimensions(Call& call, const Schema& input) {
+  std::vector<size_t> dimensions;
+  while (call.more()) {
+    const size_t dimension = call.dimension(input);
+    if (std::find(dimensions.begin(), dimensions.end(), dimension) == dimensions.end()) dimensions.push_back(dimension);
+  }
+  return dimensions;
+}
+
+// A field's value in each cell: on a labelled axis, the label.
+inline ExpressionPtr value_of(const Schema& input, Binder::Field field) {
+  return field.is_dimension ? dimension_of(input, field.place) : attribute_of(input, field.place);
+}
+
+// An attribute that holds a field's values.
+inline Attribute attribute_for(const Schema& input, Binder::Field field) {
+  if (!field.is_dimension) return input.attributes[field.place];
+  const Dimension& axis = input.dimensions[field.place];
+  return {.name = axis.name,
+          .type = axis.value_type(),
+          .nullable = false,
+          .properties = axis.properties,
+          .qualifiers = axis.qualifiers};
+}
+
+}  // namespace scidb::afl
