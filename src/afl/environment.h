@@ -10,6 +10,7 @@
 
 #include "afl/syntax.h"
 #include "engine/node.h"
+#include "formats/input_file.h"
 #include "storage/catalog.h"
 
 namespace scidb::afl {
@@ -23,14 +24,7 @@ struct ArrayParameter {
 };
 using Parameter = std::variant<Value, FileParameter, ArrayParameter>;
 
-// A regular file on the server, open for reading. Any thread may read it.
-class InputFile {
- public:
-  virtual ~InputFile() = default;
-  virtual uint64_t size() const = 0;
-  // Throws if the file is shorter.
-  virtual Bytes read(uint64_t offset, size_t count) const = 0;
-};
+using formats::InputFile;
 
 // A file on the server that takes its place only at `commit`. On the backend's thread.
 class OutputFile {

@@ -15,7 +15,12 @@ using ByteSink = FunctionRef<void(std::string_view)>;
 struct ExportOptions {
   Dialect dialect = Dialect::Classic;  // picks the quotes around strings
   int digits = exact_digits;           // display_digits gives what iquery prints
+  // An output that is sure to be larger is refused before it is written. By default, what a `bytea` holds.
+  double size_limit = 1 << 30;
 };
+
+// Refuses an output of at least this size if it is past the limit.
+void check_size(double bytes, const ExportOptions& options);
 
 // Opens the node and writes it. The format is one of SciDB's, with any options after a colon, a binary template, `npy`,
 // `netcdf`, `png` or `heatmap`. Any other is an error that lists them.

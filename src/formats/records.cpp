@@ -1,0 +1,151 @@
+#include "formats/records.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace scidb::formats {
+namespace {
+
+constexpr size_t nowhere = std::string_view::npos;
+
+bool starts_field(std::string_view text, size_t at, const Punctuation& punctuation) {
+  const char delimiter = punctuation.delimiter;
+  while (punctuation.trims && at > 0 && (text[at - 1] == ' ' || text[at - 1] == '\t') && text[at - 1] != delimiter)
+    --at;
+  return at == 0 || text[at - 1] == delimiter || text[at - 1] == '\n' || text[at - 1] == '\r';
+}
+
+size_t opening_quote(std::string_view text, size_t from, char quote, const Punctuation& punctuation) {
+  size_t at = text.find(quote, from);
+  while (at != nowhere && !starts_field(text, at, punctuation)) at = text.find(quote, at + 1);
+  return at;
+}
+
+// `plain` is cleared if there is an escape on the way.
+size_t closing_quote(std::string_view text, size_t opening, bool& plain) {
+  const char quote = text[opening];
+  for (size_t at = opening + 1; at < text.size(); ++at) {
+    const bool escape = text[at] == '\\' && quote == '\'';
+    if (!escape && text[at] != quote) continue;
+    if (!escape && (at + 1 == text.size() || text[at + 1] != quote)) return at;
+    plain = false;
+    ++at;
+  }
+  return nowhere;
+}
+
+}  // namespace
+
+bool needs_guard(std::string_view text) {
+  static constexpr CharSet starts_formula("=+-@\t\r\n");
+  const size_t first = text.find_first_not_of("' ");
+  return first != nowhere && starts_formula(text[first]);
+}
+
+char unescape(char letter) {
+  switch (letter) {
+    case 'n': return '\n';
+    case 't': return '\t';
+    case 'r': return '\r';
+    case 'f': return '\f';
+    case 'v': return '\v';
+    case '0': return '\0';
+    default: return letter;
+  }
+}
+
+size_t whole_records(std::string_view text, Punctuation& punctuation) {
+  if (punctuation.quote == Punctuation::guess) {
+    const size_t first = std::min(opening_quote(text, 0, '"', punctuation), opening_quote(text, 0, '\'', punctuation));
+    if (first != nowhere) punctuation.quote = text[first];
+  }
+  const bool has_quotes = punctuation.quote != 0 && punctuation.quote != Punctuation::guess;
+  // The last byte may be the first half of a line end.
+  if (text.ends_with('\r')) text.remove_suffix(1);
+  size_t cut = 0;
+  for (size_t from = 0; from < text.size();) {
+    const size_t opening = has_quotes ? opening_quote(text, from, punctuation.quote, punctuation) : nowhere;
+    size_t end = std::min(opening, text.size());
+    while (end > from && text[end - 1] != '\n' && text[end - 1] != '\r') --end;
+    if (end > from) cut = end;
+    bool plain = true;
+    const size_t closing = opening == nowhere ? nowhere : closing_quote(text, opening, plain);
+    from = closing == nowhere ? nowhere : closing + 1;
+  }
+  return cut;
+}
+
+RecordScanner::RecordScanner(std::string_view text, const Punctuation& punctuation)
+    : at_(text.data()),
+      end_(text.data() + text.size()),
+      punctuation_(punctuation),
+      field_ends_(std::string{punctuation.delimiter, '\n', '\r'}) {
+  if (punctuation_.quote == Punctuation::guess) punctuation_.quote = 0;
+}
+
+Field RecordScanner::read_field() {
+  while (punctuation_.trims && at_ != end_ && is_padding(*at_)) ++at_;
+  if (at_ != end_ && *at_ == punctuation_.quote && punctuation_.quote != 0) return read_quoted();
+  const char* first = at_;
+  const char* last = first;
+  while (last != end_ && !field_ends_(*last)) ++last;
+  at_ = last;
+  while (punctuation_.trims && last != first && is_padding(last[-1])) --last;
+  const std::string_view raw(first, last - first);
+  if (!punctuation_.escapes || raw.find('\\') == nowhere) return {raw, raw};
+  unescaped_.clear();
+  for (size_t i = 0; i < raw.size(); ++i)
+    unescaped_ += raw[i] == '\\' && i + 1 < raw.size() ? unescape(raw[++i]) : raw[i];
+  return {raw, unescaped_};
+}
+
+Field RecordScanner::read_quoted() {
+  const std::string_view rest(at_, end_ - at_);
+  bool plain = true;
+  const size_t closing = closing_quote(rest, 0, plain);
+  if (closing == nowhere) {
+    at_ = end_;
+    return {rest, rest, true, "has a quote that is not closed"};
+  }
+  Field field = {rest.substr(0, closing + 1), rest.substr(1, closing - 1), true};
+  for (at_ += closing + 1; at_ != end_ && !field_ends_(*at_); ++at_) {
+    if (is_padding(*at_)) continue;
+    field.fault = "goes on after its closing quote";
+    field.raw = {rest.data(), at_ + 1};
+  }
+  if (!plain) {
+    unescaped_.clear();
+    for (size_t i = 0; i < field.text.size(); ++i) {
+      const bool escapes = field.text[i] == rest[0] || (field.text[i] == '\\' && rest[0] == '\'');
+      if (escapes && (field.text[i + 1] == rest[0] || field.text[i + 1] == '\\')) ++i;
+      unescaped_ += field.text[i];
+    }
+    field.text = unescaped_;
+  }
+  if (punctuation_.guarded && rest[0] == '"' && field.text.starts_with('\'') && needs_guard(field.text)) {
+    field.text.remove_prefix(1);
+  }
+  return field;
+}
+
+bool RecordScanner::skip_blank_record(bool or_delimiters) {
+  const char* at = at_;
+  while (or_delimiters && at != end_ && (*at == punctuation_.delimiter || is_padding(*at))) ++at;
+  if (at != end_ && *at != '\n' && *at != '\r') return false;
+  at_ = at;
+  next_field();
+  return true;
+}
+
+std::vector<std::string> RecordScanner::read_record() {
+  // More fields than an array can have attributes need not be told apart.
+  constexpr size_t most_fields = 4096;
+  std::vector<std::string> fields;
+  do {
+    const Field field = read_field();
+    if (fields.size() < most_fields) fields.emplace_back(field.text);
+  } while (next_field());
+  return fields;
+}
+
+}  // namespace scidb::formats

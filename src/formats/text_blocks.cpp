@@ -1,0 +1,112 @@
+#include "formats/text_blocks.h"
+
+#include <iconv.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "array/error.h"
+
+namespace scidb::formats {
+namespace {
+
+constexpr size_t block_bytes = size_t{512} << 10;
+// No thread can be cancelled in the middle of a record.
+constexpr size_t longest_record = size_t{128} << 20;
+
+class MemoryFile final : public InputFile {
+ public:
+  explicit MemoryFile(Bytes bytes) : bytes_(std::move(bytes)) {}
+  uint64_t size() const override { return bytes_.size; }
+  Bytes read(uint64_t offset, size_t count) const override {
+    if (offset > size() || count > size() - offset) throw error(sqlstate::bad_file_format, "file is truncated");
+    return {bytes_.buffer.from(offset), count};
+  }
+
+ private:
+  Bytes bytes_;
+};
+
+TextBlock read_block(const InputFile& file, uint64_t offset, FindCut find_cut) {
+  for (size_t size = block_bytes; size <= longest_record; size *= 2) {
+    checkpoint();
+    Bytes bytes = file.read_up_to(offset, size);
+    const size_t cut = find_cut(bytes.view());
+    if (offset + bytes.size == file.size()) return {bytes, offset};
+    if (cut > 0) return {{bytes.buffer, cut}, offset};
+  }
+  throw error(sqlstate::limit_exceeded, "line {} starts a record of more than 128 MB", place_of(file, offset).line)
+      .with_hint("Look for a quote that is not closed.");
+}
+
+}  // namespace
+
+Bytes InputFile::read_up_to(uint64_t offset, size_t count) const {
+  return offset < size() ? read(offset, std::min<uint64_t>(count, size() - offset)) : Bytes();
+}
+
+InputFilePtr file_in_memory(Bytes bytes) { return std::make_shared<MemoryFile>(std::move(bytes)); }
+
+std::vector<TextBlock> read_blocks(const InputFile& file, uint64_t& offset, FindCut find_cut) {
+  // A block's columns can be many times its text.
+  const size_t affordable = std::max<size_t>(1, memory_limit() / 64 / block_bytes);
+  const size_t count = std::min<size_t>(affordable, 8 * host().thread_count());
+  std::vector<TextBlock> blocks;
+  while (blocks.size() < count && offset < file.size()) {
+    blocks.push_back(read_block(file, offset, find_cut));
+    offset += blocks.back().bytes.size;
+  }
+  return blocks;
+}
+
+TextPlace place_of(const InputFile& file, uint64_t offset) {
+  const Bytes head = file.read_up_to(0, block_bytes);
+  const bool old_mac = head.view().find('\n') == std::string_view::npos;
+  const char line_end = old_mac && head.view().find('\r') != std::string_view::npos ? '\r' : '\n';
+  uint64_t line = 1, line_start = 0;
+  for (uint64_t first = 0; first < offset; first += block_bytes) {
+    checkpoint();
+    const Bytes bytes = file.read_up_to(first, std::min<uint64_t>(block_bytes, offset - first));
+    const std::string_view text = bytes.view();
+    line += std::count(text.begin(), text.end(), line_end);
+    if (const size_t last = text.rfind(line_end); last != std::string_view::npos) line_start = first + last + 1;
+  }
+  return {line, offset - line_start + 1};
+}
+
+uint64_t start_of_text(const InputFile& file) {
+  constexpr std::string_view mark = "\xef\xbb\xbf";
+  return file.read_up_to(0, mark.size()).view() == mark ? mark.size() : 0;
+}
+
+std::optional<size_t> transcode(std::string_view text, const char* from, const char* to,
+                                FunctionRef<void(std::string_view)> sink) {
+  iconv_t opened = iconv_open(to, from);
+  if (opened == reinterpret_cast<iconv_t>(-1))
+    throw error(sqlstate::not_supported, "cannot convert {} to {}", from, to);
+  const std::unique_ptr<std::remove_pointer_t<iconv_t>, int (*)(iconv_t)> converter(opened, iconv_close);
+  std::array<char, 16384> buffer;
+  char* in = const_cast<char*>(text.data());
+  for (size_t left = text.size(); left > 0;) {
+    checkpoint();
+    char* out = buffer.data();
+    size_t room = buffer.size();
+    if (iconv(opened, &in, &left, &out, &room) == static_cast<size_t>(-1) && errno != E2BIG) return text.size() - left;
+    sink({buffer.data(), buffer.size() - room});
+  }
+  return std::nullopt;
+}
+
+std::string excerpt(std::string_view text) {
+  constexpr size_t longest = 60;
+  size_t length = std::min(text.size(), longest);
+  while (length > 0 && length < text.size() && (text[length] & 0xc0) == 0x80) --length;
+  const bool valid = !transcode(text.substr(0, length), "UTF-8", "UTF-32LE", [](std::string_view) {});
+  std::string shown = "\"";
+  for (const unsigned char byte : text.substr(0, length)) {
+    shown += byte < ' ' || (byte >= 0x7f && !valid) ? fmt::format("\\x{:02x}", byte) : std::string(1, byte);
+  }
+  return shown + (length < text.size() ? "...\"" : "\"");
+}
+
+}  // namespace scidb::formats

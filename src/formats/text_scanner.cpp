@@ -1,0 +1,74 @@
+#include "formats/text_scanner.h"
+
+#include <algorithm>
+
+namespace scidb::formats {
+namespace {
+
+constexpr size_t nowhere = std::string_view::npos;
+
+bool is_quote(char character) { return character == '\'' || character == '"'; }
+
+size_t closing_quote(std::string_view text, size_t opening) {
+  for (size_t at = opening + 1; at < text.size(); at += text[at] == '\\' ? 2 : 1) {
+    if (text[at] == text[opening]) return at;
+  }
+  return nowhere;
+}
+
+bool is_escaped(std::string_view text, size_t at) { return at > 0 && text[at - 1] == '\\'; }
+
+// The last place in [from, to) where a cell, a position or a row starts, or else 0.
+size_t last_opening(std::string_view text, size_t from, size_t to) {
+  static constexpr CharSet openings("([{");
+  for (size_t at = to; at-- > from;) {
+    if (openings(text[at]) && !is_escaped(text, at)) return at;
+  }
+  return 0;
+}
+
+}  // namespace
+
+Field TextScanner::read_value() {
+  Field field = {{}, {}, is_quote(peek())};
+  const std::string_view text = rest();
+  size_t length = 0;
+  if (field.quoted) {
+    length = closing_quote(text, 0) + 1;
+    if (length == 0) return {text, text, true, "has a quote that is not closed"};
+  } else {
+    while (length < text.size() && !word_ends(text[length])) length += text[length] == '\\' ? 2 : 1;
+  }
+  field.raw = text.substr(0, length);
+  field.text = field.quoted ? text.substr(1, length - 2) : field.raw;
+  at_ += field.raw.size();
+  if (field.text.find('\\') == nowhere) return field;
+  unescaped_.clear();
+  for (size_t i = 0; i < field.text.size(); ++i) {
+    unescaped_ += field.text[i] == '\\' && i + 1 < field.text.size() ? unescape(field.text[++i]) : field.text[i];
+  }
+  field.text = unescaped_;
+  return field;
+}
+
+size_t TextScanner::whole_cells(std::string_view text) {
+  size_t cut = 0, last_comma = nowhere;
+  size_t next_single = text.find('\''), next_double = text.find('"');
+  for (size_t from = 0; from < text.size();) {
+    if (next_single < from) next_single = text.find('\'', from);
+    if (next_double < from) next_double = text.find('"', from);
+    const size_t quote = std::min({next_single, next_double, text.size()});
+    cut = std::max(cut, last_opening(text, from, quote));
+    const size_t comma = cut == 0 ? text.substr(from, quote - from).rfind(',') : nowhere;
+    if (comma != nowhere && !is_escaped(text, from + comma)) last_comma = from + comma;
+    if (quote == text.size()) break;
+    const size_t closing = quote == 0 || word_ends(text[quote - 1]) ? closing_quote(text, quote) : quote;
+    from = closing == nowhere ? nowhere : closing + 1;
+  }
+  if (cut > 0 || text.empty() || last_comma == nowhere) return cut;
+  // Values without parentheses: any comma will do, once the bracket that the text may start with has closed.
+  const size_t closed = text[0] == '(' ? nowhere : text[0] == '{' ? text.find('}') : 0;
+  return last_comma > closed ? last_comma + 1 : 0;
+}
+
+}  // namespace scidb::formats
