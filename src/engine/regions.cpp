@@ -14,13 +14,6 @@ namespace {
 // A list this long takes about half a gigabyte, and stands for 2 TB of doubles.
 constexpr double most_regions = 1 << 22;
 
-void check_region_count(double count, double cells) {
-  if (count <= most_regions) return;
-  throw error(sqlstate::limit_exceeded, "cannot visit {:.3g} cells in one query", cells)
-      .with_detail(fmt::format("The limit is {:.3g}.", most_regions * chunk_cells))
-      .with_hint("Select a part of the array with between or subarray.");
-}
-
 // The coordinate in (low, high] that is a multiple of the greatest power of two, so cuts fall on chunk edges.
 Coordinate roundest_inside(Range range) {
   if (range.low < 0 && range.high >= 0) return 0;
@@ -88,6 +81,13 @@ void split(Regions regions, double target, Regions& parts) {
 }
 
 }  // namespace
+
+void check_region_count(double count, double cells) {
+  if (count <= most_regions) return;
+  throw error(sqlstate::limit_exceeded, "cannot visit {:.3g} cells in one query", cells)
+      .with_detail(fmt::format("The limit is {:.3g}.", most_regions * chunk_cells))
+      .with_hint("Select a part of the array with between or subarray.");
+}
 
 double total_cells(const Regions& regions) {
   double cells = 0;

@@ -20,6 +20,8 @@ struct Region {
 
 using Regions = std::vector<Region>;
 
+// Refuses a list too long to hold, which would stand for that many cells.
+void check_region_count(double count, double cells);
 double total_cells(const Regions& regions);
 // Has no ranges if there are no regions.
 Box bounding_box(const Regions& regions);

@@ -1,0 +1,89 @@
+// + - * / % on numbers. Integers never wrap.
+#include <cmath>
+#include <functional>
+#include <limits>
+
+#include "engine/expression/kernels.h"
+
+namespace scidb {
+namespace {
+
+Error overflow(TypeId type, const std::string& left, char operation, const std::string& right) {
+  return error(sqlstate::out_of_range, "{} overflow in {} {} {}", type_name(type), left, operation, right)
+      .with_hint("Cast an operand to a wider type, such as int64 or double.");
+}
+
+template <char symbol, class T, class Out = T>
+struct IntegerOperation {
+  static bool fails(Out& out, T a, T b) {
+    if constexpr (symbol == '/' || symbol == '%') {
+      const bool overflows = std::is_signed_v<T> && a == std::numeric_limits<T>::min() && b == static_cast<T>(-1);
+      const T divisor = b == 0 || overflows ? 1 : b;
+      // A 32-bit division is several times faster on many CPUs.
+      if (sizeof(T) == 8 && static_cast<uint64_t>(a | divisor) >> 32 == 0) {
+        const auto x = static_cast<uint32_t>(a);
+        const auto y = static_cast<uint32_t>(divisor);
+        out = symbol == '/' ? x / y : x % y;
+      } else {
+        out = symbol == '/' ? a / divisor : a % divisor;
+      }
+      return b == 0 || (symbol == '/' && overflows);
+    } else if constexpr (symbol == '*') {
+      return __builtin_mul_overflow(a, b, &out);
+    } else if constexpr (std::is_unsigned_v<T>) {
+      return symbol == '+' ? __builtin_add_overflow(a, b, &out) : __builtin_sub_overflow(a, b, &out);
+    } else {
+      // Unlike the builtins, a test of the sign bits is vectorized.
+      out = static_cast<T>(symbol == '+' ? a + b : a - b);
+      return ((a ^ out) & (symbol == '+' ? b ^ out : a ^ b)) < 0;
+    }
+  }
+  static Error blame(T a, T b) {
+    if (b == 0 && (symbol == '/' || symbol == '%')) return error(sqlstate::division_by_zero, "division by zero");
+    return overflow(number_type<Out>(), std::to_string(a), symbol, std::to_string(b));
+  }
+};
+
+template <class T>
+struct IntegerNegation {
+  using Out = std::make_signed_t<T>;
+  static bool fails(Out& out, T a) { return __builtin_sub_overflow(0, a, &out); }
+  static Error blame(T a) { return overflow(number_type<Out>(), "0", '-', std::to_string(a)); }
+};
+
+template <class T>
+T remainder_of(T a, T b) {
+  return std::fmod(a, b);
+}
+
+template <char symbol, class T, class Out = T>
+void add_integer_operation(FunctionList& list) {
+  constexpr TypeId type = number_type<T>();
+  list.add(std::string(1, symbol), {type, type}, number_type<Out>(),
+           checked_kernel<IntegerOperation<symbol, T, Out>, Out, T, T>);
+}
+
+}  // namespace
+
+void add_arithmetic(FunctionList& list) {
+  for_each_number_type([&]<class T>(T, TypeId type) {
+    if constexpr (std::is_floating_point_v<T>) {
+      list.add_simd("+", {type, type}, type, simd_kernel<std::plus<>, T, T, T>);
+      list.add_simd("-", {type, type}, type, simd_kernel<std::minus<>, T, T, T>);
+      list.add_simd("*", {type, type}, type, simd_kernel<std::multiplies<>, T, T, T>);
+      list.add_simd("/", {type, type}, type, simd_kernel<std::divides<>, T, T, T>);
+      list.add("%", {type, type}, type, row_kernel<remainder_of<T>>);
+      list.add_simd("-", {type}, type, simd_kernel<std::negate<>, T, T>);
+    } else {
+      using Signed = std::make_signed_t<T>;
+      add_integer_operation<'+', T>(list);
+      add_integer_operation<'-', T, Signed>(list);
+      add_integer_operation<'*', T>(list);
+      add_integer_operation<'/', T>(list);
+      add_integer_operation<'%', T>(list);
+      list.add("-", {type}, number_type<Signed>(), checked_kernel<IntegerNegation<T>, Signed, T>);
+    }
+  });
+}
+
+}  // namespace scidb

@@ -1,0 +1,278 @@
+#include "engine/expression/evaluator.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "array/error.h"
+#include "array/simd.h"
+#include "engine/runtime.h"
+
+namespace scidb {
+namespace {
+
+using Kind = Expression::Kind;
+
+// The values that one step works on. A few such vectors fit the L1 cache.
+constexpr size_t vector_size = 512;
+constexpr size_t most_arguments = 8;
+constexpr std::array<uint8_t, vector_size> no_mask{};
+
+// Room for one step's result. The padding keeps slots from sharing cache sets.
+struct Slot {
+  alignas(64) std::array<std::string_view, vector_size> values;
+  std::array<uint8_t, vector_size> missing, skip;
+  std::array<char, 320> padding;
+};
+
+struct Step {
+  const Expression* expression;
+  std::vector<Step> arguments = {};
+  size_t slot = 0;
+  size_t mask_slot = 0;
+  bool reads_skip = false;  // it or any step below it
+  Column constant = {};
+};
+
+struct Operand {
+  const void* values;
+  const uint8_t* missing;
+};
+
+const uint8_t* or_none(const uint8_t* mask) { return mask ? mask : no_mask.data(); }
+
+SCIDB_SIMD void mark_either(const uint8_t* a, const uint8_t* b, uint8_t* out, size_t size) {
+  for (size_t i = 0; i < size; ++i) out[i] = (a[i] | b[i]) != 0;
+}
+
+// Marks the rows that are skipped already, or where "the condition is `value`" is as `when` says.
+SCIDB_SIMD void mark_where(Operand condition, uint8_t value, bool when, const uint8_t* skip, uint8_t* out, size_t size) {
+  const auto* truth = static_cast<const uint8_t*>(condition.values);
+  for (size_t i = 0; i < size; ++i) {
+    out[i] = skip[i] | ((((truth[i] != 0) == value) & (condition.missing[i] == 0)) == when);
+  }
+}
+
+template <class T>
+SCIDB_SIMD void choose(const uint8_t* take_second, const T* first, const T* second, T* out, size_t size) {
+  for (size_t i = 0; i < size; ++i) {
+    const T a = first[i];
+    const T b = second[i];
+    out[i] = take_second[i] ? b : a;
+  }
+}
+
+// `decisive` is the value that settles the result: false for `and`, true for `or`.
+SCIDB_SIMD void combine_truths(Operand left, Operand right, uint8_t decisive, uint8_t* __restrict out,
+                               uint8_t* __restrict missing, size_t size) {
+  const auto* a = static_cast<const uint8_t*>(left.values);
+  const auto* b = static_cast<const uint8_t*>(right.values);
+  for (size_t i = 0; i < size; ++i) {
+    const uint8_t settled =
+        (((a[i] != 0) == decisive) & (left.missing[i] == 0)) | (((b[i] != 0) == decisive) & (right.missing[i] == 0));
+    out[i] = settled == decisive;
+    missing[i] = (settled == 0) & ((left.missing[i] | right.missing[i]) != 0);
+  }
+}
+
+class Compiler {
+ public:
+  Step compile(const Expression& expression) {
+    Step step{&expression};
+    if (expression.kind == Kind::Constant) step.constant = Column::repeat(expression.constant, vector_size);
+    if (is_leaf(step)) return step;
+    if (expression.arguments.size() > most_arguments) {
+      throw error(sqlstate::limit_exceeded, "a function can take at most {} arguments", most_arguments);
+    }
+    step.reads_skip = expression.kind == Kind::Call && expression.function.reads_skip;
+    const bool is_branching = expression.kind != Kind::Call;
+    for (const ExpressionPtr& argument : expression.arguments) {
+      step.arguments.push_back(compile(*argument));
+      step.reads_skip |= step.arguments.back().reads_skip;
+      if (is_branching && step.arguments.size() == 1) step.mask_slot = acquire();
+    }
+    step.slot = acquire();
+    if (is_branching) free_.push_back(step.mask_slot);
+    for (const Step& argument : step.arguments) {
+      if (!is_leaf(argument)) free_.push_back(argument.slot);
+    }
+    return step;
+  }
+  size_t slot_count() const { return slot_count_; }
+
+ private:
+  static bool is_leaf(const Step& step) { return step.expression->kind < Kind::Call; }
+  size_t acquire() {
+    if (free_.empty()) return slot_count_++;
+    const size_t slot = free_.back();
+    free_.pop_back();
+    return slot;
+  }
+
+  std::vector<size_t> free_;
+  size_t slot_count_ = 0;
+};
+
+// One pass of a program over a tile.
+class Pass {
+ public:
+  Pass(const Tile& tile, size_t slot_count, TextArena& text)
+      : tile_(tile), slots_(Buffer::allocate(slot_count, sizeof(Slot))), text_(text) {}
+
+  void move_to(size_t first) {
+    first_ = first;
+    size_ = std::min(vector_size, tile_.size - first);
+  }
+  size_t size() const { return size_; }
+
+  // A step that computes writes its values at `out`, if that is given.
+  Operand run(const Step& step, const uint8_t* skip, void* out = nullptr) {
+    const Expression& expression = *step.expression;
+    switch (expression.kind) {
+      case Kind::Constant: return {step.constant.data<void>(), step.constant.missing_bytes()};
+      case Kind::Attribute: return current(tile_.columns[expression.place]);
+      case Kind::Coordinate: return current(coordinates(expression.place));
+      default: break;
+    }
+    Slot& slot = slots_.as<Slot>()[step.slot];
+    if (!out) out = slot.values.data();
+    if (expression.kind == Kind::Call) return run_call(step, skip, slot, out);
+    return expression.kind == Kind::If ? run_if(step, skip, slot, out) : run_logical(step, skip, slot, out);
+  }
+
+ private:
+  Operand current(const Column& column) {
+    if (first_ == 0) text_.keep(column.text);
+    return {column.data<char>() + first_ * width_of(column.type), column.missing ? column.missing_bytes() + first_ : nullptr};
+  }
+
+  const Column& coordinates(size_t dimension) {
+    coordinates_.resize(tile_.box.size());
+    if (!coordinates_[dimension]) coordinates_[dimension] = tile_.coordinate_column(dimension);
+    return coordinates_[dimension];
+  }
+
+  Operand run_call(const Step& step, const uint8_t* skip, Slot& slot, void* out) {
+    const Function& function = step.expression->function;
+    std::array<const void*, most_arguments> values;
+    std::array<const uint8_t*, most_arguments> masks;
+    const size_t count = step.arguments.size();
+    for (size_t i = 0; i < count; ++i) {
+      const Operand argument = run(step.arguments[i], skip);
+      values[i] = argument.values;
+      masks[i] = argument.missing;
+    }
+    const uint8_t* missing = nullptr;
+    if (function.nulls == Nulls::Custom) {
+      std::memset(slot.missing.data(), 0, size_);
+    } else {
+      for (const uint8_t* mask : std::span(masks.data(), count)) {
+        if (!mask) continue;
+        if (function.nulls == Nulls::KeepCode) {
+          std::memcpy(slot.missing.data(), mask, size_);
+        } else {
+          // In place only for a third mask, which is rare and need not be vectorized.
+          mark_either(mask, or_none(missing), slot.missing.data(), size_);
+        }
+        missing = slot.missing.data();
+      }
+    }
+    if (function.reads_skip && missing) {
+      mark_either(missing, or_none(skip), slot.skip.data(), size_);
+      skip = slot.skip.data();
+    }
+    // A kernel may leave skipped rows alone, and a string there must be safe to read.
+    if (is_bytes(function.result)) std::fill_n(static_cast<std::string_view*>(out), size_, std::string_view());
+    function.kernel({size_, values.data(), masks.data(), skip, out, slot.missing.data(), &text_, function.state.get()});
+    return {out, function.nulls == Nulls::Custom && !function.never_null ? slot.missing.data() : missing};
+  }
+
+  Operand run_if(const Step& step, const uint8_t* skip, Slot& slot, void* out) {
+    Operand condition = run(step.arguments[0], skip);
+    condition.missing = or_none(condition.missing);
+    uint8_t* mask = slots_.as<Slot>()[step.mask_slot].skip.data();
+    const Operand then = run_branch(step, 1, condition, skip, mask);
+    const Operand otherwise = run_branch(step, 2, condition, skip, mask);
+    mark_where(condition, 1, true, no_mask.data(), mask, size_);
+    with_width(width_of(step.expression->type.id), [&]<class T>(T) {
+      choose(mask, static_cast<const T*>(otherwise.values), static_cast<const T*>(then.values), static_cast<T*>(out), size_);
+    });
+    if (!then.missing && !otherwise.missing) return {out, nullptr};
+    choose(mask, or_none(otherwise.missing), or_none(then.missing), slot.missing.data(), size_);
+    return {out, slot.missing.data()};
+  }
+
+  Operand run_branch(const Step& step, size_t branch, Operand condition, const uint8_t* skip, uint8_t* mask) {
+    if (!step.arguments[branch].reads_skip) return run(step.arguments[branch], skip);
+    mark_where(condition, 1, branch == 2, or_none(skip), mask, size_);
+    return run(step.arguments[branch], mask);
+  }
+
+  Operand run_logical(const Step& step, const uint8_t* skip, Slot& slot, void* out) {
+    const uint8_t decisive = step.expression->kind == Kind::Or;
+    const Operand left = run(step.arguments[0], skip);
+    if (step.arguments[1].reads_skip) {
+      uint8_t* mask = slots_.as<Slot>()[step.mask_slot].skip.data();
+      mark_where({left.values, or_none(left.missing)}, decisive, true, or_none(skip), mask, size_);
+      skip = mask;
+    }
+    const Operand right = run(step.arguments[1], skip);
+    combine_truths({left.values, or_none(left.missing)}, {right.values, or_none(right.missing)}, decisive,
+                   static_cast<uint8_t*>(out), slot.missing.data(), size_);
+    return {out, left.missing || right.missing ? slot.missing.data() : nullptr};
+  }
+
+  const Tile& tile_;
+  Buffer slots_;
+  TextArena& text_;
+  std::vector<Column> coordinates_;
+  size_t first_ = 0, size_ = 0;
+};
+
+}  // namespace
+
+struct Evaluator::Program {
+  ExpressionPtr expression;
+  Step root;
+  size_t slot_count;
+};
+
+Evaluator::Evaluator(ExpressionPtr expression) {
+  Compiler compiler;
+  Step root = compiler.compile(*expression);
+  program_ = std::make_shared<const Program>(Program{std::move(expression), std::move(root), compiler.slot_count()});
+}
+
+Column Evaluator::evaluate(const Tile& tile) const {
+  const Expression& expression = *program_->expression;
+  if (expression.kind == Kind::Attribute) return tile.columns[expression.place];
+  if (expression.kind == Kind::Coordinate) return tile.coordinate_column(expression.place);
+  if (expression.kind == Kind::Constant) return Column::repeat(expression.constant, tile.size);
+
+  Column result = Column::allocate(expression.type.id, tile.size);
+  const size_t width = width_of(result.type);
+  TextArena text;
+  Pass pass(tile, program_->slot_count, text);
+  for (size_t first = 0; first < tile.size; first += vector_size) {
+    // A long expression can take milliseconds for one vector.
+    if (first % (16 * vector_size) == 0 || expression.size > 16) checkpoint();
+    pass.move_to(first);
+    const uint8_t* skip = tile.absent ? tile.absent_bytes() + first : nullptr;
+    const uint8_t* missing = pass.run(program_->root, skip, result.data<char>() + first * width).missing;
+    if (!missing || (!result.missing && std::memcmp(missing, no_mask.data(), pass.size()) == 0)) continue;
+    if (!result.missing) result.missing = Buffer::filled(tile.size, 0);
+    std::memcpy(result.missing_bytes() + first, missing, pass.size());
+  }
+  if (is_bytes(result.type)) {
+    text.keep(program_);
+    result.text = std::make_shared<TextArena>(std::move(text));
+  }
+  return result;
+}
+
+Value evaluate_constant(const ExpressionPtr& expression) {
+  if (expression->kind == Kind::Constant) return expression->constant;
+  return Evaluator(expression).evaluate(Tile::dense({{0, 0}})).at(0);
+}
+
+}  // namespace scidb
