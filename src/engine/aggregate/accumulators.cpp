@@ -1,0 +1,309 @@
+#include "engine/aggregate/accumulators.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <numeric>
+
+#include "array/error.h"
+#include "array/hash.h"
+#include "engine/runtime.h"
+
+namespace scidb {
+namespace {
+
+// An accumulator made of one State for each group. Self has add_row, merge_state and result.
+template <class Self, class State>
+class StateForEachGroup : public Accumulator {
+ public:
+  explicit StateForEachGroup(TypeId result) : result_(result) {}
+
+  void resize(size_t groups) final { states_.resize(groups); }
+  void add(std::span<const Column> arguments, std::span<const Row> groups) override {
+    for (size_t row = 0; row < groups.size(); ++row) {
+      if (groups[row] != no_row) self().add_row(states_[groups[row]], arguments, row);
+    }
+  }
+  void merge(const Accumulator& other, std::span<const Row> groups) final {
+    const Vector<State>& theirs = static_cast<const StateForEachGroup&>(other).states_;
+    for (size_t i = 0; i < groups.size(); ++i) {
+      if (i % 256 == 0) checkpoint();
+      if (groups[i] != no_row) self().merge_state(states_[groups[i]], theirs[i]);
+    }
+  }
+  Column finish() final {
+    ColumnBuilder results(result_, states_.size());
+    for (State& state : states_) {
+      checkpoint();
+      results.push_value(self().result(state));
+    }
+    return results.finish();
+  }
+
+ protected:
+  TypeId result_type() const { return result_; }
+
+ private:
+  Self& self() { return static_cast<Self&>(*this); }
+
+  TypeId result_;
+  Vector<State> states_;
+};
+
+struct Best {
+  Value key, result;
+};
+
+class Extreme : public StateForEachGroup<Extreme, Best> {
+ public:
+  Extreme(Type key, TypeId result, bool greatest) : StateForEachGroup(result), key_(std::move(key)), greatest_(greatest) {}
+
+  // The server ranks a batch at once, so that only each group's best row is compared on its own.
+  void add(std::span<const Column> arguments, std::span<const Row> groups) override {
+    if (key_.id != TypeId::Sql) return StateForEachGroup::add(arguments, groups);
+    Column keys = arguments[0];
+    keys.missing = Buffer::allocate(groups.size());
+    std::transform(groups.begin(), groups.end(), keys.missing_bytes(), [](Row group) { return group == no_row; });
+    const Column ranks = ranks_of(keys);
+    Vector<Row> rows(groups.size());
+    std::iota(rows.begin(), rows.end(), 0);
+    std::stable_sort(rows.begin(), rows.end(), [&](Row a, Row b) {
+      return groups[a] != groups[b] ? groups[a] < groups[b] : wins(compare(ranks, a, ranks, b));
+    });
+    Vector<Row> best(groups.size(), no_row);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      if (i == 0 || groups[rows[i]] != groups[rows[i - 1]]) best[rows[i]] = groups[rows[i]];
+    }
+    StateForEachGroup::add(arguments, best);
+  }
+
+  void add_row(Best& best, std::span<const Column> arguments, size_t row) const {
+    const Column& keys = arguments.front();
+    const bool is_better = best.key.is_null() || with_storage_type(keys.type, [&]<class T>(T) {
+                             return beats(keys.data<T>()[row], best.key.as<T>());
+                           });
+    if (is_better) best = {keys.at(row), arguments.back().at(row)};
+  }
+  void merge_state(Best& best, const Best& other) const {
+    if (other.key.is_null()) return;
+    const bool is_better = best.key.is_null() || with_storage_type(key_.id, [&]<class T>(T) {
+                             return beats(other.key.as<T>(), best.key.as<T>());
+                           });
+    if (is_better) best = other;
+  }
+  static Value result(const Best& best) { return best.result; }
+
+ private:
+  bool wins(int order) const { return greatest_ ? order > 0 : order < 0; }
+  // As in the folds, a NaN wins.
+  template <class T>
+  bool beats(T candidate, T best) const {
+    return std::isnan(candidate) ? !std::isnan(best) : greatest_ ? candidate > best : candidate < best;
+  }
+  bool beats(std::string_view candidate, std::string_view best) const {
+    if (key_.id != TypeId::Sql) return wins(compare_bytes(key_.id, candidate, best));
+    const Column ranks = ranks_of(Column::from_values(key_.id, {{Value::of(key_.id, candidate), Value::of(key_.id, best)}}));
+    return wins(compare(ranks, 0, ranks, 1));
+  }
+  Column ranks_of(const Column& values) const {
+    Column ranks;
+    on_backend_thread([&] { ranks = host().rank_sql_values(key_, values); });
+    return ranks;
+  }
+
+  Type key_;
+  bool greatest_;
+};
+
+// The value of that rank. Unlike std::nth_element over a long range, it can be cancelled.
+double select(std::span<double> values, size_t rank) {
+  constexpr size_t quick = 1 << 20;
+  while (values.size() > quick) {
+    std::array<double, 255> sample{};
+    for (size_t i = 0; i < sample.size(); ++i) sample[i] = values[mix_bits(i) % values.size()];
+    std::nth_element(sample.begin(), sample.begin() + sample.size() / 2, sample.end());
+    const double pivot = sample[sample.size() / 2];
+    const auto move_to_front = [](std::span<double> range, auto belongs) {
+      size_t front = 0;
+      for (size_t i = 0; i < range.size(); ++i) {
+        if (i % quick == 0) checkpoint();
+        std::swap(range[i], range[front]);
+        front += belongs(range[front]);
+      }
+      return front;
+    };
+    const size_t below = move_to_front(values, [=](double x) { return x < pivot; });
+    if (rank < below) {
+      values = values.first(below);
+      continue;
+    }
+    const size_t through = below + move_to_front(values.subspan(below), [=](double x) { return x == pivot; });
+    if (rank < through) return pivot;
+    values = values.subspan(through);
+    rank -= through;
+  }
+  std::nth_element(values.begin(), values.begin() + static_cast<ptrdiff_t>(rank), values.end());
+  return values[rank];
+}
+
+class Median : public StateForEachGroup<Median, Vector<double>> {
+ public:
+  Median() : StateForEachGroup(TypeId::Double) {}
+
+  static void add_row(Vector<double>& values, std::span<const Column> arguments, size_t row) {
+    values.push_back(arguments[0].data<double>()[row]);
+  }
+  static void merge_state(Vector<double>& values, const Vector<double>& others) {
+    values.insert(values.end(), others.begin(), others.end());
+  }
+  static Value result(Vector<double>& values) {
+    if (values.empty()) return {};
+    if (std::any_of(values.begin(), values.end(), [](double x) { return std::isnan(x); })) return Value::real(NAN);
+    const size_t half = values.size() / 2;
+    const double upper = select(values, half);
+    if (values.size() % 2 == 1) return Value::real(upper);
+    const double lower = *std::max_element(values.begin(), values.begin() + static_cast<ptrdiff_t>(half));
+    return Value::real(lower == upper ? upper : lower / 2 + upper / 2);
+  }
+};
+
+class Concatenation : public StateForEachGroup<Concatenation, Vector<char>> {
+ public:
+  Concatenation() : StateForEachGroup(TypeId::String) {}
+
+  static void add_row(Vector<char>& text, std::span<const Column> arguments, size_t row) {
+    merge_state(text, arguments[0].data<std::string_view>()[row]);
+  }
+  static void merge_state(Vector<char>& text, std::span<const char> more) { text.insert(text.end(), more.begin(), more.end()); }
+  static Value result(const Vector<char>& text) { return Value::string({text.data(), text.size()}); }
+};
+
+// The least hashes seen. Their spacing tells how many distinct values there were.
+struct LeastHashes {
+  static constexpr size_t kept = 16384;
+
+  void add(uint64_t hash) {
+    if (hash >= bound) return;
+    hashes.push_back(hash);
+    if (hashes.size() >= next_trim) trim();
+  }
+  void trim() {
+    std::sort(hashes.begin(), hashes.end());
+    hashes.erase(std::unique(hashes.begin(), hashes.end()), hashes.end());
+    if (hashes.size() >= kept) {
+      hashes.resize(kept);
+      bound = hashes.back();
+    }
+    next_trim = 2 * hashes.size() + 64;
+  }
+
+  Vector<uint64_t> hashes;
+  uint64_t bound = UINT64_MAX;
+  size_t next_trim = 64;
+};
+
+class Distinct : public StateForEachGroup<Distinct, LeastHashes> {
+ public:
+  Distinct() : StateForEachGroup(TypeId::UInt64) {}
+
+  static void add_row(LeastHashes& state, std::span<const Column> arguments, size_t row) {
+    state.add(mix_bits(with_width(width_of(arguments[0].type), [&]<class T>(T) -> uint64_t {
+      return std::hash<T>{}(arguments[0].data<T>()[row]);
+    })));
+  }
+  static void merge_state(LeastHashes& state, const LeastHashes& other) {
+    for (const uint64_t hash : other.hashes) state.add(hash);
+  }
+  static Value result(LeastHashes& state) {
+    state.trim();
+    if (state.hashes.size() < LeastHashes::kept) return Value::of<uint64_t>(TypeId::UInt64, state.hashes.size());
+    const double estimate = (LeastHashes::kept - 1) * 0x1p64 / static_cast<double>(state.bound);
+    return Value::of(TypeId::UInt64, static_cast<uint64_t>(std::min(estimate, 0x1p63)));
+  }
+};
+
+// A later zero takes an overflow back, so it is only noted.
+struct Factors {
+  __int128 product = 1;
+  bool any = false, overflowed = false;
+};
+
+class IntegerProduct : public StateForEachGroup<IntegerProduct, Factors> {
+ public:
+  using StateForEachGroup::StateForEachGroup;
+
+  void add_row(Factors& state, std::span<const Column> arguments, size_t row) const {
+    const int64_t bits = arguments[0].data<int64_t>()[row];
+    merge_state(state, {is_signed(result_type()) ? static_cast<__int128>(bits) : static_cast<uint64_t>(bits), true});
+  }
+  static void merge_state(Factors& state, const Factors& other) {
+    state.any |= other.any;
+    state.overflowed |= other.overflowed;
+    __int128 product = 0;
+    if (__builtin_mul_overflow(state.product, other.product, &product)) {
+      state.overflowed = true;
+    } else {
+      state.product = product;
+    }
+  }
+  Value result(const Factors& state) const {
+    if (!state.any) return {};
+    const auto bits = static_cast<uint64_t>(state.product);
+    const bool fits = state.product == (is_signed(result_type()) ? static_cast<__int128>(static_cast<int64_t>(bits)) : bits);
+    if (state.product == 0 || (fits && !state.overflowed)) return Value::of(result_type(), bits);
+    throw error(sqlstate::out_of_range, "{} overflow in prod", type_name(result_type()));
+  }
+};
+
+// Means, and sums of products of deviations. A weighted mean keeps its two sums in `xy` and `xx`.
+struct Comoments {
+  double count = 0, mean_y = 0, mean_x = 0, yy = 0, xy = 0, xx = 0;
+};
+
+class Pairs : public StateForEachGroup<Pairs, Comoments> {
+ public:
+  explicit Pairs(PairStatistic statistic) : StateForEachGroup(TypeId::Double), statistic_(statistic) {}
+
+  void add_row(Comoments& state, std::span<const Column> arguments, size_t row) const {
+    const double y = arguments[0].data<double>()[row];
+    const double x = arguments[1].data<double>()[row];
+    if (statistic_ != PairStatistic::WeightedMean) return merge_state(state, {1, y, x});
+    state.count += 1;
+    state.xy += y * x;
+    state.xx += x;
+  }
+  static void merge_state(Comoments& a, const Comoments& b) {
+    if (b.count == 0) return;
+    const double share = b.count / (a.count + b.count);
+    const double dy = b.mean_y - a.mean_y;
+    const double dx = b.mean_x - a.mean_x;
+    const double weight = a.count * share;
+    a = {a.count + b.count,         a.mean_y + dy * share,     a.mean_x + dx * share,
+         a.yy + b.yy + weight * dy * dy, a.xy + b.xy + weight * dx * dy, a.xx + b.xx + weight * dx * dx};
+  }
+  Value result(const Comoments& state) const {
+    if (state.xx == 0) return {};
+    if (statistic_ != PairStatistic::Correlation) return Value::real(state.xy / state.xx);
+    if (state.yy == 0) return {};
+    return Value::real(std::clamp(state.xy / (std::sqrt(state.xx) * std::sqrt(state.yy)), -1.0, 1.0));
+  }
+
+ private:
+  PairStatistic statistic_;
+};
+
+}  // namespace
+
+std::unique_ptr<Accumulator> make_extreme_accumulator(const Type& key, TypeId result, bool greatest) {
+  return std::make_unique<Extreme>(key, result, greatest);
+}
+std::unique_ptr<Accumulator> make_concatenation_accumulator() { return std::make_unique<Concatenation>(); }
+std::unique_ptr<Accumulator> make_median_accumulator() { return std::make_unique<Median>(); }
+std::unique_ptr<Accumulator> make_distinct_accumulator() { return std::make_unique<Distinct>(); }
+std::unique_ptr<Accumulator> make_integer_product_accumulator(TypeId type) {
+  return std::make_unique<IntegerProduct>(type);
+}
+std::unique_ptr<Accumulator> make_pair_accumulator(PairStatistic statistic) { return std::make_unique<Pairs>(statistic); }
+
+}  // namespace scidb

@@ -1,0 +1,239 @@
+#include "engine/aggregate/fold.h"
+
+#include <cmath>
+#include <limits>
+
+#include "array/error.h"
+#include "engine/aggregate/fold_kernels.h"
+
+namespace scidb {
+namespace {
+
+using folding::make_fold;
+
+// What most rules have in common.
+template <class Self, class LaneType, size_t plane_count>
+struct Rule {
+  using Lane = LaneType;
+  static constexpr size_t planes = plane_count;
+  static constexpr Lane identity = 0;
+  template <class V>
+  using State = std::array<V, planes>;
+
+  template <class V>
+  static State<V> lift(V x) {
+    return {x};
+  }
+  template <class V>
+  static State<V> prime(State<V> state, V /*x*/) {
+    return state;
+  }
+  template <class V>
+  static State<V> add(State<V> state, V x) {
+    return Self::combine(state, Self::lift(x));
+  }
+  template <class V>
+  static State<V> settle(State<V> state) {
+    return state;
+  }
+  // For a kernel that adds one value at a time.
+  static State<Lane> settle_at_times(State<Lane> state) { return Self::settle(state); }
+};
+
+struct Sum : Rule<Sum, double, 1> {
+  template <class V>
+  static State<V> combine(State<V> a, State<V> b) {
+    return {a[0] + b[0]};
+  }
+};
+
+struct Product : Rule<Product, double, 1> {
+  static constexpr double identity = 1;
+  template <class V>
+  static State<V> combine(State<V> a, State<V> b) {
+    return {a[0] * b[0]};
+  }
+};
+
+// A NaN wins, wherever it stands.
+template <class T, bool greatest>
+struct Extreme : Rule<Extreme<T, greatest>, T, 1> {
+  using Limits = std::numeric_limits<T>;
+  static constexpr T identity = Limits::has_infinity ? (greatest ? -Limits::infinity() : Limits::infinity())
+                                                     : (greatest ? Limits::min() : Limits::max());
+  template <class V>
+  static std::array<V, 1> combine(std::array<V, 1> a, std::array<V, 1> b) {
+    const V x = a[0];
+    const V y = b[0];
+    const V extreme = greatest ? (y < x ? x : y) : (x < y ? x : y);
+    if constexpr (std::is_integral_v<T>) return {extreme};
+    return {x != a[0] ? x : extreme};
+  }
+};
+
+// The low and the high 32 bits are summed apart, so no order of the values overflows on the way.
+template <class T>
+struct IntegerSum : Rule<IntegerSum<T>, T, 2> {
+  template <class V>
+  static std::array<V, 2> lift(V x) {
+    return {x & 0xffffffff, x >> 32};
+  }
+  template <class V>
+  static std::array<V, 2> combine(std::array<V, 2> a, std::array<V, 2> b) {
+    return {a[0] + b[0], a[1] + b[1]};
+  }
+  template <class V>
+  static std::array<V, 2> settle(std::array<V, 2> state) {
+    return {state[0] & 0xffffffff, state[1] + (state[0] >> 32)};
+  }
+};
+
+// The count, an origin, and the sums of the deviations from it and of their squares. The origin is one of the values
+// or their mean, so nothing large cancels, equal values give exactly 0, and merging needs no division.
+struct Moments : Rule<Moments, double, 4> {
+  enum { Count, Origin, First, Second };
+
+  template <class V>
+  static State<V> lift(V x) {
+    return {V{} + 1, x, V{}, V{}};
+  }
+  template <class V>
+  static State<V> prime(State<V> state, V x) {
+    state[Origin] = state[Count] == 0 ? x : state[Origin];
+    return state;
+  }
+  template <class V>
+  static State<V> add(State<V> state, V x) {
+    const V deviation = x - state[Origin];
+    return {state[Count] + 1, state[Origin], state[First] + deviation, state[Second] + deviation * deviation};
+  }
+  template <class V>
+  static State<V> moved_to(State<V> state, V origin) {
+    const V shift = state[Count] == 0 ? V{} : state[Origin] - origin;
+    const V first = state[First] + state[Count] * shift;
+    return {state[Count], origin, first, state[Second] + shift * (state[First] + first)};
+  }
+  template <class V>
+  static State<V> combine(State<V> a, State<V> b) {
+    b = moved_to(b, a[Count] == 0 ? b[Origin] : a[Origin]);
+    return {a[Count] + b[Count], b[Origin], a[First] + b[First], a[Second] + b[Second]};
+  }
+  template <class V>
+  static State<V> settle(State<V> state) {
+    return moved_to(state, state[Origin] + state[First] / (state[Count] == 0 ? V{} + 1 : state[Count]));
+  }
+  static State<double> settle_at_times(State<double> state) {
+    const auto count = static_cast<int64_t>(state[Count]);
+    return count >= 16 && (count & (count - 1)) == 0 ? settle(state) : state;
+  }
+};
+
+SCIDB_SIMD bool mark_fewer(const double* counts, double least, uint8_t* __restrict missing, size_t size) {
+  uint8_t any = 0;
+  for (size_t i = 0; i < size; ++i) any |= missing[i] = counts[i] < least;
+  return any != 0;
+}
+
+Column null_where_fewer(Column column, const double* counts, double least) {
+  if (!counts) return column;
+  column.missing = Buffer::allocate(column.size);
+  if (!mark_fewer(counts, least, column.missing_bytes(), column.size)) column.missing = {};
+  return column;
+}
+
+template <class T, class Compute>
+SCIDB_SIMD void fill(T* __restrict out, size_t size, Compute compute) {
+  for (size_t i = 0; i < size; ++i) out[i] = compute(i);
+}
+
+template <class Compute>
+Column column_of(TypeId type, size_t size, const Compute& compute) {
+  Column column = Column::allocate(type, size);
+  fill(column.data<decltype(compute(0))>(), size, compute);
+  return column;
+}
+
+Column finish_count(Planes states, const double* /*counts*/, size_t size) {
+  return column_of(TypeId::UInt64, size, [=](size_t i) { return static_cast<int64_t>(states.data[i]); });
+}
+
+template <TypeId type, int least>
+Column finish_as_is(Planes states, const double* counts, size_t size) {
+  Column column = Column::allocate(type, size);
+  std::memcpy(column.data<void>(), states.data, size * sizeof(double));
+  return null_where_fewer(std::move(column), least > 0 ? counts : nullptr, least);
+}
+
+Column finish_mean(Planes states, const double* counts, size_t size) {
+  return null_where_fewer(column_of(TypeId::Double, size, [=](size_t i) { return states.data[i] / counts[i]; }), counts, 1);
+}
+
+template <bool root>
+Column finish_variance(Planes states, const double* /*counts*/, size_t size) {
+  const double* count = states.data + Moments::Count * states.stride;
+  const double* first = states.data + Moments::First * states.stride;
+  const double* second = states.data + Moments::Second * states.stride;
+  const auto variance = [=](size_t i) {
+    const double squares = second[i] - first[i] * (first[i] / count[i]);
+    const double result = (squares < 0 ? 0 : squares) / (count[i] - 1);
+    return root ? __builtin_sqrt(result) : result;
+  };
+  return null_where_fewer(column_of(TypeId::Double, size, variance), count, 2);
+}
+
+template <class T, TypeId type>
+Column finish_integer_sum(Planes states, const double* /*counts*/, size_t size) {
+  Column column = Column::allocate(type, size);
+  for (size_t i = 0; i < size; ++i) {
+    const auto [low, high] = folding::Kernels<IntegerSum<T>>::template load<T>(states, i);
+    if (__builtin_add_overflow(static_cast<__int128>(high) << 32, low, column.data<T>() + i)) {
+      throw error(sqlstate::out_of_range, "{} overflow in sum", type_name(type))
+          .with_hint("Sum the values as doubles, as in sum(double(v)).");
+    }
+  }
+  return column;
+}
+
+template <class Input>
+const Fold& floating_fold(FoldKind kind) {
+  static const std::array folds = {
+      make_fold<Sum, Input>(finish_as_is<TypeId::Double, 0>),
+      make_fold<Sum, Input>(finish_mean, true),
+      make_fold<Moments, Input>(finish_variance<false>),
+      make_fold<Moments, Input>(finish_variance<true>),
+      make_fold<Extreme<double, false>, Input>(finish_as_is<TypeId::Double, 1>),
+      make_fold<Extreme<double, true>, Input>(finish_as_is<TypeId::Double, 1>),
+  };
+  return folds.at(static_cast<size_t>(kind) - static_cast<size_t>(FoldKind::Sum));
+}
+
+Fold counting_fold() {
+  Fold fold = make_fold<Sum, folding::Ones>(finish_count);
+  fold.add_run = [](Planes state, Values values, size_t size) {
+    *state.data += static_cast<double>(count_zeros(values.skip, size));
+  };
+  return fold;
+}
+
+}  // namespace
+
+void copy_states(const Fold& fold, Planes to, Planes from, size_t size) {
+  for (size_t p = 0; p < fold.planes; ++p) std::copy_n(from.data + p * from.stride, size, to.data + p * to.stride);
+}
+
+const Fold& fold_of(FoldKind kind, TypeId input) {
+  static const Fold count = counting_fold();
+  static const Fold product = make_fold<Product, double>(finish_as_is<TypeId::Double, 1>);
+  static const Fold sum = make_fold<IntegerSum<int64_t>, int64_t>(finish_integer_sum<int64_t, TypeId::Int64>);
+  static const Fold unsigned_sum = make_fold<IntegerSum<uint64_t>, uint64_t>(finish_integer_sum<uint64_t, TypeId::UInt64>);
+  static const Fold least = make_fold<Extreme<int64_t, false>, int64_t>(finish_as_is<TypeId::Int64, 1>);
+  static const Fold greatest = make_fold<Extreme<int64_t, true>, int64_t>(finish_as_is<TypeId::Int64, 1>);
+  if (kind == FoldKind::Count) return count;
+  if (kind == FoldKind::Product) return product;
+  if (input == TypeId::Double) return floating_fold<double>(kind);
+  if (input == TypeId::Float) return floating_fold<float>(kind);
+  if (kind == FoldKind::Sum) return input == TypeId::UInt64 ? unsigned_sum : sum;
+  return kind == FoldKind::Least ? least : greatest;
+}
+
+}  // namespace scidb

@@ -1,0 +1,90 @@
+// Aggregates whose state is a few numbers that combine associatively. One set of SIMD kernels for each serves
+// aggregate, regrid and window.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "array/column.h"
+
+namespace scidb {
+
+// States side by side: part p of state i is the 8 bytes at data[p * stride + i].
+struct Planes {
+  Planes operator+(size_t states) const { return {data + states, stride}; }
+
+  double* data;
+  size_t stride;
+};
+
+// Input values, and a byte for each that is not zero if it is to be left out. Either may be null.
+struct Values {
+  Values(const Column& column, const Buffer& skip)
+      : data(column.data<char>()), width(column ? width_of(column.type) : 0), skip(skip.as<uint8_t>()) {}
+  Values operator+(size_t rows) const {
+    Values later = *this;
+    later.data += rows * width;
+    if (skip) later.skip += rows;
+    return later;
+  }
+
+  const char* data;
+  size_t width;
+  const uint8_t* skip;
+};
+
+class Fold {
+ public:
+  size_t planes;
+  bool state_is_value;  // lifting unmasked values would only copy them
+
+  void (*clear)(Planes states, size_t size);
+  // One state for each value.
+  void (*lift)(Planes states, Values values, size_t size);
+  // `out` may be `a`.
+  void (*combine)(Planes out, Planes a, Planes b, size_t size);
+  // Running states within blocks of `block` states that lie `step` apart, from each block's end and from its start.
+  void (*scan_blocks)(Planes suffixes, Planes prefixes, Planes states, size_t size, size_t block, size_t step);
+
+  // All values into one state.
+  void (*add_run)(Planes state, Values values, size_t size);
+  // Rows of `width` values, `stride` apart, each into the same `width` states.
+  void (*add_rows)(Planes states, Values values, size_t width, size_t rows, size_t stride);
+  void (*add_scattered)(Planes states, Values values, const Row* groups, size_t size);
+  // Each `block` neighbours among `others` into one state. The first block lacks `phase` of them.
+  void (*merge_blocks)(Planes states, Planes others, size_t size, size_t block, size_t phase);
+  void (*merge_scattered)(Planes states, Planes others, const Row* groups, size_t size);
+
+  // `counts` tells how many values each state has seen. Unless it `needs_counts`, null means at least one each.
+  Column (*finish)(Planes states, const double* counts, size_t size) = nullptr;
+  bool needs_counts = false;
+};
+
+// Room for states, not cleared.
+class FoldStates {
+ public:
+  FoldStates() = default;
+  FoldStates(const Fold& fold, size_t size)
+      : stride_((size + 15) & ~size_t{7}), buffer_(Buffer::allocate(stride_ * fold.planes, sizeof(double))) {}
+
+  Planes planes() const { return {buffer_.as<double>(), stride_}; }
+  explicit operator bool() const { return static_cast<bool>(buffer_); }
+
+ private:
+  size_t stride_ = 0;
+  Buffer buffer_;
+};
+
+void copy_states(const Fold& fold, Planes to, Planes from, size_t size);
+
+// The results of an aggregate that has a fold, in its type.
+struct Aggregate;
+Column finish_fold(const Aggregate& aggregate, Planes states, const double* counts, size_t size);
+
+enum class FoldKind { Count, Sum, Mean, Variance, Deviation, Least, Greatest, Product };
+
+// Sums take Double, Float, Int64 and UInt64; Least and Greatest the first three; Product only Double; the others
+// Double and Float. A count reads no values. The results have the input's type for integers and are else doubles.
+const Fold& fold_of(FoldKind kind, TypeId input = TypeId::Double);
+
+}  // namespace scidb

@@ -1,0 +1,280 @@
+// The kernels of a Fold, made from a rule. A rule is written once for single numbers and for SIMD vectors:
+//   Lane, planes, identity     the state
+//   lift(x), combine(a, b)     the monoid
+//   add(state, x)              a faster combine(state, lift(x)), after prime(state, x)
+//   settle(state)              the same state, put where further additions lose least
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <type_traits>
+
+#include "array/simd.h"
+#include "array/tile_ops.h"
+#include "engine/aggregate/fold.h"
+
+namespace scidb::folding {
+
+// The same on every CPU, so that sums round alike.
+inline constexpr size_t lanes = 4;
+
+template <class T>
+struct VectorType {
+  typedef T Type __attribute__((vector_size(lanes * sizeof(T))));
+};
+template <class T>
+using VectorOf = typename VectorType<T>::Type;
+
+// GCC 12 fails on a memcpy of a whole vector inside a cloned function.
+template <class T>
+struct [[gnu::packed, gnu::may_alias]] Unaligned {
+  T value;
+};
+
+// The input of a count.
+struct Ones {};
+
+template <class Rule>
+struct Kernels {
+  using Lane = typename Rule::Lane;
+  using Vector = VectorOf<Lane>;
+  template <class V>
+  using State = std::array<V, Rule::planes>;
+
+  template <class V>
+  static State<V> identity() {
+    State<V> state;
+    for (size_t p = 0; p < Rule::planes; ++p) state[p] = V{} + Rule::identity;
+    return state;
+  }
+  template <class V>
+  static State<V> load(Planes from, size_t i) {
+    State<V> state;
+#pragma GCC unroll 4
+    for (size_t p = 0; p < Rule::planes; ++p) state[p] = reinterpret_cast<const Unaligned<V>*>(from.data + p * from.stride + i)->value;
+    return state;
+  }
+  template <class V>
+  static void store(Planes to, size_t i, const State<V>& state) {
+#pragma GCC unroll 4
+    for (size_t p = 0; p < Rule::planes; ++p) reinterpret_cast<Unaligned<V>*>(to.data + p * to.stride + i)->value = state[p];
+  }
+
+  // Calls `visit(zero, i)` with whole vectors, and then with single lanes for the rest.
+  template <class Visit>
+  static void for_each_lane(size_t size, const Visit& visit) {
+    size_t i = 0;
+#pragma GCC unroll 2
+    for (; i + lanes <= size; i += lanes) visit(Vector{}, i);
+#pragma GCC unroll 1
+    for (; i < size; ++i) visit(Lane{}, i);
+  }
+
+  static void clear(Planes states, size_t size) {
+    for (size_t p = 0; p < Rule::planes; ++p) {
+      std::fill_n(reinterpret_cast<Lane*>(states.data + p * states.stride), size, Rule::identity);
+    }
+  }
+
+  SCIDB_SIMD static void combine(Planes out, Planes a, Planes b, size_t size) {
+    for_each_lane(size, [=]<class V>(V, size_t i) { store(out, i, Rule::combine(load<V>(a, i), load<V>(b, i))); });
+  }
+
+  // The two scans share a loop, which hides the latency of each.
+  SCIDB_SIMD static void scan_blocks(Planes suffixes, Planes prefixes, Planes states, size_t size, size_t block, size_t step) {
+    for (size_t start = 0; start < size; start += block * step) {
+      const size_t length = std::min(block * step, size - start);
+      for (size_t lane = start; lane < start + step; ++lane) {
+        State<Lane> prefix = identity<Lane>();
+        State<Lane> suffix = prefix;
+        for (size_t up = lane, down = lane + length - step; up < start + length; up += step, down -= step) {
+          store(prefixes, up, prefix = Rule::combine(prefix, load<Lane>(states, up)));
+          store(suffixes, down, suffix = Rule::combine(suffix, load<Lane>(states, down)));
+        }
+      }
+    }
+  }
+
+  SCIDB_SIMD static void merge_blocks(Planes states, Planes others, size_t size, size_t block, size_t phase) {
+    for (size_t i = 0, end = block - phase, group = 0; i < size; end += block, ++group) {
+      State<Lane> state = load<Lane>(states, group);
+      const size_t last = std::min(end, size);
+      if (i + lanes <= last) {
+        State<Vector> wide = load<Vector>(others, i);
+        for (i += lanes; i + lanes <= last; i += lanes) wide = Rule::combine(wide, load<Vector>(others, i));
+        state = Rule::combine(state, narrow(wide));
+      }
+      for (; i < last; ++i) state = Rule::combine(state, load<Lane>(others, i));
+      store(states, group, Rule::settle(state));
+    }
+  }
+
+  static void merge_scattered(Planes states, Planes others, const Row* groups, size_t size) {
+    for (size_t i = 0; i < size; ++i) {
+      if (groups[i] == no_row) continue;
+      store(states, groups[i], Rule::settle(Rule::combine(load<Lane>(states, groups[i]), load<Lane>(others, i))));
+    }
+  }
+
+  static State<Lane> narrow(const State<Vector>& wide) {
+    const auto lane = [&](size_t l) {
+      State<Lane> state;
+#pragma GCC unroll 4
+      for (size_t p = 0; p < Rule::planes; ++p) state[p] = wide[p][l];
+      return state;
+    };
+    return Rule::combine(Rule::combine(lane(0), lane(2)), Rule::combine(lane(1), lane(3)));
+  }
+
+  // The kernels that read values of type Input.
+  template <class Input>
+  struct Reading {
+    template <class V>
+    static V value(const Values& values, size_t i) {
+      if constexpr (std::is_same_v<Input, Ones>) {
+        return V{} + 1;
+      } else {
+        const Input* at = reinterpret_cast<const Input*>(values.data) + i;
+        if constexpr (std::is_same_v<V, Lane>) {
+          return *at;
+        } else {
+          return V{at[0], at[1], at[2], at[3]};
+        }
+      }
+    }
+    // `changed` in the lanes whose value counts, and `unchanged` in the others.
+    template <class V>
+    static State<V> where_kept(const Values& values, size_t i, State<V> changed, const State<V>& unchanged) {
+      if constexpr (std::is_same_v<V, Lane>) {
+        return values.skip[i] == 0 ? changed : unchanged;
+      } else {
+        // Each lane gets all four bytes, and tests its own.
+        using Bits = VectorOf<int64_t>;
+        uint32_t bytes = 0;
+        std::memcpy(&bytes, values.skip + i, sizeof bytes);
+        const int64_t all = bytes;
+        const Bits skipped = Bits{all, all, all, all} & own_byte;
+#pragma GCC unroll 4
+        for (size_t p = 0; p < Rule::planes; ++p) changed[p] = skipped == 0 ? changed[p] : unchanged[p];
+        return changed;
+      }
+    }
+    template <bool masked, class V>
+    static State<V> add(const State<V>& state, const Values& values, size_t i) {
+      const V x = value<V>(values, i);
+      if constexpr (!masked) {
+        return Rule::add(state, x);
+      } else if constexpr (Rule::planes == 1) {
+        // Masking the value and not the result keeps the test out of the chain of dependent steps.
+        return Rule::combine(state, where_kept(values, i, Rule::lift(x), identity<V>()));
+      } else {
+        return where_kept(values, i, Rule::add(Rule::prime(state, x), x), state);
+      }
+    }
+    static void prefetch(const Values& values, size_t i) {
+      if constexpr (!std::is_same_v<Input, Ones>) __builtin_prefetch(values.data + i * sizeof(Input));
+    }
+
+    SCIDB_SIMD static void lift(Planes states, Values values, size_t size) {
+      if (values.skip) {
+        for_each_lane(size, [=]<class V>(V, size_t i) { store(states, i, where_kept(values, i, Rule::lift(value<V>(values, i)), identity<V>())); });
+      } else {
+        for_each_lane(size, [=]<class V>(V, size_t i) { store(states, i, Rule::lift(value<V>(values, i))); });
+      }
+    }
+
+    template <bool masked>
+    static State<Lane> reduce(const Values& values, size_t size) {
+      // Enough independent states to hide latency, and few enough for the registers.
+      constexpr size_t ways = Rule::planes > 2 ? 2 : 4;
+      constexpr size_t ahead = 2048 / sizeof(Input);
+      State<Lane> total = identity<Lane>();
+      size_t i = 0;
+      if (size >= ways * lanes) {
+        std::array<State<Vector>, ways> states;
+#pragma GCC unroll 4
+        for (size_t w = 0; w < ways; ++w) states[w] = Rule::prime(identity<Vector>(), value<Vector>(values, w * lanes));
+        for (; i + ways * lanes <= size; i += ways * lanes) {
+#pragma GCC unroll 4
+          for (size_t w = 0; w < ways; ++w) {
+            if (w % 2 == 0) prefetch(values, i + w * lanes + ahead);
+            states[w] = add<masked>(states[w], values, i + w * lanes);
+          }
+        }
+#pragma GCC unroll 4
+        for (size_t w = 1; w < ways; ++w) states[0] = Rule::combine(states[0], states[w]);
+        total = narrow(states[0]);
+      }
+      for (; i < size; ++i) total = add<masked>(Rule::prime(total, value<Lane>(values, i)), values, i);
+      return total;
+    }
+
+    SCIDB_SIMD static void add_run(Planes state, Values values, size_t size) {
+      // Short runs keep the rounding error small.
+      constexpr size_t run = 4096;
+      State<Lane> total = load<Lane>(state, 0);
+      for (size_t first = 0; first < size; first += run) {
+        const size_t count = std::min(run, size - first);
+        const State<Lane> part = values.skip ? reduce<true>(values + first, count) : reduce<false>(values + first, count);
+        total = Rule::settle(Rule::combine(total, Rule::settle(part)));
+      }
+      store(state, 0, total);
+    }
+
+    template <bool masked>
+    static void sweep(Planes states, const Values& values, size_t width, size_t rows, size_t stride) {
+      for_each_lane(width, [=]<class V>(V, size_t i) {
+        State<V> state = Rule::prime(load<V>(states, i), value<V>(values, i));
+        for (size_t row = 0, at = i; row < rows; ++row, at += stride) {
+          prefetch(values, at + rows * stride);
+          state = add<masked>(state, values, at);
+        }
+        store(states, i, Rule::settle(state));
+      });
+    }
+
+    SCIDB_SIMD static void add_rows(Planes states, Values values, size_t width, size_t rows, size_t stride) {
+      // No more rows at once than a cache set has ways, as their stride is often a power of two.
+      constexpr size_t band = 8;
+      for (size_t row = 0; row < rows; row += band) {
+        const Values first = values + row * stride;
+        const size_t count = std::min(band, rows - row);
+        values.skip ? sweep<true>(states, first, width, count, stride) : sweep<false>(states, first, width, count, stride);
+      }
+    }
+
+    static void add_scattered(Planes states, Values values, const Row* groups, size_t size) {
+      for (size_t i = 0; i < size; ++i) {
+        if (groups[i] == no_row || (values.skip && values.skip[i])) continue;
+        const Lane x = value<Lane>(values, i);
+        store(states, groups[i], Rule::settle_at_times(Rule::add(Rule::prime(load<Lane>(states, groups[i]), x), x)));
+      }
+    }
+  };
+
+  static constexpr VectorOf<int64_t> own_byte =
+      __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? VectorOf<int64_t>{0xff, 0xff00, 0xff0000, 0xff000000}
+                                                : VectorOf<int64_t>{0xff000000, 0xff0000, 0xff00, 0xff};
+};
+
+template <class Rule, class Input>
+Fold make_fold(Column (*finish)(Planes, const double*, size_t), bool needs_counts = false) {
+  using Base = Kernels<Rule>;
+  using Reading = typename Base::template Reading<Input>;
+  return {.planes = Rule::planes,
+          .state_is_value = Rule::planes == 1 && std::is_same_v<Input, typename Rule::Lane>,
+          .clear = Base::clear,
+          .lift = Reading::lift,
+          .combine = Base::combine,
+          .scan_blocks = Base::scan_blocks,
+          .add_run = Reading::add_run,
+          .add_rows = Reading::add_rows,
+          .add_scattered = Reading::add_scattered,
+          .merge_blocks = Base::merge_blocks,
+          .merge_scattered = Base::merge_scattered,
+          .finish = finish,
+          .needs_counts = needs_counts};
+}
+
+}  // namespace scidb::folding

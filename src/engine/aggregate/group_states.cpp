@@ -1,0 +1,239 @@
+#include "engine/aggregate/group_states.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "array/tile_ops.h"
+#include "engine/aggregate/fold.h"
+#include "engine/expression/functions.h"
+#include "engine/runtime.h"
+
+namespace scidb {
+namespace {
+
+// Calls `visit(group, first, count)` for each block of a stripe's row.
+template <class Visit>
+void for_each_block(const Stripe& stripe, const Visit& visit) {
+  for (size_t first = 0, end = stripe.block - stripe.phase, group = stripe.group; first < stripe.width; ++group) {
+    const size_t count = std::min(end, stripe.width) - first;
+    visit(group, first, count);
+    first += count;
+    end += stripe.block;
+  }
+}
+
+// One fold's states for all groups.
+class FoldColumn {
+ public:
+  explicit FoldColumn(const Fold& fold) : fold_(&fold) {}
+
+  const Fold& fold() const { return *fold_; }
+  Planes planes() const { return states_.planes(); }
+  void resize(size_t size) {
+    if (size > capacity_ || !states_) {
+      capacity_ = std::max(size, 2 * capacity_);
+      FoldStates grown(*fold_, capacity_);
+      copy_states(*fold_, grown.planes(), planes(), size_);
+      states_ = std::move(grown);
+    }
+    fold_->clear(planes() + size_, size - size_);
+    size_ = size;
+  }
+  FoldColumn copy() const {
+    FoldColumn other(*fold_);
+    other.resize(size_);
+    copy_states(*fold_, other.planes(), planes(), size_);
+    return other;
+  }
+
+  void add(Values values, std::span<const Row> groups) const {
+    fold_->add_scattered(planes(), values, groups.data(), groups.size());
+  }
+  void add(Values values, std::span<const Stripe> stripes) const {
+    FoldStates line;
+    size_t line_size = 0;
+    for (const Stripe& stripe : stripes) {
+      const Values first = values + stripe.first;
+      if (!values.data && !values.skip) {
+        count_all(stripe);
+      } else if (stripe.block == 1) {
+        fold_->add_rows(planes() + stripe.group, first, stripe.width, stripe.rows, stripe.stride);
+      } else if (std::min(stripe.block, stripe.width) >= 16 * stripe.rows) {
+        for (size_t row = 0; row < stripe.rows; ++row) {
+          for_each_block(stripe, [&](size_t group, size_t cell, size_t count) {
+            fold_->add_run(planes() + group, first + (row * stripe.stride + cell), count);
+          });
+        }
+      } else {
+        // Narrow blocks are first added down the rows, where whole vectors apply, and only then across.
+        if (stripe.width > line_size) line = FoldStates(*fold_, line_size = stripe.width);
+        fold_->clear(line.planes(), stripe.width);
+        fold_->add_rows(line.planes(), first, stripe.width, stripe.rows, stripe.stride);
+        fold_->merge_blocks(planes() + stripe.group, line.planes(), stripe.width, stripe.block, stripe.phase);
+      }
+    }
+  }
+  void merge(const FoldColumn& other, std::span<const Row> groups) const {
+    fold_->merge_scattered(planes(), other.planes(), groups.data(), groups.size());
+  }
+
+ private:
+  void count_all(const Stripe& stripe) const {
+    double* counts = planes().data;
+    const auto rows = static_cast<double>(stripe.rows);
+    if (stripe.block == 1) {
+      std::for_each_n(counts + stripe.group, stripe.width, [=](double& count) { count += rows; });
+    } else {
+      for_each_block(stripe, [=](size_t group, size_t, size_t cells) { counts[group] += rows * static_cast<double>(cells); });
+    }
+  }
+
+  const Fold* fold_;
+  FoldStates states_;
+  size_t size_ = 0, capacity_ = 0;
+};
+
+Vector<Row> groups_of_rows(std::span<const Row> groups) { return {groups.begin(), groups.end()}; }
+
+Vector<Row> groups_of_rows(std::span<const Stripe> stripes) {
+  size_t size = 0;
+  for (const Stripe& stripe : stripes) size += stripe.rows * stripe.width;
+  Vector<Row> groups(size);
+  for (const Stripe& stripe : stripes) {
+    for (size_t row = 0; row < stripe.rows; ++row) {
+      Row* line = groups.data() + stripe.first + row * stripe.stride;
+      for_each_block(stripe, [&](size_t group, size_t first, size_t count) { std::fill_n(line + first, count, group); });
+    }
+  }
+  return groups;
+}
+
+struct AggregateState {
+  std::optional<FoldColumn> fold;
+  std::optional<FoldColumn> counts;  // until a value is missing, those of the cells serve
+  std::unique_ptr<Accumulator> accumulator;
+};
+
+}  // namespace
+
+AggregateList::AggregateList(std::vector<Aggregate> aggregates) : aggregates_(std::move(aggregates)) {
+  for (const Aggregate& aggregate : aggregates_) {
+    evaluators_.emplace_back(aggregate.arguments.begin(), aggregate.arguments.end());
+  }
+}
+
+std::vector<Column> AggregateList::arguments(size_t aggregate, const Tile& tile) const {
+  std::vector<Column> columns;
+  columns.reserve(evaluators_[aggregate].size());
+  for (const Evaluator& evaluator : evaluators_[aggregate]) columns.push_back(evaluator.evaluate(tile));
+  return columns;
+}
+
+void AggregateList::mark_attributes(std::vector<bool>& attributes) const {
+  for (const Aggregate& aggregate : aggregates_) {
+    for (const ExpressionPtr& argument : aggregate.arguments) scidb::mark_attributes(*argument, attributes);
+  }
+}
+
+Column finish_fold(const Aggregate& aggregate, Planes states, const double* counts, size_t size) {
+  Column column = aggregate.fold->finish(states, counts, size);
+  if (aggregate.type.id != TypeId::DateTime) return cast_column(column, aggregate.type.id);
+  column.type = TypeId::DateTime;
+  return column;
+}
+
+struct GroupStates::States {
+  template <class Grouping>
+  void add(const Tile& tile, Grouping grouping) {
+    checkpoint();
+    for (size_t a = 0; a < aggregates.size(); ++a) {
+      auto& [fold, counts, accumulator] = aggregates[a];
+      const std::vector<Column> arguments = list.arguments(a, tile);
+      if (arguments.empty()) continue;
+      Buffer skip = tile.absent;
+      for (const Column& argument : arguments) skip = either(skip, argument.missing, tile.size);
+      if (accumulator) {
+        Vector<Row> groups = groups_of_rows(grouping);
+        for (size_t row = 0; skip && row < groups.size(); ++row) groups[row] = skip.as<uint8_t>()[row] ? no_row : groups[row];
+        accumulator->add(arguments, groups);
+        continue;
+      }
+      if (!counts && arguments[0].missing) counts = cells.copy();
+      if (counts) counts->add({{}, skip}, grouping);
+      if (fold) fold->add({arguments[0], skip}, grouping);
+    }
+    cells.add({{}, tile.absent}, grouping);
+  }
+
+  const AggregateList& list;
+  FoldColumn cells{fold_of(FoldKind::Count)};
+  std::vector<AggregateState> aggregates = {};
+  size_t size = 0;
+};
+
+GroupStates::GroupStates(const AggregateList& list, size_t groups) : states_(new States{list}) {
+  for (const Aggregate& aggregate : list.aggregates()) {
+    AggregateState& state = states_->aggregates.emplace_back();
+    if (aggregate.fold) state.fold.emplace(*aggregate.fold);
+    if (aggregate.make_accumulator) state.accumulator = aggregate.make_accumulator();
+  }
+  resize(groups);
+}
+
+GroupStates::GroupStates(GroupStates&&) noexcept = default;
+GroupStates& GroupStates::operator=(GroupStates&&) noexcept = default;
+GroupStates::~GroupStates() = default;
+
+size_t GroupStates::size() const { return states_->size; }
+
+void GroupStates::resize(size_t groups) {
+  states_->size = groups = std::max(groups, size());
+  states_->cells.resize(groups);
+  for (auto& [fold, counts, accumulator] : states_->aggregates) {
+    if (fold) fold->resize(groups);
+    if (counts) counts->resize(groups);
+    if (accumulator) accumulator->resize(groups);
+  }
+}
+
+void GroupStates::add(const Tile& tile, std::span<const Row> groups) { states_->add(tile, groups); }
+void GroupStates::add(const Tile& tile, std::span<const Stripe> stripes) { states_->add(tile, stripes); }
+
+void GroupStates::merge(const GroupStates& other, std::span<const Row> groups) {
+  checkpoint();
+  for (size_t a = 0; a < states_->aggregates.size(); ++a) {
+    auto& [fold, counts, accumulator] = states_->aggregates[a];
+    const AggregateState& theirs = other.states_->aggregates[a];
+    if (!counts && theirs.counts) counts = states_->cells.copy();
+    if (counts) counts->merge(theirs.counts ? *theirs.counts : other.states_->cells, groups);
+    if (fold) fold->merge(*theirs.fold, groups);
+    if (accumulator) accumulator->merge(*theirs.accumulator, groups);
+  }
+  states_->cells.merge(other.states_->cells, groups);
+}
+
+Buffer GroupStates::absent() const {
+  const double* counts = states_->cells.planes().data;
+  if (std::find(counts, counts + size(), 0) == counts + size()) return {};
+  Buffer absent = Buffer::allocate(size());
+  std::transform(counts, counts + size(), absent.as<uint8_t>(), [](double count) { return count == 0; });
+  return absent;
+}
+
+std::vector<Column> GroupStates::finish() {
+  std::vector<Column> columns;
+  for (size_t a = 0; a < states_->aggregates.size(); ++a) {
+    const auto& [fold, own_counts, accumulator] = states_->aggregates[a];
+    const FoldColumn& counts = own_counts ? *own_counts : states_->cells;
+    if (accumulator) {
+      columns.push_back(accumulator->finish());
+    } else if (fold) {
+      columns.push_back(finish_fold(states_->list.aggregates()[a], fold->planes(), counts.planes().data, size()));
+    } else {
+      columns.push_back(counts.fold().finish(counts.planes(), nullptr, size()));
+    }
+  }
+  return columns;
+}
+
+}  // namespace scidb
