@@ -38,5 +38,13 @@ struct Registration {
 // By name.
 const std::vector<Operator>& operators();
 const Operator* find_operator(std::string_view name);
+// Throws if there is none, with the nearest name as a hint.
+const Operator& operator_named(std::string_view name);
+
+// A function that the binder makes itself, and that the library of scalar functions therefore lacks.
+struct SpecialForm {
+  std::string_view name, result, parameters;
+};
+std::span<const SpecialForm> special_forms();
 
 }  // namespace scidb::afl

@@ -57,7 +57,8 @@ struct Best {
 
 class Extreme : public StateForEachGroup<Extreme, Best> {
  public:
-  Extreme(Type key, TypeId result, bool greatest) : StateForEachGroup(result), key_(std::move(key)), greatest_(greatest) {}
+  Extreme(Type key, TypeId result, bool greatest)
+      : StateForEachGroup(result), key_(std::move(key)), greatest_(greatest) {}
 
   // The server ranks a batch at once, so that only each group's best row is compared on its own.
   void add(std::span<const Column> arguments, std::span<const Row> groups) override {
@@ -103,7 +104,8 @@ class Extreme : public StateForEachGroup<Extreme, Best> {
   }
   bool beats(std::string_view candidate, std::string_view best) const {
     if (key_.id != TypeId::Sql) return wins(compare_bytes(key_.id, candidate, best));
-    const Column ranks = ranks_of(Column::from_values(key_.id, {{Value::of(key_.id, candidate), Value::of(key_.id, best)}}));
+    const Column ranks =
+        ranks_of(Column::from_values(key_.id, {{Value::of(key_.id, candidate), Value::of(key_.id, best)}}));
     return wins(compare(ranks, 0, ranks, 1));
   }
   Column ranks_of(const Column& values) const {
@@ -175,7 +177,9 @@ class Concatenation : public StateForEachGroup<Concatenation, Vector<char>> {
   static void add_row(Vector<char>& text, std::span<const Column> arguments, size_t row) {
     merge_state(text, arguments[0].data<std::string_view>()[row]);
   }
-  static void merge_state(Vector<char>& text, std::span<const char> more) { text.insert(text.end(), more.begin(), more.end()); }
+  static void merge_state(Vector<char>& text, std::span<const char> more) {
+    text.insert(text.end(), more.begin(), more.end());
+  }
   static Value result(const Vector<char>& text) { return Value::string({text.data(), text.size()}); }
 };
 
@@ -250,7 +254,8 @@ class IntegerProduct : public StateForEachGroup<IntegerProduct, Factors> {
   Value result(const Factors& state) const {
     if (!state.any) return {};
     const auto bits = static_cast<uint64_t>(state.product);
-    const bool fits = state.product == (is_signed(result_type()) ? static_cast<__int128>(static_cast<int64_t>(bits)) : bits);
+    const bool fits =
+        state.product == (is_signed(result_type()) ? static_cast<__int128>(static_cast<int64_t>(bits)) : bits);
     if (state.product == 0 || (fits && !state.overflowed)) return Value::of(result_type(), bits);
     throw error(sqlstate::out_of_range, "{} overflow in prod", type_name(result_type()));
   }
@@ -279,8 +284,12 @@ class Pairs : public StateForEachGroup<Pairs, Comoments> {
     const double dy = b.mean_y - a.mean_y;
     const double dx = b.mean_x - a.mean_x;
     const double weight = a.count * share;
-    a = {a.count + b.count,         a.mean_y + dy * share,     a.mean_x + dx * share,
-         a.yy + b.yy + weight * dy * dy, a.xy + b.xy + weight * dx * dy, a.xx + b.xx + weight * dx * dx};
+    a = {a.count + b.count,
+         a.mean_y + dy * share,
+         a.mean_x + dx * share,
+         a.yy + b.yy + weight * dy * dy,
+         a.xy + b.xy + weight * dx * dy,
+         a.xx + b.xx + weight * dx * dx};
   }
   Value result(const Comoments& state) const {
     if (state.xx == 0) return {};
@@ -304,6 +313,8 @@ std::unique_ptr<Accumulator> make_distinct_accumulator() { return std::make_uniq
 std::unique_ptr<Accumulator> make_integer_product_accumulator(TypeId type) {
   return std::make_unique<IntegerProduct>(type);
 }
-std::unique_ptr<Accumulator> make_pair_accumulator(PairStatistic statistic) { return std::make_unique<Pairs>(statistic); }
+std::unique_ptr<Accumulator> make_pair_accumulator(PairStatistic statistic) {
+  return std::make_unique<Pairs>(statistic);
+}
 
 }  // namespace scidb

@@ -47,9 +47,11 @@ TypeId widest(TypeId type) {
 }
 
 Aggregate sum(const Arguments& arguments) {
-  if (arguments[0]->type.id == TypeId::String) return accumulating(arguments, TypeId::String, make_concatenation_accumulator);
+  if (arguments[0]->type.id == TypeId::String)
+    return accumulating(arguments, TypeId::String, make_concatenation_accumulator);
   const TypeId type = widest(number(arguments[0])->type.id);
-  return type == TypeId::Double ? floating(FoldKind::Sum, arguments[0]) : folding(FoldKind::Sum, arguments[0], type, type);
+  return type == TypeId::Double ? floating(FoldKind::Sum, arguments[0])
+                                : folding(FoldKind::Sum, arguments[0], type, type);
 }
 
 Aggregate product(const Arguments& arguments) {
@@ -94,13 +96,17 @@ Aggregate median(const Arguments& arguments) {
   return accumulating({cast(number(arguments[0]), TypeId::Double)}, TypeId::Double, make_median_accumulator);
 }
 
-Aggregate distinct(const Arguments& arguments) { return accumulating(arguments, TypeId::UInt64, make_distinct_accumulator); }
+Aggregate distinct(const Arguments& arguments) {
+  return accumulating(arguments, TypeId::UInt64, make_distinct_accumulator);
+}
 
 std::vector<AggregateFunction>& functions() {
   static std::vector<AggregateFunction> all = {
       {"approxdc", 1, "The count of distinct values: exact up to 16,000, and beyond that within about 1%.", distinct},
-      {"argmax", 2, "argmax(value, x) is x at the greatest value. argmax(value) is the dimension there.", extreme_by_key<true>},
-      {"argmin", 2, "argmin(value, x) is x at the least value. argmin(value) is the dimension there.", extreme_by_key<false>},
+      {"argmax", 2, "argmax(value, x) is x at the greatest value. argmax(value) is the dimension there.",
+       extreme_by_key<true>},
+      {"argmin", 2, "argmin(value, x) is x at the least value. argmin(value) is the dimension there.",
+       extreme_by_key<false>},
       {"avg", 1, "The mean.", statistic<FoldKind::Mean>},
       {"corr", 2, "corr(y, x) is Pearson's correlation.", of_pairs<PairStatistic::Correlation>},
       {"count", 1, "The count of values that are not missing, or with * of cells.", count},
@@ -108,7 +114,8 @@ std::vector<AggregateFunction>& functions() {
       {"median", 1, "The middle value, or the mean of the two in the middle.", median},
       {"min", 1, "The least value, or NaN if there is one.", extreme<false>},
       {"prod", 1, "The product.", product},
-      {"slope", 2, "slope(y, x) is that of the least-squares line. A time counts in seconds.", of_pairs<PairStatistic::Slope>},
+      {"slope", 2, "slope(y, x) is that of the least-squares line. A time counts in seconds.",
+       of_pairs<PairStatistic::Slope>},
       {"stdev", 1, "The sample standard deviation.", statistic<FoldKind::Deviation>},
       {"sum", 1, "The sum, as int64, uint64 or double; 0 if there is no value. Strings are joined.", sum},
       {"var", 1, "The sample variance.", statistic<FoldKind::Variance>},
@@ -123,7 +130,8 @@ const std::vector<AggregateFunction>& aggregate_functions() { return functions()
 void add_aggregate_function(AggregateFunction function) { functions().push_back(std::move(function)); }
 
 const AggregateFunction* find_aggregate(std::string_view name) {
-  const auto found = std::find_if(functions().begin(), functions().end(), [&](auto& function) { return function.name == name; });
+  const auto found =
+      std::find_if(functions().begin(), functions().end(), [&](auto& function) { return function.name == name; });
   return found == functions().end() ? nullptr : &*found;
 }
 
@@ -132,7 +140,8 @@ Aggregate bind_aggregate(std::string_view function, std::vector<ExpressionPtr> a
   if (!found) {
     std::vector<std::string> names;
     for (const AggregateFunction& known : functions()) names.push_back(known.name);
-    throw error(sqlstate::undefined_function, "aggregate \"{}\" does not exist", function).with_hint(spelling_hint(function, names));
+    throw error(sqlstate::undefined_function, "aggregate \"{}\" does not exist", function)
+        .with_hint(spelling_hint(function, names));
   }
   if (arguments.size() != found->argument_count && !(arguments.empty() && function == "count")) {
     throw error(sqlstate::undefined_function, "aggregate {} takes {}", function,

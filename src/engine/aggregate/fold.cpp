@@ -165,7 +165,8 @@ Column finish_as_is(Planes states, const double* counts, size_t size) {
 }
 
 Column finish_mean(Planes states, const double* counts, size_t size) {
-  return null_where_fewer(column_of(TypeId::Double, size, [=](size_t i) { return states.data[i] / counts[i]; }), counts, 1);
+  return null_where_fewer(column_of(TypeId::Double, size, [=](size_t i) { return states.data[i] / counts[i]; }), counts,
+                          1);
 }
 
 template <bool root>
@@ -225,7 +226,8 @@ const Fold& fold_of(FoldKind kind, TypeId input) {
   static const Fold count = counting_fold();
   static const Fold product = make_fold<Product, double>(finish_as_is<TypeId::Double, 1>);
   static const Fold sum = make_fold<IntegerSum<int64_t>, int64_t>(finish_integer_sum<int64_t, TypeId::Int64>);
-  static const Fold unsigned_sum = make_fold<IntegerSum<uint64_t>, uint64_t>(finish_integer_sum<uint64_t, TypeId::UInt64>);
+  static const Fold unsigned_sum =
+      make_fold<IntegerSum<uint64_t>, uint64_t>(finish_integer_sum<uint64_t, TypeId::UInt64>);
   static const Fold least = make_fold<Extreme<int64_t, false>, int64_t>(finish_as_is<TypeId::Int64, 1>);
   static const Fold greatest = make_fold<Extreme<int64_t, true>, int64_t>(finish_as_is<TypeId::Int64, 1>);
   if (kind == FoldKind::Count) return count;

@@ -52,13 +52,15 @@ struct Kernels {
   static State<V> load(Planes from, size_t i) {
     State<V> state;
 #pragma GCC unroll 4
-    for (size_t p = 0; p < Rule::planes; ++p) state[p] = reinterpret_cast<const Unaligned<V>*>(from.data + p * from.stride + i)->value;
+    for (size_t p = 0; p < Rule::planes; ++p)
+      state[p] = reinterpret_cast<const Unaligned<V>*>(from.data + p * from.stride + i)->value;
     return state;
   }
   template <class V>
   static void store(Planes to, size_t i, const State<V>& state) {
 #pragma GCC unroll 4
-    for (size_t p = 0; p < Rule::planes; ++p) reinterpret_cast<Unaligned<V>*>(to.data + p * to.stride + i)->value = state[p];
+    for (size_t p = 0; p < Rule::planes; ++p)
+      reinterpret_cast<Unaligned<V>*>(to.data + p * to.stride + i)->value = state[p];
   }
 
   // Calls `visit(zero, i)` with whole vectors, and then with single lanes for the rest.
@@ -82,7 +84,8 @@ struct Kernels {
   }
 
   // The two scans share a loop, which hides the latency of each.
-  SCIDB_SIMD static void scan_blocks(Planes suffixes, Planes prefixes, Planes states, size_t size, size_t block, size_t step) {
+  SCIDB_SIMD static void scan_blocks(Planes suffixes, Planes prefixes, Planes states, size_t size, size_t block,
+                                     size_t step) {
     for (size_t start = 0; start < size; start += block * step) {
       const size_t length = std::min(block * step, size - start);
       for (size_t lane = start; lane < start + step; ++lane) {
@@ -178,7 +181,9 @@ struct Kernels {
 
     SCIDB_SIMD static void lift(Planes states, Values values, size_t size) {
       if (values.skip) {
-        for_each_lane(size, [=]<class V>(V, size_t i) { store(states, i, where_kept(values, i, Rule::lift(value<V>(values, i)), identity<V>())); });
+        for_each_lane(size, [=]<class V>(V, size_t i) {
+          store(states, i, where_kept(values, i, Rule::lift(value<V>(values, i)), identity<V>()));
+        });
       } else {
         for_each_lane(size, [=]<class V>(V, size_t i) { store(states, i, Rule::lift(value<V>(values, i))); });
       }
@@ -216,7 +221,8 @@ struct Kernels {
       State<Lane> total = load<Lane>(state, 0);
       for (size_t first = 0; first < size; first += run) {
         const size_t count = std::min(run, size - first);
-        const State<Lane> part = values.skip ? reduce<true>(values + first, count) : reduce<false>(values + first, count);
+        const State<Lane> part =
+            values.skip ? reduce<true>(values + first, count) : reduce<false>(values + first, count);
         total = Rule::settle(Rule::combine(total, Rule::settle(part)));
       }
       store(state, 0, total);
@@ -240,7 +246,8 @@ struct Kernels {
       for (size_t row = 0; row < rows; row += band) {
         const Values first = values + row * stride;
         const size_t count = std::min(band, rows - row);
-        values.skip ? sweep<true>(states, first, width, count, stride) : sweep<false>(states, first, width, count, stride);
+        values.skip ? sweep<true>(states, first, width, count, stride)
+                    : sweep<false>(states, first, width, count, stride);
       }
     }
 
@@ -253,9 +260,9 @@ struct Kernels {
     }
   };
 
-  static constexpr VectorOf<int64_t> own_byte =
-      __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? VectorOf<int64_t>{0xff, 0xff00, 0xff0000, 0xff000000}
-                                                : VectorOf<int64_t>{0xff000000, 0xff0000, 0xff00, 0xff};
+  static constexpr VectorOf<int64_t> own_byte = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+                                                    ? VectorOf<int64_t>{0xff, 0xff00, 0xff0000, 0xff000000}
+                                                    : VectorOf<int64_t>{0xff000000, 0xff0000, 0xff00, 0xff};
 };
 
 template <class Rule, class Input>

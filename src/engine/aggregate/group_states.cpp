@@ -84,7 +84,8 @@ class FoldColumn {
     if (stripe.block == 1) {
       std::for_each_n(counts + stripe.group, stripe.width, [=](double& count) { count += rows; });
     } else {
-      for_each_block(stripe, [=](size_t group, size_t, size_t cells) { counts[group] += rows * static_cast<double>(cells); });
+      for_each_block(stripe,
+                     [=](size_t group, size_t, size_t cells) { counts[group] += rows * static_cast<double>(cells); });
     }
   }
 
@@ -102,7 +103,8 @@ Vector<Row> groups_of_rows(std::span<const Stripe> stripes) {
   for (const Stripe& stripe : stripes) {
     for (size_t row = 0; row < stripe.rows; ++row) {
       Row* line = groups.data() + stripe.first + row * stripe.stride;
-      for_each_block(stripe, [&](size_t group, size_t first, size_t count) { std::fill_n(line + first, count, group); });
+      for_each_block(stripe,
+                     [&](size_t group, size_t first, size_t count) { std::fill_n(line + first, count, group); });
     }
   }
   return groups;
@@ -154,7 +156,8 @@ struct GroupStates::States {
       for (const Column& argument : arguments) skip = either(skip, argument.missing, tile.size);
       if (accumulator) {
         Vector<Row> groups = groups_of_rows(grouping);
-        for (size_t row = 0; skip && row < groups.size(); ++row) groups[row] = skip.as<uint8_t>()[row] ? no_row : groups[row];
+        for (size_t row = 0; skip && row < groups.size(); ++row)
+          groups[row] = skip.as<uint8_t>()[row] ? no_row : groups[row];
         accumulator->add(arguments, groups);
         continue;
       }

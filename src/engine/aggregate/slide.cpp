@@ -84,7 +84,8 @@ void slide_flat(const Fold& fold, Planes in, Planes out, size_t outer, SlideAxis
     padded = FoldStates(fold, size);
     fold.clear(padded.planes(), size);
     for (size_t o = 0; o < outer; ++o) {
-      copy_states(fold, padded.planes() + (o * pitch + axis.lead * inner), in + o * axis.inputs * inner, axis.inputs * inner);
+      copy_states(fold, padded.planes() + (o * pitch + axis.lead * inner), in + o * axis.inputs * inner,
+                  axis.inputs * inner);
     }
     in = padded.planes();
   }
@@ -100,7 +101,8 @@ void slide_flat(const Fold& fold, Planes in, Planes out, size_t outer, SlideAxis
     halves = {a.planes(), b.planes() + (axis.width - 1) * inner};
   }
   const size_t length = axis.outputs * inner;
-  for (size_t o = 0; o < outer; ++o) fold.combine(out + o * length, halves.first + o * pitch, halves.second + o * pitch, length);
+  for (size_t o = 0; o < outer; ++o)
+    fold.combine(out + o * length, halves.first + o * pitch, halves.second + o * pitch, length);
 }
 
 }  // namespace
@@ -114,7 +116,8 @@ FoldStates slide(const Fold& fold, Planes states, size_t outer, SlideAxis axis, 
   }
   const FoldStates scratch(fold, inner);
   for (size_t o = 0; o < outer; ++o) {
-    slide_lines(fold, states + o * axis.inputs * inner, result.planes() + o * axis.outputs * inner, axis, inner, scratch.planes());
+    slide_lines(fold, states + o * axis.inputs * inner, result.planes() + o * axis.outputs * inner, axis, inner,
+                scratch.planes());
   }
   return result;
 }

@@ -84,7 +84,8 @@ Value argument_at(const KernelCall& call, TypeId type, size_t row) {
 }
 
 Value parsed(Text text, const Type& type) {
-  if (std::optional<Value> value = parse_value(type.id, type.id == TypeId::Char ? text.substr(0, 1) : text)) return *value;
+  if (std::optional<Value> value = parse_value(type.id, type.id == TypeId::Char ? text.substr(0, 1) : text))
+    return *value;
   const bool is_time = type.id == TypeId::DateTime || type.id == TypeId::Date || type.id == TypeId::DateTimeTz;
   throw error(is_time ? sqlstate::invalid_datetime : sqlstate::invalid_text, "{:.200} is not a value of type {}",
               quote_text(text), type_name(type));
@@ -127,7 +128,8 @@ void keep_missing(const KernelCall& call) {
 
 int64_t time_of_seconds(int64_t seconds) {
   int64_t time = 0;
-  if (__builtin_mul_overflow(seconds, microseconds_per_second, &time)) throw out_of_range(Value::integer(seconds), TypeId::DateTime);
+  if (__builtin_mul_overflow(seconds, microseconds_per_second, &time))
+    throw out_of_range(Value::integer(seconds), TypeId::DateTime);
   return time;
 }
 
@@ -148,7 +150,8 @@ std::string in_greenwich(int64_t time) { return ZonedTime{time, 0}.to_bytes(); }
 std::string decimal_of(double number) {
   if (!std::isfinite(number)) return std::isnan(number) ? "NaN" : number < 0 ? "-Infinity" : "Infinity";
   std::string text(400, '\0');
-  text.resize(std::to_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed).ptr - text.data());
+  text.resize(std::to_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed).ptr -
+              text.data());
   return text;
 }
 

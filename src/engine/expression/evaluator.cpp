@@ -46,7 +46,8 @@ SCIDB_SIMD void mark_either(const uint8_t* a, const uint8_t* b, uint8_t* out, si
 }
 
 // Marks the rows that are skipped already, or where "the condition is `value`" is as `when` says.
-SCIDB_SIMD void mark_where(Operand condition, uint8_t value, bool when, const uint8_t* skip, uint8_t* out, size_t size) {
+SCIDB_SIMD void mark_where(Operand condition, uint8_t value, bool when, const uint8_t* skip, uint8_t* out,
+                           size_t size) {
   const auto* truth = static_cast<const uint8_t*>(condition.values);
   for (size_t i = 0; i < size; ++i) {
     out[i] = skip[i] | ((((truth[i] != 0) == value) & (condition.missing[i] == 0)) == when);
@@ -143,7 +144,8 @@ class Pass {
  private:
   Operand current(const Column& column) {
     if (first_ == 0) text_.keep(column.text);
-    return {column.data<char>() + first_ * width_of(column.type), column.missing ? column.missing_bytes() + first_ : nullptr};
+    return {column.data<char>() + first_ * width_of(column.type),
+            column.missing ? column.missing_bytes() + first_ : nullptr};
   }
 
   const Column& coordinates(size_t dimension) {
@@ -195,7 +197,8 @@ class Pass {
     const Operand otherwise = run_branch(step, 2, condition, skip, mask);
     mark_where(condition, 1, true, no_mask.data(), mask, size_);
     with_width(width_of(step.expression->type.id), [&]<class T>(T) {
-      choose(mask, static_cast<const T*>(otherwise.values), static_cast<const T*>(then.values), static_cast<T*>(out), size_);
+      choose(mask, static_cast<const T*>(otherwise.values), static_cast<const T*>(then.values), static_cast<T*>(out),
+             size_);
     });
     if (!then.missing && !otherwise.missing) return {out, nullptr};
     choose(mask, or_none(otherwise.missing), or_none(then.missing), slot.missing.data(), size_);

@@ -82,7 +82,9 @@ ExpressionPtr attribute_of(const Schema& schema, size_t attribute) {
   return finish({Kind::Attribute, source.type, source.nullable, {}, attribute});
 }
 
-ExpressionPtr coordinate_of(size_t dimension) { return finish({Kind::Coordinate, TypeId::Int64, false, {}, dimension}); }
+ExpressionPtr coordinate_of(size_t dimension) {
+  return finish({Kind::Coordinate, TypeId::Int64, false, {}, dimension});
+}
 
 ExpressionPtr dimension_of(const Schema& schema, size_t dimension) {
   const Dimension& axis = schema.dimensions[dimension];

@@ -94,7 +94,8 @@ Error no_overload(std::string_view name, std::span<const ExpressionPtr> argument
   std::string known;
   for (const size_t place : overloads) {
     known += known.empty() ? "(" : ", (";
-    for (const TypeId type : library().functions[place].parameters) known += (known.back() == '(' ? "" : ", ") + type_name(type);
+    for (const TypeId type : library().functions[place].parameters)
+      known += (known.back() == '(' ? "" : ", ") + type_name(type);
     known += ")";
   }
   return error(sqlstate::undefined_function, "\"{}\" does not take ({})", name, given)
@@ -145,10 +146,12 @@ ExpressionPtr call_function(std::string_view name, std::vector<ExpressionPtr> ar
     std::vector<std::string> names;
     names.reserve(places.size());
     for (const auto& entry : places) names.push_back(entry.first);
-    throw error(sqlstate::undefined_function, "function \"{}\" does not exist", name).with_hint(spelling_hint(name, names));
+    throw error(sqlstate::undefined_function, "function \"{}\" does not exist", name)
+        .with_hint(spelling_hint(name, names));
   }
   const bool exact = is_comparison(name);
-  if (exact && arguments.size() == 2 && (arguments[0]->type.id == TypeId::Sql || arguments[1]->type.id == TypeId::Sql)) {
+  if (exact && arguments.size() == 2 &&
+      (arguments[0]->type.id == TypeId::Sql || arguments[1]->type.id == TypeId::Sql)) {
     return compare_sql_values(name, arguments[0], arguments[1]);
   }
 
@@ -158,7 +161,8 @@ ExpressionPtr call_function(std::string_view name, std::vector<ExpressionPtr> ar
     const Function& function = functions[place];
     if (function.parameters.size() != arguments.size()) continue;
     int cost = 0;
-    for (size_t i = 0; i < arguments.size(); ++i) cost += conversion_cost(arguments[i]->type.id, function.parameters[i], exact);
+    for (size_t i = 0; i < arguments.size(); ++i)
+      cost += conversion_cost(arguments[i]->type.id, function.parameters[i], exact);
     if (cost < least_cost) std::tie(best, least_cost) = std::pair(&function, cost);
   }
   if (!best) throw no_overload(name, arguments, overloads->second);

@@ -42,7 +42,8 @@ void with_arguments(const KernelCall& call, const Visit& visit) {
 // For an operation that cannot fail: `Out operator()(In...)`. It runs on every row, in SIMD.
 template <class Operation, class Out, class... In>
 void simd_kernel(const KernelCall& call) {
-  kernels::with_arguments<In...>(call, [&](const In*... in) { kernels::map<Operation>(call.size, call.result<Out>(), in...); });
+  kernels::with_arguments<In...>(
+      call, [&](const In*... in) { kernels::map<Operation>(call.size, call.result<Out>(), in...); });
 }
 
 // For one that can: `static bool fails(Out&, In...)`, safe on any input, and `static Error blame(In...)`.

@@ -25,7 +25,9 @@ struct Rounding {
     out = static_cast<int64_t>(fits ? (up ? std::ceil(x) : std::floor(x)) : 0);
     return !fits;
   }
-  static Error blame(double x) { return error(sqlstate::out_of_range, "{}({}) is not an int64", up ? "ceil" : "floor", x); }
+  static Error blame(double x) {
+    return error(sqlstate::out_of_range, "{}({}) is not an int64", up ? "ceil" : "floor", x);
+  }
 };
 
 struct IntegerMagnitude {
@@ -70,7 +72,8 @@ class Hypergeometric {
   double most() const { return std::min(white_, drawn_); }
   double mass(double count) const {
     if (count != std::floor(count) || count < least() || count > most()) return 0;
-    return std::exp(log_choices(white_, count) + log_choices(black_, drawn_ - count) - log_choices(white_ + black_, drawn_));
+    return std::exp(log_choices(white_, count) + log_choices(black_, drawn_ - count) -
+                    log_choices(white_ + black_, drawn_));
   }
   // Adds up masses from `first` on, while `go_on` holds for the count and the sum so far. Returns where it stopped.
   template <class GoOn>

@@ -45,14 +45,17 @@ std::string repetition(Text text, int64_t times) {
 
 Text substring(Text text, int64_t from, int64_t length) {
   if (from < 0 || length < 0) {
-    throw error(sqlstate::substring_error, "substr needs a start and a length of 0 or more, not {} and {}", from, length);
+    throw error(sqlstate::substring_error, "substr needs a start and a length of 0 or more, not {} and {}", from,
+                length);
   }
   return text.substr(std::min<size_t>(from, text.size()), length);
 }
 
 int32_t length_of(Text text) { return static_cast<int32_t>(text.size()); }
 uint8_t first_char(Text text) { return text.empty() ? 0 : text[0]; }
-std::string with_digits(double number, int64_t digits) { return to_text(Value::real(number), static_cast<int>(std::clamp<int64_t>(digits, 1, 40))); }
+std::string with_digits(double number, int64_t digits) {
+  return to_text(Value::real(number), static_cast<int>(std::clamp<int64_t>(digits, 1, 40)));
+}
 
 // RE2 takes Perl's syntax but for back references and look-around, and so runs in linear time.
 void matches_whole(const KernelCall& call) {
@@ -67,7 +70,8 @@ void matches_whole(const KernelCall& call) {
       pattern.emplace(re2::StringPiece(source.data(), source.size()), options);
     }
     if (!pattern->ok()) {
-      throw error(sqlstate::invalid_regex, "invalid regular expression {:.200}: {:.200}", quote_text(source), pattern->error());
+      throw error(sqlstate::invalid_regex, "invalid regular expression {:.200}: {:.200}", quote_text(source),
+                  pattern->error());
     }
     const Text text = call.argument<Text>(0)[i];
     call.result<uint8_t>()[i] = RE2::FullMatch(re2::StringPiece(text.data(), text.size()), *pattern);

@@ -70,7 +70,9 @@ int64_t day_of_model_year(Text time, Text calendar) { return day_of_year_in(date
 
 // 1970 began on a Thursday.
 uint8_t day_of_week(int64_t time) { return static_cast<uint8_t>((days_of(time) % 7 + 11) % 7); }
-uint8_t hour_of_day(int64_t time) { return static_cast<uint8_t>(seconds_of(time) / 3600 - days_of(time) * 24 - (seconds_of(time) % 3600 < 0)); }
+uint8_t hour_of_day(int64_t time) {
+  return static_cast<uint8_t>(seconds_of(time) / 3600 - days_of(time) * 24 - (seconds_of(time) % 3600 < 0));
+}
 
 template <int sign>
 int64_t shifted(int64_t time, int64_t seconds) {

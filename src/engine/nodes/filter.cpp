@@ -95,17 +95,21 @@ class Limits {
   // Bounds include their ends, so rounding to a neighbour in the attribute's type loses no cell. Null if none is safe.
   static Value narrowed(const Value& limit, TypeId type) {
     if (!is_number(limit.type)) return limit.type == type ? limit : Value();
-    const bool is_widening = limit.type == type || (limit.type == TypeId::Double ? is_number(type) : is_integer(limit.type) && is_integer(type));
+    const bool is_widening =
+        limit.type == type ||
+        (limit.type == TypeId::Double ? is_number(type) : is_integer(limit.type) && is_integer(type));
     const auto number = cast_value(limit, TypeId::Double).as<double>();
     if (!is_widening || std::isnan(number)) return {};
     if (limit.type == type) return limit;
-    const double reach = is_floating(type) ? 1e38 : std::min(0x1p52, std::ldexp(1, 8 * static_cast<int>(width_of(type)) - 1));
+    const double reach =
+        is_floating(type) ? 1e38 : std::min(0x1p52, std::ldexp(1, 8 * static_cast<int>(width_of(type)) - 1));
     return std::abs(number) < reach && (number >= 0 || !is_unsigned(type)) ? cast_value(limit, type) : Value();
   }
 };
 
 // Returns whether any row is kept, and whether any is not.
-SCIDB_SIMD std::pair<bool, bool> mark_dropped(const uint8_t* truth, const uint8_t* skip, uint8_t* __restrict out, size_t size) {
+SCIDB_SIMD std::pair<bool, bool> mark_dropped(const uint8_t* truth, const uint8_t* skip, uint8_t* __restrict out,
+                                              size_t size) {
   uint8_t all = 1;
   uint8_t any = 0;
   for (size_t i = 0; i < size; ++i) {
@@ -119,7 +123,10 @@ SCIDB_SIMD std::pair<bool, bool> mark_dropped(const uint8_t* truth, const uint8_
 class Filter : public Node {
  public:
   Filter(const NodePtr& input, const ExpressionPtr& condition, std::vector<ValueBounds> bounds)
-      : Node("filter", input->schema(), {input}), condition_(condition), evaluator_(condition), bounds_(std::move(bounds)) {}
+      : Node("filter", input->schema(), {input}),
+        condition_(condition),
+        evaluator_(condition),
+        bounds_(std::move(bounds)) {}
 
   void produce(const Box& box, TileSink sink) const override {
     input().produce(box, [&](const Tile& whole) {

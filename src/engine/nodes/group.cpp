@@ -32,7 +32,8 @@ std::vector<Run> coalesce(const std::vector<Run>& runs) {
     if (outer.is_one_group()) outer = {outer.length, outer.length, 0, outer.row_stride, 1};
     Run* inner = inner_first.empty() ? nullptr : &inner_first.back();
     if (inner && inner->is_one_group() && (outer.group_stride == 1 || inner_first.size() > 1)) {
-      *inner = {outer.length * inner->length, outer.block * inner->length, outer.phase * inner->length, inner->row_stride, outer.group_stride};
+      *inner = {outer.length * inner->length, outer.block * inner->length, outer.phase * inner->length,
+                inner->row_stride, outer.group_stride};
     } else if (inner && outer.block == 1 && inner->phase == 0 && inner->length % inner->block == 0 &&
                outer.group_stride == inner->length / inner->block * inner->group_stride) {
       inner->length *= outer.length;
@@ -64,9 +65,11 @@ std::vector<Stripe> stripes_of(const std::vector<Run>& axes, size_t first_group)
   const std::vector<Run> runs = coalesce(axes);
   const std::span<const Run> outer = std::span(runs).subspan(1);
   const auto height = [](const Run& run) { return std::min(run.block, run.length); };
-  const auto down = std::max_element(outer.begin(), outer.end(), [&](auto& a, auto& b) { return height(a) < height(b); });
+  const auto down =
+      std::max_element(outer.begin(), outer.end(), [&](auto& a, auto& b) { return height(a) < height(b); });
   std::vector<Stripe> stripes;
-  add_stripes(outer, outer.empty() ? nullptr : &*down, {0, 1, 0, runs[0].length, first_group, runs[0].block, runs[0].phase}, stripes);
+  add_stripes(outer, outer.empty() ? nullptr : &*down,
+              {0, 1, 0, runs[0].length, first_group, runs[0].block, runs[0].phase}, stripes);
   return stripes;
 }
 
@@ -106,7 +109,8 @@ class Grouping {
       if (axes_[d].block == 1) continue;
       column = Column::allocate(TypeId::Int64, sparse.size);
       const Coordinate* from = sparse.coordinates[d].data<Coordinate>();
-      std::transform(from, from + sparse.size, column.data<Coordinate>(), [&](Coordinate at) { return output_at(d, at); });
+      std::transform(from, from + sparse.size, column.data<Coordinate>(),
+                     [&](Coordinate at) { return output_at(d, at); });
     }
     for (size_t d = 0; d < points.size(); ++d) {
       if (!points[d]) points[d] = Column::repeat(Value::integer(whole_[d].low), sparse.size);
@@ -204,7 +208,8 @@ class Groups {
 
   Row& slot_of(Row group, size_t rank) {
     const auto key = [&](Row of) { return keys_.begin() + static_cast<ptrdiff_t>(of * rank); };
-    uint64_t hash = std::accumulate(key(group), key(group + 1), uint64_t{0}, [](uint64_t sum, Coordinate at) { return mix_bits(sum + at); });
+    uint64_t hash = std::accumulate(key(group), key(group + 1), uint64_t{0},
+                                    [](uint64_t sum, Coordinate at) { return mix_bits(sum + at); });
     for (;; ++hash) {
       Row& slot = slots_[hash & (slots_.size() - 1)];
       if (slot == no_row || std::equal(key(group), key(group + 1), key(slot))) return slot;
@@ -231,7 +236,8 @@ class Groups {
 
 class Group : public Node {
  public:
-  Group(const NodePtr& input, const std::vector<Dimension>& dimensions, std::vector<GroupAxis> axes, std::vector<Aggregate> aggregates)
+  Group(const NodePtr& input, const std::vector<Dimension>& dimensions, std::vector<GroupAxis> axes,
+        std::vector<Aggregate> aggregates)
       : Node("aggregate", {result_attributes(aggregates), dimensions, false, input->schema().name}, {input}),
         grouping_(std::move(axes), schema().box()),
         aggregates_(std::move(aggregates)) {}
@@ -245,7 +251,9 @@ class Group : public Node {
     });
   }
 
-  double estimated_cells() const override { return std::max(1.0, std::min(input().estimated_cells(), volume(schema().box()))); }
+  double estimated_cells() const override {
+    return std::max(1.0, std::min(input().estimated_cells(), volume(schema().box())));
+  }
 
  private:
   Regions prepare(const Request& request) override {
@@ -297,7 +305,9 @@ class Group : public Node {
       const auto count = static_cast<size_t>(std::clamp(worthwhile, 1.0, static_cast<double>(most)));
       first_shares.push_back(shares.size());
       for (size_t s = 0; s < count; ++s) {
-        const auto at = [&](size_t share) { return parts.begin() + static_cast<ptrdiff_t>(parts.size() * share / count); };
+        const auto at = [&](size_t share) {
+          return parts.begin() + static_cast<ptrdiff_t>(parts.size() * share / count);
+        };
         shares.push_back({r, {at(s), at(s + 1)}, {}});
       }
     }

@@ -62,7 +62,8 @@ class Join : public Node {
   void produce(const Box& box, TileSink sink) const override {
     regions_.for_each_part(box, [&](size_t, const Box& part) {
       const Box left_box(part.begin(), part.begin() + static_cast<ptrdiff_t>(left_rank_));
-      if (computed_ && unpaired_.empty()) return left().produce(left_box, [&](const Tile& tile) { look_up(tile, sink); });
+      if (computed_ && unpaired_.empty())
+        return left().produce(left_box, [&](const Tile& tile) { look_up(tile, sink); });
       std::optional<Tile> others;
       left().produce(left_box, [&](const Tile& tile) {
         if (!others) others = gather(right(), right_box(part));
@@ -75,7 +76,8 @@ class Join : public Node {
 
   double estimated_cells() const override {
     double cells = left().estimated_cells();
-    for (const size_t d : unpaired_) cells *= static_cast<double>(right().schema().dimensions[d].usable_range().length());
+    for (const size_t d : unpaired_)
+      cells *= static_cast<double>(right().schema().dimensions[d].usable_range().length());
     return std::min(cells, left().estimated_cells() * right().estimated_cells());
   }
 
@@ -85,7 +87,8 @@ class Join : public Node {
 
   Regions prepare(const Request& request) override {
     const auto split = request.attributes.begin() + static_cast<ptrdiff_t>(left().schema().attributes.size());
-    Request of_left{{request.box.begin(), request.box.begin() + static_cast<ptrdiff_t>(left_rank_)}, {request.attributes.begin(), split}};
+    Request of_left{{request.box.begin(), request.box.begin() + static_cast<ptrdiff_t>(left_rank_)},
+                    {request.attributes.begin(), split}};
     right_extent_ = right().schema().box();
     Request of_right{right_box(request.box), {split, request.attributes.end()}};
     for (ValueBounds bounds : request.bounds) {
@@ -129,7 +132,9 @@ class Join : public Node {
       found.push_back({std::move(box), cells});
     });
     if (computed_ && unpaired_.empty()) found.assign(!found.empty(), ours);
-    const bool any_large = std::any_of(found.begin(), found.end(), [&](const Region& region) { return region.cells > std::max(ours.cells, 2 * chunk_cells); });
+    const bool any_large = std::any_of(found.begin(), found.end(), [&](const Region& region) {
+      return region.cells > std::max(ours.cells, 2 * chunk_cells);
+    });
     if (any_large || (computed_ && found.size() > 1)) found = partition(std::move(found));
     std::erase_if(found, [](const Region& region) { return is_empty(region.box); });
     std::move(found.begin(), found.end(), std::back_inserter(regions));
@@ -154,7 +159,8 @@ class Join : public Node {
 
   void join_dense(const Tile& tile, const Tile& others, TileSink sink) const {
     Box shared = tile.box;
-    for (const JoinKey& key : keys_) shared[key.left_dimension] = intersect(shared[key.left_dimension], others.box[key.right_dimension]);
+    for (const JoinKey& key : keys_)
+      shared[key.left_dimension] = intersect(shared[key.left_dimension], others.box[key.right_dimension]);
     if (is_empty(shared)) return;
     if (same_axes_) return sink(side_by_side(crop(tile, shared), crop(others, shared)));
 
@@ -184,7 +190,8 @@ class Join : public Node {
   // Each cell once for each position on the right's own axes.
   Tile repeated(const Tile& tile, Box box) const {
     if (unpaired_.empty()) return tile;
-    const AxisOffsets offsets = {steps(static_cast<int64_t>(tile.size), 1), steps(std::llround(volume(box) / volume(tile.box)), 0)};
+    const AxisOffsets offsets = {steps(static_cast<int64_t>(tile.size), 1),
+                                 steps(std::llround(volume(box) / volume(tile.box)), 0)};
     return take_grid(tile, offsets, std::move(box));
   }
 
@@ -246,7 +253,8 @@ class Join : public Node {
       for (size_t k = 0; k < keys_.size(); ++k) {
         const Coordinate wanted = ours[k].is_missing(row) ? AxisMap::nowhere : ours[k].data<Coordinate>()[row];
         const Coordinate* at = theirs[k].data<Coordinate>();
-        const auto first = std::partition_point(matches.begin(), matches.end(), [&](Row other) { return at[other] < wanted; });
+        const auto first =
+            std::partition_point(matches.begin(), matches.end(), [&](Row other) { return at[other] < wanted; });
         matches = {first, std::partition_point(first, matches.end(), [&](Row other) { return at[other] == wanted; })};
       }
       checkpoint();

@@ -23,7 +23,8 @@ class Axis {
  public:
   explicit Axis(AxisMap map) : map_(std::move(map)) {
     for (size_t i = 0; map_.table && i < map_.table->size(); ++i) {
-      if ((*map_.table)[i] != AxisMap::nowhere) inverse_.emplace_back((*map_.table)[i], map_.origin + static_cast<Coordinate>(i));
+      if ((*map_.table)[i] != AxisMap::nowhere)
+        inverse_.emplace_back((*map_.table)[i], map_.origin + static_cast<Coordinate>(i));
     }
     std::sort(inverse_.begin(), inverse_.end());
   }
@@ -32,7 +33,8 @@ class Axis {
   bool is_shift() const { return !map_.table && map_.step == 1 && map_.repeat == 1; }
 
   Coordinate input_at(Coordinate output) const {
-    if (!map_.table) return clamp_coordinate(map_.start + map_.step * floor_quotient(output - map_.origin, map_.repeat));
+    if (!map_.table)
+      return clamp_coordinate(map_.start + map_.step * floor_quotient(output - map_.origin, map_.repeat));
     const auto place = static_cast<size_t>(output - map_.origin);
     return place < map_.table->size() ? (*map_.table)[place] : AxisMap::nowhere;
   }
@@ -48,7 +50,8 @@ class Axis {
     Range read{max_coordinate, min_coordinate};
     const Range known = intersect(range, {map_.origin, map_.origin + static_cast<Coordinate>(map_.table->size()) - 1});
     for (Coordinate at = known.low; at <= known.high; ++at) {
-      if (const Coordinate input = input_at(at); input != AxisMap::nowhere) read = {std::min(read.low, input), std::max(read.high, input)};
+      if (const Coordinate input = input_at(at); input != AxisMap::nowhere)
+        read = {std::min(read.low, input), std::max(read.high, input)};
     }
     return read;
   }
@@ -67,12 +70,14 @@ class Axis {
     if (map_.step < 0) std::swap(inputs.low, inputs.high);
     const __int128 first = -floor_quotient(map_.start - static_cast<__int128>(inputs.low), map_.step);
     const __int128 last = floor_quotient(static_cast<__int128>(inputs.high) - map_.start, map_.step);
-    return first > last ? nothing : bounded(map_.origin + first * map_.repeat, map_.origin + (last + 1) * map_.repeat - 1);
+    return first > last ? nothing
+                        : bounded(map_.origin + first * map_.repeat, map_.origin + (last + 1) * map_.repeat - 1);
   }
 
  private:
   static Range bounded(__int128 low, __int128 high) {
-    return low > max_coordinate || high < min_coordinate ? nothing : Range{clamp_coordinate(low), clamp_coordinate(high)};
+    return low > max_coordinate || high < min_coordinate ? nothing
+                                                         : Range{clamp_coordinate(low), clamp_coordinate(high)};
   }
   static Range shifted(Range range, __int128 by) { return bounded(range.low + by, range.high + by); }
 
@@ -110,7 +115,9 @@ class Remap : public Node {
     if (const Tile whole = assemble(parts); whole.size > 0) sink(whole);
   }
 
-  double estimated_cells() const override { return std::min(volume(schema().box()), input().estimated_cells() * repeats()); }
+  double estimated_cells() const override {
+    return std::min(volume(schema().box()), input().estimated_cells() * repeats());
+  }
 
  private:
   Regions prepare(const Request& request) override {
@@ -187,7 +194,8 @@ class Remap : public Node {
     }
     std::vector<Column> coordinates;
     for (const Vector<Coordinate>& values : points) {
-      std::copy(values.begin(), values.end(), coordinates.emplace_back(Column::allocate(TypeId::Int64, values.size())).data<Coordinate>());
+      std::copy(values.begin(), values.end(),
+                coordinates.emplace_back(Column::allocate(TypeId::Int64, values.size())).data<Coordinate>());
     }
     return tile_of_cells(coordinates, take(tile.columns, rows));
   }
@@ -214,7 +222,8 @@ Vector<Row> match_labels(Dimension source, Dimension target) {
     source.labels = cast_column(source.labels, TypeId::String);
     target.labels = cast_column(target.labels, TypeId::String);
   }
-  const TypeId type = both_floating ? std::min(source.label_type, target.label_type) : common_type(source.labels.type, target.labels.type).id;
+  const TypeId type = both_floating ? std::min(source.label_type, target.label_type)
+                                    : common_type(source.labels.type, target.labels.type).id;
   source.labels = cast_column(source.labels, type);
   target.labels = cast_column(target.labels, type);
   [[maybe_unused]] const LabelIndex without_repeats(target);
@@ -256,7 +265,8 @@ NodePtr align_labels(NodePtr input, size_t dimension, const Dimension& target, b
     int64_t expected = start - step;
     const auto is_as_expected = [&](Row row) {
       expected += step;
-      return row == (expected >= 0 && expected < static_cast<int64_t>(source.labels.size) ? static_cast<Row>(expected) : no_row);
+      return row == (expected >= 0 && expected < static_cast<int64_t>(source.labels.size) ? static_cast<Row>(expected)
+                                                                                          : no_row);
     };
     if (!std::all_of(rows.begin(), rows.end(), is_as_expected)) continue;
     map.start = source.range.low + start;

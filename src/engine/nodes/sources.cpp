@@ -61,7 +61,8 @@ NodePtr make_table(std::string dimension, std::vector<Attribute> attributes, std
     for (const std::vector<Value>& row : rows) column.push_value(row[a]);
     tile.columns.push_back(column.finish());
   }
-  return make_tiles({std::move(attributes), {{std::move(dimension), {0, std::max<Coordinate>(last, 0)}}}}, {std::move(tile)});
+  return make_tiles({std::move(attributes), {{std::move(dimension), {0, std::max<Coordinate>(last, 0)}}}},
+                    {std::move(tile)});
 }
 
 }  // namespace scidb

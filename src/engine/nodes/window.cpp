@@ -145,9 +145,10 @@ class DenseWindows {
       } else if (!fold || fold->needs_counts) {
         counts.planes = full_counts(result.box);
       }
-      result.columns.push_back(
-          fold ? finish_fold(aggregates_[a], slide_rest(*fold, input.band.planes + offset, result.box).planes, counts.planes.data, result.size)
-               : counting_.finish(counts.planes, nullptr, result.size));
+      result.columns.push_back(fold ? finish_fold(aggregates_[a],
+                                                  slide_rest(*fold, input.band.planes + offset, result.box).planes,
+                                                  counts.planes.data, result.size)
+                                    : counting_.finish(counts.planes, nullptr, result.size));
     }
     return result;
   }
@@ -210,7 +211,8 @@ class SparseWindows {
 class Window : public Node {
  public:
   Window(const NodePtr& input, std::vector<Reach> reach, std::vector<Aggregate> aggregates)
-      : Node("window", {result_attributes(aggregates), input->schema().dimensions, false, input->schema().name}, {input}),
+      : Node("window", {result_attributes(aggregates), input->schema().dimensions, false, input->schema().name},
+             {input}),
         reach_(std::move(reach)),
         aggregates_(std::move(aggregates)) {}
 
@@ -224,7 +226,8 @@ class Window : public Node {
         const Tile centres = crop({tile.box, tile.size, {}, tile.coordinates, {}}, box);
         if (centres.size == 0) return;
         // Small pieces bound the values that a median holds at once.
-        return for_each_piece(centres, 1024, [&](const Tile& piece) { sink(SparseWindows(tile, reach_, aggregates_).compute(piece)); });
+        return for_each_piece(
+            centres, 1024, [&](const Tile& piece) { sink(SparseWindows(tile, reach_, aggregates_).compute(piece)); });
       }
       if (tile.is_sparse()) tile = assemble_dense({&tile, 1}, tile.box);
       DenseWindows(tile, box, reach_, aggregates_).produce(sink);
@@ -247,14 +250,16 @@ class Window : public Node {
   }
 
   double width(size_t d, Range within) const {
-    return std::min(static_cast<double>(reach_[d].before) + static_cast<double>(reach_[d].after) + 1, static_cast<double>(within.length()));
+    return std::min(static_cast<double>(reach_[d].before) + static_cast<double>(reach_[d].after) + 1,
+                    static_cast<double>(within.length()));
   }
 
   // Regions must be about as long as the window, or most of what each reads is its neighbours'.
   Regions coarsened(Regions regions) const {
     if (regions.size() < 2) return regions;
     const Box all = bounding_box(regions);
-    const Box& typical = std::max_element(regions.begin(), regions.end(), [](auto& a, auto& b) { return a.cells < b.cells; })->box;
+    const Box& typical =
+        std::max_element(regions.begin(), regions.end(), [](auto& a, auto& b) { return a.cells < b.cells; })->box;
     if (!suits_dense(all, total_cells(regions) * 32)) return regions;
     const double overhead = volume(intersect(halo(typical), extent_)) / volume(typical);
     if (overhead < 1.3) return regions;
@@ -264,8 +269,10 @@ class Window : public Node {
     double cells = 1;
     for (size_t d = 0; d < all.size(); ++d) {
       const double window = width(d, all[d]);
-      const double wanted = std::max(d + 1 == all.size() ? 32.0 : 1.0, std::min(4 * (window - 1), std::max(window, 512.0)));
-      edges.push_back(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::min(wanted, static_cast<double>(all[d].length()))))));
+      const double wanted =
+          std::max(d + 1 == all.size() ? 32.0 : 1.0, std::min(4 * (window - 1), std::max(window, 512.0)));
+      edges.push_back(static_cast<int64_t>(
+          std::bit_ceil(static_cast<uint64_t>(std::min(wanted, static_cast<double>(all[d].length()))))));
       multiples.push_back({0, (all[d].length() - 1) / edges[d]});
       cells *= static_cast<double>(edges[d]);
     }
@@ -280,7 +287,9 @@ class Window : public Node {
   // Compares rough costs in nanoseconds.
   bool slides_faster(const Tile& tile) const {
     const auto& aggregates = aggregates_.aggregates();
-    if (std::any_of(aggregates.begin(), aggregates.end(), [](auto& aggregate) { return aggregate.make_accumulator != nullptr; })) return false;
+    if (std::any_of(aggregates.begin(), aggregates.end(),
+                    [](auto& aggregate) { return aggregate.make_accumulator != nullptr; }))
+      return false;
     const auto cells = static_cast<double>(tile.cell_count());
     double lines = 1;
     for (size_t d = 0; d + 1 < reach_.size(); ++d) lines *= width(d, tile.box[d]);
