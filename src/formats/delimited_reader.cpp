@@ -152,10 +152,7 @@ Tile split_lines(const Schema& schema, const Punctuation& punctuation, std::stri
 
 void check_utf8(const InputFile& file, const TextBlock& block) {
   const std::string_view text = block.bytes.view();
-  unsigned char all_bits = 0;
-  for (const char byte : text) all_bits |= byte;
-  if (all_bits < 0x80) return;
-  const std::optional<size_t> invalid = transcode(text, "UTF-8", "UTF-32LE", [](std::string_view) {});
+  const std::optional<size_t> invalid = find_invalid_utf8(text);
   if (!invalid) return;
   throw error(sqlstate::bad_file_format, "line {} is not valid UTF-8 at {}",
               place_of(file, block.offset + *invalid).line, excerpt(text.substr(*invalid, 12)))
@@ -177,10 +174,14 @@ std::string_view respell(std::string_view text, TypeId type, Spelling spelling, 
     for (char& character : storage) character = character == ',' ? '.' : character == '.' ? ',' : character;
     return storage;
   }
-  const size_t first = text.find('/'), second = text.find('/', first + 1);
-  if (second == std::string_view::npos || (first != 4 && !spelling.day_first)) return text;
+  // parse_value takes month/day/year and day.month.year.
+  const size_t first = text.find_first_not_of("0123456789");
+  const bool is_time = type == TypeId::Date || type == TypeId::DateTime || type == TypeId::DateTimeTz;
+  if (!is_time || first == 0 || first > 2 || first + 1 >= text.size() || text[first + 1] > '9') return text;
+  const size_t second = text.find(text[first], first + 1);
+  if (second == std::string_view::npos || (text[first] != '/' && text[first] != '-')) return text;
   storage = text;
-  storage[first] = storage[second] = first == 4 ? '-' : '.';
+  storage[first] = storage[second] = spelling.day_first ? '.' : '/';
   return storage;
 }
 

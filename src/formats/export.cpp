@@ -2,6 +2,8 @@
 
 #include "array/error.h"
 #include "formats/binary.h"
+#include "formats/image.h"
+#include "formats/netcdf/netcdf.h"
 #include "formats/npy.h"
 #include "formats/opaque.h"
 #include "formats/text_blocks.h"
@@ -34,6 +36,9 @@ void export_array(Node& node, std::string_view format_text, const ExportOptions&
   format.allow("");
   if (format.base == "opaque") return write_opaque(node, sink);
   if (format.base == "npy") return write_npy(node, options, sink);
+  if (format.base == "netcdf") return write_netcdf(node, options, sink);
+  if (format.base == "png") return write_png(node, options, sink);
+  if (format.base == "heatmap") return write_heatmap(node, sink);
   throw error(sqlstate::invalid_parameter, "format {} is unknown", excerpt(format_text))
       .with_hint(
           fmt::format("The formats are {}, opaque, npy, netcdf, png, heatmap, and binary templates.", text_formats));

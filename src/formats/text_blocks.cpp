@@ -1,9 +1,6 @@
 #include "formats/text_blocks.h"
 
-#include <iconv.h>
-
 #include <algorithm>
-#include <cerrno>
 
 #include "array/error.h"
 
@@ -79,29 +76,10 @@ uint64_t start_of_text(const InputFile& file) {
   return file.read_up_to(0, mark.size()).view() == mark ? mark.size() : 0;
 }
 
-std::optional<size_t> transcode(std::string_view text, const char* from, const char* to,
-                                FunctionRef<void(std::string_view)> sink) {
-  iconv_t opened = iconv_open(to, from);
-  if (opened == reinterpret_cast<iconv_t>(-1))
-    throw error(sqlstate::not_supported, "cannot convert {} to {}", from, to);
-  const std::unique_ptr<std::remove_pointer_t<iconv_t>, int (*)(iconv_t)> converter(opened, iconv_close);
-  std::array<char, 16384> buffer;
-  char* in = const_cast<char*>(text.data());
-  for (size_t left = text.size(); left > 0;) {
-    checkpoint();
-    char* out = buffer.data();
-    size_t room = buffer.size();
-    if (iconv(opened, &in, &left, &out, &room) == static_cast<size_t>(-1) && errno != E2BIG) return text.size() - left;
-    sink({buffer.data(), buffer.size() - room});
-  }
-  return std::nullopt;
-}
-
 std::string excerpt(std::string_view text) {
   constexpr size_t longest = 60;
-  size_t length = std::min(text.size(), longest);
-  while (length > 0 && length < text.size() && (text[length] & 0xc0) == 0x80) --length;
-  const bool valid = !transcode(text.substr(0, length), "UTF-8", "UTF-32LE", [](std::string_view) {});
+  const size_t length = utf8_prefix(text, longest).size();
+  const bool valid = !find_invalid_utf8(text.substr(0, length));
   std::string shown = "\"";
   for (const unsigned char byte : text.substr(0, length)) {
     shown += byte < ' ' || (byte >= 0x7f && !valid) ? fmt::format("\\x{:02x}", byte) : std::string(1, byte);

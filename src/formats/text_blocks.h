@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "array/encoding.h"
 #include "array/function_ref.h"
 #include "engine/runtime.h"
 #include "formats/input_file.h"
@@ -54,9 +55,6 @@ TextPlace place_of(const InputFile& file, uint64_t offset);
 
 // Past a UTF-8 byte order mark.
 uint64_t start_of_text(const InputFile& file);
-// Between encodings that iconv knows. Gives the offset of the first bad byte, or nothing if all went well.
-std::optional<size_t> transcode(std::string_view text, const char* from, const char* to,
-                                FunctionRef<void(std::string_view)> sink);
 // The start of the text in double quotes, safe to show in any encoding.
 std::string excerpt(std::string_view text);
 

@@ -3,9 +3,12 @@
 
 #include "afl/call.h"
 #include "engine/nodes/nodes.h"
+#include "formats/csv.h"
 #include "formats/delimited_reader.h"
 #include "formats/export.h"
+#include "formats/image.h"
 #include "formats/import.h"
+#include "formats/netcdf/netcdf.h"
 #include "formats/npy.h"
 
 namespace scidb::afl {
@@ -75,6 +78,49 @@ NodePtr bind_save(Call& call) {
 }
 
 NodePtr bind_read_npy(Call& call) { return formats::read_npy(call.binder().file(call.next("a file"))); }
+
+NodePtr bind_read_image(Call& call) { return formats::read_image(*call.binder().file(call.next("a file"))); }
+
+NodePtr bind_read_netcdf(Call& call) {
+  const std::shared_ptr<InputFile> file = call.binder().file(call.next("a file"));
+  std::vector<std::string> variables;
+  while (call.more()) variables.push_back(call.text("a variable's name"));
+  return formats::read_netcdf(*file, variables);
+}
+
+std::optional<bool> flag_keyword(Call& call, std::string_view name) {
+  const Syntax* phrase = call.keyword(name);
+  return phrase ? std::optional<bool>(call.binder().constant(*phrase, TypeId::Bool, name).as<uint8_t>()) : std::nullopt;
+}
+
+NodePtr bind_read_csv(Call& call) {
+  const std::shared_ptr<InputFile> file = call.binder().file(call.next("a file"));
+  formats::CsvOptions options;
+  if (call.more()) options.schema = call.schema();
+  options.header = flag_keyword(call, "header");
+  options.day_first = flag_keyword(call, "day_first");
+  options.import = import_options(call, call.keyword("max_errors"));
+  if (const Syntax* encoding = call.keyword("encoding")) options.encoding = text_of(call, *encoding, "the encoding");
+  if (const Syntax* skip = call.keyword("skip")) {
+    const int64_t count = call.binder().integer(*skip, "skip");
+    if (count < 0) throw call.error(sqlstate::invalid_parameter, "skip cannot be negative");
+    options.skip = count;
+  }
+  if (const Syntax* delimiter = call.keyword("delimiter")) {
+    const std::string text = text_of(call, *delimiter, "the delimiter");
+    if (text.size() != 1 || text == "\"" || text == "\n" || text == "\r") {
+      throw call.error(sqlstate::invalid_parameter, "the delimiter must be one character, and no quote or line end");
+    }
+    options.delimiter = text[0];
+  }
+  if (const Syntax* decimal = call.keyword("decimal")) {
+    const std::string mark = text_of(call, *decimal, "the decimal mark");
+    if (mark != "." && mark != ",") throw call.error(sqlstate::invalid_parameter, "decimal must be '.' or ','");
+    options.decimal_comma = mark == ",";
+  }
+  call.check_all_taken();
+  return formats::read_csv(file, std::move(options));
+}
 
 // The settings of accelerated_io_tools: `name: value`, or in its older releases 'name=value'.
 class PluginSettings {
@@ -238,6 +284,40 @@ const Registration read_npy({
     .example = "save(build(<a:double>[x=1:2, y=1:2], x * y), 'table.npy', -2, 'npy'); read_npy('table.npy')",
     .example_result = "{i0,i1} v\n{0,0} 1\n{0,1} 2\n{1,0} 2\n{1,1} 4\n",
     .bind = bind_read_npy,
+});
+
+const Registration read_netcdf({
+    .name = "read_netcdf",
+    .family = "files",
+    .signature = "read_netcdf(file [, 'variable'...])",
+    .summary = "Reads variables of a netCDF file, by default all that share the largest shape. They are unpacked, with "
+               "fill values and NaN as null. Coordinate variables become labels, and CF times timestamps or ISO text.",
+    .example =
+        "save(build(<t:float>[level=1:2], 280 + level), 'levels.nc', -2, 'netcdf'); read_netcdf('levels.nc', 't')",
+    .example_result = "{level} t\n{1} 281\n{2} 282\n",
+    .bind = bind_read_netcdf,
+});
+
+const Registration read_csv({
+    .name = "read_csv",
+    .family = "files",
+    .signature = "read_csv(file [, schema, header: bool, delimiter: 'c', skip: n, decimal: 'c', day_first: bool, "
+                 "encoding: 'name', max_errors: n])",
+    .summary = "Reads the columns of a CSV file as attributes over dimension i. The header, the delimiter and the "
+               "types are inferred unless given. A file that could be read in two ways is an error.",
+    .example = "save(build(<v:double>[x=1:2], x / 4.0), 'table.csv', -2, 'csv+:l'); read_csv('table.csv')",
+    .example_result = "{i} x,v\n{0} 1,0.25\n{1} 2,0.5\n",
+    .bind = bind_read_csv,
+});
+
+const Registration read_image({
+    .name = "read_image",
+    .family = "files",
+    .signature = "read_image(file)",
+    .summary = "Reads a PNG or a JPEG as gray, or red, green and blue, and any alpha, over dimensions y and x.",
+    .example = "save(build(<v:uint8>[y=0:0, x=0:2], 100 * x), 'ramp.png', -2, 'png'); read_image('ramp.png')",
+    .example_result = "{y,x} gray\n{0,0} 0\n{0,1} 100\n{0,2} 200\n",
+    .bind = bind_read_image,
 });
 
 constexpr std::string_view aio_example =

@@ -27,26 +27,6 @@ std::string read_name(ByteReader& in) {
   return std::string(name);
 }
 
-void write_properties(ByteWriter& out, const Properties& properties) {
-  if (properties.size() > max_properties) {
-    throw error(sqlstate::limit_exceeded, "more than {} properties cannot be stored", max_properties);
-  }
-  out.put_count(properties.size());
-  for (const auto& [key, text] : properties) {
-    out.put_text(key);
-    out.put_text(text);
-  }
-}
-
-Properties read_properties(ByteReader& in) {
-  Properties properties(in.get_count(std::min(in.remaining(), max_properties)));
-  for (auto& [key, text] : properties) {
-    key = in.get_text();
-    text = in.get_text();
-  }
-  return properties;
-}
-
 void write_attribute(ByteWriter& out, const Attribute& attribute) {
   out.put_text(attribute.name);
   out.put(attribute.type.id);
@@ -106,6 +86,26 @@ Dimension read_dimension(ByteReader& in) {
 }
 
 }  // namespace
+
+void write_properties(ByteWriter& out, const Properties& properties) {
+  if (properties.size() > max_properties) {
+    throw error(sqlstate::limit_exceeded, "more than {} properties cannot be stored", max_properties);
+  }
+  out.put_count(properties.size());
+  for (const auto& [key, text] : properties) {
+    out.put_text(key);
+    out.put_text(text);
+  }
+}
+
+Properties read_properties(ByteReader& in) {
+  Properties properties(in.get_count(std::min(in.remaining(), max_properties)));
+  for (auto& [key, text] : properties) {
+    key = in.get_text();
+    text = in.get_text();
+  }
+  return properties;
+}
 
 Bytes encode_schema(const Schema& schema) {
   ByteWriter out;

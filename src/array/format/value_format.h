@@ -13,6 +13,11 @@ namespace scidb {
 inline constexpr size_t max_properties = 65536;  // of one attribute, axis or array
 inline constexpr size_t max_value_chunks = 65536;
 
+class ByteReader;
+class ByteWriter;
+void write_properties(ByteWriter& out, const Properties& properties);
+Properties read_properties(ByteReader& in);
+
 // With its labels, defaults and properties.
 Bytes encode_schema(const Schema& schema);
 Schema decode_schema(std::string_view bytes);
