@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <type_traits>
 
@@ -26,11 +27,16 @@ struct VectorType {
 template <class T>
 using VectorOf = typename VectorType<T>::Type;
 
-// GCC 12 fails on a memcpy of a whole vector inside a cloned function.
+// Planes start anywhere, and hold integers as well as doubles.
 template <class T>
 struct [[gnu::packed, gnu::may_alias]] Unaligned {
   T value;
 };
+
+// The bits of a 32-bit word that come from one of its bytes.
+constexpr int64_t byte_mask(int byte) {
+  return int64_t{0xff} << 8 * (std::endian::native == std::endian::little ? byte : 3 - byte);
+}
 
 // The input of a count.
 struct Ones {};
@@ -157,7 +163,7 @@ struct Kernels {
         uint32_t bytes = 0;
         std::memcpy(&bytes, values.skip + i, sizeof bytes);
         const int64_t all = bytes;
-        const Bits skipped = Bits{all, all, all, all} & own_byte;
+        const Bits skipped = Bits{all, all, all, all} & Bits{byte_mask(0), byte_mask(1), byte_mask(2), byte_mask(3)};
 #pragma GCC unroll 4
         for (size_t p = 0; p < Rule::planes; ++p) changed[p] = skipped == 0 ? changed[p] : unchanged[p];
         return changed;
@@ -259,10 +265,6 @@ struct Kernels {
       }
     }
   };
-
-  static constexpr VectorOf<int64_t> own_byte = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-                                                    ? VectorOf<int64_t>{0xff, 0xff00, 0xff0000, 0xff000000}
-                                                    : VectorOf<int64_t>{0xff000000, 0xff0000, 0xff00, 0xff};
 };
 
 template <class Rule, class Input>
