@@ -1,6 +1,7 @@
 // AFL's writes: fitting a source to an array, and making a version of it.
 #include <algorithm>
 
+#include "array/counts.h"
 #include "array/text.h"
 #include "engine/collect/tile_store.h"
 #include "engine/expression/functions.h"
@@ -139,6 +140,8 @@ bool adopt_properties(Schema& target, const Schema& source) {
   };
   adopt(target.properties, source.properties);
   for (size_t place = 0; place < target.attributes.size(); ++place) {
+    // The mark of a count would change the type of a column that exists.
+    if (is_count(source.attributes[place])) continue;
     adopt(target.attributes[place].properties, source.attributes[place].properties);
   }
   for (size_t place = 0; place < target.rank(); ++place) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "array/counts.h"
 #include "array/error.h"
 #include "array/text.h"
 #include "engine/aggregate/accumulators.h"
@@ -163,6 +164,7 @@ std::vector<Attribute> result_attributes(std::span<const Aggregate> aggregates) 
   attributes.reserve(aggregates.size());
   for (const Aggregate& aggregate : aggregates) {
     attributes.push_back({.name = aggregate.name, .type = aggregate.type, .properties = aggregate.properties});
+    if (!aggregate.fold && !aggregate.make_accumulator) attributes.back().properties = {count_property()};
   }
   return attributes;
 }

@@ -10,35 +10,7 @@ namespace scidb {
 namespace {
 
 using folding::make_fold;
-
-// What most rules have in common.
-template <class Self, class LaneType, size_t plane_count>
-struct Rule {
-  using Lane = LaneType;
-  static constexpr size_t planes = plane_count;
-  static constexpr Lane identity = 0;
-  template <class V>
-  using State = std::array<V, planes>;
-
-  template <class V>
-  static State<V> lift(V x) {
-    return {x};
-  }
-  template <class V>
-  static State<V> prime(State<V> state, V /*x*/) {
-    return state;
-  }
-  template <class V>
-  static State<V> add(State<V> state, V x) {
-    return Self::combine(state, Self::lift(x));
-  }
-  template <class V>
-  static State<V> settle(State<V> state) {
-    return state;
-  }
-  // For a kernel that adds one value at a time.
-  static State<Lane> settle_at_times(State<Lane> state) { return Self::settle(state); }
-};
+using folding::Rule;
 
 struct Sum : Rule<Sum, double, 1> {
   template <class V>
@@ -217,6 +189,11 @@ Fold counting_fold() {
 }
 
 }  // namespace
+
+__int128 integer_sum_at(Planes states, size_t place) {
+  const auto [low, high] = folding::Kernels<IntegerSum<int64_t>>::load<int64_t>(states, place);
+  return (static_cast<__int128>(high) << 32) + low;
+}
 
 void copy_states(const Fold& fold, Planes to, Planes from, size_t size) {
   for (size_t p = 0; p < fold.planes; ++p) std::copy_n(from.data + p * from.stride, size, to.data + p * to.stride);

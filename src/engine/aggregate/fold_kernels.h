@@ -286,4 +286,33 @@ Fold make_fold(Column (*finish)(Planes, const double*, size_t), bool needs_count
           .needs_counts = needs_counts};
 }
 
+// What most rules have in common.
+template <class Self, class LaneType, size_t plane_count>
+struct Rule {
+  using Lane = LaneType;
+  static constexpr size_t planes = plane_count;
+  static constexpr Lane identity = 0;
+  template <class V>
+  using State = std::array<V, planes>;
+
+  template <class V>
+  static State<V> lift(V x) {
+    return {x};
+  }
+  template <class V>
+  static State<V> prime(State<V> state, V /*x*/) {
+    return state;
+  }
+  template <class V>
+  static State<V> add(State<V> state, V x) {
+    return Self::combine(state, Self::lift(x));
+  }
+  template <class V>
+  static State<V> settle(State<V> state) {
+    return state;
+  }
+  // For a kernel that adds one value at a time.
+  static State<Lane> settle_at_times(State<Lane> state) { return Self::settle(state); }
+};
+
 }  // namespace scidb::folding
