@@ -7,10 +7,15 @@ extern "C" {
 #include <access/genam.h>
 #include <catalog/pg_class.h>
 #include <catalog/pg_namespace.h>
+#include <catalog/pg_proc.h>
 #include <catalog/pg_type.h>
 #include <commands/explain.h>
+#include <nodes/nodeFuncs.h>
 #include <nodes/parsenodes.h>
+#include <optimizer/pathnode.h>
+#include <optimizer/paths.h>
 #include <parser/parse_type.h>
+#include <pgstat.h>
 #include <storage/lock.h>
 #include <utils/acl.h>
 #if PG_VERSION_NUM >= 180000
@@ -61,6 +66,43 @@ inline bool holds_lock(const LOCKTAG& tag, LOCKMODE mode) {
   return LockHeldByMe(&tag, mode, false);
 #else
   return LockHeldByMe(&tag, mode);
+#endif
+}
+
+inline bool may_execute(Oid function, Oid role) {
+#if PG_VERSION_NUM >= 160000
+  return object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE) == ACLCHECK_OK;
+#else
+  return pg_proc_aclcheck(function, role, ACL_EXECUTE) == ACLCHECK_OK;
+#endif
+}
+
+// Places count from 1.
+inline const PgBackendStatus& backend_status(int place) {
+#if PG_VERSION_NUM >= 160000
+  return pgstat_get_local_beentry_by_index(place)->backendStatus;
+#else
+  return pgstat_fetch_stat_local_beentry(place)->backendStatus;
+#endif
+}
+
+// A callback for expression_tree_walker and its kin, which before 16 declare no parameters for it.
+template <class Result, class Context>
+auto tree_callback(Result (*callback)(::Node*, Context*)) {
+  const auto untyped = reinterpret_cast<void (*)()>(callback);
+#if PG_VERSION_NUM >= 160000
+  return reinterpret_cast<Result (*)(::Node*, void*)>(untyped);
+#else
+  return reinterpret_cast<Result (*)()>(untyped);
+#endif
+}
+
+// The order that a column has, if the query has a use for it.
+inline List* existing_pathkey(PlannerInfo* root, Var* column, Oid less, Relids relations) {
+#if PG_VERSION_NUM >= 160000
+  return build_expression_pathkey(root, &column->xpr, less, relations, false);
+#else
+  return build_expression_pathkey(root, &column->xpr, nullptr, less, relations, false);
 #endif
 }
 

@@ -24,28 +24,14 @@ struct Report {
   int position;
 };
 
-// Text from a file can be in any encoding, and the client would be sent an error about that and not ours.
-const char* valid_copy(std::string_view text) {
-  constexpr size_t longest = size_t{1} << 20;
-  const int size = static_cast<int>(std::min(text.size(), longest));
-  if (size == 0) return nullptr;
-  auto* copy = static_cast<char*>(palloc_extended(size + 1, MCXT_ALLOC_NO_OOM | MCXT_ALLOC_ZERO));
-  if (!copy) return "out of memory";
-  std::memcpy(copy, text.data(), size);
-  for (int valid = 0; (valid += pg_encoding_verifymbstr(GetDatabaseEncoding(), copy + valid, size - valid)) < size;) {
-    copy[valid] = '?';
-  }
-  return copy;
-}
-
 Report report_of(const Error& failure) {
   const std::string_view code = failure.state.code;
   Report report{};
   report.sqlstate = MAKE_SQLSTATE(code[0], code[1], code[2], code[3], code[4]);
-  report.message = valid_copy(failure.message);
-  report.detail = valid_copy(failure.detail);
-  report.hint = valid_copy(failure.hint);
-  if (failure.position && (report.statement = valid_copy(failure.statement))) {
+  report.message = printable_copy(failure.message);
+  report.detail = printable_copy(failure.detail);
+  report.hint = printable_copy(failure.hint);
+  if (failure.position && (report.statement = printable_copy(failure.statement))) {
     const size_t offset = std::min(*failure.position, std::strlen(report.statement));
     report.position = pg_mbstrlen_with_len(report.statement, static_cast<int>(offset)) + 1;
   }
@@ -61,6 +47,19 @@ Report report_of(const Error& failure) {
 }
 
 }  // namespace
+
+const char* printable_copy(std::string_view text) {
+  constexpr size_t longest = size_t{1} << 20;
+  const int size = static_cast<int>(std::min(text.size(), longest));
+  if (size == 0) return nullptr;
+  auto* copy = static_cast<char*>(palloc_extended(size + 1, MCXT_ALLOC_NO_OOM | MCXT_ALLOC_ZERO));
+  if (!copy) return "out of memory";
+  std::memcpy(copy, text.data(), size);
+  for (int valid = 0; (valid += pg_encoding_verifymbstr(GetDatabaseEncoding(), copy + valid, size - valid)) < size;) {
+    copy[valid] = '?';
+  }
+  return copy;
+}
 
 void run_server_call(FunctionRef<void()> call) {
   MemoryContext caller = CurrentMemoryContext;
@@ -103,7 +102,7 @@ void run_entry_point(FunctionRef<void()> body) {
     report.message = "out of memory";
   } catch (const std::exception& failure) {
     report.sqlstate = ERRCODE_INTERNAL_ERROR;
-    report.message = valid_copy(failure.what());
+    report.message = printable_copy(failure.what());
   } catch (...) {
     report.sqlstate = ERRCODE_INTERNAL_ERROR;
   }

@@ -19,6 +19,10 @@ struct ServerError : std::exception {
   ErrorData* data;
 };
 
+// A copy for a message, or null if the text is empty. Text from a file can be in any encoding, and the client would be
+// sent an error about that and not our message.
+const char* printable_copy(std::string_view text);
+
 void run_server_call(FunctionRef<void()> call);
 void run_entry_point(FunctionRef<void()> body);
 

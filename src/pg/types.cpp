@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "array/counts.h"
 #include "pg/types.h"
 
 #include "pg/compat.h"
@@ -107,9 +108,27 @@ std::vector<RowColumn> row_columns(const Schema& schema) {
   for (size_t place = 0; place < names.size(); ++place) {
     const Type type =
         place < dimensions ? Type(schema.dimensions[place].value_type()) : schema.attributes[place - dimensions].type;
-    columns.push_back({std::move(names[place]), type, sql_type_of(type)});
+    const bool counts = place >= dimensions && is_count(schema.attributes[place - dimensions]);
+    columns.push_back({std::move(names[place]), type, sql_type_of(counts ? TypeId::Int64 : type)});
   }
   return columns;
+}
+
+std::vector<SqlType> column_types(const Schema& schema) {
+  const std::vector<RowColumn> columns = row_columns(schema);
+  std::vector<SqlType> types(columns.size());
+  std::transform(columns.begin(), columns.end(), types.begin(),
+                 [](const RowColumn& column) { return column.sql_type; });
+  return types;
+}
+
+TupleDesc make_descriptor(const std::vector<RowColumn>& columns) {
+  TupleDesc descriptor = CreateTemplateTupleDesc(static_cast<int>(columns.size()));
+  AttrNumber number = 0;
+  for (const RowColumn& column : columns) {
+    TupleDescInitEntry(descriptor, ++number, column.name.c_str(), column.sql_type.oid, column.sql_type.typmod, 0);
+  }
+  return descriptor;
 }
 
 }  // namespace scidb::pg

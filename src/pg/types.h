@@ -10,6 +10,10 @@
 
 #include "pg/postgres.h"
 
+extern "C" {
+#include <access/tupdesc.h>
+}
+
 namespace scidb::pg {
 
 struct SqlType {
@@ -37,7 +41,10 @@ struct RowColumn {
 };
 // The dimensions (none for a dataframe), then the attributes.
 std::vector<RowColumn> row_columns(const Schema& schema);
-// How many of those are dimensions.
+std::vector<SqlType> column_types(const Schema& schema);
+// A server call.
+TupleDesc make_descriptor(const std::vector<RowColumn>& columns);
+// How many of a row's columns are dimensions.
 inline size_t shown_dimensions(const Schema& schema) { return schema.dataframe ? 0 : schema.rank(); }
 
 }  // namespace scidb::pg

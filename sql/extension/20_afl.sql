@@ -1,0 +1,94 @@
+
+-- Loads the library while a query is planned, so that a call in FROM can become a scan that streams.
+CREATE FUNCTION scidb.plan_call(internal) RETURNS internal
+  LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'scidb_plan_call';
+COMMENT ON FUNCTION scidb.plan_call IS 'planner support for the functions that return cells';
+
+-- src/pg/typed_columns.cpp explains these two types.
+CREATE TYPE @extschema@.afl_query;
+CREATE FUNCTION @extschema@.afl_query_in(cstring) RETURNS @extschema@.afl_query
+  LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'scidb_afl_query_in';
+COMMENT ON FUNCTION @extschema@.afl_query_in IS 'text input of afl_query';
+CREATE FUNCTION @extschema@.afl_query_out(@extschema@.afl_query) RETURNS cstring
+  LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE AS 'textout';
+COMMENT ON FUNCTION @extschema@.afl_query_out IS 'text output of afl_query';
+CREATE FUNCTION @extschema@.afl_query_recv(internal) RETURNS @extschema@.afl_query
+  LANGUAGE internal STABLE STRICT PARALLEL SAFE AS 'textrecv';
+COMMENT ON FUNCTION @extschema@.afl_query_recv IS 'binary input of afl_query';
+CREATE FUNCTION @extschema@.afl_query_send(@extschema@.afl_query) RETURNS bytea
+  LANGUAGE internal STABLE STRICT PARALLEL SAFE AS 'textsend';
+COMMENT ON FUNCTION @extschema@.afl_query_send IS 'binary output of afl_query';
+CREATE TYPE @extschema@.afl_query (
+  INPUT = @extschema@.afl_query_in, OUTPUT = @extschema@.afl_query_out,
+  RECEIVE = @extschema@.afl_query_recv, SEND = @extschema@.afl_query_send, LIKE = text
+);
+COMMENT ON TYPE @extschema@.afl_query IS 'the argument of afl()';
+CREATE CAST (text AS @extschema@.afl_query) WITHOUT FUNCTION AS IMPLICIT;
+CREATE CAST (varchar AS @extschema@.afl_query) WITHOUT FUNCTION AS IMPLICIT;
+
+CREATE TYPE @extschema@.afl_result AS ();
+COMMENT ON TYPE @extschema@.afl_result IS 'stands for the columns of afl() while a query is parsed';
+
+CREATE FUNCTION @extschema@.afl(statement @extschema@.afl_query) RETURNS SETOF @extschema@.afl_result
+  LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'scidb_afl';
+COMMENT ON FUNCTION @extschema@.afl IS 'runs one AFL statement; a literal query gives its cells with typed columns';
+
+-- Each function is declared with and without further arguments, because VARIADIC needs at least one.
+CREATE PROCEDURE scidb.declare_function(name text, parameters text, more text, definition text, symbol text, remark text)
+LANGUAGE plpgsql AS $script$
+BEGIN
+  EXECUTE format($$
+    CREATE FUNCTION %1$s(%2$s) %4$s LANGUAGE c AS 'MODULE_PATHNAME', %5$L;
+    COMMENT ON FUNCTION %1$s(%7$s) IS %6$L;
+    CREATE FUNCTION %1$s(%7$s, VARIADIC %3$I "any") %4$s LANGUAGE c AS 'MODULE_PATHNAME', %5$L;
+    COMMENT ON FUNCTION %1$s(%7$s, VARIADIC "any") IS %6$L;
+  $$, name, parameters, more, definition, symbol, remark, split_part(parameters, ' DEFAULT ', 1));
+END
+$script$;
+
+CALL scidb.declare_function('@extschema@.afl_rows', 'statement text', 'params',
+  'RETURNS SETOF record SUPPORT scidb.plan_call', 'scidb_afl_rows',
+  'the cells of an AFL statement, matched by position to a column list');
+CALL scidb.declare_function('scidb.afl_rows_bound', 'statement text, dialect text', 'relations',
+  'RETURNS SETOF record STABLE SUPPORT scidb.plan_call', 'scidb_afl_rows_bound',
+  'what a call of afl() is stored as: afl_rows with its dialect, and the relation behind each name');
+CALL scidb.declare_function('@extschema@.afl_exec', 'statements text', 'params',
+  'RETURNS void', 'scidb_afl_exec', 'runs AFL statements separated by semicolons, and discards any cells');
+CALL scidb.declare_function('@extschema@.afl_array', 'statement text', 'params',
+  'RETURNS @extschema@.scidb_array', 'scidb_afl_array', 'the result of an AFL statement as one value');
+CALL scidb.declare_function('@extschema@.afl_text', 'statement text, format text DEFAULT ''text''', 'params',
+  'RETURNS text', 'scidb_afl_text', 'the result of an AFL statement as iquery prints it');
+CALL scidb.declare_function('@extschema@.afl_export', 'statement text, format text', 'params',
+  'RETURNS bytea', 'scidb_afl_export', 'the result of an AFL statement as a file');
+
+CREATE FUNCTION scidb.quote_name(name text) RETURNS text
+  LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'scidb_quote_name';
+COMMENT ON FUNCTION scidb.quote_name IS 'a name as AFL reads it, in double quotes if it needs them';
+
+CREATE FUNCTION scidb.cells(value @extschema@.scidb_array) RETURNS SETOF record
+  LANGUAGE c STABLE STRICT PARALLEL SAFE SUPPORT scidb.plan_call AS 'MODULE_PATHNAME', 'scidb_cells';
+COMMENT ON FUNCTION scidb.cells IS 'the cells of a value, matched by position to a column list';
+
+CREATE FUNCTION scidb.value_operators(OUT name text, OUT inputs int, OUT signature text, OUT summary text)
+  RETURNS SETOF record LANGUAGE c AS 'MODULE_PATHNAME', 'scidb_value_operators';
+
+DO $script$
+DECLARE
+  operator record;
+  remark text;
+BEGIN
+  FOR operator IN SELECT * FROM scidb.value_operators() LOOP
+    remark := format('%s: %s', operator.signature, operator.summary);
+    CALL scidb.declare_function(format('scidb.%I', operator.name),
+      array_to_string(array_fill('@extschema@.scidb_array'::text, ARRAY[operator.inputs]), ', '), 'arguments',
+      'RETURNS @extschema@.scidb_array STABLE PARALLEL SAFE COST 1000', 'scidb_operator_value', remark);
+    CONTINUE WHEN operator.name NOT IN ('regrid', 'window', 'cross_join');
+    CALL scidb.declare_function(format('@extschema@.afl_%s', operator.name),
+      array_to_string(array_fill('text'::text, ARRAY[operator.inputs]), ', '), 'arguments',
+      'RETURNS SETOF record STABLE SUPPORT scidb.plan_call', 'scidb_operator_rows', remark);
+  END LOOP;
+END
+$script$;
+
+DROP FUNCTION scidb.value_operators;
+DROP PROCEDURE scidb.declare_function;

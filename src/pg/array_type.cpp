@@ -1,0 +1,197 @@
+#include <algorithm>
+
+#include "afl/array_text.h"
+#include "engine/array_value.h"
+#include "engine/nodes/nodes.h"
+#include "engine/read.h"
+#include "pg/array_type.h"
+#include "pg/datums.h"
+#include "pg/environment.h"
+#include "pg/symbols.h"
+
+extern "C" {
+#include <catalog/pg_type.h>
+#include <libpq/pqformat.h>
+#include <parser/parse_coerce.h>
+#include <utils/array.h>
+#include <utils/lsyscache.h>
+#include <utils/typcache.h>
+}
+
+namespace scidb::pg {
+namespace {
+
+// With the varlena's header these put the stored form on a multiple of 8, where numbers are read in place.
+constexpr std::string_view padding{"\0\0\0\0", 4};
+
+// Converts values in place with SQL's own cast, which rounds where AFL's would truncate.
+void cast_elements(Oid from, Oid to, std::span<Datum> values, const bool* nulls) {
+  if (from == to) return;
+  Oid function = InvalidOid;
+  if (server([&] { return find_coercion_pathway(to, from, COERCION_EXPLICIT, &function); }) != COERCION_PATH_FUNC) {
+    throw error(SqlState{"42846"}, "cannot cast an array of {} to an array of {}", sql_type_name({from}),
+                sql_type_name({to}));
+  }
+  server([&] {
+    FmgrInfo cast;
+    fmgr_info(function, &cast);
+    for (size_t place = 0; place < values.size(); ++place) {
+      CHECK_FOR_INTERRUPTS();
+      if (!nulls[place]) values[place] = FunctionCall1(&cast, values[place]);
+    }
+  });
+}
+
+struct Elements {
+  Type type;
+  Column column;
+};
+
+Elements elements_of(const SqlArray& array, Integers integers) {
+  Oid shown = server([&] { return getBaseType(array.type); });
+  const bool widens = integers == Integers::Widened && (shown == INT2OID || shown == INT4OID);
+  if (widens || shown == NUMERICOID) {
+    const Oid wanted = widens ? INT8OID : FLOAT8OID;
+    cast_elements(shown, wanted, array.values, array.nulls);
+    shown = wanted;
+  }
+  const Type type = shown == VARCHAROID ? Type(TypeId::String) : afl_type_of(shown);
+  return {type, from_datums(type.id, shown, array.values, array.nulls)};
+}
+
+// The declared positions; on an unbounded dimension, those up to its last cell.
+Box box_to_fill(const Schema& schema, const Regions& regions, const Node& node) {
+  Box occupied;
+  for (const Region& region : regions) {
+    node.produce(region.box, [&](const Tile& tile) {
+      if (tile.cell_count() > 0) extend(occupied, tile.absent ? to_sparse(tile).box : tile.box);
+    });
+  }
+  Box box = schema.box();
+  for (size_t axis = 0; axis < box.size(); ++axis) {
+    if (box[axis].high == max_coordinate) box[axis].high = occupied.empty() ? box[axis].low - 1 : occupied[axis].high;
+    if (box[axis].low == min_coordinate) box[axis].low = occupied.empty() ? box[axis].high + 1 : occupied[axis].low;
+  }
+  return box;
+}
+
+void check_fits_sql_array(const Schema& schema, const Box& box) {
+  if (schema.attributes.size() != 1) {
+    throw error(sqlstate::type_mismatch, "cannot cast an array with {} attributes", schema.attributes.size())
+        .with_hint("Pick one with scidb.project.");
+  }
+  if (schema.rank() > MAXDIM || volume(box) > static_cast<double>(MaxArraySize)) {
+    throw error(sqlstate::limit_exceeded, "a PostgreSQL array has at most {} dimensions and {} elements", MAXDIM,
+                MaxArraySize);
+  }
+}
+
+// Empty cells become nulls.
+Datum make_sql_array(Node& node, Oid element) {
+  const Box box = box_to_fill(node.schema(), node.open(Request::everything(node.schema())), node);
+  check_fits_sql_array(node.schema(), box);
+  if (is_empty(box)) return PointerGetDatum(server([&] { return construct_empty_array(element); }));
+
+  const auto count = static_cast<size_t>(volume(box));
+  Vector<Datum> values(count);
+  const Buffer nulls = Buffer::filled(count, 1);
+  if (const Tile cells = gather(node, box); cells.size > 0) {
+    const Tile dense = assemble_dense({&cells, 1}, box);
+    Column column = dense.columns.front();
+    column.missing = either(column.missing, dense.absent, count);
+    const SqlType shown = row_columns(node.schema()).back().sql_type;
+    to_datums(column, shown, values.data(), nulls.as<bool>());
+    cast_elements(shown.oid, element, values, nulls.as<bool>());
+  }
+
+  int lengths[MAXDIM], starts[MAXDIM];
+  std::transform(box.begin(), box.end(), lengths, [](Range range) { return static_cast<int>(range.length()); });
+  std::fill_n(starts, box.size(), 1);
+  return PointerGetDatum(server([&] {
+    const TypeCacheEntry* layout = lookup_type_cache(element, 0);
+    return construct_md_array(values.data(), nulls.as<bool>(), static_cast<int>(box.size()), lengths, starts, element,
+                              layout->typlen, layout->typbyval, layout->typalign);
+  }));
+}
+
+}  // namespace
+
+bool is_array_type(Oid type) {
+  return server([&] {
+    Oid input = InvalidOid, parameter = InvalidOid;
+    getTypeInputInfo(type, &input, &parameter);
+    return c_symbol_of(input) == "scidb_array_in";
+  });
+}
+
+Bytes array_bytes(Datum value) {
+  const std::string_view stored = varlena_view(value);
+  if (!stored.starts_with(padding)) throw error(sqlstate::corrupt_data, "a scidb_array value is corrupt");
+  return borrow_bytes(stored.substr(padding.size()));
+}
+
+Datum array_datum(const Bytes& bytes) {
+  VarlenaBuilder builder;
+  builder.append(padding);
+  builder.append(bytes.view());
+  return builder.finish_bytes();
+}
+
+Bytes make_value_of_sql_array(Datum array, Integers integers) {
+  const SqlArray source = unpack_array(array);
+  const Elements elements = elements_of(source, integers);
+  Schema schema;
+  schema.attributes.push_back({"v", elements.type, static_cast<bool>(elements.column.missing)});
+  for (const int length : source.lengths)
+    schema.dimensions.push_back({"i" + std::to_string(schema.rank()), {0, length - 1}});
+  std::vector<Tile> tiles;
+  if (schema.dimensions.empty()) {
+    schema.dimensions.push_back({"i0"});
+  } else {
+    tiles.push_back(Tile::dense(schema.box(), {elements.column}));
+  }
+  return make_array_value(*make_tiles(std::move(schema), std::move(tiles)));
+}
+
+}  // namespace scidb::pg
+
+using namespace scidb;
+using namespace scidb::pg;
+
+SCIDB_FUNCTION(scidb_array_in) {
+  ServerEnvironment environment;
+  return array_datum(afl::parse_array_text(PG_GETARG_CSTRING(0), environment));
+}
+
+SCIDB_FUNCTION(scidb_array_out) {
+  VarlenaBuilder builder;
+  afl::write_array_text(array_bytes(PG_GETARG_DATUM(0)), [&](std::string_view piece) { builder.append(piece); });
+  const Datum printed = builder.finish_text();
+  return CStringGetDatum(server([&] { return TextDatumGetCString(printed); }));
+}
+
+SCIDB_FUNCTION(scidb_array_recv) {
+  auto* message = reinterpret_cast<StringInfo>(PG_GETARG_POINTER(0));
+  const int size = message->len - message->cursor;
+  const char* received = server([&] { return pq_getmsgbytes(message, size); });
+  const Datum value = array_datum(borrow_bytes({received, static_cast<size_t>(size)}));
+  try {
+    check_array_value(array_bytes(value));
+  } catch (Error& failure) {
+    // The fault is in what the client sent, and not in the database.
+    if (failure.state == sqlstate::corrupt_data) failure.state = sqlstate::invalid_binary;
+    throw;
+  }
+  return value;
+}
+
+SCIDB_FUNCTION(scidb_array_send) { return make_varlena(array_bytes(PG_GETARG_DATUM(0)).view()); }
+
+SCIDB_FUNCTION(scidb_array_from_sql) {
+  return array_datum(make_value_of_sql_array(PG_GETARG_DATUM(0), Integers::Kept));
+}
+
+SCIDB_FUNCTION(scidb_array_to_sql) {
+  const Oid element = server([&] { return get_element_type(get_func_rettype(fcinfo->flinfo->fn_oid)); });
+  return make_sql_array(*scan_array_value(array_bytes(PG_GETARG_DATUM(0))), element);
+}

@@ -1,0 +1,30 @@
+#include "pg/host.h"
+#include "pg/modify.h"
+#include "pg/scan/planning.h"
+#include "pg/scan/statistics.h"
+#include "pg/settings.h"
+#include "pg/store/store.h"
+#include "pg/typed_columns.h"
+
+#include "pg/guard.h"
+
+extern "C" {
+#include <utils/guc.h>
+
+PG_MODULE_MAGIC;
+
+// May run in the postmaster, so it starts no thread and reads no catalog.
+PGDLLEXPORT void _PG_init() {
+  using namespace scidb::pg;
+  entry_point([] {
+    define_settings();
+    install_host();
+    install_typed_columns();
+    install_call_scans();
+    install_dimension_statistics();
+    install_modify_hook();
+    init_store();
+  });
+  MarkGUCPrefixReserved("scidb");
+}
+}

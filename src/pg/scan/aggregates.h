@@ -1,0 +1,40 @@
+// PostgreSQL's aggregates, with its result types and its rules for nulls, NaN and overflow.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "engine/aggregate/aggregate.h"
+
+#include "pg/scan/plan.h"
+
+namespace scidb::pg {
+
+enum class AggregateKind {
+  Count,
+  Sum,
+  Average,
+  Minimum,
+  Maximum,
+  SampleVariance,
+  PopulationVariance,
+  SampleDeviation,
+  PopulationDeviation,
+  Slope,
+  Correlation,
+};
+
+// For a built-in aggregate whose first argument has this type. Nothing if the engine does not have it.
+std::optional<AggregateKind> find_sql_aggregate(std::string_view name, Oid type);
+
+// One aggregate of a query: some of the engine's, and what makes its result of theirs on the backend's thread.
+struct SqlAggregate {
+  std::vector<Aggregate> parts;
+  std::function<Column(std::span<const Column>)> finish;
+};
+SqlAggregate bind_sql_aggregate(Term aggregate, const std::vector<ExpressionPtr>& arguments);
+
+}  // namespace scidb::pg

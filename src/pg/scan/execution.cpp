@@ -1,0 +1,188 @@
+#include <algorithm>
+
+#include "pg/calls.h"
+#include "pg/progress.h"
+#include "pg/scan/execution.h"
+#include "pg/scan/grouping.h"
+#include "pg/scan/kernels.h"
+#include "pg/scan/restriction.h"
+#include "pg/scan/top.h"
+
+extern "C" {
+#include <executor/executor.h>
+#include <nodes/makefuncs.h>
+#include <utils/ruleutils.h>
+}
+
+namespace scidb::pg {
+namespace {
+
+using Node = ::Node;
+
+std::vector<SqlType> output_types(const ScanPlan& plan, TupleDesc tuple) {
+  std::vector<SqlType> types(list_length(plan.outputs));
+  for (int place = 0; place < list_length(plan.outputs); ++place) {
+    const Form_pg_attribute column = TupleDescAttr(tuple, place);
+    if (Term(list_nth(plan.outputs, place)).kind() != Term::Kind::Unused)
+      types[place] = {column->atttypid, column->atttypmod};
+  }
+  return types;
+}
+
+// A server call.
+void explain_expressions(const ScanPlan& plan, Plan* node, const List* expressions, ExplainState* output) {
+  constexpr const char* titles[] = {"Pushed Filter", "Pushed Group Key", "Pushed Aggregates", "Pushed Sort Key"};
+  List* context = set_deparse_context_plan(output->deparse_cxt, node, NIL);
+  const bool qualify = output->verbose || list_length(output->rtable) > 1;
+  for (int part = 0; part < ScanPlan::ShownParts; ++part) {
+    List* texts = NIL;
+    for (int place = 0; place < list_length(plan.shown[part]); ++place) {
+      auto* expression = static_cast<Node*>(list_nth(expressions, list_nth_int(plan.shown[part], place)));
+      texts = lappend(texts, deparse_expression(expression, context, qualify, false));
+    }
+    if (texts) ExplainPropertyList(titles[part], texts, output);
+  }
+  if (plan.limit > 0) ExplainPropertyInteger("Pushed Limit", nullptr, plan.limit, output);
+}
+
+}  // namespace
+
+class ArrayScan {
+ public:
+  ArrayScan(ScanState* state, const List* packed_plan, List* expressions)
+      : state_(state),
+        plan_(ScanPlan::unpack(packed_plan)),
+        planned_(expressions),
+        expressions_(&state->ps, plan_, expressions),
+        cursor_(output_types(plan_, state->ss_ScanTupleSlot->tts_tupleDescriptor)) {}
+
+  TupleTableSlot* next() {
+    TupleTableSlot* slot = ExecClearTuple(state_->ss_ScanTupleSlot);
+    if (!cursor_.advance_quickly() && !entry_point([&] { return advance(); })) return slot;
+    cursor_.copy_row(slot->tts_values, slot->tts_isnull);
+    ExecStoreVirtualTuple(slot);
+    if (plan_.with_row_id) slot->tts_tid = row_id_of(cursor_.integer_at(list_length(plan_.outputs)));
+    return slot;
+  }
+
+  void restart() {
+    cursor_.start(nullptr);
+    started_ = false;
+    if (call() && state_->ps.chgParam) source_.reset();
+  }
+
+  void explain(ExplainState* output) {
+    server([&] { explain_expressions(plan_, state_->ps.plan, planned_, output); });
+    const std::optional<BoundCall> described = source_ || output->analyze ? std::nullopt : describe();
+    const NodePtr node = source_ ? source_->node : described ? described->node : nullptr;
+    if (!node) return;
+    const std::vector<std::string> lines = describe_plan(*node);
+    server([&] {
+      List* texts = NIL;
+      for (const std::string& line : lines) texts = lappend(texts, const_cast<char*>(printable_copy(line)));
+      if (output->format != EXPLAIN_FORMAT_TEXT) return ExplainPropertyList("Array Plan", texts, output);
+      for (const char* text : Each<const char*>(texts)) ExplainPropertyText("Array Plan", text, output);
+    });
+  }
+
+ private:
+  FuncExpr* call() const { return OidIsValid(plan_.relation) ? nullptr : linitial_node(FuncExpr, planned_); }
+
+  bool advance() {
+    const ContextSwitch for_this_row(state_->ps.ps_ExprContext->ecxt_per_tuple_memory);
+    if (!std::exchange(started_, true)) start();
+    return cursor_.advance();
+  }
+
+  // The source, for an EXPLAIN that does not run the query.
+  std::optional<BoundCall> describe() {
+    if (call() && !is_describable(call())) return std::nullopt;
+    return bind(afl::Purpose::Describe);
+  }
+
+  BoundCall bind(afl::Purpose purpose) {
+    if (!call()) {
+      const auto array = open_array(plan_.relation, state_->ps.state->es_snapshot);
+      return {nullptr, array->scan(std::nullopt, purpose == afl::Purpose::Execute)};
+    }
+    source_memory_.reset();
+    const ContextSwitch for_source(source_memory_.get());
+    BoundCall bound = bind_call(
+        call(), purpose, [&](int place) { return expressions_.evaluate(expressions_.first_argument() + place); });
+    if (bound.node) check_column_list(bound.node->schema(), plan_.column_types);
+    return bound;
+  }
+
+  // Listing every chunk once is cheaper than looking some up again and again, when the lookups are many enough.
+  NodePtr source_for_run() {
+    constexpr double least_lookups = 4, chunks_per_lookup = 16;
+    ++runs_;
+    if (call() || runs_ < least_lookups + source_->node->estimated_cells() / chunk_cells / chunks_per_lookup) {
+      return source_->node;
+    }
+    if (!kept_open_) kept_open_ = keep_open(source_->node);
+    return kept_open_;
+  }
+
+  void start() {
+    TupleTableSlot* slot = state_->ss_ScanTupleSlot;
+    std::fill_n(slot->tts_isnull, slot->tts_tupleDescriptor->natts, true);
+    report_progress(0, 0);
+    if (!source_) source_ = bind(afl::Purpose::Execute);
+    if (!source_->node) return;
+
+    const Translator translate(source_->node->schema(), expressions_);
+    const NodePtr cells = restrict_cells(source_for_run(), plan_.conditions, translate);
+    if (plan_.grouped) return cursor_.start(group_cells(cells, plan_.outputs, translate));
+    if (plan_.sort_keys)
+      return cursor_.start(given_rows(top_cells(*cells, fields(translate), keys(translate), plan_.limit)));
+    const auto order = plan_.row_major ? TileReader::Order::RowMajor : TileReader::Order::Any;
+    cursor_.start(read_cells(cells, fields(translate), order));
+  }
+
+  std::vector<Field> fields(const Translator& translate) const {
+    std::vector<Field> shown;
+    for (const Term output : Each<Term>(plan_.outputs)) {
+      shown.push_back(output.kind() == Term::Kind::Unused ? Field{} : translate.field_of(output));
+    }
+    if (plan_.with_row_id) shown.push_back({Field::Kind::Position, 0});
+    return shown;
+  }
+
+  std::vector<RankedKey> keys(const Translator& translate) const {
+    std::vector<RankedKey> ranked;
+    for (const Term key : Each<Term>(plan_.sort_keys)) {
+      ranked.push_back({sql_rank(translate(key[0])), (key.number() & Term::Descending) != 0,
+                        (key.number() & Term::NullsFirst) != 0});
+    }
+    return ranked;
+  }
+
+  ScanState* state_;
+  ScanPlan plan_;
+  List* planned_;
+  PlanExpressions expressions_;
+  ScratchContext source_memory_;
+  std::optional<BoundCall> source_;
+  NodePtr kept_open_;
+  RowCursor cursor_;
+  bool started_ = false;
+  double runs_ = 0;
+};
+
+ArrayScan* begin_array_scan(ScanState* state, const List* packed_plan, List* expressions) {
+  return entry_point(
+      [&] { return make_in_context<ArrayScan>(state->ps.state->es_query_cxt, state, packed_plan, expressions); });
+}
+
+TupleTableSlot* next_tuple(ArrayScan& scan) { return scan.next(); }
+
+void restart_scan(ArrayScan& scan) {
+  entry_point([&] { scan.restart(); });
+}
+
+void explain_scan(ArrayScan& scan, ExplainState* output) {
+  entry_point([&] { scan.explain(output); });
+}
+
+}  // namespace scidb::pg

@@ -1,0 +1,29 @@
+// Runs a ScanPlan, for a ForeignScan or a CustomScan. The server may call these directly.
+#pragma once
+
+#include "pg/compat.h"
+
+extern "C" {
+#include <nodes/execnodes.h>
+}
+
+namespace scidb::pg {
+
+class ArrayScan;
+
+// The scan lives as long as the query's memory.
+ArrayScan* begin_array_scan(ScanState* state, const List* packed_plan, List* expressions);
+// The scan's slot, which is empty after the last row.
+TupleTableSlot* next_tuple(ArrayScan& scan);
+void restart_scan(ArrayScan& scan);
+void explain_scan(ArrayScan& scan, ExplainState* output);
+
+// A dataframe's hidden position travels from its scan to an UPDATE or a DELETE as a ctid.
+inline ItemPointerData row_id_of(int64 position) {
+  return {{static_cast<uint16>(position >> 32), static_cast<uint16>(position >> 16)}, static_cast<uint16>(position)};
+}
+inline int64 position_of(const ItemPointerData& row_id) {
+  return int64{row_id.ip_blkid.bi_hi} << 32 | int64{row_id.ip_blkid.bi_lo} << 16 | row_id.ip_posid;
+}
+
+}  // namespace scidb::pg

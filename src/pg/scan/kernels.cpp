@@ -1,0 +1,315 @@
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <functional>
+#include <limits>
+
+#include "engine/expression/functions.h"
+#include "engine/expression/kernels.h"
+#include "pg/scan/kernels.h"
+
+extern "C" {
+#include <catalog/pg_type.h>
+}
+
+namespace scidb::pg {
+namespace {
+
+using Kernel = void (*)(const KernelCall&);
+
+Error underflow() { return {sqlstate::out_of_range, "value out of range: underflow"}; }
+
+template <class T>
+bool is_infinite(T value) {
+  return std::fabs(value) == std::numeric_limits<T>::infinity();
+}
+
+template <char symbol, class T>
+struct FloatOperation {
+  static bool fails(T& out, T a, T b) {
+    if constexpr (symbol == '/') {
+      out = a / b;
+      return ((b == 0) & !std::isnan(a)) | (is_infinite(out) & !is_infinite(a)) |
+             ((out == 0) & (a != 0) & !is_infinite(b));
+    } else {
+      out = symbol == '+' ? a + b : symbol == '-' ? a - b : a * b;
+      const bool vanishes = (symbol == '*') & (out == 0) & (a != 0) & (b != 0);
+      return (is_infinite(out) & !is_infinite(a) & !is_infinite(b)) | vanishes;
+    }
+  }
+  static Error blame(T a, T b) {
+    if (symbol == '/' && b == 0) return {sqlstate::division_by_zero, "division by zero"};
+    T result = 0;
+    fails(result, a, b);
+    return result == 0 ? underflow() : float_overflow();
+  }
+};
+
+template <char symbol, class T>
+constexpr Kernel float_kernel = checked_kernel<FloatOperation<symbol, T>, T, T, T>;
+
+struct SquareRoot {
+  static bool fails(double& out, double value) {
+    out = std::sqrt(value);
+    return value < 0;
+  }
+  static Error blame(double /*value*/) { return {SqlState{"2201F"}, "cannot take square root of a negative number"}; }
+};
+
+struct ToSingle {
+  static bool fails(float& out, double value) {
+    out = static_cast<float>(value);
+    return (is_infinite(out) & !is_infinite(value)) | ((out == 0) & (value != 0));
+  }
+  static Error blame(double value) { return std::fabs(value) < 1 ? underflow() : float_overflow(); }
+};
+
+double within_range(double result, bool may_be_zero) {
+  if (std::isinf(result)) throw float_overflow();
+  if (result == 0 && !may_be_zero) throw underflow();
+  return result;
+}
+
+double exponential(double x) { return std::isfinite(x) ? within_range(std::exp(x), false) : std::exp(x); }
+
+double power(double base, double exponent) {
+  if (std::isnan(base) || std::isnan(exponent)) return std::pow(base, exponent);
+  constexpr SqlState undefined{"2201F"};
+  if (base == 0 && exponent < 0) throw Error(undefined, "zero raised to a negative power is undefined");
+  if (base < 0 && std::floor(exponent) != exponent) {
+    throw Error(undefined, "a negative number raised to a non-integer power yields a complex result");
+  }
+  const double result = std::pow(base, exponent);
+  return std::isinf(base) || std::isinf(exponent) ? result : within_range(result, base == 0);
+}
+
+template <double (*function)(double)>
+double logarithm(double x) {
+  if (x <= 0) throw error(SqlState{"2201E"}, "cannot take logarithm of {}", x == 0 ? "zero" : "a negative number");
+  return function(x);
+}
+
+// For the functions that give NaN outside their domains.
+template <double (*function)(double)>
+double trigonometric(double x) {
+  const double result = function(x);
+  if (std::isnan(result) && !std::isnan(x)) throw Error(sqlstate::out_of_range, "input is out of range");
+  return result;
+}
+
+template <double (*function)(double)>
+struct Total {
+  double operator()(double x) const { return function(x); }
+};
+
+template <double (*function)(double)>
+constexpr Kernel total_kernel = simd_kernel<Total<function>, double, double>;
+
+constexpr double radians_per_degree = 0.0174532925199432957692;
+
+template <char symbol>
+double by_degree(double x) {
+  double result = 0;
+  using Operation = FloatOperation<symbol, double>;
+  if (Operation::fails(result, x, radians_per_degree)) throw Operation::blame(x, radians_per_degree);
+  return result;
+}
+
+struct KernelRecord {
+  std::string_view name;
+  TypeId type;  // Int64 stands for every integer, and Void for every number
+  int argument_count;
+  Kernel kernel = nullptr;  // without one, AFL's function of that name has the same rules
+};
+
+using enum TypeId;
+constexpr KernelRecord kernel_records[] = {
+    {"+", Int64, 2},
+    {"-", Int64, 2},
+    {"*", Int64, 2},
+    {"/", Int64, 2},
+    {"%", Int64, 2},
+    {"-", Void, 1},
+    {"abs", Void, 1},
+    {"+", Double, 2, float_kernel<'+', double>},
+    {"-", Double, 2, float_kernel<'-', double>},
+    {"*", Double, 2, float_kernel<'*', double>},
+    {"/", Double, 2, float_kernel<'/', double>},
+    {"+", Float, 2, float_kernel<'+', float>},
+    {"-", Float, 2, float_kernel<'-', float>},
+    {"*", Float, 2, float_kernel<'*', float>},
+    {"/", Float, 2, float_kernel<'/', float>},
+    {"round", Double, 1, total_kernel<rint>},
+    {"floor", Double, 1, total_kernel<floor>},
+    {"ceil", Double, 1, total_kernel<ceil>},
+    {"trunc", Double, 1, total_kernel<trunc>},
+    {"sqrt", Double, 1, checked_kernel<SquareRoot, double, double>},
+    {"exp", Double, 1, row_kernel<exponential>},
+    {"power", Double, 2, row_kernel<power>},
+    {"ln", Double, 1, row_kernel<logarithm<log>>},
+    {"log10", Double, 1, row_kernel<logarithm<log10>>},
+    {"sin", Double, 1, row_kernel<trigonometric<sin>>},
+    {"cos", Double, 1, row_kernel<trigonometric<cos>>},
+    {"tan", Double, 1, row_kernel<trigonometric<tan>>},
+    {"asin", Double, 1, row_kernel<trigonometric<asin>>},
+    {"acos", Double, 1, row_kernel<trigonometric<acos>>},
+    {"atan", Double, 1, row_kernel<trigonometric<atan>>},
+    {"radians", Double, 1, row_kernel<by_degree<'*'>>},
+    {"degrees", Double, 1, row_kernel<by_degree<'/'>>},
+};
+
+constexpr std::pair<std::string_view, std::string_view> synonyms[] = {
+    {"^", "power"}, {"pow", "power"}, {"ceiling", "ceil"}, {"log", "log10"},
+    {"mod", "%"},   {"@", "abs"},     {"|/", "sqrt"}};
+
+ExpressionPtr call_kernel(std::string_view name, Kernel kernel, TypeId result, std::vector<ExpressionPtr> arguments,
+                          bool can_fail = true) {
+  // The prefix keeps the engine from reading these as AFL's functions.
+  Function function{.name = "sql " + std::string(name), .parameters = {}, .result = result, .kernel = kernel};
+  for (const ExpressionPtr& argument : arguments) function.parameters.push_back(argument->type.id);
+  function.reads_skip = can_fail;
+  return call(std::move(function), std::move(arguments));
+}
+
+// The same call of an integer function of AFL's, with PostgreSQL's words for an overflow.
+ExpressionPtr with_sql_overflow(const ExpressionPtr& expression) {
+  if (expression->kind != Expression::Kind::Call || !is_integer(expression->type.id) || axis_table_of(*expression)) {
+    return expression;
+  }
+  Expression reworded = *expression;
+  reworded.function.state = std::make_shared<Function>(expression->function);
+  reworded.function.kernel = [](const KernelCall& call) {
+    const auto& own = *static_cast<const Function*>(call.state);
+    KernelCall inner = call;
+    inner.state = own.state.get();
+    try {
+      own.kernel(inner);
+    } catch (const Error& failure) {
+      if (failure.state != sqlstate::out_of_range) throw;
+      throw error(failure.state, "{} out of range",
+                  own.result == Int16   ? "smallint"
+                  : own.result == Int32 ? "integer"
+                                        : "bigint");
+    }
+  };
+  return std::make_shared<const Expression>(std::move(reworded));
+}
+
+template <Comparison how>
+struct FloatComparison {
+  template <class T>
+  bool operator()(T a, T b) const {
+    if constexpr (how == Comparison::Less) return (a < b) | (std::isnan(b) & !std::isnan(a));
+    if constexpr (how == Comparison::LessOrEqual) return (a <= b) | std::isnan(b);
+    return ((a == b) | (std::isnan(a) & std::isnan(b))) == (how == Comparison::Equal);
+  }
+};
+
+template <class T>
+Kernel comparison_kernel(Comparison how) {
+  switch (how) {
+    case Comparison::Less: return simd_kernel<FloatComparison<Comparison::Less>, uint8_t, T, T>;
+    case Comparison::LessOrEqual: return simd_kernel<FloatComparison<Comparison::LessOrEqual>, uint8_t, T, T>;
+    case Comparison::Equal: return simd_kernel<FloatComparison<Comparison::Equal>, uint8_t, T, T>;
+    default: return simd_kernel<FloatComparison<Comparison::NotEqual>, uint8_t, T, T>;
+  }
+}
+
+struct FloatRank {
+  int64_t operator()(double value) const {
+    // Adding zero makes -0 into 0.
+    const auto bits = std::bit_cast<int64_t>(value + 0.0);
+    return std::isnan(value) ? INT64_MAX : bits < 0 ? bits ^ INT64_MAX : bits;
+  }
+};
+
+void test_membership(const KernelCall& call) {
+  const auto& members = *static_cast<const Vector<int64_t>*>(call.state);
+  std::transform(call.argument<int64_t>(0), call.argument<int64_t>(0) + call.size, call.result<uint8_t>(),
+                 [&](int64_t value) { return std::binary_search(members.begin(), members.end(), value); });
+}
+
+}  // namespace
+
+Error float_overflow() { return {sqlstate::out_of_range, "value out of range: overflow"}; }
+
+TypeId computing_type(Oid type) {
+  switch (type) {
+    case BOOLOID: return Bool;
+    case INT2OID: return Int16;
+    case INT4OID: return Int32;
+    case INT8OID: return Int64;
+    case FLOAT4OID: return Float;
+    case FLOAT8OID: return Double;
+    case DATEOID: return Date;
+    case TIMESTAMPOID:
+    case TIMESTAMPTZOID: return DateTime;
+    case TEXTOID: return String;
+    default: return Void;
+  }
+}
+
+int find_kernel(std::string_view name, TypeId type, int argument_count) {
+  for (const auto& [synonym, own] : synonyms) {
+    if (name == synonym) name = own;
+  }
+  const auto* found = std::find_if(std::begin(kernel_records), std::end(kernel_records), [&](const auto& record) {
+    const bool takes_type = record.type == Void || record.type == (is_integer(type) ? Int64 : type);
+    return record.name == name && record.argument_count == argument_count && takes_type;
+  });
+  return found == std::end(kernel_records) ? -1 : static_cast<int>(found - std::begin(kernel_records));
+}
+
+ExpressionPtr sql_call(int kernel, std::vector<ExpressionPtr> arguments) {
+  const KernelRecord& record = kernel_records[kernel];
+  if (record.kernel) return call_kernel(record.name, record.kernel, record.type, std::move(arguments));
+  const TypeId type = arguments.front()->type.id;
+  return with_sql_overflow(cast(call_function(record.name, std::move(arguments)), type));
+}
+
+ExpressionPtr sql_cast(ExpressionPtr value, TypeId type) {
+  const TypeId from = value->type.id;
+  if (from == Double && type == Float) {
+    return call_kernel("real", checked_kernel<ToSingle, float, double>, Float, {std::move(value)});
+  }
+  if (is_floating(from) && is_integer(type)) {
+    value = call_kernel("round", total_kernel<rint>, Double, {cast(std::move(value), Double)}, false);
+  }
+  return with_sql_overflow(cast(std::move(value), type));
+}
+
+ExpressionPtr sql_compare(Comparison how, ExpressionPtr left, ExpressionPtr right) {
+  if (how > Comparison::NotEqual) return sql_compare(mirrored(how), std::move(right), std::move(left));
+  constexpr std::string_view names[] = {"<", "<=", "=", "<>"};
+  const std::string_view name = names[static_cast<int>(how)];
+  const TypeId type = left->type.id;
+  if (!is_floating(type)) return call_function(name, {std::move(left), std::move(right)});
+  const Kernel kernel = type == Float ? comparison_kernel<float>(how) : comparison_kernel<double>(how);
+  return call_kernel(name, kernel, Bool, {std::move(left), std::move(right)}, false);
+}
+
+ExpressionPtr is_among(ExpressionPtr value, Vector<int64_t> members) {
+  return call({.name = "sql in",
+               .parameters = {Int64},
+               .result = Bool,
+               .kernel = test_membership,
+               .reads_skip = false,
+               .state = std::make_shared<Vector<int64_t>>(std::move(members))},
+              {std::move(value)});
+}
+
+ExpressionPtr sql_rank(ExpressionPtr value) {
+  switch (value->type.id) {
+    case Float:
+    case Double:
+      return call_kernel("rank", simd_kernel<FloatRank, int64_t, double>, Int64, {cast(std::move(value), Double)},
+                         false);
+    case Date:
+      return call_kernel("rank", simd_kernel<std::identity, int64_t, int32_t>, Int64, {std::move(value)}, false);
+    case DateTime:
+      return call_kernel("rank", simd_kernel<std::identity, int64_t, int64_t>, Int64, {std::move(value)}, false);
+    default: return cast(std::move(value), Int64);
+  }
+}
+
+}  // namespace scidb::pg

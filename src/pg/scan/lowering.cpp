@@ -1,0 +1,379 @@
+#include <cmath>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "pg/scan/aggregates.h"
+#include "pg/scan/kernels.h"
+#include "pg/scan/lowering.h"
+
+#include "pg/compat.h"
+
+extern "C" {
+#include <access/transam.h>
+#include <catalog/pg_aggregate.h>
+#include <nodes/makefuncs.h>
+#include <optimizer/clauses.h>
+#include <optimizer/optimizer.h>
+#include <utils/array.h>
+#include <utils/builtins.h>
+#include <utils/lsyscache.h>
+#include <utils/typcache.h>
+}
+
+namespace scidb::pg {
+namespace {
+
+using Node = ::Node;
+using Kind = Term::Kind;
+
+// The engine's trees are walked recursively on threads with small stacks.
+constexpr int most_nodes = 400;
+
+Node* node_of(const void* expression) { return static_cast<Node*>(const_cast<void*>(expression)); }
+Expr* argument_at(const List* arguments, int place) { return static_cast<Expr*>(list_nth(arguments, place)); }
+Oid type_of(const Expr* expression) { return exprType(node_of(expression)); }
+bool is_built_in(Oid object) { return object < FirstGenbkiObjectId; }
+
+bool is_integer_type(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
+bool is_number_type(Oid type) { return is_integer_type(type) || type == FLOAT4OID || type == FLOAT8OID; }
+bool is_computable(Oid type) { return computing_type(type) != TypeId::Void; }
+bool compares_bytes(Oid collation) { return !OidIsValid(collation) || get_collation_isdeterministic(collation); }
+
+// What an expression reads.
+struct Survey {
+  Index relation;
+  Var* column = nullptr;
+  bool reads_several = false;
+  bool is_opaque = false;  // it has a part that only means something in its place in the plan
+  int nodes = 0;
+};
+
+bool survey_node(Node* node, Survey* survey) {
+  if (!node) return false;
+  ++survey->nodes;
+  if (IsA(node, PlaceHolderVar) || IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) || IsA(node, SubLink) ||
+      IsA(node, CurrentOfExpr)) {
+    survey->is_opaque = true;
+    return false;
+  }
+  if (IsA(node, Var) && static_cast<Index>(castNode(Var, node)->varno) == survey->relation) {
+    Var* column = castNode(Var, node);
+    survey->is_opaque |= column->varattno <= 0;
+    survey->reads_several |= survey->column && survey->column->varattno != column->varattno;
+    survey->column = column;
+  }
+  return expression_tree_walker(node, tree_callback(survey_node), survey);
+}
+
+Survey survey_of(const Expr* expression, Index relation) {
+  Survey survey{relation};
+  survey_node(node_of(expression), &survey);
+  return survey;
+}
+
+// The executor hands the label to the expression as it does a value to a domain's check.
+Node* with_label_as_value(Node* node, Var* label) {
+  if (!node) return nullptr;
+  if (!IsA(node, Var) || castNode(Var, node)->varno != label->varno) {
+    return expression_tree_mutator(node, tree_callback(with_label_as_value), label);
+  }
+  CoerceToDomainValue* value = makeNode(CoerceToDomainValue);
+  value->typeId = label->vartype;
+  value->typeMod = label->vartypmod;
+  value->collation = label->varcollid;
+  value->location = -1;
+  return node_of(value);
+}
+
+struct CaseValue {
+  Expr* tested;
+};
+
+// CASE x WHEN 1 has a stand-in for x. A CASE inside has its own.
+Node* with_tested_value(Node* node, CaseValue* value) {
+  if (!node || IsA(node, CaseExpr)) return node;
+  if (IsA(node, CaseTestExpr)) return node_of(value->tested);
+  if (IsA(node, ArrayCoerceExpr)) return node;
+  return expression_tree_mutator(node, tree_callback(with_tested_value), value);
+}
+
+std::optional<Comparison> comparison_named(std::string_view name) {
+  constexpr std::string_view names[] = {"<", "<=", "=", "<>", ">=", ">"};
+  for (size_t place = 0; place < std::size(names); ++place) {
+    if (names[place] == name) return static_cast<Comparison>(place);
+  }
+  return std::nullopt;
+}
+
+// The type in which PostgreSQL compares the two.
+Oid compared_type(Oid left, Oid right) {
+  if (left == right) return left;
+  if (is_integer_type(left) && is_integer_type(right)) return get_typlen(left) > get_typlen(right) ? left : right;
+  const bool both_floating =
+      is_number_type(left) && is_number_type(right) && !is_integer_type(left) && !is_integer_type(right);
+  return both_floating ? FLOAT8OID : InvalidOid;
+}
+
+Term cast_to(Term value, Oid type) {
+  if (!value || value.type() == type) return value;
+  return is_number_type(value.type()) && is_number_type(type) ? Term(Kind::Cast, 0, type, {value}) : Term();
+}
+
+// The argument of a built-in cast from one number to another.
+Expr* uncast(Expr* expression) {
+  if (!IsA(expression, FuncExpr)) return nullptr;
+  const FuncExpr* call = castNode(FuncExpr, expression);
+  if (call->funcformat == COERCE_EXPLICIT_CALL || !is_built_in(call->funcid) || list_length(call->args) != 1) {
+    return nullptr;
+  }
+  Expr* argument = argument_at(call->args, 0);
+  return is_number_type(type_of(argument)) ? argument : nullptr;
+}
+
+// A comparison with a bare label is as quick in the engine as anywhere.
+bool compares_bare_column(Expr* expression) {
+  if (!IsA(expression, OpExpr) || type_of(expression) != BOOLOID) return false;
+  for (Expr* argument : Each<Expr*>(castNode(OpExpr, expression)->args)) {
+    if (IsA(argument, Var)) return true;
+  }
+  return false;
+}
+
+Expr* constant_of(Oid type, Oid collation, Datum value, bool is_null) {
+  int16 length = 0;
+  bool by_value = false;
+  get_typlenbyval(type, &length, &by_value);
+  return &makeConst(type, -1, collation, length, value, is_null, by_value)->xpr;
+}
+
+}  // namespace
+
+int Lowering::keep(Expr* source) {
+  kept_ = lappend(kept_, source);
+  return list_length(kept_) - 1;
+}
+
+Term Lowering::attempt(Term term, int kept_before) {
+  if (!term) kept_ = list_truncate(kept_, kept_before);
+  return term;
+}
+
+Term Lowering::expression(Expr* source) {
+  const Survey survey = survey_of(source, relation_);
+  if (survey.is_opaque || survey.nodes > most_nodes || contain_volatile_functions(node_of(source))) return {};
+  return lower(source, false);
+}
+
+Term Lowering::lower(Expr* source, bool guarded) {
+  check_stack_depth();
+  const int kept_before = list_length(kept_);
+  const Survey survey = survey_of(source, relation_);
+  const Oid type = type_of(source);
+  if (!survey.column) {
+    if (!is_computable(type)) return {};
+    if (!guarded || survey.nodes == 1) return {Kind::Input, keep(source), type};
+  } else if (IsA(source, Var)) {
+    return {Kind::Column, survey.column->varattno - 1, type};
+  } else if (!survey.reads_several && bms_is_member(survey.column->varattno - 1, labelled_)) {
+    const Term direct = compares_bare_column(source) ? attempt(lower_node(source, guarded), kept_before) : Term();
+    return direct ? direct : of_label(source, survey.column);
+  }
+  return attempt(lower_node(source, guarded), kept_before);
+}
+
+Term Lowering::of_label(Expr* source, Var* label) {
+  const Oid type = type_of(source);
+  if (get_typtype(type) == TYPTYPE_PSEUDO) return {};
+  Node* of_value = with_label_as_value(node_of(source), label);
+  return {Kind::OfLabel,
+          keep(reinterpret_cast<Expr*>(of_value)),
+          type,
+          {Term(Kind::Column, label->varattno - 1, label->vartype)}};
+}
+
+Term Lowering::lower_node(Expr* source, bool guarded) {
+  switch (nodeTag(source)) {
+    case T_OpExpr: {
+      const OpExpr* call = castNode(OpExpr, source);
+      if (!is_built_in(call->opno)) return {};
+      return operation(get_opname(call->opno), call->args, call->opresulttype, call->inputcollid, guarded);
+    }
+    case T_FuncExpr: {
+      if (Expr* argument = uncast(source)) return cast_to(lower(argument, guarded), type_of(source));
+      const FuncExpr* call = castNode(FuncExpr, source);
+      if (!is_built_in(call->funcid)) return {};
+      return operation(get_func_name(call->funcid), call->args, call->funcresulttype, call->inputcollid, guarded);
+    }
+    case T_NullTest: {
+      const NullTest* test = castNode(NullTest, source);
+      if (test->argisrow) return {};
+      const Term is_null(Kind::IsNull, 0, BOOLOID, {lower(test->arg, guarded)});
+      return test->nulltesttype == IS_NULL ? is_null : Term(Kind::Not, 0, BOOLOID, {is_null});
+    }
+    case T_RelabelType: {
+      Expr* argument = castNode(RelabelType, source)->arg;
+      return type_of(argument) == type_of(source) ? lower(argument, guarded) : Term();
+    }
+    case T_ScalarArrayOpExpr: return membership(castNode(ScalarArrayOpExpr, source), guarded);
+    case T_BoolExpr: return logic(castNode(BoolExpr, source), guarded);
+    case T_CaseExpr: return choice(castNode(CaseExpr, source), guarded);
+    case T_CoalesceExpr: return first_present(castNode(CoalesceExpr, source), guarded);
+    default: return {};
+  }
+}
+
+// An operator on numbers of two types works in the type of its result.
+Term Lowering::operation(const char* name, const List* arguments, Oid type, Oid collation, bool guarded) {
+  const int count = list_length(arguments);
+  if (const auto how = comparison_named(name); how && count == 2) {
+    return comparison(*how, argument_at(arguments, 0), argument_at(arguments, 1), collation, guarded);
+  }
+  const int kernel = is_number_type(type) ? find_kernel(name, computing_type(type), count) : -1;
+  if (kernel < 0) return {};
+  const Term first = cast_to(lower(argument_at(arguments, 0), guarded), type);
+  if (count == 1) return {Kind::Function, kernel, type, {first}};
+  return {Kind::Function, kernel, type, {first, cast_to(lower(argument_at(arguments, 1), guarded), type)}};
+}
+
+Term Lowering::comparison(Comparison how, Expr* left, Expr* right, Oid collation, bool guarded) {
+  const Oid type = compared_type(type_of(left), type_of(right));
+  if (type == NUMERICOID) {
+    return IsA(right, Const) ? decimal_comparison(how, left, right, guarded)
+                             : decimal_comparison(mirrored(how), right, left, guarded);
+  }
+  const bool is_equality = how == Comparison::Equal || how == Comparison::NotEqual;
+  if (!is_computable(type) || (type == TEXTOID && !(is_equality && compares_bytes(collation)))) return {};
+  return {Kind::Compare,
+          static_cast<int>(how),
+          BOOLOID,
+          {cast_to(lower(left, guarded), type), cast_to(lower(right, guarded), type)}};
+}
+
+// For an integer, x < 2.5 is x < 3.
+Term Lowering::decimal_comparison(Comparison how, Expr* integer, Expr* decimal, bool guarded) {
+  Expr* argument = uncast(integer);
+  if (!argument || !is_integer_type(type_of(argument)) || !IsA(decimal, Const)) return {};
+  const Const* bound = castNode(Const, decimal);
+  if (bound->constisnull) return {};
+  constexpr double within_int64 = 9e18;
+  const double size = DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow, bound->constvalue));
+  if (!(std::fabs(size) < within_int64)) return {};
+  const Datum below = DirectFunctionCall1(numeric_int8, DirectFunctionCall1(numeric_floor, bound->constvalue));
+  const Datum above = DirectFunctionCall1(numeric_int8, DirectFunctionCall1(numeric_ceil, bound->constvalue));
+  if (below != above && (how == Comparison::Equal || how == Comparison::NotEqual)) return {};
+  const Datum whole = how == Comparison::Less || how == Comparison::GreaterOrEqual ? above : below;
+  return comparison(how, argument, constant_of(INT8OID, InvalidOid, whole, false), InvalidOid, guarded);
+}
+
+// x IN (...) and x NOT IN (...)
+Term Lowering::membership(const ScalarArrayOpExpr* test, bool guarded) {
+  const Comparison how = test->useOr ? Comparison::Equal : Comparison::NotEqual;
+  if (!is_built_in(test->opno) || comparison_named(get_opname(test->opno)) != how) return {};
+  Expr *tested = argument_at(test->args, 0), *set = argument_at(test->args, 1);
+  const Oid element = get_element_type(type_of(set));
+  const Survey of_set = survey_of(set, relation_);
+  if (is_integer_type(type_of(tested)) && is_integer_type(element)) {
+    if (of_set.column || (guarded && of_set.nodes > 1)) return {};
+    const Term found(Kind::In, 0, BOOLOID,
+                     {cast_to(lower(tested, guarded), INT8OID), Term(Kind::Input, keep(set), type_of(set))});
+    return test->useOr ? found : Term(Kind::Not, 0, BOOLOID, {found});
+  }
+
+  constexpr int most_elements = 32;
+  if (!IsA(set, Const) || castNode(Const, set)->constisnull) return {};
+  ArrayType* array = DatumGetArrayTypeP(castNode(Const, set)->constvalue);
+  if (ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)) > most_elements) return {};
+  ArrayIterator elements = array_create_iterator(array, 0, nullptr);
+  Term chain;
+  Datum value = 0;
+  for (bool is_null = false; array_iterate(elements, &value, &is_null);) {
+    Expr* candidate = constant_of(element, exprCollation(node_of(set)), value, is_null);
+    const Term link = comparison(how, tested, candidate, test->inputcollid, guarded);
+    if (!link) return {};
+    chain = chain ? Term(test->useOr ? Kind::Or : Kind::And, 0, BOOLOID, {chain, link}) : link;
+  }
+  return chain;
+}
+
+Term Lowering::logic(const BoolExpr* source, bool guarded) {
+  Term chain = lower(argument_at(source->args, 0), guarded);
+  if (source->boolop == NOT_EXPR) return {Kind::Not, 0, BOOLOID, {chain}};
+  for (int place = 1; chain && place < list_length(source->args); ++place) {
+    chain = Term(source->boolop == AND_EXPR ? Kind::And : Kind::Or, 0, BOOLOID,
+                 {chain, lower(argument_at(source->args, place), true)});
+  }
+  return chain;
+}
+
+Term Lowering::choice(const CaseExpr* source, bool guarded) {
+  if (!is_computable(source->casetype) || (source->arg && !IsA(source->arg, Var))) return {};
+  Term chain = lower(source->defresult, true);
+  for (int place = list_length(source->args) - 1; chain && place >= 0; --place) {
+    const auto* branch = static_cast<CaseWhen*>(list_nth(source->args, place));
+    CaseValue value{source->arg};
+    Expr* test = source->arg ? reinterpret_cast<Expr*>(with_tested_value(node_of(branch->expr), &value)) : branch->expr;
+    chain =
+        Term(Kind::If, 0, source->casetype, {lower(test, guarded || place > 0), lower(branch->result, true), chain});
+  }
+  return chain;
+}
+
+// The engine computes a term once for each of its uses, so only columns may be tested and then used.
+Term Lowering::first_present(const CoalesceExpr* source, bool guarded) {
+  const int last = list_length(source->args) - 1;
+  if (!is_computable(source->coalescetype)) return {};
+  Term chain = lower(argument_at(source->args, last), guarded || last > 0);
+  for (int place = last - 1; chain && place >= 0; --place) {
+    Expr* argument = argument_at(source->args, place);
+    const Term value = IsA(argument, Var) ? lower(argument, true) : Term();
+    chain = Term(Kind::If, 0, source->coalescetype, {Term(Kind::IsNull, 0, BOOLOID, {value}), chain, value});
+  }
+  return chain;
+}
+
+Term Lowering::aggregate(Aggref* source) {
+  if (!is_built_in(source->aggfnoid) || source->aggkind != AGGKIND_NORMAL || source->aggdistinct || source->aggorder) {
+    return {};
+  }
+  const int count = list_length(source->args);
+  const Oid argument_type = count == 0 ? InvalidOid : linitial_oid(source->aggargtypes);
+  const std::optional<AggregateKind> kind = find_sql_aggregate(get_func_name(source->aggfnoid), argument_type);
+  const Survey survey = survey_of(&source->xpr, relation_);
+  if (!kind || survey.is_opaque || survey.nodes > most_nodes || contain_volatile_functions(node_of(source))) return {};
+
+  const int kept_before = list_length(kept_);
+  const Term filter = source->aggfilter ? lower(source->aggfilter, false) : Term();
+  // A row that FILTER drops gives nulls, which aggregates leave out.
+  const auto argument = [&](int place) {
+    Expr* given = place < count ? list_nth_node(TargetEntry, source->args, place)->expr
+                                : reinterpret_cast<Expr*>(makeBoolConst(true, false));
+    const Term value = lower(given, source->aggfilter != nullptr);
+    if (!source->aggfilter || !value) return value;
+    if (!is_computable(value.type())) return Term();
+    return Term(Kind::If, 0, value.type(), {filter, value, Term(Kind::Null, 0, value.type())});
+  };
+  const int number = static_cast<int>(*kind);
+  if (count == 0 && !source->aggfilter) return {Kind::Aggregate, number, source->aggtype};
+  if (count < 2) return attempt({Kind::Aggregate, number, source->aggtype, {argument(0)}}, kept_before);
+  return attempt({Kind::Aggregate, number, source->aggtype, {argument(0), argument(1)}}, kept_before);
+}
+
+Term Lowering::group_key(Expr* source, Oid equality) {
+  const Oid type = type_of(source);
+  const bool has_plain_equality = type == NUMERICOID || type == UUIDOID || type == BYTEAOID || is_computable(type);
+  if (!has_plain_equality || equality != lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr) return {};
+  if (!compares_bytes(exprCollation(node_of(source))) || !survey_of(source, relation_).column) return {};
+  return expression(source);
+}
+
+Term Lowering::sort_key(Expr* source, Oid order, bool nulls_first) {
+  const Oid type = type_of(source);
+  if (!is_computable(type) || type == TEXTOID) return {};
+  const TypeCacheEntry* orders = lookup_type_cache(type, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+  if (order != orders->lt_opr && order != orders->gt_opr) return {};
+  const int flags = (order == orders->gt_opr ? Term::Descending : 0) | (nulls_first ? Term::NullsFirst : 0);
+  return {Kind::Sort, flags, type, {expression(source)}};
+}
+
+}  // namespace scidb::pg

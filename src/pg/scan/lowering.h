@@ -1,0 +1,48 @@
+// Decides which parts of a query the engine can compute with PostgreSQL's own answers, and makes terms of them.
+// These are server calls.
+#pragma once
+
+#include "pg/scan/plan.h"
+
+extern "C" {
+#include <nodes/bitmapset.h>
+#include <nodes/primnodes.h>
+}
+
+namespace scidb::pg {
+
+class Lowering {
+ public:
+  // `labelled` has the places of the columns that are labelled dimensions.
+  Lowering(Index relation, const Bitmapset* labelled) : relation_(relation), labelled_(labelled) {}
+
+  // Each gives no term, and changes nothing, for what must be left to PostgreSQL.
+  Term expression(Expr* source);
+  Term aggregate(Aggref* source);
+  Term group_key(Expr* source, Oid equality);
+  Term sort_key(Expr* source, Oid order, bool nulls_first);
+
+  // Keeps an expression in the plan, and gives its place.
+  int keep(Expr* source);
+  List* kept() const { return kept_; }
+
+ private:
+  // `guarded` marks what only some rows compute, such as a branch of CASE. It must not be computed ahead of time.
+  Term lower(Expr* source, bool guarded);
+  Term lower_node(Expr* source, bool guarded);
+  Term of_label(Expr* source, Var* label);
+  Term operation(const char* name, const List* arguments, Oid type, Oid collation, bool guarded);
+  Term comparison(Comparison how, Expr* left, Expr* right, Oid collation, bool guarded);
+  Term decimal_comparison(Comparison how, Expr* integer, Expr* decimal, bool guarded);
+  Term membership(const ScalarArrayOpExpr* test, bool guarded);
+  Term logic(const BoolExpr* source, bool guarded);
+  Term choice(const CaseExpr* source, bool guarded);
+  Term first_present(const CoalesceExpr* source, bool guarded);
+  Term attempt(Term term, int kept_before);
+
+  Index relation_;
+  const Bitmapset* labelled_;
+  List* kept_ = NIL;
+};
+
+}  // namespace scidb::pg

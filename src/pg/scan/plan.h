@@ -1,0 +1,113 @@
+// What the planner hands to the executor. It is made of the server's lists, since plans are copied and cached.
+#pragma once
+
+#include <initializer_list>
+
+#include "pg/lists.h"
+
+namespace scidb::pg {
+
+enum class Comparison { Less, LessOrEqual, Equal, NotEqual, GreaterOrEqual, Greater };
+
+// The same test with its sides exchanged.
+constexpr Comparison mirrored(Comparison how) {
+  if (how == Comparison::Equal || how == Comparison::NotEqual) return how;
+  return static_cast<Comparison>(static_cast<int>(Comparison::Greater) - static_cast<int>(how));
+}
+
+// A part of a query that the engine can compute. Making one is a server call.
+class Term {
+ public:
+  // What `number` means for each is in its comment.
+  enum class Kind {
+    Unused,
+    Null,
+    Column,     // its place among the row's columns
+    Input,      // the place of an expression that reads no cell, which PostgreSQL evaluates when the scan starts
+    OfLabel,    // the place of an expression that PostgreSQL evaluates for each label of the one argument
+    Function,   // its place among the SQL kernels
+    Compare,    // a Comparison, of two arguments of one type
+    Aggregate,  // an AggregateKind
+    Sort,       // SortFlags
+    Cast,
+    In,  // an integer, and an Input that is an array of integers
+    If,
+    And,
+    Or,
+    Not,
+    IsNull,
+  };
+  enum SortFlags { Descending = 1, NullsFirst = 2 };
+
+  Term() = default;
+  explicit Term(void* list) : list_(static_cast<List*>(list)) {}
+  // Gives no term if an argument is none.
+  Term(Kind kind, int number, Oid type, std::initializer_list<Term> arguments = {}) {
+    List* parts = lappend(NIL, lappend_int(lappend_int(lappend_int(NIL, static_cast<int>(kind)), number), type));
+    for (const Term argument : arguments) {
+      if (!argument) return;
+      parts = lappend(parts, argument.list_);
+    }
+    list_ = parts;
+  }
+
+  explicit operator bool() const { return list_ != NIL; }
+  Kind kind() const { return static_cast<Kind>(head(0)); }
+  int number() const { return head(1); }
+  Oid type() const { return head(2); }
+  int size() const { return list_length(list_) - 1; }
+  Term operator[](int argument) const { return Term(list_nth(list_, argument + 1)); }
+  List* list() const { return list_; }
+
+ private:
+  int head(int place) const { return list_nth_int(static_cast<List*>(linitial(list_)), place); }
+
+  List* list_ = NIL;
+};
+
+struct ScanPlan {
+  // The parts of the query that EXPLAIN shows as pushed.
+  enum Shown { Filter, GroupKey, Aggregates, SortKey, ShownParts };
+
+  List* pack() const;
+  static ScanPlan unpack(const List* packed);
+
+  Oid relation = InvalidOid;  // the foreign table; without one, the first expression is the call that gives the cells
+  bool row_major = false;
+  bool grouped = false;      // the outputs are group keys and aggregates, and otherwise columns
+  bool with_row_id = false;  // a dataframe's hidden position goes in the ctid
+  int limit = 0;             // with sort keys, how many rows to keep
+  List* conditions = NIL;    // terms, in the order to test them
+  List* outputs = NIL;       // a term for each column of the scan's tuple
+  List* sort_keys = NIL;
+  List* column_types = NIL;      // that the query expects of a call
+  List* shown[ShownParts] = {};  // places of expressions
+};
+
+inline List* ScanPlan::pack() const {
+  List* numbers = NIL;
+  for (const int number : {static_cast<int>(relation), int{row_major}, int{grouped}, int{with_row_id}, limit}) {
+    numbers = lappend_int(numbers, number);
+  }
+  List* packed = NIL;
+  for (List* part : {numbers, conditions, outputs, sort_keys, column_types}) packed = lappend(packed, part);
+  for (List* part : shown) packed = lappend(packed, part);
+  return packed;
+}
+
+inline ScanPlan ScanPlan::unpack(const List* packed) {
+  const auto part = [&](int place) { return static_cast<List*>(list_nth(packed, place)); };
+  const auto number = [&](int place) { return list_nth_int(part(0), place); };
+  return {static_cast<Oid>(number(0)),
+          number(1) != 0,
+          number(2) != 0,
+          number(3) != 0,
+          number(4),
+          part(1),
+          part(2),
+          part(3),
+          part(4),
+          {part(5), part(6), part(7), part(8)}};
+}
+
+}  // namespace scidb::pg

@@ -1,0 +1,56 @@
+// Paths and plans for the two kinds of scan: of a foreign table, and of a call such as afl_rows in FROM. They differ
+// only in the server's node that carries them. These are server calls.
+#pragma once
+
+#include "storage/catalog.h"
+
+#include "pg/scan/plan.h"
+
+extern "C" {
+#include <access/htup.h>
+#include <nodes/pathnodes.h>
+}
+
+namespace scidb::pg {
+
+// What the planner knows of an array. It hangs on the RelOptInfo's fdw_private.
+struct ScanSource {
+  // Takes the facts that a schema has.
+  void describe(const Schema& schema, double cell_count);
+
+  Oid relation;         // the foreign table, or
+  FuncExpr* call;       // the call
+  NamedArray* array;    // of the foreign table
+  List* columns;        // a Var for each
+  int dimensions;       // how many of them are known to be dimensions
+  Bitmapset* labelled;  // the places of those with labels
+  bool dataframe;
+  double cells;
+  HeapTuple* statistics;  // for each dimension, made when first asked for
+};
+
+ScanSource* new_scan_source(RelOptInfo* relation, List* columns);
+
+// Adds the plain scan, and any lookups for a join and any ORDER BY ... LIMIT that the engine can do.
+void add_scan_paths(PlannerInfo* root, RelOptInfo* relation);
+// Adds a path in which the engine does all of the grouping, if it can.
+void add_grouping_path(PlannerInfo* root, RelOptInfo* input, RelOptInfo* grouped, const GroupPathExtraData* extra);
+
+// What a ForeignScan and a CustomScan both hold.
+struct PlanParts {
+  List* packed;        // a ScanPlan
+  List* expressions;   // the ones that its terms refer to
+  List* tuple;         // target entries that describe the scan's tuple
+  List* local_quals;   // left to the executor
+  List* pushed_quals;  // as they were written
+};
+PlanParts plan_scan(PlannerInfo* root, RelOptInfo* relation, const List* path_private, List* clauses);
+
+// The two kinds' own files supply these.
+Path* new_foreign_path(List* path_private);
+Path* new_call_path(List* path_private);
+bool is_array_relation(const RelOptInfo* relation);
+
+void install_call_scans();
+
+}  // namespace scidb::pg

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "array/schema.h"
+
+namespace scidb::pg {
+
+void define_settings();
+
+int thread_setting();
+Dialect dialect_setting();
+
+}  // namespace scidb::pg
