@@ -9,6 +9,7 @@
 #include "engine/array_value.h"
 #include "engine/expression/evaluator.h"
 #include "engine/expression/functions.h"
+#include "engine/nodes/nodes.h"
 
 namespace scidb::afl {
 namespace {
@@ -27,6 +28,25 @@ Error no_such_array(Catalog& catalog, const ArrayName& name) {
   for (const ArrayName& known : catalog.list()) names.push_back(known.text());
   return error(sqlstate::undefined_array, "array \"{}\" does not exist", name.text())
       .with_hint(spelling_hint(name.text(), names));
+}
+
+// The labels of a dimension, by the name "array:dimension" or "array@version:dimension". Null if there are none.
+NodePtr mapping_array(Catalog& catalog, const ArrayName& name, bool with_labels) {
+  const size_t colon = name.name.rfind(':');
+  if (colon == std::string::npos) return nullptr;
+  const size_t at = std::min(name.name.rfind('@', colon), colon);
+  const std::optional<Value> version =
+      parse_value(TypeId::Int64, std::string_view(name.name).substr(at + 1, colon - at - 1));
+  const std::shared_ptr<NamedArray> array = catalog.find({name.space, name.name.substr(0, at)});
+  if (!array || (at < colon && !version)) return nullptr;
+  const NodePtr cells =
+      array->scan(at < colon ? std::optional(version.value_or(Value()).as<int64_t>()) : std::nullopt, with_labels);
+  for (const Dimension& axis : cells->schema().dimensions) {
+    if (!axis.is_labelled() || axis.name != name.name.substr(colon + 1)) continue;
+    return make_tiles({{{"value", axis.label_type, false}}, {{"no", axis.range}}},
+                      {Tile::dense({axis.usable_range()}, {axis.labels})});
+  }
+  return nullptr;
 }
 
 Type type_named(Environment& environment, const std::string& name) {
@@ -126,6 +146,7 @@ NodePtr Binder::array(const Syntax& phrase) {
     const std::shared_ptr<NamedArray> stored = environment_.catalog().find(name);
     NodePtr node = stored ? stored->scan(version(phrase, *stored), !describing()) : nullptr;
     if (!node && phrase.children.empty()) node = environment_.sql_table(name);
+    if (!node && phrase.children.empty()) node = mapping_array(environment_.catalog(), name, !describing());
     if (!node) throw no_such_array(environment_.catalog(), name);
     node->edit_schema().name = name.name;
     return qualified(qualified(std::move(node), name.name), phrase.alias);

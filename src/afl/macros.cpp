@@ -137,6 +137,17 @@ class Expander {
   size_t depth_ = 0, phrases_ = 0;
 };
 
+// `sg(array, partitioning, node, name [, true])` is an old way to write store(array, name).
+Syntax stored_if_named(Syntax call) {
+  const std::vector<Syntax>& arguments = call.children;
+  const bool is_sg = call.kind == Kind::Call && (call.text == "sg" || call.text == "_sg");
+  if (!is_sg || arguments.size() < 4 || arguments[3].kind != Kind::Name) return call;
+  if (arguments.size() > 4 && arguments[4].kind == Kind::Literal && arguments[4].value.bits == 0) return call;
+  call.text = "store";
+  call.children = {arguments[0], arguments[3]};
+  return call;
+}
+
 }  // namespace
 
 const std::vector<Macro>& builtin_macros() {
@@ -146,7 +157,7 @@ const std::vector<Macro>& builtin_macros() {
 
 Syntax expand_macros(const Syntax& phrase, std::span<const Macro> loaded) {
   const Scope builtin{nullptr, builtin_macros()};
-  return Expander().expand(phrase, {&builtin, loaded});
+  return stored_if_named(Expander().expand(phrase, {&builtin, loaded}));
 }
 
 }  // namespace scidb::afl

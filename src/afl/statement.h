@@ -24,6 +24,7 @@ class Statement {
   // For a call that was put together and not parsed.
   Statement(Syntax syntax, std::string text);
 
+  const Syntax& syntax() const { return syntax_; }
   // False for a statement that only changes something.
   bool returns_cells() const;
   // The plan, not yet opened; the environment must outlive it. A statement that returns no cells gives null, and has

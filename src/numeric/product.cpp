@@ -15,25 +15,33 @@ struct Operands {
   double* result;
 };
 
-// Keeps Rows by 2 * Lanes sums in registers while it runs along two panels.
-template <class Lanes, size_t Rows>
+// A right panel is two strips, one after the other, so that a kernel with short vectors can keep one in the L1 cache.
+constexpr size_t strip_lines = right_panel_lines / 2;
+// As many as stay in the L2 cache.
+constexpr size_t left_panels_at_once = 16;
+
+// Keeps two vectors of sums for each row in registers, while it runs along the panels.
+template <class Lanes>
 [[gnu::always_inline]] inline void add_patch(const double* left, const double* right, size_t depth, double* result,
                                              size_t stride) {
   constexpr size_t width = sizeof(Lanes) / sizeof(double);
-  Lanes sums[Rows][2] = {};
-#pragma GCC unroll 2
-  for (size_t step = 0; step < depth; ++step, left += left_panel_lines, right += right_panel_lines) {
+  const size_t to_high = width == strip_lines ? strip_lines * depth : width;
+  Lanes sums[left_panel_lines][2] = {};
+#pragma GCC unroll 6
+  for (size_t row = 0; row < left_panel_lines; ++row) __builtin_prefetch(result + row * stride);
+#pragma GCC unroll 4
+  for (size_t step = 0; step < depth; ++step, left += left_panel_lines, right += strip_lines) {
     Lanes low, high;
     std::memcpy(&low, right, sizeof low);
-    std::memcpy(&high, right + width, sizeof high);
-#pragma GCC unroll 8
-    for (size_t row = 0; row < Rows; ++row) {
+    std::memcpy(&high, right + to_high, sizeof high);
+#pragma GCC unroll 6
+    for (size_t row = 0; row < left_panel_lines; ++row) {
       sums[row][0] += left[row] * low;
       sums[row][1] += left[row] * high;
     }
   }
-#pragma GCC unroll 16
-  for (size_t part = 0; part < 2 * Rows; ++part) {
+#pragma GCC unroll 12
+  for (size_t part = 0; part < 2 * left_panel_lines; ++part) {
     double* target = result + part / 2 * stride + part % 2 * width;
     Lanes total;
     std::memcpy(&total, target, sizeof total);
@@ -42,31 +50,28 @@ template <class Lanes, size_t Rows>
   }
 }
 
-template <class Lanes, size_t Rows>
+template <class Lanes>
 [[gnu::always_inline]] inline void add_patches(const Operands& operands) {
   const size_t stride = operands.right_panels * right_panel_lines, depth = operands.depth;
-  for (size_t down = 0; down < operands.left_panels; ++down) {
-    for (size_t across = 0; across < operands.right_panels; ++across) {
-      const double* left = operands.left + down * left_panel_lines * depth;
-      const double* right = operands.right + across * right_panel_lines * depth;
-      double* result = operands.result + down * left_panel_lines * stride + across * right_panel_lines;
-      for (size_t column = 0; column < right_panel_lines; column += 2 * sizeof(Lanes) / sizeof(double)) {
-        for (size_t row = 0; row < left_panel_lines; row += Rows) {
-          add_patch<Lanes, Rows>(left + row, right + column, depth, result + row * stride + column, stride);
-        }
+  for (size_t first = 0; first < operands.left_panels; first += left_panels_at_once) {
+    const size_t end = std::min(first + left_panels_at_once, operands.left_panels);
+    for (size_t column = 0; column < stride; column += 2 * sizeof(Lanes) / sizeof(double)) {
+      const double* right = operands.right + (column - column % strip_lines) * depth + column % strip_lines;
+      for (size_t row = first * left_panel_lines; row < end * left_panel_lines; row += left_panel_lines) {
+        add_patch<Lanes>(operands.left + row * depth, right, depth, operands.result + row * stride + column, stride);
       }
     }
   }
 }
 
 using Two = double __attribute__((vector_size(16)));
-void add_with_baseline(const Operands& operands) { add_patches<Two, 4>(operands); }
+void add_with_baseline(const Operands& operands) { add_patches<Two>(operands); }
 
 #ifdef __x86_64__
 using Four = double __attribute__((vector_size(32)));
 using Eight = double __attribute__((vector_size(64)));
-[[gnu::target("avx2,fma")]] void add_with_avx2(const Operands& operands) { add_patches<Four, 4>(operands); }
-[[gnu::target("avx512f")]] void add_with_avx512(const Operands& operands) { add_patches<Eight, 8>(operands); }
+[[gnu::target("avx2,fma")]] void add_with_avx2(const Operands& operands) { add_patches<Four>(operands); }
+[[gnu::target("avx512f")]] void add_with_avx512(const Operands& operands) { add_patches<Eight>(operands); }
 #endif
 
 }  // namespace
@@ -83,14 +88,17 @@ void pack_left(const double* block, size_t rows, size_t depth, double* panels) {
 }
 
 void pack_right(const double* block, size_t depth, size_t columns, double* panels) {
-  const size_t whole = columns - columns % right_panel_lines;
-  for (size_t step = 0; step < depth; ++step, block += columns, panels += right_panel_lines) {
-    for (size_t first = 0; first < whole; first += right_panel_lines) {
-      std::memcpy(panels + first * depth, block + first, right_panel_lines * sizeof(double));
+  const size_t whole = columns - columns % strip_lines,
+               padded = panels_for(columns, right_panel_lines) * right_panel_lines;
+  std::fill(panels + whole * depth, panels + padded * depth, 0.0);
+  for (size_t first = 0; first < whole; first += strip_lines) {
+    for (size_t step = 0; step < depth; ++step) {
+      std::memcpy(panels + first * depth + step * strip_lines, block + step * columns + first,
+                  strip_lines * sizeof(double));
     }
-    if (whole == columns) continue;
-    double* last = panels + whole * depth;
-    std::fill(std::copy(block + whole, block + columns, last), last + right_panel_lines, 0.0);
+  }
+  for (size_t step = 0; whole < columns && step < depth; ++step) {
+    std::copy_n(block + step * columns + whole, columns - whole, panels + whole * depth + step * strip_lines);
   }
 }
 

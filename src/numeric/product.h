@@ -8,7 +8,7 @@
 
 namespace scidb::numeric {
 
-inline constexpr size_t left_panel_lines = 8;
+inline constexpr size_t left_panel_lines = 6;
 inline constexpr size_t right_panel_lines = 16;
 
 constexpr size_t panels_for(size_t lines, size_t panel_lines) { return (lines + panel_lines - 1) / panel_lines; }

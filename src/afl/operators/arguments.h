@@ -50,6 +50,9 @@ inline ExpressionPtr value_of(const Schema& input, Binder::Field field) {
   return field.is_dimension ? dimension_of(input, field.place) : attribute_of(input, field.place);
 }
 
+// The position on the axis that has each value as its label, or null. On a plain axis it is the value itself.
+ExpressionPtr position_on(const Dimension& axis, ExpressionPtr value);
+
 // An attribute that holds a field's values.
 inline Attribute attribute_for(const Schema& input, Binder::Field field) {
   if (!field.is_dimension) return input.attributes[field.place];

@@ -105,6 +105,17 @@ struct Kernels {
     }
   }
 
+  static void scan(Planes states, Planes before, size_t rows, size_t width) {
+    if (width == 1) {
+      State<Lane> state = load<Lane>(before, 0);
+#pragma GCC unroll 4
+      for (size_t row = 0; row < rows; ++row) store(states, row, state = Rule::combine(state, load<Lane>(states, row)));
+      return;
+    }
+    for (size_t row = 0; row < rows; ++row, before = states, states = states + width)
+      combine(states, before, states, width);
+  }
+
   SCIDB_SIMD static void merge_blocks(Planes states, Planes others, size_t size, size_t block, size_t phase) {
     for (size_t i = 0, end = block - phase, group = 0; i < size; end += block, ++group) {
       State<Lane> state = load<Lane>(states, group);
@@ -277,6 +288,7 @@ Fold make_fold(Column (*finish)(Planes, const double*, size_t), bool needs_count
           .lift = Reading::lift,
           .combine = Base::combine,
           .scan_blocks = Base::scan_blocks,
+          .scan = Base::scan,
           .add_run = Reading::add_run,
           .add_rows = Reading::add_rows,
           .add_scattered = Reading::add_scattered,

@@ -16,19 +16,10 @@ constexpr size_t most_lanes = 8;
 // On the high side, for one key or one aggregate of one group.
 constexpr size_t state_bytes = 32;
 
-// An array whose attributes are the keys and then the aggregates' arguments, so that its cells can be moved about.
 struct Grouping {
   Grouping(const NodePtr& input, const Expressions& keys, std::vector<Aggregate> aggregates) : key_count(keys.size()) {
-    Expressions columns = keys;
-    for (const Aggregate& aggregate : aggregates) columns = std::move(columns) + aggregate.arguments;
-    std::vector<Attribute> attributes;
-    for (const ExpressionPtr& column : columns) attributes.push_back({"column", column->type, column->nullable});
-    node = make_compute(input, std::move(attributes), std::move(columns));
-    size_t next = key_count;
-    for (Aggregate& aggregate : aggregates) {
-      for (ExpressionPtr& argument : aggregate.arguments) argument = attribute_of(node->schema(), next++);
-      keeps_values = keeps_values || aggregate.make_accumulator;
-    }
+    node = with_arguments_as_attributes(input, keys, aggregates);
+    for (const Aggregate& aggregate : aggregates) keeps_values = keeps_values || aggregate.make_accumulator;
     list = AggregateList(std::move(aggregates));
   }
 

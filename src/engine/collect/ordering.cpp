@@ -1,7 +1,5 @@
 #include "engine/collect/ordering.h"
 
-#include <hwy/contrib/sort/vqsort.h>
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -16,6 +14,8 @@ namespace {
 constexpr uint64_t top_bit = uint64_t{1} << 63;
 constexpr uint64_t nan_code = 1;
 constexpr size_t bytes_per_word = 7;
+constexpr size_t shortest_radix_sort = 24;
+constexpr int most_digit_bits = 11;
 
 template <class T>
 uint64_t code_of(T value) {
@@ -84,12 +84,47 @@ uint64_t text_word(std::string_view text, size_t depth) {
   return word;
 }
 
+void insertion_sort(uint64_t* words, size_t size) {
+  for (size_t next = 1; next < size; ++next) {
+    const uint64_t word = words[next];
+    size_t place = next;
+    for (; place > 0 && words[place - 1] > word; --place) words[place] = words[place - 1];
+    words[place] = word;
+  }
+}
+
+SCIDB_SIMD std::pair<uint64_t, uint64_t> extremes(const uint64_t* words, size_t size) {
+  uint64_t least = UINT64_MAX, greatest = 0;
+  for (size_t place = 0; place < size; ++place) {
+    least = std::min(least, words[place]);
+    greatest = std::max(greatest, words[place]);
+  }
+  return {least, greatest};
+}
+
+void sort_two_digits(uint64_t* words, size_t size, uint64_t least, int shift, int digit_bits) {
+  const size_t digits = size_t{1} << digit_bits, mask = digits - 1;
+  Vector<Row> starts(2 * digits);
+  Row *low = starts.data(), *high = low + digits;
+  for (size_t place = 0; place < size; ++place) {
+    const uint64_t top = (words[place] - least) >> shift;
+    ++low[top & mask];
+    ++high[top >> digit_bits];
+  }
+  std::exclusive_scan(low, low + digits, low, Row{0});
+  std::exclusive_scan(high, high + digits, high, Row{0});
+  const Buffer buffer = Buffer::allocate(size, sizeof(uint64_t));
+  auto* spare = buffer.as<uint64_t>();
+  for (const uint64_t word : std::span(words, size)) spare[low[(word - least) >> shift & mask]++] = word;
+  for (const uint64_t word : std::span(spare, size)) words[high[(word - least) >> (shift + digit_bits)]++] = word;
+}
+
 bool has_missing(const Column& column) {
   return column.missing && count_zeros(column.missing_bytes(), column.size) < column.size;
 }
 
 // Sorts by one 64-bit word of the keys at a time, and then sorts each run of ties by the next. The word is packed with
-// the row's place, so that a vector sort of plain integers is stable.
+// the row's place, so that only plain integers are sorted.
 class WordSorter {
  public:
   WordSorter(const Batch& batch, std::span<const SortKey> keys)
@@ -170,11 +205,7 @@ class WordSorter {
   void sort_by_word(const Ties& ties) {
     auto* words = words_.as<uint64_t>();
     load_words(ties, words);
-    uint64_t least = words[0], greatest = words[0];
-    for (size_t place = 1; place < ties.count; ++place) {
-      least = std::min(least, words[place]);
-      greatest = std::max(greatest, words[place]);
-    }
+    const auto [least, greatest] = extremes(words, ties.count);
     if (least == greatest) return push(after_word(ties));
 
     const int place_bits = std::bit_width(ties.count - 1);
@@ -236,12 +267,27 @@ Column sort_numbers(const Column& column, bool descending) {
 
 }  // namespace
 
+// A radix sort of a few more leading bits than it takes to tell evenly spread words apart. The rare runs that are
+// still out of order are then sorted the same way.
 void sort_words(uint64_t* words, size_t size) {
-  constexpr size_t worth_vectors = 48;
+  if (size <= shortest_radix_sort) return insertion_sort(words, size);
   if (std::is_sorted(words, words + size)) return;
-  if (size < worth_vectors) return std::sort(words, words + size);
-  thread_local const hwy::Sorter sorter;
-  sorter(words, size, hwy::SortAscending());
+  const auto [least, greatest] = extremes(words, size);
+  const int bits = std::bit_width(greatest - least);
+  const int digit_bits = std::min({(bits + 1) / 2, static_cast<int>(std::bit_width(size)) / 2 + 3, most_digit_bits});
+  const int shift = std::max(0, bits - 2 * digit_bits);
+  sort_two_digits(words, size, least, shift, digit_bits);
+
+  for (size_t place = 1; shift > 0 && place < size; ++place) {
+    if (words[place - 1] <= words[place]) continue;
+    const auto in_run = [&, least = least, top = (words[place] - least) >> shift](uint64_t word) {
+      return (word - least) >> shift == top;
+    };
+    size_t first = place - 1;
+    while (first > 0 && in_run(words[first - 1])) --first;
+    while (place + 1 < size && in_run(words[place + 1])) ++place;
+    sort_words(words + first, place + 1 - first);
+  }
 }
 
 Column order_codes(const Column& column, bool descending) {

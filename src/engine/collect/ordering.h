@@ -12,7 +12,6 @@ struct SortKey {
   bool descending = false;
 };
 
-// With SIMD.
 void sort_words(uint64_t* words, size_t size);
 
 // A uint64 for each value that never falls as the values rise. It is 0 for a missing value. Present numbers are equal

@@ -5,6 +5,7 @@
 
 #include "engine/collect/tile_store.h"
 #include "engine/expression/evaluator.h"
+#include "engine/nodes/nodes.h"
 
 namespace scidb {
 namespace {
@@ -94,6 +95,19 @@ Request request_for(const Schema& schema, const Expressions& expressions) {
   return request;
 }
 
+NodePtr with_arguments_as_attributes(NodePtr input, const Expressions& first, std::span<Aggregate> aggregates) {
+  Expressions columns = first;
+  for (const Aggregate& aggregate : aggregates) columns = std::move(columns) + aggregate.arguments;
+  std::vector<Attribute> attributes;
+  for (const ExpressionPtr& column : columns) attributes.push_back({"column", column->type, column->nullable});
+  NodePtr result = make_compute(std::move(input), std::move(attributes), std::move(columns));
+  size_t next = first.size();
+  for (Aggregate& aggregate : aggregates) {
+    for (ExpressionPtr& argument : aggregate.arguments) argument = attribute_of(result->schema(), next++);
+  }
+  return result;
+}
+
 void for_each_batch(Node& node, const Expressions& columns, TileReader::Order order,
                     FunctionRef<void(Batch, uint64_t)> visit) {
   std::vector<std::optional<Evaluator>> evaluators(columns.size());
@@ -107,7 +121,12 @@ void for_each_batch(Node& node, const Expressions& columns, TileReader::Order or
   const bool is_line = node.schema().rank() == 1;
   if (order == TileReader::Order::RowMajor && !is_line) {
     TileReader reader(node, request, order);
-    for (uint64_t sequence = 0; const std::optional<Tile> tile = reader.next(); ++sequence) pass_on(*tile, sequence);
+    for (uint64_t sequence = 0; const std::optional<Tile> tile = reader.next();) {
+      std::vector<Tile> pieces;
+      for_each_piece(*tile, 4 * piece_rows, [&](const Tile& piece) { pieces.push_back(piece); });
+      parallel_for(pieces.size(), [&](size_t piece) { pass_on(pieces[piece], sequence + piece); });
+      sequence += pieces.size();
+    }
     return;
   }
   for_each_tile(node, node.open(request), [&](size_t region, const Tile& tile) {

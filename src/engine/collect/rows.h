@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/aggregate/aggregate.h"
 #include "engine/collect/row_set.h"
 #include "engine/expression/expression.h"
 #include "engine/read.h"
@@ -22,6 +23,10 @@ Expressions coordinates_of(const Schema& schema);
 Expressions operator+(Expressions first, const Expressions& second);
 // The whole array, with the attributes that the expressions read.
 Request request_for(const Schema& schema, const Expressions& expressions);
+
+// The same cells with `first` and then the aggregates' arguments as their attributes, so that they can be moved about.
+// The aggregates are changed to read those.
+NodePtr with_arguments_as_attributes(NodePtr input, const Expressions& first, std::span<Aggregate> aggregates);
 
 // Opens the node and passes on, from any thread, a row for each cell, with the values of the expressions, of which at
 // least one is not null. The second argument is the rows' `sequence` in the order that was asked for.

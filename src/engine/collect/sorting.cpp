@@ -4,10 +4,51 @@
 #include <atomic>
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <optional>
 
 namespace scidb {
 namespace {
+
+// Searches rising codes without a branch that depends on them: a table on the leading bits, then a few halvings.
+class CodeSearch {
+ public:
+  explicit CodeSearch(std::span<const uint64_t> codes) : codes_(codes.begin(), codes.end()), least_(codes.front()) {
+    const int table_bits = std::min(static_cast<int>(std::bit_width(codes.size())) + 9, 17);
+    shift_ = std::max(0, static_cast<int>(std::bit_width(codes.back() - least_)) - table_bits);
+    starts_.resize(((codes.back() - least_) >> shift_) + 1);
+    for (uint64_t code : codes) ++starts_[(code - least_) >> shift_];
+    first_step_ = std::bit_floor(*std::max_element(starts_.begin(), starts_.end()));
+    std::exclusive_scan(starts_.begin(), starts_.end(), starts_.begin(), Row{0});
+    codes_.resize(codes.size() + 2 * first_step_, UINT64_MAX);
+  }
+
+  uint64_t operator[](size_t place) const { return codes_[place]; }
+
+  // How many codes are below each of the wanted ones. Returns whether any may be equal to one.
+  bool count_below(const uint64_t* wanted, size_t size, Row* counts) const {
+    const uint64_t *codes = codes_.data(), least = least_, last_start = starts_.size() - 1;
+    const Row* starts = starts_.data();
+    const size_t shift = shift_, first_step = first_step_;
+    bool any_equal = false;
+    for (size_t row = 0; row < size; ++row) {
+      const uint64_t code = wanted[row];
+      size_t below = starts[std::min((std::max(code, least) - least) >> shift, last_start)];
+      for (size_t step = first_step; step > 0; step /= 2)
+        below += step & -static_cast<size_t>(codes[below + step - 1] < code);
+      any_equal |= codes[below] == code;
+      counts[row] = below;
+    }
+    return any_equal;
+  }
+
+ private:
+  Vector<uint64_t> codes_;
+  Vector<Row> starts_;
+  uint64_t least_;
+  int shift_;
+  size_t first_step_;
+};
 
 // Rows of a sample that divide the sorted order evenly. Equal keys are told apart by their rows' numbers, so that a
 // frequent value spreads over many buckets.
@@ -25,21 +66,16 @@ class Splitters {
     }
     rows_ = take_detached(sample.rows, chosen);
     for (const SortKey& key : keys) codes_.push_back(order_codes(rows_[key.column], key.descending));
-    leading_.assign(std::bit_ceil(buckets), UINT64_MAX);
-    std::copy_n(codes_[0].data<uint64_t>(), chosen.size(), leading_.begin());
+    leading_ = std::make_unique<CodeSearch>(std::span(codes_[0].data<uint64_t>(), chosen.size()));
   }
 
   // A row's bucket is the count of splitters that do not come after it.
   void classify(const Batch& batch, int64_t first, Row* buckets) const {
     Batch codes{order_codes(batch[keys_[0].column], keys_[0].descending)};
     const auto* leading = codes[0].data<uint64_t>();
-    const size_t size = codes[0].size;
-    size_t row = 0;
-    for (; row + lanes <= size; row += lanes) count_below<lanes>(leading + row, buckets + row);
-    for (; row < size; ++row) count_below<1>(leading + row, buckets + row);
-
-    for (row = 0; row < size; ++row) {
-      if (leading_[buckets[row]] != leading[row]) continue;
+    if (!leading_->count_below(leading, codes[0].size, buckets)) return;
+    for (size_t row = 0; row < codes[0].size; ++row) {
+      if ((*leading_)[buckets[row]] != leading[row]) continue;
       checkpoint();
       for (size_t key = codes.size(); key < keys_.size(); ++key) {
         codes.push_back(order_codes(batch[keys_[key].column], keys_[key].descending));
@@ -49,22 +85,6 @@ class Splitters {
   }
 
  private:
-  // Searches that run side by side hide each other's waits.
-  static constexpr size_t lanes = 8;
-
-  template <size_t Lanes>
-  void count_below(const uint64_t* codes, Row* counts) const {
-    const uint64_t* splitters = leading_.data();
-    size_t below[Lanes] = {};
-    for (size_t step = leading_.size() / 2; step > 0; step /= 2) {
-      const uint64_t* probe = splitters + step - 1;
-#pragma GCC unroll 8
-      for (size_t lane = 0; lane < Lanes; ++lane)
-        below[lane] += step & -static_cast<size_t>(probe[below[lane]] < codes[lane]);
-    }
-    std::copy_n(below, Lanes, counts);
-  }
-
   size_t break_tie(const Batch& batch, const Batch& codes, size_t row, int64_t number, size_t low) const {
     const auto precedes = [&](size_t splitter) {
       for (size_t key = 0; key < keys_.size(); ++key) {
@@ -97,7 +117,7 @@ class Splitters {
   std::span<const SortKey> keys_;
   Batch rows_, codes_;
   Vector<int64_t> numbers_;
-  Vector<uint64_t> leading_;  // the first key's codes, filled up to a power of two
+  std::unique_ptr<CodeSearch> leading_;  // of the first key
 };
 
 // For each count of keys, the first row that shares fewer, going from `row` in steps of `step`. Row 0 does not count.
@@ -207,18 +227,34 @@ SortedRuns::SortedRuns(RowSet& rows, std::span<const SortKey> keys) {
   }
 }
 
+SortedRuns::Part SortedRuns::take_part(size_t number) {
+  checkpoint();
+  Part part;
+  part.rows = store_.get(parts_[number].stored);
+  store_.drop(parts_[number].stored);
+  part.start = parts_[number].start;
+  part.runs_ = this;
+  part.number_ = number;
+  part.shared_ = std::move(part.rows.back());
+  part.rows.pop_back();
+  return part;
+}
+
 void SortedRuns::for_each_part(FunctionRef<void(const Part&)> visit) {
-  parallel_for(parts_.size(), [&](size_t number) {
-    Part part;
-    part.rows = store_.get(parts_[number].stored);
-    store_.drop(parts_[number].stored);
-    part.start = parts_[number].start;
-    part.runs_ = this;
-    part.number_ = number;
-    part.shared_ = std::move(part.rows.back());
-    part.rows.pop_back();
-    visit(part);
+  parallel_for(parts_.size(), [&](size_t number) { visit(take_part(number)); });
+}
+
+void SortedRuns::for_each_part_in_order(FunctionRef<void(const Part&)> visit) {
+  for (size_t number = 0; number < parts_.size(); ++number) visit(take_part(number));
+}
+
+Column SortedRuns::Part::places_in_runs(size_t key_count, int64_t first) const {
+  Column result = Column::allocate(TypeId::Int64, shared_.size);
+  auto* places = result.data<int64_t>();
+  for_each_run(key_count, [&](const Run& run) {
+    std::iota(places + run.first, places + run.end, first + start + static_cast<int64_t>(run.first) - run.start);
   });
+  return result;
 }
 
 int64_t SortedRuns::run_start(size_t part, size_t key_count) const {

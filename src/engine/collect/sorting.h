@@ -43,6 +43,9 @@ class SortedRuns {
       });
     }
 
+    // Each row's place in its run, counted from `first`, as int64.
+    Column places_in_runs(size_t key_count, int64_t first) const;
+
     Batch rows;
     int64_t start;  // the place of the first row
 
@@ -67,8 +70,9 @@ class SortedRuns {
 
   SortedRuns(RowSet& rows, std::span<const SortKey> keys);
 
-  // In parallel, and once.
+  // The parts can be read once: in parallel, or one after the other.
   void for_each_part(FunctionRef<void(const Part&)> visit);
+  void for_each_part_in_order(FunctionRef<void(const Part&)> visit);
 
  private:
   struct Summary {
@@ -80,6 +84,7 @@ class SortedRuns {
     uint8_t shared_with_previous = 0;
   };
 
+  Part take_part(size_t number);
   int64_t run_start(size_t part, size_t key_count) const;
   int64_t run_end(size_t part, size_t key_count) const;
 

@@ -11,7 +11,7 @@
 namespace scidb {
 namespace {
 
-// A block of each operand and of the result stay in the L2 cache.
+// The edge of a stored chunk, and a depth at which a panel stays in the L1 cache.
 constexpr int64_t block_edge = 256;
 
 // Some rows of the left operand, or columns of the right one, packed block by block.
@@ -45,7 +45,7 @@ class PackedOperand {
   // Lines are counted from the first that was packed, and lie in one block. Gives the lines of their whole panels.
   Range padded(Range lines) const {
     const auto step = static_cast<int64_t>(panel_lines_);
-    return {lines.low - lines.low % step, lines.high - lines.high % step + step - 1};
+    return {lines.low - lines.low % block_edge % step, lines.high - lines.high % block_edge % step + step - 1};
   }
 
   Column panels(Range padded_lines, size_t inner_block, size_t depth) const {
