@@ -18,6 +18,7 @@ extern "C" {
 #include <pgstat.h>
 #include <storage/lock.h>
 #include <utils/acl.h>
+#include <utils/rel.h>
 #if PG_VERSION_NUM >= 180000
 #include <commands/explain_format.h>
 #include <commands/explain_state.h>
@@ -58,6 +59,17 @@ inline IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot s
   return index_beginscan(table, index, snapshot, nullptr, key_count, 0);
 #else
   return index_beginscan(table, index, snapshot, key_count, 0);
+#endif
+}
+
+// Of the first segment of its main file, from the data directory.
+inline const char* relation_path(Relation relation) {
+#if PG_VERSION_NUM >= 180000
+  return pstrdup(relpathbackend(relation->rd_locator, relation->rd_backend, MAIN_FORKNUM).str);
+#elif PG_VERSION_NUM >= 160000
+  return relpathbackend(relation->rd_locator, relation->rd_backend, MAIN_FORKNUM);
+#else
+  return relpathbackend(relation->rd_node, relation->rd_backend, MAIN_FORKNUM);
 #endif
 }
 

@@ -83,7 +83,8 @@ class ChunkCache {
 struct PayloadRead {
   const StoredRow* row;
   uint64_t offset;
-  std::span<char> into;
+  std::span<char> into;  // not empty
+  uint64_t hash;         // what hash_bytes should give
 };
 
 // The rows under one snapshot, which does not see the changes that are made through it. They are untrusted input.
@@ -93,8 +94,8 @@ class ChunkTable {
   // The array's, for errors.
   virtual const std::string& array_name() const = 0;
   virtual std::unique_ptr<RowCursor> cursor() = 0;
-  // Of payloads that lie outside their rows. Unlike the other calls, any thread may make it.
-  virtual void read_payloads(std::span<const PayloadRead> reads) = 0;
+  // Of payloads that lie outside their rows. False if a hash is wrong. Unlike the other calls, any thread may make it.
+  virtual bool read_payloads(std::span<const PayloadRead> reads) = 0;
   // Null if there is none to use.
   virtual ChunkCache* cache() = 0;
 

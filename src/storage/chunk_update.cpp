@@ -91,17 +91,17 @@ ChunkOutcome update_chunk(const ChunkSet& set, const Chunk& chunk, const ChunkCh
   const Tile written = combine({{change.overwritten}, {change.inserted}}).tile;
   if (written.size == 0 && change.erased.size == 0 && change.inherited.size == 0) return {};
   const Tile occupied = occupied_positions(set, chunk, change);
-  if (const Tile taken = without(shared_with(positions_of(change.inserted), occupied), change.erased);
+  if (const Tile taken = subtract(shared_with(positions_of(change.inserted), occupied), change.erased);
       count_cells(taken) > 0) {
     refuse_occupied(taken.point_at(present_rows(taken).front()));
   }
-  const Tile erased = tighten(without(shared_with(positions_of(change.erased), occupied), written));
+  const Tile erased = tighten(subtract(shared_with(positions_of(change.erased), occupied), written));
   const uint64_t changed_cells = count_cells(written) + count_cells(erased);
   if (changed_cells == 0 && change.inherited.size == 0) return {};
 
   ChunkOutcome outcome;
   outcome.added_cells =
-      static_cast<int64_t>(count_cells(without(positions_of(written), occupied)) - count_cells(erased));
+      static_cast<int64_t>(count_cells(subtract(positions_of(written), occupied)) - count_cells(erased));
   outcome.erased_any = erased.size > 0;
   const std::span<const Fragment> fragments = chunk.fragments;
   const uint64_t cells_after =

@@ -12,34 +12,19 @@ namespace {
 // Blocks by their place in a fragment: the positions, then the attributes.
 using Blocks = std::vector<Bytes>;
 
-bool is_wanted(const Fragment& fragment, size_t block, const std::vector<bool>& wanted) {
-  return block == 0 || block > fragment.attribute_count() || wanted[block - 1];
-}
-
-// Makes room for the wanted blocks, and adds to `reads` those that must be fetched.
-Blocks plan_blocks(const Fragment& fragment, const std::vector<bool>& wanted, std::vector<PayloadRead>& reads) {
+Blocks request_blocks(const Fragment& fragment, const std::vector<bool>& wanted, PayloadReader& reader) {
   Blocks blocks(fragment.block_hashes.size());
   for (size_t block = 0; block < blocks.size(); ++block) {
+    if (block > 0 && block <= fragment.attribute_count() && !wanted[block - 1]) continue;
     const BlockExtent extent =
         block == 0 ? fragment.directory.positions : fragment.directory.attributes[block - 1].block;
-    if (extent.size == 0 || !is_wanted(fragment, block, wanted)) continue;
-    const uint64_t offset = extent.offset - fragment.header_size;
-    if (fragment.row.payload_address.empty()) {
-      blocks[block] = {fragment.row.payload.buffer.from(offset), extent.size};
-    } else {
-      blocks[block] = {Buffer::allocate(extent.size), extent.size};
-      reads.push_back({&fragment.row, offset, {blocks[block].buffer.as<char>(), extent.size}});
-    }
+    blocks[block] =
+        reader.add(fragment.row, {extent.offset - fragment.header_size, extent.size}, fragment.block_hashes[block]);
   }
   return blocks;
 }
 
 Overlay decode(const ChunkSet& set, const Fragment& fragment, const Blocks& blocks, const std::vector<bool>& wanted) {
-  for (size_t block = 0; block < blocks.size(); ++block) {
-    if (is_wanted(fragment, block, wanted) && hash_bytes(blocks[block].view()) != fragment.block_hashes[block]) {
-      throw damaged(set.table(), "a chunk does not match its checksum");
-    }
-  }
   Tile tile = decode_positions(fragment.directory, blocks[0]);
   const auto stored = [&](size_t attribute) {
     return decode_attribute(fragment.directory, tile, attribute, blocks[attribute + 1]);
@@ -82,10 +67,10 @@ Box occupied_box(const Tile& tile) {
 }  // namespace
 
 Overlay read_overlay(const ChunkSet& set, std::span<const Fragment> fragments, const std::vector<bool>& wanted) {
-  std::vector<PayloadRead> reads;
+  PayloadReader reader(set.table());
   std::vector<Blocks> blocks;
-  for (const Fragment& fragment : fragments) blocks.push_back(plan_blocks(fragment, wanted, reads));
-  if (!reads.empty()) set.table().read_payloads(reads);
+  for (const Fragment& fragment : fragments) blocks.push_back(request_blocks(fragment, wanted, reader));
+  reader.finish();
   std::vector<Overlay> overlays;
   for (size_t place = 0; place < fragments.size(); ++place) {
     overlays.push_back(decode(set, fragments[place], blocks[place], wanted));
@@ -122,7 +107,10 @@ Tile flatten(Overlay overlay) {
   const Column erased = std::move(tile.columns.back());
   tile.columns.pop_back();
   if (!tile.is_sparse()) {
-    tile.absent = either(tile.absent, erased.values, tile.size);
+    const Buffer absent = Buffer::allocate(tile.size);
+    for (Row row = 0; row < tile.size; ++row)
+      absent.as<uint8_t>()[row] = tile.is_absent(row) || erased.data<uint8_t>()[row] != 0;
+    tile.absent = absent;
     return std::move(tile);
   }
   Vector<Row> kept;
@@ -146,13 +134,9 @@ Tile tighten(Tile tile) {
   return tile;
 }
 
-Tile without(const Tile& tile, const Tile& others) {
-  return tile.size == 0 || others.size == 0 || !overlaps(tile.box, others.box) ? tile : subtract(tile, others);
-}
-
 Tile shared_with(const Tile& tile, const Tile& others) {
   if (tile.size == 0 || others.size == 0 || !overlaps(tile.box, others.box)) return {};
-  return without(tile, subtract(tile, others));
+  return subtract(tile, subtract(tile, others));
 }
 
 }  // namespace scidb

@@ -26,8 +26,7 @@ Tile flatten(Overlay overlay);
 
 // The same cells in their smallest box, dense or sparse as suits them. It has no rows if there are none.
 Tile tighten(Tile tile);
-// As subtract and its opposite, for tiles that may have no rows.
-Tile without(const Tile& tile, const Tile& others);
+// The cells that subtract would take away.
 Tile shared_with(const Tile& tile, const Tile& others);
 
 }  // namespace scidb

@@ -121,6 +121,24 @@ void for_each_row(ChunkTable& table, const RowRange& range, FunctionRef<void(Sto
   while (std::optional<StoredRow> row = next_row(table, *cursor)) visit(std::move(*row));
 }
 
+Bytes PayloadReader::add(const StoredRow& row, BlockExtent extent, uint64_t hash) {
+  if (extent.size == 0) return {};
+  if (row.payload_address.empty()) {
+    Bytes bytes{row.payload.buffer.from(extent.offset), extent.size};
+    is_intact_ = is_intact_ && hash_bytes(bytes.view()) == hash;
+    return bytes;
+  }
+  Bytes bytes{Buffer::allocate(extent.size), extent.size};
+  reads_.push_back({&row, extent.offset, {bytes.buffer.as<char>(), extent.size}, hash});
+  return bytes;
+}
+
+void PayloadReader::finish() {
+  if (!is_intact_ || (!reads_.empty() && !table_.read_payloads(reads_))) {
+    throw damaged(table_, "a payload does not match its checksum");
+  }
+}
+
 std::optional<StoredRow> find_head(ChunkTable& table) { return find_last(table, RowKind::Head, 0); }
 
 Schema read_schema(ChunkTable& table, const StoredRow& head) {
@@ -129,13 +147,9 @@ Schema read_schema(ChunkTable& table, const StoredRow& head) {
     throw error(sqlstate::not_supported, "array \"{}\" is stored in format {}, and this release reads format {}",
                 table.array_name(), format, table_format);
   }
-  Bytes payload = head.payload;
-  if (!head.payload_address.empty()) {
-    payload = {Buffer::allocate(head.payload_size), head.payload_size};
-    const PayloadRead read{&head, 0, {payload.buffer.as<char>(), payload.size}};
-    table.read_payloads({&read, 1});
-  }
-  if (words.any() != hash_bytes(payload.view())) throw damaged(table, "its schema does not match its checksum");
+  PayloadReader reader(table);
+  const Bytes payload = reader.add(head, {0, head.payload_size}, words.any());
+  reader.finish();
   Schema schema = decode_schema(payload.view());
   for (Dimension& dimension : schema.dimensions) dimension.labels = {};
   return schema;

@@ -64,6 +64,20 @@ void retire_after(ChunkTable& table, StoredRow row, int64_t last_version);
 std::optional<StoredRow> next_row(const ChunkTable& table, RowCursor& cursor);
 void for_each_row(ChunkTable& table, const RowRange& range, FunctionRef<void(StoredRow)> visit);
 
+// Reads parts of payloads together, and checks them against their hashes. Any thread may use one.
+class PayloadReader {
+ public:
+  explicit PayloadReader(ChunkTable& table) : table_(table) {}
+  // The bytes are there once `finish` has returned, and must be held until then.
+  Bytes add(const StoredRow& row, BlockExtent extent, uint64_t hash);
+  void finish();
+
+ private:
+  ChunkTable& table_;
+  std::vector<PayloadRead> reads_;
+  bool is_intact_ = true;
+};
+
 std::optional<StoredRow> find_head(ChunkTable& table);
 Schema read_schema(ChunkTable& table, const StoredRow& head);
 // Writes the head row, in place of the one that is there.

@@ -1,0 +1,165 @@
+#include "pg/store/definition.h"
+
+#include <algorithm>
+
+#include "pg/datums.h"
+#include "pg/store/heap_table.h"
+#include "pg/store/link.h"
+
+extern "C" {
+#include <access/xact.h>
+#include <catalog/namespace.h>
+#include <catalog/pg_class.h>
+#include <commands/comment.h>
+#include <executor/spi.h>
+#include <mb/pg_wchar.h>
+#include <nodes/makefuncs.h>
+#include <utils/builtins.h>
+#include <utils/lsyscache.h>
+}
+
+namespace scidb::pg {
+namespace {
+
+constexpr SqlState name_too_long{"42622"};
+
+bool adding_columns = false;
+
+void run(const std::string& command) {
+  server([&] {
+    SPI_connect();
+    if (const int result = SPI_execute(command.c_str(), false, 0); result < 0) {
+      elog(ERROR, "could not change an array's definition: %s", SPI_result_code_string(result));
+    }
+    SPI_finish();
+    CommandCounterIncrement();
+  });
+}
+
+std::string quoted(const std::string& name) {
+  return server([&] { return quote_identifier(name.c_str()); });
+}
+
+std::string literal(const char* text) {
+  return server([&] { return quote_literal_cstr(text); });
+}
+
+std::string qualified(Oid schema, const std::string& name) {
+  return server([&] { return quote_qualified_identifier(get_namespace_name(schema), name.c_str()); });
+}
+
+std::string qualified(Oid relation) {
+  return server([&] {
+    return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation)), get_rel_name(relation));
+  });
+}
+
+Oid find_in(Oid schema, const std::string& name) {
+  return server([&] { return get_relname_relid(name.c_str(), schema); });
+}
+
+std::string default_clause(const Value& value, const SqlType& type) {
+  Datum datum = 0;
+  bool is_null = false;
+  to_datums(Column::repeat(value, 1), type, &datum, &is_null);
+  if (is_null) return "";
+  return " DEFAULT " + literal(server([&] {
+           Oid output = InvalidOid;
+           bool is_varlena = false;
+           getTypeOutputInfo(type.oid, &output, &is_varlena);
+           return OidOutputFunctionCall(output, datum);
+         }));
+}
+
+// For the columns from `first` on, each after `prefix`.
+std::string column_definitions(const Schema& schema, size_t first, std::string_view prefix) {
+  const std::vector<RowColumn> columns = row_columns(schema);
+  const size_t dimensions = shown_dimensions(schema);
+  std::string text;
+  for (size_t place = first; place < columns.size(); ++place) {
+    const RowColumn& column = columns[place];
+    text += fmt::format("{}{}{} {}", place == first ? "" : ", ", prefix, quoted(column.name),
+                        sql_type_name(column.sql_type));
+    const Attribute* attribute = place < dimensions ? nullptr : &schema.attributes[place - dimensions];
+    if (!attribute || !attribute->nullable) text += " NOT NULL";
+    if (attribute && attribute->default_value) text += default_clause(*attribute->default_value, column.sql_type);
+  }
+  return text;
+}
+
+void describe_columns(Oid array, const Schema& schema) {
+  const size_t dimensions = shown_dimensions(schema);
+  for (size_t place = 0; place < dimensions + schema.attributes.size(); ++place) {
+    const std::string* description = find_property(
+        place < dimensions ? schema.dimensions[place].properties : schema.attributes[place - dimensions].properties,
+        "long_name");
+    server([&] {
+      if (!description || !pg_verifymbstr(description->c_str(), static_cast<int>(description->size()), true)) return;
+      CreateComments(array, RelationRelationId, static_cast<int>(place) + 1, description->c_str());
+    });
+  }
+}
+
+}  // namespace
+
+RangeVar* range_var_of(const ArrayName& name) {
+  if (std::max(name.space.size(), name.name.size()) >= NAMEDATALEN) {
+    throw error(name_too_long, "array name \"{}\" is longer than {} bytes", name.text(), NAMEDATALEN - 1);
+  }
+  return server([&] {
+    return makeRangeVar(name.space.empty() ? nullptr : pstrdup(name.space.c_str()), pstrdup(name.name.c_str()), -1);
+  });
+}
+
+Oid creation_schema(const ArrayName& name, bool temporary) {
+  RangeVar* range_var = range_var_of(name);
+  if (temporary) range_var->relpersistence = RELPERSISTENCE_TEMP;
+  return server([&] { return RangeVarGetAndCheckCreationNamespace(range_var, NoLock, nullptr); });
+}
+
+Oid create_relations(Oid schema_oid, const std::string& name, const Schema& schema) {
+  const std::string table_name = server([&] { return choose_chunk_table_name(name.c_str(), schema_oid); });
+  run(fmt::format("CREATE TABLE {0} {1}; ALTER TABLE {0} {2}", qualified(schema_oid, table_name),
+                  chunk_table_definition(), chunk_table_storage()));
+  return create_foreign_table(schema_oid, name, schema, find_in(schema_oid, table_name));
+}
+
+Oid create_foreign_table(Oid schema_oid, const std::string& name, const Schema& schema, Oid chunk_table) {
+  run(fmt::format(
+      "CREATE FOREIGN TABLE {} ({}, CONSTRAINT {} CHECK ('{}'::pg_catalog.regclass IS NOT NULL)) SERVER scidb",
+      qualified(schema_oid, name), column_definitions(schema, 0, ""), link_constraint, chunk_table));
+  const Oid array = find_in(schema_oid, name);
+  describe_columns(array, schema);
+  const Oid owner = server([&] { return owner_of(chunk_table); });
+  if (owner != GetUserId()) {
+    const std::string owner_name = server([&] { return GetUserNameFromId(owner, false); });
+    run(fmt::format("ALTER FOREIGN TABLE {} OWNER TO {}", qualified(array), quoted(owner_name)));
+  }
+  server([&] { copy_grants(array); });
+  return array;
+}
+
+void add_columns(Oid array, const Schema& schema, size_t first) {
+  const std::string command = fmt::format("ALTER FOREIGN TABLE {} {}", qualified(array),
+                                          column_definitions(schema, shown_dimensions(schema) + first, "ADD COLUMN "));
+  struct Permit {
+    Permit() { adding_columns = true; }
+    ~Permit() { adding_columns = false; }
+  } permit;
+  run(command);
+}
+
+bool is_adding_columns() { return adding_columns; }
+
+void drop_array(Oid array) { run("DROP FOREIGN TABLE " + qualified(array)); }
+
+void rename_array(Oid array, const ArrayName& new_name) {
+  range_var_of(new_name);
+  const Oid schema = server([&] { return get_rel_namespace(array); });
+  const bool moves = !new_name.space.empty() && creation_schema(new_name, false) != schema;
+  if (moves) run(fmt::format("ALTER FOREIGN TABLE {} SET SCHEMA {}", qualified(array), quoted(new_name.space)));
+  if (moves && new_name.name == server([&] { return get_rel_name(array); })) return;
+  run(fmt::format("ALTER FOREIGN TABLE {} RENAME TO {}", qualified(array), quoted(new_name.name)));
+}
+
+}  // namespace scidb::pg
