@@ -14,7 +14,8 @@ bool invert(double* matrix, size_t size, const Poll& poll);
 
 // With k the lesser of rows and columns, matrix = left (rows by k) * diagonal(values) * right (k by columns).
 enum class SingularFactor { Left, Values, Right };
-// Cannot be stopped. Returns false if it does not converge.
-bool singular_factor(const double* matrix, size_t rows, size_t columns, SingularFactor factor, double* result);
+// Returns false if it does not converge.
+bool singular_factor(const double* matrix, size_t rows, size_t columns, SingularFactor factor, double* result,
+                     const Poll& poll);
 
 }  // namespace scidb::numeric

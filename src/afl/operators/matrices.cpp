@@ -181,18 +181,11 @@ numeric::SingularFactor factor_named(const Call& call, const std::string& name) 
 
 NodePtr bind_gesvd(Call& call) {
   using enum numeric::SingularFactor;
-  // The decomposition cannot be cancelled, so its time is bounded.
-  constexpr double most_work = 1500.0 * 1500 * 1500;
   const NodePtr matrix = as_matrix(call, call.array());
   const numeric::SingularFactor factor = factor_named(call, call.text("a factor"));
   const std::vector<Dimension>& dimensions = matrix->schema().dimensions;
   const int64_t rows = dimensions[0].usable_range().length(), columns = dimensions[1].usable_range().length();
   const int64_t rank = std::max<int64_t>(std::min(rows, columns), 1);
-  if (volume(matrix->schema().box()) * static_cast<double>(rank) > most_work && !call.binder().describing()) {
-    throw call.error(sqlstate::limit_exceeded,
-                     "a matrix of {} by {} is too large: rows * columns * the lesser of them may be 1500^3", rows,
-                     columns);
-  }
   Dimension singular{"i", {0, rank - 1}};
   if (factor != Values && dimensions[factor == Left ? 0 : 1].name == singular.name) singular.name = "i_2";
   Schema schema{{result_named("sigma")}, {singular}};
@@ -202,8 +195,8 @@ NodePtr bind_gesvd(Call& call) {
     if (rows == 0 || columns == 0) return make_tiles(schema, {});
     const Column values = read_matrix(*matrix),
                  result = Column::allocate(TypeId::Double, static_cast<size_t>(volume(schema.box())));
-    const Reservation workspace((4 * values.size + 8 * rank * rank) * sizeof(double));
-    if (!numeric::singular_factor(values.data<double>(), rows, columns, factor, result.data<double>())) {
+    const Reservation workspace((2 * values.size + 2 * rank * rank) * sizeof(double));
+    if (!numeric::singular_factor(values.data<double>(), rows, columns, factor, result.data<double>(), checkpoint)) {
       throw error(sqlstate::data_exception, "the singular value decomposition did not converge");
     }
     return as_array(schema, result);
@@ -281,16 +274,15 @@ const Registration inverse(
      .bind = bind_inverse,
      .value_inputs = 1});
 
-const Registration gesvd(
-    {.name = "gesvd",
-     .family = "matrices",
-     .signature = "gesvd(matrix, 'left'|'values'|'right')",
-     .summary = "One factor of the thin singular value decomposition, matrix = left * diagonal(values) * right. Rows * "
-                "columns * the lesser of them may be at most 1500^3.",
-     .example = "gesvd(build(<v:double>[x=0:1; y=0:1], iif(x = y, 3 + x, 0)), 'values')",
-     .example_result = "{i} sigma\n{0} 4\n{1} 3\n",
-     .bind = bind_gesvd,
-     .value_inputs = 1});
+const Registration gesvd({.name = "gesvd",
+                          .family = "matrices",
+                          .signature = "gesvd(matrix, 'left'|'values'|'right')",
+                          .summary = "One factor of the thin singular value decomposition, matrix = left * "
+                                     "diagonal(values) * right. The matrix must fit in memory.",
+                          .example = "gesvd(build(<v:double>[x=0:1; y=0:1], iif(x = y, 3 + x, 0)), 'values')",
+                          .example_result = "{i} sigma\n{0} 4\n{1} 3\n",
+                          .bind = bind_gesvd,
+                          .value_inputs = 1});
 
 const Registration normalize({.name = "normalize",
                               .family = "matrices",

@@ -1,17 +1,12 @@
-#include "numeric/decompositions.h"
-
-#include <stdexcept>
-
-// A broken precondition must become an error, and not end the process.
-#define eigen_assert(condition) ((condition) ? void() : throw std::logic_error("Eigen requires " #condition))
+#define EIGEN_NO_DEBUG  // its assertions would end the process
 
 #include <Eigen/Core>
-#include <Eigen/SVD>
 #include <cmath>
 #include <limits>
 #include <utility>
 #include <vector>
 
+#include "numeric/decompositions.h"
 #include "numeric/product.h"
 
 namespace scidb::numeric {
@@ -114,24 +109,6 @@ bool invert(double* values, size_t size, const Poll& poll) {
     for (Index column = order; column-- > 0;) std::swap(line[column], line[pivots[column]]);
     line.array() *= row_scales.array() * column_scales[row];
   });
-  return true;
-}
-
-bool singular_factor(const double* matrix, size_t rows, size_t columns, SingularFactor factor, double* result) {
-  // Read as column-major, the matrix is its transpose, whose factors swap places.
-  const Eigen::Map<const Eigen::MatrixXd> transposed(matrix, static_cast<Index>(columns), static_cast<Index>(rows));
-  const bool only_values = factor == SingularFactor::Values;
-  // Both sides are computed, so that they agree in their signs whichever is asked for.
-  const Eigen::BDCSVD<Eigen::MatrixXd> svd(transposed, only_values ? 0 : Eigen::ComputeThinU | Eigen::ComputeThinV);
-  if (svd.info() != Eigen::Success) return false;
-  const Index rank = svd.singularValues().size();
-  if (only_values) {
-    std::copy_n(svd.singularValues().data(), rank, result);
-  } else if (factor == SingularFactor::Left) {
-    MatrixView(result, transposed.cols(), rank) = svd.matrixV();
-  } else {
-    std::copy_n(svd.matrixU().data(), svd.matrixU().size(), result);
-  }
   return true;
 }
 
