@@ -187,11 +187,15 @@ CallBinder find_call_binder(Oid function) {
   return symbol == "scidb_cells" ? bind_cells : nullptr;
 }
 
+const char* shown_name(const SqlType& type) {
+  return server([&] { return format_type_with_typemod(type.oid, type.typmod); });
+}
+
 std::string column_list(const Schema& schema) {
   std::string list;
   for (const RowColumn& column : row_columns(schema)) {
     const char* name = server([&] { return quote_identifier(column.name.c_str()); });
-    list += fmt::format("{}{} {}", list.empty() ? "" : ", ", name, sql_type_name(column.sql_type));
+    list += fmt::format("{}{} {}", list.empty() ? "" : ", ", name, shown_name(column.sql_type));
   }
   return "t(" + list + ")";
 }
@@ -305,7 +309,7 @@ void check_column_list(const Schema& schema, const List* listed) {
     const Oid type = list_nth_oid(listed, static_cast<int>(place));
     if (columns[place].sql_type.oid == type) continue;
     throw mismatch(fmt::format("column {} of the result, \"{}\", has type {}, but the query expects {}", place + 1,
-                               columns[place].name, sql_type_name(columns[place].sql_type), sql_type_name({type})));
+                               columns[place].name, shown_name(columns[place].sql_type), shown_name({type})));
   }
 }
 

@@ -97,12 +97,13 @@ class Occupancy {
   std::vector<std::unique_ptr<LabelIndex>> labels_;
 };
 
-// The changes that one statement makes to one array.
+// The changes that one part of a statement makes to one array.
 class Modification {
  public:
-  Modification(Oid relation, Snapshot snapshot)
+  // `sibling` is another part that changes the array, if there is one. Together they make one version.
+  Modification(Oid relation, Snapshot snapshot, const Modification* sibling)
       : array_(open_array(relation, snapshot)),
-        edits_(edit_array(relation, snapshot)),
+        edits_(sibling && sibling->edits_ ? sibling->edits_ : edit_array(relation, snapshot)),
         columns_(row_columns(array_->schema())),
         dimensions_(shown_dimensions(array_->schema())),
         identity_(columns_.begin(), columns_.begin() + static_cast<ptrdiff_t>(dimensions_)) {
@@ -160,7 +161,8 @@ class Modification {
     if (inserted_ && inserted_->size() > 0) flush_inserted();
     if (updated_ && updated_->size() > 0) flush_updated();
     if (erased_ && erased_->size() > 0) flush_erased();
-    std::exchange(edits_, nullptr)->finish();
+    const std::shared_ptr<CellEdits> edits = std::move(edits_);
+    if (edits.use_count() == 1) edits->finish();
   }
 
  private:
@@ -212,7 +214,7 @@ class Modification {
   void flush_erased() { edits_->erase(positions_of(split(*erased_, identity_.size()).first)); }
 
   std::shared_ptr<NamedArray> array_;
-  std::unique_ptr<CellEdits> edits_;
+  std::shared_ptr<CellEdits> edits_;
   std::vector<RowColumn> columns_;
   size_t dimensions_;
   std::vector<RowColumn> identity_;
@@ -255,6 +257,19 @@ void add_update_targets(PlannerInfo* root, Index place_in_query, RangeTblEntry* 
   }
 }
 
+void end_modify(EState* query, ResultRelInfo* target);
+
+bool is_begun(const ResultRelInfo* target) {
+  return target->ri_FdwState && target->ri_FdwRoutine->EndForeignModify == end_modify;
+}
+
+const Modification* modification_of(const EState* query, Oid relation) {
+  for (const ResultRelInfo* target : Each<ResultRelInfo*>(query->es_opened_result_relations)) {
+    if (is_begun(target) && RelationGetRelid(target->ri_RelationDesc) == relation) return state_of(target).changes;
+  }
+  return nullptr;
+}
+
 void begin_insert(ModifyTableState* node, ResultRelInfo* target) {
   // An UPDATE may move rows into a partition that it also updates.
   if (target->ri_FdwState) return;
@@ -263,8 +278,9 @@ void begin_insert(ModifyTableState* node, ResultRelInfo* target) {
   auto* state = static_cast<ModifyState*>(MemoryContextAllocZero(query->es_query_cxt, sizeof(ModifyState)));
   state->node = node;
   entry_point([&] {
-    state->changes = make_in_context<Modification>(query->es_query_cxt, RelationGetRelid(target->ri_RelationDesc),
-                                                   query->es_snapshot);
+    const Oid relation = RelationGetRelid(target->ri_RelationDesc);
+    state->changes = make_in_context<Modification>(query->es_query_cxt, relation, query->es_snapshot,
+                                                   modification_of(query, relation));
     if (plan && plan->onConflictAction == ONCONFLICT_NOTHING) state->changes->skip_occupied_cells();
   });
   target->ri_FdwState = state;
@@ -330,8 +346,7 @@ void finish_executor(QueryDesc* query) {
   EState* state = query->estate;
   for (const List* targets : {state->es_opened_result_relations, state->es_tuple_routing_result_relations}) {
     for (ResultRelInfo* target : Each<ResultRelInfo*>(targets)) {
-      const bool is_ours = target->ri_FdwState && target->ri_FdwRoutine->EndForeignModify == end_modify;
-      if (is_ours && target->ri_TrigDesc && state_of(target).node->mt_done) end_modify(state, target);
+      if (is_begun(target) && target->ri_TrigDesc && state_of(target).node->mt_done) end_modify(state, target);
     }
   }
   (next_finish_hook ? next_finish_hook : standard_ExecutorFinish)(query);

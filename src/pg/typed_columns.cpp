@@ -12,6 +12,7 @@
 
 #include "pg/calls.h"
 #include "pg/datums.h"
+#include "pg/lists.h"
 #include "pg/symbols.h"
 #include "pg/typed_columns.h"
 
@@ -210,7 +211,19 @@ Oid bound_function(bool with_relations) {
                          ObjectIdGetDatum(get_namespace_oid("scidb", false)));
 }
 
-// Gives the literal if the call has one. Each array becomes a regclass constant, on which views and plans depend.
+// Each array becomes a regclass constant, on which views and plans depend.
+List* bound_arguments(const Literal& literal) {
+  List* arguments = lappend(NIL, text_constant(literal.statement.c_str()));
+  arguments = lappend(arguments, text_constant(literal.dialect == Dialect::Modern ? "modern" : "classic"));
+  for (const auto& [name, relation] : literal.relations) {
+    arguments = lappend(arguments, text_constant(name.c_str()));
+    arguments = lappend(arguments,
+                        makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(relation), false, true));
+  }
+  return arguments;
+}
+
+// Gives the literal if the call has one.
 const Literal* rewrite_call(FuncExpr* call, const Rewrite& rewrite) {
   const Literal* literal = literal_of(static_cast<Node*>(linitial(call->args)), rewrite);
   if (!literal) return nullptr;
@@ -218,13 +231,7 @@ const Literal* rewrite_call(FuncExpr* call, const Rewrite& rewrite) {
   call->funcid = bound_function(!literal->relations.empty());
   call->funcresulttype = RECORDOID;
   call->inputcollid = DEFAULT_COLLATION_OID;
-  call->args = lappend(NIL, text_constant(literal->statement.c_str()));
-  call->args = lappend(call->args, text_constant(literal->dialect == Dialect::Modern ? "modern" : "classic"));
-  for (const auto& [name, relation] : literal->relations) {
-    call->args = lappend(call->args, text_constant(name.c_str()));
-    call->args = lappend(call->args,
-                         makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(relation), false, true));
-  }
+  call->args = bound_arguments(*literal);
   return literal;
 }
 
@@ -240,11 +247,12 @@ void add_column_list(RangeTblFunction* function, const Literal& literal, const L
 
 void rewrite_functions(RangeTblEntry* entry, const Rewrite& rewrite) {
   int first_name = 0;
-  bool has_call = false;
-  for (int place = 0; place < list_length(entry->functions); ++place) {
-    auto* function = static_cast<RangeTblFunction*>(list_nth(entry->functions, place));
+  int calls = 0;
+  for (const RangeTblFunction* function : Each<RangeTblFunction*>(entry->functions))
+    calls += is_afl_call(function->funcexpr, rewrite);
+  if (calls > 1) refuse("twice in one ROWS FROM", rewrite.literals.front());
+  for (RangeTblFunction* function : Each<RangeTblFunction*>(entry->functions)) {
     if (is_afl_call(function->funcexpr, rewrite)) {
-      if (std::exchange(has_call, true)) refuse("twice in one ROWS FROM", rewrite.literals.front());
       if (const Literal* literal = rewrite_call(reinterpret_cast<FuncExpr*>(function->funcexpr), rewrite)) {
         add_column_list(function, *literal, entry->eref->colnames, first_name);
       } else if (function->funccolcount != 0) {
@@ -397,9 +405,10 @@ void install_typed_columns() {
   });
 }
 
-std::optional<Description> take_parsed_description(std::string_view statement) {
-  const auto found = std::find_if(last_rewritten.begin(), last_rewritten.end(),
-                                  [&](const Literal& literal) { return literal.statement == statement; });
+std::optional<Description> take_parsed_description(const List* arguments) {
+  const auto found = std::find_if(last_rewritten.begin(), last_rewritten.end(), [&](const Literal& literal) {
+    return server([&] { return equal(bound_arguments(literal), arguments); });
+  });
   if (found == last_rewritten.end()) return std::nullopt;
   Description description = std::move(found->description);
   last_rewritten.erase(found);

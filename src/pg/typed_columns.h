@@ -1,9 +1,10 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
 
 #include "engine/node.h"
+
+#include "pg/lists.h"
 
 namespace scidb::pg {
 
@@ -15,7 +16,7 @@ struct Description {
   double cells;
 };
 // The parser has mostly just described the literal that the planner asks about, and that can mean reading a file.
-// Gives that description, once.
-std::optional<Description> take_parsed_description(std::string_view statement);
+// Gives that description, once, for the arguments of a call that was rewritten.
+std::optional<Description> take_parsed_description(const List* arguments);
 
 }  // namespace scidb::pg

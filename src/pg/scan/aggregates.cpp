@@ -213,10 +213,27 @@ SqlAggregate bind_variance(const ExpressionPtr& argument, AggregateKind kind) {
           }};
 }
 
-// The means are only there to raise an overflow.
+// The parts are the statistic and the two means, which tell of an infinity or an overflow.
+Column of_finite_pairs(Parts parts) {
+  Column results = Column::allocate(TypeId::Double, parts[0].size);
+  results.missing = parts[0].missing;
+  for (size_t group = 0; group < results.size; ++group) {
+    const bool is_finite =
+        std::isfinite(parts[1].data<double>()[group]) && std::isfinite(parts[2].data<double>()[group]);
+    results.data<double>()[group] =
+        is_finite ? parts[0].data<double>()[group] : std::numeric_limits<double>::quiet_NaN();
+  }
+  return results;
+}
+
 SqlAggregate bind_of_pairs(std::string_view function, const std::vector<ExpressionPtr>& arguments) {
-  return {{engine_part(function, arguments), floating_mean(arguments[0]), floating_mean(arguments[1])},
-          [](Parts parts) { return parts.front(); }};
+  const auto paired_mean = [](const ExpressionPtr& value, const ExpressionPtr& other) {
+    if (!other->nullable) return floating_mean(value);
+    return floating_mean(if_else(call_function("is_null", {other}), constant(Value::null(TypeId::Double)), value));
+  };
+  return {{engine_part(function, arguments), paired_mean(arguments[0], arguments[1]),
+           paired_mean(arguments[1], arguments[0])},
+          of_finite_pairs};
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "pg/calls.h"
-#include "pg/datums.h"
 #include "pg/scan/execution.h"
 #include "pg/scan/planning.h"
 #include "pg/typed_columns.h"
@@ -120,10 +119,7 @@ List* columns_of(const RangeTblFunction* function, Index place_in_query) {
 
 std::optional<Description> describe_call(FuncExpr* call) {
   if (!is_describable(call)) return std::nullopt;
-  const Const* first = linitial_node(Const, call->args);
-  if (first->consttype == TEXTOID && !first->constisnull) {
-    if (auto parsed = take_parsed_description(varlena_view(first->constvalue))) return parsed;
-  }
+  if (auto parsed = take_parsed_description(call->args)) return parsed;
   const BoundCall bound = bind_call(call, afl::Purpose::Describe, [&](int place) {
     const Const* argument = list_nth_node(Const, call->args, place);
     return NullableDatum{argument->constvalue, argument->constisnull};

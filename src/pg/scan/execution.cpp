@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "engine/nodes/nodes.h"
 #include "pg/calls.h"
 #include "pg/progress.h"
 #include "pg/scan/execution.h"
@@ -29,10 +30,30 @@ std::vector<SqlType> output_types(const ScanPlan& plan, TupleDesc tuple) {
   return types;
 }
 
+// Aggregates give a row even for a call that gives no array.
+NodePtr no_cells(const List* column_types) {
+  Schema schema{{}, {{"i"}}, true};
+  for (int place = 0; place < list_length(column_types); ++place) {
+    schema.attributes.push_back({"column", afl_type_of(list_nth_oid(column_types, place))});
+  }
+  return make_tiles(std::move(schema), {});
+}
+
+// The nodes above one, the nearest first, which tell what a join's parameters stand for. Returns whether it was found.
+bool find_ancestors(Plan* tree, const Plan* node, List*& ancestors) {
+  if (!tree || tree == node) return tree == node;
+  if (!find_ancestors(tree->lefttree, node, ancestors) && !find_ancestors(tree->righttree, node, ancestors))
+    return false;
+  ancestors = lappend(ancestors, tree);
+  return true;
+}
+
 // A server call.
 void explain_expressions(const ScanPlan& plan, Plan* node, const List* expressions, ExplainState* output) {
   constexpr const char* titles[] = {"Pushed Filter", "Pushed Group Key", "Pushed Aggregates", "Pushed Sort Key"};
-  List* context = set_deparse_context_plan(output->deparse_cxt, node, NIL);
+  List* ancestors = NIL;
+  find_ancestors(output->pstmt->planTree, node, ancestors);
+  List* context = set_deparse_context_plan(output->deparse_cxt, node, ancestors);
   const bool qualify = output->verbose || list_length(output->rtable) > 1;
   for (int part = 0; part < ScanPlan::ShownParts; ++part) {
     List* texts = NIL;
@@ -110,6 +131,7 @@ class ArrayScan {
     BoundCall bound = bind_call(
         call(), purpose, [&](int place) { return expressions_.evaluate(expressions_.first_argument() + place); });
     if (bound.node) check_column_list(bound.node->schema(), plan_.column_types);
+    if (!bound.node && plan_.grouped) bound.node = no_cells(plan_.column_types);
     return bound;
   }
 

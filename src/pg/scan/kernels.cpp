@@ -56,6 +56,14 @@ struct SquareRoot {
   static Error blame(double /*value*/) { return {SqlState{"2201F"}, "cannot take square root of a negative number"}; }
 };
 
+struct Magnitude {
+  static bool fails(int64_t& out, int64_t value) {
+    out = value < 0 ? -value : value;
+    return value == INT64_MIN;
+  }
+  static Error blame(int64_t /*value*/) { return {sqlstate::out_of_range, "bigint out of range"}; }
+};
+
 struct ToSingle {
   static bool fails(float& out, double value) {
     out = static_cast<float>(value);
@@ -130,6 +138,7 @@ constexpr KernelRecord kernel_records[] = {
     {"/", Int64, 2},
     {"%", Int64, 2},
     {"-", Void, 1},
+    {"abs", Int64, 1, checked_kernel<Magnitude, int64_t, int64_t>},
     {"abs", Void, 1},
     {"+", Double, 2, float_kernel<'+', double>},
     {"-", Double, 2, float_kernel<'-', double>},
@@ -262,13 +271,15 @@ int find_kernel(std::string_view name, TypeId type, int argument_count) {
 
 ExpressionPtr sql_call(int kernel, std::vector<ExpressionPtr> arguments) {
   const KernelRecord& record = kernel_records[kernel];
-  if (record.kernel) return call_kernel(record.name, record.kernel, record.type, std::move(arguments));
   const TypeId type = arguments.front()->type.id;
-  return with_sql_overflow(cast(call_function(record.name, std::move(arguments)), type));
+  if (!record.kernel) return with_sql_overflow(cast(call_function(record.name, std::move(arguments)), type));
+  for (ExpressionPtr& argument : arguments) argument = cast(argument, record.type);
+  return sql_cast(call_kernel(record.name, record.kernel, record.type, std::move(arguments)), type);
 }
 
 ExpressionPtr sql_cast(ExpressionPtr value, TypeId type) {
   const TypeId from = value->type.id;
+  if (from == type) return value;
   if (from == Double && type == Float) {
     return call_kernel("real", checked_kernel<ToSingle, float, double>, Float, {std::move(value)});
   }
