@@ -73,7 +73,7 @@ $(DATA_built): $(sort $(wildcard sql/extension/*.sql))
 	cat $^ > $@
 
 build/unit_tests: $(UNIT_OBJS) $(CORE_OBJS)
-	$(CXX) $^ -o $@ $(PG_CXXFLAGS) -lgtest -lgtest_main $(LIBRARY_LINK)
+	$(CXX) $^ -o $@ $(PG_CXXFLAGS) -lgmock -lgtest -lgtest_main $(LIBRARY_LINK)
 
 CPP_FILES = $(shell find src include test -name '*.cpp' -o -name '*.h')
 .PHONY: format check-format tidy

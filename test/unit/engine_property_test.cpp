@@ -1,0 +1,264 @@
+// The core operators against the plain reference, over shapes, tilings, gaps and counts of threads.
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/test_engine.h"
+
+namespace scidb::testing {
+namespace {
+
+constexpr const char* folds = "count(*), count(a0), sum(a0), avg(a0), var(a0), stdev(a0), min(a0), max(a0)";
+
+std::vector<PlainCall> plain_folds(bool with_median = false) {
+  std::vector<PlainCall> calls = {{"cells"}, {"count"}, {"sum"}, {"avg"}, {"var"}, {"stdev"}, {"min"}, {"max"}};
+  if (with_median) calls.push_back({"median"});
+  return calls;
+}
+
+// One random array named A, and what is needed to check statements on it.
+struct Trial : TestEngine {
+  Trial(uint64_t seed, int64_t positions, TypeId first_type = TypeId::Void)
+      : TestEngine(seed), rank(random.between(1, 4)), box(random_box(random, rank, positions)) {
+    using enum TypeId;
+    if (first_type == Void) first_type = random.one_of({Double, Double, Float, Int64, Int16, UInt8, UInt64});
+    array = random_array(random, box, {first_type, Int32});
+    define("A", array);
+  }
+
+  void check(const std::string& statement, const Cells& expected) {
+    EXPECT_EQ(difference(run(statement), expected), "") << statement << " on " << schema_text(array.schema, dialect);
+  }
+  // The statement again under `between`, so that it is asked for boxes that are not its own regions.
+  void check_with_a_part(const std::string& statement, const Cells& expected) {
+    check(statement, expected);
+    const Box part = random_part(plan(statement)->schema().box());
+    check(fmt::format("between({}, {})", statement, bounds(part)),
+          plain_map(expected, [&](Point& point, Cell&) { return holds(part, point); }));
+  }
+  Box random_part(Box whole) {
+    for (Range& range : whole) {
+      range.low = random.between(range.low, range.low + range.length() / 3);
+      range.high = random.between(range.high - range.length() / 3, range.high);
+    }
+    return whole;
+  }
+  static bool holds(const Box& box, const Point& point) {
+    return std::equal(box.begin(), box.end(), point.begin(),
+                      [](Range range, Coordinate at) { return range.contains(at); });
+  }
+  static std::string bounds(const Box& box) {
+    Point highs;
+    for (const Range range : box) highs.push_back(range.high);
+    return fmt::format("{}, {}", fmt::join(low_corner(box), ", "), fmt::join(highs, ", "));
+  }
+
+  size_t rank;
+  Box box;
+  TestArray array;
+};
+
+template <class Body>
+void for_seeds(uint64_t count, const Body& body) {
+  for (uint64_t seed = 0; seed < count && !::testing::Test::HasFailure(); ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    body(seed);
+  }
+}
+
+TEST(EngineProperty, Aggregate) {
+  for_seeds(80, [](uint64_t seed) {
+    Trial trial(seed, seed % 16 == 0 ? 60'000 : 1500);
+    std::vector<size_t> kept;
+    std::string names;
+    for (size_t d = 0; d < trial.rank; ++d) {
+      if (trial.random.chance(0.5)) kept.insert(trial.random.chance(0.3) ? kept.begin() : kept.end(), d);
+    }
+    for (const size_t d : kept) names += fmt::format(", d{}", d);
+    const auto group_of = [&](const Point& point) {
+      Point group(kept.empty(), 0);
+      for (const size_t d : kept) group.push_back(point[d]);
+      return group;
+    };
+    if (trial.array.cells.empty()) return;
+    trial.check_with_a_part(fmt::format("aggregate(A, {}, median(a0){})", folds, names),
+                            plain_group(trial.array.cells, group_of, plain_folds(true)));
+  });
+}
+
+TEST(EngineProperty, Regrid) {
+  for_seeds(80, [](uint64_t seed) {
+    Trial trial(seed, 2000);
+    std::vector<int64_t> blocks(trial.rank);
+    for (int64_t& block : blocks) block = trial.random.one_of<int64_t>({1, 1, 2, 3, 8, 50, 5000});
+    const auto block_of = [&](Point point) {
+      for (size_t d = 0; d < point.size(); ++d) point[d] = trial.box[d].low + (point[d] - trial.box[d].low) / blocks[d];
+      return point;
+    };
+    trial.check_with_a_part(fmt::format("regrid(A, {}, {}, median(a0))", fmt::join(blocks, ", "), folds),
+                            plain_group(trial.array.cells, block_of, plain_folds(true)));
+  });
+}
+
+TEST(EngineProperty, Window) {
+  for_seeds(100, [](uint64_t seed) {
+    Trial trial(seed, 400);
+    std::vector<std::pair<int64_t, int64_t>> reach(trial.rank);
+    std::string numbers;
+    for (auto& [before, after] : reach) {
+      before = trial.random.one_of<int64_t>({0, 1, 1, 2, 7, 31, 1000});
+      after = trial.random.one_of<int64_t>({0, 1, 1, 3, 7, 31});
+      numbers += fmt::format("{}, {}, ", before, after);
+    }
+    const bool with_median = seed % 7 == 0;
+    trial.check_with_a_part(fmt::format("window(A, {}{}{})", numbers, folds, with_median ? ", median(a0)" : ""),
+                            plain_window(trial.array.cells, reach, plain_folds(with_median)));
+  });
+}
+
+TEST(EngineProperty, WindowOfEveryWidthOnALongArray) {
+  TestEngine engine(1);
+  for (int64_t before = 0; before < 140; ++before) {
+    // The sum of the integers from `low` to `high`, cut at the array's ends.
+    const std::string sum =
+        fmt::format("(max(x - {0}, 0) + min(x + 2, 19999)) * (min(x + 2, 19999) - max(x - {0}, 0) + 1) / 2", before);
+    EXPECT_EQ(engine.values(fmt::format("aggregate(filter(window(build(<v:double>[x=0:19999, y=0:2], x), {}, 2, 0, 0, "
+                                        "sum(v) as s), s = {}), count(*))",
+                                        before, sum)),
+              "60000");
+  }
+}
+
+TEST(EngineProperty, ApplyAndFilter) {
+  for_seeds(40, [](uint64_t seed) {
+    Trial trial(seed, seed % 8 == 0 ? 30'000 : 1500, TypeId::Double);
+    const Coordinate cut = trial.random.between(trial.box[0].low, trial.box[0].high);
+    const Cells expected = plain_map(trial.array.cells, [&](Point& point, Cell& cell) {
+      const Value x = cell[0];
+      const Value n = cell[1];
+      const bool divides = !n.is_null() && number_of(n) != 0;
+      cell.push_back(x.is_null() || n.is_null()
+                         ? Value::null()
+                         : Value::real(std::sqrt(number_of(x) * number_of(x) + 1) * 2 - number_of(n)));
+      cell.push_back(Value::integer(divides ? 1000 / n.as<int32_t>() : point.back()));
+      cell.push_back(x.is_null() ? x : Value::real(-number_of(x)));
+      return point[0] >= cut && ((!x.is_null() && number_of(x) > -20) || (!n.is_null() && number_of(n) < 3));
+    });
+    trial.check_with_a_part(fmt::format("filter(apply(A, r, sqrt(a0 * a0 + 1) * 2 - a1, q, iif(a1 <> 0, 1000 / a1, "
+                                        "d{}), m, -a0), d0 >= {} and (a0 > -20 or a1 < 3))",
+                                        trial.rank - 1, cut),
+                            expected);
+  });
+}
+
+TEST(EngineProperty, SubarrayAndSlice) {
+  for_seeds(40, [](uint64_t seed) {
+    Trial trial(seed, 1500, TypeId::String);
+    const Box part = trial.random_part(trial.box);
+    trial.check_with_a_part(fmt::format("subarray(A, {})", Trial::bounds(part)),
+                            plain_map(trial.array.cells, [&](Point& point, Cell&) {
+                              const bool inside = Trial::holds(part, point);
+                              for (size_t d = 0; d < point.size(); ++d) point[d] -= part[d].low;
+                              return inside;
+                            }));
+    const int64_t d = trial.random.between(0, static_cast<int64_t>(trial.rank) - 1);
+    trial.check(fmt::format("slice(A, d{}, {})", d, part[d].low),
+                plain_map(trial.array.cells, [&](Point& point, Cell&) {
+                  const bool inside = point[d] == part[d].low;
+                  point.erase(point.begin() + d);
+                  if (point.empty()) point = {0};
+                  return inside;
+                }));
+  });
+}
+
+TEST(EngineProperty, JoinAndMerge) {
+  for_seeds(50, [](uint64_t seed) {
+    Trial trial(seed, 1500, TypeId::String);
+    const TestArray other = random_array(trial.random, trial.random_part(trial.box), {TypeId::String, TypeId::Int32});
+    trial.define("B", other);
+    std::vector<std::pair<size_t, size_t>> pairs;
+    for (size_t d = 0; d < trial.rank; ++d) pairs.emplace_back(d, d);
+    trial.check_with_a_part("join(B, A)", plain_cross_join(other.cells, trial.array.cells, pairs));
+    Cells merged = other.cells;
+    merged.insert(trial.array.cells.begin(), trial.array.cells.end());
+    trial.check_with_a_part("merge(B, A)", merged);
+  });
+}
+
+TEST(EngineProperty, CrossJoin) {
+  for_seeds(80, [](uint64_t seed) {
+    Trial trial(seed, 400);
+    Box box;
+    std::vector<std::pair<size_t, size_t>> pairs;
+    std::string names;
+    for (size_t d = trial.rank; d-- > 0;) {
+      if (trial.random.chance(0.25)) box.push_back({-1, 1});
+      if (trial.random.chance(0.4)) continue;
+      pairs.emplace_back(d, box.size());
+      names += fmt::format(", A.d{}, B.d{}", d, box.size());
+      box.push_back(trial.random_part(trial.box)[d]);
+    }
+    if (box.empty()) box.push_back({5, 9});
+    const TestArray other = random_array(trial.random, box, {TypeId::Double});
+    trial.define("B", other);
+    trial.check_with_a_part(fmt::format("cross_join(A, B{})", names),
+                            plain_cross_join(trial.array.cells, other.cells, pairs));
+  });
+}
+
+TEST(EngineProperty, CrossJoinOnAnAttribute) {
+  for_seeds(40, [](uint64_t seed) {
+    Trial trial(seed, 400);
+    Box box = {{-60, 60}};
+    if (seed % 2 == 0) box.push_back({0, 2});
+    const TestArray other = random_array(trial.random, box, {TypeId::Double});
+    trial.define("B", other);
+    // The attribute stands in as a last coordinate.
+    const Cells keyed = plain_map(trial.array.cells, [](Point& point, Cell& cell) {
+      point.push_back(cell[1].as<int32_t>());
+      return !cell[1].is_null();
+    });
+    trial.check_with_a_part(
+        "cross_join(A, B, A.a1, B.d0)",
+        plain_map(plain_cross_join(keyed, other.cells, {{trial.rank, 0}}), [&](Point& point, Cell&) {
+          point.erase(point.begin() + static_cast<ptrdiff_t>(trial.rank));
+          return true;
+        }));
+  });
+}
+
+TEST(EngineProperty, LabelsMatchInAnyOrder) {
+  for_seeds(40, [](uint64_t seed) {
+    TestEngine engine(seed);
+    const TestArray left = random_array(engine.random, {{0, 29}, {0, 9}}, {TypeId::Double});
+    const TestArray right = random_array(engine.random, {{0, 36}, {0, 9}}, {TypeId::Double});
+    engine.define("A", left);
+    engine.define("B", right);
+    const int64_t step = engine.random.one_of<int64_t>({1, 36, 5});
+    const Cells moved = plain_map(right.cells, [&](Point& point, Cell&) {
+      point[0] = (point[0] * step + 36) % 37;
+      return true;
+    });
+    const Cells joined =
+        engine.run(fmt::format("join(relabel(A, d0, d0 / 2.0), relabel(B, d0, (d0 * {} + 36) % 37 / 2.0))", step));
+    EXPECT_EQ(difference(joined, plain_cross_join(left.cells, moved, {{0, 0}, {1, 1}})), "");
+  });
+}
+
+TEST(EngineProperty, ThreadsChangeNoBit) {
+  TestEngine engine;
+  const std::string grid = "build(<v:double>[x=0:999, y=0:899], sin(x * y) * exp(x % 20))";
+  for (const std::string& input :
+       {grid, "window(" + grid + ", 5, 5, avg(v) as v)", "regrid(" + grid + ", 7, 9, var(v) as v)"}) {
+    const std::string statement = "aggregate(" + input + ", sum(v), var(v))";
+    engine.threads = 1;
+    const std::string alone = engine.values(statement);
+    for (engine.threads = 2; engine.threads <= 5; engine.threads += 3) EXPECT_EQ(engine.values(statement), alone);
+  }
+}
+
+}  // namespace
+}  // namespace scidb::testing
