@@ -10,7 +10,10 @@ namespace {
 
 constexpr size_t lane_count = 8;
 constexpr size_t row_bytes = lane_count * sizeof(uint64_t);
-using Lanes = uint64_t __attribute__((vector_size(32), aligned(1), may_alias));
+using Lanes = uint64_t __attribute__((vector_size(32)));
+struct __attribute__((packed, may_alias)) Unaligned {
+  Lanes lanes;
+};
 constexpr size_t vectors_per_row = row_bytes / sizeof(Lanes);
 
 struct Frame {
@@ -32,34 +35,34 @@ size_t words_per_lane(size_t rows, size_t width) { return (rows * width + 63) / 
 
 SCIDB_SIMD void pack_rows(const int64_t* integers, size_t rows, uint64_t base, size_t width, char* packed) {
   for (size_t half = 0; half < vectors_per_row; ++half) {
-    const Lanes* in = reinterpret_cast<const Lanes*>(integers) + half;
-    Lanes* out = reinterpret_cast<Lanes*>(packed) + half;
+    const auto* in = reinterpret_cast<const Unaligned*>(integers) + half;
+    auto* out = reinterpret_cast<Unaligned*>(packed) + half;
     Lanes word = {};
     size_t used = 0;
     for (size_t row = 0; row < rows; ++row) {
-      const Lanes offsets = in[row * vectors_per_row] - base;
+      const Lanes offsets = in[row * vectors_per_row].lanes - base;
       word |= offsets << used;
       used += width;
       if (used < 64) continue;
-      *out = word;
+      out->lanes = word;
       out += vectors_per_row;
       used -= 64;
       word = offsets >> (width - used - 1) >> 1;
     }
-    if (used > 0) *out = word;
+    if (used > 0) out->lanes = word;
   }
 }
 
 SCIDB_SIMD void unpack_rows(const char* packed, size_t rows, uint64_t base, size_t width, int64_t* integers) {
   const uint64_t mask = ~uint64_t{0} >> (64 - width);
-  const auto* in = reinterpret_cast<const Lanes*>(packed);
-  auto* out = reinterpret_cast<Lanes*>(integers);
+  const auto* in = reinterpret_cast<const Unaligned*>(packed);
+  auto* out = reinterpret_cast<Unaligned*>(integers);
   for (size_t row = 0, bit = 0; row < rows; ++row, bit += width) {
-    const Lanes* first = in + bit / 64 * vectors_per_row;
-    const Lanes* last = in + (bit + width - 1) / 64 * vectors_per_row;
+    const Unaligned* first = in + bit / 64 * vectors_per_row;
+    const Unaligned* last = in + (bit + width - 1) / 64 * vectors_per_row;
     const size_t shift = bit % 64;
     for (size_t half = 0; half < vectors_per_row; ++half) {
-      *out++ = (((first[half] >> shift) | (last[half] << (63 - shift) << 1)) & mask) + base;
+      out++->lanes = (((first[half].lanes >> shift) | (last[half].lanes << (63 - shift) << 1)) & mask) + base;
     }
   }
 }
