@@ -1,0 +1,134 @@
+"""What needs a driver or a second connection: parameters, progress, cancelling, and DDL beside afl()."""
+
+import threading
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psycopg
+import pytest
+
+ENDLESS = "filter(build(<v:double>[x=0:99999, y=0:99999], sin(x * y)), v > 1)"
+
+
+def connect_again(db):
+    """The timeout ends a long query even if its test fails."""
+    return psycopg.connect(dbname=db.info.dbname, autocommit=True, options="-c statement_timeout=30s")
+
+
+def wait_for(db, query):
+    for _ in range(1000):
+        if rows := db.execute(query).fetchall():
+            return rows
+        time.sleep(0.01)
+    raise AssertionError(f"no rows from {query}")
+
+
+def test_typed_columns_in_a_connection_that_has_not_loaded_the_library(db):
+    db.execute("SELECT afl('store(build(<v:int64>[i=0:999999], i), a)')")
+    with connect_again(db) as fresh:
+        assert fresh.execute("SELECT v FROM afl('scan(a)') WHERE i = 7").fetchall() == [(7,)]
+    with connect_again(db) as fresh:
+        plan = fresh.execute("EXPLAIN SELECT * FROM afl_rows('scan(a)') AS t(i bigint, v bigint)").fetchone()
+        assert "Custom Scan" in plan[0]
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_a_drivers_parameters(db, binary):
+    db.execute("SELECT afl(%s)", ["store(build(<v:int64>[i=0:3], i), a)"], binary=binary)
+    query = "SELECT v FROM afl_rows(%s::text, %s, %s, %s::text) AS t(i bigint, v bigint)"
+    statement = "filter(a, v > $1 and v < $2 and strlen($3) = 2)"
+    assert db.execute(query, [statement, 0, 2.5, "')"], binary=binary).fetchall() == [(1,), (2,)]
+
+
+def test_binary_copy_of_values_and_of_damaged_ones(db):
+    db.execute("CREATE TABLE scenes AS SELECT afl_array('build(<v:double>[i=0:99], sin(i))') AS image")
+    (image,) = db.execute("SELECT image FROM scenes", binary=True).fetchone()
+
+    def copy_in(value):
+        with db.cursor().copy("COPY scenes FROM STDIN (FORMAT binary)") as copy:
+            copy.set_types(["bytea"])
+            copy.write_row([value])
+
+    copy_in(image)
+    assert db.execute("SELECT count(*), count(DISTINCT image::text) FROM scenes").fetchone() == (2, 1)
+    for length in (0, 1, 17, len(image) - 1):
+        with pytest.raises(psycopg.errors.InvalidBinaryRepresentation):
+            copy_in(image[:length])
+
+
+def test_progress_shows_a_role_only_what_it_may_watch(db):
+    role = f"watcher_{uuid.uuid4().hex}"
+    db.execute(f"CREATE ROLE {role}")
+    with connect_again(db) as busy, ThreadPoolExecutor() as pool:
+        running = pool.submit(busy.execute, f"SELECT afl_exec('{ENDLESS}')")
+        try:
+            watch = f"SELECT tasks_done, tasks_found, query FROM scidb.progress WHERE pid = {busy.info.backend_pid}"
+            ((done, found, query),) = wait_for(db, watch + " AND tasks_done > 0")
+            assert done < found and ENDLESS in query
+            wait_for(db, watch + f" AND tasks_done > {done}")
+            db.execute(f"SET ROLE {role}")
+            assert db.execute(watch).fetchall() == []
+            assert db.execute("SELECT * FROM scidb.task_counts()").fetchall() == []
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                db.execute("SELECT afl_exec('cancel($1)', %s)", [busy.info.backend_pid])
+        finally:
+            db.execute(f"RESET ROLE; DROP ROLE {role}")
+            db.execute("SELECT afl_exec('cancel($1)', %s)", [busy.info.backend_pid])
+        assert isinstance(running.exception(), psycopg.errors.QueryCanceled)
+        assert db.execute(watch).fetchall() == []
+
+
+def test_terminating_a_backend_inside_a_task_harms_no_other(db):
+    for _ in range(3):
+        with connect_again(db) as busy, ThreadPoolExecutor() as pool:
+            pid = busy.info.backend_pid
+            running = pool.submit(busy.execute, f"SET scidb.threads = 4; SELECT afl_exec('{ENDLESS}')")
+            wait_for(db, f"SELECT 1 FROM scidb.progress WHERE pid = {pid} AND tasks_done > 0")
+            assert db.execute("SELECT pg_terminate_backend(%s, 5000)", [pid]).fetchone() == (True,)
+            assert "administrator command" in str(running.exception())
+
+
+def test_columns_stay_right_beside_concurrent_ddl(db):
+    db.prepare_threshold = None
+    query = "SELECT * FROM afl('build(<a:int64>[i=0:0], 1)') AS a, afl('build(<b:bool>[j=2:2], true)') AS b"
+    stop = threading.Event()
+
+    def invalidate():
+        with connect_again(db) as other:
+            while not stop.is_set():
+                other.execute("ALTER TYPE afl_result OWNER TO pg_monitor; ALTER TYPE afl_result OWNER TO CURRENT_USER")
+
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(invalidate)
+        try:
+            for _ in range(500):
+                cursor = db.execute(query)
+                assert [column.name for column in cursor.description] == ["i", "a", "j", "b"]
+                assert cursor.fetchall() == [(0, 1, 2, True)]
+        finally:
+            stop.set()
+        running.result()
+
+
+def test_failing_queries_leak_nothing(db):
+    db.execute("SELECT afl('store(build(<v:int64>[i=0:999], i), a)')")
+    failing = [
+        "SELECT * FROM afl('apply(a, w, nothing)')",
+        "SELECT nothing FROM afl('scan(a)')",
+        "SELECT sum(1 / (v - 500)) FROM a",
+        "SELECT afl_text('apply($1, w, 1 / (v - 1))', 'csv', ARRAY[1, 2])",
+        "SELECT * FROM afl($$sql('SELECT 1 / (v - 500) FROM a')$$)",
+        "INSERT INTO a VALUES (1, 1)",
+    ]
+
+    def private_kilobytes_after(turns):
+        for query in failing * turns:
+            with pytest.raises(psycopg.Error):
+                db.execute(query)
+        status = Path(f"/proc/{db.info.backend_pid}/status").read_text()
+        return int(status.split("RssAnon:")[1].split()[0])
+
+    before = private_kilobytes_after(100)
+    assert private_kilobytes_after(500) - before < 500
