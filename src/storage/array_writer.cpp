@@ -50,12 +50,13 @@ bool is_assignable(const Type& from, const Type& to) {
 
 NodePtr conform_attributes(NodePtr source, const Schema& target) {
   const Schema& schema = source->schema();
-  if (schema.attributes.size() != target.attributes.size() || schema.rank() != target.rank()) {
-    throw error(sqlstate::type_mismatch,
-                "array \"{}\" has {} attributes and {} dimensions, but the source has {} and {}", target.name,
-                target.attributes.size(), target.rank(), schema.attributes.size(), schema.rank())
+  const auto check_count = [&](std::string_view what, size_t given, size_t wanted) {
+    if (given == wanted) return;
+    throw error(sqlstate::type_mismatch, "the source must have as many {} as array \"{}\": {}, not {}", what, target.name, wanted, given)
         .with_hint("Fit the source with project, apply or redimension.");
-  }
+  };
+  check_count("attributes", schema.attributes.size(), target.attributes.size());
+  check_count("dimensions", schema.rank(), target.rank());
   std::vector<ExpressionPtr> expressions;
   bool converts = false;
   for (size_t place = 0; place < target.attributes.size(); ++place) {

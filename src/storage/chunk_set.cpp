@@ -182,6 +182,16 @@ void ChunkSet::find_past(int level, const Box& box, std::vector<Chunk>& chunks) 
   }
 }
 
+void ChunkSet::check_complete(std::span<const Chunk> chunks) const {
+  uint64_t cells = 0, fragments = 0;
+  for (const Chunk& chunk : chunks) {
+    cells += chunk.cells();
+    fragments += chunk.fragments.size();
+  }
+  if (cells == layout_.cells && fragments == layout_.fragments) return;
+  throw damaged(*table_, fmt::format("it should have {} cells in {} rows, and has {} in {}", layout_.cells, layout_.fragments, cells, fragments));
+}
+
 std::vector<Chunk> ChunkSet::find(const Box& box) const {
   std::vector<Chunk> chunks;
   if (layout_.cells == 0 || !overlaps(box, layout_.box)) return chunks;
@@ -200,12 +210,7 @@ std::vector<Chunk> ChunkSet::find(const Box& box) const {
     });
     std::reverse(chunks.begin() + first, chunks.end());
   }
-  if (wanted == layout_.box) {
-    uint64_t cells = 0;
-    for (const Chunk& chunk : chunks) cells += chunk.cells();
-    if (cells != layout_.cells)
-      throw damaged(*table_, fmt::format("its chunks hold {} cells of {}", cells, layout_.cells));
-  }
+  if (wanted == layout_.box) check_complete(chunks);
   return chunks;
 }
 

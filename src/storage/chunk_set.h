@@ -65,6 +65,8 @@ class ChunkSet {
   void visit_current(RowCursor& cursor, int level, const Box& box, FunctionRef<bool(StoredRow, Block)> visit) const;
   void find_past(int level, const Box& box, std::vector<Chunk>& chunks) const;
 
+  void check_complete(std::span<const Chunk> chunks) const;
+
   ChunkTable* table_;
   RowKind kind_;
   std::string key_prefix_;

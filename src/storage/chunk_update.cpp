@@ -127,6 +127,7 @@ ChunkOutcome update_chunk(const ChunkSet& set, const Chunk& chunk, const ChunkCh
     row = encode(set, {set.kind(), set.key_of(chunk.block), version.number, below, cells_after, overlay.erases}, tile);
     outcome.box = tile.box;
   }
+  outcome.added_fragments = (row ? 1 : 0) - static_cast<int64_t>(fragments.size() - kept);
   on_backend_thread([&] {
     for (const Fragment& fragment : fragments.subspan(kept)) version.retire(set.table(), fragment.row);
     if (row) set.table().insert(row->row, row->payload.view());

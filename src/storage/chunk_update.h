@@ -26,6 +26,7 @@ struct ChunkChange {
 
 struct ChunkOutcome {
   int64_t added_cells = 0;  // negative if more were erased
+  int64_t added_fragments = 0;
   bool erased_any = false;
   Box box = {};  // of what was stored, if anything was
 };

@@ -242,6 +242,7 @@ class ChunkWriter {
     const std::vector<bool> all_attributes(set_.schema().attributes.size(), true);
     hold(Role::Inherited, flatten(read_overlay(set_, chunk.fragments, all_attributes)), pieces);
     for (const Fragment& fragment : chunk.fragments) version_.retire(set_.table(), fragment.row);
+    layout_.fragments -= chunk.fragments.size();
   }
 
   void add_task(Task task) {
@@ -280,6 +281,7 @@ class ChunkWriter {
     for (size_t place = 0; place < tasks_.size(); ++place) {
       const ChunkOutcome& outcome = outcomes[place];
       layout_.cells += outcome.added_cells;
+      layout_.fragments += outcome.added_fragments;
       if (outcome.erased_any) layout_.is_tight = false;
       if (outcome.box.empty()) continue;
       extend(layout_.box, outcome.box);

@@ -68,6 +68,7 @@ std::optional<StoredRow> find_last(ChunkTable& table, RowKind kind, int64_t grea
 void put_layout(std::string& out, const Layout& layout) {
   put(out, layout.cells);
   if (layout.cells == 0) return;
+  put(out, layout.fragments);
   put(out, layout.levels);
   put(out, layout.is_tight);
   for (size_t dimension = 0; dimension < layout.box.size(); ++dimension) {
@@ -81,6 +82,7 @@ Layout read_layout(WordReader& words, const Box& bounds) {
   Layout layout;
   layout.cells = words.within(0, INT64_MAX);
   if (layout.cells == 0) return layout;
+  layout.fragments = words.within(1, INT64_MAX);
   layout.levels = words.within(1, INT64_MAX);
   layout.is_tight = words.flag();
   for (const Range& range : bounds) {

@@ -18,6 +18,7 @@ struct Layout {
   std::vector<int64_t> edge_bits = {};  // the logarithm of each edge at level 0; none until the first write
   uint64_t levels = 0;                  // a bit for each level that may have a chunk
   uint64_t cells = 0;
+  uint64_t fragments = 0;
   Box box = {};          // holds every cell; has no ranges if there is none
   bool is_tight = true;  // no smaller box does
 };

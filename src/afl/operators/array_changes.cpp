@@ -30,13 +30,6 @@ NodePtr bind_create_array(Call& call) {
   const Schema schema = call.schema();
   const bool temporary = call.more() && call.boolean("whether the array is temporary");
   call.check_all_taken();
-  std::vector<std::string_view> names;
-  for (const Attribute& attribute : schema.attributes) names.push_back(attribute.name);
-  for (const Dimension& dimension : schema.dimensions) names.push_back(dimension.name);
-  std::sort(names.begin(), names.end());
-  if (const auto repeat = std::adjacent_find(names.begin(), names.end()); repeat != names.end()) {
-    throw call.error(sqlstate::duplicate_column, "the name \"{}\" is used twice", *repeat);
-  }
   catalog(call).create(name, schema, temporary);
   return nullptr;
 }
