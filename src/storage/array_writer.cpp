@@ -52,7 +52,8 @@ NodePtr conform_attributes(NodePtr source, const Schema& target) {
   const Schema& schema = source->schema();
   const auto check_count = [&](std::string_view what, size_t given, size_t wanted) {
     if (given == wanted) return;
-    throw error(sqlstate::type_mismatch, "the source must have as many {} as array \"{}\": {}, not {}", what, target.name, wanted, given)
+    throw error(sqlstate::type_mismatch, "the source must have as many {} as array \"{}\": {}, not {}", what,
+                target.name, wanted, given)
         .with_hint("Fit the source with project, apply or redimension.");
   };
   check_count("attributes", schema.attributes.size(), target.attributes.size());

@@ -189,7 +189,8 @@ void ChunkSet::check_complete(std::span<const Chunk> chunks) const {
     fragments += chunk.fragments.size();
   }
   if (cells == layout_.cells && fragments == layout_.fragments) return;
-  throw damaged(*table_, fmt::format("it should have {} cells in {} rows, and has {} in {}", layout_.cells, layout_.fragments, cells, fragments));
+  throw damaged(*table_, fmt::format("it should have {} cells in {} rows, and has {} in {}", layout_.cells,
+                                     layout_.fragments, cells, fragments));
 }
 
 std::vector<Chunk> ChunkSet::find(const Box& box) const {
