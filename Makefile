@@ -38,12 +38,18 @@ override with_llvm = no
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
+# A server that was built elsewhere, as conda-forge's are, names compilers that may not be installed here.
+ifeq ($(shell command -v $(firstword $(CXX))),)
+CC = gcc
+CXX = g++
+endif
+
 # Without contraction every CPU gives the same bits. Neither errno nor traps are read, and both block vectorizing.
 LANGUAGE_FLAGS = -std=c++20 -Isrc -Iinclude $(LIBRARY_FLAGS) -fopenmp -DEIGEN_DONT_PARALLELIZE \
   -DSCIDB_VERSION='"$(EXTENSION_VERSION)"' -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math \
   -Wall -Wextra -Wno-psabi
 # Only src/pg is told where the server's headers are.
-SERVER_FLAGS = -isystem $(includedir_server) $(filter -D%,$(CPPFLAGS))
+SERVER_FLAGS = -isystem $(includedir_server) -idirafter src/pg/fallback $(filter -D%,$(CPPFLAGS))
 OPTIMIZE ?= -O2 -ftree-vectorize -fvect-cost-model=dynamic
 COMPILE = $(CXX) $(LANGUAGE_FLAGS) -fPIC -fno-semantic-interposition -fvisibility-inlines-hidden \
   -fstack-protector-strong -MMD -MP $(PG_CXXFLAGS) -c $< -o $@
