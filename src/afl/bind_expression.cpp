@@ -263,14 +263,21 @@ bool Binder::is_aggregate(const Syntax& phrase) { return phrase.kind == Kind::Ca
 Aggregate Binder::aggregate(const Syntax& phrase, const Schema& input) {
   return at_phrase(phrase, [&] {
     if (phrase.kind != Kind::Call) throw error(sqlstate::syntax_error, "expected an aggregate, such as avg(v)");
+    // An attribute hides a dimension of its name.
+    const Schema attributes{input.attributes, {}};
+    const auto scope_of = [&](const Syntax& name) -> const Schema& {
+      return find_field(name, attributes) ? attributes : input;
+    };
     Arguments arguments;
     for (const Syntax& argument : phrase.children) {
-      if (argument.kind != Kind::Star && find_aggregate(phrase.text)) arguments.push_back(expression(argument, input));
+      if (argument.kind != Kind::Star && find_aggregate(phrase.text))
+        arguments.push_back(expression(argument, scope_of(argument)));
     }
     if (phrase.text.starts_with("arg") && arguments.size() == 1 && input.rank() == 1)
       arguments.push_back(dimension_of(input, 0));
 
-    const std::optional<Field> source = phrase.children.empty() ? std::nullopt : find_field(phrase.children[0], input);
+    const std::optional<Field> source =
+        phrase.children.empty() ? std::nullopt : find_field(phrase.children[0], scope_of(phrase.children[0]));
     const std::string usual_name = source ? phrase.children[0].text + "_" + phrase.text : phrase.text;
     Aggregate bound =
         bind_aggregate(phrase.text, std::move(arguments), phrase.alias.empty() ? usual_name : phrase.alias);

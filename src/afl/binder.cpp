@@ -51,6 +51,9 @@ NodePtr mapping_array(Catalog& catalog, const ArrayName& name, bool with_labels)
 
 Type type_named(Environment& environment, const std::string& name) {
   if (const std::optional<TypeId> own = find_type(name)) return *own;
+  // SciDB once had strings of a fixed length, such as string_10.
+  if (name.starts_with("string_") && parse_value(TypeId::UInt32, name.substr(name.find('_') + 1)))
+    return TypeId::String;
   if (std::optional<Type> other = environment.find_sql_type(name)) return *other;
   std::vector<std::string> names;
   for (const TypeId type : named_types()) names.push_back(type_name(type));
@@ -222,6 +225,7 @@ Value Binder::constant(const Syntax& phrase, TypeId type, std::string_view what)
     const Value value = constant(phrase);
     const bool converts = value.type == type || (is_number(value.type) && is_number(type)) ||
                           (value.type == TypeId::Char && type == TypeId::String) ||
+                          (is_integer(value.type) && type == TypeId::Bool) ||
                           (value.type == TypeId::String && !is_number(type) && type != TypeId::Bool);
     const Value converted = converts ? cast_value(value, type) : Value();
     const bool was_rounded = !converted.is_null() && is_integer(type) && cast_value(converted, value.type) != value;

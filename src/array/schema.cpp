@@ -31,7 +31,8 @@ std::string dimension_text(const Dimension& dimension, int64_t chunk_length, Dia
   }
   const std::string range = fmt::format("{}={}:{}", name, dimension.range.low, bound(dimension.range.high));
   if (dialect == Dialect::Classic) return fmt::format("{},{},{}", range, chunk_length, dimension.overlap);
-  return fmt::format("{}:{}:{}", range, dimension.overlap, chunk_length);
+  return fmt::format("{}:{}:{}", range, dimension.overlap,
+                     dimension.chunk_length > 0 ? std::to_string(chunk_length) : "*");
 }
 
 // The first of each name keeps it.

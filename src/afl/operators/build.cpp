@@ -42,9 +42,9 @@ NodePtr grid_of(Call& call, const Schema& schema) {
 
 NodePtr bind_build(Call& call) {
   const Schema schema = template_of(call);
-  const Syntax& content = call.next("an expression");
-  const Syntax* is_literal = call.optional("from");
-  if (is_literal && call.binder().constant(*is_literal, TypeId::Bool, "the third argument").as<uint8_t>()) {
+  const Syntax* literal = call.keyword("from");
+  const Syntax& content = literal ? *literal : call.next("an expression");
+  if (literal || (call.more() && call.boolean("the third argument"))) {
     return formats::make_literal(schema, call.binder().constant(content, TypeId::String, "the literal").bytes);
   }
   NodePtr grid = grid_of(call, schema);

@@ -39,7 +39,10 @@ class Casting {
     const auto place_of = [&](const auto& field, size_t own_place, bool is_dimension) -> std::optional<size_t> {
       if (by_place && (!is_marked(field) || model.dataframe)) return own_place;
       if (field.name.starts_with('_') || (is_dimension && model.dataframe)) return std::nullopt;
-      const Binder::Field found = find({Syntax::Kind::Name, position, field.name});
+      const Syntax name{Syntax::Kind::Name, position, field.name};
+      // A stored array serves as a model for the fields that it shares.
+      if (!model.name.empty() && !is_marked(field) && !call_.binder().find_field(name, target_)) return std::nullopt;
+      const Binder::Field found = find(name);
       if (found.is_dimension == is_dimension) return found.place;
       throw call_.error(sqlstate::type_mismatch, "\"{}\" cannot change between attribute and dimension", field.name)
           .with_hint("redimension does that.");

@@ -30,7 +30,11 @@ Schema schema_to_show(Call& call) {
 }
 
 NodePtr bind_show(Call& call) {
-  const Schema schema = schema_to_show(call);
+  Schema schema = schema_to_show(call);
+  for (Attribute& attribute : schema.attributes) {
+    if (attribute.compression == "no compression") attribute.compression.clear();
+    if (call.binder().modern()) attribute.default_value.reset();
+  }
   const Value shown = Value::string(schema.name + schema_text(schema, call.environment().dialect));
   if (!call.binder().modern()) return make_table("i", {text("schema")}, Rows{{shown}});
   const Value distribution = Value::string(schema.dataframe ? "dataframe" : "hashed");

@@ -1,11 +1,15 @@
 // Order statistics, over the whole array or within the groups that some dimensions make.
 #include <algorithm>
+#include <atomic>
+#include <cmath>
 
 #include "afl/call.h"
 #include "afl/operators/arguments.h"
+#include "array/simd.h"
 #include "engine/collect/cell_collector.h"
 #include "engine/collect/rows.h"
 #include "engine/collect/sorting.h"
+#include "engine/expression/functions.h"
 #include "engine/nodes/nodes.h"
 
 namespace scidb::afl {
@@ -25,17 +29,31 @@ struct Ranking {
   std::vector<size_t> groups;
 };
 
-// Sorts rows that end with a value by the given columns, then by whether the value is there, and then by the value.
+template <class T>
+SCIDB_SIMD void mark_nans(const T* values, size_t size, uint8_t* flags) {
+  for (size_t row = 0; row < size; ++row) flags[row] = values[row] != values[row];
+}
+
+// 1 for each value that has no place in the order: a missing one or a NaN.
+Column unranked(const Column& values) {
+  Column flags{TypeId::Bool, values.size, Buffer::filled(values.size, 0)};
+  auto* flag = flags.data<uint8_t>();
+  if (values.type == TypeId::Double) mark_nans(values.data<double>(), values.size, flag);
+  if (values.type == TypeId::Float) mark_nans(values.data<float>(), values.size, flag);
+  if (const uint8_t* missing = values.missing_bytes()) {
+    for (size_t row = 0, size = values.size; row < size; ++row) flag[row] |= missing[row] != 0;
+  }
+  return flags;
+}
+
+// The rows hold the coordinates, the value, and whether that is unranked. They are sorted by the given coordinates,
+// then by that flag, and then by the value.
 SortedRuns sort_within_groups(const Ranking& ranking, const Expressions& coordinates, std::span<const size_t> groups) {
   const ExpressionPtr value = attribute_of(ranking.input->schema(), ranking.attribute);
   RowSet rows;
   for_each_batch(*ranking.input, coordinates + Expressions{value}, TileReader::Order::Any,
                  [&](Batch batch, uint64_t sequence) {
-                   const Column& values = batch.back();
-                   const Column is_null{TypeId::Bool, values.size, Buffer::filled(values.size, 0)};
-                   for (size_t row = 0; values.missing && row < values.size; ++row)
-                     is_null.data<uint8_t>()[row] = values.is_missing(row);
-                   batch.push_back(is_null);
+                   batch.push_back(unranked(batch.back()));
                    rows.add(std::move(batch), sequence);
                  });
   rows.close();
@@ -54,11 +72,16 @@ NodePtr rank_cells(const Ranking& ranking, bool averages_ties, const Schema& sch
     Batch rows = part.rows;
     Column ranks = Column::allocate(TypeId::Double, row_count(rows));
     part.for_each_inner_run(group_keys, group_keys + 1, [&](const Run& group, const Run& ties) {
-      const double first = static_cast<double>(ties.start - group.start + 1);
+      const bool is_ranked = rows[schema.rank() + 1].data<uint8_t>()[ties.first] == 0;
+      const double first = is_ranked ? static_cast<double>(ties.start - group.start + 1) : NAN;
       std::fill(ranks.data<double>() + ties.first, ranks.data<double>() + ties.end,
                 averages_ties ? first + static_cast<double>(ties.length - 1) / 2 : first);
     });
-    if (rows[schema.rank()].missing) ranks.missing = rows[schema.rank() + 1].values;
+    if (const uint8_t* missing = rows[schema.rank()].missing_bytes()) {
+      ranks.missing = Buffer::allocate(ranks.size);
+      std::transform(missing, missing + ranks.size, ranks.missing_bytes(),
+                     [](uint8_t code) { return code != 0 ? plain_null : 0; });
+    }
     rows.resize(schema.rank() + 1);
     rows.push_back(std::move(ranks));
     cells.add_rows(std::move(rows), part.start);
@@ -101,9 +124,15 @@ struct Quantiles {
 
 NodePtr overall_quantiles(const Ranking& ranking, const Quantiles& quantiles, const Schema& schema) {
   RowSet values;
+  std::atomic<bool> has_cells = false;
   for_each_batch(*ranking.input, {attribute_of(ranking.input->schema(), ranking.attribute)}, TileReader::Order::Any,
-                 [&](Batch batch, uint64_t sequence) { values.add(without_missing(std::move(batch), 1), sequence); });
+                 [&](Batch batch, uint64_t sequence) {
+                   has_cells = true;
+                   batch[0].missing = unranked(batch[0]).values;
+                   values.add(without_missing(std::move(batch), 1), sequence);
+                 });
   values.close();
+  if (!has_cells) return make_tiles(schema, {});
   const Column numbers = sequence_column(quantiles.wanted.low, quantiles.wanted.length());
   Column found = Column::repeat(Value::null(schema.attributes[1].type.id), numbers.size);
   if (values.size() > 0) {
@@ -125,15 +154,16 @@ void add_quantiles(const SortedRuns::Part& part, size_t group_count, const Quant
     checkpoint();
     if (rows.empty()) return;
     Batch picked = take_detached(part.rows, rows);
-    const Column value = picked[group_count];
+    Column value = picked[group_count];
+    value.missing = picked[group_count + 1].values;
     picked.resize(group_count);
     picked.push_back(numbers.finish());
     cells.add(picked, {quantiles.percentages(picked.back()), value}, part.start);
     rows.clear();
   };
   part.for_each_inner_run(group_count, group_count + 1, [&](const Run& group, const Run& run) {
-    // Nulls only count where there is nothing else.
-    if (part.rows[group_count].is_missing(run.first) && run.length < group.length) return;
+    // Unranked values give nulls, where there is nothing else.
+    if (part.rows[group_count + 1].data<uint8_t>()[run.first] != 0 && run.length < group.length) return;
     const int64_t first_row = run.start - part.start;
     const Range here{static_cast<int64_t>(run.first) - first_row, static_cast<int64_t>(run.end) - 1 - first_row};
     const Range found = quantiles.at_places(here, run.length);
@@ -144,6 +174,18 @@ void add_quantiles(const SortedRuns::Part& part, size_t group_count, const Quant
     }
   });
   flush();
+}
+
+// A group without cells gets nulls, as in SciDB, unless there are so many groups that the result must stay sparse.
+NodePtr with_empty_groups(NodePtr found, int64_t parts) {
+  constexpr double most_filled_cells = 1 << 22;
+  const Schema schema = found->schema();
+  if (volume(schema.box()) > most_filled_cells) return found;
+  const ExpressionPtr share = call_function(
+      "/", {cast(coordinate_of(schema.rank() - 1), TypeId::Double), constant(Value::real(static_cast<double>(parts)))});
+  const ExpressionPtr nothing = constant(Value::null(schema.attributes[1].type.id));
+  return make_merge(
+      schema, {std::move(found), make_compute(make_grid(schema.dimensions), schema.attributes, {share, nothing})});
 }
 
 NodePtr grouped_quantiles(const Ranking& ranking, const Quantiles& quantiles, const Schema& schema) {
@@ -157,7 +199,7 @@ NodePtr grouped_quantiles(const Ranking& ranking, const Quantiles& quantiles, co
   sort_within_groups(ranking, coordinates, columns).for_each_part([&](const SortedRuns::Part& part) {
     add_quantiles(part, columns.size(), quantiles, cells);
   });
-  return cells.finish();
+  return with_empty_groups(cells.finish(), quantiles.parts);
 }
 
 NodePtr bind_quantile(Call& call) {
@@ -179,15 +221,16 @@ NodePtr bind_quantile(Call& call) {
   });
 }
 
-const Registration rank({.name = "rank",
-                         .family = "order",
-                         .signature = "rank(array [, attribute [, dimension...]])",
-                         .summary = "Gives each cell its value and its rank from 1, among the cells that share the "
-                                    "listed dimensions. Ties get the lowest of their ranks, and a null gets none.",
-                         .example = "rank(build(<v:int64>[i=0:2], i % 2))",
-                         .example_result = "{i} v,v_rank\n{0} 0,1\n{1} 1,3\n{2} 0,1\n",
-                         .bind = bind_rank<false>,
-                         .value_inputs = 1});
+const Registration rank(
+    {.name = "rank",
+     .family = "order",
+     .signature = "rank(array [, attribute [, dimension...]])",
+     .summary = "Gives each cell its value and its rank from 1, among the cells that share the "
+                "listed dimensions. Ties get the lowest of their ranks, and a null or a NaN stays one.",
+     .example = "rank(build(<v:int64>[i=0:2], i % 2))",
+     .example_result = "{i} v,v_rank\n{0} 0,1\n{1} 1,3\n{2} 0,1\n",
+     .bind = bind_rank<false>,
+     .value_inputs = 1});
 
 const Registration avg_rank({.name = "avg_rank",
                              .family = "order",
@@ -198,15 +241,16 @@ const Registration avg_rank({.name = "avg_rank",
                              .bind = bind_rank<true>,
                              .value_inputs = 1});
 
-const Registration quantile({.name = "quantile",
-                             .family = "order",
-                             .signature = "quantile(array, q [, attribute [, dimension...]])",
-                             .summary = "Gives the q + 1 values that cut each group into q equal parts. At share p of "
-                                        "n values it is the one of rank max(1, ceil(p * n)). Nulls are left out.",
-                             .example = "quantile(build(<v:int64>[i=1:9], i * 10), 2)",
-                             .example_result = "{quantile} percentage,v_quantile\n{0} 0,10\n{1} 0.5,50\n{2} 1,90\n",
-                             .bind = bind_quantile,
-                             .value_inputs = 1});
+const Registration quantile(
+    {.name = "quantile",
+     .family = "order",
+     .signature = "quantile(array, q [, attribute [, dimension...]])",
+     .summary = "Gives the q + 1 values that cut each group into q equal parts. At share p of "
+                "n values it is the one of rank max(1, ceil(p * n)). Nulls and NaN are left out.",
+     .example = "quantile(build(<v:int64>[i=1:9], i * 10), 2)",
+     .example_result = "{quantile} percentage,v_quantile\n{0} 0,10\n{1} 0.5,50\n{2} 1,90\n",
+     .bind = bind_quantile,
+     .value_inputs = 1});
 
 }  // namespace
 }  // namespace scidb::afl

@@ -1,7 +1,7 @@
 // Operators that move cells along their axes.
 #include <algorithm>
 
-#include "afl/call.h"
+#include "afl/operators/arguments.h"
 #include "array/labels.h"
 #include "engine/nodes/nodes.h"
 
@@ -117,14 +117,17 @@ NodePtr bind_deldim(Call& call) {
 }
 
 NodePtr bind_repart(Call& call) {
-  NodePtr input = call.array();
+  const NodePtr input = call.array();
   const Schema target = call.schema();
+  keyword_count(call, "cells_per_chunk");
+  keyword_count(call, "phys_chunk_size");
   if (target.rank() != input->schema().rank()) {
     throw call.error(sqlstate::invalid_parameter, "the array has {} dimensions, but the schema has {}",
                      input->schema().rank(), target.rank());
   }
+  std::vector<Dimension> dimensions = input->schema().dimensions;
   for (size_t place = 0; place < target.rank(); ++place) {
-    Dimension& dimension = input->edit_schema().dimensions[place];
+    Dimension& dimension = dimensions[place];
     const Dimension& wanted = target.dimensions[place];
     const bool is_cut =
         wanted.range.high < dimension.range.high && !dimension.is_unbounded() && !dimension.is_labelled();
@@ -132,10 +135,11 @@ NodePtr bind_repart(Call& call) {
       throw call.error(sqlstate::invalid_parameter, "dimension \"{}\" must keep its bounds", dimension.name);
     }
     dimension.name = wanted.name;
+    dimension.range.high = std::max(dimension.range.high, wanted.range.high);
     dimension.chunk_length = wanted.chunk_length;
     dimension.overlap = wanted.overlap;
   }
-  return input;
+  return make_remap(input, std::move(dimensions), identity_maps(target.rank()));
 }
 
 void check_concatenable(const Call& call, const Schema& first, const Schema& second) {

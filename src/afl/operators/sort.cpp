@@ -186,17 +186,13 @@ NodePtr unpack_cells(Node& input, const Schema& schema, const Request& request) 
 }
 
 // Without a name for its dimension, the result is a dataframe.
-NodePtr make_unpack(const Call& call, const NodePtr& input, const std::optional<std::string>& dimension,
+NodePtr make_unpack(const NodePtr& input, const std::optional<std::string>& dimension,
                     std::optional<int64_t> chunk_length) {
   const Schema& from = input->schema();
   std::vector<Attribute> attributes;
   for (size_t place = 0; place < from.rank() && !from.dataframe; ++place)
     attributes.push_back(attribute_for(from, {true, place}));
   attributes.insert(attributes.end(), from.attributes.begin(), from.attributes.end());
-  if (std::any_of(attributes.begin(), attributes.end(),
-                  [&](const Attribute& other) { return other.name == dimension; })) {
-    throw call.error(sqlstate::duplicate_column, "the name \"{}\" is taken", dimension.value_or(""));
-  }
   Schema schema =
       line_of(std::move(attributes), from, dimension.value_or("$seq"), chunk_length.value_or(chunk_length_for(from)));
   schema.dataframe = !dimension;
@@ -207,14 +203,14 @@ NodePtr make_unpack(const Call& call, const NodePtr& input, const std::optional<
 NodePtr bind_unpack(Call& call) {
   const NodePtr input = call.array();
   const std::string dimension = call.new_name("a dimension");
-  return make_unpack(call, input, dimension, optional_count(call, "chunk_size"));
+  return make_unpack(input, dimension, optional_count(call, "chunk_size"));
 }
 
 NodePtr bind_flatten(Call& call) {
   const NodePtr input = call.array();
   std::optional<std::string> dimension;
   if (call.next_is(Syntax::Kind::Name)) dimension = call.new_name("a dimension");
-  return make_unpack(call, input, dimension, optional_count(call, "cells_per_chunk"));
+  return make_unpack(input, dimension, optional_count(call, "cells_per_chunk"));
 }
 
 const Registration sort({.name = "sort",

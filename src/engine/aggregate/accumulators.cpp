@@ -230,7 +230,7 @@ class Distinct : public StateForEachGroup<Distinct, LeastHashes> {
 // A later zero takes an overflow back, so it is only noted.
 struct Factors {
   __int128 product = 1;
-  bool any = false, overflowed = false;
+  bool overflowed = false;
 };
 
 class IntegerProduct : public StateForEachGroup<IntegerProduct, Factors> {
@@ -239,10 +239,9 @@ class IntegerProduct : public StateForEachGroup<IntegerProduct, Factors> {
 
   void add_row(Factors& state, std::span<const Column> arguments, size_t row) const {
     const int64_t bits = arguments[0].data<int64_t>()[row];
-    merge_state(state, {is_signed(result_type()) ? static_cast<__int128>(bits) : static_cast<uint64_t>(bits), true});
+    merge_state(state, {is_signed(result_type()) ? static_cast<__int128>(bits) : static_cast<uint64_t>(bits)});
   }
   static void merge_state(Factors& state, const Factors& other) {
-    state.any |= other.any;
     state.overflowed |= other.overflowed;
     __int128 product = 0;
     if (__builtin_mul_overflow(state.product, other.product, &product)) {
@@ -252,7 +251,6 @@ class IntegerProduct : public StateForEachGroup<IntegerProduct, Factors> {
     }
   }
   Value result(const Factors& state) const {
-    if (!state.any) return {};
     const auto bits = static_cast<uint64_t>(state.product);
     const bool fits =
         state.product == (is_signed(result_type()) ? static_cast<__int128>(static_cast<int64_t>(bits)) : bits);

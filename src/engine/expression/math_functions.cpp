@@ -64,10 +64,10 @@ class Hypergeometric {
  public:
   Hypergeometric(double white, double black, double drawn)
       : white_(std::round(white)), black_(std::round(black)), drawn_(std::round(drawn)) {
-    if (white_ >= 0 && black_ >= 0 && drawn_ >= 0 && drawn_ <= white_ + black_ && white_ + black_ < 0x1p40) return;
-    throw error(sqlstate::invalid_parameter, "cannot draw {} from {} white and {} black", drawn, white, black);
+    if (white_ + black_ >= 0x1p40) throw error(sqlstate::out_of_range, "an urn cannot hold {} balls", white + black);
   }
 
+  bool is_possible() const { return white_ >= 0 && black_ >= 0 && drawn_ >= 0 && drawn_ <= white_ + black_; }
   double least() const { return std::max(0.0, drawn_ - black_); }
   double most() const { return std::min(white_, drawn_); }
   double mass(double count) const {
@@ -96,17 +96,20 @@ class Hypergeometric {
 };
 
 double hygepmf(double count, double white, double black, double drawn) {
-  return Hypergeometric(white, black, drawn).mass(count);
+  const Hypergeometric urn(white, black, drawn);
+  return urn.is_possible() ? urn.mass(count) : NAN;
 }
 
 double hygecdf(double count, double white, double black, double drawn, uint8_t lower_tail) {
   const Hypergeometric urn(white, black, drawn);
+  if (!urn.is_possible()) return NAN;
   const double first = lower_tail ? urn.least() : std::max(urn.least(), std::floor(count) + 1);
   return std::min(1.0, urn.accumulate(first, [&](double k, double) { return !lower_tail || k <= count; }).second);
 }
 
 double hygequant(double probability, double white, double black, double drawn, uint8_t lower_tail) {
   const Hypergeometric urn(white, black, drawn);
+  if (!urn.is_possible()) return NAN;
   const double wanted = (lower_tail ? probability : 1 - probability) * (1 - 1e-12);
   return std::max(urn.least(), urn.accumulate(urn.least(), [&](double, double sum) { return sum < wanted; }).first - 1);
 }

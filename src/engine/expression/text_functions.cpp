@@ -43,6 +43,8 @@ std::string repetition(Text text, int64_t times) {
   return repeated;
 }
 
+std::string repetition_of(int64_t times, Text text) { return repetition(text, times); }
+
 Text substring(Text text, int64_t from, int64_t length) {
   if (from < 0 || length < 0) {
     throw error(sqlstate::substring_error, "substr needs a start and a length of 0 or more, not {} and {}", from,
@@ -166,6 +168,7 @@ uint8_t raise_error(Text message) { throw error(sqlstate::data_exception, "{}", 
 void add_text_functions(FunctionList& list) {
   list.add("+", {string, string}, string, concatenation);
   list.add("*", {string, integer}, string, row_kernel<repetition>);
+  list.add("*", {integer, string}, string, row_kernel<repetition_of>);
   list.add("strlen", {string}, TypeId::Int32, row_kernel<length_of>);
   list.add("strchar", {string}, TypeId::Char, row_kernel<first_char>);
   list.add("substr", {string, integer, integer}, string, row_kernel<substring>);
