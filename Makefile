@@ -8,7 +8,7 @@ MAKEFLAGS += -j$(shell getconf _NPROCESSORS_ONLN)
 endif
 
 # These start before PostgreSQL is installed, so they cannot include PGXS.
-SELF_CONTAINED = demo test bench
+SELF_CONTAINED = demo demo-stop test bench
 ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
 .PHONY: $(SELF_CONTAINED)
 $(SELF_CONTAINED):
@@ -28,6 +28,7 @@ MODULE_big = scidb_pg
 OBJS = $(CORE_OBJS) $(SERVER_OBJS)
 SHLIB_LINK = $(LIBRARY_LINK) -Wl,--version-script=src/pg/exports.map
 DATA_built = build/scidb_pg--$(EXTENSION_VERSION).sql
+HEADERS = include/scidb_pg/plugin.h
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
 REGRESS_OPTS = --outputdir=build/regress --load-extension=scidb_pg --encoding=UTF8
 ISOLATION = $(sort $(basename $(notdir $(wildcard test/isolation/specs/*.spec))))

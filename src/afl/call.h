@@ -15,6 +15,7 @@ class Call {
  public:
   Call(Binder& binder, const Operator& record, const Syntax& syntax);
 
+  std::string_view name() const { return record_.name; }
   Binder& binder() const { return binder_; }
   Environment& environment() const { return binder_.environment(); }
 

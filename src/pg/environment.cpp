@@ -7,6 +7,7 @@
 #include "pg/datums.h"
 #include "pg/environment.h"
 #include "pg/files.h"
+#include "pg/libraries.h"
 #include "pg/progress.h"
 #include "pg/settings.h"
 #include "pg/sql_source.h"
@@ -84,6 +85,7 @@ ServerEnvironment::ServerEnvironment() : catalog_(make_catalog()) {
   now = value_of_datum(TypeId::DateTime, TIMESTAMPOID, TimestampGetDatum(start), false).as<int64_t>();
   utc_offset = utc_offset_at(start);
   report_progress(0, 0);
+  load_listed_libraries();
 }
 
 void ServerEnvironment::add_parameter(Oid type, Datum value, bool is_null) {
@@ -136,6 +138,8 @@ std::vector<afl::Environment::RunningQuery> ServerEnvironment::running_queries()
   }
   return queries;
 }
+
+void ServerEnvironment::set_library(const std::string& name, bool loaded) { set_library_listed(name, loaded); }
 
 void ServerEnvironment::cancel_query(int64_t id) {
   const auto process = static_cast<int32>(id);

@@ -32,6 +32,7 @@ class ServerEnvironment final : public afl::Environment {
   void warn(const std::string& message) override;
   std::vector<RunningQuery> running_queries() override;
   void cancel_query(int64_t id) override;
+  void set_library(const std::string& name, bool loaded) override;
   std::vector<afl::Macro>& module_macros() override;
 
  private:

@@ -1,4 +1,5 @@
 #include "pg/host.h"
+#include "pg/libraries.h"
 #include "pg/modify.h"
 #include "pg/scan/planning.h"
 #include "pg/scan/statistics.h"
@@ -18,6 +19,7 @@ PGDLLEXPORT void _PG_init() {
   using namespace scidb::pg;
   entry_point([] {
     define_settings();
+    define_libraries_setting();
     install_host();
     install_typed_columns();
     install_call_scans();

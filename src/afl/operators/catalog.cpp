@@ -4,6 +4,7 @@
 #include "afl/call.h"
 #include "afl/macros.h"
 #include "afl/parser.h"
+#include "afl/plugins.h"
 #include "array/text.h"
 #include "engine/expression/functions.h"
 #include "engine/nodes/nodes.h"
@@ -113,7 +114,8 @@ NodePtr list_macros(Environment& environment) {
 }
 
 NodePtr list_libraries(Environment& /*environment*/) {
-  std::vector<std::string> names = {"scidb_pg"};
+  std::vector<std::string> names = loaded_plugins();
+  names.emplace_back("scidb_pg");
   return list_names(std::move(names));
 }
 

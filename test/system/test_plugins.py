@@ -1,0 +1,51 @@
+"""Builds the example plugin against the installed header, as the manual says, and uses it."""
+
+import subprocess
+from pathlib import Path
+
+import psycopg
+import pytest
+from cluster import PG_CONFIG
+
+SOURCE = Path(__file__).resolve().parents[1] / "plugin" / "example.cpp"
+MATRIX = "build(<v:double>[x=1:3, y=1:3], x * y)"
+
+
+@pytest.fixture
+def plugin(folder):
+    headers = subprocess.check_output([PG_CONFIG, "--includedir-server"], text=True).strip() + "/extension"
+    path = folder / "example.so"
+    subprocess.run(["g++", "-std=c++20", "-shared", "-fPIC", "-I", headers, SOURCE, "-o", path], check=True)
+    return str(path)
+
+
+def rows(db, statement):
+    return db.execute(f"SELECT * FROM afl($${statement}$$)").fetchall()
+
+
+def test_a_plugin_serves_every_new_connection_until_it_is_unloaded(db, plugin):
+    db.execute("SELECT afl_exec('load_library($1)', %s::text)", [plugin])
+    with psycopg.connect(dbname=db.info.dbname, autocommit=True) as other:
+        assert rows(other, f"diagonal({MATRIX})") == [(1, 1), (2, 4), (3, 9)]
+        assert rows(other, f"slice(aggregate({MATRIX}, hmean(v), x), x, 2)") == [(0, pytest.approx(36 / 11))]
+        assert rows(other, "build(<c:double>[i=0:0], celsius(300 + i))") == [(0, pytest.approx(26.85))]
+        assert plugin in [name for _, name in rows(other, "list('libraries')")]
+        with pytest.raises(psycopg.errors.ExternalRoutineException, match="celsius: nothing is colder"):
+            rows(other, "build(<c:double>[i=0:999999], celsius(500000 - i))")
+        with pytest.raises(psycopg.errors.ExternalRoutineException, match="matrix of doubles"):
+            rows(other, "diagonal(build(<v:double>[x=1:3], x))")
+
+    db.execute("SELECT afl_exec('unload_library($1)', %s::text)", [plugin])
+    with psycopg.connect(dbname=db.info.dbname) as other, pytest.raises(psycopg.errors.UndefinedFunction):
+        rows(other, f"diagonal({MATRIX})")
+
+
+def test_a_missing_plugin_and_an_ordinary_role_are_refused(db):
+    with pytest.raises(psycopg.errors.UndefinedFile):
+        db.execute("SELECT afl_exec($$load_library('no_such_plugin')$$)")
+    assert db.execute("SHOW scidb.libraries").fetchall() == [("",)]
+    db.execute("SET ROLE pg_monitor")
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        db.execute("SELECT afl_exec($$load_library('example')$$)")
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        db.execute("SET scidb.libraries = 'example'")
