@@ -100,22 +100,22 @@ struct Moments : Rule<Moments, double, 4> {
   }
 };
 
-SCIDB_SIMD bool mark_fewer(const double* counts, double least, uint8_t* __restrict missing, size_t size) {
-  uint8_t any = 0;
-  for (size_t i = 0; i < size; ++i) any |= missing[i] = counts[i] < least;
+SCIDB_SIMD bool any_fewer(const double* counts, double least, size_t size) {
+  int64_t any = 0;
+  for (size_t i = 0; i < size; ++i) any |= counts[i] < least ? -1 : 0;
   return any != 0;
-}
-
-Column null_where_fewer(Column column, const double* counts, double least) {
-  if (!counts) return column;
-  column.missing = Buffer::allocate(column.size);
-  if (!mark_fewer(counts, least, column.missing_bytes(), column.size)) column.missing = {};
-  return column;
 }
 
 template <class T, class Compute>
 SCIDB_SIMD void fill(T* __restrict out, size_t size, Compute compute) {
   for (size_t i = 0; i < size; ++i) out[i] = compute(i);
+}
+
+Column null_where_fewer(Column column, const double* counts, double least) {
+  if (!counts || !any_fewer(counts, least, column.size)) return column;
+  column.missing = Buffer::allocate(column.size);
+  fill(column.missing_bytes(), column.size, [=](size_t i) { return counts[i] < least; });
+  return column;
 }
 
 template <class Compute>
@@ -180,10 +180,31 @@ const Fold& floating_fold(FoldKind kind) {
   return folds.at(static_cast<size_t>(kind) - static_cast<size_t>(FoldKind::Sum));
 }
 
+// Counts in bytes, of which a vector holds eight times as many.
+SCIDB_SIMD void count_rows(Planes counts, Values values, size_t width, size_t rows, size_t stride) {
+  constexpr size_t most_rows = 255;
+  std::array<uint8_t, 512> kept;
+  for (size_t first = 0; first < width; first += kept.size()) {
+    const size_t length = std::min(kept.size(), width - first);
+    for (size_t row = 0; row < rows;) {
+      std::fill_n(kept.begin(), length, 0);
+      for (const size_t end = std::min(rows, row + most_rows); row < end; ++row) {
+        const uint8_t* skip = values.skip + row * stride + first;
+        for (size_t i = 0; i < length; ++i) kept[i] += skip[i] == 0;
+      }
+      for (size_t i = 0; i < length; ++i) counts.data[first + i] += kept[i];
+    }
+  }
+}
+
 Fold counting_fold() {
   Fold fold = make_fold<Sum, folding::Ones>(finish_count);
   fold.add_run = [](Planes state, Values values, size_t size) {
     *state.data += static_cast<double>(count_zeros(values.skip, size));
+  };
+  fold.add_rows = [](Planes counts, Values values, size_t width, size_t rows, size_t stride) {
+    if (values.skip) return count_rows(counts, values, width, rows, stride);
+    std::for_each_n(counts.data, width, [=](double& count) { count += static_cast<double>(rows); });
   };
   return fold;
 }

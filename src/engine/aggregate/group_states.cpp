@@ -54,10 +54,10 @@ class FoldColumn {
     size_t line_size = 0;
     for (const Stripe& stripe : stripes) {
       const Values first = values + stripe.first;
-      if (!values.data && !values.skip) {
-        count_all(stripe);
-      } else if (stripe.block == 1) {
+      if (stripe.block == 1) {
         fold_->add_rows(planes() + stripe.group, first, stripe.width, stripe.rows, stripe.stride);
+      } else if (!values.data && !values.skip) {
+        count_all(stripe);
       } else if (std::min(stripe.block, stripe.width) >= 16 * stripe.rows) {
         for (size_t row = 0; row < stripe.rows; ++row) {
           for_each_block(stripe, [&](size_t group, size_t cell, size_t count) {
@@ -81,12 +81,7 @@ class FoldColumn {
   void count_all(const Stripe& stripe) const {
     double* counts = planes().data;
     const auto rows = static_cast<double>(stripe.rows);
-    if (stripe.block == 1) {
-      std::for_each_n(counts + stripe.group, stripe.width, [=](double& count) { count += rows; });
-    } else {
-      for_each_block(stripe,
-                     [=](size_t group, size_t, size_t cells) { counts[group] += rows * static_cast<double>(cells); });
-    }
+    for_each_block(stripe, [=](size_t group, size_t, size_t cells) { counts[group] += rows * static_cast<double>(cells); });
   }
 
   const Fold* fold_;

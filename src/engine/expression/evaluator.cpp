@@ -76,12 +76,20 @@ SCIDB_SIMD void combine_truths(Operand left, Operand right, uint8_t decisive, ui
   }
 }
 
+struct Needs {
+  size_t slots = 0, calls = 0;
+  std::vector<size_t> attributes;
+};
+
 class Compiler {
  public:
   Step compile(const Expression& expression) {
     Step step{&expression};
     if (expression.kind == Kind::Constant) step.constant = Column::repeat(expression.constant, vector_size);
+    const bool is_known = std::find(needs.attributes.begin(), needs.attributes.end(), expression.place) != needs.attributes.end();
+    if (expression.kind == Kind::Attribute && !is_known) needs.attributes.push_back(expression.place);
     if (is_leaf(step)) return step;
+    needs.calls += expression.kind == Kind::Call;
     if (expression.arguments.size() > most_arguments) {
       throw error(sqlstate::limit_exceeded, "a function can take at most {} arguments", most_arguments);
     }
@@ -99,30 +107,60 @@ class Compiler {
     }
     return step;
   }
-  size_t slot_count() const { return slot_count_; }
+
+  Needs needs;
 
  private:
   static bool is_leaf(const Step& step) { return step.expression->kind < Kind::Call; }
   size_t acquire() {
-    if (free_.empty()) return slot_count_++;
+    if (free_.empty()) return needs.slots++;
     const size_t slot = free_.back();
     free_.pop_back();
     return slot;
   }
 
   std::vector<size_t> free_;
-  size_t slot_count_ = 0;
+};
+
+// Asks for the inputs of the next vector a few cache lines after each step, so that memory is busy while we compute.
+class ReadAhead {
+ public:
+  void add_input(const Column& column) { inputs_.push_back({column.data<char>(), width_of(column.type)}); }
+  void start(size_t first_row, size_t steps) {
+    next_row_ = first_row;
+    rows_per_step_ = (vector_size / std::max<size_t>(steps, 1) + 15) & ~size_t{15};
+    end_row_ = first_row + vector_size;
+  }
+  // It may run past a column's end: that does no harm, and the next piece of a chunk usually lies there.
+  void step() {
+    constexpr size_t line = 64;
+    const size_t first = std::exchange(next_row_, std::min(next_row_ + rows_per_step_, end_row_));
+    for (const auto& [data, width] : inputs_) {
+      const auto start = reinterpret_cast<uintptr_t>(data);
+      for (size_t at = first * width; at < next_row_ * width; at += line) __builtin_prefetch(reinterpret_cast<void*>(start + at), 0, 2);
+    }
+  }
+
+ private:
+  std::vector<std::pair<const char*, size_t>> inputs_;
+  size_t next_row_ = 0, end_row_ = 0, rows_per_step_ = 0;
 };
 
 // One pass of a program over a tile.
 class Pass {
  public:
-  Pass(const Tile& tile, size_t slot_count, TextArena& text)
-      : tile_(tile), slots_(Buffer::allocate(slot_count, sizeof(Slot))), text_(text) {}
+  Pass(const Tile& tile, const Needs& needs, TextArena& text)
+      : tile_(tile), slots_(Buffer::allocate(needs.slots, sizeof(Slot))), text_(text), calls_(needs.calls) {
+    for (const size_t attribute : needs.attributes) {
+      text.keep(tile.columns[attribute].text);
+      read_ahead_.add_input(tile.columns[attribute]);
+    }
+  }
 
   void move_to(size_t first) {
     first_ = first;
     size_ = std::min(vector_size, tile_.size - first);
+    read_ahead_.start(first + vector_size, calls_);
   }
   size_t size() const { return size_; }
 
@@ -142,8 +180,7 @@ class Pass {
   }
 
  private:
-  Operand current(const Column& column) {
-    if (first_ == 0) text_.keep(column.text);
+  Operand current(const Column& column) const {
     return {column.data<char>() + first_ * width_of(column.type),
             column.missing ? column.missing_bytes() + first_ : nullptr};
   }
@@ -185,6 +222,7 @@ class Pass {
     }
     // A kernel may leave skipped rows alone, and a string there must be safe to read.
     if (is_bytes(function.result)) std::fill_n(static_cast<std::string_view*>(out), size_, std::string_view());
+    read_ahead_.step();
     function.kernel({size_, values.data(), masks.data(), skip, out, slot.missing.data(), &text_, function.state.get()});
     return {out, function.nulls == Nulls::Custom && !function.never_null ? slot.missing.data() : missing};
   }
@@ -228,6 +266,8 @@ class Pass {
   const Tile& tile_;
   Buffer slots_;
   TextArena& text_;
+  size_t calls_;
+  ReadAhead read_ahead_;
   std::vector<Column> coordinates_;
   size_t first_ = 0, size_ = 0;
 };
@@ -237,13 +277,13 @@ class Pass {
 struct Evaluator::Program {
   ExpressionPtr expression;
   Step root;
-  size_t slot_count;
+  Needs needs;
 };
 
 Evaluator::Evaluator(ExpressionPtr expression) {
   Compiler compiler;
   Step root = compiler.compile(*expression);
-  program_ = std::make_shared<const Program>(Program{std::move(expression), std::move(root), compiler.slot_count()});
+  program_ = std::make_shared<const Program>(Program{std::move(expression), std::move(root), compiler.needs});
 }
 
 Column Evaluator::evaluate(const Tile& tile) const {
@@ -255,7 +295,7 @@ Column Evaluator::evaluate(const Tile& tile) const {
   Column result = Column::allocate(expression.type.id, tile.size);
   const size_t width = width_of(result.type);
   TextArena text;
-  Pass pass(tile, program_->slot_count, text);
+  Pass pass(tile, program_->needs, text);
   for (size_t first = 0; first < tile.size; first += vector_size) {
     // A long expression can take milliseconds for one vector.
     if (first % (16 * vector_size) == 0 || expression.size > 16) checkpoint();

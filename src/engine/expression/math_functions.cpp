@@ -3,6 +3,18 @@
 
 #include "engine/expression/kernels.h"
 
+#if defined(__x86_64__) && defined(__GLIBC__)
+#define SCIDB_VECTOR_MATH
+// The C library's functions of four doubles, which are within 4 units in the last place.
+using FourDoubles [[gnu::vector_size(32)]] = double;
+extern "C" {
+FourDoubles sin_of_four(FourDoubles) __asm__("_ZGVdN4v_sin");
+FourDoubles cos_of_four(FourDoubles) __asm__("_ZGVdN4v_cos");
+FourDoubles exp_of_four(FourDoubles) __asm__("_ZGVdN4v_exp");
+FourDoubles log_of_four(FourDoubles) __asm__("_ZGVdN4v_log");
+}
+#endif
+
 namespace scidb {
 namespace {
 
@@ -124,6 +136,37 @@ void add_unary(FunctionList& list, std::string_view name) {
   list.add(name, {real}, real, row_kernel<function>);
 }
 
+#ifdef SCIDB_VECTOR_MATH
+// The last few values take the same way as the others, so that a result does not depend on its place in a chunk.
+template <FourDoubles (*function)(FourDoubles)>
+[[gnu::target("avx2")]] void four_at_a_time(const KernelCall& call) {
+  const auto* in = call.argument<double>(0);
+  auto* out = call.result<double>();
+  size_t i = 0;
+  for (; i + 4 <= call.size; i += 4) {
+    const FourDoubles results = function(FourDoubles{in[i], in[i + 1], in[i + 2], in[i + 3]});
+    for (size_t lane = 0; lane < 4; ++lane) out[i + lane] = results[lane];
+  }
+  for (; i < call.size; ++i) out[i] = function(FourDoubles{in[i], 1, 1, 1})[0];
+}
+#endif
+
+void add_common_transcendentals(FunctionList& list) {
+#ifdef SCIDB_VECTOR_MATH
+  if (__builtin_cpu_supports("avx2")) {
+    list.add_simd("sin", {real}, real, four_at_a_time<sin_of_four>);
+    list.add_simd("cos", {real}, real, four_at_a_time<cos_of_four>);
+    list.add_simd("exp", {real}, real, four_at_a_time<exp_of_four>);
+    list.add_simd("log", {real}, real, four_at_a_time<log_of_four>);
+    return;
+  }
+#endif
+  add_unary<::sin>(list, "sin");
+  add_unary<::cos>(list, "cos");
+  add_unary<::exp>(list, "exp");
+  add_unary<::log>(list, "log");
+}
+
 template <bool greatest>
 void add_extreme(FunctionList& list, std::string_view name) {
   const auto add = [&]<class T>(T, TypeId type) {
@@ -147,14 +190,11 @@ void add_math_functions(FunctionList& list) {
   list.add("floor", {real}, TypeId::Int64, checked_kernel<Rounding<false>, int64_t, double>);
   list.add("ceil", {real}, TypeId::Int64, checked_kernel<Rounding<true>, int64_t, double>);
   list.add_simd("is_nan", {real}, TypeId::Bool, simd_kernel<IsNan, uint8_t, double>);
-  add_unary<::sin>(list, "sin");
-  add_unary<::cos>(list, "cos");
+  add_common_transcendentals(list);
   add_unary<::tan>(list, "tan");
   add_unary<::asin>(list, "asin");
   add_unary<::acos>(list, "acos");
   add_unary<::atan>(list, "atan");
-  add_unary<::exp>(list, "exp");
-  add_unary<::log>(list, "log");
   add_unary<::log10>(list, "log10");
   list.add("pow", {real, real}, real, row_kernel<power>);
   list.add("atan2", {real, real}, real, row_kernel<angle>);

@@ -108,15 +108,18 @@ class Limits {
 };
 
 // Returns whether any row is kept, and whether any is not.
-SCIDB_SIMD std::pair<bool, bool> mark_dropped(const uint8_t* truth, const uint8_t* skip, uint8_t* __restrict out,
-                                              size_t size) {
+SCIDB_SIMD std::pair<bool, bool> mark_dropped(const uint8_t* truth, const uint8_t* skip, uint8_t* __restrict out, size_t size) {
   uint8_t all = 1;
   uint8_t any = 0;
-  for (size_t i = 0; i < size; ++i) {
-    out[i] = (truth[i] == 0) | (skip && skip[i] != 0);
-    all &= out[i];
-    any |= out[i];
-  }
+  const auto mark = [&](auto is_skipped) {
+    for (size_t i = 0; i < size; ++i) {
+      const uint8_t dropped = (truth[i] == 0) | is_skipped(i);
+      out[i] = dropped;
+      all &= dropped;
+      any |= dropped;
+    }
+  };
+  skip ? mark([=](size_t i) { return skip[i] != 0; }) : mark([](size_t) { return false; });
   return {all == 0, any != 0};
 }
 
