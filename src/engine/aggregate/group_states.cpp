@@ -81,7 +81,8 @@ class FoldColumn {
   void count_all(const Stripe& stripe) const {
     double* counts = planes().data;
     const auto rows = static_cast<double>(stripe.rows);
-    for_each_block(stripe, [=](size_t group, size_t, size_t cells) { counts[group] += rows * static_cast<double>(cells); });
+    for_each_block(stripe,
+                   [=](size_t group, size_t, size_t cells) { counts[group] += rows * static_cast<double>(cells); });
   }
 
   const Fold* fold_;

@@ -86,7 +86,8 @@ class Compiler {
   Step compile(const Expression& expression) {
     Step step{&expression};
     if (expression.kind == Kind::Constant) step.constant = Column::repeat(expression.constant, vector_size);
-    const bool is_known = std::find(needs.attributes.begin(), needs.attributes.end(), expression.place) != needs.attributes.end();
+    const bool is_known =
+        std::find(needs.attributes.begin(), needs.attributes.end(), expression.place) != needs.attributes.end();
     if (expression.kind == Kind::Attribute && !is_known) needs.attributes.push_back(expression.place);
     if (is_leaf(step)) return step;
     needs.calls += expression.kind == Kind::Call;
@@ -137,7 +138,8 @@ class ReadAhead {
     const size_t first = std::exchange(next_row_, std::min(next_row_ + rows_per_step_, end_row_));
     for (const auto& [data, width] : inputs_) {
       const auto start = reinterpret_cast<uintptr_t>(data);
-      for (size_t at = first * width; at < next_row_ * width; at += line) __builtin_prefetch(reinterpret_cast<void*>(start + at), 0, 2);
+      for (size_t at = first * width; at < next_row_ * width; at += line)
+        __builtin_prefetch(reinterpret_cast<void*>(start + at), 0, 2);
     }
   }
 
