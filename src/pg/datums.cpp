@@ -5,6 +5,7 @@
 
 #include "array/calendar.h"
 #include "array/text.h"
+#include "engine/runtime.h"
 #include "pg/datums.h"
 
 extern "C" {
@@ -28,6 +29,7 @@ namespace {
 constexpr int32_t epoch_days = POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE;
 constexpr int64_t epoch_microseconds = epoch_days * microseconds_per_day;
 
+constexpr size_t rows_between_checkpoints = 4096;
 constexpr size_t most_varlena_bytes = MaxAllocSize - VARHDRSZ;
 
 Error too_long() {
@@ -159,6 +161,7 @@ void convert_all(const Column& column, Datum* values, Convert convert) {
 template <class T, class Convert>
 void convert_present(const Column& column, Datum* values, Convert convert) {
   for (size_t row = 0; row < column.size; ++row) {
+    if ((row + 1) % rows_between_checkpoints == 0) checkpoint();
     values[row] = column.is_missing(row) ? Datum{0} : convert(column.data<T>()[row]);
   }
 }
@@ -172,6 +175,7 @@ template <class T, class Convert>
 Column build_column(TypeId type, std::span<const Datum> values, const bool* nulls, Convert convert) {
   ColumnBuilder builder(type, values.size());
   for (size_t row = 0; row < values.size(); ++row) {
+    if ((row + 1) % rows_between_checkpoints == 0) checkpoint();
     if (nulls[row]) {
       builder.push_missing();
     } else {

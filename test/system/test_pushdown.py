@@ -134,7 +134,9 @@ class Writer:
         count = self.random.randint(1, 2)
         keys, places = ", ".join(self.random.sample(self.words["key"], count)), "1, 2" if count == 2 else "1"
         having = "HAVING count(*) > 2" if kind == 3 else ""
-        return f"SELECT {keys}, {self.aggregates()} FROM SOURCE {self.where()} GROUP BY {keys} {having} ORDER BY {places}"
+        return (
+            f"SELECT {keys}, {self.aggregates()} FROM SOURCE {self.where()} GROUP BY {keys} {having} ORDER BY {places}"
+        )
 
 
 def outcome(db, query):
@@ -174,6 +176,30 @@ def test_random_queries(db, script, words, odd_values):
     for seed in range(250):
         db.execute(f"SET scidb.threads = {1 + seed % 3}")
         assert_same(db, Writer(words, seed).query(), "afl('scan(cells)')" if seed % 4 == 0 else "cells")
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "extract(month FROM time), site, lat",
+        "lat, nullif(extract(year FROM time), 2000), site",
+        "upper(site), date_trunc('month', time), lat",
+        "extract(month FROM time), site, length(site)",
+    ],
+)
+def test_groups_of_runs(db, keys):
+    load(db, CUBE)
+    for where in ["true", "f > 40", "lat > 0 AND time > '2000-05-05'", "f > 1000"]:
+        query = f"SELECT {keys}, count(*), avg(f), sum(n), var_pop(f) FROM SOURCE WHERE {where} GROUP BY {keys}"
+        assert_same(db, query + " ORDER BY 1, 2, 3")
+
+
+def test_groups_of_runs_over_several_chunks(db):
+    cube = "build(<v:int64>[t=0:69, x=-20:69, y=0:79], (t * 31 + x * x + y * 7) % 101)"
+    db.execute("SELECT afl(%s::text)", [f"store(filter({cube}, iif(x < 0, v = 1, v > 3)), cells)"])
+    db.execute("CREATE TABLE heap AS SELECT * FROM cells")
+    assert_same(db, "SELECT t % 3, y, x, sum(v) FROM SOURCE GROUP BY 1, 2, 3 ORDER BY 1, 2, 3")
+    assert_same(db, "SELECT t % 3, x / 8, sum(v) FROM SOURCE GROUP BY 1, 2 ORDER BY 1, 2")
 
 
 def test_lookups_for_a_join(db):
@@ -223,7 +249,9 @@ def test_extremes(db, type_name, values):
 def test_many_groups_in_little_memory(db):
     db.execute("SELECT afl('store(build(<v:int64>[i=0:299999], i * 7 % 200003), cells)')")
     db.execute("CREATE TABLE heap AS SELECT * FROM cells; SET scidb.work_mem = '16MB'")
-    assert_same(db, "SELECT count(*), sum(v * n), sum(s) FROM (SELECT v, count(*) n, sum(i) s FROM SOURCE GROUP BY v) g")
+    assert_same(
+        db, "SELECT count(*), sum(v * n), sum(s) FROM (SELECT v, count(*) n, sum(i) s FROM SOURCE GROUP BY v) g"
+    )
 
 
 def test_random_writes(db):

@@ -1,5 +1,6 @@
 """What needs a driver or a second connection: parameters, progress, cancelling, and DDL beside afl()."""
 
+import subprocess
 import threading
 import time
 import uuid
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from cluster import BIN
 
 ENDLESS = "filter(build(<v:double>[x=0:99999, y=0:99999], sin(x * y)), v > 1)"
 
@@ -56,6 +58,23 @@ def test_binary_copy_of_values_and_of_damaged_ones(db):
     for length in (0, 1, 17, len(image) - 1):
         with pytest.raises(psycopg.errors.InvalidBinaryRepresentation):
             copy_in(image[:length])
+
+
+def test_views_over_afl_survive_a_parallel_restore(db, new_database, tmp_path):
+    db.execute("""
+        SELECT afl('store(build(<v:int64>[i=0:3], i), a)');
+        CREATE TABLE scenes (image scidb_array CHECK (cardinality(scidb.regrid(image, 2, 'sum(v)')::int[]) = 1));
+        INSERT INTO scenes VALUES (ARRAY[1, 2]);
+        CREATE VIEW halves AS SELECT t.* FROM afl('regrid(a, 2, sum(v))') WITH ORDINALITY AS t(half);
+        CREATE MATERIALIZED VIEW total AS SELECT sum(v) FROM afl('scan(a)');
+        ALTER FOREIGN TABLE a RENAME TO b
+    """)
+    restored = new_database()
+    subprocess.run([BIN / "pg_dump", "-Fc", "-f", tmp_path / "dump", db.info.dbname], check=True)
+    subprocess.run([BIN / "pg_restore", "-j4", "--exit-on-error", "-d", restored, tmp_path / "dump"], check=True)
+    with psycopg.connect(dbname=restored) as copy:
+        assert copy.execute("TABLE halves").fetchall() == [(0, 1, 1), (1, 5, 2)]
+        assert copy.execute("SELECT sum, image::int[] FROM total, scenes").fetchall() == [(6, [1, 2])]
 
 
 def test_progress_shows_a_role_only_what_it_may_watch(db):

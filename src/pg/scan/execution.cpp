@@ -159,7 +159,8 @@ class ArrayScan {
     if (plan_.sort_keys)
       return cursor_.start(given_rows(top_cells(*cells, fields(translate), keys(translate), plan_.limit)));
     const auto order = plan_.row_major ? TileReader::Order::RowMajor : TileReader::Order::Any;
-    cursor_.start(read_cells(cells, fields(translate), order));
+    RowSourcePtr few = !call() && runs_ > 1 ? read_few_cells(*cells, fields(translate)) : nullptr;
+    cursor_.start(few ? std::move(few) : read_cells(cells, fields(translate), order));
   }
 
   std::vector<Field> fields(const Translator& translate) const {

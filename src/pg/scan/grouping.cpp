@@ -1,14 +1,12 @@
 #include <algorithm>
-#include <deque>
 
 #include "array/labels.h"
-#include "engine/aggregate/group_states.h"
 #include "engine/collect/by_value.h"
-#include "engine/collect/key_table.h"
 #include "engine/expression/functions.h"
 #include "engine/nodes/nodes.h"
 #include "pg/scan/aggregates.h"
 #include "pg/scan/grouping.h"
+#include "pg/scan/run_grouping.h"
 
 namespace scidb::pg {
 namespace {
@@ -99,14 +97,16 @@ class StoredRows final : public RowSource {
 
   std::optional<Rows> next() override {
     if (next_ == rows_->batch_count()) return std::nullopt;
-    Batch batch = rows_->batch(next_);
-    rows_->drop(next_++);
-    return Rows{row_count(batch), std::move(batch)};
+    const size_t left = rows_->start(next_ + 1) - rows_->start(next_) - taken_, count = std::min(left, piece_rows);
+    Rows piece{count, rows_->batch(next_, taken_, count)};
+    taken_ = count == left ? 0 : taken_ + count;
+    if (count == left) rows_->drop(next_++);
+    return piece;
   }
 
  private:
   std::shared_ptr<RowSet> rows_;
-  size_t next_ = 0;
+  size_t next_ = 0, taken_ = 0;  // a batch, and how many of its rows
 };
 
 // The dimension that a key is, if each of its positions is a group of its own.
@@ -136,107 +136,6 @@ RowSourcePtr group_by_dimensions(const NodePtr& cells, const std::vector<size_t>
                     TileReader::Order::RowMajor);
 }
 
-// How many of the first dimensions decide the value. One more than there are, if an attribute does.
-size_t leading_dimensions(const Expression& key, size_t rank) {
-  size_t count = key.kind == Expression::Kind::Attribute    ? rank + 1
-                 : key.kind == Expression::Kind::Coordinate ? key.place + 1
-                                                            : 0;
-  for (const ExpressionPtr& argument : key.arguments) count = std::max(count, leading_dimensions(*argument, rank));
-  return count;
-}
-
-// For keys that only the first dimensions decide, such as the month in a cube over time: each run of cells in the
-// other dimensions is looked up once, and folded as a whole.
-class RunGroups {
- public:
-  RunGroups(const std::vector<Evaluator>& keys, size_t leading, const AggregateList& aggregates)
-      : keys_(keys), leading_(leading), states_(aggregates) {}
-
-  void add(const Tile& tile) {
-    if (tile.is_sparse()) return states_.add(tile, number(tile));
-    Box first_cells = tile.box;
-    for (size_t axis = leading_; axis < first_cells.size(); ++axis) first_cells[axis].high = first_cells[axis].low;
-    Tile runs = Tile::dense(std::move(first_cells));
-    const size_t length = tile.size / runs.size;
-    if (tile.absent) runs.absent = Buffer::allocate(runs.size);
-    for (size_t run = 0; tile.absent && run < runs.size; ++run) {
-      runs.absent_bytes()[run] = count_zeros(tile.absent_bytes() + run * length, length) == 0;
-    }
-    const Vector<Row> groups = number(runs);
-    if (states_.size() == 0) return;
-    std::vector<Stripe> stripes(runs.size);
-    for (size_t run = 0; run < runs.size; ++run) {
-      // An empty run adds nothing to whichever group it is given to.
-      stripes[run] = {run * length, 1, 0, length, groups[run] == no_row ? 0 : groups[run], length, 0};
-    }
-    states_.add(tile, stripes);
-  }
-
-  void merge(const RunGroups& later) {
-    if (!later.found_.empty()) states_.merge(later.states_, number(concatenate(later.found_)));
-  }
-
-  Rows finish() {
-    if (found_.empty()) return {};
-    Rows rows{states_.size(), concatenate(found_)};
-    for (Column& column : states_.finish()) rows.columns.push_back(std::move(column));
-    return rows;
-  }
-
- private:
-  Vector<Row> number(const Tile& tile) {
-    Batch keys;
-    keys.reserve(keys_.size());
-    for (const Evaluator& key : keys_) keys.push_back(key.evaluate(tile));
-    keys.front().missing = tile.absent;
-    return number(keys);
-  }
-
-  Vector<Row> number(const Batch& keys) {
-    Vector<Row> firsts;
-    Vector<Row> groups = table_.insert(keys, &firsts);
-    if (!firsts.empty()) found_.push_back(take_detached(keys, firsts));
-    states_.resize(table_.size());
-    return groups;
-  }
-
-  const std::vector<Evaluator>& keys_;
-  size_t leading_;
-  KeyTable table_;
-  std::vector<Batch> found_;
-  GroupStates states_;
-};
-
-constexpr size_t run_lanes = 8;
-
-// How many dimensions the keys read, if runs pay and there cannot be too many groups for memory.
-std::optional<size_t> run_dimensions(const Schema& schema, const Keys& keys, size_t part_count) {
-  size_t leading = 0;
-  for (const ExpressionPtr& key : keys.expressions())
-    leading = std::max(leading, leading_dimensions(*key, schema.rank()));
-  if (leading >= schema.rank()) return std::nullopt;
-  Box deciding = schema.box();
-  deciding.resize(leading);
-  constexpr size_t state_bytes = 64;
-  const size_t group_bytes = run_lanes * state_bytes * (keys.expressions().size() + part_count);
-  return volume(deciding) * static_cast<double>(group_bytes) < static_cast<double>(memory_limit()) / 2
-             ? std::optional(leading)
-             : std::nullopt;
-}
-
-Rows group_runs(Node& cells, const Keys& keys, size_t leading, std::vector<Aggregate> parts) {
-  const AggregateList aggregates(std::move(parts));
-  const std::vector<Evaluator> evaluators(keys.expressions().begin(), keys.expressions().end());
-  Request request = request_for_fields(cells.schema(), {});
-  aggregates.mark_attributes(request.attributes);
-  std::deque<RunGroups> lanes;
-  while (lanes.size() < run_lanes) lanes.emplace_back(evaluators, leading, aggregates);
-  for_each_tile_in_lanes(cells, cells.open(std::move(request)), lanes.size(),
-                         [&](size_t lane, const Tile& tile) { lanes[lane].add(tile); });
-  for (size_t lane = 1; lane < lanes.size(); ++lane) lanes.front().merge(lanes[lane]);
-  return lanes.front().finish();
-}
-
 // Several of the engine's aggregates may read one argument, which is then computed beforehand and so only once.
 std::pair<NodePtr, Aggregation> with_arguments_computed(const NodePtr& cells, const std::vector<Term>& aggregates,
                                                         const Translator& translate) {
@@ -256,12 +155,15 @@ RowSourcePtr group_cells(const NodePtr& cells, const List* outputs, const Transl
   Keys keys;
   std::vector<Term> aggregates;
   std::vector<size_t> dimensions;
+  std::vector<std::optional<size_t>> key_dimensions;
   for (const Term output : Each<Term>(outputs)) {
     if (output.kind() == Kind::Aggregate) {
       aggregates.push_back(output);
     } else if (output.kind() != Kind::Unused) {
       keys.add(translate(output));
-      if (const auto dimension = dimension_of_key(output, translate)) dimensions.push_back(*dimension);
+      const std::optional<size_t> dimension = dimension_of_key(output, translate);
+      key_dimensions.resize(keys.expressions().size(), dimension);
+      if (dimension) dimensions.push_back(*dimension);
     }
   }
   const auto [arguments, of_arguments] = with_arguments_computed(cells, aggregates, translate);
@@ -269,9 +171,8 @@ RowSourcePtr group_cells(const NodePtr& cells, const List* outputs, const Transl
     return std::make_unique<GroupRows>(group_by_dimensions(arguments, dimensions, of_arguments.parts()), keys,
                                        of_arguments);
   }
-  if (const auto leading = run_dimensions(cells->schema(), keys, of_arguments.parts().size())) {
-    return std::make_unique<GroupRows>(given_rows(group_runs(*arguments, keys, *leading, of_arguments.parts())), keys,
-                                       of_arguments);
+  if (auto rows = group_runs(*arguments, keys.expressions(), key_dimensions, of_arguments.parts())) {
+    return std::make_unique<GroupRows>(std::make_unique<StoredRows>(std::move(rows)), keys, of_arguments);
   }
   const Aggregation of_cells(aggregates, translate);
   return std::make_unique<GroupRows>(

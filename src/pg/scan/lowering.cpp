@@ -281,7 +281,8 @@ Term Lowering::membership(const ScalarArrayOpExpr* test, bool guarded) {
   }
 
   constexpr int most_elements = 32;
-  if (!IsA(set, Const) || castNode(Const, set)->constisnull) return {};
+  // The chain repeats what is tested, so that must be a column or a cast of one.
+  if (!IsA(set, Const) || castNode(Const, set)->constisnull || survey_of(tested, relation_).nodes > 2) return {};
   ArrayType* array = DatumGetArrayTypeP(castNode(Const, set)->constvalue);
   if (ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)) > most_elements) return {};
   ArrayIterator elements = array_create_iterator(array, 0, nullptr);

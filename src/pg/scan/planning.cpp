@@ -31,6 +31,8 @@ constexpr Cost cell_cost = 0.0001;
 // A lookup reads whole chunks for a few of their cells.
 constexpr Cost looked_up_cell_cost = 0.02;
 constexpr double most_top_rows = 100'000;
+// The engine tests them as one expression, whose depth is limited.
+constexpr int most_conditions = 64;
 
 // The first of a path's private list.
 enum class PathKind { AnyOrder, RowMajor, Top, Grouped };
@@ -63,7 +65,8 @@ class Draft {
 // that can neither fail nor leak a value, since it may be there to guard them.
 void push_conditions(Draft& draft, const List* clauses) {
   for (RestrictInfo* clause : Each<RestrictInfo*>(clauses)) {
-    const bool may_go_ahead = draft.local_quals == NIL || !contain_leaked_vars(node_of(clause->clause));
+    const bool may_go_ahead = list_length(draft.pushed_quals) < most_conditions &&
+                              (draft.local_quals == NIL || !contain_leaked_vars(node_of(clause->clause)));
     if (const Term term = may_go_ahead ? draft.lowering.expression(clause->clause) : Term()) {
       draft.plan.conditions = lappend(draft.plan.conditions, term.list());
       draft.pushed_quals = lappend(draft.pushed_quals, clause->clause);
@@ -193,12 +196,22 @@ List* lookup_partners(PlannerInfo* root, RelOptInfo* relation) {
   return everyone ? lappend(partners, everyone) : NIL;
 }
 
+// Keeping a lookup's rows costs more than making them again, but the planner expects repeats among the keys. These
+// operators serve only to decide on a Memoize node.
+void forbid_memoizing(const ParamPathInfo* parameters) {
+  for (RestrictInfo* clause : Each<RestrictInfo*>(parameters->ppi_clauses)) {
+    clause->left_hasheqoperator = clause->right_hasheqoperator = InvalidOid;
+  }
+}
+
 void add_lookup_paths(PlannerInfo* root, RelOptInfo* relation) {
   List* tried = NIL;
   for (Relids partners : Each<Relids>(lookup_partners(root, relation))) {
     ParamPathInfo* parameters = get_baserel_parampathinfo(root, relation, partners);
     if (list_member_ptr(tried, parameters)) continue;
     tried = lappend(tried, parameters);
+    constexpr double most_memoized_rows = 100;
+    if (parameters->ppi_rows > most_memoized_rows) forbid_memoizing(parameters);
     Path* path = new_path(relation, relation, PathKind::RowMajor, parameters->ppi_rows);
     path->param_info = parameters;
     const double cells =

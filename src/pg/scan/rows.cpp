@@ -22,6 +22,12 @@ Rows rows_of(const Schema& schema, const Tile& tile, const std::vector<Field>& f
   return rows;
 }
 
+Rows every_row(const Schema& schema, const Tile& tile, const std::vector<Field>& fields) {
+  if (tile.size == 0) return {};
+  if (tile.absent) return rows_at(schema, tile, fields, present_rows(tile));
+  return rows_of(schema, tile, fields, tile.size, [](const Column& column) { return column; });
+}
+
 class CellRows final : public RowSource {
  public:
   CellRows(NodePtr node, std::vector<Field> fields, TileReader::Order order)
@@ -38,8 +44,7 @@ class CellRows final : public RowSource {
     }
     const Tile piece = std::move(pieces_.back());
     pieces_.pop_back();
-    if (piece.absent) return rows_at(node_->schema(), piece, fields_, present_rows(piece));
-    return rows_of(node_->schema(), piece, fields_, piece.size, [](const Column& column) { return column; });
+    return every_row(node_->schema(), piece, fields_);
   }
 
  private:
@@ -85,6 +90,12 @@ Rows rows_at(const Schema& schema, const Tile& tile, const std::vector<Field>& f
 
 RowSourcePtr read_cells(NodePtr node, std::vector<Field> fields, TileReader::Order order) {
   return std::make_unique<CellRows>(std::move(node), std::move(fields), order);
+}
+
+RowSourcePtr read_few_cells(Node& node, const std::vector<Field>& fields) {
+  const Regions regions = node.open(request_for_fields(node.schema(), fields));
+  if (total_cells(regions) > chunk_cells) return nullptr;
+  return given_rows(regions.empty() ? Rows{} : every_row(node.schema(), gather(node, bounding_box(regions)), fields));
 }
 
 RowSourcePtr given_rows(Rows rows) { return std::make_unique<GivenRows>(std::move(rows)); }

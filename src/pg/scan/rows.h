@@ -39,6 +39,9 @@ Request request_for_fields(const Schema& schema, const std::vector<Field>& field
 Rows rows_at(const Schema& schema, const Tile& tile, const std::vector<Field>& fields, std::span<const Row> rows);
 
 RowSourcePtr read_cells(NodePtr node, std::vector<Field> fields, TileReader::Order order);
+// For a lookup in a stored array: all rows at once and in row-major order, without waking any thread. Null if they
+// may be many.
+RowSourcePtr read_few_cells(Node& node, const std::vector<Field>& fields);
 // Gives these rows, once.
 RowSourcePtr given_rows(Rows rows);
 
