@@ -128,21 +128,19 @@ NodePtr overall_quantiles(const Ranking& ranking, const Quantiles& quantiles, co
   for_each_batch(*ranking.input, {attribute_of(ranking.input->schema(), ranking.attribute)}, TileReader::Order::Any,
                  [&](Batch batch, uint64_t sequence) {
                    has_cells = true;
-                   batch[0].missing = unranked(batch[0]).values;
                    values.add(without_missing(std::move(batch), 1), sequence);
                  });
   values.close();
   if (!has_cells) return make_tiles(schema, {});
   const Column numbers = sequence_column(quantiles.wanted.low, quantiles.wanted.length());
-  Column found = Column::repeat(Value::null(schema.attributes[1].type.id), numbers.size);
-  if (values.size() > 0) {
+  size_t key = 0;
+  make_comparable(schema.attributes[1].type, {{{&values, &key}}});
+  const Batch picked = select_ranks(values, key, [&](int64_t count) {
     Vector<int64_t> places(numbers.size);
-    for (size_t row = 0; row < places.size(); ++row)
-      places[row] = quantiles.place_of(numbers.data<int64_t>()[row], values.size());
-    size_t key = 0;
-    make_comparable(schema.attributes[1].type, {{{&values, &key}}});
-    found = select_ranks(values, key, places)[0];
-  }
+    for (size_t row = 0; row < places.size(); ++row) places[row] = quantiles.place_of(numbers.data<int64_t>()[row], count);
+    return places;
+  });
+  const Column found = picked.empty() ? Column::repeat(Value::null(schema.attributes[1].type.id), numbers.size) : picked[0];
   return make_tiles(schema, {Tile::dense({quantiles.wanted}, {quantiles.percentages(numbers), found})});
 }
 

@@ -45,8 +45,9 @@ class Fold {
   void (*combine)(Planes out, Planes a, Planes b, size_t size);
   // Running states within blocks of `block` states that lie `step` apart, from each block's end and from its start.
   void (*scan_blocks)(Planes suffixes, Planes prefixes, Planes states, size_t size, size_t block, size_t step);
-  // Running states in place, down `rows` rows of `width` states. The first row continues from `before`.
-  void (*scan)(Planes states, Planes before, size_t rows, size_t width);
+  // Running states along the middle of [outer][length][inner], continuing from the [outer][inner] states `before`.
+  // `out` may be `states`.
+  void (*scan)(Planes out, Planes states, Planes before, size_t outer, size_t length, size_t inner);
 
   // All values into one state.
   void (*add_run)(Planes state, Values values, size_t size);

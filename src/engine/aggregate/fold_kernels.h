@@ -105,15 +105,34 @@ struct Kernels {
     }
   }
 
-  static void scan(Planes states, Planes before, size_t rows, size_t width) {
-    if (width == 1) {
-      State<Lane> state = load<Lane>(before, 0);
+  // Lines that are scanned side by side hide each other's latency.
+  template <size_t lines>
+  static void scan_lines(Planes out, Planes states, Planes before, size_t length) {
+    std::array<State<Lane>, lines> running;
+    for (size_t line = 0; line < lines; ++line) running[line] = load<Lane>(before, line);
+    for (size_t i = 0; i < length; ++i) {
 #pragma GCC unroll 4
-      for (size_t row = 0; row < rows; ++row) store(states, row, state = Rule::combine(state, load<Lane>(states, row)));
-      return;
+      for (size_t line = 0; line < lines; ++line) {
+        running[line] = Rule::combine(running[line], load<Lane>(states, line * length + i));
+        store(out, line * length + i, running[line]);
+      }
     }
-    for (size_t row = 0; row < rows; ++row, before = states, states = states + width)
-      combine(states, before, states, width);
+  }
+
+  static void scan(Planes out, Planes states, Planes before, size_t outer, size_t length, size_t inner) {
+    constexpr size_t together = Rule::planes == 1 ? 4 : 1;
+    for (size_t line = 0; line < outer; ++line) {
+      const Planes to = out + line * length * inner, from = states + line * length * inner;
+      if (inner > 1) {
+        combine(to, before + line * inner, from, inner);
+        for (size_t at = inner; at < length * inner; at += inner) combine(to + at, to + (at - inner), from + at, inner);
+      } else if (line + together <= outer) {
+        scan_lines<together>(to, from, before + line, length);
+        line += together - 1;
+      } else {
+        scan_lines<1>(to, from, before + line, length);
+      }
+    }
   }
 
   SCIDB_SIMD static void merge_blocks(Planes states, Planes others, size_t size, size_t block, size_t phase) {
@@ -269,7 +288,11 @@ struct Kernels {
     }
 
     static void add_scattered(Planes states, Values values, const Row* groups, size_t size) {
+      constexpr size_t ahead = 32;
       for (size_t i = 0; i < size; ++i) {
+        if (i + ahead < size && groups[i + ahead] != no_row) {
+          for (size_t p = 0; p < Rule::planes; ++p) __builtin_prefetch(states.data + p * states.stride + groups[i + ahead]);
+        }
         if (groups[i] == no_row || (values.skip && values.skip[i])) continue;
         const Lane x = value<Lane>(values, i);
         store(states, groups[i], Rule::settle_at_times(Rule::add(Rule::prime(load<Lane>(states, groups[i]), x), x)));

@@ -157,17 +157,38 @@ struct GroupStates::States {
         accumulator->add(arguments, groups);
         continue;
       }
-      if (!counts && arguments[0].missing) counts = cells.copy();
+      if (!counts && arguments[0].missing) counts = settled_cells().copy();
       if (counts) counts->add({{}, skip}, grouping);
       if (fold) fold->add({arguments[0], skip}, grouping);
     }
-    cells.add({{}, tile.absent}, grouping);
+    count_cells(tile, grouping);
+  }
+
+  void count_cells(const Tile& tile, std::span<const Stripe> stripes) { cells.add({{}, tile.absent}, stripes); }
+  void count_cells(const Tile& tile, std::span<const Row> groups) {
+    const auto needs_counts = [](const Aggregate& one) { return !one.make_accumulator && (!one.fold || one.fold->needs_counts); };
+    if (tile.absent || std::any_of(list.aggregates().begin(), list.aggregates().end(), needs_counts)) {
+      return cells.add({{}, tile.absent}, groups);
+    }
+    if (seen.size() <= size) seen.resize(std::max(size + 1, 2 * seen.size()));
+    uint8_t* flags = seen.data();
+    for (const Row group : groups) flags[static_cast<Row>(group + 1)] = 1;
+  }
+
+  FoldColumn& settled_cells() {
+    double* counts = cells.planes().data;
+    for (size_t group = 0; group + 1 < seen.size() && group < size; ++group) counts[group] += seen[group + 1];
+    seen.clear();
+    return cells;
   }
 
   const AggregateList& list;
   FoldColumn cells{fold_of(FoldKind::Count)};
   std::vector<AggregateState> aggregates = {};
   size_t size = 0;
+  // Where it only matters whether a group got a cell, scattered ones set a byte, which spares the cache. The first is
+  // for no_row.
+  Vector<uint8_t> seen = {};
 };
 
 GroupStates::GroupStates(const AggregateList& list, size_t groups) : states_(new States{list}) {
@@ -203,16 +224,16 @@ void GroupStates::merge(const GroupStates& other, std::span<const Row> groups) {
   for (size_t a = 0; a < states_->aggregates.size(); ++a) {
     auto& [fold, counts, accumulator] = states_->aggregates[a];
     const AggregateState& theirs = other.states_->aggregates[a];
-    if (!counts && theirs.counts) counts = states_->cells.copy();
-    if (counts) counts->merge(theirs.counts ? *theirs.counts : other.states_->cells, groups);
+    if (!counts && theirs.counts) counts = states_->settled_cells().copy();
+    if (counts) counts->merge(theirs.counts ? *theirs.counts : other.states_->settled_cells(), groups);
     if (fold) fold->merge(*theirs.fold, groups);
     if (accumulator) accumulator->merge(*theirs.accumulator, groups);
   }
-  states_->cells.merge(other.states_->cells, groups);
+  states_->cells.merge(other.states_->settled_cells(), groups);
 }
 
 Buffer GroupStates::absent() const {
-  const double* counts = states_->cells.planes().data;
+  const double* counts = states_->settled_cells().planes().data;
   if (std::find(counts, counts + size(), 0) == counts + size()) return {};
   Buffer absent = Buffer::allocate(size());
   std::transform(counts, counts + size(), absent.as<uint8_t>(), [](double count) { return count == 0; });
@@ -223,7 +244,7 @@ std::vector<Column> GroupStates::finish() {
   std::vector<Column> columns;
   for (size_t a = 0; a < states_->aggregates.size(); ++a) {
     const auto& [fold, own_counts, accumulator] = states_->aggregates[a];
-    const FoldColumn& counts = own_counts ? *own_counts : states_->cells;
+    const FoldColumn& counts = own_counts ? *own_counts : states_->settled_cells();
     if (accumulator) {
       columns.push_back(accumulator->finish());
     } else if (fold) {

@@ -56,14 +56,18 @@ SCIDB_SIMD void decode(const uint64_t* codes, size_t size, uint64_t flip, T* val
   for (size_t row = 0; row < size; ++row) values[row] = value_of<T>(codes[row] ^ flip);
 }
 
-// A bit for each of up to 64 codes.
-SCIDB_SIMD uint64_t mark_between(const uint64_t* codes, size_t size, uint64_t low, uint64_t width, size_t& below) {
-  uint64_t inside = 0, lower = 0;
+// A bit for each of up to 64 values.
+template <class T>
+SCIDB_SIMD uint64_t mark_between(const T* values, size_t size, uint64_t low, uint64_t width, Between& found) {
+  uint64_t inside = 0, below = 0, nans = 0;
   for (uint64_t bit = 0; bit < size; ++bit) {
-    inside |= static_cast<uint64_t>(codes[bit] - low <= width) << bit;
-    lower += codes[bit] < low;
+    const uint64_t code = code_of(values[bit]);
+    inside |= static_cast<uint64_t>(code - low <= width) << bit;
+    below += code < low;
+    nans += std::is_floating_point_v<T> && code == nan_code;
   }
-  below += lower;
+  found.below += below;
+  found.nans += nans;
   return inside;
 }
 
@@ -310,16 +314,17 @@ Column order_codes(const Column& column, bool descending) {
 }
 
 Between rows_between(const Column& column, uint64_t low, uint64_t width, Row* rows) {
-  constexpr size_t step = 2048;  // the codes stay in the L1 cache
+  const Column numbers = is_floating(column.type) ? column : order_codes(column);
   Between found;
-  for (size_t first = 0; first < column.size; first += step) {
-    const Column codes = order_codes(column.slice(first, std::min(step, column.size - first)));
-    for (size_t word = 0; word < codes.size; word += 64) {
-      uint64_t inside =
-          mark_between(codes.data<uint64_t>() + word, std::min<size_t>(64, codes.size - word), low, width, found.below);
-      for (; inside != 0; inside &= inside - 1) rows[found.inside++] = first + word + std::countr_zero(inside);
+  const auto search = [&]<class T>(const T* values) {
+    for (size_t first = 0; first < numbers.size; first += 64) {
+      uint64_t inside = mark_between(values + first, std::min<size_t>(64, numbers.size - first), low, width, found);
+      for (; inside != 0; inside &= inside - 1) rows[found.inside++] = first + std::countr_zero(inside);
     }
-  }
+  };
+  if (numbers.type == TypeId::Double) search(numbers.data<double>());
+  if (numbers.type == TypeId::Float) search(numbers.data<float>());
+  if (numbers.type == TypeId::UInt64) search(numbers.data<uint64_t>());
   return found;
 }
 

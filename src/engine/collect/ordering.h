@@ -18,9 +18,10 @@ void sort_words(uint64_t* words, size_t size);
 // when their codes are; for text the code only covers the first bytes.
 Column order_codes(const Column& column, bool descending = false);
 
-// Lists the rows whose order codes are from `low` to `low + width`, and counts those and the ones below.
+// Lists the rows whose order codes are from `low` to `low + width`, and counts those, the ones below and the NaNs.
+// No value may be missing.
 struct Between {
-  size_t below = 0, inside = 0;
+  size_t below = 0, inside = 0, nans = 0;
 };
 Between rows_between(const Column& column, uint64_t low, uint64_t width, Row* rows);
 

@@ -14,13 +14,26 @@ bool will_spill(size_t bytes) { return bytes > memory_limit() / 4; }
 // In a file it is as large as may be, since each bucket reads a piece of each block.
 std::vector<size_t> block_bounds(const RowSet& rows) {
   const size_t largest = std::min(memory_limit() / 16 / host().thread_count(), 16 * mebibyte);
-  const size_t bytes = will_spill(rows.bytes()) ? largest : std::min(largest, mebibyte / 2);
+  const size_t bytes = will_spill(rows.bytes()) ? largest : std::min(largest, mebibyte / 4);
   const auto block_rows = static_cast<int64_t>(bytes / (rows.bytes() / std::max<int64_t>(rows.size(), 1) + 1));
   std::vector<size_t> bounds{0};
   for (size_t end = 1; end <= rows.batch_count(); ++end) {
     if (end == rows.batch_count() || rows.start(end) - rows.start(bounds.back()) >= block_rows) bounds.push_back(end);
   }
   return bounds;
+}
+
+// `next` has the first place of each bucket.
+Buffer scatter(const Buffer& source, size_t width, std::span<const Row> buckets, Vector<Row> next) {
+  if (!source) return {};
+  Buffer target = Buffer::allocate(buckets.size(), width);
+  with_width(width, [&]<class T>(T) {
+    const T* from = source.as<T>();
+    T* to = target.as<T>();
+    Row* places = next.data();
+    for (const Row bucket : buckets) to[places[bucket]++] = *from++;
+  });
+  return target;
 }
 
 Batch take_out(RowSet& rows, size_t first, size_t end) {
@@ -138,15 +151,17 @@ Buckets::Block Buckets::distribute(Batch batch, int64_t first, size_t count, Cla
     offsets[1] = size;
     return {store_.add(std::move(batch)), std::move(offsets)};
   }
-  const Buffer classes = Buffer::allocate(size, sizeof(Row)), permutation = Buffer::allocate(size, sizeof(Row));
-  Row *buckets = classes.as<Row>(), *order = permutation.as<Row>();
+  const Buffer classes = Buffer::allocate(size, sizeof(Row));
+  Row* buckets = classes.as<Row>();
   classify(batch, first, buckets);
   checkpoint();
   for (size_t row = 0; row < size; ++row) ++offsets[buckets[row] + 1];
   std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
-  Vector<Row> next = offsets;
-  for (size_t row = 0; row < size; ++row) order[next[buckets[row]]++] = row;
-  for (Column& column : batch) column = take(column, {order, size});
+  for (Column& column : batch) {
+    if (!column) continue;
+    column.values = scatter(column.values, width_of(column.type), {buckets, size}, offsets);
+    column.missing = scatter(column.missing, 1, {buckets, size}, offsets);
+  }
   checkpoint();
   return {store_.add(std::move(batch)), std::move(offsets)};
 }

@@ -5,7 +5,6 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
-#include <optional>
 
 namespace scidb {
 namespace {
@@ -146,47 +145,58 @@ Batch select_by_sorting(RowSet& rows, size_t column, std::span<const int64_t> pl
   return found.all();
 }
 
-// Keeps only the rows between two values of a sorted sample that very likely lie on both sides of the wanted one.
-std::optional<Batch> select_near(const RowSet& rows, size_t column, const Vector<uint64_t>& sample, int64_t place) {
-  const double size = static_cast<double>(sample.size()),
-               share = static_cast<double>(place) / static_cast<double>(rows.size());
-  const double margin = 3.5 * std::sqrt(size * share * (1 - share)) + 8;
-  const double from = share * size - margin, to = share * size + margin;
-  const uint64_t low = from < 0 ? 0 : sample[static_cast<size_t>(from)];
-  const uint64_t width = (to >= size ? UINT64_MAX : sample[static_cast<size_t>(to)]) - low;
+// The rows whose order codes are from `low` to `low + width`.
+struct Bracket {
+  Bracket(const RowSet& rows, size_t column, uint64_t low, uint64_t width) {
+    parallel_for(rows.batch_count(), [&](size_t number) {
+      const Batch batch = rows.batch(number);
+      const Buffer kept = Buffer::allocate(row_count(batch), sizeof(Row));
+      const Between found = rows_between(batch[column], low, width, kept.as<Row>());
+      below += static_cast<int64_t>(found.below);
+      nans += static_cast<int64_t>(found.nans);
+      inside.add(take_detached(batch, {kept.as<Row>(), found.inside}), number);
+    });
+    inside.close();
+  }
 
-  RowSet near;
-  std::atomic<int64_t> passed = 0;
-  parallel_for(rows.batch_count(), [&](size_t number) {
-    const Batch batch = rows.batch(number);
-    const Buffer kept = Buffer::allocate(row_count(batch), sizeof(Row));
-    const Between found = rows_between(batch[column], low, width, kept.as<Row>());
-    passed += static_cast<int64_t>(found.below);
-    near.add(take_detached(batch, {kept.as<Row>(), found.inside}), number);
-  });
-  near.close();
-  place -= passed;
-  if (place < 0 || place >= near.size()) return std::nullopt;
-  return select_by_sorting(near, column, {&place, 1});
+  RowSet inside;
+  std::atomic<int64_t> below = 0, nans = 0;
+};
+
+// Sorts only the rows between two values of a sample that very likely lie on both sides of each wanted one. Gives
+// nothing if they did not.
+Batch select_by_sample(const RowSet& rows, size_t column, FunctionRef<Vector<int64_t>(int64_t)> places_among) {
+  constexpr size_t sample_size = 8192;
+  const Column values = rows.sample(sample_size).rows[column], codes = order_codes(values);
+  Vector<Row> unused(sample_size);
+  sort_words(codes.data<uint64_t>(), sample_size);
+  const auto sample = std::span(codes.data<uint64_t>(), sample_size).subspan(rows_between(values, 0, 0, unused.data()).nans);
+  if (sample.empty()) return {};
+  std::vector<Batch> found;
+  for (const int64_t guess : places_among(std::ssize(sample))) {
+    const auto margin = static_cast<int64_t>(3.5 * std::sqrt(guess * (std::ssize(sample) - guess) / std::ssize(sample))) + 8;
+    const uint64_t low = guess < margin ? 0 : sample[guess - margin];
+    Bracket near(rows, column, low, (guess + margin < std::ssize(sample) ? sample[guess + margin] : UINT64_MAX) - low);
+    const int64_t place = near.nans + places_among(rows.size() - near.nans)[found.size()] - near.below;
+    if (place < 0 || place >= near.inside.size()) return {};
+    found.push_back(select_by_sorting(near.inside, column, {&place, 1}));
+  }
+  return concatenate(found);
 }
 
 }  // namespace
 
-Batch select_ranks(RowSet& rows, size_t column, std::span<const int64_t> places) {
-  constexpr size_t sample_size = 8192, most_passes = 8;
-  if (places.size() > most_passes || rows.size() < static_cast<int64_t>(16 * sample_size)) {
-    return select_by_sorting(rows, column, places);
+Batch select_ranks(RowSet& rows, size_t column, FunctionRef<Vector<int64_t>(int64_t)> places_among) {
+  constexpr size_t most_passes = 8;
+  constexpr int64_t worth_sampling = 1 << 17;
+  if (rows.size() >= worth_sampling && places_among(1).size() <= most_passes) {
+    if (Batch found = select_by_sample(rows, column, places_among); !found.empty()) return found;
   }
-  const Column codes = order_codes(rows.sample(sample_size).rows[column]);
-  Vector<uint64_t> sample(codes.data<uint64_t>(), codes.data<uint64_t>() + codes.size);
-  std::sort(sample.begin(), sample.end());
-  std::vector<Batch> found;
-  for (int64_t place : places) {
-    std::optional<Batch> row = select_near(rows, column, sample, place);
-    if (!row) return select_by_sorting(rows, column, places);
-    found.push_back(std::move(*row));
-  }
-  return concatenate(found);
+  const int64_t nans = Bracket(rows, column, UINT64_MAX, 0).nans;
+  if (nans == rows.size()) return {};
+  Vector<int64_t> places = places_among(rows.size() - nans);
+  for (int64_t& place : places) place += nans;
+  return select_by_sorting(rows, column, places);
 }
 
 void sort_rows(RowSet& rows, std::span<const SortKey> keys, FunctionRef<void(int64_t, Batch)> visit, Range wanted) {

@@ -14,9 +14,10 @@ namespace scidb {
 // place of the part's first row. Parts that hold none of the `wanted` places are left out.
 void sort_rows(RowSet& rows, std::span<const SortKey> keys, FunctionRef<void(int64_t, Batch)> visit, Range wanted = {});
 
-// The rows that would stand at these places, which must rise, if the set were sorted by one column with no missing
-// value. It may take the rows out of the set.
-Batch select_ranks(RowSet& rows, size_t column, std::span<const int64_t> places);
+// The rows that would stand at some places, if the set were sorted by one column with no missing value, and its NaNs
+// left out. `places_among(count)` gives the places, rising, and as many whatever the count. The result has no columns
+// if there is no value. It may take the rows out of the set.
+Batch select_ranks(RowSet& rows, size_t column, FunctionRef<Vector<int64_t>(int64_t)> places_among);
 
 // Sorted rows, seen as runs of equal keys. A run may be longer than memory holds.
 class SortedRuns {

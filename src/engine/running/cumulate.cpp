@@ -71,17 +71,20 @@ class Folds {
     }
   }
 
-  // `scan(fold, states)` turns each row's own state into a running one. With `keeps_counts` it also gets the counts
+  // `scan(fold, out, states)` turns each row's own state into a running one. With `keeps_counts` it also gets the counts
   // that this tile's results do not need.
-  Batch run(const Tile& tile, bool keeps_counts, FunctionRef<FoldStates(size_t, FoldStates)> scan) const {
+  Batch run(const Tile& tile, bool keeps_counts, FunctionRef<void(size_t, Planes, Planes)> scan) const {
     Batch results;
     for (size_t place = 0; place < size(); place += 2) {
       const Aggregate& aggregate = list_.aggregates()[place / 2];
       const Input input(list_, place / 2, tile);
       const auto running = [&](size_t fold) {
         FoldStates states(*folds_[fold], tile.size);
-        folds_[fold]->lift(states.planes(), input.values(fold), tile.size);
-        return scan(fold, std::move(states));
+        const Values values = input.values(fold);
+        const bool are_states = folds_[fold]->state_is_value && !input.skip;
+        if (!are_states) folds_[fold]->lift(states.planes(), values, tile.size);
+        scan(fold, states.planes(), are_states ? Planes{input.column.data<double>(), 0} : states.planes());
+        return states;
       };
       const bool counts_matter =
           keeps_counts || input.skip || aggregate.fold == nullptr || aggregate.fold->needs_counts;
@@ -109,11 +112,10 @@ class Folds {
 };
 
 // Continues lines from their totals so far, and with `updates` leaves the new totals there.
-void scan_lines(const Fold& fold, Planes states, Shape shape, Planes totals, bool updates) {
-  for (size_t outer = 0; outer < shape.outer; ++outer) {
-    const Planes first = states + outer * shape.length * shape.inner, total = totals + outer * shape.inner;
-    fold.scan(first, total, shape.length, shape.inner);
-    if (updates) copy_states(fold, total, first + (shape.length - 1) * shape.inner, shape.inner);
+void scan_lines(const Fold& fold, Planes out, Planes states, Shape shape, Planes totals, bool updates) {
+  fold.scan(out, states, totals, shape.outer, shape.length, shape.inner);
+  for (size_t outer = 0; updates && outer < shape.outer; ++outer) {
+    copy_states(fold, totals + outer * shape.inner, out + ((outer + 1) * shape.length - 1) * shape.inner, shape.inner);
   }
 }
 
@@ -141,10 +143,9 @@ class DenseCumulate : public Node {
         row += piece.size;
         const bool goes_on = piece.box[dimension_].high < whole[dimension_].high;
         Tile result{piece.box, piece.size, piece.absent, {}, {}};
-        result.columns = folds_.run(piece, goes_on, [&](size_t fold, FoldStates states) {
-          scan_lines(folds_[fold], states.planes(), Shape::of(piece.box, dimension_), totals[fold].planes() + line,
+        result.columns = folds_.run(piece, goes_on, [&](size_t fold, Planes out, Planes states) {
+          scan_lines(folds_[fold], out, states, Shape::of(piece.box, dimension_), totals[fold].planes() + line,
                      goes_on);
-          return states;
         });
         if (overlaps(part, piece.box)) sink(crop(result, part));
       });
@@ -229,13 +230,12 @@ class LineScanner {
       : list_(aggregates), folds_(list_), totals_(folds_.cleared(1)), so_far_(list_, 1) {}
 
   Batch scan_folds(const SortedRuns::Part& part, size_t key_count, const Tile& cells) {
-    return folds_.run(cells, true, [&](size_t place, FoldStates states) {
+    return folds_.run(cells, true, [&](size_t place, Planes out, Planes states) {
       part.for_each_run(key_count, [&](const SortedRuns::Run& line) {
         if (line.start >= part.start) folds_[place].clear(totals_[place].planes(), 1);
-        scan_lines(folds_[place], states.planes() + line.first, {1, line.end - line.first, 1}, totals_[place].planes(),
+        scan_lines(folds_[place], out + line.first, states + line.first, {1, line.end - line.first, 1}, totals_[place].planes(),
                    line.end == cells.size);
       });
-      return states;
     });
   }
 
