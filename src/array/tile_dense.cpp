@@ -144,18 +144,20 @@ void take_plane(const T* from, T* to, std::span<const size_t> rows, std::span<co
     for (size_t r = 0; r < rows.size(); ++r) std::memcpy(to + r * width, from + rows[r] + cells[0], width * sizeof(T));
     return;
   }
-  size_t r = 0;
-  for (; r + strip <= rows.size(); r += strip) {
+  size_t c = 0;
+  const bool transposes = rows.size() >= strip && rows[1] - rows[0] == 1;
+  for (; transposes && c + strip <= width; c += strip) {
     const T* starts[strip];
-    for (size_t k = 0; k < strip; ++k) starts[k] = from + rows[r + k];
-    for (size_t c = 0; c < width; ++c) {
-      const size_t offset = cells[c];
+    for (size_t k = 0; k < strip; ++k) starts[k] = from + cells[c + k];
+    for (size_t r = 0; r < rows.size(); ++r) {
+      const size_t offset = rows[r];
+      __builtin_prefetch(from + cells[std::min(c + strip + r % strip, width - 1)] + offset);
 #pragma GCC unroll 8
-      for (size_t k = 0; k < strip; ++k) to[(r + k) * width + c] = starts[k][offset];
+      for (size_t k = 0; k < strip; ++k) to[r * width + c + k] = starts[k][offset];
     }
   }
-  for (; r < rows.size(); ++r) {
-    for (size_t c = 0; c < width; ++c) to[r * width + c] = from[rows[r] + cells[c]];
+  for (size_t r = 0; c < width && r < rows.size(); ++r) {
+    for (size_t rest = c; rest < width; ++rest) to[r * width + rest] = from[rows[r] + cells[rest]];
   }
 }
 

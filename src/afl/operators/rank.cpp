@@ -137,10 +137,12 @@ NodePtr overall_quantiles(const Ranking& ranking, const Quantiles& quantiles, co
   make_comparable(schema.attributes[1].type, {{{&values, &key}}});
   const Batch picked = select_ranks(values, key, [&](int64_t count) {
     Vector<int64_t> places(numbers.size);
-    for (size_t row = 0; row < places.size(); ++row) places[row] = quantiles.place_of(numbers.data<int64_t>()[row], count);
+    for (size_t row = 0; row < places.size(); ++row)
+      places[row] = quantiles.place_of(numbers.data<int64_t>()[row], count);
     return places;
   });
-  const Column found = picked.empty() ? Column::repeat(Value::null(schema.attributes[1].type.id), numbers.size) : picked[0];
+  const Column found =
+      picked.empty() ? Column::repeat(Value::null(schema.attributes[1].type.id), numbers.size) : picked[0];
   return make_tiles(schema, {Tile::dense({quantiles.wanted}, {quantiles.percentages(numbers), found})});
 }
 

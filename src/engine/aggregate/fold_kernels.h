@@ -291,7 +291,8 @@ struct Kernels {
       constexpr size_t ahead = 32;
       for (size_t i = 0; i < size; ++i) {
         if (i + ahead < size && groups[i + ahead] != no_row) {
-          for (size_t p = 0; p < Rule::planes; ++p) __builtin_prefetch(states.data + p * states.stride + groups[i + ahead]);
+          for (size_t p = 0; p < Rule::planes; ++p)
+            __builtin_prefetch(states.data + p * states.stride + groups[i + ahead]);
         }
         if (groups[i] == no_row || (values.skip && values.skip[i])) continue;
         const Lane x = value<Lane>(values, i);

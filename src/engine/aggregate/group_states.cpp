@@ -166,7 +166,9 @@ struct GroupStates::States {
 
   void count_cells(const Tile& tile, std::span<const Stripe> stripes) { cells.add({{}, tile.absent}, stripes); }
   void count_cells(const Tile& tile, std::span<const Row> groups) {
-    const auto needs_counts = [](const Aggregate& one) { return !one.make_accumulator && (!one.fold || one.fold->needs_counts); };
+    const auto needs_counts = [](const Aggregate& one) {
+      return !one.make_accumulator && (!one.fold || one.fold->needs_counts);
+    };
     if (tile.absent || std::any_of(list.aggregates().begin(), list.aggregates().end(), needs_counts)) {
       return cells.add({{}, tile.absent}, groups);
     }

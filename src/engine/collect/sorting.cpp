@@ -170,11 +170,13 @@ Batch select_by_sample(const RowSet& rows, size_t column, FunctionRef<Vector<int
   const Column values = rows.sample(sample_size).rows[column], codes = order_codes(values);
   Vector<Row> unused(sample_size);
   sort_words(codes.data<uint64_t>(), sample_size);
-  const auto sample = std::span(codes.data<uint64_t>(), sample_size).subspan(rows_between(values, 0, 0, unused.data()).nans);
+  const auto sample =
+      std::span(codes.data<uint64_t>(), sample_size).subspan(rows_between(values, 0, 0, unused.data()).nans);
   if (sample.empty()) return {};
   std::vector<Batch> found;
   for (const int64_t guess : places_among(std::ssize(sample))) {
-    const auto margin = static_cast<int64_t>(3.5 * std::sqrt(guess * (std::ssize(sample) - guess) / std::ssize(sample))) + 8;
+    const auto margin =
+        static_cast<int64_t>(3.5 * std::sqrt(guess * (std::ssize(sample) - guess) / std::ssize(sample))) + 8;
     const uint64_t low = guess < margin ? 0 : sample[guess - margin];
     Bracket near(rows, column, low, (guess + margin < std::ssize(sample) ? sample[guess + margin] : UINT64_MAX) - low);
     const int64_t place = near.nans + places_among(rows.size() - near.nans)[found.size()] - near.below;

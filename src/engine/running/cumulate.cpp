@@ -71,8 +71,8 @@ class Folds {
     }
   }
 
-  // `scan(fold, out, states)` turns each row's own state into a running one. With `keeps_counts` it also gets the counts
-  // that this tile's results do not need.
+  // `scan(fold, out, states)` turns each row's own state into a running one. With `keeps_counts` it also gets the
+  // counts that this tile's results do not need.
   Batch run(const Tile& tile, bool keeps_counts, FunctionRef<void(size_t, Planes, Planes)> scan) const {
     Batch results;
     for (size_t place = 0; place < size(); place += 2) {
@@ -233,8 +233,8 @@ class LineScanner {
     return folds_.run(cells, true, [&](size_t place, Planes out, Planes states) {
       part.for_each_run(key_count, [&](const SortedRuns::Run& line) {
         if (line.start >= part.start) folds_[place].clear(totals_[place].planes(), 1);
-        scan_lines(folds_[place], out + line.first, states + line.first, {1, line.end - line.first, 1}, totals_[place].planes(),
-                   line.end == cells.size);
+        scan_lines(folds_[place], out + line.first, states + line.first, {1, line.end - line.first, 1},
+                   totals_[place].planes(), line.end == cells.size);
       });
     });
   }
