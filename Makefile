@@ -43,6 +43,7 @@ include $(PGXS)
 ifeq ($(shell command -v $(firstword $(CXX))),)
 CC = gcc
 CXX = g++
+override CFLAGS =
 endif
 
 # Without contraction every CPU gives the same bits. Neither errno nor traps are read, and both block vectorizing.

@@ -80,11 +80,15 @@ class ChunkCache {
   virtual void add(const CacheKey& key, size_t size, FunctionRef<void(char*)> fill) = 0;
 };
 
-struct PayloadRead {
+struct PayloadPart {
   const StoredRow* row;
-  uint64_t offset;
-  std::span<char> into;  // not empty
-  uint64_t hash;         // what hash_bytes should give
+  uint64_t offset, size;  // not empty
+};
+
+struct PayloadRead {
+  PayloadPart part;
+  char* into;
+  uint64_t hash;  // what hash_bytes should give
 };
 
 // The rows under one snapshot, which does not see the changes that are made through it. They are untrusted input.
@@ -96,6 +100,8 @@ class ChunkTable {
   virtual std::unique_ptr<RowCursor> cursor() = 0;
   // Of payloads that lie outside their rows. False if a hash is wrong. Unlike the other calls, any thread may make it.
   virtual bool read_payloads(std::span<const PayloadRead> reads) = 0;
+  // Says what will be read soon, so that the reader need not wait for the backend's thread then.
+  virtual void expect_read(const PayloadPart& /*part*/) {}
   // Null if there is none to use.
   virtual ChunkCache* cache() = 0;
 

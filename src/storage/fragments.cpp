@@ -12,15 +12,22 @@ namespace {
 // Blocks by their place in a fragment: the positions, then the attributes.
 using Blocks = std::vector<Bytes>;
 
-Blocks request_blocks(const Fragment& fragment, const std::vector<bool>& wanted, PayloadReader& reader) {
-  Blocks blocks(fragment.block_hashes.size());
-  for (size_t block = 0; block < blocks.size(); ++block) {
+// Gives each block's place, and its extent in the payload.
+void for_each_block(const Fragment& fragment, const std::vector<bool>& wanted,
+                    FunctionRef<void(size_t, BlockExtent)> visit) {
+  for (size_t block = 0; block < fragment.block_hashes.size(); ++block) {
     if (block > 0 && block <= fragment.attribute_count() && !wanted[block - 1]) continue;
     const BlockExtent extent =
         block == 0 ? fragment.directory.positions : fragment.directory.attributes[block - 1].block;
-    blocks[block] =
-        reader.add(fragment.row, {extent.offset - fragment.header_size, extent.size}, fragment.block_hashes[block]);
+    if (extent.size > 0) visit(block, {extent.offset - fragment.header_size, extent.size});
   }
+}
+
+Blocks request_blocks(const Fragment& fragment, const std::vector<bool>& wanted, PayloadReader& reader) {
+  Blocks blocks(fragment.block_hashes.size());
+  for_each_block(fragment, wanted, [&](size_t block, BlockExtent extent) {
+    blocks[block] = reader.add(fragment.row, extent, fragment.block_hashes[block]);
+  });
   return blocks;
 }
 
@@ -77,6 +84,15 @@ Overlay read_overlay(const ChunkSet& set, std::span<const Fragment> fragments, c
     blocks[place].clear();
   }
   return combine(std::move(overlays));
+}
+
+void expect_overlay(const ChunkSet& set, std::span<const Fragment> fragments, const std::vector<bool>& wanted) {
+  for (const Fragment& fragment : fragments) {
+    if (fragment.row.payload_address.empty()) continue;
+    for_each_block(fragment, wanted, [&](size_t, BlockExtent extent) {
+      set.table().expect_read({&fragment.row, extent.offset, extent.size});
+    });
+  }
 }
 
 Overlay erasure_of(Tile cells, std::span<const Attribute> attributes) {

@@ -17,6 +17,8 @@ struct Overlay {
 // Neighbouring fragments of one chunk, laid over each other. The attributes that are not wanted are place holders, and
 // those that a fragment lacks get their fill value.
 Overlay read_overlay(const ChunkSet& set, std::span<const Fragment> fragments, const std::vector<bool>& wanted);
+// Gets ready for that call. On the backend's thread.
+void expect_overlay(const ChunkSet& set, std::span<const Fragment> fragments, const std::vector<bool>& wanted);
 // Takes away the cells of the tile. It has a column for each attribute.
 Overlay erasure_of(Tile cells, std::span<const Attribute> attributes);
 // Later ones win.

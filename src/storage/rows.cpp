@@ -131,7 +131,7 @@ Bytes PayloadReader::add(const StoredRow& row, BlockExtent extent, uint64_t hash
     return bytes;
   }
   Bytes bytes{Buffer::allocate(extent.size), extent.size};
-  reads_.push_back({&row, extent.offset, {bytes.buffer.as<char>(), extent.size}, hash});
+  reads_.push_back({{&row, extent.offset, extent.size}, bytes.buffer.as<char>(), hash});
   return bytes;
 }
 

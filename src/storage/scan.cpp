@@ -13,6 +13,7 @@ namespace {
 
 // Less than this is decoded as fast as it is looked up.
 constexpr uint64_t fewest_cached_rows = 256;
+constexpr size_t most_parts_ahead = 64;
 constexpr uint64_t positions_part = UINT64_MAX;
 
 // Fragments that are read as one tile: all those of a chunk if any overlap, else one alone.
@@ -136,6 +137,7 @@ class ScanNode final : public Node {
       if (!box.empty()) regions.push_back({std::move(box), static_cast<double>(chunks_[chunk].cells())});
     }
     reservation_.emplace(bytes);
+    expected_ = std::vector<std::atomic<bool>>(parts_.size());
     index_ = RegionIndex(std::move(part_regions));
     // A scan that cannot fit would push out everything else, and then its own first chunks.
     fills_cache_ = cache_ && total_cells(regions) * wanted_width() <= static_cast<double>(cache_->capacity());
@@ -225,7 +227,21 @@ class ScanNode final : public Node {
     return tile;
   }
 
+  // A worker can wait long for the backend's thread, which has tasks of its own, so one visit serves many parts. It is
+  // few at first, for a reader that stops early.
+  void look_ahead(size_t first) const {
+    if (expected_[first] || parts_.size() == 1) return;
+    on_backend_thread([&] {
+      parts_ahead_ = std::min(2 * parts_ahead_, most_parts_ahead);
+      for (size_t place = first; place < std::min(first + parts_ahead_, parts_.size()); ++place) {
+        if (!expected_[place] && !is_at_hand(parts_[place])) expect_overlay(set_, parts_[place].fragments, wanted_);
+        expected_[place] = true;
+      }
+    });
+  }
+
   Tile from_table(const Part& part) const {
+    look_ahead(&part - parts_.data());
     Tile tile = flatten(read_overlay(set_, part.fragments, wanted_));
     if (!part.cacheable || !fills_cache_ || tile.size == 0) return tile;
     on_backend_thread([&] {
@@ -249,7 +265,9 @@ class ScanNode final : public Node {
   RegionIndex index_;  // of the parts
   std::optional<Reservation> reservation_;
   mutable RecentTiles recent_;
-  mutable std::vector<std::atomic<bool>> visited_;
+  mutable std::vector<std::atomic<bool>> visited_;   // for each chunk
+  mutable std::vector<std::atomic<bool>> expected_;  // for each part
+  mutable size_t parts_ahead_ = 1;
   mutable std::atomic<size_t> chunks_read_ = 0, chunks_cached_ = 0;
 };
 

@@ -261,7 +261,8 @@ class HeapTable final : public ChunkTable {
 
   const std::string& array_name() const override { return array_name_; }
   std::unique_ptr<RowCursor> cursor() override { return std::make_unique<HeapCursor>(*this, oid_, snapshot_); }
-  bool read_payloads(std::span<const PayloadRead> reads) override { return read_toast(reads); }
+  bool read_payloads(std::span<const PayloadRead> reads) override { return toast_.read(reads); }
+  void expect_read(const PayloadPart& part) override { toast_.expect(part); }
 
   ChunkCache* cache() override {
     if (!cache_) cache_ = is_temporary_ || cache_capacity() == 0 ? nullptr : open_cache(file_);
@@ -333,6 +334,7 @@ class HeapTable final : public ChunkTable {
   Oid oid_;
   std::string array_name_;
   Snapshot snapshot_;
+  ToastReader toast_;
   TableFile file_{};
   bool is_temporary_ = false;
   std::optional<std::unique_ptr<ChunkCache>> cache_;  // once it has been asked for

@@ -36,12 +36,7 @@ constexpr size_t least_file_read = 32768;
 // These stay in the L2 cache while their pieces are copied out.
 constexpr BlockNumber pages_per_read = 16;
 
-// One row of the TOAST table.
-struct Piece {
-  BlockNumber page;
-  OffsetNumber item;
-  int32 sequence;
-};
+using Piece = ToastPlaces::Piece;
 
 struct PieceHeader {
   Oid value;
@@ -77,28 +72,58 @@ class TableFileReader {
   int file_ = -1;
 };
 
+varatt_external pointer_of(const PayloadPart& part) {
+  varatt_external pointer;
+  std::memcpy(&pointer, part.row->payload_address.data() + VARHDRSZ_EXTERNAL, sizeof pointer);
+  return pointer;
+}
+
+// On the backend's thread. It finds nothing in a payload that the server has compressed.
+ToastPlaces locate(const PayloadPart& part) {
+  ToastPlaces places;
+  const varatt_external pointer = pointer_of(part);
+  if (VARATT_EXTERNAL_IS_COMPRESSED(pointer)) return places;
+  const auto first = static_cast<int32>(part.offset / TOAST_MAX_CHUNK_SIZE);
+  const auto last = static_cast<int32>((part.offset + part.size - 1) / TOAST_MAX_CHUNK_SIZE);
+  places.pieces.reserve(last - first + 1);
+  const char* const path = server([&] {
+    ScanKeyData keys[3];
+    ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(pointer.va_valueid));
+    ScanKeyInit(&keys[1], 2, BTGreaterEqualStrategyNumber, F_INT4GE, Int32GetDatum(first));
+    ScanKeyInit(&keys[2], 2, BTLessEqualStrategyNumber, F_INT4LE, Int32GetDatum(last));
+    Relation table = table_open(pointer.va_toastrelid, AccessShareLock);
+    Relation index = index_open(toast_get_valid_index(pointer.va_toastrelid, AccessShareLock), AccessShareLock);
+    IndexScanDesc scan = begin_index_scan(table, index, SnapshotAny, std::size(keys));
+    index_rescan(scan, keys, std::size(keys), nullptr, 0);
+    for (int32 sequence = first; sequence <= last; ++sequence) {
+      const ItemPointerData* place = index_getnext_tid(scan, ForwardScanDirection);
+      if (!place) break;
+      places.pieces.push_back({ItemPointerGetBlockNumber(place), ItemPointerGetOffsetNumber(place), sequence});
+    }
+    const char* const file = relation_path(table);
+    index_endscan(scan);
+    index_close(index, AccessShareLock);
+    table_close(table, AccessShareLock);
+    return file;
+  });
+  places.path = path;
+  pfree(const_cast<char*>(path));
+  return places;
+}
+
 class ToastRead {
  public:
-  explicit ToastRead(const PayloadRead& read) : read_(read) {
-    std::memcpy(&pointer_, read.row->payload_address.data() + VARHDRSZ_EXTERNAL, sizeof pointer_);
-    missing_.reserve(last_sequence() - first_sequence() + 1);
-  }
+  explicit ToastRead(const PayloadRead& read) : read_(read), pointer_(pointer_of(read.part)) {}
 
+  const PayloadPart& part() const { return read_.part; }
+  bool is_located() const { return is_located_; }
   bool lacks_pieces() const { return !missing_.empty(); }
-  bool matches_hash() const { return hash_bytes({read_.into.data(), read_.into.size()}) == read_.hash; }
+  bool matches_hash() const { return hash_bytes({read_.into, part().size}) == read_.hash; }
 
-  // On the backend's thread.
-  void locate() {
-    if (VARATT_EXTERNAL_IS_COMPRESSED(pointer_)) return;
-    const char* path = server([&] {
-      Relation table = table_open(pointer_.va_toastrelid, AccessShareLock);
-      find_pieces(table);
-      const char* file = relation_path(table);
-      table_close(table, AccessShareLock);
-      return file;
-    });
-    path_ = path;
-    if (read_.into.size() < least_file_read) copy_from_buffers();
+  void set_places(ToastPlaces places) {
+    path_ = std::move(places.path);
+    missing_ = std::move(places.pieces);
+    is_located_ = true;
   }
 
   void copy_from_file() {
@@ -149,37 +174,14 @@ class ToastRead {
   // On the backend's thread.
   void detoast() const {
     server([&] {
-      auto* pointer = reinterpret_cast<varlena*>(const_cast<char*>(read_.row->payload_address.data()));
+      auto* pointer = reinterpret_cast<varlena*>(const_cast<char*>(part().row->payload_address.data()));
       const varlena* slice =
-          detoast_attr_slice(pointer, static_cast<int32>(read_.offset), static_cast<int32>(read_.into.size()));
-      std::memcpy(read_.into.data(), VARDATA(slice), std::min<size_t>(VARSIZE(slice) - VARHDRSZ, read_.into.size()));
+          detoast_attr_slice(pointer, static_cast<int32>(part().offset), static_cast<int32>(part().size));
+      std::memcpy(read_.into, VARDATA(slice), std::min<size_t>(VARSIZE(slice) - VARHDRSZ, part().size));
     });
   }
 
  private:
-  int32 first_sequence() const { return static_cast<int32>(read_.offset / TOAST_MAX_CHUNK_SIZE); }
-  int32 last_sequence() const {
-    return static_cast<int32>((read_.offset + read_.into.size() - 1) / TOAST_MAX_CHUNK_SIZE);
-  }
-
-  // A server call.
-  void find_pieces(Relation table) {
-    ScanKeyData keys[3];
-    ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(pointer_.va_valueid));
-    ScanKeyInit(&keys[1], 2, BTGreaterEqualStrategyNumber, F_INT4GE, Int32GetDatum(first_sequence()));
-    ScanKeyInit(&keys[2], 2, BTLessEqualStrategyNumber, F_INT4LE, Int32GetDatum(last_sequence()));
-    Relation index = index_open(toast_get_valid_index(RelationGetRelid(table), AccessShareLock), AccessShareLock);
-    IndexScanDesc scan = begin_index_scan(table, index, SnapshotAny, std::size(keys));
-    index_rescan(scan, keys, std::size(keys), nullptr, 0);
-    for (int32 sequence = first_sequence(); sequence <= last_sequence(); ++sequence) {
-      const ItemPointerData* place = index_getnext_tid(scan, ForwardScanDirection);
-      if (!place) break;
-      missing_.push_back({ItemPointerGetBlockNumber(place), ItemPointerGetOffsetNumber(place), sequence});
-    }
-    index_endscan(scan);
-    index_close(index, AccessShareLock);
-  }
-
   // The page may hold anything, since the file is read while the server writes it.
   bool copy_piece(const char* page, const Piece& piece) const {
     const auto* header = reinterpret_cast<const PageHeaderData*>(page);
@@ -194,14 +196,15 @@ class ToastRead {
     if (found.value != pointer_.va_valueid || found.sequence != piece.sequence) return false;
 
     const uint64_t start = static_cast<uint64_t>(piece.sequence) * TOAST_MAX_CHUNK_SIZE;
-    const uint64_t from = std::max(start, read_.offset);
-    const uint64_t to = std::min<uint64_t>(start + item.lp_len - data_start, read_.offset + read_.into.size());
-    if (from < to) std::memcpy(read_.into.data() + (from - read_.offset), data + (from - start), to - from);
+    const uint64_t from = std::max(start, part().offset);
+    const uint64_t to = std::min<uint64_t>(start + item.lp_len - data_start, part().offset + part().size);
+    if (from < to) std::memcpy(read_.into + (from - part().offset), data + (from - start), to - from);
     return true;
   }
 
   const PayloadRead& read_;
   varatt_external pointer_;
+  bool is_located_ = false;
   std::string path_;
   std::vector<Piece> missing_;
 };
@@ -220,9 +223,29 @@ void on_backend(std::span<ToastRead> reads, FunctionRef<void(ToastRead&)> step) 
 
 }  // namespace
 
-bool read_toast(std::span<const PayloadRead> reads) {
+void ToastReader::expect(const PayloadPart& part) {
+  ToastPlaces places = locate(part);
+  const std::lock_guard lock(mutex_);
+  expected_[{part.row->payload_address, part.offset, part.size}] = std::move(places);
+}
+
+std::optional<ToastPlaces> ToastReader::take_expected(const PayloadPart& part) {
+  const std::lock_guard lock(mutex_);
+  auto entry = expected_.extract({part.row->payload_address, part.offset, part.size});
+  return entry ? std::optional(std::move(entry.mapped())) : std::nullopt;
+}
+
+bool ToastReader::read(std::span<const PayloadRead> reads) {
   std::vector<ToastRead> all(reads.begin(), reads.end());
-  on_backend(all, [](ToastRead& read) { read.locate(); });
+  for (ToastRead& read : all) {
+    if (std::optional<ToastPlaces> places = take_expected(read.part())) read.set_places(std::move(*places));
+  }
+  if (!std::all_of(all.begin(), all.end(), [](const ToastRead& read) { return read.is_located(); })) {
+    on_backend(all, [](ToastRead& read) {
+      if (!read.is_located()) read.set_places(locate(read.part()));
+      if (read.part().size < least_file_read) read.copy_from_buffers();
+    });
+  }
   for (ToastRead& read : all) read.copy_from_file();
   if (std::any_of(all.begin(), all.end(), [](const ToastRead& read) { return read.lacks_pieces(); })) {
     on_backend(all, [](ToastRead& read) { read.copy_from_buffers(); });
