@@ -118,6 +118,8 @@ class CsvPlan {
     }
     options_.schema ? match_schema(*options_.schema) : infer_schema();
     choose_spellings();
+    look_at_quotes();
+    look_for_total();
     check_limits(schema_);
   }
 
@@ -284,6 +286,27 @@ class CsvPlan {
     for (size_t place = 0; place < columns_.size(); ++place) {
       layout_.columns[place].spelling = spelling_of(columns_[place], place, type_at(place), options_, *file_);
     }
+  }
+
+  // Some programs quote every field, numbers too.
+  void look_at_quotes() {
+    const auto is_numeric = [](const Attribute& attribute) { return is_number(attribute.type.id); };
+    if (std::none_of(schema_.attributes.begin(), schema_.attributes.end(), is_numeric)) return;
+    RecordScanner scanner(head_.view().substr(names_.empty() ? first_.start : first_.end), layout_.punctuation);
+    bool all_quoted = true;
+    do all_quoted &= scanner.read_field().quoted;
+    while (scanner.next_field());
+    layout_.punctuation.quotes_all = all_quoted;
+  }
+
+  void look_for_total() {
+    constexpr uint64_t tail_bytes = 4096;
+    const uint64_t start = std::max(layout_.start, file_->size() - std::min(file_->size(), tail_bytes));
+    const Bytes tail = file_->read_up_to(start, tail_bytes);
+    const std::string_view text = trim(tail.view()), line = text.substr(text.find_last_of("\r\n") + 1);
+    const std::string word = to_lower(RecordScanner(line, layout_.punctuation).read_field().text);
+    if (word != "total" && word != "totals" && word != "grand total" && word != "sum") return;
+    warnings_.push_back(fmt::format("the last line, {}, looks like a total, but is read as data", excerpt(line)));
   }
 
   InputFilePtr file_;

@@ -99,7 +99,7 @@ void ColumnLooks::add(std::string_view field, uint64_t offset) {
   const Look look = look_of(field);
   if (counts_[static_cast<size_t>(look)]++ == 0)
     examples_[static_cast<size_t>(look)] = {std::string(field.substr(0, 100)), offset};
-  if (look >= Date) has_time_of_day_ |= field.find_first_of(" T:") != std::string_view::npos;
+  if (look >= Date) has_time_of_day_ |= field.find(':') != std::string_view::npos;
   ++total_;
 }
 

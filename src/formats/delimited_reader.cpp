@@ -1,14 +1,13 @@
 #include "formats/delimited_reader.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "array/text.h"
 #include "formats/import.h"
 
 namespace scidb::formats {
 namespace {
-
-size_t line_count(std::string_view text) { return std::count(text.begin(), text.end(), '\n') + 1; }
 
 class BlockParser {
  public:
@@ -17,7 +16,8 @@ class BlockParser {
         layout_(layout),
         block_(block),
         scanner_(block.bytes.view(), layout.punctuation),
-        cells_(attributes_, std::min(line_count(block.bytes.view()), block.bytes.size / layout.columns.size() + 1)) {}
+        cells_(attributes_,
+               std::min(estimate_count(block.bytes.view(), '\n'), block.bytes.size / layout.columns.size() + 1)) {}
 
   ParsedCells parse(uint64_t max_errors) {
     // In TSV, that is how a lone empty string is written.
@@ -131,7 +131,7 @@ uint64_t skip_header(const InputFile& file, DelimitedLayout& layout) {
 
 Tile split_lines(const Schema& schema, const Punctuation& punctuation, std::string_view text) {
   const size_t count = schema.attributes.size() - 1;
-  CellBuilder cells(schema.attributes, std::min(line_count(text), text.size() / count + 1));
+  CellBuilder cells(schema.attributes, std::min(estimate_count(text, '\n'), text.size() / count + 1));
   const auto push = [&](size_t place, std::string_view field) {
     if (!cells.push_text(place, field)) throw error(sqlstate::bad_file_format, "{} holds a zero byte", excerpt(field));
   };
@@ -174,14 +174,15 @@ std::string_view respell(std::string_view text, TypeId type, Spelling spelling, 
     for (char& character : storage) character = character == ',' ? '.' : character == '.' ? ',' : character;
     return storage;
   }
-  // parse_value takes month/day/year and day.month.year.
+  // parse_value takes month/day/year, day.month.year and day-Mon-year.
   const size_t first = text.find_first_not_of("0123456789");
   const bool is_time = type == TypeId::Date || type == TypeId::DateTime || type == TypeId::DateTimeTz;
-  if (!is_time || first == 0 || first > 2 || first + 1 >= text.size() || text[first + 1] > '9') return text;
+  if (!is_time || first == 0 || first > 2 || first + 1 >= text.size()) return text;
   const size_t second = text.find(text[first], first + 1);
-  if (second == std::string_view::npos || (text[first] != '/' && text[first] != '-')) return text;
+  const bool named_month = text[first + 1] > '9';
+  if (second == std::string_view::npos || !std::strchr(named_month ? " /" : "/-", text[first])) return text;
   storage = text;
-  storage[first] = storage[second] = spelling.day_first ? '.' : '/';
+  storage[first] = storage[second] = named_month ? '-' : spelling.day_first ? '.' : '/';
   return storage;
 }
 

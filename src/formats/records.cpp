@@ -34,7 +34,41 @@ size_t closing_quote(std::string_view text, size_t opening, bool& plain) {
   return nowhere;
 }
 
+// The end of the last whole record that ends after `from`, which is outside quotes, or 0.
+size_t last_record_end(std::string_view text, size_t from, const Punctuation& punctuation) {
+  const bool has_quotes = punctuation.quote != 0 && punctuation.quote != Punctuation::guess;
+  size_t cut = 0;
+  while (from < text.size()) {
+    const size_t opening = has_quotes ? opening_quote(text, from, punctuation.quote, punctuation) : nowhere;
+    size_t end = std::min(opening, text.size());
+    while (end > from && text[end - 1] != '\n' && text[end - 1] != '\r') --end;
+    if (end > from) cut = end;
+    bool plain = true;
+    const size_t closing = opening == nowhere ? nowhere : closing_quote(text, opening, plain);
+    from = closing == nowhere ? nowhere : closing + 1;
+  }
+  return cut;
+}
+
 }  // namespace
+
+// A quote after an ordinary character either closes a string or lies in a bare word.
+size_t late_place_outside_quotes(std::string_view text, char quote, const CharSet& separators) {
+  constexpr size_t tail = 4096;
+  for (size_t at = text.size() > tail ? text.size() - tail : 0; at > 0;) {
+    const void* found = memrchr(text.data() + 1, quote, at);
+    if (!found) break;
+    at = static_cast<const char*>(found) - text.data() - 1;
+    if (!separators(text[at]) && text[at] != quote && text[at] != '\\' && text[at + 2] != quote) return at + 2;
+  }
+  return 0;
+}
+
+size_t estimate_count(std::string_view text, char character) {
+  const std::string_view sample = text.substr(text.size() / 2, 16384);
+  return 16 +
+         std::count(sample.begin(), sample.end(), character) * (text.size() + text.size() / 16) / (sample.size() + 1);
+}
 
 bool needs_guard(std::string_view text) {
   static constexpr CharSet starts_formula("=+-@\t\r\n");
@@ -59,20 +93,12 @@ size_t whole_records(std::string_view text, Punctuation& punctuation) {
     const size_t first = std::min(opening_quote(text, 0, '"', punctuation), opening_quote(text, 0, '\'', punctuation));
     if (first != nowhere) punctuation.quote = text[first];
   }
-  const bool has_quotes = punctuation.quote != 0 && punctuation.quote != Punctuation::guess;
   // The last byte may be the first half of a line end.
   if (text.ends_with('\r')) text.remove_suffix(1);
-  size_t cut = 0;
-  for (size_t from = 0; from < text.size();) {
-    const size_t opening = has_quotes ? opening_quote(text, from, punctuation.quote, punctuation) : nowhere;
-    size_t end = std::min(opening, text.size());
-    while (end > from && text[end - 1] != '\n' && text[end - 1] != '\r') --end;
-    if (end > from) cut = end;
-    bool plain = true;
-    const size_t closing = opening == nowhere ? nowhere : closing_quote(text, opening, plain);
-    from = closing == nowhere ? nowhere : closing + 1;
-  }
-  return cut;
+  const CharSet separators(std::string{punctuation.delimiter, '\n', '\r', ' ', '\t'});
+  const size_t late = late_place_outside_quotes(text, punctuation.quote, separators);
+  const size_t cut = last_record_end(text, late, punctuation);
+  return cut > 0 || late == 0 ? cut : last_record_end(text, 0, punctuation);
 }
 
 RecordScanner::RecordScanner(std::string_view text, const Punctuation& punctuation)
@@ -113,6 +139,8 @@ Field RecordScanner::read_quoted() {
     field.fault = "goes on after its closing quote";
     field.raw = {rest.data(), at_ + 1};
   }
+  field.quoted = !field.text.empty() || !punctuation_.quotes_all;
+  if (!field.quoted && !field.fault) field.raw = {};
   if (!plain) {
     unescaped_.clear();
     for (size_t i = 0; i < field.text.size(); ++i) {

@@ -14,10 +14,11 @@ struct Punctuation {
   static constexpr char guess = '?';
 
   char delimiter = ',';
-  char quote = '"';      // or 0 for none. Inside, it is doubled; inside single quotes a backslash escapes it too.
-  bool escapes = false;  // TSV's backslashes
-  bool trims = false;    // blanks around a field
-  bool guarded = false;  // text may have been guarded against spreadsheets
+  char quote = '"';         // or 0 for none. Inside, it is doubled; inside single quotes a backslash escapes it too.
+  bool escapes = false;     // TSV's backslashes
+  bool trims = false;       // blanks around a field
+  bool guarded = false;     // text may have been guarded against spreadsheets
+  bool quotes_all = false;  // so quotes around nothing do not make it a string
 };
 
 // Whether a spreadsheet would take the text for a formula, now or after one more apostrophe is taken off its start.
@@ -68,6 +69,12 @@ class RecordScanner {
   CharSet field_ends_;
   std::string unescaped_;
 };
+
+// A place near the end of the text that is outside quotes whatever came before it, or 0. It spares a search for a cut
+// most of the text. A quote opens only after one of `separators`.
+size_t late_place_outside_quotes(std::string_view text, char quote, const CharSet& separators);
+// About how often the character occurs, on the high side.
+size_t estimate_count(std::string_view text, char character);
 
 // The character that a backslash and this letter stand for.
 char unescape(char letter);

@@ -30,7 +30,7 @@ struct ParsedBlock {
 
 Error syntax_error(const InputFile& file, uint64_t offset, Error failure) {
   const TextPlace place = place_of(file, offset);
-  failure.message = fmt::format("line {}, column {}: {}", place.line, place.character, failure.message);
+  failure.message = fmt::format("line {}, character {}: {}", place.line, place.character, failure.message);
   return failure;
 }
 
@@ -41,7 +41,8 @@ class BlockParser {
         rank_(schema.rank()),
         block_(block),
         scanner_(block.bytes.view()),
-        cells_(attributes_, block.bytes.size / (8 * attributes_.size() + 2) + 1) {}
+        cells_(attributes_,
+               std::min(estimate_count(block.bytes.view(), '('), block.bytes.size / attributes_.size() + 1)) {}
 
   ParsedBlock parse(uint64_t max_errors) {
     try {

@@ -10,8 +10,9 @@ constexpr size_t nowhere = std::string_view::npos;
 bool is_quote(char character) { return character == '\'' || character == '"'; }
 
 size_t closing_quote(std::string_view text, size_t opening) {
-  for (size_t at = opening + 1; at < text.size(); at += text[at] == '\\' ? 2 : 1) {
-    if (text[at] == text[opening]) return at;
+  for (size_t at = text.find(text[opening], opening + 1); at != nowhere; at = text.find(text[opening], at + 1)) {
+    const size_t backslashes = at - 1 - text.find_last_not_of('\\', at - 1);
+    if (backslashes % 2 == 0) return at;
   }
   return nowhere;
 }
@@ -25,6 +26,28 @@ size_t last_opening(std::string_view text, size_t from, size_t to) {
     if (openings(text[at]) && !is_escaped(text, at)) return at;
   }
   return 0;
+}
+
+struct Cuts {
+  size_t opening = 0, comma = nowhere;
+};
+
+// The last of each outside quotes, as `from` is. A comma is looked for only until there is an opening.
+Cuts last_cuts(std::string_view text, size_t from) {
+  Cuts cuts;
+  size_t next_single = text.find('\'', from), next_double = text.find('"', from);
+  while (from < text.size()) {
+    if (next_single < from) next_single = text.find('\'', from);
+    if (next_double < from) next_double = text.find('"', from);
+    const size_t quote = std::min({next_single, next_double, text.size()});
+    cuts.opening = std::max(cuts.opening, last_opening(text, from, quote));
+    const size_t comma = cuts.opening == 0 ? text.substr(from, quote - from).rfind(',') : nowhere;
+    if (comma != nowhere && !is_escaped(text, from + comma)) cuts.comma = from + comma;
+    if (quote == text.size()) break;
+    const size_t closing = quote == 0 || TextScanner::word_ends(text[quote - 1]) ? closing_quote(text, quote) : quote;
+    from = closing == nowhere ? nowhere : closing + 1;
+  }
+  return cuts;
 }
 
 }  // namespace
@@ -52,23 +75,16 @@ Field TextScanner::read_value() {
 }
 
 size_t TextScanner::whole_cells(std::string_view text) {
-  size_t cut = 0, last_comma = nowhere;
-  size_t next_single = text.find('\''), next_double = text.find('"');
-  for (size_t from = 0; from < text.size();) {
-    if (next_single < from) next_single = text.find('\'', from);
-    if (next_double < from) next_double = text.find('"', from);
-    const size_t quote = std::min({next_single, next_double, text.size()});
-    cut = std::max(cut, last_opening(text, from, quote));
-    const size_t comma = cut == 0 ? text.substr(from, quote - from).rfind(',') : nowhere;
-    if (comma != nowhere && !is_escaped(text, from + comma)) last_comma = from + comma;
-    if (quote == text.size()) break;
-    const size_t closing = quote == 0 || word_ends(text[quote - 1]) ? closing_quote(text, quote) : quote;
-    from = closing == nowhere ? nowhere : closing + 1;
-  }
-  if (cut > 0 || text.empty() || last_comma == nowhere) return cut;
+  // With quotes of both kinds, one may be inside the other.
+  const bool has_single = text.find('\'') != nowhere, has_double = text.find('"') != nowhere;
+  const size_t late =
+      has_single == has_double ? 0 : late_place_outside_quotes(text, has_single ? '\'' : '"', word_ends);
+  Cuts cuts = last_cuts(text, late);
+  if (cuts.opening == 0 && late > 0) cuts = last_cuts(text, 0);
+  if (cuts.opening > 0 || cuts.comma == nowhere) return cuts.opening;
   // Values without parentheses: any comma will do, once the bracket that the text may start with has closed.
   const size_t closed = text[0] == '(' ? nowhere : text[0] == '{' ? text.find('}') : 0;
-  return last_comma > closed ? last_comma + 1 : 0;
+  return cuts.comma > closed ? cuts.comma + 1 : 0;
 }
 
 }  // namespace scidb::formats

@@ -29,6 +29,8 @@ NetcdfContents NetcdfContents::read(ByteReader& in) {
       if (variable.dimensions.emplace_back(in.get_count()) >= contents.dimensions.size())
         throw corrupt("a dimension is unknown");
     }
+    variable.chunk.resize(in.get_flag() ? variable.dimensions.size() : 0);
+    for (int64_t& edge : variable.chunk) edge = std::max<int64_t>(1, in.get_count(max_coordinate));
     contents.variables.push_back(std::move(variable));
   }
   contents.properties = read_properties(in);
@@ -50,6 +52,8 @@ void NetcdfContents::write(ByteWriter& out) const {
     write_properties(out, variable.properties);
     out.put_count(variable.dimensions.size());
     for (const size_t dimension : variable.dimensions) out.put_count(dimension);
+    out.put_count(!variable.chunk.empty());
+    for (const int64_t edge : variable.chunk) out.put_count(edge);
   }
   write_properties(out, properties);
 }

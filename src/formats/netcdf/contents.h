@@ -24,6 +24,7 @@ struct NetcdfVariable {
   bool prefilled;
   std::vector<size_t> dimensions;
   Properties properties;
+  std::vector<int64_t> chunk = {};  // its edges, if the variable is stored in chunks
 };
 
 struct NetcdfContents {

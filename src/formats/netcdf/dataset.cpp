@@ -118,8 +118,6 @@ class Library {
     char* bytes = map_file();
     const bool classic = std::string_view(bytes, size_).starts_with("CDF");
     if (classic) check_classic_size({bytes, size_});
-    // A box of ours cuts through many chunks of theirs, and the next box through the same.
-    check(nc_set_chunk_cache(std::min(memory_limit() / 4, size_t{256} << 20), chunk_cache_slots, 0.75));
     // Whoever may read a file on the server may read any, and so may have HDF5 load its filters.
     if (descriptor_ < 0) ChildProcess::forbid_files();
     int root = 0;
@@ -170,8 +168,22 @@ class Library {
       handle.string_length = contents_.dimensions[variable.dimensions.back()].length;
       variable.dimensions.pop_back();
     }
+    if (variable.type != TypeId::Void) variable.chunk = cache_chunks(handle, variable);
     handles_.push_back(handle);
     contents_.variables.push_back(std::move(variable));
+  }
+
+  // Returns the edges of the variable's chunks, if it has any.
+  static std::vector<int64_t> cache_chunks(const Handle& handle, const NetcdfVariable& variable) {
+    std::vector<size_t> edges(variable.dimensions.size() + 1, 1);
+    int storage = NC_CONTIGUOUS;
+    check(nc_inq_var_chunking(handle.group, handle.id, &storage, edges.data()));
+    if (storage != NC_CHUNKED) return {};
+    size_t bytes = width_of(variable.type);
+    for (const size_t edge : edges) bytes *= edge;
+    check(nc_set_var_chunk_cache(handle.group, handle.id, std::max(chunk_cache_bytes, 2 * bytes), chunk_cache_slots,
+                                 0.75));
+    return {edges.begin(), edges.end() - 1};
   }
 
   void read(ByteReader& request, ByteWriter& reply) const {

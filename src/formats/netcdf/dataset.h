@@ -8,6 +8,9 @@
 
 namespace scidb::formats {
 
+// Of each variable, libnetcdf keeps this much decompressed, or else two chunks.
+inline constexpr size_t chunk_cache_bytes = size_t{16} << 20;
+
 // A netCDF file that is open for reading. libnetcdf is not thread-safe, crashes on some corrupt files, and follows
 // names in a file to other files and to URLs. So it runs in a child process that is given the bytes and no name.
 class NetcdfDataset {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "engine/collect/tile_store.h"
 #include "engine/runtime.h"
 #include "formats/netcdf/dataset.h"
 #include "formats/netcdf/netcdf.h"
@@ -98,6 +99,22 @@ Dimension dimension_of(const NetcdfDataset& dataset, size_t place) {
   return dimension;
 }
 
+// Small chunks are read several at a time, and a large one in parts that follow each other.
+Regions regions_by_chunk(const Box& box, std::vector<int64_t> edges) {
+  double cells = 1;
+  for (size_t axis = 0; axis < edges.size(); ++axis) cells *= std::min(edges[axis], box[axis].length());
+  for (size_t axis = edges.size(); axis-- > 0;) {
+    for (; 2 * cells <= chunk_cells && edges[axis] < box[axis].length(); cells *= 2) edges[axis] *= 2;
+  }
+  Regions regions;
+  for (const Region& chunk : grid_regions(box, edges)) {
+    const Regions parts =
+        chunk.cells > chunk_cells ? grid_regions(chunk.box, balanced_edges(chunk.box)) : Regions{chunk};
+    regions.insert(regions.end(), parts.begin(), parts.end());
+  }
+  return regions;
+}
+
 class NetcdfScan final : public Node {
  public:
   struct Source {
@@ -127,7 +144,9 @@ class NetcdfScan final : public Node {
   Regions prepare(const Request& request) override {
     attributes_ = request.attributes;
     const Box box = intersect(request.box, extent_);
-    return is_empty(box) ? Regions() : grid_regions(box, balanced_edges(box));
+    if (is_empty(box)) return {};
+    const std::vector<int64_t>& chunk = dataset_->contents().variables[sources_[0].variable].chunk;
+    return chunk.empty() ? grid_regions(box, balanced_edges(box)) : regions_by_chunk(box, chunk);
   }
 
   Tile read_tile(const Box& box) const {
@@ -166,7 +185,12 @@ NodePtr read_netcdf(const InputFile& file, std::span<const std::string> variable
   if (schema.dimensions.empty()) schema.dimensions.push_back({"i", {0, 0}});
   schema.properties = contents.properties;
   check_limits(schema);
-  return std::make_shared<NetcdfScan>(std::move(schema), std::move(dataset), std::move(sources));
+  const NetcdfVariable& first = contents.variables[sources[0].variable];
+  const bool outgrows_cache =
+      !first.chunk.empty() && volume(box_of(contents, first)) * width_of(first.type) > chunk_cache_bytes;
+  const NodePtr scan = std::make_shared<NetcdfScan>(std::move(schema), std::move(dataset), std::move(sources));
+  // A reader that wants boxes of another shape would have each chunk decompressed again and again.
+  return outgrows_cache ? make_buffer(scan) : scan;
 }
 
 }  // namespace scidb::formats
