@@ -13,6 +13,8 @@ DECLARE
 BEGIN
   FOR line IN EXECUTE 'EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF) ' || query LOOP
     CONTINUE WHEN line ~ 'Buffers|Planning|Sort Method|Memory|Storage';
+    -- PostgreSQL's versions differ in when they qualify a column, and in which side of a join's clause comes first.
+    line := regexp_replace(regexp_replace(line, 'pd\w*\.', '', 'g'), '("\*VALUES\*"\.\w+) = (\w+)', '\2 = \1', 'g');
     RETURN NEXT regexp_replace(line, ' \(actual.*|, from the cache[^)]*', '');
   END LOOP;
 END $$;
@@ -35,7 +37,7 @@ SELECT pd_plan('SELECT * FROM afl(''scan(pd)'') LIMIT 10');
 SELECT pd_plan('SELECT sum(v) FROM afl(''scan(pd)'') WHERE x >= 768');
 SELECT pd_plan('SELECT date_trunc(''month'', time), avg(t) FROM pd_series WHERE site LIKE ''a%'' GROUP BY 1');
 SELECT pd_plan('SELECT v FROM (VALUES (1, 2), (3, 4)) AS points(x, y) JOIN pd USING (x, y)');
-SELECT pd_plan('SELECT count(DISTINCT v) FROM pd WHERE x = 0');
+SELECT pd_plan('SELECT array_agg(v) FROM pd WHERE x = 0');
 
 -- Parameters, in a plan that is made before their values are known
 SET plan_cache_mode = force_generic_plan;
