@@ -59,7 +59,10 @@ def check_copy(copy, expected):
     """It has the same contents, and works as its original did."""
     assert contents(copy, list(expected)) == expected
     copy.execute("SELECT afl_exec('delete(temps, x > 0); store(temps, third); remove(third)')")
-    assert copy.execute("SELECT count(*), (SELECT count(*) FROM afl('versions(temps)')) FROM temps").fetchone() == (304, 5)
+    assert copy.execute("SELECT count(*), (SELECT count(*) FROM afl('versions(temps)')) FROM temps").fetchone() == (
+        304,
+        5,
+    )
     copy.execute("DROP FOREIGN TABLE temps CASCADE")
     assert copy.execute("SELECT count(*) FROM pg_class WHERE relname ~ '^(temps|third)'").fetchone() == (0,)
 
@@ -125,14 +128,18 @@ def test_pg_upgrade():
         with fill(old) as db:
             expected = contents(db)
         old.stop()
-        new.run("pg_upgrade", "-U", "postgres", "--no-sync", "-b", old.bin, "-B", new.bin, "-d", old.data, "-D", new.data)
+        new.run(
+            "pg_upgrade", "-U", "postgres", "--no-sync", "-b", old.bin, "-B", new.bin, "-d", old.data, "-D", new.data
+        )
         with new.start(fsync="off").connect() as copy:
             check_copy(copy, expected)
 
 
 def test_standby_follows_and_never_serves_an_old_chunk():
     with Cluster().create().start(fsync="off") as primary, Cluster() as standby, fill(primary) as db:
-        standby.run("pg_basebackup", "-h", primary.folder, "-p", 5432, "-U", "postgres", "-RN", "-c", "fast", "-D", standby.data)
+        standby.run(
+            "pg_basebackup", "-h", primary.folder, "-p", 5432, "-U", "postgres", "-RN", "-c", "fast", "-D", standby.data
+        )
         replica = standby.start(fsync="off").connect()
 
         def catch_up():
