@@ -96,7 +96,11 @@ def main() -> None:
             {"NumPy": lambda: cube - cube.mean(0, dtype="f8")},
         ),
         ("regrid 8 x 8", "regrid(g, 8, 8, avg(v) as r)", {"NumPy": lambda: block_means(g, 8)}),
-        ("regrid the relief 12 x 12", "regrid(relief, 12, 12, avg(v) as r)", {"NumPy": lambda: block_means(relief, 12)}),
+        (
+            "regrid the relief 12 x 12",
+            "regrid(relief, 12, 12, avg(v) as r)",
+            {"NumPy": lambda: block_means(relief, 12)},
+        ),
         ("window max 15 x 15", "window(g, 15, 15, max(v) as r)", {"SciPy": maxima}),
     ]
     with database() as db:

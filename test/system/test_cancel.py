@@ -1,5 +1,6 @@
 """A query that is cancelled or runs out of memory gives its SQLSTATE, and the connection goes on unharmed."""
 
+from contextlib import closing
 from pathlib import Path
 
 import psycopg
@@ -44,10 +45,12 @@ def test_signals_do_not_race_with_threads(db):
 
 def test_a_backend_that_is_terminated_among_its_threads_leaves_the_others_running(db):
     db.execute("SELECT afl('store(build(<v:double>[x=0:999, y=0:999], x), grid)')")
-    with psycopg.connect(dbname=db.info.dbname, autocommit=True) as victim:
+    with closing(psycopg.connect(dbname=db.info.dbname, autocommit=True)) as victim:
         victim.execute("SET scidb.threads = 4")
         victim.pgconn.send_query(b"SELECT afl_exec('consume(window(grid, 99, 99, 99, 99, median(v)))')")
-        assert db.execute("SELECT pg_sleep(0.2), pg_terminate_backend(%s, 10000)", [victim.info.backend_pid]).fetchone()[1]
+        assert db.execute(
+            "SELECT pg_sleep(0.2), pg_terminate_backend(%s, 10000)", [victim.info.backend_pid]
+        ).fetchone()[1]
     assert db.execute("SELECT pg_sleep(0.2), count(*) FROM grid").fetchone()[1] == 1_000_000
 
 
@@ -61,7 +64,8 @@ def test_a_query_past_its_memory_names_the_setting(db):
 def test_failing_queries_leak_no_memory(db):
     db.execute("SELECT afl('store(build(<v:int64>[i=0:9999], i), line)')")
     fail = """DO $$ BEGIN FOR n IN 1..%d LOOP BEGIN
-      PERFORM afl_exec((ARRAY['apply(line, r, 1 / v)', 'regird(line)', 'filter(line, ', 'store(apply(line, r, 1 / v), a)'])[n %% 4 + 1]);
+      PERFORM afl_exec((ARRAY['apply(line, r, 1 / v)', 'regird(line)', 'filter(line, ',
+                              'store(build(line, 1 / i), line)'])[n %% 4 + 1]);
     EXCEPTION WHEN division_by_zero OR undefined_function OR syntax_error THEN NULL; END; END LOOP; END $$"""
     db.execute(fail % 1000)
     before = private_megabytes(db)

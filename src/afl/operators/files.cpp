@@ -244,8 +244,8 @@ const Registration input({
     .signature = "input(schema, file [, instance, format, max_errors, strict])",
     .summary = "Reads a file as an array with this schema. The format is text, csv, tsv, opaque or a binary template. "
                "The file is a path on the server or a bytea parameter.",
-    .example = "save(build(<v:int64>[i=0:2], i * i), 'squares.csv', -2, 'csv'); "
-               "input(<square:int64>[n=1:*], 'squares.csv', format: 'csv')",
+    .example = "save(build(<v:int64>[i=0:2], i * i), '/tmp/squares.csv', -2, 'csv'); "
+               "input(<square:int64>[n=1:*], '/tmp/squares.csv', format: 'csv')",
     .example_result = "{n} square\n{1} 0\n{2} 1\n{3} 4\n",
     .bind = bind_input,
 });
@@ -256,8 +256,8 @@ const Registration load({
     .signature = "load(name, file [, instance, format, max_errors, strict])",
     .summary = "Makes a file's cells the new version of a stored array, as store(input(...)) does. If the file is "
                "bad, nothing is stored.",
-    .example = "save(build(<v:int64>[i=0:2], i * i), 'squares.txt'); create array squares <v:int64>[i=0:2]; "
-               "load(squares, 'squares.txt'); scan(squares)",
+    .example = "save(build(<v:int64>[i=0:2], i * i), '/tmp/squares.txt'); create array squares <v:int64>[i=0:2]; "
+               "load(squares, '/tmp/squares.txt'); scan(squares)",
     .example_result = "{i} v\n{0} 0\n{1} 1\n{2} 4\n",
     .bind = bind_load,
     .effect = Operator::Effect::Changes,
@@ -269,8 +269,8 @@ const Registration save_record({
     .signature = "save(array, path [, instance, format])",
     .summary = "Writes a file on the server, by default in the store format. It takes each format of afl_export, and "
                "numbers keep all their digits.",
-    .example = "save(build(<v:double>[i=0:1], i / 4.0), 'quarters.tsv', -2, 'tsv+'); "
-               "input(<i:int64, v:double>[line=0:*], 'quarters.tsv', -2, 'tsv')",
+    .example = "save(build(<v:double>[i=0:1], i / 4.0), '/tmp/quarters.tsv', -2, 'tsv+'); "
+               "input(<i:int64, v:double>[line=0:*], '/tmp/quarters.tsv', -2, 'tsv')",
     .example_result = "{line} i,v\n{0} 0,0\n{1} 1,0.25\n",
     .bind = bind_save,
     .effect = Operator::Effect::Changes,
@@ -281,7 +281,7 @@ const Registration read_npy({
     .family = "files",
     .signature = "read_npy(file)",
     .summary = "Reads a NumPy .npy file as attribute v, or a record's fields, over dimensions i0, i1, ... from 0.",
-    .example = "save(build(<a:double>[x=1:2, y=1:2], x * y), 'table.npy', -2, 'npy'); read_npy('table.npy')",
+    .example = "save(build(<a:double>[x=1:2, y=1:2], x * y), '/tmp/table.npy', -2, 'npy'); read_npy('/tmp/table.npy')",
     .example_result = "{i0,i1} v\n{0,0} 1\n{0,1} 2\n{1,0} 2\n{1,1} 4\n",
     .bind = bind_read_npy,
 });
@@ -292,8 +292,8 @@ const Registration read_netcdf({
     .signature = "read_netcdf(file [, 'variable'...])",
     .summary = "Reads variables of a netCDF file, by default all that share the largest shape. They are unpacked, with "
                "fill values and NaN as null. Coordinate variables become labels, and CF times timestamps or ISO text.",
-    .example =
-        "save(build(<t:float>[level=1:2], 280 + level), 'levels.nc', -2, 'netcdf'); read_netcdf('levels.nc', 't')",
+    .example = "save(build(<t:float>[level=1:2], 280 + level), '/tmp/levels.nc', -2, 'netcdf'); "
+               "read_netcdf('/tmp/levels.nc', 't')",
     .example_result = "{level} t\n{1} 281\n{2} 282\n",
     .bind = bind_read_netcdf,
 });
@@ -305,7 +305,7 @@ const Registration read_csv({
                  "encoding: 'name', max_errors: n])",
     .summary = "Reads the columns of a CSV file as attributes over dimension i. The header, the delimiter and the "
                "types are inferred unless given. A file that could be read in two ways is an error.",
-    .example = "save(build(<v:double>[x=1:2], x / 4.0), 'table.csv', -2, 'csv+:l'); read_csv('table.csv')",
+    .example = "save(build(<v:double>[x=1:2], x / 4.0), '/tmp/table.csv', -2, 'csv+:l'); read_csv('/tmp/table.csv')",
     .example_result = "{i} x,v\n{0} 1,0.25\n{1} 2,0.5\n",
     .bind = bind_read_csv,
 });
@@ -315,14 +315,14 @@ const Registration read_image({
     .family = "files",
     .signature = "read_image(file)",
     .summary = "Reads a PNG or a JPEG as gray, or red, green and blue, and any alpha, over dimensions y and x.",
-    .example = "save(build(<v:uint8>[y=0:0, x=0:2], 100 * x), 'ramp.png', -2, 'png'); read_image('ramp.png')",
+    .example = "save(build(<v:uint8>[y=0:0, x=0:2], 100 * x), '/tmp/ramp.png', -2, 'png'); read_image('/tmp/ramp.png')",
     .example_result = "{y,x} gray\n{0,0} 0\n{0,1} 100\n{0,2} 200\n",
     .bind = bind_read_image,
 });
 
 constexpr std::string_view aio_example =
-    "aio_save(build(<v:int64>[i=0:1], i + 7), 'sevens.tsv'); "
-    "project(aio_input('sevens.tsv', num_attributes: 1), error)";
+    "aio_save(build(<v:int64>[i=0:1], i + 7), '/tmp/sevens.tsv'); "
+    "project(aio_input('/tmp/sevens.tsv', num_attributes: 1), error)";
 constexpr std::string_view aio_example_result =
     "{tuple_no,dst_instance_id,src_instance_id} error\n{0,0,0} null\n{1,0,0} null\n";
 
