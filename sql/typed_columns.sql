@@ -51,6 +51,15 @@ END $$;
 CREATE FUNCTION tc_greatest() RETURNS float8 LANGUAGE sql AS $$ SELECT max(v) FROM afl('scan(tc)') $$;
 SELECT tc_total(), tc_greatest();
 
+-- A function's queries see the array that it has just made.
+DO $$
+BEGIN
+  PERFORM afl('store(build(<v:int64>[i=0:2], i), tc_fresh)');
+  DELETE FROM tc_fresh WHERE i = 1;
+  RAISE NOTICE '% and %', (SELECT sum(v) FROM afl('scan(tc_fresh)')), (SELECT count(*) FROM tc_fresh WHERE i > 0);
+  PERFORM afl('remove(tc_fresh)');
+END $$;
+
 -- A view depends on its arrays and tables, follows a rename, and keeps its dialect.
 CREATE VIEW tc_view AS SELECT x, v, name FROM afl('cross(slice(tc, y, 1), project(limit(tc_names, 1), name))');
 SET scidb.dialect = modern;

@@ -11,15 +11,14 @@
 #include "pg/datums.h"
 #include "pg/lists.h"
 #include "pg/scan/rows.h"
+#include "pg/snapshots.h"
 #include "pg/symbols.h"
 
 #include "pg/compat.h"
 
 extern "C" {
-#include <access/xact.h>
 #include <funcapi.h>
 #include <utils/lsyscache.h>
-#include <utils/snapmgr.h>
 }
 
 namespace scidb::pg {
@@ -60,30 +59,6 @@ std::unique_ptr<ServerEnvironment> environment_with_parameters(FunctionCallInfo 
 }
 
 std::string_view text_argument(FunctionCallInfo fcinfo, int place) { return varlena_view(PG_GETARG_DATUM(place)); }
-
-// As in a volatile function of SQL's: each statement sees what the ones before it did. After a failure the abort pops
-// the snapshot.
-void push_new_snapshot() {
-  server([] {
-    CommandCounterIncrement();
-    PushActiveSnapshot(GetTransactionSnapshot());
-  });
-}
-
-void pop_snapshot() {
-  server([] {
-    PopActiveSnapshot();
-    CommandCounterIncrement();
-  });
-}
-
-// The calling query's view of other transactions, with all that our own has done so far.
-void push_calling_snapshot() {
-  server([] {
-    PushCopiedSnapshot(GetActiveSnapshot());
-    UpdateActiveSnapshotCommandId();
-  });
-}
 
 NodePtr bind_statement(const afl::Statement& statement, ServerEnvironment& environment, Purpose purpose) {
   if (purpose == Purpose::Describe || statement.returns_cells()) return statement.bind(environment, purpose);

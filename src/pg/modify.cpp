@@ -10,6 +10,7 @@
 #include "pg/modify.h"
 #include "pg/scan/execution.h"
 #include "pg/scan/rows.h"
+#include "pg/snapshots.h"
 #include "pg/store/store.h"
 
 extern "C" {
@@ -236,14 +237,14 @@ struct ModifyState {
 
 ModifyState& state_of(const ResultRelInfo* target) { return *static_cast<ModifyState*>(target->ri_FdwState); }
 
-// The members of an inheritance tree may share a name only if it stands for the same column and type.
-char* old_column_name(Form_pg_attribute column) {
-  return psprintf("scidb_%d_%u_%d_%u", column->attnum, column->atttypid, column->atttypmod, column->attcollation);
-}
+char* old_column_name(Form_pg_attribute column) { return psprintf("scidb_old_%d", column->attnum); }
 
 void add_update_targets(PlannerInfo* root, Index place_in_query, RangeTblEntry* /*entry*/, Relation relation) {
-  const int dimensions =
-      entry_point([&] { return static_cast<int>(shown_dimensions(open_array(RelationGetRelid(relation))->schema())); });
+  int dimensions = 0;
+  entry_point([&] {
+    with_planning_snapshot(
+        [&] { dimensions = static_cast<int>(shown_dimensions(open_array(RelationGetRelid(relation))->schema())); });
+  });
   const int varno = static_cast<int>(place_in_query);
   if (dimensions == 0) {
     add_row_identity_var(root, makeVar(varno, SelfItemPointerAttributeNumber, TIDOID, -1, InvalidOid, 0), varno,
@@ -271,8 +272,6 @@ const Modification* modification_of(const EState* query, Oid relation) {
 }
 
 void begin_insert(ModifyTableState* node, ResultRelInfo* target) {
-  // An UPDATE may move rows into a partition that it also updates.
-  if (target->ri_FdwState) return;
   const EState* query = node->ps.state;
   const auto* plan = reinterpret_cast<const ModifyTable*>(node->ps.plan);
   auto* state = static_cast<ModifyState*>(MemoryContextAllocZero(query->es_query_cxt, sizeof(ModifyState)));
@@ -344,10 +343,8 @@ void end_modify(EState* /*query*/, ResultRelInfo* target) {
 
 void finish_executor(QueryDesc* query) {
   EState* state = query->estate;
-  for (const List* targets : {state->es_opened_result_relations, state->es_tuple_routing_result_relations}) {
-    for (ResultRelInfo* target : Each<ResultRelInfo*>(targets)) {
-      if (is_begun(target) && target->ri_TrigDesc && state_of(target).node->mt_done) end_modify(state, target);
-    }
+  for (ResultRelInfo* target : Each<ResultRelInfo*>(state->es_opened_result_relations)) {
+    if (is_begun(target) && target->ri_TrigDesc && state_of(target).node->mt_done) end_modify(state, target);
   }
   (next_finish_hook ? next_finish_hook : standard_ExecutorFinish)(query);
 }

@@ -13,6 +13,7 @@
 #include "pg/calls.h"
 #include "pg/datums.h"
 #include "pg/lists.h"
+#include "pg/snapshots.h"
 #include "pg/symbols.h"
 #include "pg/typed_columns.h"
 
@@ -424,7 +425,7 @@ SCIDB_FUNCTION(scidb_afl_query_in) {
   const std::string_view text = PG_GETARG_CSTRING(0);
   if (ParseCallbackState* place = literal_being_parsed()) {
     try {
-      note_literal(text, place->pstate, fcinfo->flinfo->fn_oid);
+      with_planning_snapshot([&] { note_literal(text, place->pstate, fcinfo->flinfo->fn_oid); });
     } catch (const Error& failure) {
       if (failure.position && failure.statement == text)
         place->location = source_offset(*place, text, *failure.position);

@@ -5,6 +5,7 @@
 #include "pg/calls.h"
 #include "pg/scan/execution.h"
 #include "pg/scan/planning.h"
+#include "pg/snapshots.h"
 #include "pg/typed_columns.h"
 
 extern "C" {
@@ -133,7 +134,8 @@ void replace_function_scan(PlannerInfo* root, RelOptInfo* relation, RangeTblFunc
   source->call = castNode(FuncExpr, function->funcexpr);
   source->cells = relation->tuples;
   entry_point([&] {
-    const std::optional<Description> description = describe_call(source->call);
+    std::optional<Description> description;
+    with_planning_snapshot([&] { description = describe_call(source->call); });
     if (!description) return;
     check_column_list(description->schema, function->funccoltypes);
     source->describe(description->schema, description->cells);

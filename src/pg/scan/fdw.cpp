@@ -1,9 +1,9 @@
 // The foreign-data wrapper through which plain SQL sees a named array.
-#include "pg/lifetime.h"
 #include "pg/modify.h"
 #include "pg/scan/execution.h"
 #include "pg/scan/planning.h"
 #include "pg/scan/statistics.h"
+#include "pg/snapshots.h"
 #include "pg/store/store.h"
 
 extern "C" {
@@ -36,8 +36,10 @@ void estimate_size(PlannerInfo* root, RelOptInfo* relation, Oid table) {
   ScanSource* source = new_scan_source(relation, columns_of(table, relation->relid));
   source->relation = table;
   entry_point([&] {
-    source->array = make_in_context<std::shared_ptr<NamedArray>>(CurrentMemoryContext, open_array(table))->get();
-    source->describe(source->array->schema(), static_cast<double>(source->array->cell_count()));
+    with_planning_snapshot([&] {
+      const auto array = open_array(table);
+      source->describe(array->schema(), static_cast<double>(array->cell_count()));
+    });
   });
   relation->tuples = source->cells;
   set_baserel_size_estimates(root, relation);

@@ -2,7 +2,7 @@
 // only in the server's node that carries them. These are server calls.
 #pragma once
 
-#include "storage/catalog.h"
+#include "array/schema.h"
 
 #include "pg/scan/plan.h"
 
@@ -20,7 +20,6 @@ struct ScanSource {
 
   Oid relation;         // the foreign table, or
   FuncExpr* call;       // the call
-  NamedArray* array;    // of the foreign table
   List* columns;        // a Var for each
   int dimensions;       // how many of them are known to be dimensions
   Bitmapset* labelled;  // the places of those with labels

@@ -6,6 +6,7 @@
 #include "pg/scan/planning.h"
 #include "pg/scan/rows.h"
 #include "pg/scan/statistics.h"
+#include "pg/snapshots.h"
 #include "pg/store/store.h"
 
 extern "C" {
@@ -80,7 +81,8 @@ HeapTuple statistics_row(const Var* column, double distinct, Datum* bounds, int 
 
 HeapTuple dimension_statistics(const ScanSource& source, int dimension) {
   const Var* column = list_nth_node(Var, source.columns, dimension);
-  const Spread spread = spread_of(*source.array, dimension);
+  Spread spread{};
+  with_planning_snapshot([&] { spread = spread_of(*open_array(source.relation), dimension); });
   std::vector<Datum> bounds(spread.bounds.size);
   if (spread.bounds) {
     to_datums(spread.bounds, {column->vartype}, bounds.data(), Buffer::allocate(bounds.size()).as<bool>());
