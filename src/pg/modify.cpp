@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <deque>
 #include <string>
 #include <unordered_map>
 
@@ -53,15 +54,17 @@ class CellSet {
       if (place + 1 == types_.size()) bit <<= std::exchange(number, number / 64) % 64;
       key.append(reinterpret_cast<const char*>(&number), sizeof number);
     }
+    constexpr size_t reserved_entries = 256, entry_bytes = 96;
+    if (entries_.size() >= reserved_.size() * reserved_entries)
+      reserved_.emplace_back(reserved_entries * (entry_bytes + key.size()));
     uint64_t& met = entries_[key];
     return (std::exchange(met, met | bit) & bit) == 0;
   }
 
  private:
   std::vector<Oid> types_;
-  std::unordered_map<std::string, uint64_t, std::hash<std::string>, std::equal_to<>,
-                     BudgetAllocator<std::pair<const std::string, uint64_t>>>
-      entries_;
+  std::unordered_map<std::string, uint64_t> entries_;
+  std::deque<Reservation> reserved_;
 };
 
 // Which cells the array has under the statement's snapshot.

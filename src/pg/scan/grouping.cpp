@@ -77,7 +77,7 @@ class GroupRows final : public RowSource {
       : groups_(std::move(groups)), keys_(std::move(keys)), aggregation_(std::move(aggregation)) {}
 
   std::optional<Rows> next() override {
-    const std::optional<Rows> groups = groups_->next();
+    std::optional<Rows> groups = groups_->next();
     if (!groups || groups->size == 0) return groups;
     std::span<const Column> columns = groups->columns;
     Rows rows{groups->size, keys_.take_from(columns)};

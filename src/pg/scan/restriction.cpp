@@ -216,6 +216,6 @@ NodePtr restrict_cells(NodePtr source, const List* conditions, const Translator&
   return restriction.apply_to(source);
 }
 
-NodePtr keep_open(NodePtr source) { return std::make_shared<KeptOpen>(source); }
+NodePtr keep_open(const NodePtr& source) { return std::make_shared<KeptOpen>(source); }
 
 }  // namespace scidb::pg

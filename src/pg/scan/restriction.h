@@ -10,6 +10,6 @@ namespace scidb::pg {
 NodePtr restrict_cells(NodePtr source, const List* conditions, const Translator& translate);
 
 // For a source that is looked into many times: opens all of it once, and from then on only finds its regions.
-NodePtr keep_open(NodePtr source);
+NodePtr keep_open(const NodePtr& source);
 
 }  // namespace scidb::pg
