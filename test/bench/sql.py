@@ -101,8 +101,8 @@ def stations(db: Connection, random: np.random.Generator) -> None:
         theirs = milliseconds(select_points, 2)
     made = milliseconds(query(db, f"SELECT count(time), sum(t) FROM ({series}) AS series"))
     report("the series at 1,000 stations, summed", made, "xarray", theirs)
-    fetched = milliseconds(lambda: db.execute(series, binary=True).fetchall(), 3)
-    report("the series at 1,000 stations, fetched", fetched, "xarray", theirs)
+    copied = milliseconds(lambda: db.execute(f"COPY ({series}) TO '/dev/null' (FORMAT binary)"))
+    report("the series at 1,000 stations, copied out", copied, "xarray", theirs)
 
 
 def single_inserts(db: Connection, random: np.random.Generator) -> None:
