@@ -4,7 +4,7 @@
 
 -- The text format: chunks follow each other, unless they or their cells are placed.
 SELECT afl_text($$build(<v:int64>[x=0:1,1,0, y=0:3,2,0], '[[1,2]];[[3]];{1,2}[[(),(8)]]', true)$$, 'dcsv');
-SELECT afl_text($$build(<v:int64 null, s:string default 'none'>[i=-1:*], '[(7,a)*2,()*3,(?5),{90}(null,"b\\"")]', true)$$, 'dcsv');
+SELECT afl_text($$build(<v:int64 null, s:string default 'none'>[i=-1:*], '[(7 a)*2,()*3,(?5),{90}(null,"b\\"")]', true)$$, 'dcsv');
 SELECT afl_text($$build(<v:int64>[x=0:2,2,0, y=0:2,2,0], x * 3 + y)$$, format) FROM unnest('{text,sparse,store,csv+:l,tsv}'::text[]) format;
 SELECT afl_text($$filter(build(<v:int64>[x=0:19,10,0], x), x % 10 = 3 or x = 14)$$);
 SELECT afl_text($$build(<v:int64>[x=0:3,2,1], x)$$, format) FROM unnest('{text,store}'::text[]) format;

@@ -143,11 +143,12 @@ class BlockParser {
       cells_.add_empty_cell();
       return true;
     }
+    // Blanks may stand for the commas.
     size_t given = 0;
     do {
       given < attributes_.size() ? parse_field(given) : parse_extra_field(given);
       ++given;
-    } while (scanner_.accept(','));
+    } while (scanner_.accept(',') || !(scanner_.peek() == '\0' || TextScanner::word_ends(scanner_.peek())));
     if (!scanner_.accept(')')) throw expected("\",\" or \")\"");
     finish_cell(given);
     return false;

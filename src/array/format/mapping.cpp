@@ -30,6 +30,7 @@ using BitsOf = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
 
 template <class From, class To, class Function>
 void map_each(const From* __restrict in, size_t count, To* __restrict out, Function function) {
+  // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number
   for (size_t i = 0; i < count; ++i) out[i] = static_cast<To>(function(in[i]));
 }
 
