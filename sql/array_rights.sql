@@ -66,6 +66,19 @@ TABLE writes;
 SELECT has_table_privilege('regress_guest', '"b$chunks"', 'SELECT') AS reads,
        has_table_privilege('regress_guest', '"b$chunks"', 'INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER') AS writes;
 
+-- A grant that came through another role goes with that role.
+CREATE ROLE regress_agent;
+REVOKE ALL ON b FROM regress_guest;
+GRANT USAGE ON SCHEMA rights TO regress_agent;
+GRANT SELECT ON b TO regress_agent WITH GRANT OPTION;
+SET ROLE regress_agent;
+GRANT SELECT ON b TO regress_guest;
+RESET ROLE;
+SELECT has_table_privilege('regress_guest', '"b$chunks"', 'SELECT') AS granted;
+DROP OWNED BY regress_agent;
+DROP ROLE regress_agent;
+SELECT has_table_privilege('regress_guest', '"b$chunks"', 'SELECT') AS granted;
+
 -- A link to another's chunk table opens nothing, and takes nothing with it.
 REVOKE ALL ON a FROM regress_guest;
 SET ROLE regress_guest;

@@ -199,8 +199,7 @@ void before_grant(const GrantStmt& grant) {
   }
 }
 
-void after_grant(const GrantStmt& grant) {
-  const List* arrays = arrays_in(grant);
+void copy_grants_of(const List* arrays) {
   for (int place = 0; place < list_length(arrays); ++place) copy_grants(list_nth_oid(arrays, place));
 }
 
@@ -261,7 +260,9 @@ void before(const ::Node& command) {
 
 void after(const ::Node& command) {
   server([&] {
-    if (command.type == T_GrantStmt) after_grant(as<GrantStmt>(command));
+    if (command.type == T_GrantStmt) copy_grants_of(arrays_in(as<GrantStmt>(command)));
+    // It also revokes what the role had granted to others.
+    if (command.type == T_DropOwnedStmt) copy_grants_of(all_arrays());
     if (command.type == T_CreateStmt || command.type == T_CreateForeignTableStmt) after_create(as<CreateStmt>(command));
   });
 }
