@@ -1,10 +1,9 @@
 // SQL's writes: cells in any order, by label or by position, that become one version.
 #include <algorithm>
-#include <numeric>
-#include <unordered_map>
 
 #include "array/text.h"
 #include "engine/collect/cell_collector.h"
+#include "engine/collect/key_table.h"
 #include "engine/collect/tile_store.h"
 #include "engine/runtime.h"
 #include "storage/draft.h"
@@ -24,23 +23,16 @@ class LabelNumbers {
   explicit LabelNumbers(TypeId type) : labels_(type) {}
 
   Column number(const Column& labels) {
-    const size_t width = width_of(labels.type);
-    return map_coordinates(labels.size, [&](size_t row) {
-      const std::string_view bytes = is_bytes(labels.type) ? labels.data<std::string_view>()[row]
-                                                           : std::string_view(labels.data<char>() + row * width, width);
-      if (const auto known = numbers_.find(bytes); known != numbers_.end()) return known->second;
-      labels_.push_from(labels, row);
-      return numbers_.emplace(keys_.copy(bytes), labels_.size() - 1).first->second;
-    });
+    Vector<Row> firsts;
+    const Vector<Row> numbers = numbers_.insert({&labels, 1}, &firsts);
+    for (const Row row : firsts) labels_.push_from(labels, row);
+    return map_coordinates(labels.size, [&](size_t row) { return numbers[row]; });
   }
   Column finish() { return labels_.finish(); }
 
  private:
   ColumnBuilder labels_;
-  TextArena keys_;
-  std::unordered_map<std::string_view, Row, std::hash<std::string_view>, std::equal_to<>,
-                     BudgetAllocator<std::pair<const std::string_view, Row>>>
-      numbers_;
+  KeyTable numbers_;
 };
 
 // The schema of the cells by slot.
