@@ -92,17 +92,18 @@ def stations(db: Connection, random: np.random.Generator) -> None:
         xarray.Dataset({"t": (list(axes), values)}, axes).to_netcdf(path)
         db.execute("SELECT afl_exec('store(read_netcdf($1), cube)', %s::text)", [str(path)])
 
-        def select_points() -> object:
-            # Loading the variable first is much faster than letting netCDF4 pick scattered points.
+        def select_points(load_first: bool) -> object:
             with xarray.open_dataset(path) as file:
-                return file["t"].load().sel(lat=xarray.DataArray(lat), lon=xarray.DataArray(lon)).to_numpy()
+                variable = file["t"].load() if load_first else file["t"]
+                return variable.sel(lat=xarray.DataArray(lat), lon=xarray.DataArray(lon)).to_numpy()
 
-        series = "SELECT id, time, t FROM stations JOIN cube USING (lat, lon)"
-        theirs = milliseconds(select_points, 2)
-    made = milliseconds(query(db, f"SELECT count(time), sum(t) FROM ({series}) AS series"))
-    report("the series at 1,000 stations, summed", made, "xarray", theirs)
+        from_file = milliseconds(lambda: select_points(False), 1)
+        from_memory = milliseconds(lambda: select_points(True))
+    series = "SELECT id, time, t FROM stations JOIN cube USING (lat, lon)"
+    summed = milliseconds(query(db, f"SELECT count(time), sum(t) FROM ({series}) AS series"))
     copied = milliseconds(lambda: db.execute(f"COPY ({series}) TO '/dev/null' (FORMAT binary)"))
-    report("the series at 1,000 stations, copied out", copied, "xarray", theirs)
+    report("the series at 1,000 stations, copied out", copied, "xarray", from_file)
+    report("the series at 1,000 stations, summed", summed, "xarray, loading it all", from_memory)
 
 
 def single_inserts(db: Connection, random: np.random.Generator) -> None:
