@@ -72,6 +72,21 @@ INSERT INTO towns VALUES ('Lima', 3), ('Cairo', 4);
 SELECT string_agg(town || ':' || n, ' ') FROM afl('towns');
 INSERT INTO towns VALUES ('Bern', 5);
 
+-- The same with slabs that are large enough to be moved whole. Day d holds d * 1000 + x.
+SELECT afl_exec('create array slabs <v:int64> [day(int64)=*, x=0:699]');
+DO $$
+DECLARE
+  day int;
+BEGIN
+  FOREACH day IN ARRAY ARRAY[1, 2, 5, 6, 9, 3, 4, 0, 7, 8] LOOP
+    PERFORM afl_exec('append(relabel(build(<v:int64>[d=0:0, x=0:699], $1 * 1000 + x), d, $1), slabs)', day);
+  END LOOP;
+END $$;
+SELECT afl_exec('delete(slabs, day >= 3 and day <= 7 and x >= 100)');
+SELECT count(*), count(*) FILTER (WHERE v <> day * 1000 + x) AS misplaced, bool_and(v > previous) AS in_order
+FROM (SELECT *, lag(v) OVER () AS previous FROM afl('slabs')) cells;
+SELECT count(*), min(v), max(v) FROM afl('between(slabs, 2, 50, 8, 399)');
+
 -- A dataframe gets new rows after its own.
 SELECT afl_exec($$create array frame <i:int64, v:int64>$$);
 SELECT afl_exec($$append(flatten(build(<v:int64>[i=1:2], i * i)), frame); insert(frame, frame)$$);

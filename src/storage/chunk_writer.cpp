@@ -75,7 +75,8 @@ std::vector<int64_t> choose_edge_bits(const Schema& schema, const Region& first)
     std::optional<size_t> thickest;
     const auto slack = [&](size_t dimension) { return edges[dimension] / first.box[dimension].length(); };
     for (size_t dimension = 0; dimension < edges.size(); ++dimension) {
-      touched *= static_cast<double>((first.box[dimension].length() - 1) / edges[dimension] + 1);
+      const int64_t across = (first.box[dimension].length() - 1) / edges[dimension] + 1;
+      touched *= static_cast<double>(across);
       if (slack(dimension) >= 2 && (!thickest || slack(dimension) > slack(*thickest))) thickest = dimension;
     }
     if (!thickest || touched <= std::max(most_thin_chunks, 2 * volume(first.box) / cells)) break;

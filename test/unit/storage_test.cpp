@@ -141,7 +141,7 @@ class TestArray {
     return make_tiles(schema, {Tile::sparse(std::move(columns), {values})});
   }
 
-  Cells read(std::optional<int64_t> version = {}, std::optional<Box> box = {}) const {
+  Cells read(std::optional<int64_t> version = {}, const std::optional<Box>& box = {}) const {
     const NodePtr scan = open()->scan(version, true);
     TileReader reader(*scan, {box.value_or(scan->schema().box()), {true}}, TileReader::Order::Any);
     Cells cells;

@@ -26,6 +26,11 @@ class Axis {
       if ((*map_.table)[i] != AxisMap::nowhere)
         inverse_.emplace_back((*map_.table)[i], map_.origin + static_cast<Coordinate>(i));
     }
+    for (const auto& [input, output] : inverse_) {
+      const bool goes_on = !runs_.empty() && runs_.back().high == output - 1 && input_at(output - 1) == input - 1;
+      if (!goes_on) runs_.push_back({output, output});
+      runs_.back().high = output;
+    }
     std::sort(inverse_.begin(), inverse_.end());
   }
 
@@ -37,6 +42,13 @@ class Axis {
       return clamp_coordinate(map_.start + map_.step * floor_quotient(output - map_.origin, map_.repeat));
     const auto place = static_cast<size_t>(output - map_.origin);
     return place < map_.table->size() ? (*map_.table)[place] : AxisMap::nowhere;
+  }
+
+  // The stretches of outputs along which a table is a mere shift, of those that reach into the range.
+  std::span<const Range> runs_in(Range outputs) const {
+    const auto first =
+        std::partition_point(runs_.begin(), runs_.end(), [&](Range run) { return run.high < outputs.low; });
+    return {first, std::partition_point(first, runs_.end(), [&](Range run) { return run.low <= outputs.high; })};
   }
 
   // A range that holds every position read for these outputs.
@@ -83,6 +95,7 @@ class Axis {
 
   AxisMap map_;
   std::vector<std::pair<Coordinate, Coordinate>> inverse_;
+  std::vector<Range> runs_;
 };
 
 class Remap : public Node {
@@ -93,14 +106,15 @@ class Remap : public Node {
       const Axis& axis = axes_.emplace_back(std::move(map));
       scatters_ |= axis.map().table.has_value();
       if (!axis.map().output) continue;
-      keeps_rows_ &= axis.is_shift() && axis.map().output > last_output;
+      keeps_order_ &= (axis.is_shift() || axis.map().table) && axis.map().output > last_output;
       last_output = axis.map().output;
     }
   }
 
   void produce(const Box& asked, TileSink sink) const override {
     const Box box = intersect(asked, opened_);
-    if (is_empty(box)) return;
+    if (is_empty(box) || for_each_run(box, [&](const Box& run, const Box& read) { produce_run(run, read, sink); }))
+      return;
     const Box read = intersect(input_box(box), read_);
     if (is_empty(read)) return;
     std::vector<Tile> parts;
@@ -124,15 +138,63 @@ class Remap : public Node {
     opened_ = request.box;
     read_ = input_box(opened_);
     Regions regions;
-    bool too_large = false;
+    bool too_large = false, interleaves = false;
     for (const Region& region : input().open({read_, request.attributes, request.bounds})) {
       Box box = intersect(output_box(region.box), opened_);
       if (is_empty(box)) continue;
+      const auto add_run = [&](const Box&, const Box& read) {
+        if (!overlaps(read, region.box)) return;
+        const Box part = intersect(output_box(intersect(read, region.box)), opened_);
+        regions.push_back({part, std::min(volume(part), region.cells)});
+      };
+      if (for_each_run(box, add_run)) continue;
+      interleaves |= scatters_;
       const double cells = std::min(volume(box), region.cells * repeats());
       too_large |= cells > 2 * std::max(chunk_cells, region.cells);
       regions.push_back({std::move(box), cells});
     }
-    return scatters_ || too_large ? partition(std::move(regions)) : regions;
+    return interleaves || too_large ? partition(std::move(regions)) : regions;
+  }
+
+  // Cuts the box where its tables jump, and gives each part with the box that it reads. Does nothing, and returns
+  // false, unless the parts are few and large, as they are on an axis that got a few labels late.
+  bool for_each_run(const Box& box, FunctionRef<void(const Box&, const Box&)> visit) const {
+    constexpr double most_runs = 1024, fewest_cells = 256;
+    if (!scatters_ || !keeps_order_) return false;
+    std::vector<std::span<const Range>> runs;
+    Box choices;
+    for (const Axis& axis : axes_) {
+      runs.push_back(axis.map().table ? axis.runs_in(box[*axis.map().output]) : std::span<const Range>());
+      choices.push_back({0, axis.map().table ? std::ssize(runs.back()) - 1 : 0});
+    }
+    if (is_empty(choices)) return true;
+    if (volume(choices) > std::clamp(volume(box) / fewest_cells, 1.0, most_runs)) return false;
+    Point choice = low_corner(choices);
+    Box run = box, read(axes_.size());
+    do {
+      checkpoint();
+      for (size_t d = 0; d < axes_.size(); ++d) {
+        if (runs[d].empty()) {
+          read[d] = axes_[d].input_range(box);
+          continue;
+        }
+        const size_t output = *axes_[d].map().output;
+        run[output] = intersect(runs[d][choice[d]], box[output]);
+        read[d] = {axes_[d].input_at(run[output].low), axes_[d].input_at(run[output].high)};
+      }
+      visit(run, read);
+    } while (next_point(choice, choices));
+    return true;
+  }
+
+  void produce_run(const Box& run, const Box& read, TileSink sink) const {
+    if (!overlaps(read, read_)) return;
+    input().produce(intersect(read, read_), [&](const Tile& tile) {
+      const Box target = intersect(output_box(tile.box), run);
+      const Tile moved =
+          tile.is_sparse() ? move_sparse(tile, target) : Tile{target, tile.size, tile.absent, {}, tile.columns};
+      if (moved.size > 0) sink(moved);
+    });
   }
 
   double repeats() const {
@@ -156,7 +218,7 @@ class Remap : public Node {
   }
 
   Tile move_dense(const Tile& tile, const Box& target) const {
-    if (keeps_rows_) return {target, tile.size, tile.absent, {}, tile.columns};
+    if (keeps_order_ && !scatters_) return {target, tile.size, tile.absent, {}, tile.columns};
     const std::vector<size_t> strides = strides_of(tile.box);
     AxisOffsets offsets(target.size(), Vector<size_t>(1, 0));
     for (size_t d = 0; d < axes_.size(); ++d) {
@@ -201,7 +263,7 @@ class Remap : public Node {
   }
 
   std::vector<Axis> axes_;
-  bool keeps_rows_ = true;  // a dense tile only gets another box
+  bool keeps_order_ = true;  // where no table jumps, a dense tile only gets another box
   bool scatters_ = false;
   Box opened_, read_;
 };
