@@ -27,9 +27,9 @@ op_distinct_count(input, field) = op_count(uniq(sort(project(input, field))));
 op_now() = build(<now:datetime>[i=0:0], now());
 op_scidbversion() = build(<version:string>[i=0:0], ')" SCIDB_VERSION R"(');
 op_set_cell_attr_1d(target, axis, at, field, value) =
-  insert(cast(project(apply(between(target, at, at), $value, value), $value), target), target);
+  insert(redimension(apply(build(<$cell:bool>[$i=0:0], true), axis, at, field, value), target), target);
 op_set_cell_attr_2d(target, axis1, at1, axis2, at2, field, value) =
-  insert(cast(project(apply(between(target, at1, at2, at1, at2), $value, value), $value), target), target);
+  insert(redimension(apply(build(<$cell:bool>[$i=0:0], true), axis1, at1, axis2, at2, field, value), target), target);
 discard(input, field) = project(input, field, inverse:true);
 redistribute(input, distribution) = input;
 func_min(a, b) = iif(a < b, a, b);

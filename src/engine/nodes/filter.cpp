@@ -40,56 +40,66 @@ class Between : public Node {
   Box box_;
 };
 
-// What the parts of an `and` say about single dimensions and attributes. It may let more through than they do.
+// What the parts of an `and` say about single dimensions and attributes.
 class Limits {
  public:
-  Limits(const Expression& condition, size_t rank) : box(rank) { learn(condition); }
+  Limits(const ExpressionPtr& condition, size_t rank) : box(rank) { rest = learn(condition); }
 
   Box box;
-  std::vector<ValueBounds> bounds;
+  std::vector<ValueBounds> bounds;  // they may let more through than the condition does
+  ExpressionPtr rest;               // what the box does not settle; null if nothing is left
 
  private:
-  void learn(const Expression& condition) {
-    if (condition.kind == Kind::And) {
-      for (const ExpressionPtr& part : condition.arguments) learn(*part);
-    } else if (const AxisTable* table = axis_table_of(condition)) {
-      learn_table(*table);
-    } else if (condition.kind == Kind::Call && condition.arguments.size() == 2) {
-      const std::string& name = condition.function.name;
-      const bool below = name == "<" || name == "<=" || name == "=";
-      const bool above = name == ">" || name == ">=" || name == "=";
-      learn_comparison(*condition.arguments[0], *condition.arguments[1], above, below, name.size() == 1 && name != "=");
-      learn_comparison(*condition.arguments[1], *condition.arguments[0], below, above, name.size() == 1 && name != "=");
+  ExpressionPtr learn(const ExpressionPtr& condition) {
+    const std::vector<ExpressionPtr>& parts = condition->arguments;
+    if (condition->kind == Kind::And) {
+      const ExpressionPtr left = learn(parts[0]);
+      const ExpressionPtr right = learn(parts[1]);
+      if (left == parts[0] && right == parts[1]) return condition;
+      return left && right ? logical_and(left, right) : left ? left : right;
     }
+    if (const AxisTable* table = axis_table_of(*condition)) return learn_table(*table) ? nullptr : condition;
+    if (condition->kind != Kind::Call || parts.size() != 2) return condition;
+    const std::string& name = condition->function.name;
+    const bool below = name == "<" || name == "<=" || name == "=";
+    const bool above = name == ">" || name == ">=" || name == "=";
+    const bool strict = name == "<" || name == ">";
+    const bool settled = learn_comparison(*parts[0], *parts[1], above, below, strict) || learn_comparison(*parts[1], *parts[0], below, above, strict);
+    return settled ? nullptr : condition;
   }
 
-  void learn_table(const AxisTable& table) {
+  // These return whether the box now says all that they do.
+  bool learn_table(const AxisTable& table) {
     Range range{max_coordinate, min_coordinate};
+    int64_t kept = 0;
     for (size_t row = 0; row < table.values.size; ++row) {
       if (table.values.is_missing(row) || !table.values.data<uint8_t>()[row]) continue;
       const Coordinate at = table.first + static_cast<Coordinate>(row);
       range = {std::min(range.low, at), at};
+      ++kept;
     }
     box[table.dimension] = intersect(box[table.dimension], range);
+    return kept == range.length();
   }
 
-  void learn_comparison(const Expression& side, const Expression& other, bool at_least, bool at_most, bool strict) {
-    if (other.kind != Kind::Constant || other.constant.is_null() || (!at_least && !at_most)) return;
+  bool learn_comparison(const Expression& side, const Expression& other, bool at_least, bool at_most, bool strict) {
+    if (other.kind != Kind::Constant || other.constant.is_null() || (!at_least && !at_most)) return false;
     const Value& limit = other.constant;
     if (side.kind == Kind::Coordinate && limit.type == TypeId::Int64) {
-      const __int128 at = limit.as<int64_t>();
+      const Coordinate at = std::clamp(limit.as<int64_t>(), min_coordinate - 1, max_coordinate + 1);
       Range& range = box[side.place];
-      if (at_least) range.low = std::max(range.low, clamp_coordinate(at + strict));
-      if (at_most) range.high = std::min(range.high, clamp_coordinate(at - strict));
-      return;
+      if (at_least) range.low = std::max(range.low, at + strict);
+      if (at_most) range.high = std::min(range.high, at - strict);
+      return true;
     }
     const bool is_widened = side.kind == Kind::Call && side.function.name == type_name(side.type) &&
                             side.arguments.size() == 1 && is_number(side.type.id) && side.type.id == limit.type;
     const Expression& source = is_widened ? *side.arguments[0] : side;
-    if (source.kind != Kind::Attribute) return;
+    if (source.kind != Kind::Attribute) return false;
     const Value low = at_least ? narrowed(limit, source.type.id) : Value();
     const Value high = at_most ? narrowed(limit, source.type.id) : Value();
     if (!low.is_null() || !high.is_null()) bounds.push_back({source.place, low, high});
+    return false;
   }
 
   // Bounds include their ends, so rounding to a neighbour in the attribute's type loses no cell. Null if none is safe.
@@ -167,9 +177,9 @@ class Filter : public Node {
 NodePtr make_between(NodePtr input, Box box) { return std::make_shared<Between>(std::move(input), std::move(box)); }
 
 NodePtr make_filter(NodePtr input, ExpressionPtr condition) {
-  Limits limits(*condition, input->schema().rank());
+  Limits limits(condition, input->schema().rank());
   if (limits.box != Box(limits.box.size())) input = make_between(std::move(input), limits.box);
-  return std::make_shared<Filter>(std::move(input), std::move(condition), std::move(limits.bounds));
+  return limits.rest ? std::make_shared<Filter>(input, limits.rest, std::move(limits.bounds)) : input;
 }
 
 }  // namespace scidb

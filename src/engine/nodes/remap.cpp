@@ -112,6 +112,7 @@ class Remap : public Node {
   }
 
   void produce(const Box& asked, TileSink sink) const override {
+    if (opened_.empty()) return;
     const Box box = intersect(asked, opened_);
     if (is_empty(box) || for_each_run(box, [&](const Box& run, const Box& read) { produce_run(run, read, sink); }))
       return;
