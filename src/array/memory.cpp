@@ -8,9 +8,11 @@
 #include <bit>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
 #include <new>
 
 #include "array/error.h"
+#include "array/spare_memory.h"
 
 namespace scidb {
 namespace {
@@ -85,18 +87,75 @@ void refund(ThreadMemory& memory, size_t bytes) {
   if ((memory.unsettled -= static_cast<ptrdiff_t>(bytes)) < -settling_step) memory.settle();
 }
 
-void* fresh_block(size_t size) {
-  if (size < mapped_size) {
-    thread_local const ThreadExit release_at_exit;
-    return std::aligned_alloc(alignment, size);
-  }
-  void* block = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (block == MAP_FAILED) return nullptr;
-#ifdef MADV_HUGEPAGE
-  madvise(block, size, MADV_HUGEPAGE);
-#endif
-  return block;
+void* small_block(size_t size) {
+  thread_local const ThreadExit release_at_exit;
+  return std::aligned_alloc(alignment, size);
 }
+
+// Blocks that come straight from the kernel. Pages that are never touched cost nothing, so their sizes are rounded
+// generously, which lets one serve again.
+class LargeBlocks {
+ public:
+  void* take(size_t bytes) {
+    const size_t size = std::bit_ceil(bytes);
+    {
+      const std::lock_guard lock(mutex_);
+      // A spare that was used for much more would keep pages that nobody is charged for.
+      const auto fits = [&](const Spare& spare) {
+        return std::bit_ceil(spare.bytes) == size && spare.bytes <= bytes + bytes / 4;
+      };
+      if (const auto spare = std::find_if(spares_.begin(), spares_.end(), fits); spare != spares_.end()) {
+        spare_bytes_ -= spare->bytes;
+        return std::exchange(*spare, {}).block;
+      }
+      if (memory_in_use() + spare_bytes_ > limit) unmap_spares();
+    }
+    void* block = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (block == MAP_FAILED) return nullptr;
+#ifdef MADV_HUGEPAGE
+    madvise(block, size, MADV_HUGEPAGE);
+#endif
+    return block;
+  }
+
+  void give_back(void* block, size_t bytes) {
+    {
+      const std::lock_guard lock(mutex_);
+      const auto place = std::find_if(spares_.begin(), spares_.end(), [](const Spare& spare) { return !spare.block; });
+      if (reusers_ > 0 && place != spares_.end() && spare_bytes_ + bytes <= limit / 4) {
+        *place = {block, bytes};
+        spare_bytes_ += bytes;
+        return;
+      }
+    }
+    munmap(block, std::bit_ceil(bytes));
+  }
+
+  void add_reusers(int change) {
+    const std::lock_guard lock(mutex_);
+    if ((reusers_ += change) == 0) unmap_spares();
+  }
+
+ private:
+  struct Spare {
+    void* block = nullptr;
+    size_t bytes = 0;
+  };
+
+  void unmap_spares() {
+    for (Spare& spare : spares_) {
+      if (spare.block) munmap(spare.block, std::bit_ceil(spare.bytes));
+      spare = {};
+    }
+    spare_bytes_ = 0;
+  }
+
+  std::mutex mutex_;
+  std::array<Spare, 32> spares_{};
+  size_t spare_bytes_ = 0;
+  int reusers_ = 0;
+};
+constinit LargeBlocks large_blocks;
 
 struct OwnedBlock {
   OwnedBlock(size_t count, size_t width) : data(allocate_block(count, width)), bytes(count * width) {}
@@ -126,7 +185,7 @@ void* allocate_block(size_t count, size_t width) {
       return std::exchange(list, *static_cast<void**>(list));
     }
   }
-  if (void* block = fresh_block(size)) return block;
+  if (void* block = size < mapped_size ? small_block(size) : large_blocks.take(size)) return block;
   refund(memory, size);
   throw std::bad_alloc();
 }
@@ -135,10 +194,7 @@ void free_block(void* block, size_t bytes) noexcept {
   const size_t size = rounded_size(bytes);
   ThreadMemory& memory = this_thread;
   refund(memory, size);
-  if (size >= mapped_size) {
-    munmap(block, size);
-    return;
-  }
+  if (size >= mapped_size) return large_blocks.give_back(block, size);
   // Starting afresh lets the spares follow the sizes that are in use now.
   if (memory.spare_total + size > spare_bytes) {
     memory.release();
@@ -149,6 +205,9 @@ void free_block(void* block, size_t bytes) noexcept {
   *static_cast<void**>(block) = std::exchange(list, block);
   memory.spare_total += size;
 }
+
+LargeBlockReuse::LargeBlockReuse() { large_blocks.add_reusers(1); }
+LargeBlockReuse::~LargeBlockReuse() { large_blocks.add_reusers(-1); }
 
 Reservation::Reservation(size_t bytes) : bytes_(bytes) { charge(this_thread, bytes); }
 Reservation::~Reservation() { refund(this_thread, bytes_); }

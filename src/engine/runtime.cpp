@@ -9,10 +9,12 @@
 #include <ctime>
 #include <exception>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "array/error.h"
+#include "array/spare_memory.h"
 
 namespace scidb {
 namespace {
@@ -238,6 +240,8 @@ Host& host() { return *current_host; }
 void set_host(Host* host) { current_host = host ? host : &default_host; }
 
 void parallel_for(size_t count, FunctionRef<void(size_t)> task) {
+  std::optional<LargeBlockReuse> reuse;
+  if (!team && count > 1) reuse.emplace();
   // The team always has the full size, since OpenMP ends the threads that a smaller one leaves out.
   const int wanted = team || count < 2 ? 1 : host().thread_count();
   if (wanted < 2) return run_in_turn(count, task);

@@ -13,18 +13,13 @@
 namespace scidb {
 namespace {
 
-// An accumulator made of one State for each group. Self has add_row, merge_state and result.
+// An accumulator made of one State for each group. Self has merge_state and result.
 template <class Self, class State>
 class StateForEachGroup : public Accumulator {
  public:
   explicit StateForEachGroup(TypeId result) : result_(result) {}
 
   void resize(size_t groups) final { states_.resize(groups); }
-  void add(std::span<const Column> arguments, std::span<const Row> groups) override {
-    for (size_t row = 0; row < groups.size(); ++row) {
-      if (groups[row] != no_row) self().add_row(states_[groups[row]], arguments, row);
-    }
-  }
   void merge(const Accumulator& other, std::span<const Row> groups) final {
     const Vector<State>& theirs = static_cast<const StateForEachGroup&>(other).states_;
     for (size_t i = 0; i < groups.size(); ++i) {
@@ -43,26 +38,38 @@ class StateForEachGroup : public Accumulator {
 
  protected:
   TypeId result_type() const { return result_; }
-
- private:
+  State& state_of(Row group) { return states_[group]; }
   Self& self() { return static_cast<Self&>(*this); }
 
+ private:
   TypeId result_;
   Vector<State> states_;
+};
+
+// The same, for a Self that has add_row too.
+template <class Self, class State>
+class RowByRow : public StateForEachGroup<Self, State> {
+ public:
+  using StateForEachGroup<Self, State>::StateForEachGroup;
+
+  void add(std::span<const Column> arguments, std::span<const Row> groups) override {
+    for (size_t row = 0; row < groups.size(); ++row) {
+      if (groups[row] != no_row) this->self().add_row(this->state_of(groups[row]), arguments, row);
+    }
+  }
 };
 
 struct Best {
   Value key, result;
 };
 
-class Extreme : public StateForEachGroup<Extreme, Best> {
+class Extreme : public RowByRow<Extreme, Best> {
  public:
-  Extreme(Type key, TypeId result, bool greatest)
-      : StateForEachGroup(result), key_(std::move(key)), greatest_(greatest) {}
+  Extreme(Type key, TypeId result, bool greatest) : RowByRow(result), key_(std::move(key)), greatest_(greatest) {}
 
   // The server ranks a batch at once, so that only each group's best row is compared on its own.
   void add(std::span<const Column> arguments, std::span<const Row> groups) override {
-    if (key_.id != TypeId::Sql) return StateForEachGroup::add(arguments, groups);
+    if (key_.id != TypeId::Sql) return RowByRow::add(arguments, groups);
     Column keys = arguments[0];
     keys.missing = Buffer::allocate(groups.size());
     std::transform(groups.begin(), groups.end(), keys.missing_bytes(), [](Row group) { return group == no_row; });
@@ -76,7 +83,7 @@ class Extreme : public StateForEachGroup<Extreme, Best> {
     for (size_t i = 0; i < rows.size(); ++i) {
       if (i == 0 || groups[rows[i]] != groups[rows[i - 1]]) best[rows[i]] = groups[rows[i]];
     }
-    StateForEachGroup::add(arguments, best);
+    RowByRow::add(arguments, best);
   }
 
   void add_row(Best& best, std::span<const Column> arguments, size_t row) const {
@@ -149,9 +156,9 @@ double select(std::span<double> values, size_t rank) {
   return values[rank];
 }
 
-class Median : public StateForEachGroup<Median, Vector<double>> {
+class Median : public RowByRow<Median, Vector<double>> {
  public:
-  Median() : StateForEachGroup(TypeId::Double) {}
+  Median() : RowByRow(TypeId::Double) {}
 
   static void add_row(Vector<double>& values, std::span<const Column> arguments, size_t row) {
     values.push_back(arguments[0].data<double>()[row]);
@@ -170,9 +177,9 @@ class Median : public StateForEachGroup<Median, Vector<double>> {
   }
 };
 
-class Concatenation : public StateForEachGroup<Concatenation, Vector<char>> {
+class Concatenation : public RowByRow<Concatenation, Vector<char>> {
  public:
-  Concatenation() : StateForEachGroup(TypeId::String) {}
+  Concatenation() : RowByRow(TypeId::String) {}
 
   static void add_row(Vector<char>& text, std::span<const Column> arguments, size_t row) {
     merge_state(text, arguments[0].data<std::string_view>()[row]);
@@ -207,9 +214,9 @@ struct LeastHashes {
   size_t next_trim = 64;
 };
 
-class Distinct : public StateForEachGroup<Distinct, LeastHashes> {
+class Distinct : public RowByRow<Distinct, LeastHashes> {
  public:
-  Distinct() : StateForEachGroup(TypeId::UInt64) {}
+  Distinct() : RowByRow(TypeId::UInt64) {}
 
   static void add_row(LeastHashes& state, std::span<const Column> arguments, size_t row) {
     state.add(mix_bits(with_width(width_of(arguments[0].type), [&]<class T>(T) -> uint64_t {
@@ -233,9 +240,9 @@ struct Factors {
   bool overflowed = false;
 };
 
-class IntegerProduct : public StateForEachGroup<IntegerProduct, Factors> {
+class IntegerProduct : public RowByRow<IntegerProduct, Factors> {
  public:
-  using StateForEachGroup::StateForEachGroup;
+  using RowByRow::RowByRow;
 
   void add_row(Factors& state, std::span<const Column> arguments, size_t row) const {
     const int64_t bits = arguments[0].data<int64_t>()[row];
@@ -259,42 +266,75 @@ class IntegerProduct : public StateForEachGroup<IntegerProduct, Factors> {
   }
 };
 
-// Means, and sums of products of deviations. A weighted mean keeps its two sums in `xy` and `xx`.
-struct Comoments {
-  double count = 0, mean_y = 0, mean_x = 0, yy = 0, xy = 0, xx = 0;
+struct WeightedSums {
+  void add(double value, double weight) { merge({value * weight, weight}); }
+  void merge(const WeightedSums& other) { *this = {products + other.products, weights + other.weights}; }
+  Value result(PairStatistic /*statistic*/) const { return weights == 0 ? Value() : Value::real(products / weights); }
+
+  double products = 0, weights = 0;
 };
 
-class Pairs : public StateForEachGroup<Pairs, Comoments> {
- public:
-  explicit Pairs(PairStatistic statistic) : StateForEachGroup(TypeId::Double), statistic_(statistic) {}
+// Sums of deviations from an origin, and of their products. As in the variance's fold, the origin stays near the mean.
+struct Comoments {
+  void add(double value_y, double value_x) {
+    if (count == 0) std::tie(origin_y, origin_x) = std::pair(value_y, value_x);
+    const double dy = value_y - origin_y;
+    const double dx = value_x - origin_x;
+    *this = {count + 1, origin_y, origin_x, y + dy, x + dx, yy + dy * dy, xy + dx * dy, xx + dx * dx};
+    if (count % 256 == 0) *this = centred();
+  }
+  void merge(const Comoments& later) {
+    if (count == 0 || later.count == 0) return void(*this = count == 0 ? later : *this);
+    const Comoments other = later.moved_to(origin_y, origin_x);
+    *this = Comoments{count + other.count, origin_y,      origin_x,      y + other.y,
+                      x + other.x,         yy + other.yy, xy + other.xy, xx + other.xx}
+                .centred();
+  }
+  Comoments moved_to(double new_y, double new_x) const {
+    const double dy = origin_y - new_y;
+    const double dx = origin_x - new_x;
+    const double sum_y = y + static_cast<double>(count) * dy;
+    const double sum_x = x + static_cast<double>(count) * dx;
+    return {count, new_y, new_x, sum_y, sum_x, yy + dy * (y + sum_y), xy + dx * y + dy * sum_x, xx + dx * (x + sum_x)};
+  }
+  Comoments centred() const {
+    return moved_to(origin_y + y / static_cast<double>(count), origin_x + x / static_cast<double>(count));
+  }
+  Value result(PairStatistic statistic) const {
+    const auto n = static_cast<double>(count);
+    const double spread_x = xx - x * x / n;
+    const double spread_y = yy - y * y / n;
+    const double shared = xy - x * y / n;
+    if (count < 2 || spread_x <= 0) return {};
+    if (statistic == PairStatistic::Slope) return Value::real(shared / spread_x);
+    return spread_y <= 0 ? Value()
+                         : Value::real(std::clamp(shared / (std::sqrt(spread_x) * std::sqrt(spread_y)), -1.0, 1.0));
+  }
 
-  void add_row(Comoments& state, std::span<const Column> arguments, size_t row) const {
-    const double y = arguments[0].data<double>()[row];
-    const double x = arguments[1].data<double>()[row];
-    if (statistic_ != PairStatistic::WeightedMean) return merge_state(state, {1, y, x});
-    state.count += 1;
-    state.xy += y * x;
-    state.xx += x;
+  uint64_t count = 0;
+  double origin_y = 0, origin_x = 0, y = 0, x = 0, yy = 0, xy = 0, xx = 0;
+};
+
+template <class State>
+class Pairs : public StateForEachGroup<Pairs<State>, State> {
+ public:
+  explicit Pairs(PairStatistic statistic) : StateForEachGroup<Pairs, State>(TypeId::Double), statistic_(statistic) {}
+
+  // A run of rows in one group is added in registers.
+  void add(std::span<const Column> arguments, std::span<const Row> groups) override {
+    const double* first = arguments[0].data<double>();
+    const double* second = arguments[1].data<double>();
+    for (size_t row = 0; row < groups.size(); ++row) {
+      const Row group = groups[row];
+      if (group == no_row) continue;
+      State state = this->state_of(group);
+      state.add(first[row], second[row]);
+      for (; row + 1 < groups.size() && groups[row + 1] == group; ++row) state.add(first[row + 1], second[row + 1]);
+      this->state_of(group) = state;
+    }
   }
-  static void merge_state(Comoments& a, const Comoments& b) {
-    if (b.count == 0) return;
-    const double share = b.count / (a.count + b.count);
-    const double dy = b.mean_y - a.mean_y;
-    const double dx = b.mean_x - a.mean_x;
-    const double weight = a.count * share;
-    a = {a.count + b.count,
-         a.mean_y + dy * share,
-         a.mean_x + dx * share,
-         a.yy + b.yy + weight * dy * dy,
-         a.xy + b.xy + weight * dx * dy,
-         a.xx + b.xx + weight * dx * dx};
-  }
-  Value result(const Comoments& state) const {
-    if (state.xx == 0) return {};
-    if (statistic_ != PairStatistic::Correlation) return Value::real(state.xy / state.xx);
-    if (state.yy == 0) return {};
-    return Value::real(std::clamp(state.xy / (std::sqrt(state.xx) * std::sqrt(state.yy)), -1.0, 1.0));
-  }
+  static void merge_state(State& state, const State& later) { state.merge(later); }
+  Value result(const State& state) const { return state.result(statistic_); }
 
  private:
   PairStatistic statistic_;
@@ -312,7 +352,8 @@ std::unique_ptr<Accumulator> make_integer_product_accumulator(TypeId type) {
   return std::make_unique<IntegerProduct>(type);
 }
 std::unique_ptr<Accumulator> make_pair_accumulator(PairStatistic statistic) {
-  return std::make_unique<Pairs>(statistic);
+  if (statistic == PairStatistic::WeightedMean) return std::make_unique<Pairs<WeightedSums>>(statistic);
+  return std::make_unique<Pairs<Comoments>>(statistic);
 }
 
 }  // namespace scidb

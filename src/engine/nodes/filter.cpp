@@ -64,7 +64,8 @@ class Limits {
     const bool below = name == "<" || name == "<=" || name == "=";
     const bool above = name == ">" || name == ">=" || name == "=";
     const bool strict = name == "<" || name == ">";
-    const bool settled = learn_comparison(*parts[0], *parts[1], above, below, strict) || learn_comparison(*parts[1], *parts[0], below, above, strict);
+    const bool settled = learn_comparison(*parts[0], *parts[1], above, below, strict) ||
+                         learn_comparison(*parts[1], *parts[0], below, above, strict);
     return settled ? nullptr : condition;
   }
 

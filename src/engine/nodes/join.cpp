@@ -44,6 +44,16 @@ void append(std::vector<Column>& columns, std::vector<Column> more, size_t total
   columns.resize(total);
 }
 
+// Drops the entries that are no_row, and returns the places of the others.
+Vector<Row> rows_found(Vector<Row>& matches) {
+  Vector<Row> places;
+  for (size_t place = 0; place < matches.size(); ++place) {
+    if (matches[place] != no_row) places.push_back(static_cast<Row>(place));
+  }
+  std::erase(matches, no_row);
+  return places;
+}
+
 class Join : public Node {
  public:
   Join(const NodePtr& left, const NodePtr& right, std::vector<JoinKey> keys)
@@ -68,6 +78,7 @@ class Join : public Node {
       left().produce(left_box, [&](const Tile& tile) {
         if (!others) others = gather(right(), right_box(part));
         if (others->size == 0) return;
+        if (same_axes_ && others->is_sparse() && !tile.is_sparse()) return join_few(tile, *others, sink);
         if (computed_ || tile.is_sparse() || others->is_sparse()) return join_sparse(to_sparse(tile), *others, sink);
         join_dense(tile, *others, sink);
       });
@@ -220,6 +231,16 @@ class Join : public Node {
     if (joined.size > 0) sink(joined);
   }
 
+  // Starts from the right's cells, where those are few.
+  static void join_few(const Tile& tile, Tile others, TileSink sink) {
+    Vector<Row> our_rows = locate(tile, others.coordinates);
+    others = select_rows(others, rows_found(our_rows));
+    if (others.size == 0) return;
+    std::vector<Column> columns = take(tile.columns, our_rows);
+    others.columns.insert(others.columns.begin(), columns.begin(), columns.end());
+    sink(others);
+  }
+
   void join_sparse(const Tile& tile, const Tile& gathered, TileSink sink) const {
     if (tile.size == 0) return;
     const Tile others = unpaired_.empty() ? gathered : to_sparse(gathered);
@@ -227,10 +248,7 @@ class Join : public Node {
     Vector<Row> their_rows;
     if (unpaired_.empty()) {
       their_rows = locate(others, points_on_right(tile));
-      for (size_t row = 0; row < tile.size; ++row) {
-        if (their_rows[row] != no_row) our_rows.push_back(static_cast<Row>(row));
-      }
-      std::erase(their_rows, no_row);
+      our_rows = rows_found(their_rows);
     } else if (others.size > 0) {
       pair_up(tile, others, our_rows, their_rows);
     }

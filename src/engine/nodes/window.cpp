@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <optional>
@@ -108,27 +109,22 @@ class DenseWindows {
     return stage;
   }
 
-  // Without gaps, a window's count is the product of its lengths. Most pieces have those of the last.
+  // Without gaps, a window's count is the product of its lengths. Pieces differ only near the ends of the first axis.
   Planes full_counts(const Box& part) {
-    std::vector<Vector<double>> lengths(part.size());
-    for (size_t d = 0; d < part.size(); ++d) {
-      const bool is_same = d > 0 && !lengths_.empty();
-      if (is_same) lengths[d] = lengths_[d];
-      for (Coordinate at = part[d].low; !is_same && at <= part[d].high; ++at) {
-        lengths[d].push_back(static_cast<double>(intersect(widened({at, at}, reach_[d]), tile_.box[d]).length()));
+    const std::array shape = {part[0].length(), std::min(part[0].low - tile_.box[0].low, reach_[0].before),
+                              std::min(tile_.box[0].high - part[0].high, reach_[0].after)};
+    if (shape == std::exchange(counted_shape_, shape)) return {counts_.data(), 0};
+    counts_.assign(1, 1);
+    for (size_t d = part.size(); d-- > 0;) {
+      const Range all = tile_.box[d];
+      Vector<double> products(counts_.size() * part[d].length());
+      double* next = products.data();
+      for (Coordinate at = part[d].low; at <= part[d].high; ++at) {
+        const auto length = static_cast<double>(std::min(at - all.low, reach_[d].before) + 1 +
+                                                std::min(all.high - at, reach_[d].after));
+        next = std::transform(counts_.begin(), counts_.end(), next, [=](double count) { return count * length; });
       }
-    }
-    if (lengths != lengths_) {
-      lengths_ = std::move(lengths);
-      counts_.assign(1, 1);
-      for (size_t d = part.size(); d-- > 0;) {
-        Vector<double> products(counts_.size() * lengths_[d].size());
-        double* next = products.data();
-        for (const double length : lengths_[d]) {
-          next = std::transform(counts_.begin(), counts_.end(), next, [=](double count) { return count * length; });
-        }
-        counts_ = std::move(products);
-      }
+      counts_ = std::move(products);
     }
     return {counts_.data(), 0};
   }
@@ -160,7 +156,7 @@ class DenseWindows {
   const Fold& counting_ = fold_of(FoldKind::Count);
   size_t slab_;  // the rows in one step along the first axis
   std::vector<Input> inputs_;
-  std::vector<Vector<double>> lengths_;
+  std::array<int64_t, 3> counted_shape_{};
   Vector<double> counts_;
 };
 
@@ -270,7 +266,7 @@ class Window : public Node {
     for (size_t d = 0; d < all.size(); ++d) {
       const double window = width(d, all[d]);
       const double wanted =
-          std::max(d + 1 == all.size() ? 32.0 : 1.0, std::min(4 * (window - 1), std::max(window, 512.0)));
+          std::max(d + 1 == all.size() ? 32.0 : 1.0, std::min(4 * (window - 1), std::max(window, 1024.0)));
       edges.push_back(static_cast<int64_t>(
           std::bit_ceil(static_cast<uint64_t>(std::min(wanted, static_cast<double>(all[d].length()))))));
       multiples.push_back({0, (all[d].length() - 1) / edges[d]});
