@@ -1,6 +1,7 @@
 #include "engine/aggregate/group_states.h"
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 
 #include "array/tile_ops.h"
@@ -99,6 +100,10 @@ Vector<Row> groups_of_rows(std::span<const Stripe> stripes) {
   for (const Stripe& stripe : stripes) {
     for (size_t row = 0; row < stripe.rows; ++row) {
       Row* line = groups.data() + stripe.first + row * stripe.stride;
+      if (stripe.block == 1) {
+        std::iota(line, line + stripe.width, stripe.group);
+        continue;
+      }
       for_each_block(stripe,
                      [&](size_t group, size_t first, size_t count) { std::fill_n(line + first, count, group); });
     }

@@ -15,38 +15,40 @@ constexpr int most_doubling_passes = 8;
 
 // Van Herk and Gil-Werman: cut the axis into blocks of the window's width. Every window is then the end of one block
 // and the start of the next.
-void slide_lines(const Fold& fold, Planes in, Planes out, SlideAxis axis, size_t inner, Planes scratch) {
+// `input(i, room)` gives a line, which it may make in `room`. `scratch` holds two lines.
+template <class Input>
+void slide_lines(const Fold& fold, const Input& input, Planes out, SlideAxis axis, size_t inner, Planes scratch) {
   const auto width = static_cast<ptrdiff_t>(axis.width);
   const auto inputs = static_cast<ptrdiff_t>(axis.inputs);
   const auto outputs = static_cast<ptrdiff_t>(axis.outputs);
-  const auto line = [=](Planes lines, ptrdiff_t i) { return lines + i * inner; };
+  const Planes room = scratch + inner;
   for (ptrdiff_t first = 0; first < outputs; first += width) {
     const ptrdiff_t start = first - axis.lead;
     const ptrdiff_t count = std::min(width, outputs - first);
+    const auto output = [&](ptrdiff_t k) { return k < count ? out + (first + k) * inner : scratch; };
 
     ptrdiff_t k = std::min(width, inputs - start) - 1;
-    Planes suffix = line(in, start + k);
-    if (k < count) copy_states(fold, line(out, first + k), suffix, inner);
+    Planes suffix = input(start + k, output(k));
+    if (k < count && suffix.data != output(k).data) copy_states(fold, output(k), suffix, inner);
     for (--k; k >= 0; --k) {
-      if (k % 64 == 63) checkpoint();
-      const Planes target = k < count ? line(out, first + k) : scratch;
+      if (k % 16 == 15) checkpoint();
       if (start + k >= 0) {
-        fold.combine(target, suffix, line(in, start + k), inner);
-        suffix = target;
+        fold.combine(output(k), suffix, input(start + k, room), inner);
+        suffix = output(k);
       } else if (k < count) {
-        copy_states(fold, target, suffix, inner);
+        copy_states(fold, output(k), suffix, inner);
       }
     }
 
     if (start + width >= inputs) continue;
-    Planes prefix = line(in, start + width);
+    Planes prefix = input(start + width, scratch);
     for (k = 1; k < count; ++k) {
-      if (k % 64 == 63) checkpoint();
+      if (k % 16 == 15) checkpoint();
       if (const ptrdiff_t last = start + width + k - 1; k > 1 && last < inputs) {
-        fold.combine(scratch, prefix, line(in, last), inner);
+        fold.combine(scratch, prefix, input(last, room), inner);
         prefix = scratch;
       }
-      fold.combine(line(out, first + k), line(out, first + k), prefix, inner);
+      fold.combine(output(k), output(k), prefix, inner);
     }
   }
 }
@@ -107,18 +109,38 @@ void slide_flat(const Fold& fold, Planes in, Planes out, size_t outer, SlideAxis
 
 }  // namespace
 
-FoldStates slide(const Fold& fold, Planes states, size_t outer, SlideAxis axis, size_t inner) {
+Stage slide(const Fold& fold, Stage stage, size_t outer, SlideAxis axis, size_t inner) {
   checkpoint();
-  FoldStates result(fold, outer * axis.outputs * inner);
+  if (axis.width == 1) return stage;
+  Stage result(fold, outer * axis.outputs * inner);
   if (inner < long_line) {
-    slide_flat(fold, states, result.planes(), outer, axis, inner);
+    slide_flat(fold, stage.planes, result.planes, outer, axis, inner);
     return result;
   }
-  const FoldStates scratch(fold, inner);
+  const FoldStates scratch(fold, 2 * inner);
   for (size_t o = 0; o < outer; ++o) {
-    slide_lines(fold, states + o * axis.inputs * inner, result.planes() + o * axis.outputs * inner, axis, inner,
-                scratch.planes());
+    const auto line = [&](size_t i, Planes) { return stage.planes + (o * axis.inputs + i) * inner; };
+    slide_lines(fold, line, result.planes + o * axis.outputs * inner, axis, inner, scratch.planes());
   }
+  return result;
+}
+
+Stage slide_values(const Fold& fold, Values values, SlideAxis axis, size_t inner) {
+  if (fold.state_is_value && !values.skip) {
+    return slide(fold, Stage({reinterpret_cast<double*>(const_cast<char*>(values.data)), 0}), 1, axis, inner);
+  }
+  if (inner < long_line || axis.width == 1) {
+    Stage lifted(fold, axis.inputs * inner);
+    fold.lift(lifted.planes, values, axis.inputs * inner);
+    return slide(fold, std::move(lifted), 1, axis, inner);
+  }
+  // Lifting a line each time it is needed is cheaper than keeping all their states.
+  const auto line = [&](size_t i, Planes room) {
+    fold.lift(room, values + i * inner, inner);
+    return room;
+  };
+  Stage result(fold, axis.outputs * inner);
+  slide_lines(fold, line, result.planes, axis, inner, FoldStates(fold, 2 * inner).planes());
   return result;
 }
 

@@ -14,7 +14,18 @@ struct SlideAxis {
   ptrdiff_t lead;
 };
 
+// States of one fold, which may lie in someone else's memory.
+struct Stage {
+  explicit Stage(Planes borrowed = {}) : planes(borrowed) {}
+  Stage(const Fold& fold, size_t size) : owned(fold, size), planes(owned.planes()) {}
+
+  FoldStates owned;
+  Planes planes;
+};
+
 // The states are shaped [outer][axis.inputs][inner], and the result [outer][axis.outputs][inner].
-FoldStates slide(const Fold& fold, Planes states, size_t outer, SlideAxis axis, size_t inner);
+Stage slide(const Fold& fold, Stage stage, size_t outer, SlideAxis axis, size_t inner);
+// The same from values, for the outermost axis.
+Stage slide_values(const Fold& fold, Values values, SlideAxis axis, size_t inner);
 
 }  // namespace scidb

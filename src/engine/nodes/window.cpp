@@ -32,18 +32,6 @@ struct Span {
   Reach reach{};
 };
 
-// States of one fold, which may lie in someone else's memory.
-struct Stage {
-  Planes planes;
-  FoldStates owned = {};
-};
-
-Stage slid(const Fold& fold, Stage stage, size_t outer, const Span& span, size_t inner) {
-  if (span.axis().width == 1) return stage;
-  FoldStates states = slide(fold, stage.planes, outer, span.axis(), inner);
-  return {states.planes(), std::move(states)};
-}
-
 // The windows of a box inside a dense tile that holds just what they reach. The first axis is done in bands of whole
 // windows, and the others on pieces of a band that stay in the cache.
 class DenseWindows {
@@ -81,20 +69,13 @@ class DenseWindows {
   struct Input {
     Column values;
     Buffer skip;
-    Stage band = {}, count_band = {};
+    Stage band{}, count_band{};
   };
 
   Span span(size_t d, Range output) const { return {tile_.box[d], output, reach_[d]}; }
 
   Stage slide_band(const Fold& fold, Values values, const Span& outer) const {
-    values = values + (outer.input.low - tile_.box[0].low) * slab_;
-    Stage lifted{{reinterpret_cast<double*>(const_cast<char*>(values.data)), 0}};
-    if (!fold.state_is_value || values.skip) {
-      const size_t size = outer.input.length() * slab_;
-      lifted.owned = FoldStates(fold, size);
-      fold.lift(lifted.planes = lifted.owned.planes(), values, size);
-    }
-    return slid(fold, std::move(lifted), 1, outer, slab_);
+    return slide_values(fold, values + (outer.input.low - tile_.box[0].low) * slab_, outer.axis(), slab_);
   }
 
   Stage slide_rest(const Fold& fold, Planes band, const Box& part) const {
@@ -103,7 +84,7 @@ class DenseWindows {
     size_t inner = slab_;
     for (size_t d = 1; d < part.size(); ++d) {
       inner /= tile_.box[d].length();
-      stage = slid(fold, std::move(stage), outer, span(d, part[d]), inner);
+      stage = slide(fold, std::move(stage), outer, span(d, part[d]).axis(), inner);
       outer *= part[d].length();
     }
     return stage;
@@ -135,7 +116,7 @@ class DenseWindows {
     for (size_t a = 0; a < aggregates_.size(); ++a) {
       const Input& input = inputs_[a];
       const Fold* fold = aggregates_[a].fold;
-      Stage counts{};
+      Stage counts;
       if (input.skip) {
         counts = slide_rest(counting_, input.count_band.planes + offset, result.box);
       } else if (!fold || fold->needs_counts) {
@@ -260,13 +241,18 @@ class Window : public Node {
     const double overhead = volume(intersect(halo(typical), extent_)) / volume(typical);
     if (overhead < 1.3) return regions;
 
+    // The widest windows get regions of twice their length, if several of those with their surroundings fit in memory.
+    double surroundings = sizeof(double) * static_cast<double>(aggregates_.aggregates().size());
+    for (size_t d = 0; d < all.size(); ++d)
+      surroundings *= std::min(4 * width(d, all[d]), static_cast<double>(all[d].length()));
+    const double windows_across = 6 * surroundings < static_cast<double>(memory_limit()) ? 2 : 1;
     std::vector<int64_t> edges;
     Box multiples;
     double cells = 1;
     for (size_t d = 0; d < all.size(); ++d) {
       const double window = width(d, all[d]);
-      const double wanted =
-          std::max(d + 1 == all.size() ? 32.0 : 1.0, std::min(4 * (window - 1), std::max(window, 1024.0)));
+      const double wanted = std::max(d + 1 == all.size() ? 32.0 : 1.0,
+                                     std::min(4 * (window - 1), std::max(windows_across * window, 1024.0)));
       edges.push_back(static_cast<int64_t>(
           std::bit_ceil(static_cast<uint64_t>(std::min(wanted, static_cast<double>(all[d].length()))))));
       multiples.push_back({0, (all[d].length() - 1) / edges[d]});
