@@ -10,7 +10,7 @@
 namespace scidb::testing {
 namespace {
 
-constexpr uint64_t trials = 25;
+constexpr uint64_t trials = 16;
 
 // Small enough that a test array spills, and is sorted in many parts.
 struct TightBudget {

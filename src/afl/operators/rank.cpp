@@ -5,7 +5,6 @@
 
 #include "afl/call.h"
 #include "afl/operators/arguments.h"
-#include "array/simd.h"
 #include "engine/collect/cell_collector.h"
 #include "engine/collect/rows.h"
 #include "engine/collect/sorting.h"
@@ -30,8 +29,8 @@ struct Ranking {
 };
 
 template <class T>
-SCIDB_SIMD void mark_nans(const T* values, size_t size, uint8_t* flags) {
-  for (size_t row = 0; row < size; ++row) flags[row] = values[row] != values[row];
+void mark_nans(const T* values, size_t size, uint8_t* flags) {
+  for (size_t row = 0; row < size; ++row) flags[row] = std::isnan(values[row]);
 }
 
 // 1 for each value that has no place in the order: a missing one or a NaN.

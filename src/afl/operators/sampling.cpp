@@ -21,7 +21,7 @@ void stir(const KernelCall& call) {
 template <bool WholeChunks>
 NodePtr bind_sample(Call& call) {
   static std::atomic<uint64_t> unseeded_calls = 0;
-  const NodePtr input = call.array();
+  NodePtr input = call.array();
   const double probability = call.number("the probability");
   if (!(probability >= 0 && probability <= 1)) {
     throw call.error(sqlstate::invalid_parameter, "the probability must be from 0 to 1, not {}", probability);

@@ -178,7 +178,7 @@ NodePtr unpack_cells(Node& input, const Schema& schema, const Request& request) 
   if (std::count(columns.begin(), columns.end(), nullptr) == std::ssize(columns))
     columns.push_back(constant(Value::boolean(true)));
 
-  const Expressions chunks = chunk_numbers(from);
+  const Expressions chunks = schema.dataframe ? Expressions() : chunk_numbers(from);
   std::vector<SortKey> keys;
   while (keys.size() < chunks.size()) keys.push_back({columns.size() + keys.size()});
   const auto rows = collect_rows(input, columns + chunks, TileReader::Order::RowMajor);

@@ -87,7 +87,7 @@ Column sequence_column(int64_t first, size_t count) {
 
 size_t BatchStore::add(Batch batch) {
   Entry added{row_count(batch)};
-  if (added.rows > 0 && memory_in_use() > memory_limit() / 2) {
+  if (added.rows > 0 && memory_in_use() > memory_limit() / 3) {
     added.spilled = spill(batch);
   } else {
     added.columns = std::move(batch);

@@ -26,8 +26,8 @@ Batch pick_columns(const Batch& batch, std::span<const size_t> columns);
 // The int64 values first, first + 1, ...
 Column sequence_column(int64_t first, size_t count);
 
-// Keeps batches in memory while half of the budget is free, and past that in a temporary file. Any thread may add and
-// read. It must be destroyed on the backend's thread.
+// Keeps batches in memory until a third of the budget is in use, and past that in a temporary file. Any thread may add
+// and read. It must be destroyed on the backend's thread.
 class BatchStore {
  public:
   struct Slice {

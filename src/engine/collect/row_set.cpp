@@ -8,12 +8,12 @@ namespace {
 
 constexpr size_t kibibyte = 1024, mebibyte = 1024 * kibibyte;
 
-bool will_spill(size_t bytes) { return bytes > memory_limit() / 4; }
+bool will_spill(size_t bytes) { return bytes > memory_limit() / 6; }
 
 // Where each block starts among the set's batches, and where the last ends. In memory a block stays in the L2 cache.
 // In a file it is as large as may be, since each bucket reads a piece of each block.
 std::vector<size_t> block_bounds(const RowSet& rows) {
-  const size_t largest = std::min(memory_limit() / 16 / host().thread_count(), 16 * mebibyte);
+  const size_t largest = std::min(memory_limit() / 20 / host().thread_count(), 16 * mebibyte);
   const size_t bytes = will_spill(rows.bytes()) ? largest : std::min(largest, mebibyte / 4);
   const auto block_rows = static_cast<int64_t>(bytes / (rows.bytes() / std::max<int64_t>(rows.size(), 1) + 1));
   std::vector<size_t> bounds{0};

@@ -82,6 +82,12 @@ Expressions coordinates_of(const Schema& schema) {
   return coordinates;
 }
 
+Expressions arguments_of(std::span<const Aggregate> aggregates) {
+  Expressions arguments;
+  for (const Aggregate& aggregate : aggregates) arguments = std::move(arguments) + aggregate.arguments;
+  return arguments;
+}
+
 Expressions operator+(Expressions first, const Expressions& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
@@ -96,8 +102,7 @@ Request request_for(const Schema& schema, const Expressions& expressions) {
 }
 
 NodePtr with_arguments_as_attributes(NodePtr input, const Expressions& first, std::span<Aggregate> aggregates) {
-  Expressions columns = first;
-  for (const Aggregate& aggregate : aggregates) columns = std::move(columns) + aggregate.arguments;
+  Expressions columns = first + arguments_of(aggregates);
   std::vector<Attribute> attributes;
   for (const ExpressionPtr& column : columns) attributes.push_back({"column", column->type, column->nullable});
   NodePtr result = make_compute(std::move(input), std::move(attributes), std::move(columns));

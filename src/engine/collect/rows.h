@@ -20,6 +20,7 @@ using Expressions = std::vector<ExpressionPtr>;
 // The attributes that are flagged, and null for the others.
 Expressions attributes_of(const Schema& schema, const std::vector<bool>& wanted);
 Expressions coordinates_of(const Schema& schema);
+Expressions arguments_of(std::span<const Aggregate> aggregates);
 Expressions operator+(Expressions first, const Expressions& second);
 // The whole array, with the attributes that the expressions read.
 Request request_for(const Schema& schema, const Expressions& expressions);

@@ -29,6 +29,11 @@ std::vector<BatchStore::Slice> lines_of(size_t batch, const Box& whole, const Bo
   return lines;
 }
 
+bool covers(const Request& done, const Request& wanted) {
+  return done.bounds.empty() && contains(done.box, wanted.box) &&
+         std::equal(done.attributes.begin(), done.attributes.end(), wanted.attributes.begin(), std::greater_equal());
+}
+
 class StoredTiles : public Node {
  public:
   StoredTiles(Schema schema, std::shared_ptr<TileStore> tiles)
@@ -151,8 +156,12 @@ void BlockingNode::produce(const Box& box, TileSink sink) const {
 }
 
 Regions BlockingNode::prepare(const Request& request) {
-  result_.reset();
-  result_ = compute(request);
+  // Without this, a chain of operators that each open their input twice would take exponential time.
+  if (!result_ || !covers(computed_for_, request)) {
+    result_.reset();
+    result_ = compute(request);
+    computed_for_ = request;
+  }
   return result_->open(request);
 }
 

@@ -48,6 +48,7 @@ class BlockingNode : public Node {
   Regions prepare(const Request& request) final;
 
   NodePtr result_;
+  Request computed_for_;
 };
 
 }  // namespace scidb

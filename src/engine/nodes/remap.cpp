@@ -107,6 +107,7 @@ class Remap : public Node {
       scatters_ |= axis.map().table.has_value();
       if (!axis.map().output) continue;
       keeps_order_ &= (axis.is_shift() || axis.map().table) && axis.map().output > last_output;
+      one_to_one_ &= !axis.map().table && axis.map().repeat == 1 && std::abs(axis.map().step) == 1;
       last_output = axis.map().output;
     }
   }
@@ -236,7 +237,27 @@ class Remap : public Node {
     return take_grid(tile, offsets, target);
   }
 
+  // For maps that take each position to one of its own, whole columns at a time.
+  Tile move_each_cell(const Tile& tile, const Box& target) const {
+    std::vector<Column> coordinates(target.size());
+    for (size_t d = 0; d < axes_.size(); ++d) {
+      const AxisMap& map = axes_[d].map();
+      if (!map.output) continue;
+      const Coordinate* from = tile.coordinates[d].data<Coordinate>();
+      coordinates[*map.output] = Column::allocate(TypeId::Int64, tile.size);
+      std::transform(from, from + tile.size, coordinates[*map.output].data<Coordinate>(),
+                     [origin = map.origin, start = map.start, step = map.step](Coordinate at) {
+                       return origin + (at - start) * step;
+                     });
+    }
+    for (size_t d = 0; d < target.size(); ++d) {
+      if (!coordinates[d]) coordinates[d] = Column::repeat(Value::integer(target[d].low), tile.size);
+    }
+    return keeps_order_ ? Tile::sparse(std::move(coordinates), tile.columns) : tile_of_cells(coordinates, tile.columns);
+  }
+
   Tile move_sparse(const Tile& tile, const Box& target) const {
+    if (one_to_one_) return move_each_cell(tile, target);
     std::vector<Vector<Coordinate>> points(target.size());
     Vector<Row> rows;
     Box box = target;
@@ -265,6 +286,7 @@ class Remap : public Node {
 
   std::vector<Axis> axes_;
   bool keeps_order_ = true;  // where no table jumps, a dense tile only gets another box
+  bool one_to_one_ = true;
   bool scatters_ = false;
   Box opened_, read_;
 };

@@ -269,8 +269,7 @@ NodePtr cumulate(const NodePtr& input, size_t dimension, const std::vector<Aggre
   constexpr double most_positions_per_cell = 32;
   const bool all_fold = std::none_of(aggregates.begin(), aggregates.end(),
                                      [](const Aggregate& one) { return bool(one.make_accumulator); });
-  Request needed = request_for(input->schema(), {});
-  AggregateList(aggregates).mark_attributes(needed.attributes);
+  const Request needed = request_for(input->schema(), arguments_of(aggregates));
   const Regions regions = input->open(needed);
   if (regions.empty()) return make_tiles(schema, {});
   if (const Box extent = bounding_box(regions);

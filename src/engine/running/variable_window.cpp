@@ -7,8 +7,8 @@
 namespace scidb {
 namespace {
 
-bool has_gaps(Node& input) {
-  const Regions regions = input.open(request_for(input.schema(), {}));
+bool has_gaps(Node& input, const std::vector<Aggregate>& aggregates) {
+  const Regions regions = input.open(request_for(input.schema(), arguments_of(aggregates)));
   if (regions.empty()) return false;
   const double positions = volume(bounding_box(regions));
   if (total_cells(regions) < positions) return true;
@@ -58,8 +58,8 @@ NodePtr make_variable_window(NodePtr input, size_t dimension, Reach reach, std::
   std::vector<Reach> reaches(schema.rank(), {0, 0});
   reaches[dimension] = reach;
   const auto compute = [=, aggregates = std::move(aggregates)](const Request&) {
-    return has_gaps(*input) ? window_over_gaps(input, dimension, reaches, aggregates, schema)
-                            : make_window(input, reaches, aggregates);
+    return has_gaps(*input, aggregates) ? window_over_gaps(input, dimension, reaches, aggregates, schema)
+                                        : make_window(input, reaches, aggregates);
   };
   return make_blocking("variable_window", std::move(schema), {std::move(input)}, compute);
 }
