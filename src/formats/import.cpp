@@ -71,7 +71,7 @@ NodePtr make_import(std::string name, Schema schema, std::function<NodePtr(const
   return std::make_shared<ImportNode>(std::move(name), std::move(schema), std::move(read));
 }
 
-NodePtr make_input(Schema schema, InputFilePtr file, std::string_view format_text, ImportOptions options) {
+NodePtr make_input(Schema schema, InputFilePtr file, std::string_view format_text, const ImportOptions& options) {
   const FormatName format(format_text);
   std::function<NodePtr(const Schema&)> read;
   if (format.is_text_family() || format.base.empty()) {

@@ -13,7 +13,7 @@
 namespace scidb::formats {
 
 // The format is one of SciDB's, with any options after a colon, or a binary template.
-NodePtr make_input(Schema schema, InputFilePtr file, std::string_view format, ImportOptions options);
+NodePtr make_input(Schema schema, InputFilePtr file, std::string_view format, const ImportOptions& options);
 
 // A node that calls `read` with its schema when it is first opened.
 NodePtr make_import(std::string name, Schema schema, std::function<NodePtr(const Schema&)> read);

@@ -119,7 +119,7 @@ void write_field(const Column& column, const uint8_t* gaps, size_t width, char* 
 
 // The rows without a value, or null if there are none. Refuses them in a type that cannot mark them.
 Buffer gaps_of(const Tile& tile, size_t place, const Attribute& attribute) {
-  const Buffer gaps = either(tile.absent, tile.columns[place].missing, tile.size);
+  Buffer gaps = either(tile.absent, tile.columns[place].missing, tile.size);
   if (!gaps || count_zeros(gaps.as<uint8_t>(), tile.size) == tile.size) return {};
   const TypeId type = attribute.type.id;
   if (is_floating(type) || type == TypeId::Date || type == TypeId::DateTime || type == TypeId::DateTimeTz) return gaps;

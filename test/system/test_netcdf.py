@@ -3,6 +3,7 @@
 import random
 from datetime import datetime
 
+import h5py
 import netCDF4
 import numpy as np
 import psycopg
@@ -167,3 +168,12 @@ def test_corrupt_files_leave_the_connection_alive(db, folder, file_format):
         except psycopg.Error as error:
             assert error.sqlstate not in (None, "XX000")
     assert len(rows(db, "read_netcdf($1)", whole)) == 60
+
+
+def test_a_file_passed_as_bytes_cannot_name_another(db, folder):
+    """Else any role could read the server's files through HDF5's external storage."""
+    (folder / "other.bin").write_bytes(bytes([7, 8]))
+    with h5py.File(folder / "pointer.nc", "w") as file:
+        file.create_dataset("v", (2,), "u1", external=[(str(folder / "other.bin"), 0, 2)])
+    assert rows(db, f"read_netcdf('{folder}/pointer.nc')") == [(0, 7), (1, 8)]
+    assert refusal(db, "read_netcdf($1)", (folder / "pointer.nc").read_bytes()).sqlstate == "22P04"

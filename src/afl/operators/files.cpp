@@ -50,7 +50,7 @@ NodePtr bind_file_as(Call& call, Schema schema) {
     options.strict = call.binder().constant(*strict, TypeId::Bool, "strict").as<uint8_t>();
   }
   call.check_all_taken();
-  return formats::make_input(std::move(schema), file, format, std::move(options));
+  return formats::make_input(std::move(schema), file, format, options);
 }
 
 NodePtr bind_input(Call& call) { return bind_file_as(call, call.schema()); }
