@@ -1,8 +1,10 @@
 #include "formats/cell_builder.h"
 
+#include <fast_float/fast_float.h>
 #include <strings.h>
 
 #include <charconv>
+#include <cmath>
 
 #include "array/text.h"
 
@@ -11,9 +13,16 @@ namespace {
 
 template <class T>
 const char* scan_number(const char* at, const char* end, const CharSet& ends, ColumnBuilder& builder) {
-  T number;
-  const auto [after, failure] = std::from_chars(at, end, number);
-  if (failure != std::errc() || (after != end && !ends(*after))) return nullptr;
+  T number = 0;
+  const char* after = nullptr;
+  if constexpr (std::is_floating_point_v<T>) {
+    // Some releases take a number that is out of range for infinity, so the slow path decides those.
+    const auto result = fast_float::from_chars(at, end, number);
+    if (result.ec == std::errc() && !std::isinf(number)) after = result.ptr;
+  } else if (const auto result = std::from_chars(at, end, number); result.ec == std::errc()) {
+    after = result.ptr;
+  }
+  if (!after || (after != end && !ends(*after))) return nullptr;
   builder.push(number);
   return after;
 }
