@@ -174,7 +174,7 @@ const Registration window({
     .signature = "window(array, before, after, ..., aggregate...) or window(array, width..., aggregate...)",
     .summary =
         "For each cell, aggregates the box around it, cut at the edges. An even width has one more cell before "
-        "than after. For sum, count, avg, var, stdev, min and max, a wide window costs about what a narrow one does.",
+        "than after. For sum, count, avg, var, stdev, min and max, the steps for each cell do not grow with the width.",
     .example = "window(build(<v:int64>[x=1:4], x), 1, 1, sum(v))",
     .example_result = "{x} v_sum\n{1} 3\n{2} 6\n{3} 9\n{4} 7\n",
     .bind = bind_window,
