@@ -21,7 +21,7 @@ template <class T>
 uint64_t code_of(T value) {
   if constexpr (std::is_floating_point_v<T>) {
     const auto bits = std::bit_cast<uint64_t>(static_cast<double>(value) + 0.0);  // turns -0 into 0
-    return value != value ? nan_code : bits ^ (static_cast<uint64_t>(static_cast<int64_t>(bits) >> 63) | top_bit);
+    return std::isnan(value) ? nan_code : bits ^ (static_cast<uint64_t>(static_cast<int64_t>(bits) >> 63) | top_bit);
   } else {
     return std::is_signed_v<T> ? static_cast<uint64_t>(value) ^ top_bit : static_cast<uint64_t>(value);
   }
@@ -44,7 +44,8 @@ SCIDB_SIMD bool encode(const T* values, size_t size, uint64_t flip, uint64_t* co
   for (size_t row = 0; row < size; ++row) {
     const T value = values[row];
     if constexpr (std::is_floating_point_v<T>) {
-      lost |= static_cast<uint64_t>(value != value) | (std::bit_cast<uint64_t>(static_cast<double>(value)) == top_bit);
+      lost |=
+          static_cast<uint64_t>(std::isnan(value)) | (std::bit_cast<uint64_t>(static_cast<double>(value)) == top_bit);
     }
     codes[row] = code_of(value) ^ flip;
   }

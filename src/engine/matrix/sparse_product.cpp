@@ -1,5 +1,6 @@
 // Gustavson's product: each row of the result is a sum of rows of the right operand.
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "engine/collect/key_table.h"
@@ -24,7 +25,7 @@ struct Arithmetic {
     if (Ring == Semiring::PlusTimes) return sum + left * right;
     if (Ring == Semiring::CountProducts) return sum + 1;
     const double path = left + right;
-    return path != path || (Ring == Semiring::MinPlus ? path < sum : path > sum) ? path : sum;
+    return std::isnan(path) || (Ring == Semiring::MinPlus ? path < sum : path > sum) ? path : sum;
   }
 };
 
