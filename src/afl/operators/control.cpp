@@ -129,8 +129,8 @@ const Registration cancel({.name = "cancel",
                            .signature = "cancel(query_id)",
                            .summary = "Cancels a running query, as pg_cancel_backend does and with its rights. "
                                       "list('queries') gives the ids, which are process ids.",
-                           .example = "count(filter(list('queries'), query_id < 0))",
-                           .example_result = "{i} count\n{0} 0\n",
+                           .example = "",
+                           .example_result = "",
                            .bind = bind_cancel,
                            .effect = Operator::Effect::Changes});
 
