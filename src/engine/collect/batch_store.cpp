@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace scidb {
 namespace {
 
@@ -24,6 +28,14 @@ struct PackedText {
 template <class T>
 std::string_view bytes_of(const T* values, size_t count) {
   return {reinterpret_cast<const char*>(values), count * sizeof(T)};
+}
+
+std::unique_ptr<SpillFile> start_spilling() {
+#ifdef __GLIBC__
+  // The budget is tight, and what earlier steps have freed would still count as the process's memory.
+  malloc_trim(0);
+#endif
+  return host().create_spill_file();
 }
 
 Buffer read_bytes(SpillFile& file, uint64_t offset, size_t count) {
@@ -104,7 +116,7 @@ std::vector<BatchStore::SpilledColumn> BatchStore::spill(const Batch& batch) {
   }
   std::vector<SpilledColumn> spilled;
   on_backend_thread([&] {
-    if (!file_) file_ = host().create_spill_file();
+    if (!file_) file_ = start_spilling();
     for (size_t place = 0; place < batch.size(); ++place) {
       const Column& column = batch[place];
       SpilledColumn& written = spilled.emplace_back(SpilledColumn{column.type});
