@@ -290,11 +290,13 @@ TEST(Operators, RunAlongLines) {
 
 TEST(Operators, CumulateAcrossBlocks) {
   TestEngine engine(1);
+  const Reservation forces_spilling(memory_limit() / 2);
   // With n ones up to a cell, their count and their sum are n, and their mean is 1.
   const auto wrong_cells = [&](const std::string& input, const std::string& dimension, const std::string& n) {
-    return engine.values(fmt::format(
-        "count(filter(cumulate({0}, sum(v), avg(v), count(*), {1}), v_sum <> {2} or v_avg <> 1 or count <> {2}))",
-        input, dimension, n));
+    return engine.values(
+        fmt::format("count(filter(cumulate({0}, sum(v), avg(v), count(*), var(v), {1}), v_var > 0 or v_sum <> {2} or "
+                    "v_avg <> 1 or count <> {2}))",
+                    input, dimension, n));
   };
   const std::string cube = "build(<v:double>[x=-9:90; y=1:70; z=1:130], 1)";
   EXPECT_EQ(wrong_cells(cube, "x", "x + 10"), "0");

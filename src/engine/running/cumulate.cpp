@@ -161,14 +161,18 @@ class DenseCumulate : public Node {
   }
 
   std::vector<Totals> load(size_t stored, size_t lines) const {
+    const Column all = store_.get(stored)[0];
     std::vector<Totals> totals;
-    for (const Column& states : store_.get(stored)) totals.push_back({states, lines});
+    for (size_t fold = 0, first = 0; fold < folds_.size(); first += totals[fold++].states.size) {
+      totals.push_back({all.slice(first, folds_[fold].planes * lines), lines});
+    }
     return totals;
   }
+  // As one column, since folds have states of different sizes.
   size_t save(std::span<const Totals> totals) {
-    Batch batch;
-    for (const Totals& fold : totals) batch.push_back(fold.states);
-    return store_.add(std::move(batch));
+    Batch parts;
+    for (const Totals& fold : totals) parts.push_back(fold.states);
+    return store_.add({concatenate(parts)});
   }
 
   // A copy.
