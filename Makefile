@@ -56,16 +56,25 @@ OPTIMIZE ?= -O2 -ftree-vectorize -fvect-cost-model=dynamic
 COMPILE = $(CXX) $(LANGUAGE_FLAGS) -fPIC -fno-semantic-interposition -fvisibility-inlines-hidden \
   -fstack-protector-strong -MMD -MP $(PG_CXXFLAGS) -c $< -o $@
 
-build/src/%.o: src/%.cpp
-	@mkdir -p $(@D)
+# The compiler takes a precompiled header only under the macros that it was made with, so src/pg has its own.
+build/src/precompiled.h.gch: src/precompiled.h
+	@mkdir -p $(@D) && cp $< $(@D)
 	$(COMPILE) $(OPTIMIZE)
 
-$(SERVER_BUILD)/%.o: src/pg/%.cpp
-	@mkdir -p $(@D)
+$(SERVER_BUILD)/precompiled.h.gch: src/precompiled.h
+	@mkdir -p $(@D) && cp $< $(@D)
 	$(COMPILE) $(OPTIMIZE) $(SERVER_FLAGS)
 
+build/src/%.o: src/%.cpp build/src/precompiled.h.gch
+	@mkdir -p $(@D)
+	$(COMPILE) $(OPTIMIZE) -include build/src/precompiled.h
+
+$(SERVER_BUILD)/%.o: src/pg/%.cpp $(SERVER_BUILD)/precompiled.h.gch
+	@mkdir -p $(@D)
+	$(COMPILE) $(OPTIMIZE) $(SERVER_FLAGS) -include $(SERVER_BUILD)/precompiled.h
+
 # A matrix product needs fused multiply-adds to reach the speed of the CPU.
-build/src/numeric/product.o: OPTIMIZE += -ffp-contract=fast
+build/src/numeric/product.o: private OPTIMIZE += -ffp-contract=fast
 
 build/test/%.o: test/%.cpp
 	@mkdir -p $(@D)
@@ -93,5 +102,5 @@ tidy: $(addprefix tidy/,$(filter %.cpp,$(CPP_FILES)))
 tidy/%:
 	@clang-tidy --quiet $* -- $(filter-out -fopenmp,$(LANGUAGE_FLAGS)) -Itest/unit $(SERVER_FLAGS)
 
--include $(OBJS:.o=.d) $(UNIT_OBJS:.o=.d)
+-include $(OBJS:.o=.d) $(UNIT_OBJS:.o=.d) build/src/precompiled.h.d $(SERVER_BUILD)/precompiled.h.d
 endif
