@@ -169,6 +169,9 @@ struct Kernels {
   // The kernels that read values of type Input.
   template <class Input>
   struct Reading {
+    // Enough independent states to hide latency, and few enough for the registers.
+    static constexpr size_t ways = Rule::planes > 2 ? 2 : 4;
+
     template <class V>
     static V value(const Values& values, size_t i) {
       if constexpr (std::is_same_v<Input, Ones>) {
@@ -211,9 +214,6 @@ struct Kernels {
         return where_kept(values, i, Rule::add(Rule::prime(state, x), x), state);
       }
     }
-    static void prefetch(const Values& values, size_t i) {
-      if constexpr (!std::is_same_v<Input, Ones>) __builtin_prefetch(values.data + i * sizeof(Input));
-    }
 
     SCIDB_SIMD static void lift(Planes states, Values values, size_t size) {
       if (values.skip) {
@@ -227,9 +227,6 @@ struct Kernels {
 
     template <bool masked>
     static State<Lane> reduce(const Values& values, size_t size) {
-      // Enough independent states to hide latency, and few enough for the registers.
-      constexpr size_t ways = Rule::planes > 2 ? 2 : 4;
-      constexpr size_t ahead = 2048 / sizeof(Input);
       State<Lane> total = identity<Lane>();
       size_t i = 0;
       if (size >= ways * lanes) {
@@ -239,7 +236,6 @@ struct Kernels {
         for (; i + ways * lanes <= size; i += ways * lanes) {
 #pragma GCC unroll 4
           for (size_t w = 0; w < ways; ++w) {
-            if (w % 2 == 0) prefetch(values, i + w * lanes + ahead);
             states[w] = add<masked>(states[w], values, i + w * lanes);
           }
         }
@@ -264,16 +260,25 @@ struct Kernels {
       store(state, 0, total);
     }
 
+    // Adds rows to `count` neighbouring vectors, or single lanes, of states.
+    template <bool masked, class V, size_t count>
+    static void add_down(Planes states, const Values& values, size_t i, size_t rows, size_t stride) {
+      std::array<State<V>, count> state;
+#pragma GCC unroll 4
+      for (size_t w = 0; w < count; ++w) state[w] = Rule::prime(load<V>(states, i + w * lanes), value<V>(values, i + w * lanes));
+      for (size_t row = 0, at = i; row < rows; ++row, at += stride) {
+#pragma GCC unroll 4
+        for (size_t w = 0; w < count; ++w) state[w] = add<masked>(state[w], values, at + w * lanes);
+      }
+#pragma GCC unroll 4
+      for (size_t w = 0; w < count; ++w) store(states, i + w * lanes, Rule::settle(state[w]));
+    }
+
     template <bool masked>
     static void sweep(Planes states, const Values& values, size_t width, size_t rows, size_t stride) {
-      for_each_lane(width, [=]<class V>(V, size_t i) {
-        State<V> state = Rule::prime(load<V>(states, i), value<V>(values, i));
-        for (size_t row = 0, at = i; row < rows; ++row, at += stride) {
-          prefetch(values, at + rows * stride);
-          state = add<masked>(state, values, at);
-        }
-        store(states, i, Rule::settle(state));
-      });
+      size_t i = 0;
+      for (; i + ways * lanes <= width; i += ways * lanes) add_down<masked, Vector, ways>(states, values, i, rows, stride);
+      for (; i < width; ++i) add_down<masked, Lane, 1>(states, values, i, rows, stride);
     }
 
     SCIDB_SIMD static void add_rows(Planes states, Values values, size_t width, size_t rows, size_t stride) {
