@@ -208,8 +208,9 @@ const Registration load_module({
     .signature = "load_module(source)",
     .summary = "Loads macros for this connection, in place of those loaded before. Each is written "
                "`name(parameters) = expression [where { macros }];`.",
-    .example = {},
-    .example_result = {},
+    .example = "save(build(<line:string>[i=0:0], 'twice(x) = 2 * x;'), '/tmp/twice.afl', -2, 'tsv'); "
+               "load_module('/tmp/twice.afl'); build(<v:int64>[i=1:2], twice(i))",
+    .example_result = "{i} v\n{1} 2\n{2} 4\n",
     .bind = bind_load_module,
     .effect = Operator::Effect::Changes,
 });
@@ -231,8 +232,8 @@ const Registration unload_library({
     .family = "catalog",
     .signature = "unload_library('name')",
     .summary = "Takes a plugin off `scidb.libraries`, so that new connections do not load it. Superusers only.",
-    .example = {},
-    .example_result = {},
+    .example = "unload_library('dense_linear_algebra')",
+    .example_result = "",
     .bind = bind_library<false>,
     .effect = Operator::Effect::Changes,
 });

@@ -265,7 +265,8 @@ struct Kernels {
     static void add_down(Planes states, const Values& values, size_t i, size_t rows, size_t stride) {
       std::array<State<V>, count> state;
 #pragma GCC unroll 4
-      for (size_t w = 0; w < count; ++w) state[w] = Rule::prime(load<V>(states, i + w * lanes), value<V>(values, i + w * lanes));
+      for (size_t w = 0; w < count; ++w)
+        state[w] = Rule::prime(load<V>(states, i + w * lanes), value<V>(values, i + w * lanes));
       for (size_t row = 0, at = i; row < rows; ++row, at += stride) {
 #pragma GCC unroll 4
         for (size_t w = 0; w < count; ++w) state[w] = add<masked>(state[w], values, at + w * lanes);
@@ -277,7 +278,8 @@ struct Kernels {
     template <bool masked>
     static void sweep(Planes states, const Values& values, size_t width, size_t rows, size_t stride) {
       size_t i = 0;
-      for (; i + ways * lanes <= width; i += ways * lanes) add_down<masked, Vector, ways>(states, values, i, rows, stride);
+      for (; i + ways * lanes <= width; i += ways * lanes)
+        add_down<masked, Vector, ways>(states, values, i, rows, stride);
       for (; i < width; ++i) add_down<masked, Lane, 1>(states, values, i, rows, stride);
     }
 

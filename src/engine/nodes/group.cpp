@@ -14,7 +14,7 @@ namespace {
 
 // With fewer regions than this in the result, the threads share each one's input. It must not depend on the count of
 // threads, or the rounding would.
-constexpr size_t enough_tasks = 64;
+constexpr size_t enough_tasks = 32;
 
 // One axis of a dense tile, and how it steps through the groups.
 struct Run {
