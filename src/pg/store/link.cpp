@@ -29,6 +29,8 @@ extern "C" {
 namespace scidb::pg {
 namespace {
 
+using Node = ::Node;
+
 bool is_our_server(Oid server) {
   HeapTuple tuple = SearchSysCache1(FOREIGNSERVEROID, ObjectIdGetDatum(server));
   if (!tuple) return false;
