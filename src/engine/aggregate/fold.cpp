@@ -136,9 +136,20 @@ Column finish_as_is(Planes states, const double* counts, size_t size) {
   return null_where_fewer(std::move(column), least > 0 ? counts : nullptr, least);
 }
 
+// Returns whether any count is 0.
+SCIDB_SIMD bool divide(const double* sums, const double* counts, double* __restrict means, size_t size) {
+  int64_t any_empty = 0;
+  for (size_t i = 0; i < size; ++i) {
+    means[i] = sums[i] / counts[i];
+    any_empty |= counts[i] == 0 ? -1 : 0;
+  }
+  return any_empty != 0;
+}
+
 Column finish_mean(Planes states, const double* counts, size_t size) {
-  return null_where_fewer(column_of(TypeId::Double, size, [=](size_t i) { return states.data[i] / counts[i]; }), counts,
-                          1);
+  Column means = Column::allocate(TypeId::Double, size);
+  const bool any_empty = divide(states.data, counts, means.data<double>(), size);
+  return null_where_fewer(std::move(means), any_empty ? counts : nullptr, 1);
 }
 
 template <bool root>

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "array/column.h"
 
@@ -43,6 +44,8 @@ class Fold {
   void (*lift)(Planes states, Values values, size_t size);
   // `out` may be `a`.
   void (*combine)(Planes out, Planes a, Planes b, size_t size);
+  // The same for any number of parts, in one pass.
+  void (*combine_all)(Planes out, std::span<const Planes> parts, size_t size);
   // Running states within blocks of `block` states that lie `step` apart, from each block's end and from its start.
   void (*scan_blocks)(Planes suffixes, Planes prefixes, Planes states, size_t size, size_t block, size_t step);
   // Running states along the middle of [outer][length][inner], continuing from the [outer][inner] states `before`.

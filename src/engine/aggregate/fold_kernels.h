@@ -48,6 +48,9 @@ struct Kernels {
   template <class V>
   using State = std::array<V, Rule::planes>;
 
+  // Enough independent states to hide latency, and few enough for the registers.
+  static constexpr size_t ways = Rule::planes > 2 ? 2 : 4;
+
   template <class V>
   static State<V> identity() {
     State<V> state;
@@ -87,6 +90,27 @@ struct Kernels {
 
   SCIDB_SIMD static void combine(Planes out, Planes a, Planes b, size_t size) {
     for_each_lane(size, [=]<class V>(V, size_t i) { store(out, i, Rule::combine(load<V>(a, i), load<V>(b, i))); });
+  }
+
+  template <class V, size_t count>
+  static void combine_at(Planes out, std::span<const Planes> parts, size_t i) {
+    std::array<State<V>, count> state;
+#pragma GCC unroll 8
+    for (size_t w = 0; w < count; ++w) state[w] = load<V>(parts[0], i + w * lanes);
+    for (const Planes part : parts.subspan(1)) {
+#pragma GCC unroll 8
+      for (size_t w = 0; w < count; ++w) state[w] = Rule::combine(state[w], load<V>(part, i + w * lanes));
+    }
+#pragma GCC unroll 8
+    for (size_t w = 0; w < count; ++w) store(out, i + w * lanes, state[w]);
+  }
+
+  SCIDB_SIMD static void combine_all(Planes out, std::span<const Planes> parts, size_t size) {
+    constexpr size_t count = 8 / Rule::planes;
+    size_t i = 0;
+    for (; i + count * lanes <= size; i += count * lanes) combine_at<Vector, count>(out, parts, i);
+    for (; i + lanes <= size; i += lanes) combine_at<Vector, 1>(out, parts, i);
+    for (; i < size; ++i) combine_at<Lane, 1>(out, parts, i);
   }
 
   // The two scans share a loop, which hides the latency of each.
@@ -169,9 +193,6 @@ struct Kernels {
   // The kernels that read values of type Input.
   template <class Input>
   struct Reading {
-    // Enough independent states to hide latency, and few enough for the registers.
-    static constexpr size_t ways = Rule::planes > 2 ? 2 : 4;
-
     template <class V>
     static V value(const Values& values, size_t i) {
       if constexpr (std::is_same_v<Input, Ones>) {
@@ -318,6 +339,7 @@ Fold make_fold(Column (*finish)(Planes, const double*, size_t), bool needs_count
           .clear = Base::clear,
           .lift = Reading::lift,
           .combine = Base::combine,
+          .combine_all = Base::combine_all,
           .scan_blocks = Base::scan_blocks,
           .scan = Base::scan,
           .add_run = Reading::add_run,

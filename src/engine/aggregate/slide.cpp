@@ -1,7 +1,8 @@
 #include "engine/aggregate/slide.h"
 
 #include <algorithm>
-#include <bit>
+#include <array>
+#include <tuple>
 
 #include "engine/runtime.h"
 
@@ -10,8 +11,10 @@ namespace {
 
 // Lines this long are worth a SIMD call each.
 constexpr size_t long_line = 32;
-// Up to this many SIMD passes are faster than one scalar scan.
-constexpr int most_doubling_passes = 8;
+// Up to this many parts, combining them in SIMD is faster than a scalar scan.
+constexpr size_t most_parts = 20;
+// Up to this width, a window's lines are combined outright.
+constexpr size_t narrow_width = 4;
 
 // Van Herk and Gil-Werman: cut the axis into blocks of the window's width. Every window is then the end of one block
 // and the start of the next.
@@ -53,28 +56,42 @@ void slide_lines(const Fold& fold, const Input& input, Planes out, SlideAxis axi
   }
 }
 
-// Two arrays of states whose combination at each place is the window that starts there.
-struct Halves {
-  Planes first, second;
+// Arrays of states whose combination at each place is the window that starts there.
+class Parts {
+ public:
+  // Adds `count` of them, `step` apart.
+  void add(Planes first, size_t count = 1, size_t step = 0) {
+    for (size_t i = 0; i < count; ++i) parts_[size_++] = first + i * step;
+  }
+  void combine(const Fold& fold, Planes out, size_t size) const { fold.combine_all(out, {parts_.data(), size_}, size); }
+  void advance(size_t states) {
+    for (Planes& part : std::span(parts_.data(), size_)) part = part + states;
+  }
+
+ private:
+  std::array<Planes, most_parts> parts_;
+  size_t size_ = 0;
 };
 
-// Windows of 1, 2, 4, ... states come from two of half the width, and any other is a row of those.
-Halves by_doubling(const Fold& fold, Planes power, size_t size, size_t width, size_t step, Planes scratch, Planes sum) {
-  Planes total = power;
-  size_t covered = 0;
-  for (size_t span = 1;; span *= 2) {
-    if (span * 2 > width) return {total, power + covered * step};
-    if (width == span * 2) return {power, power + span * step};
-    const size_t doubled = size - (2 * span - 1) * step;
-    if (width & span) {
-      if (covered > 0) fold.combine(sum, total, power + covered * step, doubled);
-      if (covered == 0 && span > 1) copy_states(fold, sum, power, doubled);
-      if (span > 1) total = sum;
-      covered += span;
-    }
-    fold.combine(scratch, power, power + span * step, doubled);
-    power = scratch;
+void slide_narrow(const Fold& fold, Planes in, Planes out, SlideAxis axis, size_t inner) {
+  for (ptrdiff_t i = 0; i < static_cast<ptrdiff_t>(axis.outputs); ++i) {
+    const size_t first = std::max<ptrdiff_t>(i - axis.lead, 0);
+    Parts lines;
+    lines.add(in + first * inner, std::min(i - axis.lead + axis.width, axis.inputs) - first, inner);
+    lines.combine(fold, out + i * inner, inner);
   }
+}
+
+// A window is some short windows of this width in a row, and single states for the rest. 0 if that takes too many.
+size_t best_block(size_t width) {
+  size_t best = 0;
+  size_t fewest = most_parts + 1;
+  for (size_t block = 1; block * block <= width && block < most_parts; ++block) {
+    // Storing the short windows costs about as much as two parts.
+    const size_t parts = (block > 1 ? block + 2 : 0) + width / block + width % block;
+    if (parts < fewest) std::tie(best, fewest) = std::pair(block, parts);
+  }
+  return best;
 }
 
 // Treats all lines as one long one. Windows that straddle two are computed too, and not used.
@@ -92,19 +109,27 @@ void slide_flat(const Fold& fold, Planes in, Planes out, size_t outer, SlideAxis
     in = padded.planes();
   }
 
-  const FoldStates a(fold, size);
-  const FoldStates b(fold, size);
-  Halves halves{};
-  if (static_cast<int>(std::bit_width(axis.width)) + std::popcount(axis.width) - 2 <= most_doubling_passes) {
-    halves = by_doubling(fold, in, size, axis.width, inner, a.planes(), b.planes());
+  FoldStates a, b;
+  Parts parts;
+  if (const size_t block = best_block(axis.width); block == 1) {
+    parts.add(in, axis.width, inner);
+  } else if (block > 1) {
+    a = FoldStates(fold, size);
+    Parts singles;
+    singles.add(in, block, inner);
+    singles.combine(fold, a.planes(), size - (block - 1) * inner);
+    parts.add(a.planes(), axis.width / block, block * inner);
+    parts.add(in + axis.width / block * block * inner, axis.width % block, inner);
   } else {
     // With blocks one shorter than the window, every window has a part in each of two.
+    a = FoldStates(fold, size);
+    b = FoldStates(fold, size);
     fold.scan_blocks(a.planes(), b.planes(), in, size, axis.width - 1, inner);
-    halves = {a.planes(), b.planes() + (axis.width - 1) * inner};
+    parts.add(a.planes());
+    parts.add(b.planes() + (axis.width - 1) * inner);
   }
   const size_t length = axis.outputs * inner;
-  for (size_t o = 0; o < outer; ++o)
-    fold.combine(out + o * length, halves.first + o * pitch, halves.second + o * pitch, length);
+  for (size_t o = 0; o < outer; ++o, parts.advance(pitch)) parts.combine(fold, out + o * length, length);
 }
 
 }  // namespace
@@ -119,8 +144,14 @@ Stage slide(const Fold& fold, Stage stage, size_t outer, SlideAxis axis, size_t 
   }
   const FoldStates scratch(fold, 2 * inner);
   for (size_t o = 0; o < outer; ++o) {
-    const auto line = [&](size_t i, Planes) { return stage.planes + (o * axis.inputs + i) * inner; };
-    slide_lines(fold, line, result.planes + o * axis.outputs * inner, axis, inner, scratch.planes());
+    const Planes in = stage.planes + o * axis.inputs * inner;
+    const Planes out = result.planes + o * axis.outputs * inner;
+    if (axis.width <= narrow_width) {
+      slide_narrow(fold, in, out, axis, inner);
+    } else {
+      slide_lines(
+          fold, [&](size_t i, Planes) { return in + i * inner; }, out, axis, inner, scratch.planes());
+    }
   }
   return result;
 }
@@ -129,7 +160,7 @@ Stage slide_values(const Fold& fold, Values values, SlideAxis axis, size_t inner
   if (fold.state_is_value && !values.skip) {
     return slide(fold, Stage({reinterpret_cast<double*>(const_cast<char*>(values.data)), 0}), 1, axis, inner);
   }
-  if (inner < long_line || axis.width == 1) {
+  if (inner < long_line || axis.width <= narrow_width) {
     Stage lifted(fold, axis.inputs * inner);
     fold.lift(lifted.planes, values, axis.inputs * inner);
     return slide(fold, std::move(lifted), 1, axis, inner);

@@ -139,7 +139,7 @@ class ReadAhead {
     for (const auto& [data, width] : inputs_) {
       const auto start = reinterpret_cast<uintptr_t>(data);
       for (size_t at = first * width; at < next_row_ * width; at += line)
-        __builtin_prefetch(reinterpret_cast<void*>(start + at), 0, 2);
+        __builtin_prefetch(reinterpret_cast<void*>(start + at));
     }
   }
 
