@@ -80,10 +80,13 @@ class FoldColumn {
 
  private:
   void count_all(const Stripe& stripe) const {
-    double* counts = planes().data;
+    double* counts = planes().data + stripe.group;
     const auto rows = static_cast<double>(stripe.rows);
-    for_each_block(stripe,
-                   [=](size_t group, size_t, size_t cells) { counts[group] += rows * static_cast<double>(cells); });
+    const size_t blocks = (stripe.phase + stripe.width + stripe.block - 1) / stripe.block;
+    const double in_whole_block = rows * static_cast<double>(stripe.block);
+    std::for_each_n(counts, blocks, [=](double& count) { count += in_whole_block; });
+    counts[0] -= rows * static_cast<double>(stripe.phase);
+    counts[blocks - 1] -= rows * static_cast<double>(blocks * stripe.block - stripe.phase - stripe.width);
   }
 
   const Fold* fold_;
