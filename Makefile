@@ -100,7 +100,7 @@ check-format:
 	clang-format --dry-run -Werror $(CPP_FILES)
 tidy: $(addprefix tidy/,$(filter %.cpp,$(CPP_FILES)))
 tidy/%:
-	@clang-tidy --quiet $* -- $(filter-out -fopenmp,$(LANGUAGE_FLAGS)) -Itest/unit $(SERVER_FLAGS)
+	@clang-tidy --quiet $* -- $(filter-out -fopenmp,$(LANGUAGE_FLAGS)) -Itest/unit $(SERVER_FLAGS) -fno-caret-diagnostics
 
 -include $(OBJS:.o=.d) $(UNIT_OBJS:.o=.d) build/src/precompiled.h.d $(SERVER_BUILD)/precompiled.h.d
 endif

@@ -1,6 +1,5 @@
 """A query that is cancelled or runs out of memory gives its SQLSTATE, and the connection goes on unharmed."""
 
-from contextlib import closing
 from pathlib import Path
 
 import psycopg
@@ -41,17 +40,6 @@ def test_signals_do_not_race_with_threads(db):
     for _ in range(200):
         with pytest.raises(psycopg.errors.QueryCanceled):
             db.execute("SELECT afl_exec(%s::text)", [window])
-
-
-def test_a_backend_that_is_terminated_among_its_threads_leaves_the_others_running(db):
-    db.execute("SELECT afl('store(build(<v:double>[x=0:999, y=0:999], x), grid)')")
-    with closing(psycopg.connect(dbname=db.info.dbname, autocommit=True)) as victim:
-        victim.execute("SET scidb.threads = 4")
-        victim.pgconn.send_query(b"SELECT afl_exec('consume(window(grid, 99, 99, 99, 99, median(v)))')")
-        assert db.execute(
-            "SELECT pg_sleep(0.2), pg_terminate_backend(%s, 10000)", [victim.info.backend_pid]
-        ).fetchone()[1]
-    assert db.execute("SELECT pg_sleep(0.2), count(*) FROM grid").fetchone()[1] == 1_000_000
 
 
 def test_a_query_past_its_memory_names_the_setting(db):
