@@ -227,7 +227,7 @@ Value Binder::constant(const Syntax& phrase, TypeId type, std::string_view what)
                           (value.type == TypeId::Char && type == TypeId::String) ||
                           (is_integer(value.type) && type == TypeId::Bool) ||
                           (value.type == TypeId::String && !is_number(type) && type != TypeId::Bool);
-    const Value converted = converts ? cast_value(value, type) : Value();
+    Value converted = converts ? cast_value(value, type) : Value();
     const bool was_rounded = !converted.is_null() && is_integer(type) && cast_value(converted, value.type) != value;
     if (!converted.is_null() && !was_rounded) return converted;
     const std::string kind = is_integer(type) ? "an integer" : is_number(type) ? "a number" : "a " + type_name(type);

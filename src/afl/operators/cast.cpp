@@ -163,6 +163,7 @@ NodePtr bind_relabel(Call& call) {
   NodePtr input = call.array();
   std::vector<Dimension> dimensions = input->schema().dimensions;
   std::vector<Coordinate> old_starts;
+  old_starts.reserve(dimensions.size());
   for (const Dimension& dimension : dimensions) old_starts.push_back(dimension.range.low);
   do {
     Dimension& axis = dimensions[call.dimension(input->schema())];

@@ -19,13 +19,13 @@ struct IntegerOperation {
     if constexpr (symbol == '/' || symbol == '%') {
       const bool overflows = std::is_signed_v<T> && a == std::numeric_limits<T>::min() && b == static_cast<T>(-1);
       const T divisor = b == 0 || overflows ? 1 : b;
+      const auto apply = [](auto x, auto y) { return symbol == '/' ? x / y : x % y; };
       // A 32-bit division is several times faster on many CPUs.
-      if (sizeof(T) == 8 && static_cast<uint64_t>(a | divisor) >> 32 == 0) {
-        const auto x = static_cast<uint32_t>(a);
-        const auto y = static_cast<uint32_t>(divisor);
-        out = symbol == '/' ? x / y : x % y;
+      if constexpr (sizeof(T) == 8) {
+        const bool narrow = static_cast<uint64_t>(a | divisor) >> 32 == 0;
+        out = narrow ? apply(static_cast<uint32_t>(a), static_cast<uint32_t>(divisor)) : apply(a, divisor);
       } else {
-        out = symbol == '/' ? a / divisor : a % divisor;
+        out = apply(a, divisor);
       }
       return b == 0 || (symbol == '/' && overflows);
     } else if constexpr (symbol == '*') {

@@ -38,7 +38,7 @@ struct NumberCast {
       return std::isinf(out) & !std::isinf(value);
     } else if constexpr (std::is_floating_point_v<From>) {
       // A power of two, and so exact.
-      constexpr From end = static_cast<From>(std::numeric_limits<To>::max() / 2 + 1) * 2;
+      constexpr From end = static_cast<From>((std::numeric_limits<To>::max() >> 1) + 1) * 2;
       const bool fits = value < end && (std::is_signed_v<To> ? value >= -end : value > -1);
       out = static_cast<To>(fits ? value : 0);
       return !fits;
@@ -93,7 +93,8 @@ Value parsed(Text text, const Type& type) {
 
 // The slow way between any two types that have a text form in common.
 void convert_through_text(const KernelCall& call) {
-  const auto& [from, to] = *static_cast<const Conversion*>(call.state);
+  const Type& from = static_cast<const Conversion*>(call.state)->from;
+  const Type& to = static_cast<const Conversion*>(call.state)->to;
   const int digits = to.id == TypeId::String ? display_digits : exact_digits;
   with_width(width_of(to.id), [&]<class T>(T zero) {
     for (size_t i = 0; i < call.size; ++i) {

@@ -22,7 +22,8 @@ ExpressionPtr finish(Expression expression) {
 }
 
 void look_up(const KernelCall& call) {
-  const auto& [dimension, first, values] = *static_cast<const AxisTable*>(call.state);
+  const Column& values = static_cast<const AxisTable*>(call.state)->values;
+  const Coordinate first = static_cast<const AxisTable*>(call.state)->first;
   const auto* at = call.argument<Coordinate>(0);
   with_width(width_of(values.type), [&]<class T>(T zero) {
     const T* table = values.data<T>();

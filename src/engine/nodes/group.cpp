@@ -236,9 +236,9 @@ class Groups {
 
 class Group : public Node {
  public:
-  Group(const NodePtr& input, const std::vector<Dimension>& dimensions, std::vector<GroupAxis> axes,
+  Group(const NodePtr& input, std::vector<Dimension> dimensions, std::vector<GroupAxis> axes,
         std::vector<Aggregate> aggregates)
-      : Node("aggregate", {result_attributes(aggregates), dimensions, false, input->schema().name}, {input}),
+      : Node("aggregate", {result_attributes(aggregates), std::move(dimensions), false, input->schema().name}, {input}),
         grouping_(std::move(axes), schema().box()),
         aggregates_(std::move(aggregates)) {}
 
