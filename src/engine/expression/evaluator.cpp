@@ -30,6 +30,7 @@ struct Step {
   std::vector<Step> arguments = {};
   size_t slot = 0;
   size_t mask_slot = 0;
+  size_t slices = 1;
   bool reads_skip = false;  // it or any step below it
   Column constant = {};
 };
@@ -76,6 +77,14 @@ SCIDB_SIMD void combine_truths(Operand left, Operand right, uint8_t decisive, ui
   }
 }
 
+// Such a step takes several times as long as others, and is done in slices between which more is read ahead.
+bool waits_for_divider(const Expression& expression) {
+  const Function& function = expression.function;
+  const auto is_double = [](TypeId type) { return type == TypeId::Double; };
+  return (function.name == "/" || function.name == "sqrt") && !function.reads_skip && function.nulls != Nulls::Custom &&
+         is_double(function.result) && std::all_of(function.parameters.begin(), function.parameters.end(), is_double);
+}
+
 struct Needs {
   size_t slots = 0, calls = 0;
   std::vector<size_t> attributes;
@@ -90,7 +99,8 @@ class Compiler {
         std::find(needs.attributes.begin(), needs.attributes.end(), expression.place) != needs.attributes.end();
     if (expression.kind == Kind::Attribute && !is_known) needs.attributes.push_back(expression.place);
     if (is_leaf(step)) return step;
-    needs.calls += expression.kind == Kind::Call;
+    step.slices = waits_for_divider(expression) ? 8 : 1;
+    needs.calls += expression.kind == Kind::Call ? step.slices : 0;
     if (expression.arguments.size() > most_arguments) {
       throw error(sqlstate::limit_exceeded, "a function can take at most {} arguments", most_arguments);
     }
@@ -123,13 +133,13 @@ class Compiler {
   std::vector<size_t> free_;
 };
 
-// Asks for the inputs of the next vector a few cache lines after each step, so that memory is busy while we compute.
+// Asks for the inputs of a later vector a few cache lines after each step, so that memory is busy while we compute.
 class ReadAhead {
  public:
   void add_input(const Column& column) { inputs_.push_back({column.data<char>(), width_of(column.type)}); }
   void start(size_t first_row, size_t steps) {
     next_row_ = first_row;
-    rows_per_step_ = (vector_size / std::max<size_t>(steps, 1) + 15) & ~size_t{15};
+    rows_per_step_ = (vector_size / std::max<size_t>(steps, 1) + 8) & ~size_t{7};
     end_row_ = first_row + vector_size;
   }
   // It may run past a column's end: that does no harm, and the next piece of a chunk usually lies there.
@@ -162,7 +172,7 @@ class Pass {
   void move_to(size_t first) {
     first_ = first;
     size_ = std::min(vector_size, tile_.size - first);
-    read_ahead_.start(first + vector_size, calls_);
+    read_ahead_.start(first + 2 * vector_size, calls_);
   }
   size_t size() const { return size_; }
 
@@ -224,8 +234,15 @@ class Pass {
     }
     // A kernel may leave skipped rows alone, and a string there must be safe to read.
     if (is_bytes(function.result)) std::fill_n(static_cast<std::string_view*>(out), size_, std::string_view());
-    read_ahead_.step();
-    function.kernel({size_, values.data(), masks.data(), skip, out, slot.missing.data(), &text_, function.state.get()});
+    KernelCall call{size_, values.data(), masks.data(), skip, out, slot.missing.data(), &text_, function.state.get()};
+    const size_t slice = vector_size / step.slices;
+    for (size_t done = 0; done < size_; done += slice) {
+      call.size = std::min(slice, size_ - done);
+      call.out = static_cast<double*>(out) + done;
+      read_ahead_.step();
+      function.kernel(call);
+      for (size_t i = 0; i < count; ++i) values[i] = static_cast<const double*>(values[i]) + slice;
+    }
     return {out, function.nulls == Nulls::Custom && !function.never_null ? slot.missing.data() : missing};
   }
 
