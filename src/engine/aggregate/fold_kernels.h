@@ -19,6 +19,7 @@ namespace scidb::folding {
 
 // The same on every CPU, so that sums round alike.
 inline constexpr size_t lanes = 4;
+inline constexpr size_t cache_line = 64;
 
 template <class T>
 struct VectorType {
@@ -299,8 +300,14 @@ struct Kernels {
     template <bool masked>
     static void sweep(Planes states, const Values& values, size_t width, size_t rows, size_t stride) {
       size_t i = 0;
-      for (; i + ways * lanes <= width; i += ways * lanes)
+      for (; i + ways * lanes <= width; i += ways * lanes) {
+        // The hardware does not follow so many rows at once, so the next ones are asked for in memory's own order.
+        const auto next = reinterpret_cast<uintptr_t>(values.data) + rows * (stride + i) * sizeof(Input);
+        for (size_t at = 0; stride == width && at < rows * ways * lanes * sizeof(Input); at += cache_line) {
+          __builtin_prefetch(reinterpret_cast<void*>(next + at), 0, 2);
+        }
         add_down<masked, Vector, ways>(states, values, i, rows, stride);
+      }
       for (; i < width; ++i) add_down<masked, Lane, 1>(states, values, i, rows, stride);
     }
 
