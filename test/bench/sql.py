@@ -92,13 +92,17 @@ def stations(db: Connection, random: np.random.Generator) -> None:
         xarray.Dataset({"t": (list(axes), values)}, axes).to_netcdf(path)
         db.execute("SELECT afl_exec('store(read_netcdf($1), cube)', %s::text)", [str(path)])
 
-        def select_points(load_first: bool) -> object:
+        # Given all the points at once, xarray reads their outer product from the file, which takes minutes.
+        def select_each() -> object:
             with xarray.open_dataset(path) as file:
-                variable = file["t"].load() if load_first else file["t"]
-                return variable.sel(lat=xarray.DataArray(lat), lon=xarray.DataArray(lon)).to_numpy()
+                return [file["t"].sel(lat=y, lon=x).to_numpy() for y, x in zip(lat, lon, strict=True)]
 
-        from_file = milliseconds(lambda: select_points(False), 1)
-        from_memory = milliseconds(lambda: select_points(True))
+        def load_and_select() -> object:
+            with xarray.open_dataset(path) as file:
+                return file["t"].load().sel(lat=xarray.DataArray(lat), lon=xarray.DataArray(lon)).to_numpy()
+
+        from_file = milliseconds(select_each, 1)
+        from_memory = milliseconds(load_and_select)
     series = "SELECT id, time, t FROM stations JOIN cube USING (lat, lon)"
     summed = milliseconds(query(db, f"SELECT count(time), sum(t) FROM ({series}) AS series"))
     copied = milliseconds(lambda: db.execute(f"COPY ({series}) TO '/dev/null' (FORMAT binary)"))
