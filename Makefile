@@ -80,10 +80,11 @@ build/test/%.o: test/%.cpp
 	@mkdir -p $(@D)
 	$(COMPILE) -Itest/unit
 
-# Relinks when PG_CONFIG names another server.
-$(shlib): src/pg/exports.map build/server-$(MAJORVERSION)
-build/server-$(MAJORVERSION):
-	@mkdir -p build && rm -f build/server-* && touch $@
+# Relinks when PG_CONFIG names another server. The file must exist all along, as PGXS does not remake a missing one.
+$(shlib): src/pg/exports.map build/server-version
+build/server-version: always
+	@mkdir -p build && echo $(MAJORVERSION) | cmp -s - $@ || echo $(MAJORVERSION) > $@
+.PHONY: always
 
 $(DATA_built): $(sort $(wildcard sql/extension/*.sql))
 	@mkdir -p $(@D)
