@@ -177,3 +177,12 @@ def test_a_file_passed_as_bytes_cannot_name_another(db, folder):
         file.create_dataset("v", (2,), "u1", external=[(str(folder / "other.bin"), 0, 2)])
     assert rows(db, f"read_netcdf('{folder}/pointer.nc')") == [(0, 7), (1, 8)]
     assert refusal(db, "read_netcdf($1)", (folder / "pointer.nc").read_bytes()).sqlstate == "22P04"
+
+
+def test_letters_along_one_dimension_keep_it(db, folder):
+    with netCDF4.Dataset(folder / "flags.nc", "w", format="NETCDF3_CLASSIC") as file:
+        file.createDimension("n", 3)
+        file.createVariable("flag", "S1", ["n"])[:] = np.array(list("abc"), "S1")
+    [(exported,)] = db.execute("SELECT afl_export('read_netcdf($1)', 'netcdf', %s::text)", [f"{folder}/flags.nc"])
+    with netCDF4.Dataset("exported", memory=exported) as file:
+        assert (file["flag"].dimensions, list(file["flag"][:])) == (("n",), ["a", "b", "c"])

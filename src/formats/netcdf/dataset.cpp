@@ -164,7 +164,8 @@ class Library {
       if (found == dimension_ids_.end()) check(NC_EBADDIM);
       variable.dimensions.push_back(found - dimension_ids_.begin());
     }
-    if (handle.type == NC_CHAR && !dimensions.empty()) {
+    // Characters along a single dimension keep it, and so the variable keeps its shape.
+    if (handle.type == NC_CHAR && dimensions.size() > 1) {
       handle.string_length = contents_.dimensions[variable.dimensions.back()].length;
       variable.dimensions.pop_back();
     }
