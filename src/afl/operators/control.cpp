@@ -129,7 +129,7 @@ const Registration cancel({.name = "cancel",
                            .signature = "cancel(query_id)",
                            .summary = "Cancels a running query, as pg_cancel_backend does and with its rights. "
                                       "list('queries') gives the ids, which are process ids.",
-                           .example = "",
+                           .example = "cancel(12345)",
                            .example_result = "",
                            .bind = bind_cancel,
                            .effect = Operator::Effect::Changes});
