@@ -108,7 +108,7 @@ class LargeBlocks {
         spare_bytes_ -= spare->bytes;
         return std::exchange(*spare, {}).block;
       }
-      if (memory_in_use() + spare_bytes_ > limit) unmap_spares();
+      if (!has_room(0)) unmap_spares();
     }
     void* block = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (block == MAP_FAILED) return nullptr;
@@ -122,7 +122,7 @@ class LargeBlocks {
     {
       const std::lock_guard lock(mutex_);
       const auto place = std::find_if(spares_.begin(), spares_.end(), [](const Spare& spare) { return !spare.block; });
-      if (reusers_ > 0 && place != spares_.end() && spare_bytes_ + bytes <= limit / 4) {
+      if (reusers_ > 0 && place != spares_.end() && spare_bytes_ + bytes <= limit / 4 && has_room(bytes)) {
         *place = {block, bytes};
         spare_bytes_ += bytes;
         return;
@@ -141,6 +141,9 @@ class LargeBlocks {
     void* block = nullptr;
     size_t bytes = 0;
   };
+
+  // Half the budget, since small blocks can use up the rest without coming here.
+  bool has_room(size_t bytes) const { return memory_in_use() + spare_bytes_ + bytes <= limit / 2; }
 
   void unmap_spares() {
     for (Spare& spare : spares_) {
