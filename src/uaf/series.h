@@ -1,0 +1,140 @@
+// What a function reads: the description of an input, and one instance of it.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "array/column.h"
+#include "array/schema.h"
+#include "uaf/parameters.h"
+
+namespace scidb::uaf {
+
+// SQL's NULL among doubles, in inputs and in results. It is a NaN, so arithmetic carries it along.
+inline constexpr uint64_t null_real_bits = 0x7ff8'0000'4e55'4c4c;
+inline constexpr double null_real = std::bit_cast<double>(null_real_bits);
+inline bool is_null(double value) { return std::bit_cast<uint64_t>(value) << 1 == null_real_bits << 1; }
+
+// A bit each, so that a set of them is written with `|`. AMPL_PHASE is Radians.
+enum Content : uint16_t {
+  Real = 1,
+  Complex = 2,
+  Radians = 4,
+  Degrees = 8,
+  MultivarReal = 16,
+  MultivarComplex = 32,
+  MultivarRadians = 64,
+  MultivarDegrees = 128,
+  MultivarAnytype = 256,
+};
+using Contents = unsigned;
+inline constexpr Contents real_contents = Real | MultivarReal;
+inline constexpr Contents complex_contents = Complex | MultivarComplex;
+inline constexpr Contents polar_contents = Radians | Degrees | MultivarRadians | MultivarDegrees;
+inline constexpr Contents paired_contents = complex_contents | polar_contents;
+inline constexpr Contents numeric_contents = real_contents | paired_contents;
+inline constexpr Contents all_contents = numeric_contents | MultivarAnytype;
+// As CONTENT(...) spells it.
+std::string_view content_name(Content content);
+
+struct Field {
+  std::string name;
+  Type type = TypeId::Double;
+};
+
+inline constexpr std::string_view primary_layer = "ARTPRIMARY";
+
+// One layer of a result. Its rows begin with the identifiers, ROW_I and COLUMN_I, which are not among `columns`.
+struct Layer {
+  // Names may be in any case, as results show them in lower case. Returns the column's place.
+  size_t add(std::string name, Type type = TypeId::Double);
+  // A column of doubles for each field: prefix, name, suffix. Returns the place of the first.
+  size_t add_each(std::string_view prefix, std::span<const Field> fields, std::string_view suffix = {});
+  std::optional<size_t> find(std::string_view column) const;
+
+  std::string name;
+  std::vector<Field> columns = {};  // a String named STATUS gets the reason why a series failed
+  TypeId row_type = TypeId::Int64;  // of ROW_I; Void for none
+  TypeId column_type = TypeId::Void;
+  bool follows_input = false;  // under FLOW_THROUGH, its axes take the types of the first input's; see Rows::follow
+  bool hidden = false;         // only a later function reads it
+  std::optional<Content> content = {};  // what ART_SPEC infers; by default Real, MultivarReal or MultivarAnytype
+};
+
+// An analytic result table.
+struct Art {
+  const Layer* find_layer(std::string_view layer) const;
+
+  std::string function;  // that made it
+  Properties properties = {};
+  std::vector<Field> identifiers = {};
+  std::vector<Layer> layers = {};  // the primary one first
+};
+
+// INTERVAL(duration [, time_zero]) on a TIMECODE axis, or INTERVAL(number [, sequence_zero]) on a SEQUENCE.
+struct Interval {
+  Duration duration = {};
+  double width = 0;
+  Value zero = {};  // null if absent; a DateTime (UTC if the axis has zones) or a Double
+};
+
+// One input of a statement, as a function sees it when it is bound.
+struct Input {
+  bool is_matrix() const { return column_axis.type.id != TypeId::Void; }
+
+  std::string table;  // as written, for messages and titles
+  std::vector<Field> identifiers = {};
+  // TIMECODE gives a Date, a DateTime or a DateTimeTz, and SEQUENCE an Int64 or a Double.
+  Field axis = {"", TypeId::Void}, column_axis = {"", TypeId::Void};
+  std::vector<Field> fields = {};  // Double, except under MultivarAnytype
+  Content content = MultivarAnytype;
+  std::optional<Interval> interval = {};
+  std::shared_ptr<const Art> art = {};  // if the table is an ART, whichever spec names it
+  std::string layer = {};               // as LAYER(...) gave it, in upper case; else empty
+  bool by_name = false;                 // an ART_SPEC without PAYLOAD, where the function takes Takes::Art
+};
+
+// One series or matrix, sorted on its axes. It is valid for one call of the kernel.
+struct Series {
+  // A payload field, which must be a Double. A matrix is in row-major order.
+  std::span<const double> field(size_t place = 0) const { return {columns[place].data<double>(), size}; }
+  Value identifier(size_t place) const { return identifiers[place].at(identifier_row); }
+  // `store = 3, item = 'tea'`
+  std::string name() const;
+  size_t height() const { return axis.size; }
+  size_t width() const { return column_axis.size; }
+
+  size_t size = 0;  // points or cells; never 0, but for a layer that has no rows and for an ART that is only named
+  // A matrix has a value for each of its rows and for each of its columns; a raw one has both for each cell.
+  Column axis = {}, column_axis = {};
+  std::vector<Column> columns = {};  // the payload; a null Double is null_real as well as missing
+  const Input* input = nullptr;
+  std::span<const Column> identifiers = {};
+  size_t identifier_row = 0;
+};
+
+constexpr bool is_time(TypeId type) {
+  return type == TypeId::Date || type == TypeId::DateTime || type == TypeId::DateTimeTz;
+}
+// Microseconds since 1970 (UTC if there are zones), for a column or a value of a time type.
+Vector<int64_t> microseconds_of(const Column& times);
+int64_t microseconds_of(const Value& time);
+// The reverse. A Date is rounded down.
+Column time_column(TypeId type, std::span<const int64_t> microseconds);
+// Any axis as doubles: a time is in microseconds since 1970, and a null is null_real.
+Vector<double> numbers_of(const Column& axis);
+// `times` durations later, or earlier. A day past the end of a shorter month becomes its last. Throws on overflow.
+int64_t add_duration(int64_t microseconds, Duration duration, int64_t times = 1);
+// The first row of a sorted axis whose step from the row before differs from the first step, if any. Equal numbers of
+// calendar months are equal steps, and so are doubles that differ only by rounding.
+std::optional<size_t> first_uneven_step(const Column& axis);
+// The `count` values that follow a sorted axis, at its calendar or median step. One point steps by 1, or by a day.
+Column continue_axis(const Column& axis, size_t count);
+
+}  // namespace scidb::uaf
