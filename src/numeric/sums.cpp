@@ -1,0 +1,106 @@
+#include "numeric/sums.h"
+
+#include <cstring>
+#include <limits>
+
+#include "array/simd.h"
+
+namespace scidb::numeric {
+namespace {
+
+using Lanes [[gnu::vector_size(32)]] = double;
+constexpr size_t lanes = sizeof(Lanes) / sizeof(double);
+
+template <class T>
+T load(const double* from) {
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+// `term` is given a reader, which takes a pointer to the lanes or the single value at the current place.
+template <class Term>
+SCIDB_SIMD double sum_piece(size_t first, size_t end, Term term) {
+  Lanes sums[4] = {};
+  size_t at = first;
+  for (; at + 4 * lanes <= end; at += 4 * lanes) {
+#pragma GCC unroll 4
+    for (size_t k = 0; k < 4; ++k)
+      sums[k] += term([&](const double* from) { return load<Lanes>(from + at + k * lanes); });
+  }
+  const Lanes merged = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  double total = (merged[0] + merged[1]) + (merged[2] + merged[3]);
+  for (; at < end; ++at) total += term([&](const double* from) { return from[at]; });
+  return total;
+}
+
+template <class Term>
+double sum_terms(size_t size, Term term) {
+  double total = 0;
+  for_each_piece(size, [&](size_t first, size_t count) { total += sum_piece(first, first + count, term); });
+  return total;
+}
+
+SCIDB_SIMD void add_multiple_piece(double* __restrict target, double factor, const double* source, size_t count) {
+#pragma GCC unroll 4
+  for (size_t at = 0; at < count; ++at) target[at] += factor * source[at];
+}
+
+// The lanes run over the shifts, so each sum takes its terms in order whatever the width of the group.
+template <size_t vectors>
+SCIDB_SIMD void add_sliding_group(const double* fixed, size_t count, const double* sliding, double* sums) {
+  Lanes partial[vectors] = {};
+  for (size_t at = 0; at < count; ++at) {
+#pragma GCC unroll 12
+    for (size_t k = 0; k < vectors; ++k) partial[k] += fixed[at] * load<Lanes>(sliding + at + k * lanes);
+  }
+  for (size_t shift = 0; shift < vectors * lanes; ++shift) sums[shift] += partial[shift / lanes][shift % lanes];
+}
+
+template <size_t vectors>
+void add_sliding_groups(Values fixed, const double*& sliding, std::span<double>& sums) {
+  constexpr size_t width = vectors * lanes;
+  for (; sums.size() >= width; sliding += width, sums = sums.subspan(width)) {
+    for_each_piece(fixed.size(), [&](size_t first, size_t count) {
+      add_sliding_group<vectors>(fixed.data() + first, count, sliding + first, sums.data());
+    });
+  }
+}
+
+}  // namespace
+
+double mean(Values values) {
+  if (values.empty()) return std::numeric_limits<double>::quiet_NaN();
+  const double origin = values[0];
+  const double total = sum_terms(values.size(), [=](auto read) { return read(values.data()) - origin; });
+  return origin + total / static_cast<double>(values.size());
+}
+
+double dot(Values left, Values right) {
+  return sum_terms(left.size(), [=](auto read) { return read(left.data()) * read(right.data()); });
+}
+
+double sum_of_squares(Values values, double centre) {
+  return sum_terms(values.size(), [=](auto read) {
+    const auto deviation = read(values.data()) - centre;
+    return deviation * deviation;
+  });
+}
+
+void add_multiple(std::span<double> target, double factor, Values source) {
+  for_each_piece(target.size(), [&](size_t first, size_t count) {
+    add_multiple_piece(&target[first], factor, &source[first], count);
+  });
+}
+
+bool all_finite(Values values) {
+  return sum_terms(values.size(), [=](auto read) { return read(values.data()) * 0.0; }) == 0;
+}
+
+void add_sliding_dots(Values fixed, const double* sliding, std::span<double> sums) {
+  add_sliding_groups<10>(fixed, sliding, sums);
+  add_sliding_groups<4>(fixed, sliding, sums);
+  for (double& sum : sums) sum += dot(fixed, {sliding++, fixed.size()});
+}
+
+}  // namespace scidb::numeric

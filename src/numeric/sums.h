@@ -1,0 +1,43 @@
+// Sums over runs of doubles, in SIMD lanes and in an order that depends on the length alone. All can be cancelled.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <span>
+
+#include "engine/runtime.h"
+
+namespace scidb::numeric {
+
+using Values = std::span<const double>;
+
+// NaN if there are none. That of equal values is exactly their value.
+double mean(Values values);
+// Over the length of `left`; `right` may be longer.
+double dot(Values left, Values right);
+double sum_of_squares(Values values, double centre = 0);
+// target += factor * source
+void add_multiple(std::span<double> target, double factor, Values source);
+bool all_finite(Values values);
+
+// Calls visit(first, count) for consecutive pieces of [0, size), with a checkpoint before each.
+template <class Visitor>
+void for_each_piece(size_t size, const Visitor& visit, size_t piece = 4096) {
+  for (size_t first = 0; first < size; first += piece) {
+    checkpoint();
+    visit(first, std::min(piece, size - first));
+  }
+}
+
+// A loop over [0, size) that can be cancelled, and that the compiler can still vectorize.
+template <class Visitor>
+void for_each_index(size_t size, const Visitor& visit) {
+  for_each_piece(size, [&](size_t first, size_t count) {
+    for (size_t index = first; index < first + count; ++index) visit(index);
+  });
+}
+
+// Adds to each sums[shift] the dot product of `fixed` with the run that starts at sliding[shift].
+void add_sliding_dots(Values fixed, const double* sliding, std::span<double> sums);
+
+}  // namespace scidb::numeric
