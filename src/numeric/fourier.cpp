@@ -1,0 +1,473 @@
+// KISS FFT does the butterflies. It is scalar, and quadratic in a large prime factor, so two things are put on top:
+//
+// - A series is folded into a square, whose columns and then rows are transformed (Bailey's four steps). The library
+//   is given four of those at once as one SIMD number, and each is short enough to stay in the cache.
+// - A length with large prime factors becomes a convolution of an easy length (Bluestein).
+#include "numeric/fourier.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <complex>
+#include <concepts>
+#include <cstring>
+#include <kissfft/kissfft.hh>
+#include <numbers>
+
+#include "array/simd.h"
+
+namespace scidb::numeric {
+namespace {
+
+constexpr size_t lanes = 4;
+
+// The library's scalar. It converts from and to a double for the sake of the twiddle factors, which fill all lanes.
+struct alignas(lanes * sizeof(double)) Lanes {
+  using Packed = double __attribute__((vector_size(lanes * sizeof(double))));
+
+  Lanes(double value = 0) : packed{value, value, value, value} {}
+  explicit Lanes(const Packed& values) : packed(values) {}
+  // A trivial copy would be made in halves, and stall the load that follows it.
+  Lanes(const Lanes& other) : packed(other.packed) {}  // NOLINT(modernize-use-equals-default)
+  Lanes& operator=(const Lanes& other) { return set(other.packed); }
+  operator double() const { return packed[0]; }
+
+  Lanes& set(const Packed& values) {
+    packed = values;
+    return *this;
+  }
+  Lanes& operator+=(const Lanes& other) { return set(packed + other.packed); }
+  Lanes& operator-=(const Lanes& other) { return set(packed - other.packed); }
+  Lanes& operator*=(const Lanes& other) { return set(packed * other.packed); }
+  Lanes operator-() const { return Lanes(-packed); }
+  Lanes operator+(const Lanes& other) const { return Lanes(packed + other.packed); }
+  Lanes operator-(const Lanes& other) const { return Lanes(packed - other.packed); }
+  Lanes operator*(const Lanes& other) const { return Lanes(packed * other.packed); }
+  Lanes operator*(std::floating_point auto factor) const { return Lanes(packed * factor); }
+  friend Lanes operator*(std::integral auto factor, const Lanes& value) { return value * static_cast<double>(factor); }
+
+  Packed packed;
+};
+
+using Wide = std::complex<Lanes>;
+
+}  // namespace
+}  // namespace scidb::numeric
+
+// It calls itself, so it cannot be inlined into a kernel of ours.
+template SCIDB_SIMD void kissfft<scidb::numeric::Lanes>::transform(const cpx_t*, cpx_t*, size_t, size_t, size_t) const;
+
+namespace scidb::numeric {
+
+class Fourier::Method {
+ public:
+  explicit Method(Poll poll) : poll(std::move(poll)) {}
+  virtual ~Method() = default;
+  virtual void forward(double* real, double* imaginary) = 0;
+
+  const Poll poll;
+};
+
+namespace {
+
+constexpr size_t values_between_polls = 1 << 16;
+// Up to here the twiddle factors between the columns and the rows are kept, as they fit the cache.
+constexpr size_t longest_tabulated = 1 << 14;
+// A prime factor above 5 costs as many steps for each value as it is large. Past this sum, Bluestein's way is quicker.
+constexpr size_t most_slow_steps = 48;
+
+// Calls run(first, end) over pieces of [0, count), and polls between them.
+void in_pieces(size_t count, const Poll& poll, const auto& run) {
+  for (size_t first = 0; first < count; first += values_between_polls) {
+    if (first > 0) poll();
+    run(first, std::min(count, first + values_between_polls));
+  }
+}
+
+Buffer doubles(size_t count) { return Buffer::allocate(count, sizeof(double)); }
+
+std::vector<size_t> prime_factors(size_t number) {
+  std::vector<size_t> factors;
+  for (size_t factor = 2; factor * factor <= number; ++factor) {
+    for (; number % factor == 0; number /= factor) factors.push_back(factor);
+  }
+  if (number > 1) factors.push_back(number);
+  return factors;
+}
+
+// The powers of exp(-2 pi i / order), each as the product of entries from two short tables.
+class Roots {
+ public:
+  explicit Roots(size_t order) : shift_(std::bit_width(order) / 2) {
+    for (size_t power = 0; power < size_t{1} << shift_; ++power) fine_.push_back(exact(power, order));
+    for (size_t power = 0; power <= order; power += fine_.size()) coarse_.push_back(exact(power, order));
+  }
+
+  // The power is at most the order.
+  std::complex<double> operator[](size_t power) const {
+    const std::complex<double> a = coarse_[power >> shift_], b = fine_[power & (fine_.size() - 1)];
+    return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
+  }
+
+ private:
+  // Whole quarter turns are taken out first, so that they are free of rounding.
+  static std::complex<double> exact(size_t power, size_t order) {
+    std::complex<double> root = std::polar(1.0, -std::numbers::pi / 2 * (4 * power % order) / order);
+    for (size_t quarter = 4 * power / order; quarter > 0; --quarter) root = {root.imag(), -root.real()};
+    return root;
+  }
+
+  int shift_;
+  std::vector<std::complex<double>> fine_, coarse_;
+};
+
+// Reads `width` neighbouring columns from each of `count` rows.
+SCIDB_SIMD void gather(const double* real, const double* imaginary, size_t count, size_t stride, size_t width,
+                       Wide* column) {
+  for (size_t row = 0; row < count; ++row, real += stride, imaginary += stride) {
+    Lanes::Packed x = {}, y = {};
+    if (width == lanes) {
+      std::memcpy(&x, real, sizeof x);
+      std::memcpy(&y, imaginary, sizeof y);
+    } else {
+      x = Lanes::Packed{real[0], real[width > 1], real[width - 1], 0};
+      y = Lanes::Packed{imaginary[0], imaginary[width > 1], imaginary[width - 1], 0};
+    }
+    column[row] = {Lanes(x), Lanes(y)};
+  }
+}
+
+SCIDB_SIMD void scatter(const Wide* column, size_t count, size_t stride, size_t width, double* real,
+                        double* imaginary) {
+  for (size_t row = 0; row < count; ++row, real += stride, imaginary += stride) {
+    const Lanes::Packed x = column[row].real().packed, y = column[row].imag().packed;
+    if (width == lanes) {
+      std::memcpy(real, &x, sizeof x);
+      std::memcpy(imaginary, &y, sizeof y);
+    } else {
+      for (size_t lane = 0; lane < width; ++lane) real[lane] = x[lane], imaginary[lane] = y[lane];
+    }
+  }
+}
+
+[[gnu::always_inline]] inline void transpose(Lanes::Packed (&square)[lanes]) {
+  const Lanes::Packed even_top = __builtin_shufflevector(square[0], square[1], 0, 4, 2, 6),
+                      odd_top = __builtin_shufflevector(square[0], square[1], 1, 5, 3, 7),
+                      even_bottom = __builtin_shufflevector(square[2], square[3], 0, 4, 2, 6),
+                      odd_bottom = __builtin_shufflevector(square[2], square[3], 1, 5, 3, 7);
+  square[0] = __builtin_shufflevector(even_top, even_bottom, 0, 1, 4, 5);
+  square[1] = __builtin_shufflevector(odd_top, odd_bottom, 0, 1, 4, 5);
+  square[2] = __builtin_shufflevector(even_top, even_bottom, 2, 3, 6, 7);
+  square[3] = __builtin_shufflevector(odd_top, odd_bottom, 2, 3, 6, 7);
+}
+
+// Applies the twiddle factors, and turns lanes that run over columns into lanes that run over rows.
+SCIDB_SIMD void twiddle_and_turn(const Wide* column, const Wide* twiddles, size_t groups, size_t stride, Wide* rows) {
+  for (size_t group = 0; group < groups; ++group, column += lanes, twiddles += lanes, rows += stride) {
+    Lanes::Packed x[lanes], y[lanes];
+#pragma GCC unroll 4
+    for (size_t row = 0; row < lanes; ++row) {
+      const Wide product = column[row] * twiddles[row];
+      x[row] = product.real().packed;
+      y[row] = product.imag().packed;
+    }
+    transpose(x);
+    transpose(y);
+#pragma GCC unroll 4
+    for (size_t lane = 0; lane < lanes; ++lane) rows[lane] = {Lanes(x[lane]), Lanes(y[lane])};
+  }
+}
+
+SCIDB_SIMD void turn_by_powers(const Wide* first, size_t count, const Roots& roots, size_t step, Wide* turned) {
+  for (size_t row = 0; row < count; ++row) {
+    const std::complex<double> root = roots[row * step];
+    turned[row] = first[row] * Wide(root.real(), root.imag());
+  }
+}
+
+constexpr size_t groups_for(size_t count) { return (count + lanes - 1) / lanes; }
+
+// Near the square root, and if it can be, such that both sides fill their lanes.
+size_t rows_for(size_t length) {
+  size_t best = 1;
+  double least_cost = INFINITY;
+  for (size_t rows = 1; rows * rows <= length; ++rows) {
+    if (length % rows != 0) continue;
+    const size_t columns = length / rows;
+    const double cost = groups_for(rows) * groups_for(columns) * (1 + 0.02 * columns / rows);
+    if (cost < least_cost) best = rows, least_cost = cost;
+  }
+  return best;
+}
+
+class FourSteps final : public Fourier::Method {
+ public:
+  FourSteps(size_t length, const Poll& poll)
+      : Method(poll),
+        rows_(rows_for(length)),
+        columns_(length / rows_),
+        padded_rows_(groups_for(rows_) * lanes),
+        padded_columns_(groups_for(columns_) * lanes),
+        tabulated_(length <= longest_tabulated),
+        roots_(length),
+        down_(rows_, false),
+        across_(columns_, false),
+        twiddles_(padded_rows_ * (tabulated_ ? groups_for(columns_) : 2)),
+        gathered_(rows_),
+        transformed_(padded_columns_),
+        turned_(Buffer::allocate(groups_for(rows_) * padded_columns_, sizeof(Wide))) {
+    for (size_t row = 0; row < rows_; ++row) {
+      Lanes x, y;
+      for (size_t lane = 0; lane < std::min(lanes, columns_); ++lane) {
+        x.packed[lane] = roots_[row * lane].real();
+        y.packed[lane] = roots_[row * lane].imag();
+      }
+      twiddles_[row] = {x, y};
+    }
+    for (size_t column = lanes; tabulated_ && column < columns_; column += lanes)
+      turn_by_powers(twiddles_.data(), rows_, roots_, column, &twiddles_[column / lanes * padded_rows_]);
+    // For a prime factor above 5 the library allocates at first use, and a kernel must not throw.
+    if (has_slow_factor(rows_)) down_.transform(gathered_.data(), transformed_.data());
+    if (has_slow_factor(columns_)) across_.transform(Vector<Wide>(columns_).data(), transformed_.data());
+  }
+
+  void forward(double* real, double* imaginary) override {
+    Wide* turned = turned_.as<Wide>();
+    for (size_t column = 0; column < columns_; column += lanes) {
+      if (!tabulated_) poll();
+      gather(real + column, imaginary + column, rows_, columns_, std::min(lanes, columns_ - column), gathered_.data());
+      down_.transform(gathered_.data(), transformed_.data());
+      twiddle_and_turn(transformed_.data(), twiddles_from(column), groups_for(rows_), padded_columns_, turned + column);
+    }
+    for (size_t row = 0; row < rows_; row += lanes, turned += padded_columns_) {
+      if (!tabulated_) poll();
+      across_.transform(turned, transformed_.data());
+      scatter(transformed_.data(), columns_, rows_, std::min(lanes, rows_ - row), real + row, imaginary + row);
+    }
+  }
+
+ private:
+  static bool has_slow_factor(size_t length) { return length > 5 && prime_factors(length).back() > 5; }
+
+  const Wide* twiddles_from(size_t column) {
+    if (tabulated_) return &twiddles_[column / lanes * padded_rows_];
+    turn_by_powers(twiddles_.data(), rows_, roots_, column, &twiddles_[padded_rows_]);
+    return &twiddles_[padded_rows_];
+  }
+
+  size_t rows_, columns_, padded_rows_, padded_columns_;
+  bool tabulated_;
+  Roots roots_;
+  kissfft<Lanes> down_, across_;
+  Vector<Wide> twiddles_, gathered_, transformed_;
+  Buffer turned_;
+};
+
+struct Parts {
+  Parts from(size_t first) const { return {real + first, imaginary + first}; }
+
+  double *real, *imaginary;
+};
+
+// The product may take the place of `a`.
+SCIDB_SIMD void multiply(Parts a, Parts b, size_t count, Parts product) {
+#pragma GCC ivdep
+  for (size_t at = 0; at < count; ++at) {
+    const double x = a.real[at] * b.real[at] - a.imaginary[at] * b.imaginary[at];
+    product.imaginary[at] = a.real[at] * b.imaginary[at] + a.imaginary[at] * b.real[at];
+    product.real[at] = x;
+  }
+}
+
+// As 2 k t = k^2 + t^2 - (k - t)^2, the transform is a convolution with the chirp exp(i pi t^2 / length).
+class Bluestein final : public Fourier::Method {
+ public:
+  Bluestein(size_t length, const Poll& poll)
+      : Method(poll),
+        length_(length),
+        padded_(fast_fourier_length(2 * length - 1)),
+        steps_(padded_, poll),
+        memory_(doubles(2 * length + 4 * padded_)),
+        chirp_{memory_.as<double>(), memory_.as<double>() + length},
+        response_{chirp_.imaginary + length, chirp_.imaginary + length + padded_},
+        work_(response_.from(2 * padded_)) {
+    const Roots roots(2 * length);
+    clear_from(length, response_);
+    size_t square = 0;  // modulo the order of the roots
+    in_pieces(length, poll, [&](size_t first, size_t end) {
+      for (size_t at = first; at < end; ++at) {
+        const std::complex<double> root = roots[square];
+        const size_t mirror = at == 0 ? 0 : padded_ - at;
+        chirp_.real[at] = root.real();
+        chirp_.imaginary[at] = root.imag();
+        response_.real[at] = response_.real[mirror] = root.real() / padded_;
+        response_.imaginary[at] = response_.imaginary[mirror] = -root.imag() / padded_;
+        square += 2 * at + 1;
+        if (square >= 2 * length) square -= 2 * length;
+      }
+    });
+    steps_.forward(response_.real, response_.imaginary);
+  }
+
+  void forward(double* real, double* imaginary) override {
+    multiply_all({real, imaginary}, chirp_, length_, work_);
+    clear_from(length_, work_);
+    steps_.forward(work_.real, work_.imaginary);
+    multiply_all(work_, response_, padded_, work_);
+    steps_.forward(work_.imaginary, work_.real);
+    multiply_all(work_, chirp_, length_, {real, imaginary});
+  }
+
+ private:
+  void multiply_all(Parts a, Parts b, size_t count, Parts product) const {
+    in_pieces(count, poll, [&](size_t first, size_t end) {
+      multiply(a.from(first), b.from(first), end - first, product.from(first));
+    });
+  }
+
+  void clear_from(size_t start, Parts parts) const {
+    in_pieces(padded_ - start, poll, [&](size_t first, size_t end) {
+      std::fill(parts.real + start + first, parts.real + start + end, 0.0);
+      std::fill(parts.imaginary + start + first, parts.imaginary + start + end, 0.0);
+    });
+  }
+
+  size_t length_, padded_;
+  FourSteps steps_;
+  Buffer memory_;
+  Parts chirp_, response_, work_;
+};
+
+SCIDB_SIMD void scale(Parts parts, size_t count, double divisor) {
+  for (size_t at = 0; at < count; ++at) parts.real[at] /= divisor, parts.imaginary[at] /= divisor;
+}
+
+SCIDB_SIMD void unzip(const double* __restrict pairs, size_t count, double* __restrict even, double* __restrict odd) {
+  for (size_t at = 0; at < count; ++at) even[at] = pairs[2 * at], odd[at] = pairs[2 * at + 1];
+}
+
+SCIDB_SIMD void zip(const double* __restrict even, const double* __restrict odd, size_t count,
+                    double* __restrict pairs) {
+  for (size_t at = 0; at < count; ++at) pairs[2 * at] = even[at], pairs[2 * at + 1] = odd[at];
+}
+
+// Turns the transform of (even places + i * odd places) into that of the real series, or with `sign` -1 the other way.
+// `low` runs up from a bin, and `high` down from the bin that mirrors it.
+SCIDB_SIMD void part_halves(Parts low, Parts high, Parts roots, ptrdiff_t count, double sign) {
+#pragma GCC ivdep
+  for (ptrdiff_t at = 0; at < count; ++at) {
+    const double sum_x = (low.real[at] + high.real[-at]) / 2, sum_y = (low.imaginary[at] - high.imaginary[-at]) / 2,
+                 rest_x = (low.real[at] - high.real[-at]) / 2, rest_y = (low.imaginary[at] + high.imaginary[-at]) / 2,
+                 cosine = sign * roots.real[at], sine = roots.imaginary[at];
+    const double x = sine * rest_x + cosine * rest_y, y = sine * rest_y - cosine * rest_x;
+    low.real[at] = sum_x + x;
+    low.imaginary[at] = y + sum_y;
+    high.real[-at] = sum_x - x;
+    high.imaginary[-at] = y - sum_y;
+  }
+}
+
+void part_all_halves(Parts bins, size_t half, Parts roots, double sign, const Poll& poll) {
+  in_pieces((half - 1) / 2, poll, [&](size_t first, size_t end) {
+    part_halves(bins.from(first + 1), bins.from(half - first - 1), roots.from(first + 1), end - first, sign);
+  });
+  if (half % 2 == 0) bins.imaginary[half / 2] = 0 - bins.imaginary[half / 2];
+}
+
+}  // namespace
+
+size_t fast_fourier_length(size_t least) {
+  size_t best = std::bit_ceil(std::max<size_t>(least, 2));
+  for (size_t fives = 2; fives < best; fives *= 5) {
+    for (size_t length = fives; length < best; length *= 3)
+      best = std::min(best, length * std::bit_ceil((least + length - 1) / length));
+  }
+  return best;
+}
+
+Fourier::Fourier(size_t length, const Poll& poll) : length_(length) {
+  size_t slow_steps = 0;
+  for (const size_t factor : prime_factors(length)) slow_steps += factor > 5 ? factor : 0;
+  if (slow_steps > most_slow_steps) {
+    method_ = std::make_unique<Bluestein>(length, poll);
+  } else {
+    method_ = std::make_unique<FourSteps>(length, poll);
+  }
+}
+
+Fourier::~Fourier() = default;
+
+void Fourier::forward(double* real, double* imaginary) { method_->forward(real, imaginary); }
+
+// Swapping the parts before and after reverses a transform's direction.
+void Fourier::inverse(double* real, double* imaginary) {
+  method_->forward(imaginary, real);  // NOLINT(readability-suspicious-call-argument)
+  in_pieces(length_, method_->poll, [&](size_t first, size_t end) {
+    scale({real + first, imaginary + first}, end - first, length_);
+  });
+}
+
+RealFourier::RealFourier(size_t length, const Poll& poll)
+    : length_(length),
+      poll_(poll),
+      complex_(length % 2 == 0 ? length / 2 : length, poll),
+      real_(doubles(length % 2 == 0 ? length / 4 + 1 : length)),
+      imaginary_(doubles(length % 2 == 0 ? length / 4 + 1 : length)) {
+  if (length % 2 != 0) return;
+  const Roots roots(length);
+  in_pieces(length / 4 + 1, poll, [&](size_t first, size_t end) {
+    for (size_t bin = first; bin < end; ++bin) {
+      real_.as<double>()[bin] = roots[bin].real();
+      imaginary_.as<double>()[bin] = roots[bin].imag();
+    }
+  });
+}
+
+void RealFourier::forward(const double* values, double* real, double* imaginary) {
+  const Parts own = {real_.as<double>(), imaginary_.as<double>()};
+  const size_t half = length_ / 2;
+  if (length_ % 2 == 0) {
+    in_pieces(half, poll_, [&](size_t first, size_t end) {
+      unzip(values + 2 * first, end - first, real + first, imaginary + first);
+    });
+    complex_.forward(real, imaginary);
+    part_all_halves({real, imaginary}, half, own, 1, poll_);
+    real[half] = real[0] - imaginary[0];
+    real[0] += imaginary[0];
+    imaginary[half] = 0;
+  } else {
+    in_pieces(length_, poll_, [&](size_t first, size_t end) {
+      std::copy(values + first, values + end, own.real + first);
+      std::fill(own.imaginary + first, own.imaginary + end, 0.0);
+    });
+    complex_.forward(own.real, own.imaginary);
+    std::copy_n(own.real, bins(), real);
+    std::copy_n(own.imaginary, bins(), imaginary);
+  }
+  imaginary[0] = 0;
+}
+
+void RealFourier::inverse(double* real, double* imaginary, double* values) {
+  const Parts own = {real_.as<double>(), imaginary_.as<double>()};
+  const size_t half = length_ / 2;
+  if (length_ % 2 == 0) {
+    imaginary[0] = (real[0] - real[half]) / 2;
+    real[0] = (real[0] + real[half]) / 2;
+    part_all_halves({real, imaginary}, half, own, -1, poll_);
+    complex_.inverse(real, imaginary);
+    in_pieces(half, poll_,
+              [&](size_t first, size_t end) { zip(real + first, imaginary + first, end - first, values + 2 * first); });
+    return;
+  }
+  in_pieces(bins(), poll_, [&](size_t first, size_t end) {
+    for (size_t bin = first; bin < end; ++bin) {
+      const size_t mirror = bin == 0 ? 0 : length_ - bin;
+      values[bin] = values[mirror] = real[bin];
+      own.imaginary[bin] = imaginary[bin];
+      own.imaginary[mirror] = -imaginary[bin];
+    }
+  });
+  complex_.inverse(values, own.imaginary);
+}
+
+}  // namespace scidb::numeric
