@@ -10,6 +10,7 @@
 
 #include "array/function_ref.h"
 #include "engine/node.h"
+#include "storage/segments.h"
 
 namespace scidb {
 
@@ -48,6 +49,8 @@ class NamedArray {
   virtual std::optional<Box> occupied_box(std::optional<int64_t> version) = 0;
   std::optional<Box> occupied_box() { return occupied_box(std::nullopt); }
   virtual std::vector<ChunkUsage> usage() = 0;
+  // Of the newest version. Null unless the array is a materialized table.
+  virtual const Segmentation* segmentation() = 0;
   // The cells of a version, by default the newest. No chunk is read until the node is opened. The node keeps the array
   // alive, and its estimated_cells() is exact.
   virtual NodePtr scan(std::optional<int64_t> version, bool with_labels) = 0;

@@ -105,7 +105,7 @@ class ChunkWriter {
     }
     if (set_.layout().cells == 0) set_.start_over(choose_edge_bits(set_.schema(), written_region(pieces)));
     layout_ = set_.layout();
-    descend_into(top_level(), std::move(pieces), false, std::nullopt);
+    descend_into(top_level(), std::move(pieces), change_.is_segmented, std::nullopt);
     run_tasks();
     return layout_.cells == 0 ? Layout{} : layout_;
   }

@@ -18,6 +18,8 @@ struct SetChange {
   std::function<void(const Point&)> refuse_occupied = {};
   // If set, a chunk that is erased or overwritten must be as that version had it, or it is error 40001.
   std::optional<int64_t> unchanged_since = {};
+  // The cells are laid out as segments, which share no chunk however few cells they have.
+  bool is_segmented = false;
 };
 
 // Throws 2202E for a position outside the dimension's declared range.

@@ -75,6 +75,8 @@ void Draft::write_labels(size_t dimension, const Axis& axis) {
 }
 
 void Draft::commit(const SetChange& change) {
+  const bool adds_stray_cells = !change.is_segmented && (change.overwritten || change.inserted);
+  if (record_.segmentation && adds_stray_cells) record_.segmentation->is_intact = false;
   record_.cells = write_chunks(array_.cells(base_), change, version_);
   for (size_t dimension = 0; dimension < axes_.size(); ++dimension) {
     if (const std::optional<Axis>& axis = axes_[dimension]) write_labels(dimension, *axis);

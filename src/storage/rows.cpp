@@ -5,6 +5,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "array/format/bytes.h"
 #include "array/format/value_format.h"
 #include "engine/runtime.h"
 
@@ -91,6 +92,38 @@ Layout read_layout(WordReader& words, const Box& bounds) {
     layout.box.push_back({low, words.within(low, range.high)});
   }
   return layout;
+}
+
+void put_segmentation(std::string& out, const Segmentation& segmentation) {
+  const auto put_list = [&](const auto& list) {
+    put(out, list.size());
+    for (const auto number : list) put(out, number);
+  };
+  put(out, segmentation.count);
+  put(out, segmentation.is_intact);
+  put(out, segmentation.whole.size());
+  for (const AttributeList& list : segmentation.whole) put_list(list);
+  put_list(segmentation.order);
+  put_list(segmentation.unsorted);
+  ByteWriter settings;
+  write_properties(settings, segmentation.settings);
+  out += settings.view();
+}
+
+Segmentation read_segmentation(WordReader& words, int64_t attribute_count) {
+  const auto read_length = [&] { return words.within(0, std::ssize(words.rest()) / int64_t{word_size}); };
+  const auto read_list = [&](auto& list, int64_t limit) {
+    list.resize(read_length());
+    for (auto& number : list) number = words.within(0, limit - 1);
+  };
+  Segmentation segmentation{words.within(0, max_segments), words.flag()};
+  segmentation.whole.resize(read_length());
+  for (AttributeList& list : segmentation.whole) read_list(list, attribute_count);
+  read_list(segmentation.order, attribute_count);
+  read_list(segmentation.unsorted, segmentation.count);
+  ByteReader settings(words.rest());
+  segmentation.settings = read_properties(settings);
+  return segmentation;
 }
 
 }  // namespace
@@ -194,6 +227,7 @@ VersionRecord read_version(const ChunkTable& table, const StoredRow& row, const 
     bounds.back().high = dimension.range.low + static_cast<int64_t>(axis.labels.cells) - 1;
   }
   version.cells = read_layout(words, bounds);
+  if (!words.rest().empty()) version.segmentation = read_segmentation(words, std::ssize(schema.attributes));
   return version;
 }
 
@@ -211,6 +245,7 @@ void write_version(ChunkTable& table, const VersionRecord& version, const Schema
     put_layout(row.summary, axis.labels);
   }
   put_layout(row.summary, version.cells);
+  if (version.segmentation) put_segmentation(row.summary, *version.segmentation);
   insert_row(table, std::move(row), {});
 }
 

@@ -10,6 +10,7 @@
 #include "array/format/chunk_format.h"
 #include "array/labels.h"
 #include "storage/chunk_table.h"
+#include "storage/segments.h"
 
 namespace scidb {
 
@@ -37,6 +38,7 @@ struct VersionRecord {
   size_t attribute_count = 0;
   Layout cells = {};
   std::vector<AxisState> axes = {};  // one for each dimension
+  std::optional<Segmentation> segmentation = {};
 };
 
 // A chunk's base, or a change to the fragments below it.

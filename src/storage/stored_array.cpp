@@ -61,6 +61,11 @@ uint64_t StoredArray::cell_count() {
   return newest().cells.cells;
 }
 
+const Segmentation* StoredArray::segmentation() {
+  const std::optional<Segmentation>& found = newest().segmentation;
+  return found ? &*found : nullptr;
+}
+
 ChunkSet StoredArray::cells(const VersionRecord& version) {
   Schema schema = schema_;
   schema.attributes.resize(version.attribute_count);

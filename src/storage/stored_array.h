@@ -26,6 +26,7 @@ class StoredArray final : public NamedArray, public std::enable_shared_from_this
   uint64_t cell_count() override;
   std::optional<Box> occupied_box(std::optional<int64_t> version) override;
   std::vector<ChunkUsage> usage() override;
+  const Segmentation* segmentation() override;
   NodePtr scan(std::optional<int64_t> version, bool with_labels) override;
 
   // The rest are for writers, and check no rights.
