@@ -55,7 +55,9 @@ class Rows {
   // Copies size() values, from `first` on, of a column of the same type.
   void copy(size_t column, const Column& values, size_t first = 0) const;
 
+  // These two change nothing where an axis is not an Int64.
   void number_from(int64_t first) const;
+  void number_cells(size_t height, size_t width) const;
   // In a layer that follows its input, and under FLOW_THROUGH: the rows take the axis values from the point `first`
   // on, continued past the last point if need be, or a matrix's two axes. Otherwise nothing changes.
   void follow(const Series& series, size_t first = 0) const;
@@ -82,7 +84,8 @@ class Instance {
   // The instance's place among those of the first input, from 0.
   virtual uint64_t number() const = 0;
 
-  // Only the primary layer is wanted without INTO. Rows added to another are dropped, so this just saves work.
+  // Only the primary layer is wanted without INTO. Rows added to another are dropped, so this just saves work. None
+  // can be added to no_layer.
   virtual bool wants(LayerId layer) const = 0;
   // Rows come back in the order in which they were added.
   virtual Rows add_rows(LayerId layer, size_t count) = 0;
@@ -200,7 +203,7 @@ enum class Family : uint8_t { Preparation, Modelling, Estimation, Signal, Diagno
 // All that is known of a function. Validation, the dbc views and the reference manual are made from it.
 struct Function {
   std::string_view name;
-  // UAFInternalId, which never changes: 100 * (its Family + 2), plus a number of its own.
+  // UAFInternalId, which never changes: the hundreds are its family, counted from 2.
   int id;
   Family family;
   std::string_view summary;  // Markdown: what it computes, with the formula where there is a choice

@@ -1,0 +1,245 @@
+#include "uaf/layer_writer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "array/simd.h"
+#include "engine/regions.h"
+
+namespace scidb::uaf {
+namespace {
+
+SCIDB_SIMD bool has_null(const double* values, size_t size) {
+  uint64_t found = 0;
+  for (size_t row = 0; row < size; ++row) found |= is_null(values[row]);
+  return found != 0;
+}
+
+// The column as the engine has it: with missing bytes if, and only if, a value is missing.
+Column with_missing_bytes(Column column) {
+  if (column.type != TypeId::Double) {
+    if (!std::memchr(column.missing_bytes(), plain_null, column.size)) column.missing = {};
+  } else if (const double* values = column.data<double>(); has_null(values, column.size)) {
+    column.missing = Buffer::allocate(column.size);
+    std::transform(values, values + column.size, column.missing_bytes(), is_null);
+  }
+  return column;
+}
+
+void mark_present(const Column& column, size_t first, size_t count) {
+  if (column.missing) std::memset(column.missing_bytes() + first, 0, count);
+}
+
+void make_null(const Column& column, size_t first, size_t count) {
+  if (column.type == TypeId::Double) {
+    std::fill_n(column.data<double>() + first, count, null_real);
+    return;
+  }
+  std::memset(column.data<char>() + first * width_of(column.type), 0, count * width_of(column.type));
+  std::memset(column.missing_bytes() + first, plain_null, count);
+}
+
+}  // namespace
+
+std::vector<Field> row_fields(std::span<const Field> identifiers, const Layer& layer) {
+  std::vector<Field> fields(identifiers.begin(), identifiers.end());
+  if (layer.row_type != TypeId::Void) fields.push_back({"row_i", layer.row_type});
+  if (layer.column_type != TypeId::Void) fields.push_back({"column_i", layer.column_type});
+  fields.insert(fields.end(), layer.columns.begin(), layer.columns.end());
+  return fields;
+}
+
+LayerWriter::LayerWriter(const Layer& layer, std::span<const Field> identifiers, bool flows)
+    : layer_(layer), flows_(flows), columns_{{layer.row_type}, {layer.column_type}} {
+  for (const Field& column : layer.columns) columns_.push_back({column.type.id});
+  for (const Field& identifier : identifiers) identifiers_.emplace_back(identifier.type.id);
+}
+
+void LayerWriter::grow(size_t capacity) {
+  for (Column& column : columns_) {
+    if (column.type == TypeId::Void) continue;
+    Column larger = Column::allocate(column.type, capacity);
+    if (column.type != TypeId::Double) larger.missing = Buffer::allocate(capacity);
+    if (size_ > 0) std::memcpy(larger.data<char>(), column.data<char>(), size_ * width_of(column.type));
+    if (size_ > 0 && column.missing) std::memcpy(larger.missing_bytes(), column.missing_bytes(), size_);
+    column = std::move(larger);
+  }
+  capacity_ = capacity;
+}
+
+Rows LayerWriter::add(size_t count) {
+  constexpr size_t least_capacity = 16;
+  if (count >= no_row) throw error(sqlstate::limit_exceeded, "a result of {} rows is too large for one series", count);
+  if (size_ + count > capacity_ || capacity_ == 0) grow(std::max({size_ + count, 2 * size_, least_capacity}));
+  const Rows rows(*this, size_, count);
+  const bool is_numbered = layer_.row_type == TypeId::Int64;
+  if (is_numbered) rows.number_from(static_cast<int64_t>(size_ - instance_start()));
+  for (size_t place = is_numbered ? ColumnIndex : RowIndex; place < columns_.size(); ++place) {
+    if (columns_[place]) make_null(columns_[place], size_, count);
+    checkpoint();
+  }
+  size_ += count;
+  return rows;
+}
+
+void LayerWriter::add_failure(std::string_view reason) {
+  add(1);
+  if (columns_[RowIndex]) make_null(columns_[RowIndex], size_ - 1, 1);
+  const std::optional<size_t> status = layer_.find("status");
+  if (status && layer_.columns[*status].type.id == TypeId::String) set(FirstOwn + *status, size_ - 1, reason);
+}
+
+void LayerWriter::end_instance(const Series* series) {
+  if (size_ == instance_start()) return;
+  for (size_t place = 0; place < identifiers_.size(); ++place) {
+    if (series) {
+      identifiers_[place].push_from(series->identifiers[place], series->identifier_row);
+    } else {
+      identifiers_[place].push_missing();
+    }
+  }
+  instance_ends_.push_back(size_);
+}
+
+void LayerWriter::take(const std::vector<bool>& wanted, FunctionRef<void(Batch)> sink) {
+  Batch identifiers;
+  for (ColumnBuilder& builder : identifiers_) identifiers.push_back(builder.finish());
+  Vector<Row> owners;
+  Row instance = 0;
+  for (size_t first = 0; first < size_; first += owners.size()) {
+    checkpoint();
+    owners.resize(std::min(size_ - first, static_cast<size_t>(chunk_cells)));
+    for (size_t row = 0; row < owners.size();) {
+      if (instance_ends_[instance] == first + row) ++instance;
+      const size_t end = std::min(instance_ends_[instance] - first, owners.size());
+      std::fill(owners.data() + row, owners.data() + end, instance);
+      row = end;
+    }
+    Batch piece;
+    for (const Column& values : identifiers)
+      piece.push_back(wanted[piece.size()] ? scidb::take(values, owners) : Column());
+    for (Column& column : columns_) {
+      if (!column) continue;
+      if (is_bytes(column.type)) column.text = text_;
+      piece.push_back(wanted[piece.size()] ? with_missing_bytes(column.slice(first, owners.size())) : Column());
+    }
+    sink(std::move(piece));
+  }
+  for (Column& column : columns_) column = {column.type};
+  size_ = capacity_ = 0;
+  text_ = std::make_shared<TextArena>();
+  instance_ends_.clear();
+}
+
+const Column& LayerWriter::checked(size_t place, TypeId type) const {
+  if (place < columns_.size() && columns_[place].type == type) return columns_[place];
+  throw error(sqlstate::internal, "layer {} has no column of type {} at that place", layer_.name, type_name(type));
+}
+
+void LayerWriter::set(size_t place, size_t row, const Cell& cell) {
+  const Column& column = columns_.at(place);
+  if (!cell.is_text && column.type == TypeId::Double) {
+    column.data<double>()[row] = cell.number;
+  } else if (!cell.is_text && !std::isfinite(cell.number)) {
+    make_null(column, row, 1);
+  } else {
+    checked(place, cell.is_text == is_bytes(column.type) ? column.type : TypeId::Void);
+    with_storage_type(column.type, [&]<class T>(T) {
+      if constexpr (std::is_arithmetic_v<T>) {
+        column.data<T>()[row] = static_cast<T>(cell.number);
+      } else {
+        column.data<T>()[row] = text_->copy(cell.text);
+      }
+    });
+    mark_present(column, row, 1);
+  }
+}
+
+void LayerWriter::copy(size_t place, size_t row, const Column& values, size_t first, size_t count) {
+  if (count == 0) return;
+  const Column& column = checked(place, values.type);
+  if (first + count > values.size) throw error(sqlstate::internal, "too few values for layer {}", layer_.name);
+  const size_t width = width_of(column.type);
+  std::memcpy(column.data<char>() + row * width, values.data<char>() + first * width, count * width);
+  mark_present(column, row, count);
+  for (size_t offset = 0; values.missing && offset < count; ++offset) {
+    if (values.is_missing(first + offset)) make_null(column, row + offset, 1);
+  }
+  if (!is_bytes(column.type)) return;
+  for (std::string_view& text : std::span(column.data<std::string_view>() + row, count)) text = text_->copy(text);
+}
+
+void LayerWriter::spread(size_t place, size_t row, size_t count, const Column& values, size_t repeat) {
+  const size_t cycle = values.size * repeat;
+  if (count == 0) return;
+  if (cycle == 0 || count % cycle != 0) throw error(sqlstate::internal, "the axes do not fit layer {}", layer_.name);
+  Vector<Row> sources(repeat == 1 ? 0 : repeat);
+  for (size_t done = 0; done < count; done += repeat == 1 ? cycle : repeat) {
+    checkpoint();
+    std::fill(sources.begin(), sources.end(), done % cycle / repeat);
+    const Column run = repeat == 1 ? values : scidb::take(values, sources);
+    copy(place, row + done, run, 0, run.size);
+  }
+}
+
+std::span<double> Rows::reals(size_t column) const {
+  return {writer_->checked(LayerWriter::FirstOwn + column, TypeId::Double).data<double>() + first_, size_};
+}
+
+std::span<int64_t> Rows::integers(size_t column) const {
+  const Column& values = writer_->checked(LayerWriter::FirstOwn + column, TypeId::Int64);
+  mark_present(values, first_, size_);
+  return {values.data<int64_t>() + first_, size_};
+}
+
+void Rows::set(size_t row, size_t first_column, std::initializer_list<Cell> cells) const {
+  for (const Cell& cell : cells) writer_->set(LayerWriter::FirstOwn + first_column++, first_ + row, cell);
+}
+
+void Rows::fill(size_t column, Cell cell) const {
+  for (size_t row = 0; row < size_; ++row) writer_->set(LayerWriter::FirstOwn + column, first_ + row, cell);
+}
+
+void Rows::copy(size_t column, const Column& values, size_t first) const {
+  writer_->copy(LayerWriter::FirstOwn + column, first_, values, first, size_);
+}
+
+void Rows::number_from(int64_t first) const {
+  if (writer_->layer_.row_type != TypeId::Int64) return;
+  const Column& index = writer_->columns_[LayerWriter::RowIndex];
+  std::iota(index.data<int64_t>() + first_, index.data<int64_t>() + first_ + size_, first);
+  mark_present(index, first_, size_);
+}
+
+void Rows::number_cells(size_t height, size_t width) const {
+  if (writer_->layer_.row_type != TypeId::Int64 || writer_->layer_.column_type != TypeId::Int64) return;
+  set_axes(sequence_column(0, height), sequence_column(0, width));
+}
+
+void Rows::follow(const Series& series, size_t first) const {
+  if (!writer_->flows_) return;
+  if (series.column_axis) return set_axes(series.axis, series.column_axis);
+  const size_t known = std::min(size_, series.axis.size - std::min(first, series.axis.size));
+  writer_->copy(LayerWriter::RowIndex, first_, series.axis, first, known);
+  if (known == size_) return;
+  const Column future = continue_axis(series.axis, first + size_ - series.axis.size);
+  writer_->copy(LayerWriter::RowIndex, first_ + known, future, future.size - (size_ - known), size_ - known);
+}
+
+void Rows::set_axis(const Column& row_values) const {
+  writer_->copy(LayerWriter::RowIndex, first_, row_values, 0, size_);
+}
+
+void Rows::set_axes(const Column& row_values, const Column& column_values, bool row_major) const {
+  writer_->spread(LayerWriter::RowIndex, first_, size_, row_values, row_major ? column_values.size : 1);
+  writer_->spread(LayerWriter::ColumnIndex, first_, size_, column_values, row_major ? 1 : row_values.size);
+}
+
+void Rows::set_cell_axes(const Column& row_values, const Column& column_values) const {
+  set_axis(row_values);
+  writer_->copy(LayerWriter::ColumnIndex, first_, column_values, 0, size_);
+}
+
+}  // namespace scidb::uaf
