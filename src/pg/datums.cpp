@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <limits>
 #include <utility>
@@ -108,6 +109,56 @@ Datum uuid_datum(std::string_view bytes) {
 Datum zoned_datum(std::string_view bytes) {
   if (bytes.size() != ZonedTime::width) throw error(sqlstate::corrupt_data, "a time has {} bytes", bytes.size());
   return timestamp_datum(ZonedTime::from_bytes(bytes).utc);
+}
+
+// The short form of a numeric on disk, which pg_upgrade keeps the server from changing: this header, and then digits
+// of base 10000 without the zeros at either end.
+struct NumericHeader {
+  static constexpr unsigned short_form = 2;
+  static constexpr int base = 10000, base_digits = 4;
+
+  int16_t weight : 7;  // the power of the base that the first digit counts
+  uint16_t scale : 6;
+  uint16_t negative : 1;
+  uint16_t form : 2;
+};
+
+std::optional<Decimal> decimal_of(std::string_view stored) {
+  NumericHeader header{};
+  std::memcpy(&header, stored.data(), sizeof header);
+  const int count = static_cast<int>(stored.size() / sizeof(int16_t)) - 1;
+  const int whole_digits = std::max(header.weight + 1, 0) * NumericHeader::base_digits;
+  if (header.form != NumericHeader::short_form ||
+      whole_digits + header.scale + NumericHeader::base_digits > most_decimal_digits) {
+    return std::nullopt;
+  }
+  __int128 integer = 0;
+  int exponent = (header.weight + 1) * NumericHeader::base_digits + header.scale;
+  for (int place = 1; place <= count && exponent > 0; ++place) {
+    uint16_t digit = 0;
+    std::memcpy(&digit, stored.data() + place * sizeof digit, sizeof digit);
+    const int taken = std::min(exponent, NumericHeader::base_digits);
+    integer = integer * static_cast<int>(powers_of_ten[taken]) +
+              digit / static_cast<int>(powers_of_ten[NumericHeader::base_digits - taken]);
+    exponent -= taken;
+  }
+  if (exponent > 0) integer *= powers_of_ten[exponent];
+  return Decimal{header.negative ? -integer : integer, header.scale};
+}
+
+// Whether a column of numeric(precision, scale) would hold the value as it is.
+bool fits_typmod(Decimal value, int32 typmod) {
+  if (typmod < 0) return true;
+  const int precision = (typmod - VARHDRSZ) >> 16, scale = (typmod - VARHDRSZ) & 0xffff;
+  const __int128 limit = powers_of_ten[std::min(precision, most_decimal_digits)];
+  return value.scale == scale && -limit < value.integer && value.integer < limit;
+}
+
+// Takes the last decimal digits, up to four, off a number.
+int take_digits(unsigned __int128& number, int count) {
+  const auto divisor = static_cast<uint64_t>(powers_of_ten[count]);
+  const auto rest = number <= UINT64_MAX ? static_cast<uint64_t>(number) / divisor : number / divisor;
+  return static_cast<int>(std::exchange(number, rest) - rest * divisor);
 }
 
 // A type's input function.
@@ -242,7 +293,11 @@ void to_datums(const Column& column, const SqlType& type, Datum* values, bool* n
     case TypeId::Binary: return convert_present<View>(column, values, make_varlena);
     case TypeId::DateTimeTz: return convert_present<View>(column, values, zoned_datum);
     case TypeId::Uuid: return convert_present<View>(column, values, uuid_datum);
-    case TypeId::Numeric: return convert_present<View>(column, values, TextInput(type));
+    case TypeId::Numeric:
+      return convert_present<View>(column, values, [input = TextInput(type), &type](View text) mutable {
+        const std::optional<Decimal> decimal = Decimal::parse(text);
+        return decimal && fits_typmod(*decimal, type.typmod) ? numeric_datum(*decimal) : input(text);
+      });
     case TypeId::Sql:
       return with_fixed_settings(false, [&] { convert_present<View>(column, values, TextInput(type)); });
   }
@@ -280,7 +335,10 @@ Column from_datums(TypeId type, Oid shown, std::span<const Datum> values, const 
       });
     case TypeId::Uuid:
       return build_column<View>(type, values, nulls, [](Datum uuid) { return View(DatumGetPointer(uuid), UUID_LEN); });
-    case TypeId::Numeric: return build_column<View>(type, values, nulls, TextOutput(shown));
+    case TypeId::Numeric: {
+      Decimal::Text room;
+      return build_column<View>(type, values, nulls, [&](Datum value) { return numeric_text(value, room); });
+    }
     case TypeId::Sql: break;
   }
   Column column;
@@ -290,6 +348,28 @@ Column from_datums(TypeId type, Oid shown, std::span<const Datum> values, const 
 
 Value value_of_datum(TypeId type, Oid shown, Datum value, bool is_null) {
   return from_datums(type, shown, {&value, 1}, &is_null).at(0);
+}
+
+std::string_view numeric_text(Datum value, Decimal::Text& room) {
+  if (const std::optional<Decimal> decimal = decimal_of(varlena_view(value))) return decimal->write(room);
+  return server([&] { return DatumGetCString(DirectFunctionCall1(numeric_out, value)); });
+}
+
+Datum numeric_datum(Decimal value) {
+  constexpr int base_digits = NumericHeader::base_digits;
+  std::array<int16_t, 14> words{};
+  int16_t *end = words.end(), *first = end;
+  auto rest = static_cast<unsigned __int128>(value.integer < 0 ? -value.integer : value.integer);
+  int weight = -1 - value.scale / base_digits;
+  if (const int odd = value.scale % base_digits; odd > 0) {
+    *--first = static_cast<int16_t>(take_digits(rest, odd) * powers_of_ten[base_digits - odd]);
+  }
+  for (; rest > 0; ++weight) *--first = static_cast<int16_t>(take_digits(rest, base_digits));
+  while (end > first && end[-1] == 0) --end;
+  const NumericHeader header{static_cast<int16_t>(end > first ? weight : 0), static_cast<uint16_t>(value.scale),
+                             value.integer < 0, NumericHeader::short_form};
+  *--first = std::bit_cast<int16_t>(header);
+  return make_varlena({reinterpret_cast<const char*>(first), (end - first) * sizeof(int16_t)});
 }
 
 SqlArray unpack_array(Datum array) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "array/column.h"
+#include "array/decimal.h"
 #include "pg/types.h"
 
 #include "pg/lifetime.h"
@@ -19,6 +20,11 @@ void to_datums(const Column& column, const SqlType& type, Datum* values, bool* n
 // `shown` is the values' type, which must be the one that shows `type`. A value that does not fit is an error.
 Column from_datums(TypeId type, Oid shown, std::span<const Datum> values, const bool* nulls);
 Value value_of_datum(TypeId type, Oid shown, Datum value, bool is_null);
+
+// The text of a numeric. It lies in `room` or, for a very long one, in the current context.
+std::string_view numeric_text(Datum value, Decimal::Text& room);
+// In the current context.
+Datum numeric_datum(Decimal value);
 
 // The elements of one of PostgreSQL's arrays, in the current context.
 struct SqlArray {

@@ -120,12 +120,28 @@ std::optional<Tile> cached_positions(const Bytes& entry, size_t rank) {
   return tile;
 }
 
-void cache_column(ChunkCache& cache, const CacheKey& key, const Column& column) { add_entry(cache, key, {&column, 1}); }
+// After the values come the entries of a dictionary, or a scale and any scales that the values show.
+void cache_column(ChunkCache& cache, const CacheKey& key, const CodedColumn& column) {
+  std::vector<Column> columns{column.values};
+  if (column.form == CodedColumn::Form::Dictionary) columns.push_back(column.entries);
+  if (column.form == CodedColumn::Form::Scaled) columns.push_back(Column::repeat(Value::integer(column.scale), 1));
+  if (column.shown_scales) columns.push_back(column.shown_scales);
+  add_entry(cache, key, columns);
+}
 
-std::optional<Column> cached_column(const Bytes& entry, TypeId type, size_t size) {
+std::optional<CodedColumn> cached_column(const Bytes& entry, TypeId type, size_t size) {
   std::vector<Column> columns = read_entry(entry);
-  if (columns.size() != 1 || columns[0].type != type || columns[0].size != size) return std::nullopt;
-  return std::move(columns[0]);
+  if (columns.empty() || columns[0].size != size) return std::nullopt;
+  CodedColumn column{std::move(columns[0])};
+  if (columns.size() > 1 && is_bytes(columns[1].type)) {
+    column.form = CodedColumn::Form::Dictionary;
+    column.entries = std::move(columns[1]);
+  } else if (columns.size() > 1) {
+    column.form = CodedColumn::Form::Scaled;
+    column.scale = static_cast<int>(*columns[1].data<int64_t>());
+    if (columns.size() > 2) column.shown_scales = std::move(columns[2]);
+  }
+  return column.type() == type ? std::optional(std::move(column)) : std::nullopt;
 }
 
 }  // namespace scidb

@@ -31,22 +31,22 @@ Blocks request_blocks(const Fragment& fragment, const std::vector<bool>& wanted,
   return blocks;
 }
 
-Overlay decode(const ChunkSet& set, const Fragment& fragment, const Blocks& blocks, const std::vector<bool>& wanted) {
-  Tile tile = decode_positions(fragment.directory, blocks[0]);
+// A fragment that erases has one more column.
+CodedTile decode(const ChunkSet& set, const Fragment& fragment, const Blocks& blocks, const std::vector<bool>& wanted) {
+  CodedTile tile{decode_positions(fragment.directory, blocks[0]), std::vector<CodedColumn>(wanted.size())};
   const auto stored = [&](size_t attribute) {
-    return decode_attribute(fragment.directory, tile, attribute, blocks[attribute + 1]);
+    return decode_coded_attribute(fragment.directory, tile.cells, attribute, blocks[attribute + 1]);
   };
-  std::vector<Column> columns(wanted.size());
   for (size_t attribute = 0; attribute < wanted.size(); ++attribute) {
     if (!wanted[attribute]) continue;
     checkpoint();
-    columns[attribute] = attribute < fragment.attribute_count()
-                             ? stored(attribute)
-                             : Column::repeat(set.schema().attributes[attribute].fill_value(), tile.size);
+    tile.columns[attribute] =
+        attribute < fragment.attribute_count()
+            ? stored(attribute)
+            : CodedColumn{Column::repeat(set.schema().attributes[attribute].fill_value(), tile.cells.size)};
   }
-  if (fragment.erases) columns.push_back(stored(fragment.attribute_count()));
-  tile.columns = std::move(columns);
-  return {std::move(tile), fragment.erases};
+  if (fragment.erases) tile.columns.push_back(stored(fragment.attribute_count()));
+  return tile;
 }
 
 // Of the cells of a dense tile, some of which are empty.
@@ -80,10 +80,18 @@ Overlay read_overlay(const ChunkSet& set, std::span<const Fragment> fragments, c
   reader.finish();
   std::vector<Overlay> overlays;
   for (size_t place = 0; place < fragments.size(); ++place) {
-    overlays.push_back(decode(set, fragments[place], blocks[place], wanted));
+    overlays.push_back({plain_tile(decode(set, fragments[place], blocks[place], wanted)), fragments[place].erases});
     blocks[place].clear();
   }
   return combine(std::move(overlays));
+}
+
+CodedTile read_coded(const ChunkSet& set, std::span<const Fragment> fragments, const std::vector<bool>& wanted) {
+  if (fragments.size() > 1 || fragments[0].erases) return code_tile(flatten(read_overlay(set, fragments, wanted)));
+  PayloadReader reader(set.table());
+  const Blocks blocks = request_blocks(fragments[0], wanted, reader);
+  reader.finish();
+  return decode(set, fragments[0], blocks, wanted);
 }
 
 void expect_overlay(const ChunkSet& set, std::span<const Fragment> fragments, const std::vector<bool>& wanted) {

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "array/coded.h"
 #include "storage/chunk_set.h"
 
 namespace scidb {
@@ -17,7 +18,9 @@ struct Overlay {
 // Neighbouring fragments of one chunk, laid over each other. The attributes that are not wanted are place holders, and
 // those that a fragment lacks get their fill value.
 Overlay read_overlay(const ChunkSet& set, std::span<const Fragment> fragments, const std::vector<bool>& wanted);
-// Gets ready for that call. On the backend's thread.
+// The cells that they leave, with text and decimals as they are stored.
+CodedTile read_coded(const ChunkSet& set, std::span<const Fragment> fragments, const std::vector<bool>& wanted);
+// Gets ready for those calls. On the backend's thread.
 void expect_overlay(const ChunkSet& set, std::span<const Fragment> fragments, const std::vector<bool>& wanted);
 // Takes away the cells of the tile. It has a column for each attribute.
 Overlay erasure_of(Tile cells, std::span<const Attribute> attributes);

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "engine/runtime.h"
+#include "engine/stored_cells.h"
 #include "storage/cache_entry.h"
 #include "storage/fragments.h"
 #include "storage/recent_tiles.h"
@@ -38,13 +39,8 @@ bool stand_alone(std::span<const Fragment> fragments) {
 }
 
 bool may_match(const Fragment& fragment, const ValueBounds& bounds) {
-  if (bounds.attribute >= fragment.attribute_count()) return true;
-  const Statistics& statistics = fragment.directory.attributes[bounds.attribute].statistics;
-  if (statistics.nans > 0) return true;
-  const auto precedes = [](const Value& left, const Value& right) {
-    return !left.is_null() && !right.is_null() && left.type == right.type && compare(left, right) < 0;
-  };
-  return statistics.values > 0 && !precedes(statistics.max, bounds.low) && !precedes(bounds.high, statistics.min);
+  return bounds.attribute >= fragment.attribute_count() ||
+         may_lie_within(fragment.directory.attributes[bounds.attribute].statistics, bounds);
 }
 
 bool may_match(std::span<const Fragment> fragments, std::span<const ValueBounds> all_bounds) {
@@ -79,26 +75,32 @@ size_t footprint(const Chunk& chunk) {
   return bytes;
 }
 
-class ScanNode final : public Node {
+class ScanNode final : public StoredCells {
  public:
   ScanNode(ChunkSet set, Schema schema, std::function<void(const Request&)> admit)
-      : Node("scan", std::move(schema)), admit_(std::move(admit)), set_(std::move(set)) {}
+      : StoredCells("scan", std::move(schema)), admit_(std::move(admit)), set_(std::move(set)) {}
 
   void produce(const Box& box, TileSink sink) const override {
-    const std::vector<size_t> places = index_.overlapping(box);
-    const bool cuts_a_part =
-        std::any_of(places.begin(), places.end(), [&](size_t place) { return !contains(box, parts_[place].box); });
-    for (const size_t place : places) {
-      checkpoint();
-      const Part& part = parts_[place];
-      const Tile tile = read(part, cuts_a_part);
-      if (tile.size == 0 || !overlaps(box, tile.box)) continue;
-      if (contains(box, tile.box)) {
-        sink(tile);
-      } else if (const Tile inside = crop(tile, box); inside.size > 0) {
-        sink(inside);
+    for_each_part(box, [&](const Part& part, bool keep) {
+      if (const Tile inside = crop(read(part, keep), box); inside.size > 0) sink(inside);
+    });
+  }
+
+  void produce_coded(const Box& box, FunctionRef<void(const CodedTile&)> sink) const override {
+    for_each_part(box, [&](const Part& part, bool keep) {
+      const CodedTile tile = contains(box, part.box) ? load(part) : code_tile(crop(read(part, keep), box));
+      if (tile.cells.size > 0) sink(tile);
+    });
+  }
+
+  bool may_hold(const Box& box, size_t attribute, FunctionRef<bool(const Statistics&)> admits) const override {
+    for (const size_t place : index_.overlapping(box)) {
+      for (const Fragment& fragment : parts_[place].fragments) {
+        if (attribute >= fragment.attribute_count()) return true;
+        if (admits(fragment.directory.attributes[attribute].statistics)) return true;
       }
     }
+    return false;
   }
 
   std::string describe() const override {
@@ -111,6 +113,17 @@ class ScanNode final : public Node {
   double estimated_cells() const override { return static_cast<double>(set_.layout().cells); }
 
  private:
+  // `visit` is also told whether to keep the tile, since other boxes will want the rest of it.
+  void for_each_part(const Box& box, FunctionRef<void(const Part&, bool)> visit) const {
+    const std::vector<size_t> places = index_.overlapping(box);
+    const bool cuts_a_part =
+        std::any_of(places.begin(), places.end(), [&](size_t place) { return !contains(box, parts_[place].box); });
+    for (const size_t place : places) {
+      checkpoint();
+      visit(parts_[place], cuts_a_part);
+    }
+  }
+
   Regions prepare(const Request& request) override {
     admit_(request);
     if (wanted_ != request.attributes) recent_.clear();
@@ -147,7 +160,8 @@ class ScanNode final : public Node {
   double wanted_width() const {
     size_t width = 0;
     for (size_t attribute = 0; attribute < wanted_.size(); ++attribute) {
-      if (wanted_[attribute]) width += width_of(type_of(attribute));
+      // Text and decimals are mostly held as codes.
+      if (wanted_[attribute]) width += is_bytes(type_of(attribute)) ? sizeof(int32_t) : width_of(type_of(attribute));
     }
     return static_cast<double>(width);
   }
@@ -186,43 +200,56 @@ class ScanNode final : public Node {
     }
   }
 
-  // Whether making the tile takes no time: every column is in the cache, and can be used where it lies.
-  bool is_at_hand(const Part& part) const {
+  bool is_cached(const Part& part) const {
     if (!part.cacheable || !(is_full(part) || part.cached_positions.buffer)) return false;
     for (size_t attribute = 0; attribute < wanted_.size(); ++attribute) {
-      if (wanted_[attribute] && (!part.cached_columns[attribute].buffer || is_bytes(type_of(attribute)))) return false;
+      if (wanted_[attribute] && !part.cached_columns[attribute].buffer) return false;
     }
     return true;
   }
 
-  Tile read(const Part& part, bool keep) const {
-    bool fetched = false;
-    const auto load = [&] {
-      if (std::optional<Tile> tile = from_cache(part)) return std::move(*tile);
-      fetched = true;
-      return from_table(part);
-    };
-    Tile tile = is_at_hand(part) ? load() : recent_.get(part.digest, keep, load);
-    if (!visited_[part.chunk].exchange(true)) {
-      ++chunks_read_;
-      if (part.cacheable && !fetched) ++chunks_cached_;
+  // Whether making the tile takes no time: every column is in the cache, and can be used where it lies.
+  bool is_at_hand(const Part& part) const {
+    for (size_t attribute = 0; attribute < wanted_.size(); ++attribute) {
+      if (wanted_[attribute] && is_bytes(type_of(attribute))) return false;
     }
+    return is_cached(part);
+  }
+
+  Tile read(const Part& part, bool keep) const {
+    const auto plain = [&] { return plain_tile(load(part)); };
+    Tile tile = is_at_hand(part) ? plain() : recent_.get(part.digest, keep, plain);
+    count_visit(part, part.cacheable);
     return tile;
   }
 
-  std::optional<Tile> from_cache(const Part& part) const {
+  CodedTile load(const Part& part) const {
+    std::optional<CodedTile> cached = from_cache(part);
+    count_visit(part, cached.has_value());
+    return cached ? std::move(*cached) : from_table(part);
+  }
+
+  void count_visit(const Part& part, bool was_cached) const {
+    if (visited_[part.chunk].exchange(true)) return;
+    ++chunks_read_;
+    chunks_cached_ += was_cached;
+  }
+
+  std::optional<CodedTile> from_cache(const Part& part) const {
     if (!part.cacheable) return std::nullopt;
-    std::optional<Tile> tile = is_full(part) ? decode_positions(part.fragments[0].directory, {})
-                                             : cached_positions(part.cached_positions, part.box.size());
-    if (!tile) return std::nullopt;
-    tile->columns.resize(wanted_.size());
+    std::optional<Tile> cells = is_full(part) ? decode_positions(part.fragments[0].directory, {})
+                                              : cached_positions(part.cached_positions, part.box.size());
+    if (!cells) return std::nullopt;
+    const size_t size = cells->size;
+    CodedTile tile{std::move(*cells), std::vector<CodedColumn>(wanted_.size())};
     for (size_t attribute = 0; attribute < wanted_.size(); ++attribute) {
       if (!wanted_[attribute]) continue;
-      std::optional<Column> column = is_stored(part, attribute)
-                                         ? cached_column(part.cached_columns[attribute], type_of(attribute), tile->size)
-                                         : Column::repeat(set_.schema().attributes[attribute].fill_value(), tile->size);
+      std::optional<CodedColumn> column =
+          is_stored(part, attribute)
+              ? cached_column(part.cached_columns[attribute], type_of(attribute), size)
+              : CodedColumn{Column::repeat(set_.schema().attributes[attribute].fill_value(), size)};
       if (!column) return std::nullopt;
-      tile->columns[attribute] = std::move(*column);
+      tile.columns[attribute] = std::move(*column);
     }
     return tile;
   }
@@ -234,18 +261,18 @@ class ScanNode final : public Node {
     on_backend_thread([&] {
       parts_ahead_ = std::min(2 * parts_ahead_, most_parts_ahead);
       for (size_t place = first; place < std::min(first + parts_ahead_, parts_.size()); ++place) {
-        if (!expected_[place] && !is_at_hand(parts_[place])) expect_overlay(set_, parts_[place].fragments, wanted_);
+        if (!expected_[place] && !is_cached(parts_[place])) expect_overlay(set_, parts_[place].fragments, wanted_);
         expected_[place] = true;
       }
     });
   }
 
-  Tile from_table(const Part& part) const {
+  CodedTile from_table(const Part& part) const {
     look_ahead(&part - parts_.data());
-    Tile tile = flatten(read_overlay(set_, part.fragments, wanted_));
-    if (!part.cacheable || !fills_cache_ || tile.size == 0) return tile;
+    CodedTile tile = read_coded(set_, part.fragments, wanted_);
+    if (!part.cacheable || !fills_cache_ || tile.cells.size == 0) return tile;
     on_backend_thread([&] {
-      if (!is_full(part)) cache_positions(*cache_, cache_key(part, positions_part), tile);
+      if (!is_full(part)) cache_positions(*cache_, cache_key(part, positions_part), tile.cells);
       for (size_t attribute = 0; attribute < wanted_.size(); ++attribute) {
         if (!wanted_[attribute] || !is_stored(part, attribute)) continue;
         cache_column(*cache_, cache_key(part, attribute), tile.columns[attribute]);

@@ -153,7 +153,22 @@ SCIDB_SIMD Extremes<T> find_extremes(const T* values, size_t count) {
   return {least, greatest, nans};
 }
 
-Statistics statistics_of(const Column& values, size_t nulls) {
+// Other SQL types do not order as their text does.
+bool is_character_type(const Type& type) {
+  return type.sql_name.starts_with("character") &&
+         (type.sql_name.ends_with(')') || type.sql_name == "character varying");
+}
+
+Statistics statistics_of(const CodedColumn& decimals, size_t nulls) {
+  const Extremes<int64_t> extremes = find_extremes(decimals.values.data<int64_t>(), decimals.values.size);
+  TextArena text;
+  const auto value_of = [&](int64_t integer) {
+    return Value::of(TypeId::Numeric, scaled_text(integer, decimals.scale, decimals.scale, text));
+  };
+  return {value_of(extremes.least), value_of(extremes.greatest), decimals.values.size, nulls};
+}
+
+Statistics statistics_of(const Column& values, size_t nulls, const Type& declared) {
   Statistics statistics = {Value::null(values.type), Value::null(values.type), values.size, nulls};
   with_storage_type(values.type, [&]<class T>(T) {
     const T* data = values.data<T>();
@@ -163,11 +178,11 @@ Statistics statistics_of(const Column& values, size_t nulls) {
       if (extremes.nans == values.size) return;
       statistics.min = Value::of(values.type, extremes.least);
       statistics.max = Value::of(values.type, extremes.greatest);
-    } else if (values.type == TypeId::String && values.size > 0) {
+    } else if ((values.type == TypeId::String || is_character_type(declared)) && values.size > 0) {
       const auto [least, greatest] = std::minmax_element(data, data + values.size);
       if (std::max(least->size(), greatest->size()) > longest_text_bound) return;
-      statistics.min = Value::string(*least);
-      statistics.max = Value::string(*greatest);
+      statistics.min = Value::of(values.type, *least);
+      statistics.max = Value::of(values.type, *greatest);
     }
   });
   return statistics;
@@ -183,11 +198,16 @@ EncodedBlock encode_block(const Column& column, const Buffer& absent, const Attr
   const Buffer gaps = either(absent, column.missing, column.size);
   const size_t cells = absent ? count_zeros(absent.as<uint8_t>(), column.size) : column.size;
   const Column values = compact(column, gaps, gaps ? count_zeros(gaps.as<uint8_t>(), column.size) : column.size);
+  const std::optional<CodedColumn> decimals = values.type == TypeId::Numeric ? scale_decimals(values) : std::nullopt;
   const auto write = [&](bool raw) {
     ByteWriter out(is_bytes(values.type) ? 0 : values.size * width_of(values.type) + 64);
     out.put(Compressor::None);
     if (values.size < cells) encode_values(out, compact({TypeId::UInt8, column.size, column.missing}, absent, cells));
-    raw ? encode_raw(out, values) : encode_values(out, values, scaling_of(attribute, values.type));
+    if (decimals) {
+      encode_scaled(out, *decimals, raw);
+    } else {
+      raw ? encode_raw(out, values) : encode_values(out, values, scaling_of(attribute, values.type));
+    }
     return out.bytes();
   };
   Bytes block = write(false);
@@ -196,10 +216,11 @@ EncodedBlock encode_block(const Column& column, const Buffer& absent, const Attr
     const Bytes packed = compress(block, compressor), raw = compress(write(true), compressor);
     block = raw.size < packed.size ? raw : packed;
   }
-  return {block, statistics_of(values, cells - values.size)};
+  const size_t nulls = cells - values.size;
+  return {block, decimals ? statistics_of(*decimals, nulls) : statistics_of(values, nulls, attribute.type)};
 }
 
-Column decode_block(const Bytes& block, const ChunkDirectory::Entry& entry, size_t rows, const Buffer& absent) {
+CodedColumn decode_block(const Bytes& block, const ChunkDirectory::Entry& entry, size_t rows, const Buffer& absent) {
   ByteReader in(decompress(block));
   if (in.get<Compressor>() != Compressor::None) throw corrupt("a block is compressed twice");
   const size_t present = entry.statistics.values, cells = present + entry.statistics.nulls;
@@ -208,9 +229,13 @@ Column decode_block(const Bytes& block, const ChunkDirectory::Entry& entry, size
     missing =
         expand({TypeId::UInt8, cells, decode_mask(in, cells, present, 1 + max_missing_code)}, absent, rows).values;
   }
-  Column column = expand(decode_checked_values(in, entry.type, present), either(absent, missing, rows), rows);
+  CodedColumn column = decode_coded(in, entry.type, present);
   in.expect_end();
-  column.missing = missing;
+  if (entry.type == TypeId::Bool) check_at_most(column.values, 1);
+  const Buffer gaps = either(absent, missing, rows);
+  column.values = expand(column.values, gaps, rows);
+  if (column.shown_scales) column.shown_scales = expand(column.shown_scales, gaps, rows);
+  column.values.missing = missing;
   return column;
 }
 

@@ -13,7 +13,7 @@ struct EncodedBlock {
 
 // `absent` marks the rows of empty cells, and may be null.
 EncodedBlock encode_block(const Column& column, const Buffer& absent, const Attribute& attribute);
-Column decode_block(const Bytes& block, const ChunkDirectory::Entry& entry, size_t rows, const Buffer& absent);
+CodedColumn decode_block(const Bytes& block, const ChunkDirectory::Entry& entry, size_t rows, const Buffer& absent);
 
 // Bytes of at most `greatest`, of which `zeros` must be 0.
 Buffer decode_mask(ByteReader& in, size_t size, size_t zeros, uint8_t greatest);

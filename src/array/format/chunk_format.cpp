@@ -161,6 +161,11 @@ Tile decode_positions(const ChunkDirectory& directory, const Bytes& block) {
 }
 
 Column decode_attribute(const ChunkDirectory& directory, const Tile& positions, size_t attribute, const Bytes& block) {
+  return plain_column(decode_coded_attribute(directory, positions, attribute, block));
+}
+
+CodedColumn decode_coded_attribute(const ChunkDirectory& directory, const Tile& positions, size_t attribute,
+                                   const Bytes& block) {
   // The positions may come from a cache, and another header.
   if (attribute >= directory.attributes.size() || positions.size != directory.rows ||
       positions.cell_count() != directory.cells) {

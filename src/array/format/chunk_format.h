@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "array/coded.h"
 #include "array/schema.h"
-#include "array/tile.h"
 
 namespace scidb {
 
@@ -50,6 +50,8 @@ ChunkDirectory read_directory(std::string_view header);
 Tile decode_positions(const ChunkDirectory& directory, const Bytes& block);
 // A column with `directory.rows` rows. `positions` is what decode_positions gave.
 Column decode_attribute(const ChunkDirectory& directory, const Tile& positions, size_t attribute, const Bytes& block);
+CodedColumn decode_coded_attribute(const ChunkDirectory& directory, const Tile& positions, size_t attribute,
+                                   const Bytes& block);
 Tile decode_chunk(const Bytes& chunk);
 // With place holders for the attributes that are not flagged.
 Tile decode_chunk(const Bytes& chunk, const ChunkDirectory& directory, const std::vector<bool>& attributes);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "array/decimal.h"
 #include "array/format/codecs.h"
 #include "array/simd.h"
 
@@ -57,6 +58,19 @@ Column decode_constant(ByteReader& in, TypeId type, size_t count) {
   return Column::repeat(value, count);
 }
 
+CodedColumn decode_scaled(ByteReader& in, size_t count) {
+  CodedColumn scaled{.values = {}, .form = CodedColumn::Form::Scaled};
+  scaled.scale = static_cast<int>(in.get_count(most_int64_scale));
+  const bool has_shown_scales = in.get_flag();
+  scaled.values = decode(in, TypeId::Int64, count, 0);
+  narrow_integers(scaled);
+  if (!has_shown_scales) return scaled;
+  scaled.shown_scales = decode(in, TypeId::UInt8, count, 0);
+  const uint8_t* shown = scaled.shown_scales.data<uint8_t>();
+  if (*std::max_element(shown, shown + count) > scaled.scale) throw corrupt("a decimal shows too many digits");
+  return scaled;
+}
+
 Column decode_packed(ByteReader& in, TypeId type, size_t count, int depth) {
   const Mapping mapping = Mapping::read(in, type);
   if (count / group_size > in.remaining()) throw corrupt("it ends too early");
@@ -109,6 +123,7 @@ Column decode(ByteReader& in, TypeId type, size_t count, int depth) {
     case Codec::Packed: return decode_packed(in, type, count, depth);
     case Codec::Runs: return decode_runs(in, type, count, depth);
     case Codec::Dictionary: return decode_dictionary(in, type, count, depth);
+    case Codec::Decimal: throw corrupt("a codec does not suit its type");
   }
   throw corrupt("a codec is unknown");
 }
@@ -116,5 +131,23 @@ Column decode(ByteReader& in, TypeId type, size_t count, int depth) {
 }  // namespace
 
 Column decode_values(ByteReader& in, TypeId type, size_t count) { return decode(in, type, count, 0); }
+
+CodedColumn decode_coded(ByteReader& in, TypeId type, size_t count) {
+  if (count == 0 || !is_bytes(type)) return {decode_values(in, type, count)};
+  const auto codec = ByteReader(in).get<Codec>();
+  const bool is_coded =
+      type == TypeId::Numeric ? codec == Codec::Decimal : codec == Codec::Constant || codec == Codec::Dictionary;
+  if (!is_coded) return {decode_values(in, type, count)};
+  in.get<Codec>();
+  if (codec == Codec::Decimal) return decode_scaled(in, count);
+  if (codec == Codec::Constant) {
+    return {Column::repeat(Value::zero(TypeId::UInt16), count), CodedColumn::Form::Dictionary,
+            decode_constant(in, type, 1)};
+  }
+  Column entries = decode(in, type, in.get_count(count), 1);
+  const Column codes = decode_places(in, count, entries.size, 0);
+  if (entries.size > CodedColumn::most_entries) return {take(entries, rows_of(codes))};
+  return dictionary_column(std::move(entries), rows_of(codes));
+}
 
 }  // namespace scidb

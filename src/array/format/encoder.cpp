@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
-#include <functional>
 
+#include "array/coded.h"
 #include "array/format/codecs.h"
 #include "array/simd.h"
 
@@ -59,40 +59,6 @@ void encode_runs(ByteWriter& out, const Column& values, size_t runs, const std::
   encode(out, take(values, {starts.data(), runs}), scaling, {.runs = false, .dictionary = allowed.dictionary});
 }
 
-struct Dictionary {
-  Vector<Row> first_rows;  // of each distinct value
-  Vector<Row> codes;
-};
-
-size_t hash_of(uint64_t bits) { return ((bits ^ bits >> 32) * 0x9e3779b97f4a7c15U) >> 32; }
-size_t hash_of(std::string_view text) { return std::hash<std::string_view>()(text); }
-
-// Of every `step`th value. Nothing if more than `most` are distinct.
-std::optional<Dictionary> build_dictionary(const Column& values, size_t step, size_t most) {
-  return with_width(width_of(values.type), [&]<class T>(T) -> std::optional<Dictionary> {
-    const T* data = values.data<T>();
-    const size_t mask = std::bit_ceil(4 * most) - 1;
-    Vector<Row> slots(mask + 1, no_row);
-    Dictionary dictionary;
-    dictionary.codes.reserve(values.size / step + 1);
-    // Values that were chosen to collide must not make this quadratic.
-    size_t probes_left = 4 * values.size;
-    for (size_t row = 0; row < values.size; row += step) {
-      size_t slot = hash_of(data[row]) & mask;
-      for (; slots[slot] != no_row && data[dictionary.first_rows[slots[slot]]] != data[row]; slot = (slot + 1) & mask) {
-        if (--probes_left == 0) return std::nullopt;
-      }
-      if (slots[slot] == no_row) {
-        if (dictionary.first_rows.size() == most) return std::nullopt;
-        slots[slot] = dictionary.first_rows.size();
-        dictionary.first_rows.push_back(row);
-      }
-      dictionary.codes.push_back(slots[slot]);
-    }
-    return dictionary;
-  });
-}
-
 // Writes a dictionary if that takes fewer bits for each value than `bits_to_beat`.
 bool try_dictionary(ByteWriter& out, const Column& values, double entry_bits, double bits_to_beat, Allowed allowed) {
   const auto pays = [&](const std::optional<Dictionary>& dictionary) {
@@ -101,8 +67,8 @@ bool try_dictionary(ByteWriter& out, const Column& values, double entry_bits, do
     // Looking up is slower than unpacking, so it must save a good two bits.
     return std::bit_width(entries - 1) + 2 + entry_bits * entries / values.size < bits_to_beat;
   };
-  const size_t step = values.size / 1024 | 1, sampled = values.size / step;
   const bool text = is_bytes(values.type);
+  const size_t step = values.size / (text ? 4096 : 1024) | 1, sampled = values.size / step;
   if (step > 1 && !pays(build_dictionary(values, step, text ? sampled * 15 / 16 : sampled / 2))) return false;
   const size_t most = text ? values.size / 2 : std::min(values.size / 2, largest_number_dictionary);
   const std::optional<Dictionary> dictionary = build_dictionary(values, 1, most);
@@ -227,6 +193,14 @@ void encode(ByteWriter& out, const Column& values, const std::optional<Scaling>&
 
 void encode_values(ByteWriter& out, const Column& values, const std::optional<Scaling>& scaling) {
   encode(out, values, scaling, {});
+}
+
+void encode_scaled(ByteWriter& out, const CodedColumn& decimals, bool raw) {
+  out.put(Codec::Decimal);
+  out.put_count(decimals.scale);
+  out.put_count(static_cast<bool>(decimals.shown_scales));
+  raw ? encode_raw(out, decimals.values) : encode_values(out, decimals.values);
+  if (decimals.shown_scales) encode_values(out, decimals.shown_scales);
 }
 
 void encode_raw(ByteWriter& out, const Column& values) {
