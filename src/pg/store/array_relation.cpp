@@ -182,6 +182,12 @@ std::shared_ptr<StoredArray> open(Oid relation, const ForeignTable& table, Snaps
   return std::make_shared<StoredArray>(std::move(chunks), std::move(foreign), std::move(schema));
 }
 
+void refuse_result_table(const ForeignTable& table) {
+  if (!find_head(*open_chunk_table(table.chunk_table, table.name, SnapshotSelf, result_description_layer))) return;
+  throw error(sqlstate::wrong_object_type, "\"{}\" is an analytic result table, which is read-only", table.name)
+      .with_hint("Copy its rows with CREATE TABLE AS, or make it anew with INTO OR REPLACE ART.");
+}
+
 // A writer changes the head row, once in a transaction, so that the next can tell if its snapshot is too old.
 void claim_head(ChunkTable& chunks, const ForeignTable& table) {
   const std::optional<StoredRow> seen = find_head(chunks);
@@ -255,6 +261,7 @@ void take_turn(Oid relation, Rights rights, FunctionRef<void(const std::shared_p
   const ForeignRelation foreign(relation, table, 0, rights);
   using Right = ArrayRelation::Right;
   if (!foreign.allows(Right::Delete) && !foreign.allows(Right::Own)) foreign.require(Right::Insert);
+  refuse_result_table(table);
   prepare_to_write(table.is_temporary);
   server([&] {
     LockRelationOid(relation, RowExclusiveLock);
@@ -276,6 +283,7 @@ std::shared_ptr<NamedArray> open_array(Oid relation, Snapshot snapshot) {
 }
 
 std::unique_ptr<CellEdits> edit_array(Oid relation, Snapshot snapshot) {
+  refuse_result_table(describe(relation));
   return make_edits(open_stored_array(relation, snapshot, Rights::CheckedAlready),
                     [relation](FunctionRef<void(StoredArray&)> change) {
                       take_turn(relation, Rights::CheckedAlready,

@@ -132,7 +132,7 @@ ItemPointerData pointer_to(const StoredRow& row) {
 
 class HeapCursor final : public RowCursor {
  public:
-  HeapCursor(const ChunkTable& owner, Oid oid, Snapshot snapshot) : owner_(owner) {
+  HeapCursor(const ChunkTable& owner, Oid oid, Snapshot snapshot, int16 layer) : owner_(owner), layer_(layer) {
     const ContextSwitch memory(memory_.get());
     server([&] {
       table_ = open_checked(oid, owner.array_name().c_str(), AccessShareLock);
@@ -169,7 +169,7 @@ class HeapCursor final : public RowCursor {
       }
       key_bounds_[0] = make_bytea(range.low_key ? std::string_view(*range.low_key) : "");
       key_bounds_[1] = make_bytea(range.high_key ? std::string_view(*range.high_key) : "");
-      add(Layer, BTEqualStrategyNumber, F_INT2EQ, Int16GetDatum(0));
+      add(Layer, BTEqualStrategyNumber, F_INT2EQ, Int16GetDatum(layer_));
       add(Kind, BTEqualStrategyNumber, F_CHAREQ, CharGetDatum(static_cast<char>(range.kind)));
       if (range.last_versions.low == range.last_versions.high) {
         add(LastVersion, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(range.last_versions.low));
@@ -239,6 +239,7 @@ class HeapCursor final : public RowCursor {
   }
 
   const ChunkTable& owner_;
+  int16 layer_;
   int exceptions_ = std::uncaught_exceptions();
   ScratchContext memory_;
   Relation table_ = nullptr, index_ = nullptr;
@@ -249,8 +250,8 @@ class HeapCursor final : public RowCursor {
 
 class HeapTable final : public ChunkTable {
  public:
-  HeapTable(Oid oid, std::string array_name, Snapshot snapshot)
-      : oid_(oid), array_name_(std::move(array_name)), snapshot_(snapshot) {
+  HeapTable(Oid oid, std::string array_name, Snapshot snapshot, int16 layer)
+      : oid_(oid), array_name_(std::move(array_name)), snapshot_(snapshot), layer_(layer) {
     server([&] {
       Relation table = open_checked(oid_, array_name_.c_str(), AccessShareLock);
       file_ = {MyDatabaseId, table->rd_rel->reltablespace, table->rd_rel->relfilenode};
@@ -260,7 +261,7 @@ class HeapTable final : public ChunkTable {
   }
 
   const std::string& array_name() const override { return array_name_; }
-  std::unique_ptr<RowCursor> cursor() override { return std::make_unique<HeapCursor>(*this, oid_, snapshot_); }
+  std::unique_ptr<RowCursor> cursor() override { return std::make_unique<HeapCursor>(*this, oid_, snapshot_, layer_); }
   bool read_payloads(std::span<const PayloadRead> reads) override { return toast_.read(reads); }
   void expect_read(const PayloadPart& part) override { toast_.expect(part); }
 
@@ -271,7 +272,7 @@ class HeapTable final : public ChunkTable {
 
   void insert(const StoredRow& row, std::string_view payload) override {
     write([&](Relation table) {
-      Datum values[ColumnCount] = {Int16GetDatum(0),
+      Datum values[ColumnCount] = {Int16GetDatum(layer_),
                                    CharGetDatum(static_cast<char>(row.kind)),
                                    Int64GetDatum(row.last_version),
                                    make_bytea(row.key),
@@ -334,6 +335,7 @@ class HeapTable final : public ChunkTable {
   Oid oid_;
   std::string array_name_;
   Snapshot snapshot_;
+  int16 layer_;
   ToastReader toast_;
   TableFile file_{};
   bool is_temporary_ = false;
@@ -357,8 +359,8 @@ std::string chunk_table_storage() {
          "ALTER summary SET STATISTICS 0, ALTER payload SET STATISTICS 0";
 }
 
-std::shared_ptr<ChunkTable> open_chunk_table(Oid table, std::string array_name, Snapshot snapshot) {
-  return std::make_shared<HeapTable>(table, std::move(array_name), snapshot);
+std::shared_ptr<ChunkTable> open_chunk_table(Oid table, std::string array_name, Snapshot snapshot, int16 layer) {
+  return std::make_shared<HeapTable>(table, std::move(array_name), snapshot, layer);
 }
 
 }  // namespace scidb::pg

@@ -19,7 +19,7 @@ namespace scidb::pg {
 std::string chunk_table_definition();
 std::string chunk_table_storage();
 
-// A writer's snapshot must be its own copy.
-std::shared_ptr<ChunkTable> open_chunk_table(Oid table, std::string array_name, Snapshot snapshot);
+// A writer's snapshot must be its own copy. An array is layer 0, and an analytic result table has more.
+std::shared_ptr<ChunkTable> open_chunk_table(Oid table, std::string array_name, Snapshot snapshot, int16 layer = 0);
 
 }  // namespace scidb::pg
