@@ -108,11 +108,11 @@ RowRange ChunkSet::rows_between(int level, const Box& places) const {
       .kind = kind_, .low_key = key_of({level, low_corner(places)}), .high_key = key_of({level, high_corner(places)})};
 }
 
-Fragment ChunkSet::checked_fragment(StoredRow row, const Block& block) const {
+Fragment ChunkSet::checked_fragment(StoredRow row, const Box& room) const {
   if (row.first_version > version_) throw damaged(*table_, "a chunk belongs to no version");
   Fragment fragment = read_fragment(*table_, std::move(row));
   const ChunkDirectory& directory = fragment.directory;
-  bool fits = directory.box.size() == schema_.rank() && contains(box_of(block), directory.box) &&
+  bool fits = directory.box.size() == schema_.rank() && contains(room, directory.box) &&
               fragment.attribute_count() <= schema_.attributes.size();
   for (size_t attribute = 0; fits && attribute < directory.attributes.size(); ++attribute) {
     const bool is_marker = attribute == fragment.attribute_count();
@@ -127,13 +127,14 @@ Fragment ChunkSet::checked_fragment(StoredRow row, const Block& block) const {
 Chunk ChunkSet::read_down(RowCursor& cursor, StoredRow top, Block block) const {
   const bool seeks = !top.committed;
   Chunk chunk{std::move(block), {}};
-  chunk.fragments.push_back(checked_fragment(std::move(top), chunk.block));
+  const Box room = box_of(chunk.block);
+  chunk.fragments.push_back(checked_fragment(std::move(top), room));
   while (const int64_t below = chunk.fragments.back().below) {
     const std::string& key = chunk.fragments.back().row.key;
     if (seeks) cursor.seek({.kind = kind_, .low_key = key, .high_key = key, .greatest_first_version = below});
     std::optional<StoredRow> row = next_row(*table_, cursor);
     if (!row || row->key != key || row->first_version != below) throw damaged(*table_, "a part of a chunk is missing");
-    chunk.fragments.push_back(checked_fragment(std::move(*row), chunk.block));
+    chunk.fragments.push_back(checked_fragment(std::move(*row), room));
   }
   std::reverse(chunk.fragments.begin(), chunk.fragments.end());
   return chunk;
@@ -177,7 +178,7 @@ void ChunkSet::find_past(int level, const Box& box, std::vector<Chunk>& chunks) 
     if (is_base) chunks.push_back({block_of(row), {}});
     std::vector<Fragment>& fragments = chunks.back().fragments;
     const int64_t below = is_base ? 0 : fragments.back().row.first_version;
-    fragments.push_back(checked_fragment(std::move(row), chunks.back().block));
+    fragments.push_back(checked_fragment(std::move(row), box_of(chunks.back().block)));
     if (fragments.back().below != below) throw damaged(*table_, "a part of a chunk is missing");
   }
 }
@@ -193,8 +194,26 @@ void ChunkSet::check_complete(std::span<const Chunk> chunks) const {
                                      layout_.fragments, cells, fragments));
 }
 
+void ChunkSet::use_only(std::vector<std::vector<StoredRow>> chunks) {
+  auto given = std::make_shared<std::vector<Chunk>>();
+  layout_ = {};
+  for (std::vector<StoredRow>& rows : chunks) {
+    if (rows.empty()) throw damaged(*table_, "a part of a chunk is missing");
+    Chunk& chunk = given->emplace_back();
+    for (StoredRow& row : rows) chunk.fragments.push_back(checked_fragment(std::move(row), Box(schema_.rank())));
+    layout_.cells += chunk.cells();
+    extend(layout_.box, bounding_box(chunk.fragments));
+  }
+  given_ = std::move(given);
+}
+
 std::vector<Chunk> ChunkSet::find(const Box& box) const {
   std::vector<Chunk> chunks;
+  if (given_) {
+    std::copy_if(given_->begin(), given_->end(), std::back_inserter(chunks),
+                 [&](const Chunk& chunk) { return overlaps(box, bounding_box(chunk.fragments)); });
+    return chunks;
+  }
   if (layout_.cells == 0 || !overlaps(box, layout_.box)) return chunks;
   const Box wanted = intersect(box, layout_.box);
   const std::unique_ptr<RowCursor> cursor = table_->cursor();

@@ -2,6 +2,7 @@
 // Dense cells are kept at level 0 and scattered ones higher up. No chunk's block lies inside another's.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -42,6 +43,8 @@ class ChunkSet {
   const Layout& layout() const { return layout_; }
   // Forgets the chunks, and takes a new grid.
   void start_over(std::vector<int64_t> edge_bits) { layout_ = {std::move(edge_bits)}; }
+  // From now on a search by box finds among these chunks alone, whose keys mean nothing. Each has its base first.
+  void use_only(std::vector<std::vector<StoredRow>> chunks);
 
   int edge_bits(int level, size_t dimension) const;
   Block block_at(int level, const Point& point) const;
@@ -59,7 +62,7 @@ class ChunkSet {
   Box places_in(int level, const Box& box) const;
   RowRange rows_between(int level, const Box& places) const;
   Block block_of(const StoredRow& row) const;
-  Fragment checked_fragment(StoredRow row, const Block& block) const;
+  Fragment checked_fragment(StoredRow row, const Box& room) const;
   Chunk read_down(RowCursor& cursor, StoredRow top, Block block) const;
   // Visits the top row of each current chunk, backward, until `visit` gives false. Else it must read_down.
   void visit_current(RowCursor& cursor, int level, const Box& box, FunctionRef<bool(StoredRow, Block)> visit) const;
@@ -74,6 +77,7 @@ class ChunkSet {
   Layout layout_;
   int64_t version_;
   bool is_newest_;
+  std::shared_ptr<const std::vector<Chunk>> given_;
 };
 
 }  // namespace scidb

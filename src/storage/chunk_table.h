@@ -22,6 +22,9 @@ enum class RowKind : char { Head = 'h', Version = 'v', Cells = 'c', Labels = 'l'
 // The last version of a row that the newest version has.
 inline constexpr int64_t still_current = INT64_MAX;
 
+class ChunkSet;
+class Node;
+
 // Where the server put a row. Nobody can choose it, and no other row gets it.
 struct RowId {
   bool operator==(const RowId&) const = default;
@@ -37,6 +40,7 @@ struct StoredRow {
   int64_t last_version = still_current;
   std::string summary = {};
   uint64_t checksum = 0;
+  std::vector<std::string> locations = {};  // none in an array that lies on this server alone
 
   // The table sets the rest.
   RowId id = {};
@@ -104,6 +108,8 @@ class ChunkTable {
   virtual void expect_read(const PayloadPart& /*part*/) {}
   // Null if there is none to use.
   virtual ChunkCache* cache() = 0;
+  // What readers get in place of this scan of the cells.
+  virtual std::shared_ptr<Node> adapt_scan(std::shared_ptr<Node> scan, const ChunkSet& /*cells*/) { return scan; }
 
   virtual void insert(const StoredRow& row, std::string_view payload) = 0;
   // Stores the last version and the checksum of a row that was read.

@@ -122,12 +122,13 @@ NodePtr StoredArray::scan(std::optional<int64_t> number, bool with_labels) {
     std::vector<Coordinate>& slots = map.table.emplace(labels.size());
     for (Row position = 0; position < slots.size(); ++position) slots[position] = map.origin + labels.slot_at(position);
   }
-  NodePtr node = make_scan(std::move(set), std::move(by_slot), [self = shared_from_this()](const Request& request) {
+  NodePtr node = make_scan(set, std::move(by_slot), [self = shared_from_this()](const Request& request) {
     for (size_t attribute = 0; attribute < request.attributes.size(); ++attribute) {
       if (request.attributes[attribute]) self->relation_->require_attribute(attribute);
     }
     for (const ValueBounds& bounds : request.bounds) self->relation_->require_attribute(bounds.attribute);
   });
+  node = table_->adapt_scan(std::move(node), set);
   if (!is_remapped) return node;
   node = make_remap(std::move(node), by_position.dimensions, std::move(maps));
   node->edit_schema() = std::move(by_position);

@@ -13,9 +13,16 @@
 namespace scidb {
 namespace {
 
+struct Best;
+struct LeastHashes;
+void write(const Best& best, ByteWriter& out);
+void write(LeastHashes& state, ByteWriter& out);
+void read(Best& best, ByteReader& in);
+void read(LeastHashes& state, ByteReader& in);
+
 // An accumulator made of one State for each group. Self has merge_state and result.
 template <class Self, class State>
-class StateForEachGroup : public Accumulator {
+class StateForEachGroup : public PortableAccumulator {
  public:
   explicit StateForEachGroup(TypeId result) : result_(result) {}
 
@@ -36,12 +43,27 @@ class StateForEachGroup : public Accumulator {
     return results.finish();
   }
 
+  bool has_small_states() const final { return is_plain || has_format; }
+  void write_state(Row group, ByteWriter& out) final {
+    if constexpr (is_plain) out.put(states_[group]);
+    if constexpr (has_format) write(states_[group], out);
+  }
+  void merge_written_state(Row group, ByteReader& in) final {
+    State later;
+    if constexpr (is_plain) later = in.get<State>();
+    if constexpr (has_format) read(later, in);
+    self().merge_state(states_[group], later);
+  }
+
  protected:
   TypeId result_type() const { return result_; }
   State& state_of(Row group) { return states_[group]; }
   Self& self() { return static_cast<Self&>(*this); }
 
  private:
+  static constexpr bool is_plain = std::is_trivially_copyable_v<State>;
+  static constexpr bool has_format = std::is_same_v<State, Best> || std::is_same_v<State, LeastHashes>;
+
   TypeId result_;
   Vector<State> states_;
 };
@@ -63,9 +85,23 @@ struct Best {
   Value key, result;
 };
 
+void write(const Best& best, ByteWriter& out) {
+  for (const Value* value : {&best.key, &best.result}) {
+    out.put(value->type);
+    out.put_value(*value);
+  }
+}
+
+void read(Best& best, ByteReader& in) {
+  for (Value* value : {&best.key, &best.result}) *value = in.get_value(in.get_type());
+}
+
 class Extreme : public RowByRow<Extreme, Best> {
  public:
   Extreme(Type key, TypeId result, bool greatest) : RowByRow(result), key_(std::move(key)), greatest_(greatest) {}
+
+  std::string kind() const override { return greatest_ ? "greatest" : "least"; }
+  bool depends_on_order() const override { return true; }
 
   // The server ranks a batch at once, so that only each group's best row is compared on its own.
   void add(std::span<const Column> arguments, std::span<const Row> groups) override {
@@ -160,6 +196,7 @@ class Median : public RowByRow<Median, Vector<double>> {
  public:
   Median() : RowByRow(TypeId::Double) {}
 
+  std::string kind() const override { return "median"; }
   static void add_row(Vector<double>& values, std::span<const Column> arguments, size_t row) {
     values.push_back(arguments[0].data<double>()[row]);
   }
@@ -181,6 +218,8 @@ class Concatenation : public RowByRow<Concatenation, Vector<char>> {
  public:
   Concatenation() : RowByRow(TypeId::String) {}
 
+  std::string kind() const override { return "concatenation"; }
+  bool depends_on_order() const override { return true; }
   static void add_row(Vector<char>& text, std::span<const Column> arguments, size_t row) {
     merge_state(text, arguments[0].data<std::string_view>()[row]);
   }
@@ -214,10 +253,20 @@ struct LeastHashes {
   size_t next_trim = 64;
 };
 
+void write(LeastHashes& state, ByteWriter& out) {
+  state.trim();
+  for (const uint64_t hash : state.hashes) out.put(hash);
+}
+
+void read(LeastHashes& state, ByteReader& in) {
+  while (in.remaining() > 0) state.hashes.push_back(in.get<uint64_t>());
+}
+
 class Distinct : public RowByRow<Distinct, LeastHashes> {
  public:
   Distinct() : RowByRow(TypeId::UInt64) {}
 
+  std::string kind() const override { return "distinct"; }
   static void add_row(LeastHashes& state, std::span<const Column> arguments, size_t row) {
     state.add(mix_bits(with_width(width_of(arguments[0].type), [&]<class T>(T) -> uint64_t {
       return std::hash<T>{}(arguments[0].data<T>()[row]);
@@ -244,6 +293,7 @@ class IntegerProduct : public RowByRow<IntegerProduct, Factors> {
  public:
   using RowByRow::RowByRow;
 
+  std::string kind() const override { return "product"; }
   void add_row(Factors& state, std::span<const Column> arguments, size_t row) const {
     const int64_t bits = arguments[0].data<int64_t>()[row];
     merge_state(state, {is_signed(result_type()) ? static_cast<__int128>(bits) : static_cast<uint64_t>(bits)});
@@ -320,6 +370,7 @@ class Pairs : public StateForEachGroup<Pairs<State>, State> {
  public:
   explicit Pairs(PairStatistic statistic) : StateForEachGroup<Pairs, State>(TypeId::Double), statistic_(statistic) {}
 
+  std::string kind() const override { return fmt::format("pairs {}", static_cast<int>(statistic_)); }
   // A run of rows in one group is added in registers.
   void add(std::span<const Column> arguments, std::span<const Row> groups) override {
     const double* first = arguments[0].data<double>();

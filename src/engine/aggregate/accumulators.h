@@ -2,10 +2,26 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
+#include "array/format/bytes.h"
 #include "engine/aggregate/aggregate.h"
 
 namespace scidb {
+
+// Each accumulator of this file is one: another server can make the same, and can send its states.
+class PortableAccumulator : public Accumulator {
+ public:
+  // Tells it from those that other aggregates make for the same arguments.
+  virtual std::string kind() const = 0;
+  // Whether the order of the rows can change more than the rounding.
+  virtual bool depends_on_order() const { return false; }
+  // False if a state is as large as the values that went into it. The next two are not called then.
+  virtual bool has_small_states() const = 0;
+  virtual void write_state(Row group, ByteWriter& out) = 0;
+  // The state that was written holds later rows.
+  virtual void merge_written_state(Row group, ByteReader& in) = 0;
+};
 
 // Of two arguments, the second where the first is least or greatest; of one, that value. The first such row wins.
 std::unique_ptr<Accumulator> make_extreme_accumulator(const Type& key, TypeId result, bool greatest);

@@ -2,15 +2,15 @@
 #include <optional>
 
 #include "engine/expression/evaluator.h"
-#include "engine/nodes/nodes.h"
+#include "engine/nodes/steps.h"
 
 namespace scidb {
 namespace {
 
-class Compute : public Node {
+class Compute : public StepNode {
  public:
   Compute(Schema schema, const NodePtr& input, std::vector<ExpressionPtr> expressions)
-      : Node("compute", std::move(schema), {input}), expressions_(std::move(expressions)) {}
+      : StepNode("compute", std::move(schema), {input}), expressions_(std::move(expressions)) {}
 
   void produce(const Box& box, TileSink sink) const override {
     input().produce(box, [&](const Tile& whole) {
@@ -26,6 +26,8 @@ class Compute : public Node {
     }
     return text;
   }
+
+  Step step() const override { return ComputeStep{expressions_}; }
 
  private:
   Regions prepare(const Request& request) override {

@@ -4,16 +4,16 @@
 #include "array/simd.h"
 #include "engine/expression/evaluator.h"
 #include "engine/expression/functions.h"
-#include "engine/nodes/nodes.h"
+#include "engine/nodes/steps.h"
 
 namespace scidb {
 namespace {
 
 using Kind = Expression::Kind;
 
-class Between : public Node {
+class Between : public StepNode {
  public:
-  Between(const NodePtr& input, Box box) : Node("between", input->schema(), {input}), box_(std::move(box)) {}
+  Between(const NodePtr& input, Box box) : StepNode("between", input->schema(), {input}), box_(std::move(box)) {}
 
   void produce(const Box& box, TileSink sink) const override {
     if (const Box part = intersect(box, box_); !is_empty(part)) input().produce(part, sink);
@@ -31,6 +31,8 @@ class Between : public Node {
     const Box all = schema().box();
     return std::min(input().estimated_cells(), volume(intersect(all, box_)));
   }
+
+  Step step() const override { return BetweenStep{box_}; }
 
  private:
   Regions prepare(const Request& request) override {
@@ -135,10 +137,10 @@ SCIDB_SIMD std::pair<bool, bool> mark_dropped(const uint8_t* truth, const uint8_
   return {all == 0, any != 0};
 }
 
-class Filter : public Node {
+class Filter : public StepNode {
  public:
   Filter(const NodePtr& input, const ExpressionPtr& condition, std::vector<ValueBounds> bounds)
-      : Node("filter", input->schema(), {input}),
+      : StepNode("filter", input->schema(), {input}),
         condition_(condition),
         evaluator_(condition),
         bounds_(std::move(bounds)) {}
@@ -159,6 +161,8 @@ class Filter : public Node {
     });
   }
   double estimated_cells() const override { return input().estimated_cells() / 3; }
+
+  Step step() const override { return FilterStep{condition_}; }
 
  private:
   Regions prepare(const Request& request) override {

@@ -4,7 +4,7 @@
 
 #include "engine/collect/tile_store.h"
 #include "engine/expression/evaluator.h"
-#include "engine/nodes/nodes.h"
+#include "engine/nodes/steps.h"
 #include "engine/read.h"
 #include "engine/runtime.h"
 
@@ -54,10 +54,10 @@ Vector<Row> rows_found(Vector<Row>& matches) {
   return places;
 }
 
-class Join : public Node {
+class Join : public StepNode {
  public:
   Join(const NodePtr& left, const NodePtr& right, std::vector<JoinKey> keys)
-      : Node("join", joined_schema(left->schema(), right->schema(), keys), {left, right}),
+      : StepNode("join", joined_schema(left->schema(), right->schema(), keys), {left, right}),
         keys_(std::move(keys)),
         unpaired_(unpaired_dimensions(right->schema(), keys_)),
         left_rank_(left->schema().rank()) {
@@ -90,6 +90,11 @@ class Join : public Node {
     for (const size_t d : unpaired_)
       cells *= static_cast<double>(right().schema().dimensions[d].usable_range().length());
     return std::min(cells, left().estimated_cells() * right().estimated_cells());
+  }
+
+  Step step() const override { return JoinStep{keys_}; }
+  Box box_read(size_t input, const Box& box) const override {
+    return input == 0 ? Box(box.begin(), box.begin() + static_cast<ptrdiff_t>(left_rank_)) : right_box(box);
   }
 
  private:

@@ -1,12 +1,12 @@
-#include "engine/nodes/nodes.h"
+#include "engine/nodes/steps.h"
 #include "engine/read.h"
 
 namespace scidb {
 namespace {
 
-class Merge : public Node {
+class Merge : public StepNode {
  public:
-  Merge(Schema schema, std::vector<NodePtr> inputs) : Node("merge", std::move(schema), std::move(inputs)) {}
+  Merge(Schema schema, std::vector<NodePtr> inputs) : StepNode("merge", std::move(schema), std::move(inputs)) {}
 
   void produce(const Box& box, TileSink sink) const override {
     regions_.for_each_part(box, [&](size_t, const Box& part) {
@@ -27,6 +27,8 @@ class Merge : public Node {
     for (const NodePtr& node : inputs()) cells += node->estimated_cells();
     return cells;
   }
+
+  Step step() const override { return MergeStep{}; }
 
  private:
   Regions prepare(const Request& request) override {

@@ -5,7 +5,7 @@
 #include "array/labels.h"
 #include "array/text.h"
 #include "engine/expression/functions.h"
-#include "engine/nodes/nodes.h"
+#include "engine/nodes/steps.h"
 #include "engine/read.h"
 #include "engine/runtime.h"
 
@@ -98,9 +98,10 @@ class Axis {
   std::vector<Range> runs_;
 };
 
-class Remap : public Node {
+class Remap : public StepNode {
  public:
-  Remap(Schema schema, const NodePtr& input, std::vector<AxisMap> maps) : Node("remap", std::move(schema), {input}) {
+  Remap(Schema schema, const NodePtr& input, std::vector<AxisMap> maps)
+      : StepNode("remap", std::move(schema), {input}) {
     std::optional<size_t> last_output;
     for (AxisMap& map : maps) {
       const Axis& axis = axes_.emplace_back(std::move(map));
@@ -134,6 +135,13 @@ class Remap : public Node {
   double estimated_cells() const override {
     return std::min(volume(schema().box()), input().estimated_cells() * repeats());
   }
+
+  Step step() const override {
+    RemapStep remap;
+    for (const Axis& axis : axes_) remap.maps.push_back(axis.map());
+    return remap;
+  }
+  Box box_read(size_t /*input*/, const Box& box) const override { return input_box(box); }
 
  private:
   Regions prepare(const Request& request) override {

@@ -6,7 +6,7 @@
 
 #include "engine/aggregate/group_states.h"
 #include "engine/aggregate/slide.h"
-#include "engine/nodes/nodes.h"
+#include "engine/nodes/steps.h"
 #include "engine/read.h"
 #include "engine/runtime.h"
 
@@ -185,11 +185,11 @@ class SparseWindows {
   Vector<Row> rows_, groups_;
 };
 
-class Window : public Node {
+class Window : public StepNode {
  public:
   Window(const NodePtr& input, std::vector<Reach> reach, std::vector<Aggregate> aggregates)
-      : Node("window", {result_attributes(aggregates), input->schema().dimensions, false, input->schema().name},
-             {input}),
+      : StepNode("window", {result_attributes(aggregates), input->schema().dimensions, false, input->schema().name},
+                 {input}),
         reach_(std::move(reach)),
         aggregates_(std::move(aggregates)) {}
 
@@ -210,6 +210,9 @@ class Window : public Node {
       DenseWindows(tile, box, reach_, aggregates_).produce(sink);
     });
   }
+
+  Step step() const override { return WindowStep{reach_, aggregates_.aggregates()}; }
+  Box box_read(size_t /*input*/, const Box& box) const override { return halo(box); }
 
  private:
   Regions prepare(const Request& request) override {
