@@ -1,18 +1,13 @@
-#include <png.h>
-
 #include <algorithm>
-#include <array>
-#include <cstdio>
-
-// It needs <cstdio> first.
-#include <jpeglib.h>
 
 #include "formats/image.h"
 #include "formats/import.h"
-#include "formats/jump_guard.h"
+#include "plot/jump_guard.h"
 
 namespace scidb::formats {
 namespace {
+
+using plot::JumpGuard;
 
 struct ImageShape {
   size_t row_bytes() const { return width * channels * width_of(type); }
@@ -90,10 +85,10 @@ class JpegDecoder final : public Decoder {
   explicit JpegDecoder(std::string_view file) : file_(file) {
     jpeg_.err = jpeg_std_error(&errors_);
     jpeg_.client_data = &guard_;
-    errors_.error_exit = fail;
+    errors_.error_exit = JumpGuard::on_jpeg_error;
     // libjpeg only warns of a truncated or damaged file, and makes up the rest.
     errors_.emit_message = [](j_common_ptr jpeg, int level) {
-      if (level < 0) fail(jpeg);
+      if (level < 0) JumpGuard::on_jpeg_error(jpeg);
     };
     progress_.progress_monitor = [](j_common_ptr jpeg) {
       static_cast<JumpGuard*>(jpeg->client_data)->call_back([] { checkpoint(); });
@@ -126,12 +121,6 @@ class JpegDecoder final : public Decoder {
   }
 
  private:
-  static void fail(j_common_ptr jpeg) {
-    std::array<char, JMSG_LENGTH_MAX> cause = {};
-    jpeg->err->format_message(jpeg, cause.data());
-    static_cast<JumpGuard*>(jpeg->client_data)->fail(cause.data());
-  }
-
   JumpGuard guard_{"invalid JPEG file"};
   std::string_view file_;
   jpeg_decompress_struct jpeg_ = {};

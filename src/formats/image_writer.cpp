@@ -1,19 +1,16 @@
-#include <png.h>
-
 #include <algorithm>
 #include <cmath>
 #include <mutex>
 
 #include "formats/cell_order.h"
 #include "formats/image.h"
-#include "formats/jump_guard.h"
 #include "plot/heatmap.h"
+#include "plot/picture.h"
 
 namespace scidb::formats {
 namespace {
 
 constexpr int64_t longest_side = 1'000'000;  // libpng's limit
-constexpr int compression_level = 3;
 
 // The dimensions that run down and across. A list has none that runs down.
 struct Plane {
@@ -120,51 +117,6 @@ void append_pixels(Vector<unsigned char>& out, const Tile& tile, const PixelForm
   }
 }
 
-class PngEncoder {
- public:
-  explicit PngEncoder(ByteSink sink) : sink_(sink) {
-    png_ = png_create_write_struct(PNG_LIBPNG_VER_STRING, &guard_, JumpGuard::on_png_error, nullptr);
-    if (!png_) throw std::bad_alloc();
-    info_ = png_create_info_struct(png_);
-  }
-  PngEncoder(const PngEncoder&) = delete;
-  PngEncoder& operator=(const PngEncoder&) = delete;
-  ~PngEncoder() { png_destroy_write_struct(&png_, &info_); }
-
-  void start(size_t height, size_t width, const PixelFormat& format) {
-    const int kind = (format.colours == 3 ? PNG_COLOR_MASK_COLOR : 0) | (format.has_alpha ? PNG_COLOR_MASK_ALPHA : 0);
-    guard_.run([&] {
-      png_set_write_fn(png_, this, pass_on, [](png_structp) {});
-      png_set_compression_level(png_, compression_level);
-      png_set_IHDR(png_, info_, width, height, format.bits, kind, PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT,
-                   PNG_FILTER_TYPE_DEFAULT);
-      png_write_info(png_, info_);
-    });
-  }
-  // Takes the whole rows off the start of the pixels.
-  void write_rows(Vector<unsigned char>& pixels) {
-    const size_t row_bytes = png_get_rowbytes(png_, info_);
-    size_t first = 0;
-    for (; first + row_bytes <= pixels.size(); first += row_bytes)
-      guard_.run([&] { png_write_row(png_, &pixels[first]); });
-    pixels.erase(pixels.begin(), pixels.begin() + first);
-  }
-  void finish() {
-    guard_.run([&] { png_write_end(png_, nullptr); });
-  }
-
- private:
-  static void pass_on(png_structp png, png_bytep bytes, size_t count) {
-    auto& self = *static_cast<PngEncoder*>(png_get_io_ptr(png));
-    self.guard_.call_back([&] { self.sink_({reinterpret_cast<const char*>(bytes), count}); });
-  }
-
-  JumpGuard guard_{"cannot write the PNG file"};
-  ByteSink sink_;
-  png_structp png_;
-  png_infop info_;
-};
-
 std::string title_of(const std::string& name, const Properties& properties, bool with_units) {
   const std::string* long_name = find_property(properties, "long_name");
   const std::string* units = with_units ? find_property(properties, "units") : nullptr;
@@ -219,12 +171,12 @@ void write_png(Node& node, const ExportOptions& options, ByteSink sink) {
   }
   check_size(volume(view.box()) * view.schema().attributes.size(), options);
   const PixelFormat format = pixel_format(view);
-  PngEncoder encoder(sink);
-  encoder.start(height, width, format);
+  plot::PngEncoder encoder(sink);
+  encoder.start(height, width, format.colours + format.has_alpha, format.bits);
   Vector<unsigned char> pixels;
   view.for_each_slab([&](const Tile& tile) {
     append_pixels(pixels, tile, format);
-    encoder.write_rows(pixels);
+    pixels.erase(pixels.begin(), pixels.begin() + encoder.write_rows(pixels));
   });
   encoder.finish();
 }

@@ -1,10 +1,12 @@
 #include "plot/axis.h"
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "array/calendar.h"
 #include "array/labels.h"
 #include "array/text.h"
 #include "engine/expression/functions.h"
@@ -12,6 +14,8 @@
 
 namespace scidb::plot {
 namespace {
+
+constexpr size_t longest_format = 100;
 
 // 1, 2 or 5 times a power of ten, and no less than `least`.
 double round_step(double least) {
@@ -57,12 +61,183 @@ std::string label_text(const Value& label) {
   return text;
 }
 
+// All with the same decimals, unless they are very large or very small.
+std::string tick_text(double number, std::span<const double> all) {
+  if (all.size() < 2) return number_text(number);
+  const double step = all[1] - all[0], largest = std::max(std::abs(all.front()), std::abs(all.back()));
+  const int decimals = static_cast<int>(std::ceil(-std::log10(step) - 0.1));
+  if (largest < 1e9 && largest >= 1e-4) return fmt::format("{:.{}f}", number, std::max(decimals, 0));
+  const int digits = static_cast<int>(std::floor(std::log10(largest) + 1e-9)) + decimals;
+  return number == 0 ? "0" : fmt::format("{:.{}e}", number, std::clamp(digits, 0, 16));
+}
+
+constexpr int64_t second = microseconds_per_second, minute = 60 * second, hour = 60 * minute, day = 24 * hour;
+constexpr double mean_month = 30.436875 * day;
+// Inside what an int64 holds.
+constexpr double farthest_time = 9e18;
+
+struct TimeField {
+  std::string_view picture, code;
+  std::string text;
+};
+
+// A picture comes before any that it starts with.
+std::vector<TimeField> fields_of(int64_t time) {
+  static constexpr std::string_view months[] = {"January", "February", "March",     "April",   "May",      "June",
+                                                "July",    "August",   "September", "October", "November", "December"};
+  static constexpr std::string_view weekdays[] = {"Thursday", "Friday",  "Saturday", "Sunday",
+                                                  "Monday",   "Tuesday", "Wednesday"};
+  const int64_t days = floor_divide(time, day), clock = time - days * day;
+  const CivilDate date = civil_from_days(days);
+  const std::string month(months[date.month - 1]), weekday(weekdays[days - 7 * floor_divide(days, 7)]);
+  const auto padded = [](int64_t number, int digits = 2) { return fmt::format("{:0{}}", number, digits); };
+  return {{"yyyy", "%Y", padded(date.year, 4)},
+          {"yy", "%y", padded(std::abs(date.year) % 100)},
+          {"month", "%B", month},
+          {"mmmm", "%B", month},
+          {"mon", "%b", month.substr(0, 3)},
+          {"mmm", "%b", month.substr(0, 3)},
+          {"mm", "%m", padded(date.month)},
+          {"ddd", "%j", padded(days - days_from_civil({date.year, 1, 1}) + 1, 3)},
+          {"dd", "%d", padded(date.day)},
+          {"day", "%A", weekday},
+          {"dy", "%a", weekday.substr(0, 3)},
+          {"hh24", "%H", padded(clock / hour)},
+          {"hh12", "%I", padded((clock / hour + 11) % 12 + 1)},
+          {"hh", "%H", padded(clock / hour)},
+          {"mi", "%M", padded(clock / minute % 60)},
+          {"ss", "%S", padded(clock / second % 60)},
+          {"ff3", "%L", padded(clock % second / 1000, 3)},
+          {"ff6", "%f", padded(clock % second, 6)},
+          {"am", "%p", clock < 12 * hour ? "AM" : "PM"},
+          {"pm", "%p", clock < 12 * hour ? "AM" : "PM"}};
+}
+
+std::string time_text(int64_t time, std::string_view pattern) {
+  const std::vector<TimeField> fields = fields_of(time);
+  const bool has_codes = pattern.find('%') != std::string_view::npos;
+  const std::string keys = has_codes ? std::string(pattern) : to_lower(pattern);
+  const auto key_of = [&](const TimeField& field) { return has_codes ? field.code : field.picture; };
+  std::string text;
+  for (size_t at = 0; at < pattern.size();) {
+    const auto field = std::find_if(fields.begin(), fields.end(), [&](const TimeField& candidate) {
+      return std::string_view(keys).substr(at).starts_with(key_of(candidate));
+    });
+    text += field == fields.end() ? pattern.substr(at, 1) : field->text;
+    at += field == fields.end() ? 1 : key_of(*field).size();
+  }
+  return text;
+}
+
+struct RoundTimes {
+  std::vector<int64_t> times;
+  std::string_view pattern;
+  bool needs_date = false;
+};
+
+RoundTimes round_months(int64_t low, int64_t high, double least_months) {
+  auto step = static_cast<int64_t>(12 * round_step(std::max(1.0, least_months / 12)));
+  for (const int64_t months : {6, 3, 2, 1}) step = months >= least_months ? months : step;
+  RoundTimes round = {{}, step < 12 ? "%Y-%m" : "%Y"};
+  for (int64_t month = floor_divide(12 * civil_from_days(floor_divide(low, day)).year, step) * step;; month += step) {
+    const int64_t year = floor_divide(month, 12);
+    const int64_t days = days_from_civil({year, static_cast<int>(month - 12 * year) + 1, 1});
+    if (days > floor_divide(high, day)) return round;
+    if (days > floor_divide(low - 1, day)) round.times.push_back(days * day);
+  }
+}
+
+RoundTimes round_times(int64_t low, int64_t high, double least_step) {
+  static constexpr int64_t steps[] = {second,  2 * second, 5 * second, 10 * second, 15 * second, 30 * second,
+                                      minute,  2 * minute, 5 * minute, 10 * minute, 15 * minute, 30 * minute,
+                                      hour,    2 * hour,   3 * hour,   6 * hour,    12 * hour,   day,
+                                      2 * day, 3 * day,    7 * day,    14 * day};
+  if (least_step > 14 * day) return round_months(low, high, least_step / mean_month);
+  const int64_t step = least_step < second ? std::llround(round_step(std::max(1.0, least_step)))
+                                           : *std::lower_bound(std::begin(steps), std::end(steps), least_step);
+  const std::string_view pattern = step >= day      ? "%Y-%m-%d"
+                                   : step >= minute ? "%H:%M"
+                                   : step >= second ? "%H:%M:%S"
+                                   : step >= 1000   ? "%H:%M:%S.%L"
+                                                    : "%H:%M:%S.%f";
+  RoundTimes round = {{}, pattern, step < day};
+  const int64_t monday = 4 * day;
+  for (int64_t time = monday - floor_divide(monday - low, step) * step; time <= high; time += step)
+    round.times.push_back(time);
+  return round;
+}
+
+std::vector<Tick> time_ticks(double low, double high, int count, Quantity quantity,
+                             const std::optional<TickFormat>& format) {
+  const double first = std::clamp(low, -farthest_time, farthest_time),
+               last = std::clamp(high, -farthest_time, farthest_time);
+  const RoundTimes round = round_times(static_cast<int64_t>(first), static_cast<int64_t>(last),
+                                       std::max((last - first) / count, quantity == Quantity::Date ? 1.0 * day : 1.0));
+  std::vector<Tick> ticks;
+  std::string last_date;
+  for (const int64_t time : round.times) {
+    const std::string date = round.needs_date && !format ? time_text(time, "%Y-%m-%d") : "";
+    ticks.push_back({share_of(time, low, high), format ? format->write(time) : time_text(time, round.pattern),
+                     date == last_date ? "" : date});
+    last_date = date;
+  }
+  return ticks;
+}
+
 }  // namespace
 
-std::vector<Tick> number_ticks(double low, double high, int count) {
+std::optional<TickFormat> TickFormat::parse(std::string_view text, Quantity quantity) {
+  TickFormat format;
+  format.is_time_ = quantity == Quantity::Time || quantity == Quantity::Date;
+  format.before_ = text;
+  if (text.size() > longest_format) return std::nullopt;
+  const bool is_valid = format.is_time_ ? time_text(0, text) != text : format.read_number_format(text);
+  return is_valid ? std::optional(format) : std::nullopt;
+}
+
+bool TickFormat::read_number_format(std::string_view text) {
+  static const RE2 printf_style(R"(([^%]*)%(,?)\d*(?:\.(\d\d?))?([dfeg])(.*))"),
+      python_style(R"(([^{]*)\{x?:?(,?)(?:\.(\d\d?))?([dfeg%]?)\}(.*))"),
+      picture(R"(([^09#Z]*)([09#Z][09#Z,G]*)(?:[.D]([09#Z]*))?(EEEE)?([^09#Z]*))");
+  std::string whole, decimals, notation;
+  const auto matches = [&](const RE2& pattern) {
+    return RE2::FullMatch(std::string(text), pattern, &before_, &whole, &decimals, &notation, &after_);
+  };
+  if (matches(printf_style) || matches(python_style)) {
+    notation_ = notation.empty() ? 'g' : notation == "d" ? 'f' : notation[0];
+    decimals_ = notation == "d" ? 0 : decimals.empty() ? 6 : std::stoi(decimals);
+    RE2::GlobalReplace(&after_, "%%", "%");
+  } else if (matches(picture)) {
+    notation_ = notation.empty() ? 'f' : 'e';
+    decimals_ = decimals.size();
+  } else {
+    return false;
+  }
+  groups_digits_ = whole.find_first_of(",G") != std::string::npos;
+  return true;
+}
+
+std::string TickFormat::write_number(double number) const {
+  if (notation_ == 'e') return fmt::format("{:.{}e}", number, decimals_);
+  if (notation_ == 'g') return fmt::format("{:.{}g}", number, decimals_);
+  std::string text = fmt::format("{:.{}f}", notation_ == '%' ? 100 * number : number, decimals_);
+  for (size_t end = std::min(text.find('.'), text.size()); groups_digits_ && end > 3U + (number < 0);)
+    text.insert(end -= 3, ",");
+  return notation_ == '%' ? text + '%' : text;
+}
+
+std::string TickFormat::write(double value) const {
+  return is_time_ ? time_text(static_cast<int64_t>(value), before_) : before_ + write_number(value) + after_;
+}
+
+std::vector<Tick> round_ticks(double low, double high, int count, Quantity quantity,
+                              const std::optional<TickFormat>& format) {
+  if (quantity == Quantity::Time || quantity == Quantity::Date) return time_ticks(low, high, count, quantity, format);
+  const std::vector<double> numbers = round_numbers(low, high, count, quantity == Quantity::Whole);
   std::vector<Tick> ticks;
-  for (const double number : round_numbers(low, high, count))
-    ticks.push_back({share_of(number, low, high), number_text(number)});
+  ticks.reserve(numbers.size());
+  for (const double number : numbers)
+    ticks.push_back({share_of(number, low, high), format ? format->write(number) : tick_text(number, numbers)});
   return ticks;
 }
 

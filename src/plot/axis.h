@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "array/box.h"
@@ -11,10 +14,34 @@ namespace scidb::plot {
 struct Tick {
   double share;  // of the way along its axis
   std::string text;
+  std::string context = {};  // a second line, such as the date of a time
 };
 
-// About `count` round numbers from `low` to `high`.
-std::vector<Tick> number_ticks(double low, double high, int count);
+// Times and dates are in microseconds since 1970.
+enum class Quantity : uint8_t { Real, Whole, Time, Date };
+
+// How the user wants ticks written.
+class TickFormat {
+ public:
+  // For times, a picture such as `YYYY-MM-DD HH24:MI`, or strftime's `%Y-%m-%d`. For numbers, a picture such as
+  // `$9,999.99`, printf's `%.2f` or Python's `{x:,.2f}`, with any text around it.
+  static std::optional<TickFormat> parse(std::string_view text, Quantity quantity);
+  std::string write(double value) const;
+
+ private:
+  TickFormat() = default;
+  bool read_number_format(std::string_view text);
+  std::string write_number(double number) const;
+
+  bool is_time_ = false, groups_digits_ = false;
+  std::string before_, after_;  // a time's whole pattern comes before
+  char notation_ = 'f';
+  int decimals_ = 0;
+};
+
+// At most about `count` round values from `low` to `high`.
+std::vector<Tick> round_ticks(double low, double high, int count, Quantity quantity = Quantity::Real,
+                              const std::optional<TickFormat>& format = {});
 
 // Positions side by side, each as wide as the others.
 struct Axis {

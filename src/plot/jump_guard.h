@@ -2,12 +2,17 @@
 
 #include <png.h>
 
+#include <array>
 #include <csetjmp>
+#include <cstdio>
 #include <exception>
+
+// It needs <cstdio> first.
+#include <jpeglib.h>
 
 #include "array/error.h"
 
-namespace scidb::formats {
+namespace scidb::plot {
 
 // libpng and libjpeg report an error by a callback that must not return, and no exception may pass through them.
 class JumpGuard {
@@ -39,6 +44,12 @@ class JumpGuard {
   static void on_png_error(png_structp png, const char* cause) {
     static_cast<JumpGuard*>(png_get_error_ptr(png))->fail(cause);
   }
+  // The guard must be the client data.
+  static void on_jpeg_error(j_common_ptr jpeg) {
+    std::array<char, JMSG_LENGTH_MAX> cause = {};
+    jpeg->err->format_message(jpeg, cause.data());
+    static_cast<JumpGuard*>(jpeg->client_data)->fail(cause.data());
+  }
 
  private:
   const char* subject_;
@@ -46,4 +57,4 @@ class JumpGuard {
   std::exception_ptr failure_;
 };
 
-}  // namespace scidb::formats
+}  // namespace scidb::plot
