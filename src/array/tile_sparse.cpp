@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <numeric>
 
 #include "array/tile_ops.h"
@@ -118,19 +119,32 @@ std::vector<Column> concatenate_all(std::span<const Tile> tiles, std::vector<Col
   return whole;
 }
 
+// A bit for each of eight bytes, set if the byte is 0.
+uint64_t zero_bits(const uint8_t* bytes) {
+  constexpr uint64_t low_bits = 0x7f7f7f7f7f7f7f7f;
+  uint64_t word = 0;
+  std::memcpy(&word, bytes, sizeof word);
+  const uint64_t high_if_zero = ~(((word & low_bits) + low_bits) | word | low_bits);
+  return (high_if_zero >> 7) * 0x0102040810204080 >> 56;
+}
+
 }  // namespace
 
 bool suits_dense(const Box& box, double cells) { return volume(box) <= 8 * cells + 64; }
 
 Vector<Row> present_rows(const Tile& tile) {
-  Vector<Row> rows(tile.cell_count() + 1);
-  size_t count = 0;
-  const uint8_t* absent = tile.absent_bytes();
-  for (size_t row = 0; row < tile.size; ++row) {
-    rows[count] = static_cast<Row>(row);
-    count += !absent || !absent[row];
+  constexpr size_t block = 64;
+  Vector<Row> rows(tile.cell_count());
+  Row* next = rows.data();
+  size_t row = 0;
+  for (; tile.absent && row + block <= tile.size; row += block) {
+    uint64_t present = 0;
+    for (size_t byte = 0; byte < block; byte += 8) present |= zero_bits(tile.absent_bytes() + row + byte) << byte;
+    for (; present != 0; present &= present - 1) *next++ = static_cast<Row>(row + std::countr_zero(present));
   }
-  rows.pop_back();
+  for (; row < tile.size; ++row) {
+    if (!tile.is_absent(row)) *next++ = static_cast<Row>(row);
+  }
   return rows;
 }
 

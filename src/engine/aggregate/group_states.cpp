@@ -4,6 +4,7 @@
 #include <numeric>
 #include <optional>
 
+#include "array/simd.h"
 #include "array/tile_ops.h"
 #include "engine/aggregate/fold.h"
 #include "engine/expression/functions.h"
@@ -20,6 +21,13 @@ void for_each_block(const Stripe& stripe, const Visit& visit) {
     visit(group, first, count);
     first += count;
     end += stripe.block;
+  }
+}
+
+SCIDB_SIMD void divert(std::span<const Row> groups, const uint8_t* skip, Row spare, Row* __restrict targets) {
+  for (size_t row = 0; row < groups.size(); ++row) {
+    const Row group = groups[row];
+    targets[row] = skip[row] != 0 ? spare : group;
   }
 }
 
@@ -48,7 +56,12 @@ class FoldColumn {
   }
 
   void add(Values values, std::span<const Row> groups) const {
-    fold_->add_scattered(planes(), values, groups.data(), groups.size());
+    if (!values.skip) return fold_->add_scattered(planes(), values, groups.data(), groups.size());
+    // A branch on each skipped value would be mispredicted, so those go to the spare state past the last.
+    const Buffer targets = Buffer::allocate(groups.size(), sizeof(Row));
+    divert(groups, std::exchange(values.skip, nullptr), size_, targets.as<Row>());
+    fold_->clear(planes() + size_, 1);
+    fold_->add_scattered(planes(), values, targets.as<Row>(), groups.size());
   }
   void add(Values values, std::span<const Stripe> stripes) const {
     FoldStates line;

@@ -8,9 +8,18 @@
 
 namespace scidb {
 
+struct GroupingWays {
+  // No key is missing and the groups may come in any order, so integer keys need not be hashed.
+  bool on_grid = false;
+  // Each group gets its cells one after another in row-major order, and no states are merged.
+  bool in_order = false;
+  // If set, the cells of a group agree on this function of their first coordinate. Each such part is grouped alone.
+  int64_t (*part_of)(Coordinate) = nullptr;
+};
+
 // A row for each distinct key, with the key and then the aggregates. A key with a missing value forms no group.
-std::shared_ptr<RowSet> group_by_value(const NodePtr& input, const Expressions& keys,
-                                       std::vector<Aggregate> aggregates);
+std::shared_ptr<RowSet> group_by_value(const NodePtr& input, const Expressions& keys, std::vector<Aggregate> aggregates,
+                                       const GroupingWays& ways = {});
 
 // Aggregates cells at the positions that the int64 expressions give. The schema has the aggregates' results. A cell
 // with a missing position is left out, and one outside the schema is an error.

@@ -1,6 +1,7 @@
 #include "engine/collect/key_table.h"
 
 #include "array/calendar.h"
+#include "array/coded.h"
 #include "array/tile_ops.h"
 #include "engine/collect/ordering.h"
 
@@ -22,7 +23,7 @@ Vector<uint64_t> hashes_of(std::span<const Column> keys) {
       for (size_t row = 0; row < key.size; ++row) {
         const std::string_view text =
             key.is_missing(row) ? "" : identity_of(key.type, key.data<std::string_view>()[row]);
-        hashes[row] = scramble(hashes[row] + std::hash<std::string_view>()(text));
+        hashes[row] = scramble(hashes[row] + hash_text(text));
       }
     } else {
       const Column codes = order_codes(key);

@@ -1,3 +1,5 @@
+#include "engine/nodes/filter.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -148,15 +150,7 @@ class Filter : public StepNode {
   void produce(const Box& box, TileSink sink) const override {
     input().produce(box, [&](const Tile& whole) {
       for_each_piece(whole, 2 * piece_rows, [&](const Tile& piece) {
-        const Column truth = evaluator_.evaluate(piece);
-        const Buffer skip = either(piece.absent, truth.missing, piece.size);
-        Tile kept = piece;
-        kept.absent = Buffer::allocate(piece.size);
-        const auto [any_kept, any_dropped] =
-            mark_dropped(truth.data<uint8_t>(), skip.as<uint8_t>(), kept.absent_bytes(), piece.size);
-        if (!any_kept) return;
-        if (!any_dropped) return sink(piece);
-        sink(piece.is_sparse() ? select_rows(piece, present_rows(kept)) : kept);
+        if (const Tile kept = cells_where(piece, evaluator_.evaluate(piece)); kept.size > 0) sink(kept);
       });
     });
   }
@@ -178,6 +172,17 @@ class Filter : public StepNode {
 };
 
 }  // namespace
+
+Tile cells_where(const Tile& tile, const Column& truth) {
+  const Buffer skip = either(tile.absent, truth.missing, tile.size);
+  Tile kept = tile;
+  kept.absent = Buffer::allocate(tile.size);
+  const auto [any_kept, any_dropped] =
+      mark_dropped(truth.data<uint8_t>(), skip.as<uint8_t>(), kept.absent_bytes(), tile.size);
+  if (!any_kept) return {};
+  if (!any_dropped) return tile;
+  return tile.is_sparse() ? select_rows(tile, present_rows(kept)) : kept;
+}
 
 NodePtr make_between(NodePtr input, Box box) { return std::make_shared<Between>(std::move(input), std::move(box)); }
 

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/collect/batch_store.h"
+
+namespace scidb {
+
+// Numbers keys that are integers in narrow ranges by their places in a grid, which takes no hashing. No value is
+// missing.
+class KeyGrid {
+ public:
+  static bool takes(TypeId type) { return !is_bytes(type) && !is_floating(type) && type != TypeId::UInt64; }
+
+  // The count of places, which can be vast.
+  double size() const;
+  // A grid that also holds these keys, and has room for more on the sides where it had to grow. `absent` marks rows
+  // that do not count, and may be null; at least one must count.
+  KeyGrid widened(std::span<const Column> keys, const uint8_t* absent) const;
+  // Nothing if a row that counts lies outside. The others get any place.
+  std::optional<Column> places_of(std::span<const Column> keys, const uint8_t* absent) const;
+  Batch keys_at(std::span<const Row> places) const;
+
+ private:
+  struct Axis {
+    double length() const { return static_cast<double>(__int128{high} - low + 1); }
+
+    TypeId type;
+    int64_t low, high;
+  };
+
+  std::vector<Axis> axes_;
+};
+
+}  // namespace scidb
