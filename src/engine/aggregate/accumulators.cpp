@@ -161,37 +161,6 @@ class Extreme : public RowByRow<Extreme, Best> {
   bool greatest_;
 };
 
-// The value of that rank. Unlike std::nth_element over a long range, it can be cancelled.
-double select(std::span<double> values, size_t rank) {
-  constexpr size_t quick = 1 << 20;
-  while (values.size() > quick) {
-    std::array<double, 255> sample{};
-    for (size_t i = 0; i < sample.size(); ++i) sample[i] = values[mix_bits(i) % values.size()];
-    std::nth_element(sample.begin(), sample.begin() + sample.size() / 2, sample.end());
-    const double pivot = sample[sample.size() / 2];
-    const auto move_to_front = [](std::span<double> range, auto belongs) {
-      size_t front = 0;
-      for (size_t i = 0; i < range.size(); ++i) {
-        if (i % quick == 0) checkpoint();
-        std::swap(range[i], range[front]);
-        front += belongs(range[front]);
-      }
-      return front;
-    };
-    const size_t below = move_to_front(values, [=](double x) { return x < pivot; });
-    if (rank < below) {
-      values = values.first(below);
-      continue;
-    }
-    const size_t through = below + move_to_front(values.subspan(below), [=](double x) { return x == pivot; });
-    if (rank < through) return pivot;
-    values = values.subspan(through);
-    rank -= through;
-  }
-  std::nth_element(values.begin(), values.begin() + static_cast<ptrdiff_t>(rank), values.end());
-  return values[rank];
-}
-
 class Median : public RowByRow<Median, Vector<double>> {
  public:
   Median() : RowByRow(TypeId::Double) {}
@@ -207,7 +176,7 @@ class Median : public RowByRow<Median, Vector<double>> {
     if (values.empty()) return {};
     if (std::any_of(values.begin(), values.end(), [](double x) { return std::isnan(x); })) return Value::real(NAN);
     const size_t half = values.size() / 2;
-    const double upper = select(values, half);
+    const double upper = select_rank(values, half);
     if (values.size() % 2 == 1) return Value::real(upper);
     const double lower = *std::max_element(values.begin(), values.begin() + static_cast<ptrdiff_t>(half));
     return Value::real(lower == upper ? upper : lower / 2 + upper / 2);
@@ -392,6 +361,36 @@ class Pairs : public StateForEachGroup<Pairs<State>, State> {
 };
 
 }  // namespace
+
+double select_rank(std::span<double> values, size_t rank) {
+  constexpr size_t quick = 1 << 20;
+  while (values.size() > quick) {
+    std::array<double, 255> sample{};
+    for (size_t i = 0; i < sample.size(); ++i) sample[i] = values[mix_bits(i) % values.size()];
+    std::nth_element(sample.begin(), sample.begin() + sample.size() / 2, sample.end());
+    const double pivot = sample[sample.size() / 2];
+    const auto move_to_front = [](std::span<double> range, auto belongs) {
+      size_t front = 0;
+      for (size_t i = 0; i < range.size(); ++i) {
+        if (i % quick == 0) checkpoint();
+        std::swap(range[i], range[front]);
+        front += belongs(range[front]);
+      }
+      return front;
+    };
+    const size_t below = move_to_front(values, [=](double x) { return x < pivot; });
+    if (rank < below) {
+      values = values.first(below);
+      continue;
+    }
+    const size_t through = below + move_to_front(values.subspan(below), [=](double x) { return x == pivot; });
+    if (rank < through) return pivot;
+    values = values.subspan(through);
+    rank -= through;
+  }
+  std::nth_element(values.begin(), values.begin() + static_cast<ptrdiff_t>(rank), values.end());
+  return values[rank];
+}
 
 std::unique_ptr<Accumulator> make_extreme_accumulator(const Type& key, TypeId result, bool greatest) {
   return std::make_unique<Extreme>(key, result, greatest);

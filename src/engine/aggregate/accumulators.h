@@ -9,6 +9,10 @@
 
 namespace scidb {
 
+// The value of that rank, among values that are not NaN. Like std::nth_element it leaves the lesser ones before that
+// place and the greater ones after it, but it can be cancelled.
+double select_rank(std::span<double> values, size_t rank);
+
 // Each accumulator of this file is one: another server can make the same, and can send its states.
 class PortableAccumulator : public Accumulator {
  public:
