@@ -243,8 +243,10 @@ class CsvPlan {
       layout_.columns.emplace_back();
       if (is_padding(place)) continue;
       layout_.columns.back().attribute = schema_.attributes.size();
-      schema_.attributes.push_back(
-          {attribute_name(names_.empty() ? "" : names_[place], place), columns_[place].type()});
+      const std::string name = attribute_name(names_.empty() ? "" : names_[place], place);
+      const std::optional<TypeId> as_dates = columns_[place].serial_date_type(name);
+      schema_.attributes.push_back({name, as_dates && options_.serial_dates == true ? *as_dates : columns_[place].type()});
+      if (as_dates && !options_.serial_dates) warnings_.push_back(serial_date_warning(columns_[place], place, *file_));
       if (std::string warning = odd_word_warning(columns_[place], place, *file_); !warning.empty())
         warnings_.push_back(std::move(warning));
     }

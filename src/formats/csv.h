@@ -17,6 +17,7 @@ struct CsvOptions {
   std::optional<size_t> skip;  // records before the header
   std::optional<bool> decimal_comma;
   std::optional<bool> day_first;
+  std::optional<bool> serial_dates;
   std::string encoding;
   ImportOptions import;
 };

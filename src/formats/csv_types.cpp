@@ -100,6 +100,11 @@ void ColumnLooks::add(std::string_view field, uint64_t offset) {
   if (counts_[static_cast<size_t>(look)]++ == 0)
     examples_[static_cast<size_t>(look)] = {std::string(field.substr(0, 100)), offset};
   if (look >= Date) has_time_of_day_ |= field.find(':') != std::string_view::npos;
+  if (look != Missing && whole_parts_.high != max_coordinate) {
+    int64_t whole = max_coordinate;
+    if (look == Integer || look == Point || look == Comma) std::from_chars(field.begin(), field.end(), whole);
+    whole_parts_ = {std::min(whole_parts_.low, whole), std::max(whole_parts_.high, whole)};
+  }
   ++total_;
 }
 
@@ -110,6 +115,7 @@ void ColumnLooks::merge(const ColumnLooks& other) {
   }
   total_ += other.total_;
   has_time_of_day_ |= other.has_time_of_day_;
+  whole_parts_ = {std::min(whole_parts_.low, other.whole_parts_.low), std::max(whole_parts_.high, other.whole_parts_.high)};
 }
 
 size_t ColumnLooks::count(std::initializer_list<Look> looks) const {
@@ -138,6 +144,15 @@ TypeId ColumnLooks::type() const {
   return only({Zoned, Date}) ? TypeId::DateTimeTz : TypeId::String;
 }
 
+std::optional<TypeId> ColumnLooks::serial_date_type(std::string_view header) const {
+  static const RE2 names_a_time(R"((?i)date|datum|day|time|when|fecha|born|birth|(^|[_ ])(start|end)($|[_ ])|[_ ](at|on)$)");
+  constexpr Range years_1930_to_2099{10'959, 73'050}, years_2000_to_2039{36'526, 51'135};
+  const Range likely =
+      RE2::PartialMatch({header.data(), header.size()}, names_a_time) ? years_1930_to_2099 : years_2000_to_2039;
+  if (filled() == 0 || !likely.contains(whole_parts_.low) || !likely.contains(whole_parts_.high)) return std::nullopt;
+  return only({Integer}) ? TypeId::Date : TypeId::DateTime;
+}
+
 Spelling spelling_of(const ColumnLooks& column, size_t place, TypeId type, const CsvOptions& options,
                      const InputFile& file) {
   const auto refuse = [&](std::initializer_list<Look> looks, std::string_view cause, std::string hint) {
@@ -153,6 +168,11 @@ Spelling spelling_of(const ColumnLooks& column, size_t place, TypeId type, const
              "Give decimal: ',' for a decimal comma. Thousands separators must be removed.");
     }
   } else if (type == TypeId::Date || type == TypeId::DateTime || type == TypeId::DateTimeTz) {
+    spelling.serial_dates = options.serial_dates.value_or(false);
+    spelling.decimal_comma = spelling.serial_dates && column.count({Comma}) > 0;
+    if (!spelling.serial_dates && column.serial_date_type("date")) {
+      refuse({Integer, Point, Comma}, "is a number, not a date", "Give serial_dates: true for a spreadsheet's dates.");
+    }
     refuse({ShortYear}, "has a year of two digits",
            "Write dates as 2024-02-01, or give a schema that reads them as strings.");
     spelling.day_first = options.day_first.value_or(column.count({DayFirst}) > column.count({MonthFirst}));
@@ -168,6 +188,11 @@ std::string odd_word_warning(const ColumnLooks& column, size_t place, const Inpu
   if (words == 0 || 2 * words > column.filled()) return {};
   return located(file, place, column.example({Word}),
                  "is not a number or a time as most of its column is, so all are read as strings");
+}
+
+std::string serial_date_warning(const ColumnLooks& column, size_t place, const InputFile& file) {
+  return located(file, place, column.example({Integer, Point, Comma}),
+                 "may be a spreadsheet's date, but is read as a number; give serial_dates: true or false");
 }
 
 }  // namespace scidb::formats

@@ -45,6 +45,8 @@ class ColumnLooks {
   bool only(std::initializer_list<Look> looks) const { return filled() > 0 && count(looks) == filled(); }
   // String unless all fields are of one kind.
   TypeId type() const;
+  // The type of time that the numbers would be, if they look like a spreadsheet's dates under this header.
+  std::optional<TypeId> serial_date_type(std::string_view header) const;
 
   struct Example {
     std::string text;
@@ -58,6 +60,7 @@ class ColumnLooks {
   std::array<Example, look_count> examples_;
   size_t total_ = 0;
   bool has_time_of_day_ = false;
+  Range whole_parts_ = {max_coordinate, min_coordinate};  // of the numbers; any other field counts as huge
 };
 
 // How to read the column as this type. Refuses to guess, with an error that names the line.
@@ -65,5 +68,6 @@ Spelling spelling_of(const ColumnLooks& column, size_t place, TypeId type, const
                      const InputFile& file);
 // A warning for a column that a few words keep from being numbers or times, or an empty string.
 std::string odd_word_warning(const ColumnLooks& column, size_t place, const InputFile& file);
+std::string serial_date_warning(const ColumnLooks& column, size_t place, const InputFile& file);
 
 }  // namespace scidb::formats

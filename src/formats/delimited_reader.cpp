@@ -1,8 +1,10 @@
 #include "formats/delimited_reader.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
+#include "array/calendar.h"
 #include "array/text.h"
 #include "formats/import.h"
 
@@ -164,6 +166,16 @@ bool is_missing_word(std::string_view text) {
   return text.empty() || std::find(std::begin(words), std::end(words), text) != std::end(words);
 }
 
+std::optional<int64_t> serial_date(std::string_view text, bool decimal_comma) {
+  // Before day 61, spreadsheets disagree on whether 1900 was a leap year.
+  constexpr double first_day = 61, end_day = 2'958'466, day_of_1970 = 25'569, milliseconds_per_day = 86'400'000;
+  std::string storage;
+  const std::optional<Value> days =
+      parse_value(TypeId::Double, respell(text, TypeId::Double, {.decimal_comma = decimal_comma}, storage));
+  if (!days || !(days->as<double>() >= first_day && days->as<double>() < end_day)) return std::nullopt;
+  return std::llround((days->as<double>() - day_of_1970) * milliseconds_per_day) * 1000;
+}
+
 std::string_view respell(std::string_view text, TypeId type, Spelling spelling, std::string& storage) {
   text = trim(text);
   if (type == TypeId::Bool) return storage = to_lower(text);
@@ -173,6 +185,10 @@ std::string_view respell(std::string_view text, TypeId type, Spelling spelling, 
     storage = text;
     for (char& character : storage) character = character == ',' ? '.' : character == '.' ? ',' : character;
     return storage;
+  }
+  if (const auto time = spelling.serial_dates ? serial_date(text, spelling.decimal_comma) : std::nullopt) {
+    storage = format_datetime(*time);
+    return type == TypeId::Date && *time % microseconds_per_day == 0 ? std::string_view(storage).substr(0, 10) : storage;
   }
   // parse_value takes month/day/year, day.month.year and day-Mon-year.
   const size_t first = text.find_first_not_of("0123456789");

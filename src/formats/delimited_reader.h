@@ -14,6 +14,7 @@ namespace scidb::formats {
 struct Spelling {
   bool decimal_comma = false;
   bool day_first = false;  // in 01/02/2024
+  bool serial_dates = false;  // a spreadsheet's count of days
 };
 
 struct DelimitedColumn {
@@ -34,6 +35,8 @@ struct DelimitedLayout {
 void check_utf8(const InputFile& file, const TextBlock& block);
 // Words such as NA that stand for a missing number or time in a foreign file.
 bool is_missing_word(std::string_view text);
+// The time that a spreadsheet means by a number, in microseconds since 1970, if it is from March 1900 to the year 9999.
+std::optional<int64_t> serial_date(std::string_view text, bool decimal_comma);
 // The text as parse_value reads it. May use `storage`.
 std::string_view respell(std::string_view text, TypeId type, Spelling spelling, std::string& storage);
 

@@ -143,6 +143,23 @@ def test_read_csv_does_not_guess(db, file, cause, option, value):
     assert rows(db, f"read_csv($1, {option})", file)[0][-1] == value
 
 
+def test_read_csv_tells_of_a_spreadsheets_dates(db):
+    file = b"n;shipped;birthday\n1;45322,75;25569\n2;45323;\n"
+    warnings = []
+    db.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
+    assert rows(db, "read_csv($1, serial_dates: true)", file) == [
+        (0, 1, datetime(2024, 1, 31, 18), date(1970, 1, 1)),
+        (1, 2, datetime(2024, 2, 1), None),
+    ]
+    assert rows(db, "read_csv($1, serial_dates: false)", file)[0] == (0, 1, 45322.75, 25569)
+    assert rows(db, "read_csv($1, <d:date>, serial_dates: true)", b"d\n61\n") == [(0, date(1900, 3, 1))]
+    assert not warnings
+    assert rows(db, "read_csv($1)", file)[0] == (0, 1, 45322.75, 25569)
+    assert 'line 2, column 2: "45322,75" may be a spreadsheet' in warnings[0]
+    assert 'column 3: "25569" may be a spreadsheet' in warnings[1]
+    assert "is a number, not a date" in str(refusal(db, "read_csv($1, <d:date>)", b"d\n45322\n"))
+
+
 def test_read_csv_types(db):
     file = b"007,TRUE,1e3,99999999999999999999,2024-01-02T03:04:05,NA\n1,false,2,1,2024-01-03,\n"
     assert rows(db, "read_csv($1)", file)[0] == (

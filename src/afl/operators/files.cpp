@@ -99,6 +99,7 @@ NodePtr bind_read_csv(Call& call) {
   if (call.more()) options.schema = call.schema();
   options.header = flag_keyword(call, "header");
   options.day_first = flag_keyword(call, "day_first");
+  options.serial_dates = flag_keyword(call, "serial_dates");
   options.import = import_options(call, call.keyword("max_errors"));
   if (const Syntax* encoding = call.keyword("encoding")) options.encoding = text_of(call, *encoding, "the encoding");
   if (const Syntax* skip = call.keyword("skip")) {
@@ -302,7 +303,7 @@ const Registration read_csv({
     .name = "read_csv",
     .family = "files",
     .signature = "read_csv(file [, schema, header: bool, delimiter: 'c', skip: n, decimal: 'c', day_first: bool, "
-                 "encoding: 'name', max_errors: n])",
+                 "serial_dates: bool, encoding: 'name', max_errors: n])",
     .summary = "Reads the columns of a CSV file as attributes over dimension i. The header, the delimiter and the "
                "types are inferred unless given. A file that could be read in two ways is an error.",
     .example = "save(build(<v:double>[x=1:2], x / 4.0), '/tmp/table.csv', -2, 'csv+:l'); read_csv('/tmp/table.csv')",
