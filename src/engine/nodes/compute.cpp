@@ -15,7 +15,7 @@ class Compute : public StepNode {
   void produce(const Box& box, TileSink sink) const override {
     input().produce(box, [&](const Tile& whole) {
       if (only_passes_on_) return sink(computed(whole));
-      for_each_piece(compacted(whole), piece_rows, [&](const Tile& piece) { sink(computed(piece)); });
+      for_each_piece(compacted(whole), 2 * piece_rows, [&](const Tile& piece) { sink(computed(piece)); });
     });
   }
 

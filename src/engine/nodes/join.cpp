@@ -184,7 +184,7 @@ class Join : public StepNode {
     // Pieces that differ only along a broadcast axis share one copy of the right side.
     AxisOffsets last_offsets;
     Tile theirs;
-    for_each_piece(crop(tile, shared), piece_rows, [&](const Tile& piece) {
+    for_each_piece(crop(tile, shared), 2 * piece_rows, [&](const Tile& piece) {
       checkpoint();
       Box box = piece.box;
       AxisOffsets offsets;
