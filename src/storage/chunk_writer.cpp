@@ -37,10 +37,10 @@ struct Task {
 };
 
 // Fewer cells for an array of very many attributes.
-double cells_per_chunk(const Schema& schema) {
+double cells_per_chunk(const Schema& schema, double wanted = chunk_cells) {
   size_t width = 1;
   for (const Attribute& attribute : schema.attributes) width += width_of(attribute.type.id);
-  return std::min(chunk_cells, static_cast<double>(std::bit_floor(largest_chunk_bytes / width)));
+  return std::min(wanted, static_cast<double>(std::bit_floor(largest_chunk_bytes / width)));
 }
 
 Box declared_box(const Schema& schema) {
@@ -64,10 +64,19 @@ bool is_dense(const Region& region) {
   return region.cells >= fewest_dense_cells && suits_dense(region.box, region.cells);
 }
 
+// A large grid of numbers is scanned so fast that the microseconds for each chunk count, and can spare the tasks.
+double wanted_cells(const Schema& schema, const Region& first) {
+  constexpr double enough_chunks = 32;
+  const bool has_text = std::any_of(schema.attributes.begin(), schema.attributes.end(),
+                                    [](const Attribute& attribute) { return is_bytes(attribute.type.id); });
+  if (schema.rank() == 1 || has_text || !is_dense(first)) return chunk_cells;
+  return std::clamp(volume(first.box) / enough_chunks, chunk_cells, 4 * chunk_cells);
+}
+
 // Even over the declared box, so that arrays of one shape share a grid. But where the first cells are a wide, thin slab
 // of that box, the chunks are made thinner.
 std::vector<int64_t> choose_edge_bits(const Schema& schema, const Region& first) {
-  const double cells = cells_per_chunk(schema);
+  const double cells = cells_per_chunk(schema, wanted_cells(schema, first));
   Box shape = declared_box(schema);
   std::vector<int64_t> edges = balanced_edges(shape, cells);
   while (is_dense(first)) {
