@@ -245,7 +245,8 @@ class CsvPlan {
       layout_.columns.back().attribute = schema_.attributes.size();
       const std::string name = attribute_name(names_.empty() ? "" : names_[place], place);
       const std::optional<TypeId> as_dates = columns_[place].serial_date_type(name);
-      schema_.attributes.push_back({name, as_dates && options_.serial_dates == true ? *as_dates : columns_[place].type()});
+      schema_.attributes.push_back(
+          {name, as_dates && options_.serial_dates == true ? *as_dates : columns_[place].type()});
       if (as_dates && !options_.serial_dates) warnings_.push_back(serial_date_warning(columns_[place], place, *file_));
       if (std::string warning = odd_word_warning(columns_[place], place, *file_); !warning.empty())
         warnings_.push_back(std::move(warning));

@@ -115,7 +115,8 @@ void ColumnLooks::merge(const ColumnLooks& other) {
   }
   total_ += other.total_;
   has_time_of_day_ |= other.has_time_of_day_;
-  whole_parts_ = {std::min(whole_parts_.low, other.whole_parts_.low), std::max(whole_parts_.high, other.whole_parts_.high)};
+  whole_parts_ = {std::min(whole_parts_.low, other.whole_parts_.low),
+                  std::max(whole_parts_.high, other.whole_parts_.high)};
 }
 
 size_t ColumnLooks::count(std::initializer_list<Look> looks) const {
@@ -145,7 +146,8 @@ TypeId ColumnLooks::type() const {
 }
 
 std::optional<TypeId> ColumnLooks::serial_date_type(std::string_view header) const {
-  static const RE2 names_a_time(R"((?i)date|datum|day|time|when|fecha|born|birth|(^|[_ ])(start|end)($|[_ ])|[_ ](at|on)$)");
+  static const RE2 names_a_time(
+      R"((?i)date|datum|day|time|when|fecha|born|birth|(^|[_ ])(start|end)($|[_ ])|[_ ](at|on)$)");
   constexpr Range years_1930_to_2099{10'959, 73'050}, years_2000_to_2039{36'526, 51'135};
   const Range likely =
       RE2::PartialMatch({header.data(), header.size()}, names_a_time) ? years_1930_to_2099 : years_2000_to_2039;

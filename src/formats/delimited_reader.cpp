@@ -188,7 +188,8 @@ std::string_view respell(std::string_view text, TypeId type, Spelling spelling, 
   }
   if (const auto time = spelling.serial_dates ? serial_date(text, spelling.decimal_comma) : std::nullopt) {
     storage = format_datetime(*time);
-    return type == TypeId::Date && *time % microseconds_per_day == 0 ? std::string_view(storage).substr(0, 10) : storage;
+    return type == TypeId::Date && *time % microseconds_per_day == 0 ? std::string_view(storage).substr(0, 10)
+                                                                     : storage;
   }
   // parse_value takes month/day/year, day.month.year and day-Mon-year.
   const size_t first = text.find_first_not_of("0123456789");

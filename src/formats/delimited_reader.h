@@ -13,7 +13,7 @@ namespace scidb::formats {
 // How people and spreadsheets write values, beyond what SciDB's own files hold.
 struct Spelling {
   bool decimal_comma = false;
-  bool day_first = false;  // in 01/02/2024
+  bool day_first = false;     // in 01/02/2024
   bool serial_dates = false;  // a spreadsheet's count of days
 };
 

@@ -76,6 +76,30 @@ TEST(EngineProperty, Window) {
   });
 }
 
+// Too large for the plain reference, so the transposed array is the reference: there the long reach lies on the last
+// axis, whose path the other tests check.
+TEST(EngineProperty, TallWindowsOnWideArrays) {
+  for_seeds(12, [](uint64_t seed) {
+    TestEngine engine(seed);
+    const int64_t before = engine.random.one_of<int64_t>({0, 40, 97, 500}), after = engine.random.between(70, 130);
+    const std::string grid = fmt::format(
+        "filter(build(<v:double null>[x=-7:{}, y=0:{}], iif(x * y % {} = 3, null, (x * 7919 + y * 104729) % 1009)), "
+        "{})",
+        engine.random.between(150, 400), engine.random.between(950, 1100), engine.random.one_of({1, 17}),
+        engine.random.one_of<std::string>({"true", "(x + y) % 5 > 0", "x < 20 or x > 140"}));
+    const auto window = [](const std::string& input, const std::string& reach, char name) {
+      return fmt::format("window({0}, {1}, sum(v) as {2}0, max(v) as {2}1, count(v) as {2}2, var(v) as {2}3)", input,
+                         reach, name);
+    };
+    const std::string tall = window(grid, fmt::format("{}, {}, 1, 2", before, after), 'a');
+    const std::string wide = window("transpose(" + grid + ")", fmt::format("1, 2, {}, {}", before, after), 'b');
+    EXPECT_EQ(engine.values(fmt::format("aggregate(filter(join({}, transpose({})), a0 = b0 and a2 = b2 and "
+                                        "(a2 < 2 or (a1 = b1 and abs(a3 - b3) <= 1e-9 * b3))), count(*))",
+                                        tall, wide)),
+              engine.values("aggregate(" + grid + ", count(*))"));
+  });
+}
+
 TEST(EngineProperty, WindowOfEveryWidthOnALongArray) {
   TestEngine engine(1);
   for (int64_t before = 0; before < 140; ++before) {

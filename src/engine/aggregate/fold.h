@@ -47,6 +47,7 @@ class Fold {
   // The same for any number of parts, in one pass.
   void (*combine_all)(Planes out, std::span<const Planes> parts, size_t size);
   // Running states within blocks of `block` states that lie `step` apart, from each block's end and from its start.
+  // The step is a multiple of 4, and divides the size.
   void (*scan_blocks)(Planes suffixes, Planes prefixes, Planes states, size_t size, size_t block, size_t step);
   // Running states along the middle of [outer][length][inner], continuing from the [outer][inner] states `before`.
   // `out` may be `states`.

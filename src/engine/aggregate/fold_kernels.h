@@ -19,7 +19,7 @@ namespace scidb::folding {
 
 // The same on every CPU, so that sums round alike.
 inline constexpr size_t lanes = 4;
-inline constexpr size_t cache_line = 64;
+inline constexpr size_t cache_line = 64, page = 4096;
 
 template <class T>
 struct VectorType {
@@ -119,12 +119,12 @@ struct Kernels {
                                      size_t step) {
     for (size_t start = 0; start < size; start += block * step) {
       const size_t length = std::min(block * step, size - start);
-      for (size_t lane = start; lane < start + step; ++lane) {
-        State<Lane> prefix = identity<Lane>();
-        State<Lane> suffix = prefix;
+      for (size_t lane = start; lane < start + step; lane += lanes) {
+        State<Vector> prefix = identity<Vector>();
+        State<Vector> suffix = prefix;
         for (size_t up = lane, down = lane + length - step; up < start + length; up += step, down -= step) {
-          store(prefixes, up, prefix = Rule::combine(prefix, load<Lane>(states, up)));
-          store(suffixes, down, suffix = Rule::combine(suffix, load<Lane>(states, down)));
+          store(prefixes, up, prefix = Rule::combine(prefix, load<Vector>(states, up)));
+          store(suffixes, down, suffix = Rule::combine(suffix, load<Vector>(states, down)));
         }
       }
     }
@@ -299,11 +299,12 @@ struct Kernels {
 
     template <bool masked>
     static void sweep(Planes states, const Values& values, size_t width, size_t rows, size_t stride) {
+      const bool are_short = stride == width && stride * sizeof(Input) < page;
       size_t i = 0;
       for (; i + ways * lanes <= width; i += ways * lanes) {
-        // The hardware does not follow so many rows at once, so the next ones are asked for in memory's own order.
+        // The hardware does not follow rows that share a page, so the next ones are asked for in memory's own order.
         const auto next = reinterpret_cast<uintptr_t>(values.data) + rows * (stride + i) * sizeof(Input);
-        for (size_t at = 0; stride == width && at < rows * ways * lanes * sizeof(Input); at += cache_line) {
+        for (size_t at = 0; are_short && at < rows * ways * lanes * sizeof(Input); at += cache_line) {
           __builtin_prefetch(reinterpret_cast<void*>(next + at), 0, 2);
         }
         add_down<masked, Vector, ways>(states, values, i, rows, stride);

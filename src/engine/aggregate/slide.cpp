@@ -9,12 +9,21 @@
 namespace scidb {
 namespace {
 
-// Lines this long are worth a SIMD call each.
-constexpr size_t long_line = 32;
-// Up to this many parts, combining them in SIMD is faster than a scalar scan.
-constexpr size_t most_parts = 20;
+// Up to this many parts, combining them in SIMD is faster than a scan.
+constexpr size_t most_parts = 16;
+// A scan runs over short windows of this width, which fill the lanes of a vector.
+constexpr size_t scanned_block = 4;
 // Up to this width, a window's lines are combined outright.
 constexpr size_t narrow_width = 4;
+
+bool are_states(const Fold& fold, const Values& values) { return fold.state_is_value && !values.skip; }
+
+// The values' states, which are made in `room` unless the values can serve.
+Planes lifted(const Fold& fold, const Values& values, size_t size, Planes room) {
+  if (are_states(fold, values)) return {reinterpret_cast<double*>(const_cast<char*>(values.data)), 0};
+  fold.lift(room, values, size);
+  return room;
+}
 
 // Van Herk and Gil-Werman: cut the axis into blocks of the window's width. Every window is then the end of one block
 // and the start of the next.
@@ -101,33 +110,39 @@ void slide_flat(const Fold& fold, Planes in, Planes out, size_t outer, SlideAxis
   FoldStates padded;
   if (axis.lead != 0 || axis.inputs * inner != pitch) {
     padded = FoldStates(fold, size);
-    fold.clear(padded.planes(), size);
+    const size_t first = axis.lead * inner, length = axis.inputs * inner;
     for (size_t o = 0; o < outer; ++o) {
-      copy_states(fold, padded.planes() + (o * pitch + axis.lead * inner), in + o * axis.inputs * inner,
-                  axis.inputs * inner);
+      const Planes line = padded.planes() + o * pitch;
+      fold.clear(line, first);
+      copy_states(fold, line + first, in + o * length, length);
+      fold.clear(line + (first + length), pitch - first - length);
     }
     in = padded.planes();
   }
 
-  FoldStates a, b;
-  Parts parts;
-  if (const size_t block = best_block(axis.width); block == 1) {
-    parts.add(in, axis.width, inner);
-  } else if (block > 1) {
-    a = FoldStates(fold, size);
+  const size_t best = best_block(axis.width), block = best > 0 ? best : scanned_block;
+  const size_t step = block * inner, blocks = axis.width / block;
+  Stage shorts(in), suffixes, prefixes;
+  if (block > 1) {
+    shorts = Stage(fold, size);
     Parts singles;
     singles.add(in, block, inner);
-    singles.combine(fold, a.planes(), size - (block - 1) * inner);
-    parts.add(a.planes(), axis.width / block, block * inner);
-    parts.add(in + axis.width / block * block * inner, axis.width % block, inner);
-  } else {
-    // With blocks one shorter than the window, every window has a part in each of two.
-    a = FoldStates(fold, size);
-    b = FoldStates(fold, size);
-    fold.scan_blocks(a.planes(), b.planes(), in, size, axis.width - 1, inner);
-    parts.add(a.planes());
-    parts.add(b.planes() + (axis.width - 1) * inner);
+    singles.combine(fold, shorts.planes, size - step + inner);
   }
+  Parts parts;
+  if (best > 0) {
+    parts.add(shorts.planes, blocks, step);
+  } else {
+    // With runs one shorter than the window, every window has a part in each of two.
+    const size_t scanned = size / step * step;
+    fold.clear(shorts.planes + (size - step + inner), step - inner);
+    suffixes = Stage(fold, scanned);
+    prefixes = Stage(fold, scanned);
+    fold.scan_blocks(suffixes.planes, prefixes.planes, shorts.planes, scanned, blocks - 1, step);
+    parts.add(suffixes.planes);
+    parts.add(prefixes.planes + (blocks - 1) * step);
+  }
+  parts.add(in + blocks * step, axis.width % block, inner);
   const size_t length = axis.outputs * inner;
   for (size_t o = 0; o < outer; ++o, parts.advance(pitch)) parts.combine(fold, out + o * length, length);
 }
@@ -157,22 +172,49 @@ Stage slide(const Fold& fold, Stage stage, size_t outer, SlideAxis axis, size_t 
 }
 
 Stage slide_values(const Fold& fold, Values values, SlideAxis axis, size_t inner) {
-  if (fold.state_is_value && !values.skip) {
-    return slide(fold, Stage({reinterpret_cast<double*>(const_cast<char*>(values.data)), 0}), 1, axis, inner);
-  }
   if (inner < long_line || axis.width <= narrow_width) {
-    Stage lifted(fold, axis.inputs * inner);
-    fold.lift(lifted.planes, values, axis.inputs * inner);
-    return slide(fold, std::move(lifted), 1, axis, inner);
+    Stage all = are_states(fold, values) ? Stage() : Stage(fold, axis.inputs * inner);
+    all.planes = lifted(fold, values, axis.inputs * inner, all.planes);
+    return slide(fold, std::move(all), 1, axis, inner);
   }
   // Lifting a line each time it is needed is cheaper than keeping all their states.
-  const auto line = [&](size_t i, Planes room) {
-    fold.lift(room, values + i * inner, inner);
-    return room;
-  };
+  const auto line = [&](size_t i, Planes room) { return lifted(fold, values + i * inner, inner, room); };
   Stage result(fold, axis.outputs * inner);
   slide_lines(fold, line, result.planes, axis, inner, FoldStates(fold, 2 * inner).planes());
   return result;
+}
+
+TallSlide::TallSlide(const Fold& fold, size_t pieces, size_t inner)
+    : fold_(&fold), pieces_(pieces), inner_(inner), totals_(fold, (pieces + 2) * inner) {
+  fold.clear(total(pieces), 2 * inner);
+}
+
+// To slide_lines, all that lies between the two pieces is one line.
+Stage TallSlide::windows(const std::optional<Values>& leaving, const std::optional<Values>& entering,
+                         size_t lines) const {
+  const auto line = [&](size_t i, Planes room) {
+    if (i == lines) {
+      fold_->combine(room, total(piece_ + 1), total(pieces_ + 1), inner_);
+      return room;
+    }
+    const std::optional<Values>& values = i < lines ? leaving : entering;
+    return values ? lifted(*fold_, *values + i % (lines + 1) * inner_, inner_, room) : total(pieces_);
+  };
+  Stage result(*fold_, lines * inner_);
+  slide_lines(*fold_, line, result.planes, {2 * lines + 1, lines, lines + 2, 0}, inner_,
+              FoldStates(*fold_, 2 * inner_).planes());
+  return result;
+}
+
+void TallSlide::enter(const std::optional<Values>& entering, size_t lines) {
+  const Planes own = total(piece_), entered = total(pieces_ + 1);
+  fold_->clear(own, inner_);
+  if (entering) fold_->add_rows(own, *entering, inner_, lines, inner_);
+  fold_->combine(entered, entered, own, inner_);
+  if (++piece_ == pieces_) {
+    while (--piece_ > 0) fold_->combine(total(piece_ - 1), total(piece_ - 1), total(piece_), inner_);
+    fold_->clear(entered, inner_);
+  }
 }
 
 }  // namespace scidb
