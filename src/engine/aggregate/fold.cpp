@@ -77,7 +77,12 @@ struct Moments : Rule<Moments, double, 4> {
   template <class V>
   static State<V> add(State<V> state, V x) {
     const V deviation = x - state[Origin];
-    return {state[Count] + 1, state[Origin], state[First] + deviation, state[Second] + deviation * deviation};
+    return {state[Count], state[Origin], state[First] + deviation, state[Second] + deviation * deviation};
+  }
+  template <class V>
+  static State<V> count(State<V> state, size_t values) {
+    state[Count] += static_cast<double>(static_cast<int64_t>(values));
+    return state;
   }
   template <class V>
   static State<V> moved_to(State<V> state, V origin) {

@@ -1,7 +1,7 @@
 // The kernels of a Fold, made from a rule. A rule is written once for single numbers and for SIMD vectors:
 //   Lane, planes, identity     the state
 //   lift(x), combine(a, b)     the monoid
-//   add(state, x)              a faster combine(state, lift(x)), after prime(state, x)
+//   add(state, x)              a faster combine(state, lift(x)), after prime(state, x) and before count(state, n)
 //   settle(state)              the same state, put where further additions lose least
 #pragma once
 
@@ -233,8 +233,17 @@ struct Kernels {
         // Masking the value and not the result keeps the test out of the chain of dependent steps.
         return Rule::combine(state, where_kept(values, i, Rule::lift(x), identity<V>()));
       } else {
-        return where_kept(values, i, Rule::add(Rule::prime(state, x), x), state);
+        return where_kept(values, i, add_one(state, x), state);
       }
+    }
+    template <class V>
+    static State<V> add_one(const State<V>& state, V x) {
+      return Rule::count(Rule::add(Rule::prime(state, x), x), 1);
+    }
+    // Without a mask, what `add` took is counted once at the end.
+    template <bool masked, class V>
+    static State<V> counted(const State<V>& state, size_t values) {
+      return masked ? state : Rule::count(state, values);
     }
 
     SCIDB_SIMD static void lift(Planes states, Values values, size_t size) {
@@ -262,10 +271,12 @@ struct Kernels {
           }
         }
 #pragma GCC unroll 4
+        for (size_t w = 0; w < ways; ++w) states[w] = counted<masked>(states[w], i / (ways * lanes));
+#pragma GCC unroll 4
         for (size_t w = 1; w < ways; ++w) states[0] = Rule::combine(states[0], states[w]);
         total = narrow(states[0]);
       }
-      for (; i < size; ++i) total = add<masked>(Rule::prime(total, value<Lane>(values, i)), values, i);
+      for (; i < size; ++i) total = counted<masked>(add<masked>(Rule::prime(total, value<Lane>(values, i)), values, i), 1);
       return total;
     }
 
@@ -284,7 +295,7 @@ struct Kernels {
 
     // Adds rows to `count` neighbouring vectors, or single lanes, of states.
     template <bool masked, class V, size_t count>
-    static void add_down(Planes states, const Values& values, size_t i, size_t rows, size_t stride) {
+    static void add_down(Planes states, const Values& values, size_t i, size_t rows, size_t stride, bool settles) {
       std::array<State<V>, count> state;
 #pragma GCC unroll 4
       for (size_t w = 0; w < count; ++w)
@@ -294,11 +305,14 @@ struct Kernels {
         for (size_t w = 0; w < count; ++w) state[w] = add<masked>(state[w], values, at + w * lanes);
       }
 #pragma GCC unroll 4
-      for (size_t w = 0; w < count; ++w) store(states, i + w * lanes, Rule::settle(state[w]));
+      for (size_t w = 0; w < count; ++w) {
+        state[w] = counted<masked>(state[w], rows);
+        store(states, i + w * lanes, settles ? Rule::settle(state[w]) : state[w]);
+      }
     }
 
     template <bool masked>
-    static void sweep(Planes states, const Values& values, size_t width, size_t rows, size_t stride) {
+    static void sweep(Planes states, const Values& values, size_t width, size_t rows, size_t stride, bool settles) {
       const bool are_short = stride == width && stride * sizeof(Input) < page;
       size_t i = 0;
       for (; i + ways * lanes <= width; i += ways * lanes) {
@@ -307,9 +321,9 @@ struct Kernels {
         for (size_t at = 0; are_short && at < rows * ways * lanes * sizeof(Input); at += cache_line) {
           __builtin_prefetch(reinterpret_cast<void*>(next + at), 0, 2);
         }
-        add_down<masked, Vector, ways>(states, values, i, rows, stride);
+        add_down<masked, Vector, ways>(states, values, i, rows, stride, settles);
       }
-      for (; i < width; ++i) add_down<masked, Lane, 1>(states, values, i, rows, stride);
+      for (; i < width; ++i) add_down<masked, Lane, 1>(states, values, i, rows, stride, settles);
     }
 
     SCIDB_SIMD static void add_rows(Planes states, Values values, size_t width, size_t rows, size_t stride) {
@@ -318,8 +332,9 @@ struct Kernels {
       for (size_t row = 0; row < rows; row += band) {
         const Values first = values + row * stride;
         const size_t count = std::min(band, rows - row);
-        values.skip ? sweep<true>(states, first, width, count, stride)
-                    : sweep<false>(states, first, width, count, stride);
+        const bool settles = row % (8 * band) == 0 || row + band >= rows;
+        values.skip ? sweep<true>(states, first, width, count, stride, settles)
+                    : sweep<false>(states, first, width, count, stride, settles);
       }
     }
 
@@ -332,7 +347,7 @@ struct Kernels {
         }
         if (groups[i] == no_row || (values.skip && values.skip[i])) continue;
         const Lane x = value<Lane>(values, i);
-        store(states, groups[i], Rule::settle_at_times(Rule::add(Rule::prime(load<Lane>(states, groups[i]), x), x)));
+        store(states, groups[i], Rule::settle_at_times(add_one(load<Lane>(states, groups[i]), x)));
       }
     }
   };
@@ -379,6 +394,10 @@ struct Rule {
   template <class V>
   static State<V> add(State<V> state, V x) {
     return Self::combine(state, Self::lift(x));
+  }
+  template <class V>
+  static State<V> count(State<V> state, size_t /*values*/) {
+    return state;
   }
   template <class V>
   static State<V> settle(State<V> state) {
