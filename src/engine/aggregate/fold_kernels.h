@@ -276,7 +276,8 @@ struct Kernels {
         for (size_t w = 1; w < ways; ++w) states[0] = Rule::combine(states[0], states[w]);
         total = narrow(states[0]);
       }
-      for (; i < size; ++i) total = counted<masked>(add<masked>(Rule::prime(total, value<Lane>(values, i)), values, i), 1);
+      for (; i < size; ++i)
+        total = counted<masked>(add<masked>(Rule::prime(total, value<Lane>(values, i)), values, i), 1);
       return total;
     }
 

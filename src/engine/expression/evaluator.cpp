@@ -31,7 +31,8 @@ struct Step {
   size_t slot = 0;
   size_t mask_slot = 0;
   size_t slices = 1;
-  bool reads_skip = false;  // it or any step below it
+  std::vector<size_t> slice_bytes = {};  // of each argument, then of the result
+  bool reads_skip = false;               // it or any step below it
   Column constant = {};
 };
 
@@ -77,12 +78,12 @@ SCIDB_SIMD void combine_truths(Operand left, Operand right, uint8_t decisive, ui
   }
 }
 
-// Such a step takes several times as long as others, and is done in slices between which more is read ahead.
-bool waits_for_divider(const Expression& expression) {
+// A step that is most of the work is done in slices, between which more is read ahead.
+size_t slices_of(const Expression& expression, bool is_root) {
   const Function& function = expression.function;
-  const auto is_double = [](TypeId type) { return type == TypeId::Double; };
-  return (function.name == "/" || function.name == "sqrt") && !function.reads_skip && function.nulls != Nulls::Custom &&
-         is_double(function.result) && std::all_of(function.parameters.begin(), function.parameters.end(), is_double);
+  if (expression.kind != Kind::Call || function.reads_skip || function.nulls == Nulls::Custom) return 1;
+  if (function.name == "/" || function.name == "sqrt") return 8;
+  return is_root && expression.size <= 3 ? 4 : 1;
 }
 
 struct Needs {
@@ -92,14 +93,14 @@ struct Needs {
 
 class Compiler {
  public:
-  Step compile(const Expression& expression) {
+  Step compile(const Expression& expression, bool is_root = false) {
     Step step{&expression};
     if (expression.kind == Kind::Constant) step.constant = Column::repeat(expression.constant, vector_size);
     const bool is_known =
         std::find(needs.attributes.begin(), needs.attributes.end(), expression.place) != needs.attributes.end();
     if (expression.kind == Kind::Attribute && !is_known) needs.attributes.push_back(expression.place);
     if (is_leaf(step)) return step;
-    step.slices = waits_for_divider(expression) ? 8 : 1;
+    step.slices = slices_of(expression, is_root);
     needs.calls += expression.kind == Kind::Call ? step.slices : 0;
     if (expression.arguments.size() > most_arguments) {
       throw error(sqlstate::limit_exceeded, "a function can take at most {} arguments", most_arguments);
@@ -108,9 +109,11 @@ class Compiler {
     const bool is_branching = expression.kind != Kind::Call;
     for (const ExpressionPtr& argument : expression.arguments) {
       step.arguments.push_back(compile(*argument));
+      step.slice_bytes.push_back(vector_size / step.slices * width_of(argument->type.id));
       step.reads_skip |= step.arguments.back().reads_skip;
       if (is_branching && step.arguments.size() == 1) step.mask_slot = acquire();
     }
+    step.slice_bytes.push_back(vector_size / step.slices * width_of(expression.type.id));
     step.slot = acquire();
     if (is_branching) free_.push_back(step.mask_slot);
     for (const Step& argument : step.arguments) {
@@ -238,10 +241,11 @@ class Pass {
     const size_t slice = vector_size / step.slices;
     for (size_t done = 0; done < size_; done += slice) {
       call.size = std::min(slice, size_ - done);
-      call.out = static_cast<double*>(out) + done;
+      call.skip = skip ? skip + done : nullptr;
       read_ahead_.step();
       function.kernel(call);
-      for (size_t i = 0; i < count; ++i) values[i] = static_cast<const double*>(values[i]) + slice;
+      for (size_t i = 0; i < count; ++i) values[i] = static_cast<const char*>(values[i]) + step.slice_bytes[i];
+      call.out = static_cast<char*>(call.out) + step.slice_bytes[count];
     }
     return {out, function.nulls == Nulls::Custom && !function.never_null ? slot.missing.data() : missing};
   }
@@ -301,7 +305,7 @@ struct Evaluator::Program {
 
 Evaluator::Evaluator(ExpressionPtr expression) {
   Compiler compiler;
-  Step root = compiler.compile(*expression);
+  Step root = compiler.compile(*expression, true);
   program_ = std::make_shared<const Program>(Program{std::move(expression), std::move(root), compiler.needs});
 }
 
