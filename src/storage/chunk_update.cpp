@@ -6,6 +6,7 @@
 #include "array/tile_ops.h"
 #include "engine/runtime.h"
 #include "storage/fragments.h"
+#include "storage/index_upkeep.h"
 
 namespace scidb {
 namespace {
@@ -76,9 +77,21 @@ NewRow encode(const ChunkSet& set, const FragmentPlace& place, const Tile& tile)
   return make_fragment(place, encode_chunk(tile, attributes));
 }
 
+// Takes the values that the change overwrites or erases out of the indexes' counts.
+void uncount_hidden(const ChunkSet& set, const Chunk& chunk, const ChunkChange& change, const Tile& written,
+                    const Tile& erased, IndexUpkeep& indexes) {
+  if (!indexes.counts_any()) return;
+  const Tile before =
+      chunk.fragments.empty() ? change.inherited : flatten(read_overlay(set, chunk.fragments, indexes.counted()));
+  for (const Tile* hiding : {&written, &erased}) {
+    if (hiding->size > 0) indexes.count(tighten(shared_with(crop(before, hiding->box), *hiding)), -1);
+  }
+}
+
 }  // namespace
 
 void NewVersion::retire(ChunkTable& table, const StoredRow& row) const {
+  if (indexes) indexes->remove_sketches_of(row);
   if (row.first_version > last_kept) {
     table.remove(row);
   } else {
@@ -107,6 +120,12 @@ ChunkOutcome update_chunk(const ChunkSet& set, const Chunk& chunk, const ChunkCh
   const uint64_t cells_after =
       (fragments.empty() ? count_cells(change.inherited) : chunk.cells()) + outcome.added_cells;
 
+  if (version.indexes) {
+    version.indexes->count(written, 1);
+    const bool hides_cells = outcome.added_cells != static_cast<int64_t>(count_cells(written));
+    if (hides_cells) uncount_hidden(set, chunk, change, written, erased, *version.indexes);
+  }
+
   size_t kept = 0;
   Overlay overlay{written};
   if (cells_after != count_cells(written)) {
@@ -122,15 +141,18 @@ ChunkOutcome update_chunk(const ChunkSet& set, const Chunk& chunk, const ChunkCh
   }
 
   std::optional<NewRow> row;
+  std::vector<NewRow> sketches;
   if (const Tile tile = tighten(std::move(overlay.tile)); tile.size > 0) {
     const int64_t below = kept == 0 ? 0 : fragments[kept - 1].row.first_version;
     row = encode(set, {set.kind(), set.key_of(chunk.block), version.number, below, cells_after, overlay.erases}, tile);
+    if (version.indexes) sketches = version.indexes->sketches_of(*row, tile);
     outcome.box = tile.box;
   }
   outcome.added_fragments = (row ? 1 : 0) - static_cast<int64_t>(fragments.size() - kept);
   on_backend_thread([&] {
     for (const Fragment& fragment : fragments.subspan(kept)) version.retire(set.table(), fragment.row);
     if (row) set.table().insert(row->row, row->payload.view());
+    for (const NewRow& sketch : sketches) insert_row(set.table(), sketch.row, sketch.payload.view());
   });
   return outcome;
 }

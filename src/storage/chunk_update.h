@@ -7,6 +7,8 @@
 
 namespace scidb {
 
+class IndexUpkeep;
+
 // The version that is being written.
 struct NewVersion {
   // Takes a row out of the new version, and out of the table if no other version has it.
@@ -14,6 +16,7 @@ struct NewVersion {
 
   int64_t number;
   int64_t last_kept;  // the newest version that stays beside it, or 0
+  IndexUpkeep* indexes = nullptr;  // null for labels
 };
 
 // In the order in which they apply. A tile may have no rows.

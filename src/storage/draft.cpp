@@ -4,6 +4,7 @@
 
 #include "array/text.h"
 #include "engine/nodes/nodes.h"
+#include "storage/index_upkeep.h"
 
 namespace scidb {
 
@@ -77,7 +78,9 @@ void Draft::write_labels(size_t dimension, const Axis& axis) {
 void Draft::commit(const SetChange& change) {
   const bool adds_stray_cells = !change.is_segmented && (change.overwritten || change.inserted);
   if (record_.segmentation && adds_stray_cells) record_.segmentation->is_intact = false;
-  record_.cells = write_chunks(array_.cells(base_), change, version_);
+  const ChunkSet cells = array_.cells(base_);
+  IndexUpkeep indexes(cells, base_.number);
+  record_.cells = write_chunks(cells, change, {version_.number, version_.last_kept, &indexes});
   for (size_t dimension = 0; dimension < axes_.size(); ++dimension) {
     if (const std::optional<Axis>& axis = axes_[dimension]) write_labels(dimension, *axis);
   }
@@ -87,6 +90,7 @@ void Draft::commit(const SetChange& change) {
   }
   write_version(table, record_, array_.schema());
   table.show_changes();
+  indexes.finish(array_);
 }
 
 }  // namespace scidb

@@ -55,11 +55,6 @@ uint64_t checksum_of(const StoredRow& row) {
   return hash_bytes(row.summary, hash_bytes(place + row.key));
 }
 
-void insert_row(ChunkTable& table, StoredRow row, std::string_view payload) {
-  row.checksum = checksum_of(row);
-  table.insert(row, payload);
-}
-
 std::optional<StoredRow> find_last(ChunkTable& table, RowKind kind, int64_t greatest_first_version) {
   const std::unique_ptr<RowCursor> cursor = table.cursor();
   cursor->seek({.kind = kind, .low_key = "", .high_key = "", .greatest_first_version = greatest_first_version});
@@ -135,6 +130,11 @@ uint64_t hash_bytes(std::string_view bytes, uint64_t seed) {
 Error damaged(const ChunkTable& table, std::string_view what) {
   return error(sqlstate::corrupt_data, "array \"{}\" is damaged: {}", table.array_name(), what)
       .with_hint("Only scidb_pg may write to an array's chunk table. Restore it from a backup.");
+}
+
+void insert_row(ChunkTable& table, StoredRow row, std::string_view payload) {
+  row.checksum = checksum_of(row);
+  table.insert(row, payload);
 }
 
 void retire_after(ChunkTable& table, StoredRow row, int64_t last_version) {

@@ -61,6 +61,8 @@ struct NewRow {
 
 uint64_t hash_bytes(std::string_view bytes, uint64_t seed = 0);
 Error damaged(const ChunkTable& table, std::string_view what);
+// Gives the row its checksum first.
+void insert_row(ChunkTable& table, StoredRow row, std::string_view payload);
 // Sets the row's last version, with the checksum to match.
 void retire_after(ChunkTable& table, StoredRow row, int64_t last_version);
 // The cursor's next row, if its checksum is right.

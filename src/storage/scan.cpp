@@ -8,6 +8,7 @@
 #include "storage/cache_entry.h"
 #include "storage/fragments.h"
 #include "storage/recent_tiles.h"
+#include "storage/sieve.h"
 
 namespace scidb {
 namespace {
@@ -24,6 +25,7 @@ struct Part {
   size_t chunk;
   uint64_t digest = 0;
   bool cacheable = false;
+  bool is_sifted = false;  // an index picks its rows
   Bytes cached_positions = {};
   std::vector<Bytes> cached_columns = {};
 };
@@ -75,6 +77,15 @@ size_t footprint(const Chunk& chunk) {
   return bytes;
 }
 
+CodedTile pick_rows(CodedTile tile, std::span<const Row> rows) {
+  tile.cells = select_rows(tile.cells, rows);
+  for (CodedColumn& column : tile.columns) {
+    column.values = take(column.values, rows);
+    column.shown_scales = take(column.shown_scales, rows);
+  }
+  return tile;
+}
+
 class ScanNode final : public StoredCells {
  public:
   ScanNode(ChunkSet set, Schema schema, std::function<void(const Request&)> admit)
@@ -82,13 +93,15 @@ class ScanNode final : public StoredCells {
 
   void produce(const Box& box, TileSink sink) const override {
     for_each_part(box, [&](const Part& part, bool keep) {
-      if (const Tile inside = crop(read(part, keep), box); inside.size > 0) sink(inside);
+      const bool is_sifted = part.is_sifted && contains(box, part.box);
+      const Tile inside = is_sifted ? plain_tile(load_sifted(part)) : crop(read(part, keep), box);
+      if (inside.size > 0) sink(inside);
     });
   }
 
   void produce_coded(const Box& box, FunctionRef<void(const CodedTile&)> sink) const override {
     for_each_part(box, [&](const Part& part, bool keep) {
-      const CodedTile tile = contains(box, part.box) ? load(part) : code_tile(crop(read(part, keep), box));
+      const CodedTile tile = contains(box, part.box) ? load_sifted(part) : code_tile(crop(read(part, keep), box));
       if (tile.cells.size > 0) sink(tile);
     });
   }
@@ -107,6 +120,7 @@ class ScanNode final : public StoredCells {
     std::string line = "scan " + set_.table().array_name() + " (";
     if (was_opened_)
       line += fmt::format("chunks read: {}, from the cache: {}, ", chunks_read_.load(), chunks_cached_.load());
+    if (sieve_) line += sieve_->describe();
     return line + (set_.table().cache() ? "cache on)" : "cache off)");
   }
 
@@ -133,6 +147,7 @@ class ScanNode final : public StoredCells {
     parts_.clear();
     reservation_.reset();
     chunks_ = set_.find(request.box);
+    sieve_.emplace(set_, chunks_, request.bounds);
     visited_ = std::vector<std::atomic<bool>>(chunks_.size());
 
     Regions regions, part_regions;
@@ -175,6 +190,9 @@ class ScanNode final : public StoredCells {
       const std::span<const Fragment> fragments = all.subspan(first, step);
       Part part{fragments, bounding_box(fragments), chunk, digest_of(fragments)};
       if (!overlaps(part.box, request.box) || !may_match(fragments, request.bounds)) continue;
+      const auto is_excluded = [&](const Fragment& fragment) { return sieve_->excludes(fragment); };
+      if (std::all_of(fragments.begin(), fragments.end(), is_excluded)) continue;
+      part.is_sifted = step == 1 && sieve_->narrows(fragments.front());
       part.cacheable = cache_ && fragments.back().row.committed && row_count(fragments) >= fewest_cached_rows;
       if (part.cacheable) pin_cached(part);
       parts_.push_back(std::move(part));
@@ -229,6 +247,14 @@ class ScanNode final : public StoredCells {
     return cached ? std::move(*cached) : from_table(part);
   }
 
+  // Leaves out rows that an index shows to be outside the bounds, which may be all.
+  CodedTile load_sifted(const Part& part) const {
+    if (!part.is_sifted) return load(part);
+    if (!sieve_->is_ready(part.fragments.front())) look_ahead(&part - parts_.data());
+    const Vector<Row> rows = sieve_->candidates(part.fragments.front());
+    return rows.empty() ? CodedTile{} : pick_rows(load(part), rows);
+  }
+
   void count_visit(const Part& part, bool was_cached) const {
     if (visited_[part.chunk].exchange(true)) return;
     ++chunks_read_;
@@ -262,6 +288,7 @@ class ScanNode final : public StoredCells {
       parts_ahead_ = std::min(2 * parts_ahead_, most_parts_ahead);
       for (size_t place = first; place < std::min(first + parts_ahead_, parts_.size()); ++place) {
         if (!expected_[place] && !is_cached(parts_[place])) expect_overlay(set_, parts_[place].fragments, wanted_);
+        if (!expected_[place] && parts_[place].is_sifted) sieve_->expect(parts_[place].fragments.front());
         expected_[place] = true;
       }
     });
@@ -288,6 +315,7 @@ class ScanNode final : public StoredCells {
   bool was_opened_ = false;
   std::vector<bool> wanted_;
   std::vector<Chunk> chunks_;
+  std::optional<Sieve> sieve_;
   std::vector<Part> parts_;
   RegionIndex index_;  // of the parts
   std::optional<Reservation> reservation_;

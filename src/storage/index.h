@@ -1,0 +1,29 @@
+// The index of an attribute: a byte for each value that tells roughly where it ranks, and a tally of all the values.
+// It describes the newest version, and never changes an answer.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/bins/tally.h"
+#include "storage/stored_array.h"
+
+namespace scidb {
+
+// Only the server can order other SQL types.
+constexpr bool can_index(TypeId type) { return type != TypeId::Sql; }
+
+// These two are for an array whose other writers are waiting. They need its owner, and make no version.
+// Builds the index, or builds it again.
+void create_index(StoredArray& array, size_t attribute);
+// False if there was none.
+bool drop_index(StoredArray& array, size_t attribute);
+
+// The rest read no values, and check no rights.
+std::vector<size_t> indexed_attributes(StoredArray& array);
+// Nothing without an index, or for a type without keys.
+std::optional<Tally> indexed_tally(StoredArray& array, size_t attribute);
+// What the index takes at rest.
+uint64_t index_bytes(StoredArray& array, size_t attribute);
+
+}  // namespace scidb

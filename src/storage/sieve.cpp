@@ -1,0 +1,171 @@
+#include "storage/sieve.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "array/simd.h"
+#include "engine/runtime.h"
+#include "storage/cache_entry.h"
+
+namespace scidb {
+namespace {
+
+// Past these shares of the rows, it is faster to test every value than to pick some out. One attribute's codes are not
+// worth reading if they leave more than the first.
+constexpr double widest_range = 0.5, most_candidates = 1.0 / 16;
+
+double share_within(const CodeCounts& counts, uint8_t low, uint8_t high) {
+  uint64_t within = counts[nan_code];
+  for (size_t code = low; code <= high; ++code) within += counts[code];
+  const uint64_t all = std::accumulate(counts.begin(), counts.end(), uint64_t{0});
+  return static_cast<double>(within) / static_cast<double>(std::max<uint64_t>(all, 1));
+}
+
+bool is_usable(const Value& bound, TypeId type) {
+  return !bound.is_null() && bound.type == type && !(has_real_keys(type) && key_of(bound) == nan_key);
+}
+
+SCIDB_SIMD void mark_outside(const uint8_t* __restrict codes, size_t size, uint8_t low, uint8_t high,
+                             uint8_t* __restrict outside) {
+  for (size_t i = 0; i < size; ++i) outside[i] |= ((codes[i] < low) | (codes[i] > high)) & (codes[i] != nan_code);
+}
+
+CacheKey cache_key(const Sketch& sketch) { return {sketch.row().id, sketch.row().checksum, 0}; }
+
+}  // namespace
+
+Sieve::Sieve(const ChunkSet& set, std::span<const Chunk> chunks, std::span<const ValueBounds> bounds) : set_(set) {
+  if (chunks.empty() || set.kind() != RowKind::Cells) return;
+  ranges_ = narrow_ranges(bounds);
+  if (ranges_.empty()) return;
+  cache_ = set.table().cache();
+  for (const CodeRange& range : ranges_) add_layers(range, chunks);
+  size_t bytes = 0, codes = 0;
+  for (auto& [fragment, sifting] : siftings_) {
+    if (sifting.share == 0 || sifting.share > most_candidates) sifting.layers.clear();
+    for (Layer& layer : sifting.layers) {
+      if (cache_ && layer.sketch.row().committed) layer.cached = cache_->find(cache_key(layer.sketch));
+      bytes += sizeof layer + layer.sketch.row().summary.size();
+      codes += fragment->directory.rows;
+    }
+  }
+  reservation_.emplace(bytes);
+  fills_cache_ = cache_ && codes <= cache_->capacity() / 2;
+}
+
+std::vector<Sieve::CodeRange> Sieve::narrow_ranges(std::span<const ValueBounds> bounds) const {
+  std::map<size_t, std::vector<const ValueBounds*>> by_attribute;
+  for (const ValueBounds& each : bounds) by_attribute[each.attribute].push_back(&each);
+  std::vector<CodeRange> ranges;
+  double share_of_all = 1;
+  for (const auto& [attribute, own_bounds] : by_attribute) {
+    const std::optional<IndexHead> head = read_index_head(set_, attribute);
+    if (!head) continue;
+    CodeRange range{attribute};
+    const TypeId type = head->pending.type();
+    for (const ValueBounds* each : own_bounds) {
+      if (is_usable(each->low, type)) range.low = std::max<uint32_t>(range.low, head->code_map.place(each->low));
+      if (is_usable(each->high, type)) range.high = std::min<uint32_t>(range.high, head->code_map.place(each->high));
+    }
+    const double share = share_within(head->first_counts, range.low, range.high);
+    if (share > widest_range) continue;
+    share_of_all *= share;
+    ranges.push_back(range);
+  }
+  return share_of_all <= most_candidates ? ranges : std::vector<CodeRange>();
+}
+
+// Chunks come in the order of their keys. Each seek serves those that follow each other in the table.
+void Sieve::add_layers(const CodeRange& range, std::span<const Chunk> chunks) {
+  const std::string prefix = index_key(range.attribute);
+  const auto key_at = [&](size_t chunk) -> std::string_view { return chunks[chunk].fragments.front().row.key; };
+  const std::unique_ptr<RowCursor> cursor = set_.table().cursor();
+  size_t end = chunks.size();
+  const auto seek = [&] {
+    cursor->seek({.kind = RowKind::Sketch,
+                  .low_key = prefix + std::string(key_at(0)),
+                  .high_key = prefix + std::string(key_at(end - 1))});
+  };
+  seek();
+  while (std::optional<StoredRow> row = next_row(set_.table(), *cursor)) {
+    const std::string_view key = std::string_view(row->key).substr(std::min(prefix.size(), row->key.size()));
+    while (end > 0 && key_at(end - 1) > key) --end;
+    if (end == 0) return;
+    if (key_at(end - 1) == key) {
+      add_layer(range, chunks[end - 1], std::move(*row));
+    } else {
+      seek();
+    }
+  }
+}
+
+void Sieve::add_layer(const CodeRange& range, const Chunk& chunk, StoredRow row) {
+  const auto fragment = std::find_if(chunk.fragments.begin(), chunk.fragments.end(),
+                                     [&](const Fragment& each) { return each.row.first_version == row.first_version; });
+  if (fragment == chunk.fragments.end()) return;
+  Sketch sketch(std::move(row));
+  const std::optional<CodeCounts> counts = sketch.counts(*fragment, range.attribute);
+  if (!counts) return;
+  Sifting& sifting = siftings_[&*fragment];
+  sifting.share *= share_within(*counts, range.low, range.high);
+  sifting.layers.push_back({range, std::move(sketch)});
+}
+
+bool Sieve::excludes(const Fragment& fragment) const {
+  const auto found = siftings_.find(&fragment);
+  return found != siftings_.end() && found->second.share == 0;
+}
+
+bool Sieve::narrows(const Fragment& fragment) const {
+  const auto found = siftings_.find(&fragment);
+  return found != siftings_.end() && !found->second.layers.empty();
+}
+
+bool Sieve::is_ready(const Fragment& fragment) const {
+  const std::vector<Layer>& layers = siftings_.at(&fragment).layers;
+  return std::all_of(layers.begin(), layers.end(), [](const Layer& layer) { return layer.cached.size > 0; });
+}
+
+void Sieve::expect(const Fragment& fragment) const {
+  for (const Layer& layer : siftings_.at(&fragment).layers) {
+    const StoredRow& row = layer.sketch.row();
+    if (layer.cached.size == 0 && !row.payload_address.empty()) set_.table().expect_read({&row, 0, row.payload_size});
+  }
+}
+
+Column Sieve::codes_of(const Layer& layer, const Fragment& fragment) const {
+  if (std::optional<CodedColumn> cached = cached_column(layer.cached, TypeId::UInt8, fragment.directory.rows)) {
+    return std::move(cached->values);
+  }
+  Column codes = layer.sketch.codes(set_.table(), fragment);
+  if (fills_cache_ && layer.sketch.row().committed) {
+    on_backend_thread([&] { cache_column(*cache_, cache_key(layer.sketch), {codes}); });
+  }
+  return codes;
+}
+
+Vector<Row> Sieve::candidates(const Fragment& fragment) const {
+  const Sifting& sifting = siftings_.at(&fragment);
+  const size_t size = fragment.directory.rows;
+  const Buffer outside = Buffer::filled(size, 0);
+  for (const Layer& layer : sifting.layers) {
+    mark_outside(codes_of(layer, fragment).data<uint8_t>(), size, layer.range.low, layer.range.high,
+                 outside.as<uint8_t>());
+  }
+  Vector<Row> rows;
+  rows.reserve(static_cast<size_t>(2 * sifting.share * static_cast<double>(size)));
+  for_each_row_block(size, outside.as<uint8_t>(),
+                     [&](const RowBlock& block) { rows.insert(rows.end(), block.listed, block.listed + block.size); });
+  candidate_count_ += rows.size();
+  return rows;
+}
+
+std::string Sieve::describe() const {
+  if (siftings_.empty()) return {};
+  std::string names;
+  for (const CodeRange& range : ranges_) names += (names.empty() ? "" : " and ") + set_.schema().attributes[range.attribute].name;
+  return fmt::format("index on {}, cells picked: {}, ", names, candidate_count_.load());
+}
+
+}  // namespace scidb
