@@ -17,7 +17,15 @@
 namespace scidb {
 
 // The letters are part of the stored format.
-enum class RowKind : char { Head = 'h', Version = 'v', Cells = 'c', Labels = 'l', Index = 'i', Tally = 't', Sketch = 's' };
+enum class RowKind : char {
+  Head = 'h',
+  Version = 'v',
+  Cells = 'c',
+  Labels = 'l',
+  Index = 'i',
+  Tally = 't',
+  Sketch = 's'
+};
 
 // The last version of a row that the newest version has.
 inline constexpr int64_t still_current = INT64_MAX;

@@ -15,7 +15,7 @@ struct NewVersion {
   void retire(ChunkTable& table, const StoredRow& row) const;
 
   int64_t number;
-  int64_t last_kept;  // the newest version that stays beside it, or 0
+  int64_t last_kept;               // the newest version that stays beside it, or 0
   IndexUpkeep* indexes = nullptr;  // null for labels
 };
 

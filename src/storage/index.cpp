@@ -5,6 +5,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "array/format/block.h"
 #include "engine/read.h"
 #include "engine/runtime.h"
 #include "storage/fragments.h"
@@ -133,7 +134,12 @@ void build_index(StoredArray& array, size_t attribute) {
   CodeCounts counts{};
   Bins map = has_keys(type) ? map_of_keys(tally, counts) : map_of_text(sample_text(values, attribute), type, counts);
   const uint64_t cells = values.cells.layout().cells;
-  const IndexHead head{attribute, std::move(map), counts, Tally(type), array.newest().number, cells,
+  const IndexHead head{attribute,
+                       std::move(map),
+                       counts,
+                       Tally(type),
+                       array.newest().number,
+                       cells,
                        std::max(2 * cells, fewest_changes_between_maps)};
   write_sketches(values, head);
   if (has_keys(type)) write_tally(array.table(), head, tally);
@@ -306,7 +312,7 @@ void IndexUpkeep::finish(StoredArray& array) {
   for (const std::unique_ptr<Index>& index : kept_) index->finish(*changed);
   for (const size_t attribute : to_build_) {
     const std::vector<Attribute>& attributes = changed->schema().attributes;
-    if (attribute < attributes.size() && can_index(attributes[attribute].type.id)) {
+    if (attribute < attributes.size() && can_index(attributes[attribute].type)) {
       build_index(*changed, attribute);
     } else {
       remove_index(table_, attribute);
@@ -318,7 +324,7 @@ void IndexUpkeep::finish(StoredArray& array) {
 void create_index(StoredArray& array, size_t attribute) {
   array.relation().require(ArrayRelation::Right::Own);
   const Attribute& indexed = array.schema().attributes[attribute];
-  if (!can_index(indexed.type.id)) {
+  if (!can_index(indexed.type)) {
     throw error(sqlstate::not_supported, "column \"{}\" has type {}, which cannot be indexed", indexed.name,
                 type_name(indexed.type))
         .with_hint("Numbers, times, text, bytea and uuid can be.");
@@ -339,6 +345,34 @@ std::optional<Tally> indexed_tally(StoredArray& array, size_t attribute) {
   const std::optional<IndexHead> head = read_index_head(cells, attribute);
   if (!head || head->version != array.newest().number) return std::nullopt;
   return read_tally(cells, *head);
+}
+
+Statistics attribute_statistics(StoredArray& array, size_t attribute) {
+  const Values values(array, attribute);
+  const std::vector<Chunk> chunks = values.cells.find(values.request.box);
+  std::vector<Statistics> parts(chunks.size());
+  parallel_for(chunks.size(), [&](size_t place) {
+    const std::vector<Fragment>& fragments = chunks[place].fragments;
+    if (fragments.size() == 1 && attribute < fragments[0].attribute_count()) {
+      parts[place] = fragments[0].directory.attributes[attribute].statistics;
+      return;
+    }
+    const Tile tile = flatten(read_overlay(values.cells, fragments, values.request.attributes));
+    parts[place] = encode_block(tile.columns[attribute], tile.absent, array.schema().attributes[attribute]).statistics;
+  });
+  Statistics all;
+  bool has_ends = true;
+  for (const Statistics& part : parts) {
+    all.values += part.values;
+    all.nulls += part.nulls;
+    all.nans += part.nans;
+    if (part.values == part.nans) continue;
+    has_ends = has_ends && !part.min.is_null() && !part.max.is_null();
+    if (has_ends && (all.min.is_null() || compare(part.min, all.min) < 0)) all.min = part.min;
+    if (has_ends && (all.max.is_null() || compare(part.max, all.max) > 0)) all.max = part.max;
+  }
+  if (!has_ends) all.min = all.max = {};
+  return all;
 }
 
 uint64_t index_bytes(StoredArray& array, size_t attribute) {

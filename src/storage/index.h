@@ -10,8 +10,10 @@
 
 namespace scidb {
 
-// Only the server can order other SQL types.
-constexpr bool can_index(TypeId type) { return type != TypeId::Sql; }
+// Only the server can order SQL's other types, but for those of text.
+inline bool can_index(const Type& type) {
+  return type.id != TypeId::Sql || (type.sql_name.starts_with("character") && !type.sql_name.ends_with("]"));
+}
 
 // These two are for an array whose other writers are waiting. They need its owner, and make no version.
 // Builds the index, or builds it again.
@@ -19,10 +21,12 @@ void create_index(StoredArray& array, size_t attribute);
 // False if there was none.
 bool drop_index(StoredArray& array, size_t attribute);
 
-// The rest read no values, and check no rights.
+// The rest check no rights.
 std::vector<size_t> indexed_attributes(StoredArray& array);
 // Nothing without an index, or for a type without keys.
 std::optional<Tally> indexed_tally(StoredArray& array, size_t attribute);
+// From the chunks' own statistics. Only a chunk whose fragments hide each other's cells is read.
+Statistics attribute_statistics(StoredArray& array, size_t attribute);
 // What the index takes at rest.
 uint64_t index_bytes(StoredArray& array, size_t attribute);
 

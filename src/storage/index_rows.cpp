@@ -130,9 +130,10 @@ std::optional<IndexHead> read_index_head(const ChunkSet& cells, size_t attribute
   if (!std::is_sorted(cuts.begin(), cuts.end(), is_before) || (!cuts.empty() && cuts.front().is_null())) {
     throw damaged(cells.table(), "the codes of an index are out of order");
   }
-  return IndexHead{attribute,      {type, Column::from_values(cut_type, cuts)},
-                   get_counts(in), Tally::read(in, type),
-                   row->first_version, cell_count, changes_left};
+  return IndexHead{attribute,          {type, Column::from_values(cut_type, cuts)},
+                   get_counts(in),     Tally::read(in, type),
+                   row->first_version, cell_count,
+                   changes_left};
 }
 
 void write_index_head(ChunkTable& table, const IndexHead& head) {

@@ -164,7 +164,8 @@ Vector<Row> Sieve::candidates(const Fragment& fragment) const {
 std::string Sieve::describe() const {
   if (siftings_.empty()) return {};
   std::string names;
-  for (const CodeRange& range : ranges_) names += (names.empty() ? "" : " and ") + set_.schema().attributes[range.attribute].name;
+  for (const CodeRange& range : ranges_)
+    names += (names.empty() ? "" : " and ") + set_.schema().attributes[range.attribute].name;
   return fmt::format("index on {}, cells picked: {}, ", names, candidate_count_.load());
 }
 

@@ -1,5 +1,5 @@
-// Numbers and times as 64-bit keys that order as they do, so that one set of kernels can put any of them in bins. Unlike
-// an order code, a key gives its value back, and a key with many low zero bits stands for a round number.
+// Numbers and times as 64-bit keys that order as they do, so that one set of kernels can put any of them in bins.
+// Unlike an order code, a key gives its value back, and a key with many low zero bits stands for a round number.
 #pragma once
 
 #include <bit>

@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 
+#include "engine/collect/rows.h"
 #include "engine/runtime.h"
 
 namespace scidb {
@@ -47,8 +48,8 @@ int64_t count_in(std::span<const Leaf> leaves) {
 
 void merge_light(std::span<const Leaf> leaves, int64_t most, Vector<Leaf>& out) {
   if (leaves.size() == 1 || count_in(leaves) <= most) {
-    out.push_back({leaves.front().low, leaves.back().high, count_in(leaves),
-                   leaves.front().is_loose || leaves.back().is_loose});
+    out.push_back(
+        {leaves.front().low, leaves.back().high, count_in(leaves), leaves.front().is_loose || leaves.back().is_loose});
     return;
   }
   const Key middle = roundest_between(leaves.front().low, leaves.back().high);
@@ -88,7 +89,8 @@ class PieceCounter {
     Vector<Leaf> found;
     for (size_t place = 0; place < piece_count_; ++place) {
       Leaf leaf{INT64_MAX, INT64_MIN, 0};
-      for (const Vector<Piece>& lane : lanes) leaf = merged(leaf, {lane[place].low, lane[place].high, lane[place].count});
+      for (const Vector<Piece>& lane : lanes)
+        leaf = merged(leaf, {lane[place].low, lane[place].high, lane[place].count});
       if (leaf.count > 0) found.push_back(leaf);
     }
     return found;
@@ -130,17 +132,6 @@ class PieceCounter {
 
 size_t lanes_for(const Regions& regions) {
   return std::clamp<size_t>(regions.size(), 1, static_cast<size_t>(host().thread_count()));
-}
-
-void for_each_tile_in_lanes(const Node& node, const Regions& regions, size_t lanes,
-                            FunctionRef<void(size_t, const Tile&)> visit) {
-  std::atomic<size_t> next = 0;
-  parallel_for(lanes, [&](size_t lane) {
-    for (size_t place = next++; place < regions.size(); place = next++) {
-      checkpoint();
-      node.produce(regions[place].box, [&](const Tile& tile) { visit(lane, tile); });
-    }
-  });
 }
 
 Tally::Detail Tally::Detail::for_bins(size_t bins) {
@@ -209,7 +200,7 @@ void Tally::refine(Node& node, const Request& request, size_t attribute, Detail 
 }
 
 int64_t Tally::split(std::span<const size_t> places, Node& node, const Regions& regions, size_t attribute,
-                  Detail detail) {
+                     Detail detail) {
   constexpr uint64_t fewest_pieces = 16;
   const int64_t part = std::max<int64_t>(1, total() / detail.parts);
   const uint64_t share = leaves_.size() < detail.leaves ? usual_pieces / places.size() : 0;

@@ -14,10 +14,7 @@ namespace scidb {
 // A column with fewer distinct values gets a bin for each.
 inline constexpr size_t many_values = 10'000;
 
-// Hands the tiles of an opened node to `lanes` parallel tasks, whichever is free, for work whose order does not matter.
-void for_each_tile_in_lanes(const Node& node, const Regions& regions, size_t lanes,
-                            FunctionRef<void(size_t lane, const Tile&)> visit);
-// One for each thread that can be kept busy.
+// One for each thread that can be kept busy, for work whose result does not depend on their count.
 size_t lanes_for(const Regions& regions);
 
 // Values from `low` to `high`. Its hull is the keys that start with the bits that those two share.
