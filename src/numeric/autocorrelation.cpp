@@ -7,11 +7,15 @@
 
 #include "array/simd.h"
 #include "engine/runtime.h"
+#include "numeric/fourier.h"
 #include "numeric/least_squares.h"
 #include "numeric/probability.h"
 
 namespace scidb::numeric {
 namespace {
+
+// With more, a Fourier transform is quicker than the products themselves.
+constexpr size_t most_direct_lags = 400;
 
 SCIDB_SIMD void subtract_centre(const double* values, double centre, std::span<double> into) {
   for (size_t at = 0; at < into.size(); ++at) into[at] = values[at] - centre;
@@ -23,7 +27,7 @@ SCIDB_SIMD void take_steps(const double* values, std::span<double> into) {
 
 // Each piece is centred into a window that also holds the values its lags reach, and zeros past the end.
 Vector<double> lagged_sums(Values values, double centre, size_t max_lag) {
-  const size_t piece = std::min(values.size(), std::max<size_t>(2048, max_lag));
+  const size_t piece = std::min<size_t>(values.size(), 2048);
   Vector<double> sums(max_lag + 1), window(piece + max_lag);
   const auto add_piece = [&](size_t first, size_t count) {
     const size_t present = std::min(window.size(), values.size() - first);
@@ -33,6 +37,22 @@ Vector<double> lagged_sums(Values values, double centre, size_t max_lag) {
   };
   for_each_piece(values.size(), add_piece, piece);
   return sums;
+}
+
+// The deviations are padded with zeros, so that no lag wraps around.
+Vector<double> lagged_sums_by_transform(Values values, double centre, size_t max_lag) {
+  Vector<double> padded(fast_fourier_length(values.size() + max_lag));
+  for_each_index(values.size(), [&](size_t point) { padded[point] = values[point] - centre; });
+  RealFourier transform(padded.size(), checkpoint);
+  Vector<double> real(transform.bins()), imaginary(transform.bins());
+  transform.forward(padded.data(), real.data(), imaginary.data());
+  for_each_index(real.size(), [&](size_t bin) {
+    real[bin] = real[bin] * real[bin] + imaginary[bin] * imaginary[bin];
+    imaginary[bin] = 0;
+  });
+  transform.inverse(real.data(), imaginary.data(), padded.data());
+  padded.resize(max_lag + 1);
+  return padded;
 }
 
 // MacKinnon's (1994) response surfaces: the p-value is the normal distribution of a polynomial in the statistic.
@@ -68,7 +88,8 @@ void write_time_power(size_t power, size_t first, size_t length, std::span<doubl
 }  // namespace
 
 Vector<double> autocovariance(Values values, size_t max_lag, CovarianceRule rule) {
-  Vector<double> sums = lagged_sums(values, rule.demean ? mean(values) : 0, max_lag);
+  const double centre = rule.demean ? mean(values) : 0;
+  Vector<double> sums = (max_lag > most_direct_lags ? lagged_sums_by_transform : lagged_sums)(values, centre, max_lag);
   for_each_index(sums.size(),
                  [&](size_t lag) { sums[lag] /= static_cast<double>(values.size() - (rule.unbiased ? lag : 0)); });
   return sums;
@@ -117,10 +138,21 @@ Vector<double> partial_autocorrelation_by_regression(Values values, size_t max_l
   return partial;
 }
 
+Harmonics harmonics(Values values) {
+  const double centre = mean(values), scale = 2 / static_cast<double>(values.size());
+  Vector<double> deviations(values.size());
+  for_each_index(values.size(), [&](size_t point) { deviations[point] = (values[point] - centre) * scale; });
+  RealFourier transform(values.size(), checkpoint);
+  Harmonics result{Vector<double>(transform.bins()), Vector<double>(transform.bins())};
+  transform.forward(deviations.data(), result.cosines.data(), result.sines.data());
+  for_each_index(transform.bins(), [&](size_t bin) { result.sines[bin] = 0 - result.sines[bin]; });
+  return result;
+}
+
 std::optional<UnitRootTest> dickey_fuller(Values values, DeterministicTerms deterministic, size_t lags) {
   const auto powers = static_cast<size_t>(deterministic);
   const size_t level = powers + lags, terms = level + 1;
-  if (values.size() <= terms + lags + 1) return std::nullopt;
+  if (values.size() < dickey_fuller_least_length(deterministic, lags)) return std::nullopt;
   // Row t explains the step from t to t + 1. A constant term absorbs the origin.
   const double origin = powers > 0 ? values[0] : 0;
   LeastSquares problem(terms);

@@ -29,6 +29,16 @@ inline double ljung_box_term(double correlation, size_t lag, size_t length) {
   return count * (count + 2) * correlation * correlation / (count - static_cast<double>(lag));
 }
 
+// 2 / N times the sums of a series' deviations against the cosine and the sine of k whole cycles, for k up to N / 2.
+struct Harmonics {
+  double squared_amplitude(size_t cycles) const {
+    return cosines[cycles] * cosines[cycles] + sines[cycles] * sines[cycles];
+  }
+
+  Vector<double> cosines, sines;
+};
+Harmonics harmonics(Values values);
+
 // The value is the count of such terms.
 enum class DeterministicTerms { None, Constant, Linear, Quadratic };
 
@@ -36,6 +46,10 @@ struct UnitRootTest {
   double statistic;
   double p_value;  // small values speak against a unit root
 };
+
+constexpr size_t dickey_fuller_least_length(DeterministicTerms deterministic, size_t lags) {
+  return static_cast<size_t>(deterministic) + 2 * lags + 3;
+}
 
 // The augmented test, with `lags` lagged differences. Gives nothing for a series that is too short, or whose
 // regression is singular or leaves no residual.

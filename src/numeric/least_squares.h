@@ -30,6 +30,8 @@ class LeastSquares {
   explicit LeastSquares(size_t terms);
   // Takes in rows [first_row, end_row). It may be called again, also after solving.
   void add_rows(size_t first_row, size_t end_row, ColumnSource source);
+  // For rows that were weighted by zero: they give no freedom.
+  void discount_rows(size_t count) { rows_ -= count; }
 
   // Gives nothing if a value was not finite, or the solver cannot cope.
   std::optional<LinearFit> solve(Solver solver = Solver::Qr) const { return solve_leading(terms_, solver); }

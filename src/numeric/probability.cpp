@@ -13,9 +13,13 @@
 #include <boost/math/special_functions/beta.hpp>
 #include <boost/math/special_functions/erf.hpp>
 #include <boost/math/special_functions/gamma.hpp>
+#include <boost/math/tools/toms748_solve.hpp>
 #include <cmath>
 #include <limits>
 #include <numbers>
+
+#include "array/memory.h"
+#include "numeric/sums.h"
 
 namespace scidb::numeric {
 namespace {
@@ -24,6 +28,56 @@ constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 bool is_freedom(double freedom) { return freedom > 0 && std::isfinite(freedom); }
 bool is_probability(double probability) { return probability >= 0 && probability <= 1; }
+
+// The next three are about sum(weight * z^2) / sum(z^2), for independent standard normal z and rising weights.
+
+// Imhof's integral. On a logarithmic scale the trapezoid rule converges quickly.
+double ratio_cdf(Values weights, double value) {
+  constexpr double step = 0.125, lowest = -20, highest = 40, negligible_decay = 20;
+  double integral = 0;
+  for (int node = 0; lowest + node * step < highest; ++node) {
+    checkpoint();
+    const double frequency = std::exp(lowest + node * step);
+    double phase = 0, decay = 0;
+    for (const double weight : weights) {
+      const double term = (weight - value) * frequency;
+      phase += std::atan(term) / 2;
+      decay += std::log1p(term * term) / 4;
+    }
+    if (decay > negligible_decay) break;
+    integral += std::sin(phase) * std::exp(-decay);
+  }
+  return 0.5 - integral * step / std::numbers::pi;
+}
+
+// Cornish and Fisher's expansion. The ratio is independent of its denominator, which gives its moments exactly.
+double expanded_ratio_quantile(Values weights, double probability) {
+  const double centre = mean(weights), squares = sum_of_squares(weights, centre);
+  double cubes = 0, fourths = 0;
+  for_each_index(weights.size(), [&](size_t place) {
+    const double deviation = weights[place] - centre;
+    cubes += deviation * deviation * deviation;
+    fourths += deviation * deviation * deviation * deviation;
+  });
+  const auto count = static_cast<double>(weights.size());
+  const double moment_2 = count * (count + 2), moment_3 = moment_2 * (count + 4), moment_4 = moment_3 * (count + 6);
+  const double variance = 2 * squares / moment_2, skewness = 8 * cubes / moment_3 / std::pow(variance, 1.5);
+  const double excess = (48 * fourths + 12 * squares * squares) / moment_4 / (variance * variance) - 3;
+  const double z = normal_quantile(probability);
+  return centre + std::sqrt(variance) * (z + skewness * (z * z - 1) / 6 + excess * z * (z * z - 3) / 24 -
+                                         skewness * skewness * z * (2 * z * z - 5) / 36);
+}
+
+double ratio_quantile(Values weights, double probability) {
+  constexpr size_t most_to_integrate = 120;  // from here on the expansion is within 1e-4 at the usual levels
+  if (weights.size() > most_to_integrate) return expanded_ratio_quantile(weights, probability);
+  if (weights.front() == weights.back()) return weights.front();
+  boost::uintmax_t most_steps = 50;
+  const auto [low, high] = boost::math::tools::toms748_solve(
+      [&](double value) { return ratio_cdf(weights, value) - probability; }, weights.front(), weights.back(),
+      -probability, 1 - probability, [](double from, double to) { return to - from < 1e-7; }, most_steps);
+  return (low + high) / 2;
+}
 
 }  // namespace
 
@@ -79,6 +133,19 @@ double kolmogorov_upper_tail(double value) {
   }
   for (int k = terms; k >= 1; --k) total = std::exp(-2 * k * k * value * value) - total;
   return 2 * total;
+}
+
+// Each bound is such a ratio, weighted by the least or the greatest eigenvalues of the sum of squared differences.
+DurbinWatsonBounds durbin_watson_bounds(size_t samples, size_t regressors, bool has_constant, double tail) {
+  const size_t first = has_constant ? 1 : 0;
+  if (samples <= regressors + first || !is_probability(tail)) return {not_a_number, not_a_number};
+  Vector<double> eigenvalues(samples);
+  for_each_index(samples, [&](size_t place) {
+    eigenvalues[place] = 2 - 2 * std::cos(std::numbers::pi * static_cast<double>(place) / static_cast<double>(samples));
+  });
+  const size_t freedom = samples - regressors - first;
+  return {ratio_quantile(Values(eigenvalues).subspan(first, freedom), tail),
+          ratio_quantile(Values(eigenvalues).last(freedom), tail)};
 }
 
 }  // namespace scidb::numeric

@@ -1,5 +1,7 @@
-// Probability distributions. Nothing here throws: an argument outside a function's domain gives NaN.
+// Probability distributions. An argument outside a function's domain gives NaN, not an error.
 #pragma once
+
+#include <cstddef>
 
 namespace scidb::numeric {
 
@@ -20,5 +22,12 @@ double f_critical(double tail, double numerator_freedom, double denominator_free
 
 // Of the limiting distribution of sqrt(n) times the Kolmogorov-Smirnov distance.
 double kolmogorov_upper_tail(double value);
+
+// Whatever the regressors are, the value that Durbin and Watson's statistic falls below with probability `tail` lies
+// between these. Without a constant, the lower one is Farebrother's. There must be more samples than terms.
+struct DurbinWatsonBounds {
+  double lower, upper;
+};
+DurbinWatsonBounds durbin_watson_bounds(size_t samples, size_t regressors, bool has_constant, double tail);
 
 }  // namespace scidb::numeric

@@ -29,6 +29,16 @@ void for_each_piece(size_t size, const Visitor& visit, size_t piece = 4096) {
   }
 }
 
+// Enough work for a task of its own, and little enough for the L2 cache.
+inline constexpr size_t task_values = 32768;
+
+template <class Visitor>
+void for_each_piece_in_parallel(size_t size, const Visitor& visit, size_t piece = task_values) {
+  if (size <= piece) return visit(0, size);
+  parallel_for((size + piece - 1) / piece,
+               [&](size_t task) { visit(task * piece, std::min(piece, size - task * piece)); });
+}
+
 // A loop over [0, size) that can be cancelled, and that the compiler can still vectorize.
 template <class Visitor>
 void for_each_index(size_t size, const Visitor& visit) {
