@@ -1,36 +1,74 @@
+// Differencing, and undoing it.
 #include <algorithm>
 
-#include "engine/runtime.h"
+#include "numeric/sums.h"
 #include "uaf/function.h"
+#include "uaf/functions/spacing.h"
 
 namespace scidb::uaf {
 namespace {
 
-// Applies (1 - B^lag) so many times in place, and returns the values that are left.
-std::span<double> difference(std::span<double> values, size_t lag, size_t times) {
-  for (size_t pass = 0; pass < times; ++pass) {
-    checkpoint();
-    for (size_t point = 0; point + lag < values.size(); ++point) values[point] = values[point + lag] - values[point];
-    values = values.first(values.size() - lag);
+using numeric::for_each_index;
+using numeric::Values;
+
+// Some passes at one lag, and then some at lag 1. Both directions work in place, and each pass leaves the values that
+// it has nothing to subtract from at the front: the starts from which it can be undone.
+class Differencing {
+ public:
+  static std::vector<Parameter> parameters() {
+    return {
+        integer("LAG", "How far back the subtracted point lies.").required().between(0, 1e9),
+        integer("DIFFERENCES", "How many times to difference at that lag.").required().between(0, 1e9),
+        integer("SEASONAL_MULTIPLIER", "How many more times to difference at lag 1.").required().between(0, 1e9),
+    };
   }
-  return values;
-}
+
+  explicit Differencing(const Arguments& arguments)
+      : lag_(arguments.count("LAG")),
+        lagged_passes_(lag_ == 0 ? 0 : arguments.count("DIFFERENCES")),
+        passes_(lagged_passes_ + arguments.count("SEASONAL_MULTIPLIER")) {}
+
+  size_t starts() const { return starts_before(passes_); }
+
+  void apply(std::span<double> values) const {
+    for (size_t pass = 0; pass < passes_; ++pass) {
+      const size_t lag = lag_of(pass), last = values.size() - 1;
+      for_each_index(values.size() - starts_before(pass + 1),
+                     [=](size_t back) { values[last - back] -= values[last - back - lag]; });
+    }
+  }
+
+  void undo(std::span<double> values) const {
+    for (size_t pass = passes_; pass-- > 0;) {
+      const size_t lag = lag_of(pass), first = starts_before(pass + 1);
+      for_each_index(values.size() - first,
+                     [=](size_t point) { values[first + point] += values[first + point - lag]; });
+    }
+  }
+
+ private:
+  size_t lag_of(size_t pass) const { return pass < lagged_passes_ ? lag_ : 1; }
+  size_t starts_before(size_t pass) const {
+    const size_t lagged = std::min(pass, lagged_passes_);
+    return lagged * lag_ + pass - lagged;
+  }
+
+  size_t lag_, lagged_passes_, passes_;
+};
 
 Kernel bind_diff(Call& call) {
-  const size_t lag = call.arguments().count("LAG");
-  const size_t seasonal = lag == 0 ? 0 : call.arguments().count("DIFFERENCES");
-  const size_t ordinary = call.arguments().count("SEASONAL_MULTIPLIER");
+  const Differencing differencing(call.arguments());
   call.layer().add_each("OUT_", call.input().fields);
 
   return [=](Instance& instance) {
     const Series& series = instance.input();
-    const size_t lost = lag * seasonal + ordinary;
+    const size_t lost = differencing.starts();
     if (series.size <= lost) throw failure("it has {} points, and differencing takes away {}", series.size, lost);
     const Rows rows = instance.add_rows(primary, series.size - lost);
     for (size_t field = 0; field < series.columns.size(); ++field) {
       Vector<double> values(series.field(field).begin(), series.field(field).end());
-      const std::span<double> result = difference(difference(values, lag, seasonal), 1, ordinary);
-      std::copy(result.begin(), result.end(), rows.reals(field).begin());
+      differencing.apply(values);
+      std::copy_n(&values[lost], rows.size(), rows.reals(field).begin());
     }
   };
 }
@@ -43,16 +81,94 @@ const Registration diff({
                "point. The leading points, which have nothing to subtract, are dropped.",
     .results = "`out_<field>` for each field. A difference that involves a null is null.",
     .inputs = {{.description = "The series to difference.", .nulls = OnFlaw::Accept}},
-    .parameters =
-        {
-            integer("LAG", "How far back the subtracted point lies.").required().between(0, 1e9),
-            integer("DIFFERENCES", "How many times to difference at that lag.").required().between(0, 1e9),
-            integer("SEASONAL_MULTIPLIER", "How many more times to difference at lag 1.").required().between(0, 1e9),
-        },
+    .parameters = Differencing::parameters(),
     .example = R"(EXECUTE FUNCTION TD_DIFF(
   SERIES_SPEC(TABLE_NAME(sales), SERIES_ID(store), ROW_AXIS(TIMECODE(day)), PAYLOAD(FIELDS(units), CONTENT(REAL))),
   FUNC_PARAMS(LAG(7), DIFFERENCES(1), SEASONAL_MULTIPLIER(0))))",
     .bind = bind_diff,
+});
+
+// The axis with so many more points before its first.
+Column extended_back(const Column& axis, size_t count) {
+  const Vector<double> positions = numbers_of(axis);
+  const Spacing spacing = Spacing::usual(positions, axis.type);
+  Vector<double> earlier(count);
+  for_each_index(count,
+                 [&](size_t row) { earlier[row] = spacing.after(positions[0], -static_cast<int64_t>(count - row)); });
+  return concatenate(std::array{axis_column(axis.type, earlier), axis});
+}
+
+Column cut_or_continued(const Column& axis, size_t size) {
+  return size <= axis.size ? axis.slice(0, size) : concatenate(std::array{axis, continue_axis(axis, size - axis.size)});
+}
+
+void check_source_of_starts(const Call& call, size_t starts) {
+  const size_t fields = call.input().fields.size(), listed = call.arguments().reals("INITIAL_VALUES").size();
+  if (call.input_count() == 1) {
+    if (listed % fields == 0 && listed / fields == starts) return;
+    throw error(sqlstate::invalid_parameter, "INITIAL_VALUES must hold the first {} of each field, and holds {} in all",
+                starts == 1 ? "value" : fmt::format("{} values", starts), listed)
+        .with_hint("Or give the original series as a second input.");
+  }
+  if (listed > 0) throw error(sqlstate::invalid_parameter, "INITIAL_VALUES and a second input exclude each other");
+  if (call.input(1).fields.size() != fields)
+    throw error(sqlstate::invalid_parameter, "the two inputs must have the same number of FIELDS");
+}
+
+Kernel bind_undiff(Call& call) {
+  const Differencing differencing(call.arguments());
+  const size_t starts = differencing.starts();
+  check_source_of_starts(call, starts);
+  const std::vector<double> listed = call.arguments().reals("INITIAL_VALUES");
+  const bool has_original = call.input_count() > 1, flows = call.flow_through();
+  call.layer().add_each("OUT_", call.input().fields);
+  if (flows) call.layer().row_type = call.input(has_original ? 1 : 0).axis.type.id;
+
+  return [=](Instance& instance) {
+    const Series &differences = instance.input(0), *original = has_original ? &instance.input(1) : nullptr;
+    if (original && original->size < starts)
+      throw failure("the original series has {} points, and its first {} are needed", original->size, starts);
+    const Rows rows = instance.add_rows(primary, starts + differences.size);
+    if (flows)
+      rows.set_axis(original ? cut_or_continued(original->axis, rows.size()) : extended_back(differences.axis, starts));
+    for (size_t field = 0; field < differences.columns.size(); ++field) {
+      const Values first =
+          original ? original->field(field).first(starts) : Values(listed).subspan(field * starts, starts);
+      if (!numeric::all_finite(first))
+        throw failure("the first {} values of the original series are not all finite", starts);
+      const std::span<double> values = rows.reals(field);
+      std::copy_n(differences.field(field).begin(), differences.size,
+                  std::copy(first.begin(), first.end(), values.begin()));
+      differencing.apply(values.first(starts));
+      differencing.undo(values);
+    }
+  };
+}
+
+std::vector<Parameter> undiff_parameters() {
+  std::vector<Parameter> parameters = Differencing::parameters();
+  parameters.push_back(real("INITIAL_VALUES",
+                            "In place of a second input: the first LAG * DIFFERENCES + "
+                            "SEASONAL_MULTIPLIER values of the original, one field after another.")
+                           .list());
+  return parameters;
+}
+
+const Registration undiff({
+    .name = "TD_UNDIFF",
+    .id = 304,
+    .family = Family::Modelling,
+    .summary = "Undoes TD_DIFF with the same parameters, given the leading values that it dropped.",
+    .results = "`out_<field>` for each field, starting with those values. FLOW_THROUGH takes the original's axis, "
+               "continued if need be, or without an original extends the input's axis backwards.",
+    .inputs = {{.description = "The differences."},
+               {.description = "The original series, or its first points.", .nulls = OnFlaw::Accept, .optional = true}},
+    .parameters = undiff_parameters(),
+    .indexing = Indexing::Either,
+    .example = R"(EXECUTE FUNCTION TD_UNDIFF(
+  SERIES_SPEC(TABLE_NAME(taps), SERIES_ID(id), ROW_AXIS(SEQUENCE(n)), PAYLOAD(FIELDS(v), CONTENT(REAL))),
+  FUNC_PARAMS(LAG(1), DIFFERENCES(1), SEASONAL_MULTIPLIER(0), INITIAL_VALUES(10))))",
+    .bind = bind_undiff,
 });
 
 }  // namespace

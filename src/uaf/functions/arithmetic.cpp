@@ -1,0 +1,366 @@
+// Arithmetic on series and matrices, formulas, and power transforms.
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <complex>
+#include <numbers>
+
+#include "engine/runtime.h"
+#include "numeric/product.h"
+#include "numeric/sums.h"
+#include "uaf/formula.h"
+#include "uaf/function.h"
+
+namespace scidb::uaf {
+namespace {
+
+using numeric::for_each_index;
+using numeric::Values;
+
+// In the order of MATHOP's choices.
+enum class Operation { Add, Subtract, Multiply, Divide };
+
+template <class Number>
+Number operate(Operation operation, Number left, Number right) {
+  if (operation == Operation::Add) return left + right;
+  if (operation == Operation::Subtract) return left - right;
+  return operation == Operation::Multiply ? left * right : left / right;
+}
+
+// How an input's fields make up its variables.
+struct Payload {
+  explicit Payload(const Input& input)
+      : parts((input.content & real_contents) != 0 ? 1 : 2),
+        variables(input.fields.size() / parts),
+        radians_per_unit((input.content & (Degrees | MultivarDegrees)) != 0 ? std::numbers::pi / 180 : 1),
+        is_polar((input.content & polar_contents) != 0) {}
+
+  // A lone variable stands for each of the other side's.
+  Values field(const Series& series, size_t variable, size_t part = 0) const {
+    return series.field((variables == 1 ? 0 : variable) * parts + part);
+  }
+  std::complex<double> number(double first, double second) const {
+    if (!is_polar) return {first, second};
+    return {first * std::cos(second * radians_per_unit), first * std::sin(second * radians_per_unit)};
+  }
+  std::pair<double, double> pair(std::complex<double> number) const {
+    if (!is_polar) return {number.real(), number.imag()};
+    return {std::abs(number), std::arg(number) / radians_per_unit};
+  }
+
+  size_t parts, variables;
+  double radians_per_unit;
+  bool is_polar;
+};
+
+struct BinaryOperation {
+  void operator()(Instance& instance) const {
+    const Series &first = instance.input(0), &second = instance.input(1);
+    const bool is_matrix = first.input->is_matrix();
+    if (is_matrix && (first.height() != second.height() || first.width() != second.width())) {
+      throw failure("it is {} by {}, and the second matrix is {} by {}", first.height(), first.width(), second.height(),
+                    second.width());
+    }
+    if (first.size != second.size)
+      throw failure("it has {} points, and the second series has {}", first.size, second.size);
+    const Rows rows = is_matrix ? instance.add_matrix(primary, first.height(), first.width())
+                                : instance.add_rows(primary, first.size);
+    rows.follow(first);
+    bool divides_by_zero = false;
+    for (size_t variable = 0; variable < std::max(left.variables, right.variables); ++variable) {
+      divides_by_zero |=
+          left.parts == 1 ? on_reals(first, second, variable, rows) : on_pairs(first, second, variable, rows);
+    }
+    if (divides_by_zero) instance.warn("a division by zero gave null");
+  }
+
+  // Both return whether they met a zero divisor.
+  bool on_reals(const Series& first, const Series& second, size_t variable, const Rows& rows) const {
+    const Values a = left.field(first, variable), b = right.field(second, variable);
+    const std::span<double> out = rows.reals(variable);
+    bool met_zero = false;
+    for_each_index(out.size(), [&](size_t row) {
+      const bool is_undefined = operation == Operation::Divide && b[row] == 0;
+      met_zero |= is_undefined;
+      out[row] = is_undefined || is_null(a[row]) || is_null(b[row]) ? null_real : operate(operation, a[row], b[row]);
+    });
+    return met_zero;
+  }
+
+  bool on_pairs(const Series& first, const Series& second, size_t variable, const Rows& rows) const {
+    const Values a[] = {left.field(first, variable, 0), left.field(first, variable, 1)};
+    const Values b[] = {right.field(second, variable, 0), right.field(second, variable, 1)};
+    const std::span<double> out[] = {rows.reals(2 * variable), rows.reals(2 * variable + 1)};
+    bool met_zero = false;
+    for_each_index(rows.size(), [&](size_t row) {
+      if (is_null(a[0][row]) || is_null(a[1][row]) || is_null(b[0][row]) || is_null(b[1][row])) return;
+      const std::complex<double> operand = right.number(b[0][row], b[1][row]);
+      if (operation == Operation::Divide && operand == 0.0) {
+        met_zero = true;
+        return;
+      }
+      std::tie(out[0][row], out[1][row]) = left.pair(operate(operation, left.number(a[0][row], a[1][row]), operand));
+    });
+    return met_zero;
+  }
+
+  Operation operation;
+  Payload left, right;
+};
+
+Content multivariate(Content content) {
+  if (content == Real) return MultivarReal;
+  if (content == Complex) return MultivarComplex;
+  return content == Radians ? MultivarRadians : content == Degrees ? MultivarDegrees : content;
+}
+
+Kernel bind_binary_operation(Call& call) {
+  const Input &first = call.input(0), &second = call.input(1);
+  const Payload left(first), right(second);
+  if (left.parts != right.parts || left.is_polar != right.is_polar) {
+    throw error(sqlstate::invalid_parameter, "CONTENT({}) and CONTENT({}) cannot be combined",
+                content_name(first.content), content_name(second.content))
+        .with_hint("Both must be real, both complex, or both amplitude and phase.");
+  }
+  if (left.variables != right.variables && std::min(left.variables, right.variables) > 1) {
+    throw error(sqlstate::invalid_parameter, "the FIELDS make {} and {} variables, and must make as many or just one",
+                left.variables, right.variables);
+  }
+  const bool second_is_wider = right.variables > left.variables;
+  Layer& layer = call.layer();
+  layer.add_each("OUT_", (second_is_wider ? second : first).fields);
+  layer.content = second_is_wider ? multivariate(first.content) : first.content;
+  layer.follows_input = true;
+  if (first.is_matrix()) layer.column_type = TypeId::Int64;
+  const bool is_spelled_out = call.arguments().text("MATHOP") == "MULTIPLY";
+  return BinaryOperation{
+      is_spelled_out ? Operation::Multiply : static_cast<Operation>(call.arguments().choice("MATHOP")), left, right};
+}
+
+Function binary_operation(std::string_view name, int id, unsigned takes, std::string_view summary,
+                          std::string_view example) {
+  const auto operand = [=](std::string_view description) {
+    return InputRule{.description = description, .takes = takes, .contents = numeric_contents, .nulls = OnFlaw::Accept};
+  };
+  return {
+      .name = name,
+      .id = id,
+      .family = Family::Preparation,
+      .summary = summary,
+      .results =
+          "`out_<field>` for each field of the input that has more, or else of the first. Amplitude and phase are "
+          "worked on as complex numbers. A null operand or a zero divisor gives null.",
+      .inputs = {operand("The left operand."), operand("The right operand.")},
+      .parameters =
+          {choice("MATHOP", {"ADD", "SUB", "MUL", "DIV", "MULTIPLY"}, "The operation. MULTIPLY is MUL.").required()},
+      .indexing = Indexing::Either,
+      .example = example,
+      .bind = bind_binary_operation,
+  };
+}
+
+const Registration binary_series_operation(binary_operation(
+    "TD_BINARYSERIESOP", 202, Takes::Series,
+    "Adds, subtracts, multiplies or divides two series of one length, point by point. A side with one variable is "
+    "repeated across the other's.",
+    R"(EXECUTE FUNCTION TD_BINARYSERIESOP(
+  SERIES_SPEC(TABLE_NAME(sales), SERIES_ID(store), ROW_AXIS(TIMECODE(day)), PAYLOAD(FIELDS(units), CONTENT(REAL))),
+  SERIES_SPEC(TABLE_NAME(sales), SERIES_ID(store), ROW_AXIS(TIMECODE(day)), PAYLOAD(FIELDS(price), CONTENT(REAL))),
+  FUNC_PARAMS(MATHOP(MUL)), INPUT_FMT(INPUT_MODE(MATCH)), OUTPUT_FMT(INDEX_STYLE(FLOW_THROUGH))))"));
+
+constexpr std::string_view matrix_operation_example = R"(EXECUTE FUNCTION TD_BINARYMATRIXOP(
+  MATRIX_SPEC(TABLE_NAME(grid), MATRIX_ID(id), ROW_AXIS(SEQUENCE(y)), COLUMN_AXIS(SEQUENCE(x)),
+    PAYLOAD(FIELDS(v), CONTENT(REAL))) WHERE x > 0,
+  MATRIX_SPEC(TABLE_NAME(grid), MATRIX_ID(id), ROW_AXIS(SEQUENCE(y)), COLUMN_AXIS(SEQUENCE(x)),
+    PAYLOAD(FIELDS(v), CONTENT(REAL))) WHERE x < 7,
+  FUNC_PARAMS(MATHOP(SUB)), INPUT_FMT(INPUT_MODE(MATCH))))";
+
+const Registration binary_matrix_operation(
+    binary_operation("TD_BINARYMATRIXOP", 203, Takes::Matrix,
+                     "Adds, subtracts, multiplies or divides two matrices of one shape, cell by cell. A side with one "
+                     "variable is repeated across the other's.",
+                     matrix_operation_example));
+
+// Whole panels on both sides, and few enough values for the L2 cache.
+constexpr size_t block_edge = 240;
+
+Vector<double> block_of(const Series& matrix, size_t first_row, size_t rows, size_t first_column, size_t columns) {
+  Vector<double> block(rows * columns);
+  for (size_t row = 0; row < rows; ++row)
+    std::copy_n(&matrix.field()[(first_row + row) * matrix.width() + first_column], columns, &block[row * columns]);
+  return block;
+}
+
+void multiply_block(const Series& left, const Series& right, size_t first_row, size_t first_column,
+                    std::span<double> out) {
+  const size_t rows = std::min(block_edge, left.height() - first_row);
+  const size_t columns = std::min(block_edge, right.width() - first_column);
+  const size_t left_panels = numeric::panels_for(rows, numeric::left_panel_lines);
+  const size_t right_panels = numeric::panels_for(columns, numeric::right_panel_lines);
+  const size_t height = left_panels * numeric::left_panel_lines, width = right_panels * numeric::right_panel_lines;
+  const size_t deepest = std::min(block_edge, left.width());
+  Vector<double> sums(height * width), packed_left(height * deepest), packed_right(width * deepest);
+  const auto add_layer = [&](size_t inner, size_t depth) {
+    numeric::pack_left(block_of(left, first_row, rows, inner, depth).data(), rows, depth, packed_left.data());
+    numeric::pack_right(block_of(right, inner, depth, first_column, columns).data(), depth, columns,
+                        packed_right.data());
+    numeric::add_product(packed_left.data(), left_panels, packed_right.data(), right_panels, depth, sums.data());
+  };
+  numeric::for_each_piece(left.width(), add_layer, block_edge);
+  for (size_t row = 0; row < rows; ++row)
+    std::copy_n(&sums[row * width], columns, &out[(first_row + row) * right.width() + first_column]);
+}
+
+Kernel bind_matrix_multiply(Call& call) {
+  call.layer().add_each("", call.input().fields);
+  call.layer().column_type = TypeId::Int64;
+  return [](Instance& instance) {
+    const Series &left = instance.input(0), &right = instance.input(1);
+    if (left.width() != right.height())
+      throw failure("it has {} columns, and the second matrix has {} rows", left.width(), right.height());
+    const std::span<double> out = instance.add_matrix(primary, left.height(), right.width()).reals(0);
+    const size_t across = numeric::panels_for(right.width(), block_edge);
+    parallel_for(numeric::panels_for(left.height(), block_edge) * across, [&](size_t block) {
+      multiply_block(left, right, block / across * block_edge, block % across * block_edge, out);
+    });
+  };
+}
+
+const Registration matrix_multiply({
+    .name = "TD_MATRIXMULTIPLY",
+    .id = 204,
+    .family = Family::Preparation,
+    .summary = "The product of an m by k matrix and a k by n one.",
+    .results = "The m by n product, named after the first input's field.",
+    .inputs = {{.description = "The left matrix.", .takes = Takes::Matrix, .contents = Real},
+               {.description = "The right matrix.", .takes = Takes::Matrix, .contents = Real}},
+    .example = R"(EXECUTE FUNCTION TD_MATRIXMULTIPLY(
+  MATRIX_SPEC(TABLE_NAME(stencil), MATRIX_ID(id), ROW_AXIS(SEQUENCE(y)), COLUMN_AXIS(SEQUENCE(x)),
+    PAYLOAD(FIELDS(v), CONTENT(REAL))),
+  MATRIX_SPEC(TABLE_NAME(stencil), MATRIX_ID(id), ROW_AXIS(SEQUENCE(y)), COLUMN_AXIS(SEQUENCE(x)),
+    PAYLOAD(FIELDS(v), CONTENT(REAL))),
+  INPUT_FMT(INPUT_MODE(MATCH))))",
+    .bind = bind_matrix_multiply,
+});
+
+Kernel bind_formula(Call& call) {
+  const Formula formula = parse_formula(call.arguments().text("FORMULA"), call.input().fields);
+  const bool echoes = call.arguments().flag("ESTIMATE_MODE");
+  call.layer().add("MAGNITUDE");
+  if (echoes) call.layer().add_each("", call.input().fields);
+  call.layer().follows_input = true;
+  return [=](Instance& instance) {
+    const Series& series = instance.input();
+    const Rows rows = instance.add_rows(primary, series.size);
+    rows.follow(series);
+    const Variables variables{series.columns, instance.number()};
+    const std::span<double> out = rows.reals(0);
+    numeric::for_each_piece_in_parallel(series.size, [&](size_t first, size_t count) {
+      formula.evaluate(variables, first, out.subspan(first, count));
+    });
+    for (size_t field = 0; echoes && field < series.columns.size(); ++field)
+      rows.copy(1 + field, series.columns[field]);
+  };
+}
+
+const Registration series_from_formula({
+    .name = "TD_GENSERIES4FORMULA",
+    .id = 205,
+    .family = Family::Preparation,
+    .summary = "Evaluates a [formula](formulas.md) at each point. X1 is the first field.",
+    .results = "`magnitude`, and then with ESTIMATE_MODE(1) the input's fields.",
+    .inputs = {{.description = "The formula's variables.", .nulls = OnFlaw::Accept, .duplicates = OnFlaw::Accept}},
+    .parameters = {text("FORMULA", "`Y = expression`.").required(),
+                   flag("ESTIMATE_MODE", "Whether to give the input's fields too.")},
+    .indexing = Indexing::Either,
+    .example = R"(EXECUTE FUNCTION TD_GENSERIES4FORMULA(
+  GENSERIES_SPEC(INSTANCE_NAMES('{"id": 1}'), DT(INTEGER), GEN_PAYLOAD(0, 30, 4)),
+  FUNC_PARAMS(FORMULA('Y = ROUND(10 * SIN(RADIANS(X1)), 2)'), ESTIMATE_MODE(1))))",
+    .bind = bind_formula,
+});
+
+// A function of a value and of the transform's one parameter.
+struct PowerTransform {
+  double (*function)(double value, double parameter);
+  double parameter;
+};
+
+double logarithm(double value, double base) {
+  return base == 10 ? std::log10(value) : base == 2 ? std::log2(value) : std::log(value) / std::log(base);
+}
+double exponential(double value, double base) { return std::pow(base, value); }
+double natural_logarithm(double value, double /*unused*/) { return std::log(value); }
+double natural_exponential(double value, double /*unused*/) { return std::exp(value); }
+double box_cox(double value, double lambda) { return std::expm1(lambda * std::log(value)) / lambda; }
+double inverse_box_cox(double value, double lambda) { return std::exp(std::log1p(lambda * value) / lambda); }
+// A negative power is negated, which keeps the values in their order.
+double power(double value, double exponent) { return std::copysign(1.0, exponent) * std::pow(value, exponent); }
+double inverse_power(double value, double exponent) {
+  const double raised = exponent < 0 ? -value : value;
+  if (raised >= 0) return std::pow(raised, 1 / exponent);
+  return std::abs(std::fmod(exponent, 2)) == 1 ? -std::pow(-raised, 1 / exponent) : NAN;
+}
+
+PowerTransform chosen_transform(const Arguments& arguments) {
+  const bool back = arguments.flag("BACK_TRANSFORM");
+  const double exponent = arguments.real("P"), base = arguments.real("B"), lambda = arguments.real("LAMBDA");
+  if ((exponent != 0) + (base != 0) + (lambda != 0) > 1)
+    throw error(sqlstate::invalid_parameter, "at most one of P, B and LAMBDA may be other than 0");
+  if (base == 1) throw error(sqlstate::invalid_parameter, "B is the base of a logarithm, and cannot be 1");
+  if (base != 0) return {back ? exponential : logarithm, base};
+  if (lambda != 0) return {back ? inverse_box_cox : box_cox, lambda};
+  if (exponent != 0) return {back ? inverse_power : power, exponent};
+  return {back ? natural_exponential : natural_logarithm, 0};
+}
+
+Kernel bind_power_transform(Call& call) {
+  const PowerTransform transform = chosen_transform(call.arguments());
+  call.layer().add_each("MAGNITUDE_", call.input().fields);
+  call.layer().follows_input = true;
+  return [=](Instance& instance) {
+    const Series& series = instance.input();
+    const Rows rows = instance.add_rows(primary, series.size);
+    rows.follow(series);
+    std::atomic<bool> left_domain = false;
+    for (size_t field = 0; field < series.columns.size(); ++field) {
+      const Values values = series.field(field);
+      const std::span<double> out = rows.reals(field);
+      numeric::for_each_piece_in_parallel(series.size, [&](size_t first, size_t count) {
+        for (size_t point = first; point < first + count; ++point) {
+          const double result = transform.function(values[point], transform.parameter);
+          if (std::isfinite(result)) {
+            out[point] = result;
+          } else if (!is_null(values[point])) {
+            left_domain.store(true, std::memory_order_relaxed);
+          }
+        }
+      });
+    }
+    if (left_domain) instance.warn("a value that has no finite transform gave null");
+  };
+}
+
+const Registration power_transform({
+    .name = "TD_POWERTRANSFORM",
+    .id = 305,
+    .family = Family::Modelling,
+    .summary = "Steadies the variance with a logarithm, a power or Box and Cox's transform, or undoes that. With P, B "
+               "and LAMBDA all 0 it takes the natural logarithm.",
+    .results = "`magnitude_<field>` for each field. A value outside the transform's domain gives null and a warning.",
+    .inputs = {{.description = "The series to transform.", .nulls = OnFlaw::Accept, .duplicates = OnFlaw::Accept}},
+    .parameters =
+        {
+            flag("BACK_TRANSFORM", "Whether to undo the transform.").required(),
+            real("P", "y^P, or if P is negative -(y^P).").required(),
+            real("B", "The logarithm to this base.").required().at_least(0),
+            real("LAMBDA", "(y^LAMBDA - 1) / LAMBDA.").required(),
+        },
+    .indexing = Indexing::Either,
+    .example = R"(EXECUTE FUNCTION TD_POWERTRANSFORM(
+  SERIES_SPEC(TABLE_NAME(sales), SERIES_ID(store), ROW_AXIS(TIMECODE(day)), PAYLOAD(FIELDS(units), CONTENT(REAL))),
+  FUNC_PARAMS(BACK_TRANSFORM(0), P(0), B(0), LAMBDA(0.5))))",
+    .bind = bind_power_transform,
+});
+
+}  // namespace
+}  // namespace scidb::uaf

@@ -1,0 +1,273 @@
+// The inputs of the diagnostic tests, and the measures of a fit as a whole.
+#include "uaf/functions/residuals.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "array/text.h"
+#include "numeric/probability.h"
+#include "uaf/functions/fit_columns.h"
+
+namespace scidb::uaf {
+namespace {
+
+using numeric::Values;
+
+// Residuals that were extracted into an ART of their own, and a plain series, are in the primary layer.
+const Layer* layer_of_residuals(const Input& input) {
+  if (!input.layer.empty()) return input.art->find_layer(input.layer);
+  if (const Layer* layer = input.art->find_layer(residuals_layer)) return layer;
+  const Layer& first = input.art->layers.front();
+  return first.find("RESIDUAL") || first.columns.size() == 1 ? &first : nullptr;
+}
+
+Kernel bind_residual_mean(Call& call) {
+  choose_residuals(call, ResidualsWith::Nothing);
+  const double level = call.arguments().real("SIGNIFICANCE_LEVEL");
+  Layer& layer = call.layer();
+  layer.add("NUM_SAMPLES", TypeId::Int64);
+  for (const char* name : {"SIGNIFICANCE_LEVEL", "RESID_MEAN", "RESID_VARIANCE", "TSTAT_CALC", "P_VALUE",
+                           "TSTAT_CRITICAL", "TSTAT_CRITICAL_P"})
+    layer.add(name);
+  layer.add("NULL_HYPOTH", TypeId::String);
+  return [=](Instance& instance) {
+    const Values residuals = instance.input().field();
+    if (residuals.size() < 2) throw failure("it has {} points, and needs 2", residuals.size());
+    const auto count = static_cast<double>(residuals.size());
+    const double mean = numeric::mean(residuals), variance = numeric::sum_of_squares(residuals, mean) / (count - 1);
+    if (!(variance > 0 && std::isfinite(variance))) throw failure("its variance is {}", variance);
+    const double statistic = mean / std::sqrt(variance / count);
+    const double p_value = numeric::student_t_two_sided_tail(statistic, count - 1);
+    instance.add_row(primary,
+                     {count, level, mean, variance, statistic, p_value,
+                      numeric::student_t_two_sided_critical(level, count - 1), level, verdict(p_value, level)});
+  };
+}
+
+const Registration residual_mean({
+    .name = "TD_SIGNIF_RESIDMEAN",
+    .id = 610,
+    .family = Family::Diagnostics,
+    .summary = "Student's two-sided test that the residuals have a mean of zero.",
+    .results = "`num_samples`, `significance_level`, `resid_mean`, `resid_variance` (divided by N - 1), `tstat_calc`, "
+               "`p_value`, `tstat_critical`, `tstat_critical_p` and `null_hypoth`.",
+    .inputs = {unordered_residuals("Residuals, or a model's ART.", Real)},
+    .parameters = {significance_level().required()},
+    .example = R"(EXECUTE FUNCTION TD_SIGNIF_RESIDMEAN(
+  SERIES_SPEC(TABLE_NAME(signal), SERIES_ID(id), ROW_AXIS(SEQUENCE(n)), PAYLOAD(FIELDS(v), CONTENT(REAL))),
+  FUNC_PARAMS(SIGNIFICANCE_LEVEL(0.05))))",
+    .bind = bind_residual_mean,
+});
+
+constexpr size_t actual_field = 0, residual_field = 2;
+
+// Binds an input of actual, fitted and residual values. The result gives an instance's VAR_COUNT.
+std::function<size_t(const Instance&)> bind_fitted_model(Call& call) {
+  choose_residuals(call, ResidualsWith::ActualAndFitted);
+  if (call.input().fields.size() != 3)
+    throw error(sqlstate::invalid_parameter,
+                "the three FIELDS must be the actual value, the fitted one and the residual");
+  if (const auto model = ModelCoefficients::unless_given(call, "VAR_COUNT"))
+    return [=](const Instance& instance) { return model->count(instance).all; };
+  return [given = call.arguments().count("VAR_COUNT")](const Instance&) { return given; };
+}
+
+InputRule fitted_model_input() {
+  return unordered_residuals("The actual value, the fitted one and the residual; or a model's ART.", MultivarReal);
+}
+
+Parameter coefficient_count() {
+  return integer("VAR_COUNT", "The model's coefficients, a constant among them. A model's ART needs none.")
+      .between(1, 1e9);
+}
+
+Kernel bind_fit_metrics(Call& call) {
+  const auto coefficients = bind_fitted_model(call);
+  FitColumns set{.has_f_test = call.arguments().flag("FSTAT")};
+  if (set.has_f_test) {
+    if (!call.arguments().has("SIGNIFICANCE_LEVEL"))
+      throw error(sqlstate::invalid_parameter, "FSTAT(1) needs SIGNIFICANCE_LEVEL, above 0 and below 1");
+    set.significance = call.arguments().real("SIGNIFICANCE_LEVEL");
+  }
+  add_fit_columns(call.layer(), set);
+  return [=](Instance& instance) {
+    const Series& series = instance.input();
+    write_fit(instance.add_rows(primary, 1), 0, series.field(actual_field), series.field(residual_field),
+              coefficients(instance), set);
+  };
+}
+
+const Registration fit_metrics({
+    .name = "TD_FITMETRICS",
+    .id = 611,
+    .family = Family::Diagnostics,
+    .summary = "Measures how well a model fits. R squared is 1 - RSS/TSS, and so is negative for a model that is worse "
+               "than the mean. The standard error is sqrt(RSS / (N - 2)).",
+    .results =
+        "`num_samples`, `var_count`, `r_square`, `r_adj_square`, `std_error`, `std_error_df`, `me`, `mae`, `mse`, "
+        "and `mpe` and `mape`, which are null if an actual value is 0. Null without FSTAT(1): `fstat_calc`, "
+        "`p_value`, `num_df`, `denom_df`, `significance_level`, `f_critical`, `f_critical_p` and `null_hypoth`.",
+    .inputs = {fitted_model_input()},
+    .parameters = {coefficient_count(), flag("FSTAT", "Whether to test that the model explains nothing."),
+                   significance_level()},
+    .example = R"(EXECUTE FUNCTION INTO VOLATILE ART(model) TD_LINEAR_REGR(
+  SERIES_SPEC(TABLE_NAME(sales), SERIES_ID(store), ROW_AXIS(TIMECODE(day)),
+    PAYLOAD(FIELDS(units, price), CONTENT(MULTIVAR_REAL))),
+  FUNC_PARAMS(FORMULA('Y = a + b*X1'), ALGORITHM(QR), WEIGHTS(0), RESIDUALS(1)));
+EXECUTE FUNCTION TD_FITMETRICS(ART_SPEC(TABLE_NAME(model), LAYER(ARTFITRESIDUALS)),
+  FUNC_PARAMS(FSTAT(1), SIGNIFICANCE_LEVEL(0.05))))",
+    .bind = bind_fit_metrics,
+});
+
+Kernel bind_selection_criteria(Call& call) {
+  const auto coefficients = bind_fitted_model(call);
+  const bool uses_likelihood = call.arguments().flag("USE_LIKELIHOOD");
+  add_selection_columns(call.layer());
+  return [=](Instance& instance) {
+    const Values residuals = instance.input().field(residual_field);
+    const Rows row = instance.add_rows(primary, 1);
+    if (!uses_likelihood) return write_selection(row, 0, residuals, coefficients(instance));
+    const auto count = static_cast<double>(residuals.size());
+    const double mean_square = numeric::sum_of_squares(residuals) / count;
+    const double log_likelihood = -count / 2 * (std::log(2 * std::numbers::pi * mean_square) + 1);
+    write_likelihood_selection(row, 0, log_likelihood, residuals.size(), coefficients(instance), mean_square);
+  };
+}
+
+const Registration selection_criteria({
+    .name = "TD_SELECTION_CRITERIA",
+    .id = 612,
+    .family = Family::Diagnostics,
+    .summary =
+        "Information criteria for choosing among models with k coefficients: ln MSE + c k / N, where c is 2 (AIC), "
+        "ln N (SBIC) or 2 ln ln N (HQIC), and MLR = -N AIC / 2. With USE_LIKELIHOOD(1), MLR is the Gaussian log "
+        "likelihood of the residuals and the criteria are -2 MLR + c (k + 1).",
+    .results = "`num_samples`, `var_count`, `aic`, `sbic`, `hqic`, `mlr` and `mse`.",
+    .inputs = {fitted_model_input()},
+    .parameters = {coefficient_count(),
+                   flag("CONSTANT", "Whether the model has a constant. It changes nothing, as VAR_COUNT counts that."),
+                   flag("USE_LIKELIHOOD", "Whether to give the criteria on the scale of the likelihood.")},
+    .example = R"(EXECUTE FUNCTION INTO VOLATILE ART(model) TD_MULTIVAR_REGR(
+  SERIES_SPEC(TABLE_NAME(sales), SERIES_ID(store), ROW_AXIS(TIMECODE(day)),
+    PAYLOAD(FIELDS(units, price, promo), CONTENT(MULTIVAR_REAL))),
+  FUNC_PARAMS(FORMULA('Y = a + b*X1 + c*X2'), ALGORITHM(QR), WEIGHTS(0), RESIDUALS(1)));
+EXECUTE FUNCTION TD_SELECTION_CRITERIA(ART_SPEC(TABLE_NAME(model))))",
+    .bind = bind_selection_criteria,
+});
+
+}  // namespace
+
+InputRule ordered_residuals(std::string_view description, Contents contents) {
+  return {
+      .description = description, .takes = Takes::Series | Takes::Art, .contents = contents, .nulls = OnFlaw::Accept};
+}
+
+InputRule unordered_residuals(std::string_view description, Contents contents) {
+  InputRule rule = ordered_residuals(description, contents);
+  rule.nulls = OnFlaw::Skip;
+  rule.duplicates = OnFlaw::Accept;
+  return rule;
+}
+
+Parameter significance_level() {
+  return real("SIGNIFICANCE_LEVEL", "The null hypothesis is rejected if the p-value is below this.").above(0).below(1);
+}
+
+void choose_residuals(Call& call, ResidualsWith others) {
+  if (!call.input().by_name) return;
+  const Layer* layer = layer_of_residuals(call.input());
+  if (!layer) return call.choose_payload(0, call.input().layer.empty() ? residuals_layer : call.input().layer);
+  std::vector<std::string> columns;
+  if (others == ResidualsWith::Regressors || others == ResidualsWith::RegressorsOrFitted) {
+    for (size_t number = 1; layer->find(fmt::format("X{}", number)); ++number)
+      columns.push_back(fmt::format("X{}", number));
+  }
+  if (others == ResidualsWith::RegressorsOrFitted && columns.empty()) columns = {"CALC_VALUE"};
+  if (others == ResidualsWith::ActualAndFitted) columns = {"ACTUAL_VALUE", "CALC_VALUE"};
+  columns.emplace_back("RESIDUAL");
+  if (!layer->find("RESIDUAL")) columns.clear();
+  call.choose_payload(0, layer->name, columns);
+}
+
+std::vector<Values> complete_run(const Series& series) {
+  const auto is_complete = [&](size_t point) {
+    checkpoint();
+    return std::all_of(series.columns.begin(), series.columns.end(),
+                       [&](const Column& column) { return !is_null(column.data<double>()[point]); });
+  };
+  size_t first = 0, end = series.size;
+  while (first < end && !is_complete(first)) ++first;
+  while (first < end && !is_complete(end - 1)) --end;
+  if (first == end) throw failure("all its points are null");
+  std::vector<Values> fields;
+  for (size_t field = 0; field < series.columns.size(); ++field) {
+    const Values values = fields.emplace_back(series.field(field).subspan(first, end - first));
+    if (numeric::all_finite(values)) continue;
+    const auto flaw = std::find_if(values.begin(), values.end(), [](double value) { return !std::isfinite(value); });
+    throw failure("\"{}\" is {} at {}", series.input->fields[field].name, is_null(*flaw) ? "null" : "not finite",
+                  to_text(series.axis.at(first + (flaw - values.begin()))));
+  }
+  return fields;
+}
+
+RegressorFields RegressorFields::bind(Call& call, ResidualsWith others, UsualPlace usual, std::string_view count) {
+  const bool is_counted = call.arguments().has(count) && !call.input().by_name;
+  choose_residuals(call, others);
+  const std::vector<Field>& fields = call.input().fields;
+  const size_t usual_place = usual == UsualPlace::First ? 0 : fields.size() - 1;
+  const auto named =
+      std::find_if(fields.begin(), fields.end(), [](const Field& field) { return to_lower(field.name) == "residual"; });
+  RegressorFields found{named == fields.end() ? usual_place : named - fields.begin(), {}};
+  for (size_t field = 0; field < fields.size(); ++field) {
+    if (field != found.residual) found.regressors.push_back(field);
+  }
+  const size_t given = is_counted ? call.arguments().count(count) : fields.size();
+  if (given != fields.size() && given != found.regressors.size()) {
+    throw error(sqlstate::invalid_parameter, "{} must be {} or {} for these FIELDS, or be left out, and is {}", count,
+                found.regressors.size(), fields.size(), given);
+  }
+  return found;
+}
+
+std::optional<ModelCoefficients> ModelCoefficients::find(Call& call) {
+  const std::shared_ptr<const Art> art = call.input().art;
+  if (!art) return std::nullopt;
+  ModelCoefficients model;
+  model.fixed_.constant = find_property(art->properties, constant_property) ? 1 : 0;
+  model.is_arima_ = art->function.find("ARIMA") != std::string::npos;
+  const std::string* coefficients = find_property(art->properties, "coefficients");
+  const std::optional<size_t> names = art->layers.front().find("COEFF_NAME");
+  if (coefficients && !(model.is_arima_ && names)) {
+    model.fixed_.all = std::strtoull(coefficients->c_str(), nullptr, 10);
+    return model;
+  }
+  if (!names || art->layers.front().columns[*names].type.id != TypeId::String) return std::nullopt;
+  model.input_ = call.read_layer(0, primary_layer);
+  model.name_column_ = *names;
+  return model;
+}
+
+std::optional<ModelCoefficients> ModelCoefficients::unless_given(Call& call, std::string_view parameter) {
+  if (call.arguments().has(parameter)) return std::nullopt;
+  if (std::optional<ModelCoefficients> model = find(call)) return model;
+  throw error(sqlstate::invalid_parameter, "{} is required, unless the input is the ART of a model", parameter);
+}
+
+ModelCoefficients::Counts ModelCoefficients::count(const Instance& instance) const {
+  Counts counts = fixed_;
+  if (!input_) return counts;
+  const Series& listed = instance.input(*input_);
+  for (size_t row = 0; row < listed.size; ++row) {
+    if (listed.columns[name_column_].is_missing(row)) continue;
+    ++counts.all;
+    if (!is_arima_) continue;
+    const std::string_view name = listed.columns[name_column_].data<std::string_view>()[row];
+    const std::string_view kind = name.substr(0, name.find_last_not_of("0123456789") + 1);
+    counts.constant += name == "MEAN" || name == "DRIFT";
+    counts.arma += kind == "AR" || kind == "MA" || kind == "SAR" || kind == "SMA";
+  }
+  return counts;
+}
+
+}  // namespace scidb::uaf

@@ -1,0 +1,370 @@
+// Standardizing a series season by season, and undoing it.
+#include <algorithm>
+#include <cmath>
+
+#include "array/box.h"
+#include "array/calendar.h"
+#include "numeric/sums.h"
+#include "uaf/function.h"
+#include "uaf/functions/fit_columns.h"
+
+namespace scidb::uaf {
+namespace {
+
+using numeric::for_each_index;
+using numeric::Values;
+
+constexpr double most_seasons = 1e6;
+constexpr int64_t first_monday = 4 * microseconds_per_day;
+constexpr std::string_view statistics_layer = "ARTMETADATA";
+
+// How many whole steps a time lies after an origin, rounded down.
+int64_t steps_after(int64_t origin, Duration step, int64_t time) {
+  if (step.months == 0) return floor_divide(time - origin, step.microseconds);
+  const auto month_of = [](int64_t instant) {
+    const CivilDate date = civil_from_days(floor_divide(instant, microseconds_per_day));
+    return date.year * 12 + date.month;
+  };
+  const int64_t steps = floor_divide(month_of(time) - month_of(origin), step.months);
+  return add_duration(origin, step, steps) > time ? steps - 1 : steps;
+}
+
+// The length of a cycle: a duration on a time axis, else a width.
+struct Cycle {
+  Duration duration = {};
+  double width = 0;
+};
+
+// Finds the season of a point from its place on the axis alone, so that all series and both directions agree.
+class Seasons {
+ public:
+  struct Place {
+    int64_t cycle;
+    size_t season;  // from 0
+  };
+
+  Seasons(const Interval& interval, Cycle cycle) : interval_(interval), cycle_(cycle) {
+    const Duration step = interval.duration;
+    double seasons = cycle.width / interval.width;
+    if (step.months != 0) {
+      seasons = static_cast<double>(cycle.duration.months) / static_cast<double>(step.months);
+    } else if (step.microseconds != 0) {
+      seasons = longest_microseconds(cycle.duration) / static_cast<double>(step.microseconds);
+    }
+    if (seasons < 1 - rounding || seasons > most_seasons) {
+      throw error(sqlstate::invalid_parameter, "SEASON_CYCLE must last from 1 to {} times INTERVAL", most_seasons)
+          .with_hint(step.months != 0 ? "An INTERVAL of calendar months needs a cycle of calendar months or years."
+                                      : "");
+    }
+    count_ = static_cast<size_t>(std::ceil(seasons - rounding));
+  }
+
+  size_t count() const { return count_; }
+
+  Vector<Place> places(const Column& axis) const {
+    Vector<Place> found(axis.size);
+    if (is_time(axis.type)) {
+      const Vector<int64_t> times = microseconds_of(axis);
+      const int64_t usual_origin = cycle_.duration.months != 0 ? 0 : first_monday;
+      const int64_t origin = interval_.zero.is_null() ? usual_origin : microseconds_of(interval_.zero);
+      for_each_index(axis.size, [&](size_t point) { found[point] = place_of_time(origin, times[point]); });
+    } else {
+      const Vector<double> numbers = numbers_of(axis);
+      const double origin = interval_.zero.is_null() ? 0 : interval_.zero.as<double>();
+      for_each_index(axis.size, [&](size_t point) { found[point] = place_of_offset(numbers[point] - origin); });
+    }
+    return found;
+  }
+
+ private:
+  static constexpr double rounding = 1e-9;
+
+  static double longest_microseconds(Duration duration) {
+    constexpr int64_t longest_days[] = {0, 31, 62, 92, 123, 153, 184, 215, 245, 276, 306, 337};
+    const int64_t years = duration.months / 12;
+    const int64_t days = years * 365 + (years + 3) / 4 + longest_days[duration.months % 12];
+    return static_cast<double>(days) * microseconds_per_day + static_cast<double>(duration.microseconds);
+  }
+
+  Place place_of_time(int64_t origin, int64_t time) const {
+    const int64_t cycle = steps_after(origin, cycle_.duration, time);
+    return within_count(cycle, steps_after(add_duration(origin, cycle_.duration, cycle), interval_.duration, time));
+  }
+
+  Place place_of_offset(double offset) const {
+    offset += rounding * interval_.width;
+    const double cycle = std::floor(offset / cycle_.width);
+    if (!(std::abs(cycle) < 0x1p52)) throw failure("its axis lies too far from the zero of INTERVAL");
+    return within_count(static_cast<int64_t>(cycle),
+                        static_cast<int64_t>((offset - cycle * cycle_.width) / interval_.width));
+  }
+
+  Place within_count(int64_t cycle, int64_t season) const {
+    return {cycle, std::min<size_t>(std::max<int64_t>(season, 0), count_ - 1)};
+  }
+
+  Interval interval_;
+  Cycle cycle_;
+  size_t count_;
+};
+
+Parameter cycle_parameter(std::string_view description) {
+  return record("SEASON_CYCLE",
+                {choice("CYCLES",
+                        {"CAL_YEARS", "CAL_MONTHS", "CAL_DAYS", "WEEKS", "DAYS", "HOURS", "MINUTES", "SECONDS",
+                         "MILLISECONDS", "MICROSECONDS"},
+                        "The unit. A SEQUENCE axis needs none, as its own is taken."),
+                 integer("DURATION", "How many units one cycle lasts.").required().at_least(1)},
+                description);
+}
+
+Cycle repeated(Duration unit, double width, int64_t times) {
+  Cycle cycle{.width = width * static_cast<double>(times)};
+  constexpr int64_t most_months = 1'000'000;
+  if (__builtin_mul_overflow(unit.months, times, &cycle.duration.months) || cycle.duration.months > most_months ||
+      __builtin_mul_overflow(unit.microseconds, times, &cycle.duration.microseconds))
+    throw error(sqlstate::invalid_parameter, "the DURATION of SEASON_CYCLE is too long");
+  return cycle;
+}
+
+Cycle given_cycle(const Call& call) {
+  constexpr int64_t second = microseconds_per_second, day = microseconds_per_day;
+  constexpr Duration units[] = {{12, 0},          {1, 0},      {0, day},  {0, 7 * day}, {0, day}, {0, 3600 * second},
+                                {0, 60 * second}, {0, second}, {0, 1000}, {0, 1}};
+  const Arguments& cycle = call.arguments().record("SEASON_CYCLE");
+  if (!is_time(call.input().axis.type.id)) return repeated({}, 1, cycle.integer("DURATION"));
+  if (!cycle.has("CYCLES")) throw error(sqlstate::invalid_parameter, "on a TIMECODE axis, SEASON_CYCLE needs CYCLES");
+  return repeated(units[cycle.choice("CYCLES")], 0, cycle.integer("DURATION"));
+}
+
+const Interval& required_interval(const Input& input) {
+  if (input.interval) return *input.interval;
+  throw error(sqlstate::invalid_parameter, "the series needs an INTERVAL, which is the length of one season")
+      .with_hint("Add INTERVAL(DAYS(1)) or the like to its SERIES_SPEC.");
+}
+
+// Of each season's finite values. Two passes keep a large mean from swamping a small deviation.
+void measure_seasons(Values values, const Vector<Seasons::Place>& places, std::span<double> means,
+                     std::span<double> deviations) {
+  struct Sums {
+    double count = 0, origin = 0, offsets = 0, squares = 0;
+  };
+  Vector<Sums> seasons(means.size());
+  const auto for_each_value = [&](const auto& visit) {
+    for_each_index(values.size(), [&](size_t point) {
+      if (std::isfinite(values[point])) visit(places[point].season, values[point]);
+    });
+  };
+  for_each_value([&](size_t season, double value) {
+    Sums& sums = seasons[season];
+    if (sums.count++ == 0) sums.origin = value;
+    sums.offsets += value - sums.origin;
+  });
+  for_each_index(seasons.size(), [&](size_t season) {
+    means[season] = or_null(seasons[season].origin + seasons[season].offsets / seasons[season].count);
+  });
+  for_each_value([&](size_t season, double value) {
+    seasons[season].squares += (value - means[season]) * (value - means[season]);
+  });
+  for_each_index(seasons.size(), [&](size_t season) {
+    const Sums& sums = seasons[season];
+    deviations[season] = sums.count > 1 ? std::sqrt(sums.squares / (sums.count - 1)) : null_real;
+  });
+}
+
+// Returns whether every finite value has a score.
+bool standardize(Values values, const Vector<Seasons::Place>& places, Values means, Values deviations,
+                 std::span<double> scores) {
+  bool is_complete = true;
+  for_each_index(values.size(), [&](size_t point) {
+    if (!std::isfinite(values[point])) return;
+    const size_t season = places[point].season;
+    is_complete &= !is_null(deviations[season]);
+    scores[point] = deviations[season] == 0 ? 0 : or_null((values[point] - means[season]) / deviations[season]);
+  });
+  return is_complete;
+}
+
+Kernel bind_normalize(Call& call) {
+  const Cycle cycle = given_cycle(call);
+  const Seasons seasons(required_interval(call.input()), cycle);
+  if (cycle.duration.months != 0) call.set_property("cycle_months", std::to_string(cycle.duration.months));
+  if (cycle.duration.microseconds != 0)
+    call.set_property("cycle_microseconds", std::to_string(cycle.duration.microseconds));
+  const size_t extras = call.arguments().count("SEASON_INFO");
+  Layer& layer = call.layer();
+  layer.follows_input = true;
+  layer.add_each("", call.input().fields);
+  const auto add_if = [&](bool is_wanted, const char* name) {
+    return is_wanted ? std::optional(layer.add(name, TypeId::Int64)) : std::nullopt;
+  };
+  const auto season_column = add_if((extras & 1) != 0, "SEASON_NO"),
+             cycle_column = add_if((extras & 2) != 0, "CYCLE_NO");
+  Layer statistics{.name = std::string(statistics_layer)};
+  for (const Field& field : call.input().fields) {
+    statistics.add("MEAN_" + field.name);
+    statistics.add("SD_" + field.name);
+  }
+  const LayerId metadata = call.add_layer(statistics);
+
+  return [=](Instance& instance) {
+    const Series& series = instance.input();
+    const Vector<Seasons::Place> places = seasons.places(series.axis);
+    const Rows rows = instance.add_rows(primary, series.size), measures = instance.add_rows(metadata, seasons.count());
+    rows.follow(series);
+    measures.number_from(1);
+    bool is_complete = true;
+    for (size_t field = 0; field < series.columns.size(); ++field) {
+      const std::span<double> means = measures.reals(2 * field), deviations = measures.reals(2 * field + 1);
+      measure_seasons(series.field(field), places, means, deviations);
+      is_complete &= standardize(series.field(field), places, means, deviations, rows.reals(field));
+    }
+    if (!is_complete) instance.warn("a season with only one value has no deviation, and gave null");
+    for_each_index(season_column || cycle_column ? series.size : 0, [&](size_t point) {
+      if (season_column) rows.set(point, *season_column, {places[point].season + 1});
+      if (cycle_column) rows.set(point, *cycle_column, {places[point].cycle - places[0].cycle + 1});
+    });
+  };
+}
+
+const Registration seasonal_normalize({
+    .name = "TD_SEASONALNORMALIZE",
+    .id = 306,
+    .family = Family::Modelling,
+    .summary =
+        "Replaces each value by its distance from its season's mean, in that season's sample standard deviations. "
+        "A season is one INTERVAL of a cycle. Cycles start at INTERVAL's zero, or without one in January 1970, on "
+        "a Monday if they are not calendar months, or at 0.",
+    .results = "`<field>` for each field, and `season_no` and `cycle_no`, both from 1. A constant season gives 0. "
+               "ARTMETADATA, with the season as `row_i`: `mean_<field>` and `sd_<field>`.",
+    .inputs = {{.description = "A series with an INTERVAL.", .nulls = OnFlaw::Accept, .duplicates = OnFlaw::Accept}},
+    .parameters =
+        {
+            cycle_parameter("The length of one cycle.").required(),
+            integer("SEASON_INFO", "1 adds `season_no`, 2 adds `cycle_no`, and 3 both.").between(0, 3).or_else("0"),
+        },
+    .indexing = Indexing::Either,
+    .example = R"(EXECUTE FUNCTION TD_SEASONALNORMALIZE(
+  SERIES_SPEC(TABLE_NAME(sales), SERIES_ID(store), ROW_AXIS(TIMECODE(day)), PAYLOAD(FIELDS(units), CONTENT(REAL)),
+    INTERVAL(DAYS(1))),
+  FUNC_PARAMS(SEASON_CYCLE(CYCLES(WEEKS), DURATION(1)), SEASON_INFO(3))))",
+    .bind = bind_normalize,
+});
+
+// As given, or as the ART of the statistics remembers it.
+std::optional<Cycle> known_cycle(Call& call) {
+  if (call.arguments().has("SEASON_CYCLE")) return given_cycle(call);
+  const auto remembered = [&](std::string_view key) -> int64_t {
+    const std::string* text = call.input(1).art ? find_property(call.input(1).art->properties, key) : nullptr;
+    return text ? std::max<int64_t>(std::strtoll(text->c_str(), nullptr, 10), 0) : 0;
+  };
+  const Duration duration{remembered("cycle_months"), remembered("cycle_microseconds")};
+  if ((duration.months == 0) == (duration.microseconds == 0)) return std::nullopt;
+  if (is_time(call.input().axis.type.id)) return repeated(duration, 0, 1);
+  if (call.input().interval->zero.is_null())
+    call.warn("the series has no dates, so index 0 is taken to be season 1; normalize with FLOW_THROUGH to keep them");
+  return std::nullopt;
+}
+
+// For each field of the series, the pair of statistics that restores it, if any.
+std::vector<std::optional<size_t>> pairs_of_fields(const Call& call) {
+  const size_t fields = call.input(0).fields.size(), statistics = call.input(1).fields.size();
+  std::vector<int64_t> chosen = call.arguments().integers("FIELDS");
+  for (size_t field = 1; !call.arguments().has("FIELDS") && field <= fields; ++field)
+    chosen.push_back(static_cast<int64_t>(field));
+  if (statistics != 2 * fields && statistics != 2 * chosen.size()) {
+    throw error(sqlstate::invalid_parameter,
+                "the second input must have {} FIELDS, a mean and a deviation for each to restore", 2 * chosen.size());
+  }
+  std::vector<std::optional<size_t>> pairs(fields);
+  for (size_t place = 0; place < chosen.size(); ++place) {
+    const auto field = static_cast<size_t>(chosen[place] - 1);
+    if (field >= fields)
+      throw error(sqlstate::invalid_parameter, "FIELDS must be from 1 to {}, not {}", fields, field + 1);
+    pairs[field] = statistics == 2 * fields ? field : place;
+  }
+  return pairs;
+}
+
+// Statistics that are numbered by season may leave some out. Any others are taken in order.
+size_t row_of_season(const Series& statistics, size_t season, size_t seasons) {
+  if (statistics.size == seasons) return season;
+  if (statistics.axis.type == TypeId::Int64) {
+    const std::span numbers(statistics.axis.data<int64_t>(), statistics.size);
+    const auto found = std::lower_bound(numbers.begin(), numbers.end(), static_cast<int64_t>(season + 1));
+    if (found != numbers.end() && *found == static_cast<int64_t>(season + 1)) return found - numbers.begin();
+  }
+  throw failure("the second input has no row for season {} of {}", season + 1, seasons);
+}
+
+Kernel bind_unnormalize(Call& call) {
+  if (call.input(1).by_name) {
+    const bool has_statistics = call.input(1).art->find_layer(statistics_layer) != nullptr;
+    call.choose_payload(1, has_statistics ? statistics_layer : primary_layer);
+  }
+  const Interval interval = required_interval(call.input());
+  std::optional<Seasons> known;
+  if (const std::optional<Cycle> cycle = known_cycle(call)) known.emplace(interval, *cycle);
+  const std::vector<std::optional<size_t>> pairs = pairs_of_fields(call);
+  call.layer().add_each("", call.input().fields);
+  call.layer().follows_input = true;
+
+  return [=](Instance& instance) {
+    const Series &series = instance.input(0), &statistics = instance.input(1);
+    const Seasons seasons =
+        known ? *known
+              : Seasons(interval, repeated(interval.duration, interval.width, static_cast<int64_t>(statistics.size)));
+    const Vector<Seasons::Place> places = seasons.places(series.axis);
+    const Rows rows = instance.add_rows(primary, series.size);
+    rows.follow(series);
+    for (size_t field = 0; field < pairs.size(); ++field) {
+      rows.copy(field, series.columns[field]);
+      if (!pairs[field]) continue;
+      const Values means = statistics.field(2 * *pairs[field]), deviations = statistics.field(2 * *pairs[field] + 1);
+      const std::span<double> values = rows.reals(field);
+      for_each_index(series.size, [&](size_t point) {
+        const size_t row = row_of_season(statistics, places[point].season, seasons.count());
+        values[point] = or_null(values[point] * deviations[row] + means[row]);
+      });
+    }
+  };
+}
+
+const Registration unnormalize({
+    .name = "TD_UNNORMALIZE",
+    .id = 307,
+    .family = Family::Modelling,
+    .summary =
+        "Undoes TD_SEASONALNORMALIZE: z * deviation + mean. A point's season comes from its place on the axis, so "
+        "the series may be a part of the normalized one, or a forecast of it.",
+    .results = "`<field>` for each field.",
+    .inputs = {{.description = "The scores, with the INTERVAL that they were made with.",
+                .nulls = OnFlaw::Accept,
+                .duplicates = OnFlaw::Accept},
+               {.description = "A row for each season, with a mean and a deviation for each field: the ARTMETADATA "
+                               "layer, or a table like it.",
+                .takes = Takes::Series | Takes::Art,
+                .contents = MultivarReal,
+                .nulls = OnFlaw::Accept}},
+    .parameters =
+        {
+            integer("FIELDS", "The places of the fields to restore, from 1. The others are copied. By default, all.")
+                .at_least(1)
+                .list(),
+            cycle_parameter("By default the cycle that the ART was made with, or an INTERVAL for each row of a table."),
+        },
+    .indexing = Indexing::Either,
+    .example = R"(EXECUTE FUNCTION INTO VOLATILE ART(scores) TD_SEASONALNORMALIZE(
+  SERIES_SPEC(TABLE_NAME(sales), SERIES_ID(store), ROW_AXIS(TIMECODE(day)), PAYLOAD(FIELDS(units), CONTENT(REAL)),
+    INTERVAL(DAYS(1))),
+  FUNC_PARAMS(SEASON_CYCLE(CYCLES(WEEKS), DURATION(1))), OUTPUT_FMT(INDEX_STYLE(FLOW_THROUGH)));
+EXECUTE FUNCTION TD_UNNORMALIZE(
+  SERIES_SPEC(TABLE_NAME(scores), SERIES_ID(store), ROW_AXIS(TIMECODE(row_i)), PAYLOAD(FIELDS(units), CONTENT(REAL)),
+    INTERVAL(DAYS(1))),
+  ART_SPEC(TABLE_NAME(scores), LAYER(ARTMETADATA)),
+  INPUT_FMT(INPUT_MODE(MATCH)), OUTPUT_FMT(INDEX_STYLE(FLOW_THROUGH))))",
+    .bind = bind_unnormalize,
+});
+
+}  // namespace
+}  // namespace scidb::uaf

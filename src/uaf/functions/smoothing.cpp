@@ -1,0 +1,251 @@
+// Moving averages, and outliers by quartiles.
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "engine/aggregate/accumulators.h"
+#include "engine/aggregate/slide.h"
+#include "numeric/moving.h"
+#include "uaf/function.h"
+#include "uaf/functions/fit_columns.h"
+
+namespace scidb::uaf {
+namespace {
+
+using numeric::for_each_index;
+
+// Makes one result for each place of a window of `width` points.
+struct Smoother {
+  std::function<void(numeric::Values values, std::span<double> into)> apply;
+  size_t width = 1;
+  bool is_recursive = false;  // so the series cannot be cut into pieces
+};
+
+// The two recursions pass over a null, and leave one in its place.
+void cumulative_mean(numeric::Values values, std::span<double> into) {
+  long double total = 0;
+  size_t count = 0;
+  for_each_index(values.size(), [&](size_t point) {
+    if (std::isnan(values[point])) return;
+    total += values[point];
+    into[point] = static_cast<double>(total) / static_cast<double>(++count);
+  });
+}
+
+void exponential_mean(numeric::Values values, double weight, std::span<double> into) {
+  double level = 0;
+  bool has_started = false;
+  for_each_index(values.size(), [&](size_t point) {
+    if (std::isnan(values[point])) return;
+    into[point] = level = has_started ? weight * values[point] + (1 - weight) * level : values[point];
+    has_started = true;
+  });
+}
+
+// An even window is centred by taking the mean of two neighbouring ones.
+Smoother plain_mean(size_t window, bool is_centred) {
+  const size_t second = is_centred && window % 2 == 0 ? 1 : 0;
+  const auto apply = [=](numeric::Values values, std::span<double> into) {
+    const Stage points({const_cast<double*>(values.data()), 0});
+    const Stage sums = slide(fold_of(FoldKind::Sum), points, 1, {values.size(), into.size() + second, window, 0}, 1);
+    const double* sum = sums.planes.data;
+    const auto count = static_cast<double>(window);
+    for_each_index(into.size(), [&](size_t row) { into[row] = (sum[row] / 2 + sum[row + second] / 2) / count; });
+  };
+  return {apply, window + second};
+}
+
+Smoother weighted_mean(std::vector<double> weights) {
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  if (total == 0 || !std::equal(weights.begin(), weights.end(), weights.rbegin()))
+    throw error(sqlstate::invalid_parameter, "WEIGHTS must be symmetric, and must not sum to 0");
+  for (double& weight : weights) weight /= total;
+  return {[=](numeric::Values values, std::span<double> into) { numeric::moving_weighted_sum(values, weights, into); },
+          weights.size()};
+}
+
+std::vector<double> well_known_weights(const std::string& name) {
+  if (name[0] == 'H') return numeric::henderson_weights(std::stoul(name.substr(1)));
+  // From the first weight to the middle one.
+  static const std::map<std::string_view, std::vector<double>> halves = {
+      {"3MA", {1, 1}},
+      {"5MA", {1, 1, 1}},
+      {"3x3MA", {1, 2, 3}},
+      {"3x5MA", {1, 2, 3, 3}},
+      {"2x12MA", {1, 2, 2, 2, 2, 2, 2}},
+      {"S15MA", {-3, -6, -5, 3, 21, 46, 67, 74}},
+      {"S21MA", {-1, -3, -5, -5, -2, 6, 18, 33, 47, 57, 60}},
+  };
+  const std::vector<double>& half = halves.at(name);
+  std::vector<double> weights = half;
+  weights.insert(weights.end(), half.rbegin() + 1, half.rend());
+  return weights;
+}
+
+size_t required_window(const Arguments& arguments) {
+  if (!arguments.has("WINDOW")) throw error(sqlstate::invalid_parameter, "MA({}) needs WINDOW", arguments.text("MA"));
+  return arguments.count("WINDOW");
+}
+
+Smoother chosen_mean(const Arguments& arguments) {
+  const bool is_named = arguments.has("WELL_KNOWN"), is_listed = arguments.has("WEIGHTS");
+  if (is_named && is_listed) throw error(sqlstate::invalid_parameter, "WEIGHTS and WELL_KNOWN exclude each other");
+  if (!is_named && !is_listed) return plain_mean(required_window(arguments), !arguments.flag("ONE_SIDED"));
+  Smoother smoother =
+      weighted_mean(is_named ? well_known_weights(arguments.text("WELL_KNOWN")) : arguments.reals("WEIGHTS"));
+  if (arguments.has("WINDOW") && arguments.count("WINDOW") != smoother.width) {
+    throw error(sqlstate::invalid_parameter, "WINDOW must be {}, the length of {}, or be left out", smoother.width,
+                is_named ? "WELL_KNOWN" : "WEIGHTS");
+  }
+  return smoother;
+}
+
+Smoother chosen_smoother(const Arguments& arguments) {
+  const std::string kind = arguments.text("MA");
+  if (kind == "MEAN") return chosen_mean(arguments);
+  for (const char* name : {"WEIGHTS", "WELL_KNOWN"}) {
+    if (arguments.has(name)) throw error(sqlstate::invalid_parameter, "{} is only for MA(MEAN)", name);
+  }
+  if (kind == "MEDIAN") {
+    const size_t width = required_window(arguments);
+    return {[=](numeric::Values values, std::span<double> into) { numeric::moving_median(values, width, into); },
+            width};
+  }
+  if (kind == "CUMULATIVE") return {.apply = cumulative_mean, .is_recursive = true};
+  if (!arguments.has("LAMBDA")) throw error(sqlstate::invalid_parameter, "MA(EXPONENTIAL) needs LAMBDA, from 0 to 1");
+  const double weight = arguments.real("LAMBDA");
+  return {.apply = [=](numeric::Values values, std::span<double> into) { exponential_mean(values, weight, into); },
+          .is_recursive = true};
+}
+
+void smooth(const Smoother& smoother, numeric::Values values, std::span<double> into) {
+  const auto smooth_piece = [&](size_t first, size_t count) {
+    smoother.apply(values.subspan(first, count + smoother.width - 1), into.subspan(first, count));
+    for_each_index(count, [&](size_t row) { into[first + row] = or_null(into[first + row]); });
+  };
+  // Pieces overlap by a window, which must stay a small part of them.
+  const size_t piece = smoother.is_recursive ? into.size() : std::max(numeric::task_values, 8 * smoother.width);
+  numeric::for_each_piece_in_parallel(into.size(), smooth_piece, piece);
+}
+
+Kernel bind_smooth(Call& call) {
+  const Arguments& arguments = call.arguments();
+  const Smoother smoother = chosen_smoother(arguments);
+  const size_t edges = smoother.width - 1, before = arguments.flag("ONE_SIDED") ? edges : edges / 2;
+  const std::optional<double> pad = arguments.has("PAD") ? std::optional(arguments.real("PAD")) : std::nullopt;
+  call.layer().add_each("", call.input().fields);
+  call.layer().follows_input = true;
+  return [=](Instance& instance) {
+    const Series& series = instance.input();
+    const size_t inner = series.size - std::min(series.size, edges);
+    if (inner == 0 && !pad) throw failure("it has {} points, and the window needs {}", series.size, smoother.width);
+    const Rows rows = instance.add_rows(primary, pad ? series.size : inner);
+    rows.follow(series, pad ? 0 : before);
+    for (size_t field = 0; field < series.columns.size(); ++field) {
+      if (pad && edges > 0) rows.fill(field, *pad);
+      if (inner > 0) smooth(smoother, series.field(field), rows.reals(field).subspan(pad ? before : 0, inner));
+    }
+  };
+}
+
+const Registration smooth_by_moving_average({
+    .name = "TD_SMOOTHMA",
+    .id = 308,
+    .family = Family::Modelling,
+    .summary =
+        "Smooths a series with a running, moving or exponential mean, or a moving median. A centred mean over an "
+        "even WINDOW m is the 2 x m average. Other even windows reach one point further ahead than back.",
+    .results = "`<field>` for each field, without the points whose window is not whole unless PAD is given. A window "
+               "that holds a null gives null. CUMULATIVE and EXPONENTIAL pass over nulls.",
+    .inputs = {{.description = "The series to smooth.", .nulls = OnFlaw::Accept}},
+    .parameters =
+        {
+            choice("MA", {"CUMULATIVE", "MEAN", "MEDIAN", "EXPONENTIAL"}, "The kind of average.").required(),
+            integer("WINDOW", "For MEAN and MEDIAN: the count of points.").between(1, 1e9),
+            flag("ONE_SIDED", "Whether the window ends at the point, instead of being centred on it."),
+            real("PAD", "The value for points whose window is not whole."),
+            real("LAMBDA", "For EXPONENTIAL: the weight of the newest point.").between(0, 1),
+            real("WEIGHTS", "For MEAN: symmetric weights, which are scaled to sum to 1.").list(),
+            choice("WELL_KNOWN",
+                   {"3MA", "5MA", "3x3MA", "3x5MA", "2x12MA", "S15MA", "S21MA", "H5MA", "H9MA", "H13MA", "H23MA"},
+                   "For MEAN: named weights. S is for Spencer's and H for Henderson's."),
+        },
+    .indexing = Indexing::Either,
+    .example = R"(EXECUTE FUNCTION TD_SMOOTHMA(
+  SERIES_SPEC(TABLE_NAME(sales), SERIES_ID(store), ROW_AXIS(TIMECODE(day)), PAYLOAD(FIELDS(units), CONTENT(REAL))),
+  FUNC_PARAMS(MA(MEAN), WINDOW(7)), OUTPUT_FMT(INDEX_STYLE(FLOW_THROUGH))))",
+    .bind = bind_smooth,
+});
+
+// Interpolates between the two nearest ranks. It reorders the values.
+double quantile(std::span<double> values, double share) {
+  const double place = share * static_cast<double>(values.size() - 1);
+  const auto rank = static_cast<size_t>(place);
+  const double below = select_rank(values, rank), fraction = place - static_cast<double>(rank);
+  if (fraction == 0) return below;
+  return std::lerp(below, *std::min_element(&values[rank + 1], values.data() + values.size()), fraction);
+}
+
+// Returns how many there are.
+size_t mark_outliers(numeric::Values values, std::span<int64_t> marks) {
+  Vector<double> finite;
+  finite.reserve(values.size());
+  for_each_index(values.size(), [&](size_t point) {
+    if (std::isfinite(values[point])) finite.push_back(values[point]);
+  });
+  if (finite.empty()) throw failure("a field has no finite value");
+  constexpr double reach = 1.5;
+  const double lower = quantile(finite, 0.25), upper = quantile(finite, 0.75);
+  const double low = lower - reach * (upper - lower), high = upper + reach * (upper - lower);
+  size_t outliers = 0;
+  for_each_index(values.size(), [&](size_t point) {
+    const bool is_outlier = values[point] < low || values[point] > high;
+    marks[point] = is_outlier ? -1 : 1;
+    outliers += is_outlier;
+  });
+  return outliers;
+}
+
+Kernel bind_outliers(Call& call) {
+  Layer counts{.name = "ARTSTATSDATA"};
+  for (const Field& field : call.input().fields) {
+    call.layer().add(field.name);
+    call.layer().add(field.name + "_ANOMALY", TypeId::Int64);
+    counts.add(field.name + "_NUM_OUTLIERS", TypeId::Int64);
+  }
+  const LayerId statistics = call.arguments().flag("STAT_METRICS") ? call.add_layer(counts) : no_layer;
+  return [=](Instance& instance) {
+    const Series& series = instance.input();
+    const Rows rows = instance.add_rows(primary, series.size);
+    const auto totals = instance.wants(statistics) ? std::optional(instance.add_rows(statistics, 1)) : std::nullopt;
+    for (size_t field = 0; field < series.columns.size(); ++field) {
+      const numeric::Values values = series.field(field);
+      rows.copy(2 * field, series.columns[field]);
+      const size_t outliers = mark_outliers(values, rows.integers(2 * field + 1));
+      for_each_index(series.size, [&](size_t point) {
+        if (std::isnan(values[point])) rows.set(point, 2 * field + 1, {null_real});
+      });
+      if (totals) totals->set(0, field, {outliers});
+    }
+  };
+}
+
+const Registration interquartile_outliers({
+    .name = "TD_IQR",
+    .id = 206,
+    .family = Family::Preparation,
+    .summary = "Marks the values that lie more than 1.5 interquartile ranges outside the quartiles. Those are "
+               "interpolated among the finite values, as by `percentile_cont`.",
+    .results =
+        "For each field, `<field>` and `<field>_anomaly`: 1 for a normal value, -1 for an outlier, and null for a "
+        "null or a NaN. ARTSTATSDATA: `<field>_num_outliers`.",
+    .inputs = {{.description = "The series to search.", .nulls = OnFlaw::Accept, .duplicates = OnFlaw::Accept}},
+    .parameters = {flag("STAT_METRICS", "Whether to make ARTSTATSDATA.")},
+    .example = R"(EXECUTE FUNCTION TD_IQR(
+  SERIES_SPEC(TABLE_NAME(sales), SERIES_ID(store), ROW_AXIS(TIMECODE(day)), PAYLOAD(FIELDS(units), CONTENT(REAL)))))",
+    .bind = bind_outliers,
+});
+
+}  // namespace
+}  // namespace scidb::uaf
