@@ -4,34 +4,43 @@ CREATE FUNCTION scidb.plan_call(internal) RETURNS internal
   LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'scidb_plan_call';
 COMMENT ON FUNCTION scidb.plan_call IS 'planner support for the functions that return cells';
 
--- src/pg/typed_columns.cpp explains these two types.
-CREATE TYPE @extschema@.afl_query;
-CREATE FUNCTION @extschema@.afl_query_in(cstring) RETURNS @extschema@.afl_query
-  LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'scidb_afl_query_in';
-COMMENT ON FUNCTION @extschema@.afl_query_in IS 'text input of afl_query';
-CREATE FUNCTION @extschema@.afl_query_out(@extschema@.afl_query) RETURNS cstring
-  LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE AS 'textout';
-COMMENT ON FUNCTION @extschema@.afl_query_out IS 'text output of afl_query';
-CREATE FUNCTION @extschema@.afl_query_recv(internal) RETURNS @extschema@.afl_query
-  LANGUAGE internal STABLE STRICT PARALLEL SAFE AS 'textrecv';
-COMMENT ON FUNCTION @extschema@.afl_query_recv IS 'binary input of afl_query';
-CREATE FUNCTION @extschema@.afl_query_send(@extschema@.afl_query) RETURNS bytea
-  LANGUAGE internal STABLE STRICT PARALLEL SAFE AS 'textsend';
-COMMENT ON FUNCTION @extschema@.afl_query_send IS 'binary output of afl_query';
-CREATE TYPE @extschema@.afl_query (
-  INPUT = @extschema@.afl_query_in, OUTPUT = @extschema@.afl_query_out,
-  RECEIVE = @extschema@.afl_query_recv, SEND = @extschema@.afl_query_send, LIKE = text
-);
-COMMENT ON TYPE @extschema@.afl_query IS 'the argument of afl()';
-CREATE CAST (text AS @extschema@.afl_query) WITHOUT FUNCTION AS IMPLICIT;
-CREATE CAST (varchar AS @extschema@.afl_query) WITHOUT FUNCTION AS IMPLICIT;
-
+-- src/pg/typed_columns.cpp explains afl_result, and the type of each language's argument.
 CREATE TYPE @extschema@.afl_result AS ();
-COMMENT ON TYPE @extschema@.afl_result IS 'stands for the columns of afl() while a query is parsed';
+COMMENT ON TYPE @extschema@.afl_result IS 'stands for the columns of afl() or uaf() while a query is parsed';
 
-CREATE FUNCTION @extschema@.afl(statement @extschema@.afl_query) RETURNS SETOF @extschema@.afl_result
-  LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'scidb_afl';
-COMMENT ON FUNCTION @extschema@.afl IS 'runs one AFL statement; a literal query gives its cells with typed columns';
+DO $script$
+DECLARE
+  language text;
+BEGIN
+  FOREACH language IN ARRAY ARRAY['afl', 'uaf'] LOOP
+    EXECUTE format($$
+      CREATE TYPE %1$s_query;
+      CREATE FUNCTION %1$s_query_in(cstring) RETURNS %1$s_query
+        LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'scidb_%2$s_query_in';
+      COMMENT ON FUNCTION %1$s_query_in IS 'text input of %2$s_query';
+      CREATE FUNCTION %1$s_query_out(%1$s_query) RETURNS cstring
+        LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE AS 'textout';
+      COMMENT ON FUNCTION %1$s_query_out IS 'text output of %2$s_query';
+      CREATE FUNCTION %1$s_query_recv(internal) RETURNS %1$s_query
+        LANGUAGE internal STABLE STRICT PARALLEL SAFE AS 'textrecv';
+      COMMENT ON FUNCTION %1$s_query_recv IS 'binary input of %2$s_query';
+      CREATE FUNCTION %1$s_query_send(%1$s_query) RETURNS bytea
+        LANGUAGE internal STABLE STRICT PARALLEL SAFE AS 'textsend';
+      COMMENT ON FUNCTION %1$s_query_send IS 'binary output of %2$s_query';
+      CREATE TYPE %1$s_query (
+        INPUT = %1$s_query_in, OUTPUT = %1$s_query_out, RECEIVE = %1$s_query_recv, SEND = %1$s_query_send, LIKE = text
+      );
+      COMMENT ON TYPE %1$s_query IS 'the argument of %2$s()';
+      CREATE CAST (text AS %1$s_query) WITHOUT FUNCTION AS IMPLICIT;
+      CREATE CAST (varchar AS %1$s_query) WITHOUT FUNCTION AS IMPLICIT;
+
+      CREATE FUNCTION %1$s(statement %1$s_query) RETURNS SETOF @extschema@.afl_result
+        LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'scidb_%2$s';
+      COMMENT ON FUNCTION %1$s IS 'runs one %3$s statement; a literal query gives its rows with typed columns';
+    $$, '@extschema@.' || language, language, upper(language));
+  END LOOP;
+END
+$script$;
 
 -- Each function is declared with and without further arguments, because VARIADIC needs at least one.
 CREATE PROCEDURE scidb.declare_function(name text, parameters text, more text, definition text, symbol text, remark text)
@@ -91,4 +100,3 @@ END
 $script$;
 
 DROP FUNCTION scidb.value_operators;
-DROP PROCEDURE scidb.declare_function;

@@ -13,6 +13,7 @@
 #include "pg/scan/rows.h"
 #include "pg/snapshots.h"
 #include "pg/symbols.h"
+#include "pg/uaf/calls.h"
 
 #include "pg/compat.h"
 
@@ -25,30 +26,6 @@ namespace scidb::pg {
 namespace {
 
 using afl::Purpose;
-
-struct Argument {
-  Oid type;
-  Datum value;
-  bool is_null;
-};
-
-// The arguments from `first` on, where an array after the word VARIADIC stands for its elements.
-std::vector<Argument> arguments_from(FunctionCallInfo fcinfo, int first) {
-  const bool spread = first < PG_NARGS() && get_fn_expr_variadic(fcinfo->flinfo);
-  const int plain = PG_NARGS() - spread;
-  std::vector<Argument> arguments;
-  for (int place = first; place < plain; ++place) {
-    const Oid type = server([&] { return get_fn_expr_argtype(fcinfo->flinfo, place); });
-    arguments.push_back({type, PG_GETARG_DATUM(place), PG_ARGISNULL(place)});
-  }
-  if (spread && !PG_ARGISNULL(plain)) {
-    const SqlArray elements = unpack_array(PG_GETARG_DATUM(plain));
-    for (size_t place = 0; place < elements.values.size(); ++place) {
-      arguments.push_back({elements.type, elements.values[place], elements.nulls[place]});
-    }
-  }
-  return arguments;
-}
 
 std::unique_ptr<ServerEnvironment> environment_with_parameters(FunctionCallInfo fcinfo, int first) {
   auto environment = std::make_unique<ServerEnvironment>();
@@ -80,19 +57,15 @@ BoundCall bind_afl_rows(FunctionCallInfo fcinfo, Purpose purpose) {
 
 // What afl('...') is rewritten into: the statement, its dialect, then a name and a regclass for each array.
 BoundCall bind_afl_rows_bound(FunctionCallInfo fcinfo, Purpose purpose) {
-  const std::vector<Argument> pins = arguments_from(fcinfo, 2);
-  const auto misuse = [] { return error(sqlstate::invalid_parameter, "afl_rows_bound is only for what afl() writes"); };
-  if (PG_ARGISNULL(0) || PG_ARGISNULL(1) || pins.size() % 2 != 0) throw misuse();
+  const auto relations = pinned_relations(fcinfo, 2);
   auto environment = std::make_unique<ServerEnvironment>();
   environment->dialect = text_argument(fcinfo, 1) == "modern" ? Dialect::Modern : Dialect::Classic;
-  for (size_t place = 0; place < pins.size(); place += 2) {
-    const Argument &name = pins[place], &relation = pins[place + 1];
-    if (name.type != TEXTOID || relation.type != REGCLASSOID || name.is_null || relation.is_null) throw misuse();
-    const afl::Syntax parsed = afl::parse_argument(varlena_view(name.value));
-    environment->pin({parsed.qualifier, parsed.text}, DatumGetObjectId(relation.value));
+  for (const auto& [name, relation] : relations) {
+    const afl::Syntax parsed = afl::parse_argument(name);
+    environment->pin({parsed.qualifier, parsed.text}, relation);
   }
   const afl::Statement statement = afl::Statement::parse(text_argument(fcinfo, 0), *environment);
-  if (!statement.returns_cells()) throw misuse();
+  if (!statement.returns_cells()) throw not_rewritten(fcinfo);
   NodePtr node = statement.bind(*environment, purpose);
   return {std::move(environment), std::move(node)};
 }
@@ -152,27 +125,16 @@ BoundCall bind_cells(FunctionCallInfo fcinfo, Purpose /*purpose*/) {
   return bound;
 }
 
-using CallBinder = BoundCall (*)(FunctionCallInfo, Purpose);
-
 CallBinder find_call_binder(Oid function) {
   const std::string_view symbol = c_symbol_of(function);
   if (symbol == "scidb_afl_rows") return bind_afl_rows;
   if (symbol == "scidb_afl_rows_bound") return bind_afl_rows_bound;
   if (symbol == "scidb_operator_rows") return bind_operator;
-  return symbol == "scidb_cells" ? bind_cells : nullptr;
+  return symbol == "scidb_cells" ? bind_cells : find_uaf_binder(symbol);
 }
 
 const char* shown_name(const SqlType& type) {
   return server([&] { return format_type_with_typemod(type.oid, type.typmod); });
-}
-
-std::string column_list(const Schema& schema) {
-  std::string list;
-  for (const RowColumn& column : row_columns(schema)) {
-    const char* name = server([&] { return quote_identifier(column.name.c_str()); });
-    list += fmt::format("{}{} {}", list.empty() ? "" : ", ", name, shown_name(column.sql_type));
-  }
-  return "t(" + list + ")";
 }
 
 // The cells of a call, one row at a time: for a select list, and wherever the planner could not put our own scan.
@@ -216,17 +178,6 @@ class CallRows {
   std::optional<RowCursor> cursor_;
 };
 
-Datum next_row(FunctionCallInfo fcinfo, CallBinder bind) {
-  if (SRF_IS_FIRSTCALL()) {
-    FuncCallContext* first = server([&] { return SRF_FIRSTCALL_INIT(); });
-    const ContextSwitch for_all_calls(first->multi_call_memory_ctx);
-    first->user_fctx = make_in_context<CallRows>(first->multi_call_memory_ctx, fcinfo, bind);
-  }
-  FuncCallContext* calls = SRF_PERCALL_SETUP();
-  if (const auto row = static_cast<CallRows*>(calls->user_fctx)->next()) SRF_RETURN_NEXT(calls, *row);
-  SRF_RETURN_DONE(calls);
-}
-
 // Runs the statement in the first argument, and makes one value of its cells. Null if it returns none.
 Datum value_of_cells(FunctionCallInfo fcinfo, int first_parameter, FunctionRef<Datum(const BoundCall&)> make) {
   for (int place = 0; place < first_parameter; ++place) {
@@ -242,6 +193,63 @@ Datum value_of_cells(FunctionCallInfo fcinfo, int first_parameter, FunctionRef<D
 }
 
 }  // namespace
+
+DescribedLiteral describe_afl(std::string_view statement) {
+  DescribedLiteral literal{bind_text(statement, std::make_unique<ServerEnvironment>(), Purpose::Describe)};
+  literal.settings = {literal.bound.environment->dialect == Dialect::Modern ? "modern" : "classic"};
+  for (const auto& [name, relation] : literal.bound.environment->resolved()) {
+    literal.relations.emplace_back((name.space.empty() ? "" : quote_name(name.space) + ".") + quote_name(name.name),
+                                   relation);
+  }
+  return literal;
+}
+
+std::vector<Argument> arguments_from(FunctionCallInfo fcinfo, int first) {
+  const bool spread = first < PG_NARGS() && get_fn_expr_variadic(fcinfo->flinfo);
+  const int plain = PG_NARGS() - spread;
+  std::vector<Argument> arguments;
+  for (int place = first; place < plain; ++place) {
+    const Oid type = server([&] { return get_fn_expr_argtype(fcinfo->flinfo, place); });
+    arguments.push_back({type, PG_GETARG_DATUM(place), PG_ARGISNULL(place)});
+  }
+  if (spread && !PG_ARGISNULL(plain)) {
+    const SqlArray elements = unpack_array(PG_GETARG_DATUM(plain));
+    for (size_t place = 0; place < elements.values.size(); ++place) {
+      arguments.push_back({elements.type, elements.values[place], elements.nulls[place]});
+    }
+  }
+  return arguments;
+}
+
+std::vector<std::pair<std::string, Oid>> pinned_relations(FunctionCallInfo fcinfo, int first) {
+  const std::vector<Argument> pins = arguments_from(fcinfo, first);
+  bool is_sound = pins.size() % 2 == 0;
+  for (int place = 0; place < first; ++place) is_sound = is_sound && !PG_ARGISNULL(place);
+  std::vector<std::pair<std::string, Oid>> relations;
+  for (size_t place = 0; is_sound && place < pins.size(); place += 2) {
+    const Argument &name = pins[place], &relation = pins[place + 1];
+    is_sound = name.type == TEXTOID && relation.type == REGCLASSOID && !name.is_null && !relation.is_null;
+    if (is_sound) relations.emplace_back(varlena_view(name.value), DatumGetObjectId(relation.value));
+  }
+  if (!is_sound) throw not_rewritten(fcinfo);
+  return relations;
+}
+
+Error not_rewritten(FunctionCallInfo fcinfo) {
+  const std::string_view name = server([&] { return get_func_name(fcinfo->flinfo->fn_oid); });
+  return error(sqlstate::invalid_parameter, "{} is only for what {}() writes", name, name.substr(0, name.find('_')));
+}
+
+Datum next_row(FunctionCallInfo fcinfo, CallBinder bind) {
+  if (SRF_IS_FIRSTCALL()) {
+    FuncCallContext* first = server([&] { return SRF_FIRSTCALL_INIT(); });
+    const ContextSwitch for_all_calls(first->multi_call_memory_ctx);
+    first->user_fctx = make_in_context<CallRows>(first->multi_call_memory_ctx, fcinfo, bind);
+  }
+  FuncCallContext* calls = SRF_PERCALL_SETUP();
+  if (const auto row = static_cast<CallRows*>(calls->user_fctx)->next()) SRF_RETURN_NEXT(calls, *row);
+  SRF_RETURN_DONE(calls);
+}
 
 bool returns_cells(Oid function) { return find_call_binder(function) != nullptr; }
 
@@ -288,14 +296,24 @@ void check_column_list(const Schema& schema, const List* listed) {
   }
 }
 
-std::string afl_rows_form(std::string_view statement, const Schema* schema) {
-  const std::string text(statement);
-  const char* literal = server([&] { return quote_literal_cstr(text.c_str()); });
-  return fmt::format("afl_rows({}) AS {}", literal, schema ? column_list(*schema) : "t(...)");
+std::string column_list(const Schema& schema) {
+  std::string list;
+  for (const RowColumn& column : row_columns(schema)) {
+    const char* name = server([&] { return quote_identifier(column.name.c_str()); });
+    list += fmt::format("{}{} {}", list.empty() ? "" : ", ", name, shown_name(column.sql_type));
+  }
+  return "t(" + list + ")";
 }
 
-std::string pinned_name_text(const ArrayName& name) {
-  return (name.space.empty() ? "" : quote_name(name.space) + ".") + quote_name(name.name);
+std::string rows_form(std::string_view language, std::string_view statement, const Schema& schema) {
+  const std::string text(statement);
+  const char* literal = server([&] { return quote_literal_cstr(text.c_str()); });
+  return fmt::format("{}_rows({}) AS {}", language, literal, column_list(schema));
+}
+
+Error not_a_literal(std::string_view language, std::string_view statement, const Schema& schema) {
+  return error(sqlstate::not_supported, "{}() can only run a query that is written as a literal", language)
+      .with_hint("Write SELECT * FROM " + rows_form(language, statement, schema) + ".");
 }
 
 }  // namespace scidb::pg
@@ -309,9 +327,7 @@ SCIDB_FUNCTION(scidb_afl) {
   ServerEnvironment environment;
   const afl::Statement statement = afl::Statement::parse(text, environment);
   if (statement.returns_cells()) {
-    const NodePtr node = statement.bind(environment, Purpose::Describe);
-    throw error(sqlstate::not_supported, "afl() can only run a query that is written as a literal")
-        .with_hint("Write SELECT * FROM " + afl_rows_form(text, &node->schema()) + ".");
+    throw not_a_literal("afl", text, statement.bind(environment, Purpose::Describe)->schema());
   }
   bind_statement(statement, environment, Purpose::Execute);
   FuncCallContext* calls = server([&] { return SRF_FIRSTCALL_INIT(); });

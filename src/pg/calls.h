@@ -6,6 +6,7 @@
 
 #include "afl/statement.h"
 #include "pg/environment.h"
+#include "pg/sql_source.h"
 #include "pg/types.h"
 
 extern "C" {
@@ -19,6 +20,26 @@ struct BoundCall {
   NodePtr node;  // null if the call gives no cells
 };
 
+using CallBinder = BoundCall (*)(FunctionCallInfo, afl::Purpose);
+
+// A literal query, as the parser needs it.
+struct DescribedLiteral {
+  BoundCall bound;
+  std::vector<std::string> settings = {};  // the arguments that follow the statement once it is rewritten
+  std::vector<std::pair<std::string, Oid>> relations = {};  // and after those, what each of its names stands for
+};
+// A statement that returns no cells gives no node.
+DescribedLiteral describe_afl(std::string_view statement);
+
+// The arguments from `first` on, where an array after the word VARIADIC stands for its elements.
+std::vector<Argument> arguments_from(FunctionCallInfo fcinfo, int first);
+// The same for the pairs of a name and a regclass that a rewritten call ends in.
+std::vector<std::pair<std::string, Oid>> pinned_relations(FunctionCallInfo fcinfo, int first);
+// For such a call with arguments that no rewriting gives.
+Error not_rewritten(FunctionCallInfo fcinfo);
+// The body of a function that returns cells as a set.
+Datum next_row(FunctionCallInfo fcinfo, CallBinder bind);
+
 // Whether the function is one of ours that return cells as a set. A server call.
 bool returns_cells(Oid function);
 // Whether the arguments are known before the query runs, and no file among them would be read twice.
@@ -28,9 +49,11 @@ BoundCall bind_call(FuncExpr* call, afl::Purpose purpose, FunctionRef<NullableDa
 
 // Refuses a caller's column list that does not have the types of the result.
 void check_column_list(const Schema& schema, const List* listed);
-// `afl_rows('...') AS t(x bigint, ...)`
-std::string afl_rows_form(std::string_view statement, const Schema* schema);
-// A name as afl_rows_bound takes it.
-std::string pinned_name_text(const ArrayName& name);
+// `t(x bigint, ...)`
+std::string column_list(const Schema& schema);
+// `afl_rows('...') AS t(x bigint, ...)`, for the language `afl`.
+std::string rows_form(std::string_view language, std::string_view statement, const Schema& schema);
+// What `afl` and `uaf` raise for a query that is not a literal.
+Error not_a_literal(std::string_view language, std::string_view statement, const Schema& schema);
 
 }  // namespace scidb::pg

@@ -7,7 +7,11 @@
 
 extern "C" {
 #include <access/table.h>
+#include <access/xact.h>
+#include <catalog/pg_type.h>
 #include <executor/spi.h>
+#include <nodes/makefuncs.h>
+#include <parser/parse_node.h>
 #include <tcop/utility.h>
 #include <utils/builtins.h>
 #include <utils/lsyscache.h>
@@ -52,48 +56,72 @@ bool only_reads(const CachedPlanSource& source) {
   return query->commandType == CMD_SELECT && !query->hasModifyingCTE && query->rowMarks == NIL;
 }
 
-// Parses the query inside a connection to SPI. Gives null for anything but one statement that only reads.
-SPIPlanPtr prepare_select(const char* query) {
-  SPIPlanPtr plan = SPI_prepare_cursor(query, 0, nullptr, CURSOR_OPT_PARALLEL_OK);
+using Parameters = std::span<const Argument>;
+
+::Node* constant_for(ParseState* parse, ParamRef* reference) {
+  const Parameters& parameters = *static_cast<const Parameters*>(parse->p_ref_hook_state);
+  if (reference->number < 1 || static_cast<size_t>(reference->number) > parameters.size()) return nullptr;
+  const auto& [type, value, is_null] = parameters[reference->number - 1];
+  int16 length = 0;
+  bool by_value = false;
+  get_typlenbyval(type, &length, &by_value);
+  return reinterpret_cast<::Node*>(makeConst(type, -1, get_typcollation(type), length, value, is_null, by_value));
+}
+
+// Connects to SPI, and parses. The span must stay where it is for as long as the plan is used.
+SPIPlanPtr prepare(const char* text, Parameters* parameters) {
+  check_stack_depth();
+  SPI_connect();
+  const ParserSetupHook set_up = [](ParseState* parse, void* state) {
+    parse->p_paramref_hook = constant_for;
+    parse->p_ref_hook_state = state;
+  };
+  const SPIPrepareOptions options{set_up, parameters, RAW_PARSE_DEFAULT, CURSOR_OPT_PARALLEL_OK};
+  return SPI_prepare_extended(text, &options);
+}
+
+// Gives null for anything but one statement that only reads.
+SPIPlanPtr prepare_select(const char* query, Parameters* parameters) {
+  SPIPlanPtr plan = prepare(query, parameters);
   const List* sources = SPI_plan_get_plan_sources(plan);
   return list_length(sources) == 1 && only_reads(*static_cast<CachedPlanSource*>(linitial(sources))) ? plan : nullptr;
 }
 
-void with_plan(const std::string& query, FunctionRef<void(SPIPlanPtr)> use) {
+void with_plan(const std::string& query, Parameters parameters, FunctionRef<void(SPIPlanPtr)> use) {
   if (query.find('\0') != std::string::npos) throw error(sqlstate::syntax_error, "a query cannot hold a zero byte");
-  SPIPlanPtr plan = server([&] {
-    check_stack_depth();
-    SPI_connect();
-    return prepare_select(query.c_str());
-  });
+  SPIPlanPtr plan = server([&] { return prepare_select(query.c_str(), &parameters); });
   if (!plan) throw error(sqlstate::not_supported, "sql takes one query, which must neither change nor lock rows");
   use(plan);
   server([] { SPI_finish(); });
 }
 
-// Takes the executor's rows, and keeps them as tiles.
-class TileMaker {
- public:
-  // `places` says which of the array's attributes each of the query's columns is.
-  TileMaker(const std::vector<RowColumn>& columns, std::vector<size_t> places, size_t attribute_count)
-      : columns_(columns), places_(std::move(places)), attribute_count_(attribute_count), batch_(columns) {}
+const CachedPlanSource& source_of(SPIPlanPtr plan) {
+  return *static_cast<CachedPlanSource*>(linitial(SPI_plan_get_plan_sources(plan)));
+}
 
-  std::shared_ptr<TileStore> run(SPIPlanPtr plan) {
+// The count of rows comes first, as a query may select no column.
+using BatchSink = FunctionRef<void(size_t, std::vector<Column>)>;
+
+// Takes the executor's rows, and passes them on as columns.
+class BatchMaker {
+ public:
+  BatchMaker(const std::vector<RowColumn>& columns, BatchSink sink) : columns_(columns), sink_(sink), batch_(columns) {}
+
+  void run(SPIPlanPtr plan) {
     Receiver receiver{{receive, start, [](DestReceiver*) {}, [](DestReceiver*) {}, DestTuplestore}, this};
     SPIExecuteOptions options{};
     options.read_only = true;
     options.dest = &receiver.calls;
     server([&] { SPI_execute_plan_extended(plan, &options); });
     flush();
-    return tiles_;
   }
 
  private:
   struct Receiver {
     DestReceiver calls;
-    TileMaker* maker;
+    BatchMaker* maker;
   };
-  static TileMaker& maker_of(DestReceiver* calls) { return *reinterpret_cast<Receiver*>(calls)->maker; }
+  static BatchMaker& maker_of(DestReceiver* calls) { return *reinterpret_cast<Receiver*>(calls)->maker; }
 
   static void start(DestReceiver* calls, int /*operation*/, TupleDesc descriptor) {
     entry_point([&] {
@@ -109,28 +137,22 @@ class TileMaker {
   static bool receive(TupleTableSlot* slot, DestReceiver* calls) {
     slot_getallattrs(slot);
     entry_point([&] {
-      TileMaker& maker = maker_of(calls);
+      BatchMaker& maker = maker_of(calls);
       if (maker.batch_.add(slot->tts_values, slot->tts_isnull)) maker.flush();
     });
     return true;
   }
 
   void flush() {
-    const auto count = static_cast<Coordinate>(batch_.size());
-    if (count == 0) return;
-    std::vector<Column> given = batch_.take_columns(), attributes(attribute_count_);
-    for (size_t place = 0; place < given.size(); ++place) attributes[places_[place]] = std::move(given[place]);
-    tiles_->add(Tile::dense({{rows_, rows_ + count - 1}}, std::move(attributes)));
-    rows_ += count;
+    if (batch_.size() == 0) return;
+    const size_t rows = batch_.size();
+    sink_(rows, batch_.take_columns());
     host().add_progress(1, 1);
   }
 
   const std::vector<RowColumn>& columns_;
-  std::vector<size_t> places_;
-  size_t attribute_count_;
+  BatchSink sink_;
   RowBatch batch_;
-  std::shared_ptr<TileStore> tiles_ = std::make_shared<TileStore>();
-  Coordinate rows_ = 0;
 };
 
 class SqlSource final : public BlockingNode {
@@ -138,15 +160,22 @@ class SqlSource final : public BlockingNode {
   enum class Kind { Query, Table };
 
   // `text` is the query, or the table's quoted name.
-  SqlSource(Kind kind, std::string text, std::vector<RowColumn> columns, double rows)
+  SqlSource(Kind kind, std::string text, std::vector<RowColumn> columns, double rows, Parameters parameters = {})
       : BlockingNode("sql", schema_of(columns)),
         kind_(kind),
         text_(std::move(text)),
         columns_(std::move(columns)),
-        rows_(rows) {}
+        rows_(rows),
+        parameters_(parameters.begin(), parameters.end()) {}
 
   std::string describe() const override { return "sql " + text_; }
   double estimated_cells() const override { return rows_; }
+
+  void stream(const std::vector<RowColumn>& selected, BatchSink sink) const {
+    with_plan(kind_ == Kind::Query ? text_ : select_from_table(selected), parameters_,
+              [&](SPIPlanPtr plan) { BatchMaker(selected, sink).run(plan); });
+  }
+  void stream(BatchSink sink) const { stream(columns_, sink); }
 
  private:
   NodePtr compute(const Request& request) override {
@@ -157,10 +186,15 @@ class SqlSource final : public BlockingNode {
       selected.push_back(columns_[place]);
       places.push_back(place);
     }
-    TileMaker maker(selected, std::move(places), columns_.size());
-    std::shared_ptr<TileStore> tiles;
-    with_plan(kind_ == Kind::Query ? text_ : select_from_table(selected),
-              [&](SPIPlanPtr plan) { tiles = maker.run(plan); });
+    auto tiles = std::make_shared<TileStore>();
+    Coordinate rows = 0;
+    stream(selected, [&](size_t size, std::vector<Column> given) {
+      const auto count = static_cast<Coordinate>(size);
+      std::vector<Column> attributes(columns_.size());
+      for (size_t place = 0; place < given.size(); ++place) attributes[places[place]] = std::move(given[place]);
+      tiles->add(Tile::dense({{rows, rows + count - 1}}, std::move(attributes)));
+      rows += count;
+    });
     return make_stored_tiles(schema(), std::move(tiles));
   }
 
@@ -177,16 +211,36 @@ class SqlSource final : public BlockingNode {
   std::string text_;
   std::vector<RowColumn> columns_;
   double rows_;
+  std::vector<Argument> parameters_;
 };
 
 }  // namespace
 
-NodePtr make_query_source(std::string query) {
+NodePtr make_query_source(std::string query, Parameters parameters) {
   std::vector<RowColumn> columns;
-  with_plan(query, [&](SPIPlanPtr plan) {
-    columns = columns_of(static_cast<CachedPlanSource*>(linitial(SPI_plan_get_plan_sources(plan)))->resultDesc);
+  with_plan(query, parameters, [&](SPIPlanPtr plan) { columns = columns_of(source_of(plan).resultDesc); });
+  return std::make_shared<SqlSource>(SqlSource::Kind::Query, std::move(query), std::move(columns), unknown_row_count,
+                                     parameters);
+}
+
+void stream_query(const Node& source, FunctionRef<void(std::vector<Column>)> sink) {
+  dynamic_cast<const SqlSource&>(source).stream([&](size_t, std::vector<Column> columns) { sink(std::move(columns)); });
+}
+
+void with_analysed_query(const std::string& query, Parameters parameters, FunctionRef<void(Query*)> use) {
+  with_plan(query, parameters,
+            [&](SPIPlanPtr plan) { use(static_cast<Query*>(linitial(source_of(plan).query_list))); });
+}
+
+void run_command(const std::string& command, Parameters parameters) {
+  server([&] {
+    const SPIExecuteOptions options{};
+    if (const int result = SPI_execute_plan_extended(prepare(command.c_str(), &parameters), &options); result < 0) {
+      elog(ERROR, "could not run a command: %s", SPI_result_code_string(result));
+    }
+    SPI_finish();
+    CommandCounterIncrement();
   });
-  return std::make_shared<SqlSource>(SqlSource::Kind::Query, std::move(query), std::move(columns), unknown_row_count);
 }
 
 NodePtr make_table_source(Oid relation) {

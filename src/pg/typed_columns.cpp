@@ -1,4 +1,5 @@
-// Named, typed columns from a bare SELECT * FROM afl('...').
+// Named, typed columns from a bare SELECT * FROM afl('...'). uaf does the same through uaf_query, and shares
+// afl_result.
 //
 // A function that returns SETOF record needs a column list, and no hook runs before parse analysis. But the parser
 // calls a literal's input function just before it asks for the columns of the function that takes it. So:
@@ -16,6 +17,7 @@
 #include "pg/snapshots.h"
 #include "pg/symbols.h"
 #include "pg/typed_columns.h"
+#include "pg/uaf/calls.h"
 
 #include "pg/compat.h"
 
@@ -87,8 +89,15 @@ class Loan {
   TupleDesc columns_ = nullptr;
 };
 
+struct Language {
+  const char* name;
+  const char* bound_function;
+  DescribedLiteral (*describe)(std::string_view statement);
+};
+
 // A literal query that the parser has met, and that the hook of the same parse must rewrite.
 struct Literal {
+  Language language;
   const ParseState* parse;  // the outermost
   int nest_level;
   bool in_from;
@@ -96,7 +105,7 @@ struct Literal {
   std::string statement;
   Description description;
   std::vector<RowColumn> columns;
-  Dialect dialect;
+  std::vector<std::string> settings;
   std::vector<std::pair<std::string, Oid>> relations;
   std::string rows_form;
   bool seen = false;
@@ -136,20 +145,20 @@ const ParseState* outermost(const ParseState* parse) {
   return parse;
 }
 
-void note_literal(std::string_view text, const ParseState* parse, Oid input_function) {
+void note_literal(const Language& language, std::string_view text, const ParseState* parse, Oid input_function) {
   const bool in_from = parse->p_expr_kind == EXPR_KIND_FROM_FUNCTION;
   if (in_from) loan.end();
-  ServerEnvironment environment;
-  const afl::Statement statement = afl::Statement::parse(text, environment);
-  if (!statement.returns_cells()) return;
-  const NodePtr node = statement.bind(environment, afl::Purpose::Describe);
+  const DescribedLiteral described = language.describe(text);
+  const NodePtr& node = described.bound.node;
+  if (!node) return;
 
   const Oid query_type = server([&] { return get_func_rettype(input_function); });
   const Oid result_type = server([&] {
     return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("afl_result"),
                            ObjectIdGetDatum(get_func_namespace(input_function)));
   });
-  Literal literal{outermost(parse),
+  Literal literal{language,
+                  outermost(parse),
                   GetCurrentTransactionNestLevel(),
                   in_from,
                   query_type,
@@ -157,12 +166,9 @@ void note_literal(std::string_view text, const ParseState* parse, Oid input_func
                   std::string(text),
                   {node->schema(), node->estimated_cells()},
                   row_columns(node->schema()),
-                  environment.dialect,
-                  {},
-                  afl_rows_form(text, &node->schema())};
-  for (const auto& [name, relation] : environment.resolved()) {
-    literal.relations.emplace_back(pinned_name_text(name), relation);
-  }
+                  described.settings,
+                  described.relations,
+                  rows_form(language.name, text, node->schema())};
   pending.push_back(std::move(literal));
   if (in_from) server([&] { loan.begin(result_type, pending.back().columns); });
 }
@@ -171,7 +177,8 @@ void note_literal(std::string_view text, const ParseState* parse, Oid input_func
 // nothing that has a destructor.
 
 [[noreturn]] void refuse(const char* what, const Literal& literal) {
-  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("afl() cannot give its columns %s", what),
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("%s() cannot give its columns %s", literal.language.name, what),
           errhint("Write %s.", literal.rows_form.c_str()));
   pg_unreachable();
 }
@@ -184,38 +191,42 @@ struct Rewrite {
 Literal* literal_of(const Node* node, const Rewrite& rewrite) {
   if (!IsA(node, Const)) return nullptr;
   const auto* constant = reinterpret_cast<const Const*>(node);
-  if (constant->consttype != rewrite.literals.front().query_type || constant->constisnull) return nullptr;
-  const std::string_view statement = TextDatumGetCString(constant->constvalue);
+  if (constant->constisnull) return nullptr;
   Literal* found = nullptr;
   for (Literal& literal : rewrite.literals) {
-    if (literal.statement != statement) continue;
+    if (literal.query_type != constant->consttype || literal.statement != TextDatumGetCString(constant->constvalue))
+      continue;
     literal.seen = true;
     found = &literal;
   }
   return found;
 }
 
-bool is_afl_call(const Node* node, const Rewrite& rewrite) {
+bool is_bare_call(const Node* node, const Rewrite& rewrite) {
   if (!IsA(node, FuncExpr)) return false;
   const auto* call = reinterpret_cast<const FuncExpr*>(node);
-  return call->funcresulttype == rewrite.result_type && c_symbol_of(call->funcid) == "scidb_afl";
+  if (call->funcresulttype != rewrite.result_type) return false;
+  const std::string_view symbol = c_symbol_of(call->funcid);
+  return symbol == "scidb_afl" || symbol == "scidb_uaf";
 }
 
 Const* text_constant(const char* text) {
   return makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1, CStringGetTextDatum(text), false, false);
 }
 
-Oid bound_function(bool with_relations) {
-  const Oid parameters[] = {TEXTOID, TEXTOID, ANYOID};
-  return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("afl_rows_bound"),
-                         PointerGetDatum(buildoidvector(parameters, with_relations ? 3 : 2)),
+Oid bound_function(const Literal& literal) {
+  Oid parameters[] = {TEXTOID, TEXTOID, TEXTOID};
+  int count = 1 + static_cast<int>(literal.settings.size());
+  if (!literal.relations.empty()) parameters[count++] = ANYOID;
+  return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(literal.language.bound_function),
+                         PointerGetDatum(buildoidvector(parameters, count)),
                          ObjectIdGetDatum(get_namespace_oid("scidb", false)));
 }
 
 // Each array becomes a regclass constant, on which views and plans depend.
 List* bound_arguments(const Literal& literal) {
   List* arguments = lappend(NIL, text_constant(literal.statement.c_str()));
-  arguments = lappend(arguments, text_constant(literal.dialect == Dialect::Modern ? "modern" : "classic"));
+  for (const std::string& setting : literal.settings) arguments = lappend(arguments, text_constant(setting.c_str()));
   for (const auto& [name, relation] : literal.relations) {
     arguments = lappend(arguments, text_constant(name.c_str()));
     arguments = lappend(arguments,
@@ -228,8 +239,9 @@ List* bound_arguments(const Literal& literal) {
 const Literal* rewrite_call(FuncExpr* call, const Rewrite& rewrite) {
   const Literal* literal = literal_of(static_cast<Node*>(linitial(call->args)), rewrite);
   if (!literal) return nullptr;
-  if (!may_execute(call->funcid, GetUserId())) aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, "afl");
-  call->funcid = bound_function(!literal->relations.empty());
+  if (!may_execute(call->funcid, GetUserId()))
+    aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, literal->language.name);
+  call->funcid = bound_function(*literal);
   call->funcresulttype = RECORDOID;
   call->inputcollid = DEFAULT_COLLATION_OID;
   call->args = bound_arguments(*literal);
@@ -250,10 +262,10 @@ void rewrite_functions(RangeTblEntry* entry, const Rewrite& rewrite) {
   int first_name = 0;
   int calls = 0;
   for (const RangeTblFunction* function : Each<RangeTblFunction*>(entry->functions))
-    calls += is_afl_call(function->funcexpr, rewrite);
+    calls += is_bare_call(function->funcexpr, rewrite);
   if (calls > 1) refuse("twice in one ROWS FROM", rewrite.literals.front());
   for (RangeTblFunction* function : Each<RangeTblFunction*>(entry->functions)) {
-    if (is_afl_call(function->funcexpr, rewrite)) {
+    if (is_bare_call(function->funcexpr, rewrite)) {
       if (const Literal* literal = rewrite_call(reinterpret_cast<FuncExpr*>(function->funcexpr), rewrite)) {
         add_column_list(function, *literal, entry->eref->colnames, first_name);
       } else if (function->funccolcount != 0) {
@@ -324,7 +336,7 @@ bool rewrite_tree(Node* node, Rewrite* rewrite) {
     if (query->utilityStmt) rewrite_utility(query->utilityStmt, rewrite);
     return query_tree_walker(query, tree_callback(rewrite_tree), rewrite, QTW_EXAMINE_RTES_BEFORE);
   }
-  if (is_afl_call(node, *rewrite)) {
+  if (is_bare_call(node, *rewrite)) {
     auto* call = reinterpret_cast<FuncExpr*>(node);
     rewrite_call(call, *rewrite);
     call->funcresulttype = RECORDOID;
@@ -393,6 +405,20 @@ void after_subtransaction(SubXactEvent event, SubTransactionId /*own*/, SubTrans
   if (event == SUBXACT_EVENT_ABORT_SUB) forget_from(GetCurrentTransactionNestLevel());
 }
 
+Datum read_query(const Language& language, FunctionCallInfo fcinfo) {
+  const std::string_view text = PG_GETARG_CSTRING(0);
+  if (ParseCallbackState* place = literal_being_parsed()) {
+    try {
+      with_planning_snapshot([&] { note_literal(language, text, place->pstate, fcinfo->flinfo->fn_oid); });
+    } catch (const Error& failure) {
+      if (failure.position && failure.statement == text)
+        place->location = source_offset(*place, text, *failure.position);
+      throw;
+    }
+  }
+  return make_varlena(text);
+}
+
 }  // namespace
 
 void install_typed_columns() {
@@ -421,16 +447,5 @@ std::optional<Description> take_parsed_description(const List* arguments) {
 using namespace scidb;
 using namespace scidb::pg;
 
-SCIDB_FUNCTION(scidb_afl_query_in) {
-  const std::string_view text = PG_GETARG_CSTRING(0);
-  if (ParseCallbackState* place = literal_being_parsed()) {
-    try {
-      with_planning_snapshot([&] { note_literal(text, place->pstate, fcinfo->flinfo->fn_oid); });
-    } catch (const Error& failure) {
-      if (failure.position && failure.statement == text)
-        place->location = source_offset(*place, text, *failure.position);
-      throw;
-    }
-  }
-  return make_varlena(text);
-}
+SCIDB_FUNCTION(scidb_afl_query_in) { return read_query({"afl", "afl_rows_bound", describe_afl}, fcinfo); }
+SCIDB_FUNCTION(scidb_uaf_query_in) { return read_query({"uaf", "uaf_rows_bound", describe_uaf}, fcinfo); }

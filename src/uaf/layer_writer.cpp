@@ -51,8 +51,8 @@ std::vector<Field> row_fields(std::span<const Field> identifiers, const Layer& l
   return fields;
 }
 
-LayerWriter::LayerWriter(const Layer& layer, std::span<const Field> identifiers, bool flows)
-    : layer_(layer), flows_(flows), columns_{{layer.row_type}, {layer.column_type}} {
+LayerWriter::LayerWriter(const Layer& layer, std::span<const Field> identifiers)
+    : layer_(layer), columns_{{layer.row_type}, {layer.column_type}} {
   for (const Field& column : layer.columns) columns_.push_back({column.type.id});
   for (const Field& identifier : identifiers) identifiers_.emplace_back(identifier.type.id);
 }
@@ -84,7 +84,8 @@ Rows LayerWriter::add(size_t count) {
   return rows;
 }
 
-void LayerWriter::add_failure(std::string_view reason) {
+void LayerWriter::replace_by_failure(std::string_view reason) {
+  drop_instance();
   add(1);
   if (columns_[RowIndex]) make_null(columns_[RowIndex], size_ - 1, 1);
   const std::optional<size_t> status = layer_.find("status");
@@ -219,7 +220,7 @@ void Rows::number_cells(size_t height, size_t width) const {
 }
 
 void Rows::follow(const Series& series, size_t first) const {
-  if (!writer_->flows_) return;
+  if (!writer_->layer_.follows_input) return;
   if (series.column_axis) return set_axes(series.axis, series.column_axis);
   const size_t known = std::min(size_, series.axis.size - std::min(first, series.axis.size));
   writer_->copy(LayerWriter::RowIndex, first_, series.axis, first, known);

@@ -15,15 +15,14 @@ std::vector<Field> row_fields(std::span<const Field> identifiers, const Layer& l
 
 class LayerWriter {
  public:
-  // `flows` says whether Rows::follow takes the input's axes.
-  LayerWriter(const Layer& layer, std::span<const Field> identifiers, bool flows);
+  LayerWriter(const Layer& layer, std::span<const Field> identifiers);
 
   size_t size() const { return size_; }
   Rows add(size_t count);
   // Forgets the rows since the last instance ended.
   void drop_instance() { size_ = instance_start(); }
-  // The row of nulls that stands for an instance that failed.
-  void add_failure(std::string_view reason);
+  // Puts a row of nulls in their place.
+  void replace_by_failure(std::string_view reason);
   // Gives the rows since the last instance ended the identifiers of a series, or null ones.
   void end_instance(const Series* series);
   // Hands over the rows in pieces, and is empty again. A column that is not wanted is a place holder.
@@ -44,7 +43,6 @@ class LayerWriter {
   void spread(size_t place, size_t row, size_t count, const Column& values, size_t repeat);
 
   const Layer& layer_;
-  bool flows_;
   std::vector<Column> columns_;  // with room for capacity_ rows; an axis that the layer lacks has no type
   size_t size_ = 0, capacity_ = 0;
   std::shared_ptr<TextArena> text_ = std::make_shared<TextArena>();

@@ -15,8 +15,6 @@ constexpr int months_per_year = 12;
 
 Error time_overflow() { return error(sqlstate::datetime_overflow, "a time on the axis is out of range"); }
 
-int64_t floor_divide(int64_t number, int64_t divisor) { return number / divisor - (number % divisor < 0); }
-
 // The infinite dates become the infinite times.
 int64_t microseconds_of_day(int32_t day) {
   int64_t time = 0;

@@ -1,0 +1,245 @@
+// Instances straight from the chunks of an array. The array is cut into slabs that follow each other in the order of
+// the identifiers. A slab that is full is read where it lies, and any other is sorted by itself.
+#include <algorithm>
+#include <cmath>
+
+#include "array/labels.h"
+#include "engine/collect/rows.h"
+#include "engine/read.h"
+#include "uaf/instances.h"
+
+namespace scidb::uaf {
+namespace {
+
+bool rises(const Dimension& dimension) {
+  return !dimension.is_labelled() || order_of(dimension.labels) == LabelOrder::Rising;
+}
+
+Column values_in(const Dimension& dimension, Range range) {
+  if (!dimension.is_labelled()) return sequence_column(range.low, range.length());
+  return dimension.labels.slice(range.low - dimension.range.low, range.length());
+}
+
+// Whether the identifiers and the axes are the array's dimensions, each once, and the fields its attributes.
+bool may_be_grid(const Source& source) {
+  const Schema& schema = source.selection.node->schema();
+  const std::vector<size_t>& places = source.selection.places;
+  if (source.input.identifiers.size() + source.axis_count() != schema.rank()) return false;
+  if (source.input.content == MultivarAnytype || source.rule.raw) return false;
+  for (size_t pick = 0; pick < places.size(); ++pick) {
+    if ((pick < schema.rank()) != (places[pick] < schema.rank())) return false;
+    if (pick >= schema.rank()) continue;
+    const Dimension& dimension = schema.dimensions[places[pick]];
+    if (std::count(places.begin(), places.end(), places[pick]) > 1 || !rises(dimension)) return false;
+    if (pick < source.input.identifiers.size() || !dimension.is_labelled()) continue;
+    const TypeId type =
+        (pick == source.input.identifiers.size() ? source.input.axis : source.input.column_axis).type.id;
+    const Column labels = convert(dimension.labels, type);
+    if (order_of(labels) != LabelOrder::Rising || first_unusable(labels)) return false;
+  }
+  return true;
+}
+
+// Dense tiles that fill a box.
+class GridBlock final : public Block {
+ public:
+  GridBlock(const Source& source, const Box& box, std::vector<Tile> tiles)
+      : box_(box), tiles_(std::move(tiles)), axis_count_(source.axis_count()) {
+    const Schema& schema = source.selection.node->schema();
+    const std::span<const size_t> places = source.selection.places;
+    named_.assign(places.begin(), places.begin() + static_cast<ptrdiff_t>(source.input.identifiers.size()));
+    outer_ = places[named_.size()];
+    inner_ = places[schema.rank() - 1];
+    axis_ = convert(values_in(schema.dimensions[outer_], box[outer_]), source.input.axis.type.id);
+    if (axis_count_ == 2)
+      column_axis_ = convert(values_in(schema.dimensions[inner_], box[inner_]), source.input.column_axis.type.id);
+    is_grid = true;
+    size = 1;
+    for (const size_t dimension : named_) size *= box[dimension].length();
+    Vector<Row> rows(size);
+    size_t repeat = size;
+    for (const size_t dimension : named_) {
+      const size_t length = box[dimension].length();
+      repeat /= length;
+      for (size_t instance = 0; instance < size; ++instance) rows[instance] = instance / repeat % length;
+      const TypeId type = source.input.identifiers[identifiers.size()].type.id;
+      identifiers.push_back(take(convert(values_in(schema.dimensions[dimension], box[dimension]), type), rows));
+    }
+    parallel_for(tiles_.size(), [&](size_t number) {
+      Batch fields;
+      for (const size_t place : places.subspan(schema.rank())) {
+        fields.push_back(convert(tiles_[number].columns[place - schema.rank()], TypeId::Double));
+      }
+      tiles_[number].columns = std::move(fields);
+    });
+  }
+
+  size_t points(size_t /*instance*/) const override { return axis_.size * (axis_count_ == 2 ? column_axis_.size : 1); }
+
+  void load(size_t instance, Series& series, Scratch& scratch) const override {
+    Coordinate at[max_dimensions];
+    for (size_t place = named_.size(); place-- > 0; instance /= box_[named_[place]].length()) {
+      at[named_[place]] = box_[named_[place]].low + static_cast<Coordinate>(instance % box_[named_[place]].length());
+    }
+    find_tiles(at, scratch);
+    series.size = points(0);
+    series.axis = {axis_.type, axis_.size, Buffer(nullptr, axis_.data<char>())};
+    if (axis_count_ == 2) series.column_axis = column_axis_;
+    scratch.room.resize(series.columns.size());
+    for (size_t field = 0; field < series.columns.size(); ++field) {
+      Column& room = scratch.room[field];
+      if (room.size != series.size) room = Column::allocate(TypeId::Double, series.size);
+      bool has_missing = false;
+      for (const size_t tile : scratch.tiles) {
+        copy_points(tiles_[tile], at, field, room.data<double>());
+        has_missing |= static_cast<bool>(tiles_[tile].columns[field].missing);
+      }
+      Column& column = series.columns[field] = room;
+      if (!has_missing) continue;
+      column.missing = Buffer::allocate(column.size);
+      std::transform(column.data<double>(), column.data<double>() + column.size, column.missing_bytes(), is_null);
+    }
+  }
+
+ private:
+  bool holds(const Box& box, const Coordinate* at) const {
+    return std::all_of(named_.begin(), named_.end(),
+                       [&](size_t dimension) { return box[dimension].contains(at[dimension]); });
+  }
+
+  void find_tiles(const Coordinate* at, Scratch& scratch) const {
+    if (scratch.block == this && holds(scratch.box, at)) return;
+    scratch.block = this;
+    scratch.box = box_;
+    scratch.tiles.clear();
+    for (size_t tile = 0; tile < tiles_.size(); ++tile) {
+      if (!holds(tiles_[tile].box, at)) continue;
+      scratch.tiles.push_back(tile);
+      for (const size_t dimension : named_)
+        scratch.box[dimension] = intersect(scratch.box[dimension], tiles_[tile].box[dimension]);
+    }
+  }
+
+  void copy_points(const Tile& tile, const Coordinate* at, size_t field, double* into) const {
+    const double* from = tile.columns[field].data<double>();
+    size_t outer_stride = 0, inner_stride = 0;
+    for (size_t dimension = tile.box.size(), stride = 1; dimension-- > 0; stride *= tile.box[dimension].length()) {
+      if (dimension == inner_) {
+        inner_stride = stride;
+      } else if (dimension == outer_) {
+        outer_stride = stride;
+      } else {
+        from += (at[dimension] - tile.box[dimension].low) * stride;
+      }
+    }
+    const size_t lines = axis_count_ == 2 ? tile.box[outer_].length() : 1, length = tile.box[inner_].length();
+    into += tile.box[inner_].low - box_[inner_].low;
+    if (axis_count_ == 2) into += (tile.box[outer_].low - box_[outer_].low) * column_axis_.size;
+    for (size_t line = 0; line < lines; ++line, from += outer_stride, into += column_axis_.size) {
+      if (inner_stride == 1) {
+        std::copy_n(from, length, into);
+      } else {
+        for (size_t point = 0; point < length; ++point) into[point] = from[point * inner_stride];
+      }
+    }
+    checkpoint();
+  }
+
+  Box box_;
+  std::vector<Tile> tiles_;  // with the fields as their columns
+  size_t axis_count_;
+  std::vector<size_t> named_;  // the dimensions that are identifiers
+  size_t outer_, inner_;       // those of the axes, which are one for a series
+  Column axis_, column_axis_;
+};
+
+class ArrayReader final : public BlockReader {
+ public:
+  explicit ArrayReader(const Source& source)
+      : source_(source), node_(*source.selection.node), schema_(node_.schema()), may_be_grid_(may_be_grid(source)) {
+    Request request{schema_.box(), std::vector<bool>(schema_.attributes.size())};
+    for (const size_t place : source.selection.places) {
+      if (place >= schema_.rank()) request.attributes[place - schema_.rank()] = true;
+    }
+    if (Regions regions = source.selection.node->open(request); !regions.empty())
+      pending_.push_back(std::move(regions));
+  }
+
+  Blocks next() override {
+    while (!pending_.empty()) {
+      const Regions regions = next_slab();
+      std::vector<std::vector<Tile>> by_region(regions.size());
+      for_each_tile(node_, regions, [&](size_t region, const Tile& tile) { by_region[region].push_back(tile); });
+      std::vector<Tile> tiles;
+      for (std::vector<Tile>& some : by_region) std::move(some.begin(), some.end(), std::back_inserter(tiles));
+      if (std::shared_ptr<const Block> block = block_of(std::move(tiles))) return {std::move(block)};
+    }
+    return {};
+  }
+
+ private:
+  // Halves what is pending along the first identifier that has more than one value, until it fits.
+  Regions next_slab() {
+    Regions regions = std::move(pending_.back());
+    pending_.pop_back();
+    const auto named = std::span(source_.selection.places).first(source_.input.identifiers.size());
+    while (total_cells(regions) > static_cast<double>(points_in_memory(source_))) {
+      checkpoint();
+      Box lower = bounding_box(regions), upper = lower;
+      const auto cut =
+          std::find_if(named.begin(), named.end(), [&](size_t place) { return lower[place].length() > 1; });
+      if (cut == named.end()) break;
+      upper[*cut].low = cut_point(regions, *cut, lower[*cut]);
+      lower[*cut].high = upper[*cut].low - 1;
+      pending_.push_back(clip(regions, upper));
+      regions = clip(regions, lower);
+    }
+    return regions;
+  }
+
+  std::shared_ptr<const Block> block_of(std::vector<Tile> tiles) const {
+    if (tiles.empty()) return nullptr;
+    Box box;
+    double cells = 0;
+    bool is_full = may_be_grid_;
+    for (const Tile& tile : tiles) {
+      extend(box, tile.box);
+      cells += static_cast<double>(tile.size);
+      is_full = is_full && !tile.is_sparse() && (!tile.absent || tile.cell_count() == tile.size);
+    }
+    if (is_full && cells == volume(box)) return std::make_shared<GridBlock>(source_, box, std::move(tiles));
+    std::vector<Batch> parts(tiles.size());
+    parallel_for(tiles.size(), [&](size_t number) { parts[number] = rows_of(std::exchange(tiles[number], {})); });
+    Batch rows = concatenate(std::exchange(parts, {}));
+    return row_count(rows) == 0 ? nullptr : sorted_block(source_, std::move(rows));
+  }
+
+  Batch rows_of(const Tile& tile) const {
+    Batch rows;
+    for (const size_t place : source_.selection.places) {
+      rows.push_back(place < schema_.rank() ? dimension_values(schema_.dimensions[place], tile.coordinate_column(place))
+                                            : tile.columns[place - schema_.rank()]);
+    }
+    return convert(source_, tile.absent ? take(rows, present_rows(tile)) : std::move(rows));
+  }
+
+  const Source& source_;
+  const Node& node_;
+  const Schema& schema_;
+  bool may_be_grid_;
+  std::vector<Regions> pending_;  // the last comes first
+};
+
+}  // namespace
+
+std::unique_ptr<BlockReader> read_array(const Source& source) {
+  const Schema& schema = source.selection.node->schema();
+  const auto named = std::span(source.selection.places).first(source.input.identifiers.size());
+  const auto is_rising_dimension = [&](size_t place) {
+    return place < schema.rank() && rises(schema.dimensions[place]);
+  };
+  if (source.selection.stream || !std::all_of(named.begin(), named.end(), is_rising_dimension)) return nullptr;
+  return std::make_unique<ArrayReader>(source);
+}
+
+}  // namespace scidb::uaf

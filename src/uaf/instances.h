@@ -1,0 +1,66 @@
+// Reading an input as whole instances, in the order of their identifiers and in bounded memory.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "engine/collect/batch_store.h"
+#include "uaf/source.h"
+
+namespace scidb::uaf {
+
+// What one task keeps from one instance of an input to the next.
+struct Scratch {
+  std::vector<Column> room;
+  // In a grid: the tiles that hold the instances whose identifiers lie in the box.
+  const void* block = nullptr;
+  Box box;
+  std::vector<size_t> tiles;
+};
+
+// Instances that follow each other. Many threads may load them at once.
+class Block {
+ public:
+  virtual ~Block() = default;
+  virtual size_t points(size_t instance) const = 0;
+  // Sets the size, the axes and the columns, which may point into the block and the scratch.
+  virtual void load(size_t instance, Series& series, Scratch& scratch) const = 0;
+
+  size_t size = 0;
+  Batch identifiers;  // a row for each instance
+  // Its axes are finite and rise strictly, and a matrix has them in their final form. Otherwise they are raw.
+  bool is_grid = false;
+};
+
+using Blocks = std::vector<std::shared_ptr<const Block>>;
+
+// It belongs on the backend's thread.
+class BlockReader {
+ public:
+  virtual ~BlockReader() = default;
+  // None at the end.
+  virtual Blocks next() = 0;
+};
+
+// Any input: it is read whole, and sorted.
+std::unique_ptr<BlockReader> read_sorted(const Source& source);
+// The rows as they come, each an instance.
+std::unique_ptr<BlockReader> read_rows(const Source& source);
+// An array whose identifiers are dimensions needs no sort of the whole. Null for any other input.
+std::unique_ptr<BlockReader> read_array(const Source& source);
+
+// The picked columns in the types that the input has, with null_real under each missing Double.
+Batch convert(const Source& source, Batch rows);
+Column convert(Column column, TypeId type);
+// Sorts converted rows, of which there is at least one.
+std::shared_ptr<const Block> sorted_block(const Source& source, Batch rows);
+// How many points may be worked on at once.
+size_t points_in_memory(const Source& source);
+
+// The first row of an axis that is null, NaN or infinite, if any.
+std::optional<size_t> first_unusable(const Column& axis);
+// Loads an instance, and deals with its flaws as the source's rule says. Throws a Failure or an Error.
+void load_checked(const Source& source, const Block& block, size_t instance, Series& series, Scratch& scratch);
+
+}  // namespace scidb::uaf
