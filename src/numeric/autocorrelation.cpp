@@ -15,7 +15,7 @@ namespace scidb::numeric {
 namespace {
 
 // With more, a Fourier transform is quicker than the products themselves.
-constexpr size_t most_direct_lags = 400;
+constexpr size_t most_direct_lags = 250;
 
 SCIDB_SIMD void subtract_centre(const double* values, double centre, std::span<double> into) {
   for (size_t at = 0; at < into.size(); ++at) into[at] = values[at] - centre;

@@ -46,11 +46,24 @@ SCIDB_SIMD void add_multiple_piece(double* __restrict target, double factor, con
   for (size_t at = 0; at < count; ++at) target[at] += factor * source[at];
 }
 
-// The lanes run over the shifts, so each sum takes its terms in order whatever the width of the group.
+// The lanes run over the shifts. Fixed values that lie a vector apart meet the same loads, so they are taken together.
 template <size_t vectors>
 SCIDB_SIMD void add_sliding_group(const double* fixed, size_t count, const double* sliding, double* sums) {
   Lanes partial[vectors] = {};
-  for (size_t at = 0; at < count; ++at) {
+  size_t at = 0;
+  for (; at + 3 * lanes <= count; at += 2 * lanes) {
+    for (const size_t end = at + lanes; at < end; ++at) {
+      const double first = fixed[at], second = fixed[at + lanes], third = fixed[at + 2 * lanes];
+#pragma GCC unroll 12
+      for (size_t k = 0; k < vectors + 2; ++k) {
+        const auto values = load<Lanes>(sliding + at + k * lanes);
+        if (k < vectors) partial[k] += first * values;
+        if (k >= 1 && k <= vectors) partial[k - 1] += second * values;
+        if (k >= 2) partial[k - 2] += third * values;
+      }
+    }
+  }
+  for (; at < count; ++at) {
 #pragma GCC unroll 12
     for (size_t k = 0; k < vectors; ++k) partial[k] += fixed[at] * load<Lanes>(sliding + at + k * lanes);
   }
