@@ -6,6 +6,7 @@
 
 #include "afl/call.h"
 #include "array/text.h"
+#include "cluster/beside_chunks.h"
 #include "engine/array_value.h"
 #include "engine/expression/evaluator.h"
 #include "engine/expression/functions.h"
@@ -124,7 +125,7 @@ NodePtr Binder::statement(const Syntax& phrase) {
     // A copy, since a plugin that is loaded by the call moves the records.
     const Operator record = operator_named(phrase.text);
     Call call(*this, record, phrase);
-    NodePtr result = record.bind(call);
+    NodePtr result = cluster::beside_chunks(record.bind(call));
     call.check_all_taken();
     if (result) check_limits(result->schema());
     return result ? qualified(std::move(result), phrase.alias) : nullptr;

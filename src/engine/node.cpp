@@ -6,8 +6,9 @@ namespace scidb {
 namespace {
 
 void describe_into(const Node& node, size_t depth, std::vector<std::string>& lines) {
-  lines.push_back(std::string(2 * depth, ' ') + node.describe());
-  for (const NodePtr& input : node.inputs()) describe_into(*input, depth + 1, lines);
+  // A node with nothing to say gets no line.
+  if (const std::string line = node.describe(); !line.empty()) lines.push_back(std::string(2 * depth++, ' ') + line);
+  for (const NodePtr& input : node.inputs()) describe_into(*input, depth, lines);
 }
 
 }  // namespace

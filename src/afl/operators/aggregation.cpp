@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "afl/call.h"
+#include "cluster/beside_chunks.h"
 #include "engine/nodes/nodes.h"
 
 namespace scidb::afl {
@@ -41,7 +42,8 @@ NodePtr group_by(NodePtr input, const std::vector<size_t>& kept, std::vector<Agg
   ordered.reserve(kept.size());
   for (const size_t d : kept) ordered.push_back(grouped[axes[d].output.value_or(0)]);
   if (kept.empty()) grouped.push_back({"i", {0, 0}, 1});
-  NodePtr result = make_group(std::move(input), std::move(grouped), std::move(axes), std::move(aggregates));
+  NodePtr result =
+      cluster::group_beside_chunks(std::move(input), std::move(grouped), std::move(axes), std::move(aggregates));
   return std::is_sorted(kept.begin(), kept.end()) ? result
                                                   : make_remap(std::move(result), std::move(ordered), std::move(maps));
 }
@@ -105,7 +107,7 @@ NodePtr bind_regrid(Call& call) {
   }
   std::vector<Aggregate> aggregates = call.aggregates(input->schema());
   read_chunk_lengths(call, dimensions);
-  return make_group(input, std::move(dimensions), std::move(axes), std::move(aggregates));
+  return cluster::group_beside_chunks(input, std::move(dimensions), std::move(axes), std::move(aggregates));
 }
 
 NodePtr bind_window(Call& call) {

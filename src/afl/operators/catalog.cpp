@@ -126,9 +126,10 @@ NodePtr list_queries(Environment& environment) {
   return make_table("No", {text("name"), {"query_id", TypeId::Int64, false}}, rows);
 }
 
-NodePtr list_instances(Environment& /*environment*/) {
-  return make_table("No", {text("name"), {"instance_id", TypeId::Int64, false}},
-                    Rows{{Value::string("local"), Value::integer(0)}});
+NodePtr list_instances(Environment& environment) {
+  NodePtr rows = environment.sql_query("SELECT * FROM scidb.instances");
+  rows->edit_schema().dimensions.front().name = "No";
+  return rows;
 }
 
 NodePtr bind_list(Call& call) {

@@ -35,6 +35,7 @@ class Between : public StepNode {
   }
 
   Step step() const override { return BetweenStep{box_}; }
+  Box box_read(size_t /*input*/, const Box& box) const override { return intersect(box, box_); }
 
  private:
   Regions prepare(const Request& request) override {

@@ -5,7 +5,7 @@
 
 #include "array/hash.h"
 #include "engine/aggregate/group_states.h"
-#include "engine/nodes/nodes.h"
+#include "engine/nodes/steps.h"
 #include "engine/read.h"
 #include "engine/runtime.h"
 
@@ -85,7 +85,7 @@ class Grouping {
   Box output_box(const Box& inputs) const {
     Box box = whole_;
     for (size_t d = 0; d < axes_.size(); ++d) {
-      if (axes_[d].output) box[*axes_[d].output] = {output_at(d, inputs[d].low), output_at(d, inputs[d].high)};
+      if (axes_[d].output) box[*axes_[d].output] = output_range(axes_[d], inputs[d]);
     }
     return box;
   }
@@ -93,10 +93,7 @@ class Grouping {
   Box input_box(const Box& outputs) const {
     Box box(axes_.size());
     for (size_t d = 0; d < axes_.size(); ++d) {
-      const auto& [output, block, origin] = axes_[d];
-      if (!output) continue;
-      box[d] = {clamp_coordinate(origin + static_cast<__int128>(outputs[*output].low - origin) * block),
-                clamp_coordinate(origin + (static_cast<__int128>(outputs[*output].high - origin) + 1) * block - 1)};
+      if (axes_[d].output) box[d] = input_range(axes_[d], outputs[*axes_[d].output]);
     }
     return box;
   }

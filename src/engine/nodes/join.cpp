@@ -94,7 +94,8 @@ class Join : public StepNode {
 
   Step step() const override { return JoinStep{keys_}; }
   Box box_read(size_t input, const Box& box) const override {
-    return input == 0 ? Box(box.begin(), box.begin() + static_cast<ptrdiff_t>(left_rank_)) : right_box(box);
+    if (input == 1) return right_box(box);
+    return intersect(Box(box.begin(), box.begin() + static_cast<ptrdiff_t>(left_rank_)), left_opened_);
   }
 
  private:
@@ -117,12 +118,14 @@ class Join : public StepNode {
     }
     right_regions_ = RegionIndex(right().open(std::move(of_right)));
     Regions regions;
+    left_opened_.assign(left_rank_, Range{0, -1});
     if (!right_regions_.regions().empty()) {
       right_extent_ = bounding_box(right_regions_.regions());
       for (const JoinKey& key : keys_) {
         Range& range = of_left.box[key.left_dimension];
         if (!key.left_value) range = intersect(range, right_extent_[key.right_dimension]);
       }
+      left_opened_ = of_left.box;
       for (const Region& region : left().open(std::move(of_left))) add_regions(region, regions);
     }
     regions_ = RegionIndex(std::move(regions));
@@ -292,7 +295,7 @@ class Join : public StepNode {
   size_t left_rank_;
   bool computed_ = false;
   bool same_axes_ = true;
-  Box right_extent_;
+  Box right_extent_, left_opened_;
   RegionIndex right_regions_, regions_;
 };
 

@@ -8,6 +8,16 @@
 
 namespace scidb {
 
+// The groups that these positions fall into, and the positions that fall into these groups.
+inline Range output_range(const GroupAxis& axis, Range inputs) {
+  return {axis.origin + floor_divide(inputs.low - axis.origin, axis.block),
+          axis.origin + floor_divide(inputs.high - axis.origin, axis.block)};
+}
+inline Range input_range(const GroupAxis& axis, Range outputs) {
+  return {clamp_coordinate(axis.origin + static_cast<__int128>(outputs.low - axis.origin) * axis.block),
+          clamp_coordinate(axis.origin + (static_cast<__int128>(outputs.high - axis.origin) + 1) * axis.block - 1)};
+}
+
 struct BetweenStep {
   Box box;
 };
@@ -35,7 +45,8 @@ class StepNode : public Node {
   using Node::Node;
 
   virtual Step step() const = 0;
-  // Holds every cell of one input that the cells in the box depend on. The node must be open.
+  // Holds every cell of one input that the cells in the box depend on. If the box lies in the one that
+  // was opened, so does the result in the input's.
   virtual Box box_read(size_t /*input*/, const Box& box) const { return box; }
 };
 

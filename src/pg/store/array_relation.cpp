@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pg/cluster/spreading.h"
 #include "pg/store/definition.h"
 #include "pg/store/heap_table.h"
 #include "pg/store/link.h"
@@ -41,32 +42,32 @@ struct ForeignTable {
   std::string name;
   Oid chunk_table;
   bool is_temporary;
+  Oid owner;
   std::vector<ForeignColumn> columns = {};
 };
 
 ForeignTable describe(Oid oid) {
   Relation relation = server([&] { return relation_open(oid, AccessShareLock); });
   ForeignTable table{RelationGetRelationName(relation), server([&] { return link_target(relation); }),
-                     relation->rd_rel->relpersistence == RELPERSISTENCE_TEMP};
+                     relation->rd_rel->relpersistence == RELPERSISTENCE_TEMP, relation->rd_rel->relowner};
   for (int place = 0; place < RelationGetNumberOfAttributes(relation); ++place) {
     const Form_pg_attribute column = TupleDescAttr(RelationGetDescr(relation), place);
     table.columns.push_back({NameStr(column->attname), column->atttypid, column->atttypmod});
   }
-  const Oid owner = relation->rd_rel->relowner;
   server([&] { relation_close(relation, NoLock); });
   if (!OidIsValid(table.chunk_table)) {
     throw error(sqlstate::wrong_state, "array \"{}\" has no chunk table, so its cells are missing", table.name)
         .with_hint("Drop it. Make an array with AFL's create array, or from a chunk table with scidb.attach.");
   }
-  if (server([&] { return owner_of(table.chunk_table); }) != owner) {
+  if (server([&] { return owner_of(table.chunk_table); }) != table.owner) {
     throw error(sqlstate::wrong_state, "array \"{}\" and its chunk table have different owners", table.name);
   }
   return table;
 }
 
 // Nothing if the snapshot sees no head row, or one that the columns do not match.
-std::optional<Schema> matching_schema(ChunkTable& chunks, const ForeignTable& table) {
-  const std::optional<StoredRow> head = find_head(chunks);
+std::optional<Schema> matching_schema(ChunkTable& chunks, const std::optional<StoredRow>& head,
+                                      const ForeignTable& table) {
   if (!head) return std::nullopt;
   Schema schema = read_schema(chunks, *head);
   const size_t dimensions = shown_dimensions(schema);
@@ -87,13 +88,14 @@ std::optional<Schema> matching_schema(ChunkTable& chunks, const ForeignTable& ta
 }
 
 // The columns are always the newest, so a snapshot from before they changed needs the newest schema too.
-Schema load_schema(ChunkTable& chunks, const ForeignTable& table) {
-  if (std::optional<Schema> schema = matching_schema(chunks, table)) return std::move(*schema);
+Schema load_schema(ChunkTable& chunks, const std::optional<StoredRow>& head, const ForeignTable& table) {
+  if (std::optional<Schema> schema = matching_schema(chunks, head, table)) return std::move(*schema);
   const std::shared_ptr<ChunkTable> newest = open_chunk_table(table.chunk_table, table.name, SnapshotSelf);
-  if (!find_head(*newest)) throw damaged(chunks, "its chunk table has lost its rows");
-  std::optional<Schema> schema = matching_schema(*newest, table);
+  const std::optional<StoredRow> newest_head = find_head(*newest);
+  if (!newest_head) throw damaged(chunks, "its chunk table has lost its rows");
+  std::optional<Schema> schema = matching_schema(*newest, newest_head, table);
   if (!schema) throw damaged(chunks, "its columns are not those of its stored schema");
-  if (!find_head(chunks)) throw concurrent_update(table.name);
+  if (!head) throw concurrent_update(table.name);
   return std::move(*schema);
 }
 
@@ -177,7 +179,9 @@ class ForeignRelation final : public ArrayRelation {
 
 std::shared_ptr<StoredArray> open(Oid relation, const ForeignTable& table, Snapshot snapshot, Rights rights) {
   std::shared_ptr<ChunkTable> chunks = open_chunk_table(table.chunk_table, table.name, snapshot);
-  Schema schema = load_schema(*chunks, table);
+  const std::optional<StoredRow> head = find_head(*chunks);
+  Schema schema = load_schema(*chunks, head, table);
+  if (head) chunks = with_placement(std::move(chunks), head->locations, table.owner);
   auto foreign = std::make_shared<ForeignRelation>(relation, table, shown_dimensions(schema), rights);
   return std::make_shared<StoredArray>(std::move(chunks), std::move(foreign), std::move(schema));
 }

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "engine/runtime.h"
+#include "pg/datums.h"
 #include "pg/store/shared_cache.h"
 #include "pg/store/toast_reader.h"
 #include "storage/rows.h"
@@ -23,6 +24,7 @@ extern "C" {
 #include <catalog/indexing.h>
 #include <executor/tuptable.h>
 #include <storage/bufmgr.h>
+#include <utils/array.h>
 #include <utils/builtins.h>
 #include <utils/fmgroids.h>
 #include <utils/rel.h>
@@ -32,7 +34,7 @@ extern "C" {
 namespace scidb::pg {
 namespace {
 
-// The first five are the primary key. An array has layer 0, and its payloads are here, so it has no locations.
+// The first five are the primary key.
 enum ColumnPlace { Layer, Kind, LastVersion, Key, FirstVersion, Checksum, Summary, Locations, Payload, ColumnCount };
 constexpr int key_column_count = Checksum;
 
@@ -113,6 +115,13 @@ CatalogIndexState open_indexes(Relation table, const char* array) {
 
 Datum make_bytea(std::string_view bytes) {
   return PointerGetDatum(cstring_to_text_with_len(bytes.empty() ? "" : bytes.data(), static_cast<int>(bytes.size())));
+}
+
+Datum make_text_array(const std::vector<std::string>& texts) {
+  if (texts.empty()) return 0;
+  auto* elements = static_cast<Datum*>(palloc(texts.size() * sizeof(Datum)));
+  std::transform(texts.begin(), texts.end(), elements, make_bytea);
+  return PointerGetDatum(construct_array(elements, static_cast<int>(texts.size()), TEXTOID, -1, false, TYPALIGN_INT));
 }
 
 std::string_view view_of(Datum value) {
@@ -202,9 +211,8 @@ class HeapCursor final : public RowCursor {
     });
     if (!found) return std::nullopt;
     const bool* const nulls = slot_->tts_isnull;
-    if (std::any_of(nulls, nulls + Locations, [](bool is_null) { return is_null; }) || !nulls[Locations] ||
-        nulls[Payload]) {
-      throw damaged(owner_, "a row has a null where it needs a value, or the other way round");
+    if (std::any_of(nulls, nulls + Locations, [](bool is_null) { return is_null; }) || nulls[Payload]) {
+      throw damaged(owner_, "a row has a null where it needs a value");
     }
     const Datum* const values = slot_->tts_values;
     StoredRow row{static_cast<RowKind>(DatumGetChar(values[Kind])),
@@ -213,11 +221,13 @@ class HeapCursor final : public RowCursor {
                   DatumGetInt64(values[LastVersion]),
                   copy_of(values[Summary]),
                   static_cast<uint64_t>(DatumGetInt64(values[Checksum]))};
+    if (!nulls[Locations]) row.locations = locations_in(values[Locations]);
     const HeapTuple tuple = ExecFetchSlotHeapTuple(slot_, false, nullptr);
     row.id = {place_of(tuple->t_self), HeapTupleHeaderGetRawXmin(tuple->t_data)};
     row.committed = !TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple->t_data));
     const char* const payload = DatumGetPointer(values[Payload]);
-    if (VARATT_IS_EXTERNAL_ONDISK(payload)) {
+    // Cells that lie on other servers have only the names of their copies here.
+    if (VARATT_IS_EXTERNAL_ONDISK(payload) && (row.kind != RowKind::Cells || row.locations.empty())) {
       row.payload_size = toast_raw_datum_size(values[Payload]) - VARHDRSZ;
       row.payload_address.assign(payload, VARSIZE_EXTERNAL(payload));
     } else {
@@ -236,6 +246,18 @@ class HeapCursor final : public RowCursor {
     const char* const stored = DatumGetPointer(value);
     if (VARATT_IS_COMPRESSED(stored) || VARATT_IS_EXTERNAL(stored)) pfree(const_cast<char*>(view.data()) - VARHDRSZ);
     return bytes;
+  }
+
+  std::vector<std::string> locations_in(Datum array) const {
+    const ScratchContext scratch;
+    const ContextSwitch memory(scratch.get());
+    const SqlArray elements = unpack_array(array);
+    std::vector<std::string> locations;
+    for (size_t place = 0; place < elements.values.size(); ++place) {
+      if (elements.nulls[place]) throw damaged(owner_, "a row has a null among its locations");
+      locations.emplace_back(varlena_view(elements.values[place]));
+    }
+    return locations;
   }
 
   const ChunkTable& owner_;
@@ -279,10 +301,10 @@ class HeapTable final : public ChunkTable {
                                    Int64GetDatum(row.first_version),
                                    Int64GetDatum(row.checksum),
                                    make_bytea(row.summary),
-                                   0,
+                                   make_text_array(row.locations),
                                    make_bytea(payload)};
       bool nulls[ColumnCount] = {};
-      nulls[Locations] = true;
+      nulls[Locations] = row.locations.empty();
       CatalogIndexState indexes = open_indexes(table, array_name_.c_str());
       CatalogTupleInsertWithInfo(table, heap_form_tuple(RelationGetDescr(table), values, nulls), indexes);
       CatalogCloseIndexes(indexes);

@@ -3,6 +3,7 @@
 #include <tuple>
 #include <utility>
 
+#include "pg/cluster/spreading.h"
 #include "pg/store/array_relation.h"
 #include "pg/store/definition.h"
 #include "pg/store/heap_table.h"
@@ -57,6 +58,7 @@ Oid create_array(Oid schema_oid, const std::string& name, const Schema& declared
   with_new_snapshot([&](Snapshot snapshot) {
     StoredArray::initialize(*open_chunk_table(server([&] { return chunk_table_of(array); }), name, snapshot), schema);
   });
+  place_by_default(array);
   return array;
 }
 
@@ -160,7 +162,10 @@ class NameCatalog final : public RelationCatalog {
 
 }  // namespace
 
-void init_store() { define_cache_setting(); }
+void init_store() {
+  define_cache_setting();
+  init_cluster();
+}
 
 std::unique_ptr<RelationCatalog> make_catalog(Snapshot snapshot) { return std::make_unique<NameCatalog>(snapshot); }
 

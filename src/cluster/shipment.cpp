@@ -1,0 +1,409 @@
+#include "cluster/shipment.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+
+#include "cluster/plan_format.h"
+#include "engine/read.h"
+#include "engine/runtime.h"
+#include "storage/fragments.h"
+
+namespace scidb::cluster {
+namespace {
+
+constexpr const char* cells_job = "cells";
+// A task goes to a server only if it needs no more cells from elsewhere than this share of those that lie there.
+constexpr double most_sent = 0.75;
+// An input of this size is sent to every server that needs it, however little lies there.
+constexpr double small_input = 16 * chunk_cells;
+
+std::vector<std::pair<std::string_view, JobWork>>& jobs() {
+  static std::vector<std::pair<std::string_view, JobWork>> all;
+  return all;
+}
+
+// The cells of an open node that lie in some regions.
+class Share final : public Node {
+ public:
+  Share(const NodePtr& cells, const std::vector<bool>& attributes, const Regions& parts)
+      : Node("share", cells->schema()), cells_(*cells), attributes_(attributes), parts_(parts) {}
+
+  void produce(const Box& box, TileSink sink) const override {
+    parts_.for_each_part(box, [&](size_t, const Box& part) { cells_.produce(part, sink); });
+  }
+  double estimated_cells() const override { return total_cells(parts_.regions()); }
+
+ private:
+  Regions prepare(const Request& request) override {
+    for (size_t place = 0; place < attributes_.size(); ++place) {
+      if (request.attributes[place] && !attributes_[place]) throw malformed("a job reads an attribute that is closed");
+    }
+    return clip(parts_.regions(), request.box);
+  }
+
+  const Node& cells_;
+  std::vector<bool> attributes_;
+  RegionIndex parts_;
+};
+
+// The description has a flag for each attribute.
+std::vector<Bytes> send_cells(ByteReader& description, std::span<const NodePtr> tasks) {
+  Request request = Request::everything(tasks.front()->schema());
+  for (auto&& is_wanted : request.attributes) is_wanted = description.get_flag();
+  std::vector<Bytes> results(tasks.size());
+  parallel_for(tasks.size(), [&](size_t task) {
+    ByteWriter out;
+    write_cells(out, *tasks[task], tasks[task]->open(request), request.attributes);
+    results[task] = out.bytes();
+  });
+  return results;
+}
+
+const JobRegistration cells_registration(cells_job, send_cells);
+
+// Adds the parts of the box that the disjoint boxes do not cover yet.
+void add_uncovered(std::vector<Box>& boxes, Box box, size_t first = 0) {
+  while (first < boxes.size() && !overlaps(boxes[first], box)) ++first;
+  if (first == boxes.size()) return boxes.push_back(std::move(box));
+  const Box shared = intersect(boxes[first], box);
+  for (size_t axis = 0; axis < box.size(); ++axis) {
+    const Range whole = box[axis];
+    for (const Range side : {Range{whole.low, shared[axis].low - 1}, Range{shared[axis].high + 1, whole.high}}) {
+      box[axis] = side;
+      if (!side.empty()) add_uncovered(boxes, box, first + 1);
+    }
+    box[axis] = shared[axis];
+  }
+}
+
+bool has(const std::vector<std::string>& servers, const std::string& server) {
+  return std::find(servers.begin(), servers.end(), server) != servers.end();
+}
+
+}  // namespace
+
+JobRegistration::JobRegistration(std::string_view name, JobWork work) { jobs().emplace_back(name, work); }
+
+std::vector<Bytes> do_job(const Job& job, const NodePtr& cells, const std::vector<bool>& attributes,
+                          std::span<const Regions> tasks) {
+  const auto known = std::find_if(jobs().begin(), jobs().end(), [&](auto& entry) { return entry.first == job.name; });
+  if (known == jobs().end()) throw malformed("its job is unknown");
+  std::vector<NodePtr> shares;
+  for (const Regions& parts : tasks) shares.push_back(std::make_shared<Share>(cells, attributes, parts));
+  ByteReader description(job.description);
+  return known->second(description, shares);
+}
+
+Job cells_job_for(const std::vector<bool>& attributes) {
+  ByteWriter description;
+  for (const bool is_wanted : attributes) description.put_count(is_wanted);
+  return {cells_job, description.bytes()};
+}
+
+void write_cells(ByteWriter& out, const Node& node, const Regions& regions, const std::vector<bool>& attributes) {
+  for (const Region& region : regions) {
+    Tile tile = gather(node, region.box);
+    if (tile.size == 0) continue;
+    keep_attributes(tile, attributes);
+    if (tile = tighten(std::move(tile)); tile.size > 0) write_tile(out, tile);
+  }
+}
+
+std::vector<Tile> read_cells(const Bytes& result, const Schema& schema) {
+  std::vector<Tile> tiles;
+  for (ByteReader in(result); in.remaining() > 0;) tiles.push_back(read_tile(in, schema));
+  return tiles;
+}
+
+SpreadScan::SpreadScan(NodePtr scan, ChunkSet set, SpreadTable& table)
+    : Node("spread scan", scan->schema()), scan_(std::move(scan)), set_(std::move(set)), table_(table) {}
+
+Regions SpreadScan::prepare(const Request& request) {
+  opened_ = request;
+  is_listed_ = false;
+  scan_->edit_schema() = schema();
+  return regions_ = scan_->open(request);
+}
+
+void SpreadScan::list_chunks() {
+  if (std::exchange(is_listed_, true)) return;
+  chunks_.clear();
+  reservation_.reset();
+  const RegionIndex opened(std::move(regions_));
+  Regions regions;
+  size_t copies = 0;
+  for (const Chunk& chunk : set_.find(opened_.box)) {
+    checkpoint();
+    const Region region{bounding_box(chunk.fragments), static_cast<double>(chunk.cells())};
+    if (opened.overlapping(region.box).empty()) continue;
+    HeldChunk& held = chunks_.emplace_back(HeldChunk{region, {}, chunk.fragments.front().row.locations});
+    for (const Fragment& fragment : chunk.fragments) {
+      copies += held.fragments.emplace_back(Copies::of(fragment.row)).ids.size();
+      std::erase_if(held.servers, [&](const std::string& server) { return !has(fragment.row.locations, server); });
+    }
+    regions.push_back(region);
+  }
+  reservation_.emplace(chunks_.size() * 2 * sizeof(HeldChunk) + copies * (3 * sizeof(std::string) + id_size));
+  index_ = RegionIndex(std::move(regions));
+}
+
+std::string SpreadScan::describe() const {
+  const std::optional<Placement>& placement = table_.placement();
+  std::string line = fmt::format("scan {} from servers {}", table_.array_name(),
+                                 fmt::join(placement ? placement->servers() : std::vector<std::string>(), ", "));
+  if (opened_.box.empty()) return line;
+  const Traffic& traffic = table_.traffic();
+  return line + fmt::format(" (tasks run there: {}, blocks fetched: {}, bytes moved: {})", traffic.tasks_sent.load(),
+                            traffic.blocks_fetched.load(), traffic.bytes.load());
+}
+
+bool streams_from_servers(const Node& node) {
+  if (node.inputs().empty()) return dynamic_cast<const SpreadScan*>(&node) != nullptr;
+  return (dynamic_cast<const StepNode*>(&node) || dynamic_cast<const Detour*>(&node)) &&
+         std::any_of(node.inputs().begin(), node.inputs().end(),
+                     [](const NodePtr& input) { return streams_from_servers(*input); });
+}
+
+std::unique_ptr<Shipment> Shipment::of(const NodePtr& cells) {
+  if (!streams_from_servers(*cells)) return nullptr;
+  std::unique_ptr<Shipment> shipment(new Shipment(cells));
+  return shipment->table_ ? std::move(shipment) : nullptr;
+}
+
+Shipment::Shipment(NodePtr cells) : cells_(std::move(cells)), root_(describe(cells_)) {}
+
+Shipment::Branch Shipment::describe(const NodePtr& node) {
+  Branch branch{node.get()};
+  const Schema& schema = node->schema();
+  if (!node->inputs().empty() && streams_from_servers(*node)) {
+    const auto* step = dynamic_cast<const StepNode*>(node.get());
+    if (!step) static_cast<Detour&>(*node).bypass();
+    if (!step && schema.box() == node->inputs().front()->schema().box()) return describe(node->inputs().front());
+    try {
+      write_step(plan_, step ? step->step() : BetweenStep{schema.box()}, schema, node->inputs().size());
+      for (const NodePtr& input : node->inputs()) branch.inputs.push_back(describe(input));
+      return branch;
+    } catch (const NotPortable&) {
+      branch.inputs.clear();
+    }
+  }
+  auto* scan = dynamic_cast<SpreadScan*>(node.get());
+  if (scan && !table_) table_ = &scan->table();
+  // One request goes over one owner's connection, which must not learn the ids of another's chunks.
+  if (scan && scan->table().servers().owner() != table_->servers().owner()) scan = nullptr;
+  write_leaf(plan_, scan ? scan->stored_attributes() : schema.attributes, schema);
+  branch.leaf = leaves_.size();
+  leaves_.push_back({node, scan});
+  return branch;
+}
+
+Regions Shipment::open(const Request& request) {
+  attributes_ = request.attributes;
+  loads_.clear();
+  return cells_->open(request);
+}
+
+void Shipment::for_each_read(const Branch& branch, Box box, FunctionRef<void(size_t, const Box&)> visit) const {
+  box = intersect(box, branch.node->schema().box());
+  if (is_empty(box)) return;
+  if (branch.leaf) return visit(*branch.leaf, box);
+  const auto* step = dynamic_cast<const StepNode*>(branch.node);
+  for (size_t input = 0; input < branch.inputs.size(); ++input) {
+    for_each_read(branch.inputs[input], step ? step->box_read(input, box) : box, visit);
+  }
+}
+
+void Shipment::choose_server(Task& task) {
+  Servers& servers = table_->servers();
+  std::map<std::string, double> held;
+  double cells = 0;
+  bool sends_other_inputs = false;
+  const auto count_chunk = [&](const SpreadScan& scan, const SpreadScan::HeldChunk& chunk, const Box& part) {
+    const double share = chunk.region.cells * volume(part) / volume(chunk.region.box);
+    bool is_held = false;
+    for (const std::string& server : chunk.servers) {
+      if (failed_.contains(server) || !servers.answers(server)) continue;
+      held[server] += share;
+      is_held = true;
+    }
+    cells += share;
+    // A job that needs no payload would not notice that they are gone.
+    for (const Copies& copies : chunk.fragments) {
+      if (!is_held && !copies.ids.empty()) scan.table().require_copy(copies);
+    }
+  };
+  for (const Region& part : task.parts) {
+    for_each_read(root_, part.box, [&](size_t place, const Box& box) {
+      const Leaf& leaf = leaves_[place];
+      if (leaf.scan) {
+        return leaf.scan->chunk_index().for_each_part(
+            box, [&](size_t chunk, const Box& read) { count_chunk(*leaf.scan, leaf.scan->chunk(chunk), read); });
+      }
+      sends_other_inputs = true;
+      if (const double all = leaf.node->estimated_cells(); all > small_input) cells += std::min(all, volume(box));
+    });
+  }
+  task.server.reset();
+  for (const auto& [server, own] : held) {
+    if (cells - own > most_sent * own || (sends_other_inputs && !servers.takes_users_cells(server))) continue;
+    // What must be sent counts several times, as it travels twice and is encoded twice.
+    const auto cost = [&](const std::string& name) { return loads_[name] + 8 * (cells - held.at(name)); };
+    if (!task.server || cost(server) < cost(*task.server)) task.server = server;
+  }
+  if (!task.server) return;
+  loads_[*task.server] += cells;
+  task.cells_sent = cells - held.at(*task.server);
+}
+
+std::vector<Task> Shipment::assign(const Regions& regions) {
+  for (const Leaf& leaf : leaves_) {
+    if (leaf.scan) leaf.scan->list_chunks();
+  }
+  std::vector<Task> tasks;
+  tasks.reserve(regions.size());
+  for (const Region& region : regions) {
+    checkpoint();
+    choose_server(tasks.emplace_back(Task{std::nullopt, {region}}));
+  }
+  return tasks;
+}
+
+// The ids of each chunk that the server has, and then the other cells that are read.
+void Shipment::write_leaf_cells(ByteWriter& out, const Leaf& leaf, const std::string& server,
+                                std::span<const Box> reads) {
+  if (!leaf.scan) {
+    std::vector<Box> boxes;
+    for (const Box& read : reads) add_uncovered(boxes, read);
+    ByteWriter tiles;
+    for (const Box& box : boxes) leaf.node->produce(box, [&](const Tile& tile) { write_tile(tiles, tile); });
+    out.put_text({});
+    return out.put_text(tiles.view());
+  }
+  std::map<size_t, std::vector<Box>> by_chunk;
+  for (const Box& read : reads) {
+    leaf.scan->chunk_index().for_each_part(read, [&](size_t chunk, const Box& part) {
+      std::vector<Box>& parts = by_chunk[chunk];
+      if (!has(leaf.scan->chunk(chunk).servers, server)) add_uncovered(parts, part);
+    });
+  }
+  Regions edges;
+  for (const auto& [chunk, parts] : by_chunk) {
+    for (const Box& part : parts) edges.push_back({part, std::min(volume(part), leaf.scan->chunk(chunk).region.cells)});
+    if (!parts.empty()) continue;
+    std::string ids;
+    for (const Copies& copies : leaf.scan->chunk(chunk).fragments) ids += *copies.id_on(server);
+    out.put_text(ids);
+  }
+  out.put_text({});
+  out.put_text(cut_out(leaf, edges).view());
+}
+
+// Parts of chunks, as tiles. Their own servers cut them out, so that no more travels.
+Bytes Shipment::cut_out(const Leaf& leaf, const Regions& parts) {
+  if (parts.empty()) return {};
+  Shipment scan(leaf.node);
+  scan.attributes_ = leaf.scan->attributes_opened();
+  scan.failed_ = failed_;
+  const Job job = cells_job_for(scan.attributes_);
+  std::vector<Task> tasks;
+  on_backend_thread([&] { tasks = scan.assign(parts); });
+  const std::vector<std::optional<Bytes>> results = scan.run(job, tasks);
+  ByteWriter tiles;
+  for (size_t task = 0; task < tasks.size(); ++task) {
+    const std::optional<Bytes>& result = results[task];
+    tiles.append((result ? *result : scan.run_here(job, tasks[task])).view());
+  }
+  return tiles.bytes();
+}
+
+Bytes Shipment::request_for(const Job& job, const std::string& server, std::span<Task* const> tasks) {
+  std::vector<std::vector<Box>> reads(leaves_.size());
+  for (const Task* task : tasks) {
+    for (const Region& part : task->parts) {
+      for_each_read(root_, part.box, [&](size_t leaf, const Box& box) { reads[leaf].push_back(box); });
+    }
+  }
+  ByteWriter request = start_request(Ask::Run);
+  request.put_text(job.name);
+  request.put_text(job.description.view());
+  request.put_text(plan_.view());
+  for (size_t leaf = 0; leaf < leaves_.size(); ++leaf) write_leaf_cells(request, leaves_[leaf], server, reads[leaf]);
+  for (const bool is_wanted : attributes_) request.put_count(is_wanted);
+  for (const Task* task : tasks) {
+    request.put_count(task->parts.size());
+    for (const Region& part : task->parts) {
+      write_box(request, part.box);
+      request.put_count(static_cast<uint64_t>(std::ceil(std::min(part.cells, 0x1p62))));
+    }
+  }
+  return request.bytes();
+}
+
+std::vector<std::optional<Bytes>> Shipment::run(const Job& job, std::vector<Task> tasks) {
+  std::vector<std::optional<Bytes>> results(tasks.size());
+  for (;;) {
+    std::map<std::string, std::vector<Task*>> by_server;
+    for (Task& task : tasks) {
+      if (results[&task - tasks.data()]) continue;
+      if (task.server && failed_.contains(*task.server)) on_backend_thread([&] { choose_server(task); });
+      if (task.server) by_server[*task.server].push_back(&task);
+    }
+    if (by_server.empty()) return results;
+    std::vector<Call> calls;
+    calls.reserve(by_server.size());
+    for (const auto& [server, own] : by_server) calls.push_back({server, request_for(job, server, own)});
+    on_backend_thread([&] { table_->servers().exchange(calls); });
+    table_->traffic().count(calls);
+    for (Call& call : calls) {
+      // An error in the data, such as a division by zero, would be the same anywhere.
+      if (call.failure && call.failure->state.code.starts_with("22")) throw std::move(*call.failure);
+      if (call.failure) {
+        failed_.insert(call.server);
+        continue;
+      }
+      ByteReader reply(call.reply);
+      for (const Task* task : by_server[call.server]) results[task - tasks.data()] = Bytes::copy_of(reply.get_text());
+      table_->traffic().tasks_sent += by_server[call.server].size();
+    }
+  }
+}
+
+Bytes Shipment::run_here(const Job& job, const Task& task) const {
+  return do_job(job, cells_, attributes_, {&task.parts, 1}).front();
+}
+
+void Shipment::for_each_result(const Job& job, const Regions& regions, FunctionRef<void(const Bytes&)> take) {
+  constexpr size_t first_parts = 8;
+  constexpr double growth = 8, most_parts = 1024;
+  const auto room = static_cast<double>(round_bytes());
+  std::map<std::optional<std::string>, std::deque<Task>> queues;
+  for (Task& task : assign(regions)) queues[task.server].push_back(std::move(task));
+  for (size_t parts = first_parts; !queues.empty();) {
+    std::vector<Task> round;
+    for (auto& [server, queue] : queues) {
+      Task& task = round.emplace_back(Task{server, {}});
+      do {
+        task.parts.push_back(std::move(queue.front().parts.front()));
+        task.cells_sent += queue.front().cells_sent;
+        queue.pop_front();
+      } while (!queue.empty() && task.parts.size() < parts &&
+               task.cells_sent * typical_cell_bytes * static_cast<double>(queues.size()) < room);
+    }
+    std::erase_if(queues, [](const auto& entry) { return entry.second.empty(); });
+    double bytes = 0;
+    const std::vector<std::optional<Bytes>> results = run(job, round);
+    for (size_t task = 0; task < round.size(); ++task) {
+      const std::optional<Bytes>& result = results[task];
+      const Bytes done = result ? *result : run_here(job, round[task]);
+      bytes += static_cast<double>(done.size);
+      take(done);
+    }
+    const double factor = std::min(room / (bytes + 1), growth);
+    parts = static_cast<size_t>(std::clamp(factor * static_cast<double>(parts), 1.0, most_parts));
+  }
+}
+
+}  // namespace scidb::cluster

@@ -1,0 +1,132 @@
+// The one way in which work goes to the chunks. The streaming top of a plan is described, and its regions are dealt to
+// the servers that hold most of what each reads. A server gets the plan, the ids of its own chunks, and whatever other
+// cells its regions depend on; it runs a job over those regions, and sends the results back.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cluster/job.h"
+#include "cluster/spread_table.h"
+#include "storage/chunk_set.h"
+
+namespace scidb::cluster {
+
+// The scan of a spread array. Read as a node, it fetches chunks.
+class SpreadScan final : public Node {
+ public:
+  struct HeldChunk {
+    Region region;
+    std::vector<Copies> fragments;
+    std::vector<std::string> servers;  // that have all of them
+  };
+
+  // The scan keeps the table alive.
+  SpreadScan(NodePtr scan, ChunkSet set, SpreadTable& table);
+
+  SpreadTable& table() const { return table_; }
+  const std::vector<Attribute>& stored_attributes() const { return set_.schema().attributes; }
+  const std::vector<bool>& attributes_opened() const { return opened_.attributes; }
+  // On the backend's thread, once after each opening and before the next two.
+  void list_chunks();
+  const HeldChunk& chunk(size_t place) const { return chunks_[place]; }
+  const RegionIndex& chunk_index() const { return index_; }
+
+  void produce(const Box& box, TileSink sink) const override { scan_->produce(box, sink); }
+  std::string describe() const override;
+  double estimated_cells() const override { return scan_->estimated_cells(); }
+
+ private:
+  Regions prepare(const Request& request) override;
+
+  NodePtr scan_;
+  ChunkSet set_;
+  SpreadTable& table_;
+  Request opened_;
+  Regions regions_;
+  bool is_listed_ = true;
+  std::vector<HeldChunk> chunks_;
+  RegionIndex index_;
+  std::optional<Reservation> reservation_;
+};
+
+// A node that has its one input's cells, and only gets them in another way.
+class Detour : public Node {
+ public:
+  using Node::Node;
+
+  // Its input travels as a part of a larger plan, so EXPLAIN is not to show it.
+  void bypass() { is_bypassed_ = true; }
+  std::string describe() const override { return is_bypassed_ ? "" : Node::describe(); }
+
+ private:
+  bool is_bypassed_ = false;
+};
+
+// Whether a spread array's scan is reached from the node through streaming steps alone.
+bool streams_from_servers(const Node& node);
+
+// What the results of one round of tasks may take, over all servers.
+inline size_t round_bytes() { return std::min<size_t>(memory_limit() / 16, size_t{64} << 20); }
+inline constexpr double typical_cell_bytes = 8;
+
+struct Task {
+  std::optional<std::string> server;  // none for one that is better done here
+  Regions parts;
+  double cells_sent = 0;  // with the request
+};
+
+class Shipment {
+ public:
+  // Null if no part of the plan that another server could run reads a spread array.
+  static std::unique_ptr<Shipment> of(const NodePtr& cells);
+
+  // Opens the cells.
+  Regions open(const Request& request);
+  // A task for each region, which must lie in the box that was opened. On the backend's thread.
+  std::vector<Task> assign(const Regions& regions);
+  // Gives a result for each task, or nothing for those to do here. A server that fails has its tasks dealt again. Any
+  // thread may call it, but one at a time.
+  std::vector<std::optional<Bytes>> run(const Job& job, std::vector<Task> tasks);
+  // Any thread may call it.
+  Bytes run_here(const Job& job, const Task& task) const;
+  // Runs the job over all the regions, in rounds in which each server has one task, and passes on the results. It is
+  // for results that are usually small. On the backend's thread.
+  void for_each_result(const Job& job, const Regions& regions, FunctionRef<void(const Bytes&)> take);
+
+ private:
+  struct Leaf {
+    NodePtr node;
+    SpreadScan* scan;  // null for any other input, whose cells are sent
+  };
+  struct Branch {
+    const Node* node;
+    std::vector<Branch> inputs = {};
+    std::optional<size_t> leaf = {};
+  };
+
+  explicit Shipment(NodePtr cells);
+  Branch describe(const NodePtr& node);
+  void for_each_read(const Branch& branch, Box box, FunctionRef<void(size_t leaf, const Box&)> visit) const;
+  void choose_server(Task& task);
+  Bytes request_for(const Job& job, const std::string& server, std::span<Task* const> tasks);
+  void write_leaf_cells(ByteWriter& out, const Leaf& leaf, const std::string& server, std::span<const Box> reads);
+  Bytes cut_out(const Leaf& leaf, const Regions& parts);
+
+  NodePtr cells_;
+  ByteWriter plan_;
+  std::vector<Leaf> leaves_;
+  SpreadTable* table_ = nullptr;  // of the first scan
+  Branch root_;
+  std::vector<bool> attributes_;
+  std::set<std::string> failed_;
+  std::map<std::string, double> loads_;
+};
+
+}  // namespace scidb::cluster

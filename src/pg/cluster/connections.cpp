@@ -1,0 +1,441 @@
+#include "pg/cluster/connections.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <map>
+
+#include "engine/runtime.h"
+#include "pg/cluster/dblink.h"
+#include "pg/datums.h"
+#include "storage/rows.h"
+
+#include "pg/lists.h"
+
+extern "C" {
+#include <access/genam.h>
+#include <access/htup_details.h>
+#include <access/table.h>
+#include <access/transam.h>
+#include <access/xact.h>
+#include <access/xlog.h>
+#include <catalog/pg_authid.h>
+#include <catalog/pg_foreign_server.h>
+#include <commands/defrem.h>
+#include <executor/spi.h>
+#include <foreign/foreign.h>
+#include <funcapi.h>
+#include <mb/pg_wchar.h>
+#include <storage/procarray.h>
+#include <utils/builtins.h>
+#include <utils/fmgrprotos.h>
+#include <utils/syscache.h>
+}
+
+namespace scidb::pg {
+namespace {
+
+using cluster::Ask;
+using cluster::Call;
+using Clock = std::chrono::steady_clock;
+
+constexpr int protocol_number = 1;
+// The VERSION of a foreign server that has joined starts so.
+constexpr std::string_view joined_mark = "scidb_pg ";
+// For the answer to a greeting. A server that has let this pass, or was as slow to refuse a connection, is not asked
+// again for a while by readers that have another copy.
+constexpr std::chrono::seconds patience{10}, slow_failure{1}, time_to_shun{30};
+
+constexpr std::pair<const char*, const char*> wanted_options[] = {{"connect_timeout", "5"},
+                                                                  {"keepalives_idle", "10"},
+                                                                  {"keepalives_interval", "5"},
+                                                                  {"keepalives_count", "3"},
+                                                                  {"tcp_user_timeout", "30000"}};
+
+// Those of postgres_fdw that libpq does not know.
+constexpr std::string_view wrapper_options[] = {
+    "analyze_sampling", "async_capable", "batch_size",        "extensions",          "fdw_startup_cost",
+    "fdw_tuple_cost",   "fetch_size",    "keep_connections",  "parallel_abort",      "parallel_commit",
+    "truncatable",      "updatable",     "password_required", "use_remote_estimate", "use_scram_passthrough"};
+
+const ForeignServer* find_server(const std::string& name) {
+  return server([&] { return name.size() < NAMEDATALEN ? GetForeignServerByName(name.c_str(), true) : nullptr; });
+}
+
+const ForeignServer& existing_server(const std::string& name) {
+  const ForeignServer* found = find_server(name);
+  if (!found) throw error(sqlstate::undefined_object, "server \"{}\" does not exist", name);
+  const char* wrapper = server([&] { return GetForeignDataWrapper(found->fdwid)->fdwname; });
+  if (std::strcmp(wrapper, "postgres_fdw") == 0) return *found;
+  throw error(sqlstate::wrong_object_type, "server \"{}\" is not one of postgres_fdw", name);
+}
+
+bool has_joined(const ForeignServer& foreign) {
+  return foreign.serverversion && std::string_view(foreign.serverversion).starts_with(joined_mark);
+}
+
+bool has_mapping(Oid role, Oid foreign) {
+  const auto exists = [&](Oid user) {
+    return SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(user), ObjectIdGetDatum(foreign));
+  };
+  return server([&] { return exists(role) || exists(InvalidOid); });
+}
+
+// How one role reaches one server.
+struct Route {
+  bool operator==(const Route&) const = default;
+
+  std::string options;
+  Oid connecting_role;  // whom dblink asks for a password, unless a superuser
+};
+
+Route route_to(const std::string& name, Oid role) {
+  const ForeignServer& foreign = existing_server(name);
+  if (!has_mapping(role, foreign.serverid)) {
+    throw error(sqlstate::undefined_object, "role \"{}\" has no user mapping for server \"{}\"",
+                server([&] { return GetUserNameFromId(role, false); }), name);
+  }
+  Route route{"fallback_application_name=scidb_pg", role};
+  for (const List* options :
+       {foreign.options, server([&] { return GetUserMapping(role, foreign.serverid)->options; })}) {
+    for (DefElem* option : Each<DefElem*>(options)) {
+      const std::string_view key = option->defname;
+      // Only a superuser can have set this.
+      if (key == "password_required" && !server([&] { return defGetBoolean(option); }))
+        route.connecting_role = BOOTSTRAP_SUPERUSERID;
+      if (std::find(std::begin(wrapper_options), std::end(wrapper_options), key) != std::end(wrapper_options)) continue;
+      route.options += fmt::format(" {}='", key);
+      for (const char letter : std::string_view(server([&] { return defGetString(option); }))) {
+        if (letter == '\'' || letter == '\\') route.options += '\\';
+        route.options += letter;
+      }
+      route.options += '\'';
+    }
+  }
+  return route;
+}
+
+// SQL can reach dblink's connections by name, and a reader may be using the owner's. So the other end obeys only
+// requests that bear the secret, and proves with its token before each that it is still the other end.
+struct Connection {
+  Connection(const Route& route) : route(route), link(route.options, route.connecting_role) {}
+
+  Route route;
+  Dblink link;
+  std::string secret = random_bytes(secret_size), token = {};
+};
+
+struct ServerState {
+  std::unique_ptr<Connection> connection = {};
+  Clock::time_point shunned_until = {};
+  uint64_t bytes_sent = 0, bytes_received = 0;
+};
+
+// By server and role. It is never destroyed, since that would call into the server while it exits.
+std::map<std::pair<std::string, Oid>, ServerState>& states() {
+  static auto* const all = new std::map<std::pair<std::string, Oid>, ServerState>;
+  return *all;
+}
+
+std::string request_text(std::string_view secret, std::string_view request) {
+  std::string text(request_prefix);
+  text.resize(text.size() + 2 * (secret.size() + request.size()));
+  char* next = text.data() + request_prefix.size();
+  for (const std::string_view bytes : {secret, request}) next += hex_encode(bytes.data(), bytes.size(), next);
+  return text.append(request_suffix);
+}
+
+Error naming(const std::string& name, Error failure) {
+  if (failure.state.code.starts_with("22")) return failure;
+  // The classes of a lost connection, and of a server that is shutting down.
+  if (!failure.state.code.starts_with("08") && !failure.state.code.starts_with("57P")) {
+    failure.message = fmt::format("server \"{}\" failed: {}", name, failure.message);
+    return failure;
+  }
+  return error(cluster::connection_failure, "server \"{}\" does not answer", name)
+      .with_detail(failure.detail.empty() ? failure.message : failure.detail);
+}
+
+class OwnersServers final : public cluster::Servers {
+ public:
+  explicit OwnersServers(Oid owner) : owner_(owner) {}
+
+  void exchange(std::span<Call> calls) override {
+    const ScratchContext scratch;
+    const ContextSwitch in_scratch(scratch.get());
+    greet(calls);
+    send_and_wait(calls, Clock::time_point::max());
+    for (const Call& call : calls) {
+      if (call.failure && call.failure->state == cluster::connection_failure) answering_[call.server] = false;
+    }
+  }
+
+  bool answers(const std::string& name) override {
+    const auto [known, is_new] = answering_.try_emplace(name, false);
+    if (!is_new || Clock::now() < state_of(name).shunned_until) return known->second;
+    const ScratchContext scratch;
+    const ContextSwitch in_scratch(scratch.get());
+    Call probe{name, {}};
+    greet({&probe, 1});
+    return known->second = !probe.failure;
+  }
+
+  void require_usage(const std::string& name) override { require_server(name, owner_); }
+  bool takes_users_cells(const std::string& name) override { return may_use_server(name, GetUserId()); }
+  uint64_t owner() const override { return owner_; }
+
+  std::string new_id() override {
+    const TransactionId writer = server([] { return GetTopTransactionId(); });
+    return std::string(reinterpret_cast<const char*>(&writer), sizeof writer) +
+           random_bytes(cluster::id_size - sizeof writer);
+  }
+
+ private:
+  ServerState& state_of(const std::string& name) const { return states()[{name, owner_}]; }
+
+  // Leaves each call with a connection that has just answered, or with a failure. One that was there from before may
+  // have outlived its server, and gets a second try.
+  void greet(std::span<Call> calls) const {
+    ByteWriter request = cluster::start_request(Ask::Greet);
+    request.put_text(protocol_name());
+    request.put_text(coordinator_name());
+    std::vector<Call*> open;
+    for (Call& call : calls) open.push_back(&call);
+    while (!open.empty()) {
+      const Clock::time_point start = Clock::now();
+      std::vector<Call> greetings;
+      std::vector<bool> is_new;
+      for (const Call* call : open)
+        is_new.push_back(connect(greetings.emplace_back(Call{call->server, request.bytes()})));
+      send_and_wait(greetings, Clock::now() + patience);
+      const bool was_slow = Clock::now() - start > slow_failure;
+      std::vector<Call*> again;
+      for (size_t place = 0; place < open.size(); ++place) {
+        if (is_genuine(greetings[place])) continue;
+        if (!is_new[place] && !was_slow) {
+          again.push_back(open[place]);
+          continue;
+        }
+        open[place]->failure = std::move(greetings[place].failure);
+        if (was_slow) state_of(open[place]->server).shunned_until = Clock::now() + time_to_shun;
+      }
+      open = std::move(again);
+    }
+  }
+
+  // Returns whether it tried to make a new connection.
+  bool connect(Call& call) const {
+    std::unique_ptr<Connection>& connection = state_of(call.server).connection;
+    std::optional<Route> route;
+    try {
+      route = route_to(call.server, owner_);
+      if (connection && connection->route == *route) return false;
+      connection.reset();
+      connection = std::make_unique<Connection>(*route);
+    } catch (Error& failure) {
+      connection.reset();
+      call.failure = route ? naming(call.server, std::move(failure)) : std::move(failure);
+    }
+    return true;
+  }
+
+  bool is_genuine(Call& greeting) const {
+    if (greeting.failure) return false;
+    ServerState& state = state_of(greeting.server);
+    state.shunned_until = {};
+    if (state.connection->token.empty()) state.connection->token = greeting.reply.view();
+    if (state.connection->token == greeting.reply.view()) return true;
+    state.connection.reset();
+    greeting.failure = naming(greeting.server, {cluster::connection_failure, "Its connection was replaced."});
+    return false;
+  }
+
+  // A connection is only given back once it has answered, so a failure or a cancel closes it, and its work stops.
+  void send_and_wait(std::span<Call> calls, Clock::time_point deadline) const {
+    std::map<Call*, std::unique_ptr<Connection>> busy;
+    const auto attempt = [](Call& call, FunctionRef<void()> step) {
+      try {
+        step();
+      } catch (Error& failure) {
+        if (failure.state == sqlstate::out_of_memory) throw;
+        call.failure = naming(call.server, std::move(failure));
+      }
+    };
+    for (Call& call : calls) {
+      if (call.failure) continue;
+      ServerState& state = state_of(call.server);
+      Connection& connection = *(busy[&call] = std::move(state.connection));
+      const std::string text = request_text(connection.secret, call.request.view());
+      state.bytes_sent += text.size();
+      attempt(call, [&] { connection.link.send(text); });
+    }
+    for (const Clock::time_point start = Clock::now();; Dblink::pause(Clock::now() - start)) {
+      for (auto& entry : busy) {
+        Call& call = *entry.first;
+        if (!call.failure) attempt(call, [&] { take_reply(call, entry.second, deadline); });
+      }
+      std::erase_if(busy, [](const auto& entry) { return entry.first->failure || !entry.second; });
+      if (busy.empty()) return;
+    }
+  }
+
+  void take_reply(Call& call, std::unique_ptr<Connection>& connection, Clock::time_point deadline) const {
+    if (connection->link.is_busy()) {
+      if (Clock::now() < deadline) return;
+      throw error(cluster::connection_failure, "It did not answer a greeting in {} seconds.", patience.count());
+    }
+    call.reply = connection->link.receive();
+    ServerState& state = state_of(call.server);
+    state.bytes_received += 2 * call.reply.size;
+    state.connection = std::move(connection);
+  }
+
+  Oid owner_;
+  std::map<std::string, bool> answering_;
+};
+
+// As the current user, who must own the server.
+void mark_as_joined(const ForeignServer& foreign) {
+  std::string added;
+  for (const auto& wanted : wanted_options) {
+    bool is_set = false;
+    for (const DefElem* option : Each<DefElem*>(foreign.options))
+      is_set |= std::strcmp(option->defname, wanted.first) == 0;
+    if (!is_set) added += fmt::format("{}ADD {} '{}'", added.empty() ? "" : ", ", wanted.first, wanted.second);
+  }
+  const std::string command =
+      fmt::format("ALTER SERVER {} VERSION '{}{}' {}", server([&] { return quote_identifier(foreign.servername); }),
+                  joined_mark, SCIDB_VERSION, added.empty() ? "" : "OPTIONS (" + added + ")");
+  server([&] {
+    SPI_connect();
+    SPI_execute(command.c_str(), false, 0);
+    SPI_finish();
+    CommandCounterIncrement();
+  });
+}
+
+void add_server(const std::string& name) {
+  if (name == local_server) throw error(sqlstate::invalid_parameter, "\"{}\" stands for this server", name);
+  mark_as_joined(existing_server(name));
+  // The reply is the name of the database there. Two servers that were one would hold each other's copies.
+  std::vector<Call> calls{{name, cluster::start_request(Ask::Join).bytes()}};
+  OwnersServers servers(GetUserId());
+  for (const std::string& other : joined_servers()) {
+    if (other != name && may_use_server(other, GetUserId()))
+      calls.push_back({other, cluster::start_request(Ask::Identify).bytes()});
+  }
+  servers.exchange(calls);
+  if (std::optional<Error>& failure = calls.front().failure) {
+    if (failure->state != cluster::connection_failure && failure->state.code != "42501")
+      failure->hint = fmt::format("Its database needs CREATE EXTENSION scidb_pg, in release {}.", SCIDB_VERSION);
+    throw std::move(*failure);
+  }
+  for (const Call& other : std::span(calls).subspan(1)) {
+    if (other.failure || other.reply.view() != calls.front().reply.view()) continue;
+    throw error(sqlstate::invalid_parameter, "server \"{}\" is the same database as server \"{}\"", name, other.server);
+  }
+}
+
+Datum describe_connection(const std::string& name, FunctionCallInfo fcinfo) {
+  const ForeignServer* foreign = find_server(name);
+  const bool may_ask = may_use_server(name, GetUserId()) && has_mapping(GetUserId(), foreign->serverid);
+  uint64_t sent = 0, received = 0;
+  for (const auto& [key, state] : states()) {
+    sent += key.first == name ? state.bytes_sent : 0;
+    received += key.first == name ? state.bytes_received : 0;
+  }
+  Datum values[] = {BoolGetDatum(may_ask && OwnersServers(GetUserId()).answers(name)), Int64GetDatum(sent),
+                    Int64GetDatum(received)};
+  bool nulls[] = {!may_ask, false, false};
+  return server([&] {
+    TupleDesc description = nullptr;
+    get_call_result_type(fcinfo, nullptr, &description);
+    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(description), values, nulls));
+  });
+}
+
+}  // namespace
+
+std::string protocol_name() {
+  return fmt::format("scidb_pg {}, protocol {}, encoding {}", SCIDB_VERSION, protocol_number,
+                     GetDatabaseEncodingName());
+}
+
+std::string random_bytes(size_t count) {
+  std::string bytes(count, '\0');
+  if (!pg_strong_random(bytes.data(), count)) throw error(sqlstate::internal, "could not make a random number");
+  return bytes;
+}
+
+// A physical copy has the system identifier of its original, but files of its own.
+std::string coordinator_name() {
+  struct stat first_file {};
+  char host[256] = {};
+  if (stat("PG_VERSION", &first_file) != 0 || gethostname(host, sizeof host - 1) != 0)
+    throw error(sqlstate::io_error, "could not identify this server");
+  const TimeLineID timeline = server([] { return RecoveryInProgress() ? 0 : GetWALInsertionTimeLine(); });
+  return fmt::format("{:016x}", hash_bytes(fmt::format("{} {} {} {} {}", GetSystemIdentifier(), timeline, MyDatabaseId,
+                                                       first_file.st_ino, host)));
+}
+
+std::shared_ptr<cluster::Servers> servers_of(Oid owner) { return std::make_shared<OwnersServers>(owner); }
+
+std::vector<std::string> joined_servers() {
+  List* const all = server([] {
+    List* found = NIL;
+    Relation catalog = table_open(ForeignServerRelationId, AccessShareLock);
+    SysScanDesc scan = systable_beginscan(catalog, ForeignServerOidIndexId, true, nullptr, 0, nullptr);
+    while (HeapTuple tuple = systable_getnext(scan)) {
+      const Oid oid = reinterpret_cast<Form_pg_foreign_server>(GETSTRUCT(tuple))->oid;
+      if (ForeignServer* foreign = GetForeignServerExtended(oid, FSV_MISSING_OK)) found = lappend(found, foreign);
+    }
+    systable_endscan(scan);
+    table_close(catalog, AccessShareLock);
+    return found;
+  });
+  std::vector<std::string> names;
+  for (const ForeignServer* foreign : Each<ForeignServer*>(all)) {
+    if (has_joined(*foreign)) names.emplace_back(foreign->servername);
+  }
+  return names;
+}
+
+bool may_use_server(const std::string& name, Oid role) {
+  const ForeignServer* foreign = find_server(name);
+  return foreign && server([&] {
+           return DatumGetBool(DirectFunctionCall3(has_server_privilege_id_id, ObjectIdGetDatum(role),
+                                                   ObjectIdGetDatum(foreign->serverid), CStringGetTextDatum("USAGE")));
+         });
+}
+
+void require_server(const std::string& name, Oid role) {
+  if (!has_joined(existing_server(name))) {
+    throw error(sqlstate::wrong_state, "server \"{}\" has not joined", name).with_hint("Call scidb.add_server.");
+  }
+  if (may_use_server(name, role)) return;
+  throw error(sqlstate::insufficient_privilege, "permission denied for server \"{}\"", name)
+      .with_detail(fmt::format("Role \"{}\" needs USAGE on it to place data there.",
+                               server([&] { return GetUserNameFromId(role, false); })));
+}
+
+bool is_being_written(std::string_view id) {
+  TransactionId writer = InvalidTransactionId;
+  std::memcpy(&writer, id.data(), sizeof writer);
+  // One from the future was made before a restore, or before the numbers wrapped around.
+  return server(
+      [&] { return TransactionIdPrecedes(writer, ReadNextTransactionId()) && TransactionIdIsInProgress(writer); });
+}
+
+}  // namespace scidb::pg
+
+SCIDB_FUNCTION(scidb_add_server) {
+  scidb::pg::add_server(std::string(scidb::pg::varlena_view(PG_GETARG_DATUM(0))));
+  PG_RETURN_VOID();
+}
+
+SCIDB_FUNCTION(scidb_describe_connection) {
+  return scidb::pg::describe_connection(std::string(scidb::pg::varlena_view(PG_GETARG_DATUM(0))), fcinfo);
+}

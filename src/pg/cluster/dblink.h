@@ -1,0 +1,38 @@
+// One connection of dblink's. Its library is called directly, so its SQL functions need not exist.
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "array/memory.h"
+
+#include "pg/postgres.h"
+
+namespace scidb::pg {
+
+// What dblink or the other server reports is thrown as an Error, after which the transaction can go on. Every call
+// belongs on the backend's thread, and allocates in the current context.
+class Dblink {
+ public:
+  // `options` are libpq's. Unless the role is a superuser, they must hold a password that the server asks for.
+  Dblink(const std::string& options, Oid role);
+  Dblink(const Dblink&) = delete;
+  Dblink& operator=(const Dblink&) = delete;
+  ~Dblink();
+
+  // The query must give one bytea.
+  void send(std::string_view query);
+  bool is_busy();
+  // Once it is not busy.
+  Bytes receive();
+
+  // Waits before the next look at busy connections, for a time that grows with the wait so far. It can be cancelled.
+  static void pause(std::chrono::nanoseconds waited);
+
+ private:
+  Datum name() const;
+
+  std::string name_;
+};
+
+}  // namespace scidb::pg

@@ -1,0 +1,327 @@
+#include "pg/cluster/spreading.h"
+
+#include <algorithm>
+#include <map>
+
+#include "cluster/spread_table.h"
+#include "pg/cluster/connections.h"
+#include "pg/datums.h"
+#include "pg/store/array_relation.h"
+#include "pg/store/heap_table.h"
+#include "pg/store/link.h"
+#include "pg/store/store.h"
+
+#include "pg/compat.h"
+#include "pg/lists.h"
+
+extern "C" {
+#include <catalog/namespace.h>
+#include <commands/event_trigger.h>
+#include <funcapi.h>
+#include <utils/guc.h>
+#include <utils/lsyscache.h>
+#include <utils/snapmgr.h>
+#include <utils/tuplestore.h>
+#include <utils/varlena.h>
+}
+
+namespace scidb::pg {
+namespace {
+
+using cluster::Placement;
+using Names = std::vector<std::string>;
+using Change = FunctionRef<std::optional<Placement>(StoredArray&)>;
+
+char* default_servers = nullptr;
+int default_copies = 1;
+
+bool has(const Names& names, const std::string& name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+void require_array(Oid relation) {
+  if (is_array(relation)) return;
+  const char* name = server([&] { return get_rel_name(relation); });
+  if (!name) throw error(sqlstate::undefined_array, "relation {} does not exist", relation);
+  throw error(sqlstate::wrong_object_type, "\"{}\" is not an array", name)
+      .with_hint("Only arrays and materialized tables can lie on other servers.");
+}
+
+// The change sees the array once it is this writer's turn.
+uint64_t change_placement(Oid relation, Change change) {
+  require_array(relation);
+  uint64_t copied = 0;
+  take_turn(relation, Rights::OfCurrentUser, [&](const std::shared_ptr<StoredArray>& array, Snapshot snapshot) {
+    array->relation().require(ArrayRelation::Right::Own);
+    const std::optional<Placement> before = placement_of(*array), after = change(*array);
+    const Oid owner = server([&] { return owner_of(relation); });
+    if (!before && !after) return;
+    if (array->is_temporary())
+      throw error(sqlstate::not_supported, "temporary array \"{}\" cannot be spread", array->schema().name);
+    if (after) after->check();
+    for (const std::string& name : after ? after->servers() : Names()) {
+      if (before && has(before->servers(), name)) continue;
+      for (const Oid role : {GetUserId(), owner}) require_server(name, role);
+    }
+    const Oid directory = server([&] { return chunk_table_of(relation); });
+    copied =
+        cluster::SpreadTable(open_chunk_table(directory, array->schema().name, snapshot), before, servers_of(owner))
+            .move_to(after);
+  });
+  return copied;
+}
+
+// Those that the array's owner and the current user may both use.
+Names usable_servers(Oid relation) {
+  const Oid owner = server([&] { return owner_of(relation); });
+  Names names = joined_servers();
+  std::erase_if(names, [&](const std::string& name) {
+    return !may_use_server(name, owner) || !may_use_server(name, GetUserId());
+  });
+  return names;
+}
+
+std::optional<Names> names_argument(FunctionCallInfo fcinfo, int place) {
+  if (PG_ARGISNULL(place)) return std::nullopt;
+  const SqlArray elements = unpack_array(PG_GETARG_DATUM(place));
+  Names names;
+  for (size_t element = 0; element < elements.values.size(); ++element) {
+    if (elements.nulls[element]) throw error(sqlstate::invalid_parameter, "a name cannot be null");
+    names.emplace_back(varlena_view(elements.values[element]));
+  }
+  return names;
+}
+
+size_t checked_copies(int copies, const Names& servers) {
+  if (copies >= 1 && static_cast<size_t>(copies) <= servers.size()) return copies;
+  throw error(sqlstate::invalid_parameter, "the count of copies must be from 1 to that of the servers, {}, not {}",
+              servers.size(), copies);
+}
+
+size_t dimension_named(const Schema& schema, const std::string& name) {
+  for (size_t place = 0; place < schema.rank(); ++place) {
+    if (schema.dimensions[place].name == name) return place;
+  }
+  throw error(sqlstate::undefined_column, "array \"{}\" has no dimension \"{}\"", schema.name, name);
+}
+
+uint64_t spread(Oid relation, FunctionCallInfo fcinfo) {
+  const std::string method(PG_ARGISNULL(3) ? "hash" : varlena_view(PG_GETARG_DATUM(3)));
+  if (method != "hash" && method != "copy")
+    throw error(sqlstate::invalid_parameter, "the method must be 'hash' or 'copy', not '{:.100}'", method);
+  const Names dimensions = names_argument(fcinfo, 4).value_or(Names());
+  if (method == "copy" && !dimensions.empty())
+    throw error(sqlstate::invalid_parameter, "full copies are not spread by dimensions");
+  return change_placement(relation, [&](StoredArray& array) {
+    const std::optional<Names> named = names_argument(fcinfo, 1);
+    Placement::Group group{named ? *named : usable_servers(relation), method == "hash" ? 1 : cluster::max_servers};
+    if (group.servers.empty()) {
+      throw error(sqlstate::invalid_parameter, "there is no server to spread array \"{}\" over", array.schema().name)
+          .with_hint("A server needs scidb.add_server, and the array's owner needs USAGE on it.");
+    }
+    if (!PG_ARGISNULL(2)) group.copies = checked_copies(PG_GETARG_INT32(2), group.servers);
+    Placement placement{method == "hash" ? Placement::Order::Hash : Placement::Order::Whole, {std::move(group)}};
+    // A segment stays whole.
+    if (method == "hash" && array.newest().segmentation) placement.order = Placement::Order::Stripe;
+    for (const std::string& name : dimensions)
+      placement.hashed_dimensions.push_back(dimension_named(array.schema(), name));
+    return placement;
+  });
+}
+
+uint64_t rebalance(Oid relation, const std::optional<Names>& servers) {
+  return change_placement(relation, [&](StoredArray& array) {
+    std::optional<Placement> placement = placement_of(array);
+    if (!placement) {
+      throw error(sqlstate::wrong_state, "array \"{}\" is not spread", array.schema().name)
+          .with_hint("Call scidb.spread.");
+    }
+    if (placement->groups.size() > 1) {
+      if (!servers) return placement;
+      throw error(sqlstate::invalid_parameter, "\"{}\" lies on several groups of servers", array.schema().name)
+          .with_hint("Materialize it again, or call scidb.spread.");
+    }
+    Names& own = placement->groups.front().servers;
+    if (servers) own = *servers;
+    for (const std::string& name : servers ? Names() : usable_servers(relation)) {
+      if (!has(own, name)) own.push_back(name);
+    }
+    return placement;
+  });
+}
+
+// The spread arrays of the database, whoever may see them, as the latest commits left them.
+std::map<Oid, Placement> spread_arrays() {
+  std::map<Oid, Placement> placements;
+  const List* arrays = server([] { return all_arrays(); });
+  for (int place = 0; place < list_length(arrays); ++place) {
+    const Oid array = list_nth_oid(arrays, place);
+    const Oid directory =
+        server([&] { return isAnyTempNamespace(get_rel_namespace(array)) ? InvalidOid : chunk_table_of(array); });
+    if (!OidIsValid(directory)) continue;
+    const std::string name = server([&] { return get_rel_name(array); });
+    const std::optional<StoredRow> head = find_head(*open_chunk_table(directory, name, SnapshotSelf));
+    if (head && !head->locations.empty()) placements.emplace(array, Placement::parse(head->locations));
+  }
+  return placements;
+}
+
+uint64_t rebalance_all(const std::optional<Names>& servers) {
+  uint64_t copied = 0;
+  for (const auto& entry : spread_arrays()) {
+    if (server([&] { return owns_relation(entry.first, GetUserId()); })) copied += rebalance(entry.first, servers);
+  }
+  return copied;
+}
+
+size_t copies_in(const Placement& placement) { return placement.servers_of("", 0).size(); }
+
+uint64_t drain_array(Oid relation, const std::string& name) {
+  return change_placement(relation, [&](StoredArray& array) -> std::optional<Placement> {
+    const std::optional<Placement> before = placement_of(array);
+    if (!before) return std::nullopt;
+    Placement after = before->without(name);
+    if (after.groups.empty()) {
+      throw error(sqlstate::wrong_state, "array \"{}\" has no other server than \"{}\"", array.schema().name, name)
+          .with_hint("Call scidb.rebalance to give it more, or scidb.gather to bring it to this server.");
+    }
+    if (copies_in(after) < copies_in(*before)) {
+      const std::string message = fmt::format("array \"{}\" now has too few servers for its {} copies",
+                                              array.schema().name, copies_in(*before));
+      server([&] { ereport(WARNING, errmsg_internal("%s", message.c_str())); });
+    }
+    return after;
+  });
+}
+
+// Without a valid OID, from every array.
+uint64_t drain(const std::string& name, Oid only) {
+  if (OidIsValid(only)) require_array(only);
+  uint64_t copied = 0;
+  bool is_known = has(joined_servers(), name);
+  for (const auto& [relation, placement] : spread_arrays()) {
+    if (!has(placement.servers(), name)) continue;
+    is_known = true;
+    if (!OidIsValid(only) || only == relation) copied += drain_array(relation, name);
+  }
+  if (!is_known) throw error(sqlstate::undefined_object, "no server \"{}\" has joined", name);
+  return copied;
+}
+
+void show_chunks(Oid relation, FunctionCallInfo fcinfo) {
+  server([&] { InitMaterializedSRF(fcinfo, 0); });
+  require_array(relation);
+  const std::shared_ptr<StoredArray> array = open_stored_array(relation, nullptr, Rights::OfCurrentUser);
+  array->relation().require(ArrayRelation::Right::SeeVersions);
+  const std::optional<Placement> placement = placement_of(*array);
+  const Names here{std::string(local_server)};
+  std::map<std::string, std::pair<int64_t, int64_t>> totals;
+  for (const std::string& name : placement ? placement->servers() : here) totals[name];
+  for_each_row(array->table(), {RowKind::Cells, {0, still_current}}, [&](const StoredRow& row) {
+    for (const std::string& name : row.locations.empty() ? here : row.locations) {
+      ++totals[name].first;
+      totals[name].second += static_cast<int64_t>(row.payload_size);
+    }
+  });
+  const auto* result = reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);
+  for (const auto& [name, total] : totals) {
+    Datum values[] = {make_text(name), Int64GetDatum(total.first), Int64GetDatum(total.second)};
+    bool nulls[std::size(values)] = {};
+    server([&] { tuplestore_putvalues(result->setResult, result->setDesc, values, nulls); });
+  }
+}
+
+// Rows name their servers, so one that holds cells must stay under its name.
+void keep_servers(const ::Node& command) {
+  Names names;
+  if (command.type == T_RenameStmt) names.emplace_back(strVal(reinterpret_cast<const RenameStmt&>(command).object));
+  if (command.type == T_DropStmt) {
+    for (String* name : Each<String*>(reinterpret_cast<const DropStmt&>(command).objects))
+      names.emplace_back(name->sval);
+  }
+  const Names joined = joined_servers();
+  std::erase_if(names, [&](const std::string& name) { return !has(joined, name); });
+  if (names.empty()) return;
+  for (const auto& entry : spread_arrays()) {
+    for (const std::string& name : names) {
+      if (!has(entry.second.servers(), name)) continue;
+      throw error({"2BP01"}, "server \"{}\" holds cells of array \"{}\"", name,
+                  server([&] { return get_rel_name(entry.first); }))
+          .with_hint("Move them with scidb.drain, or drop the array.");
+    }
+  }
+}
+
+Oid relation_argument(FunctionCallInfo fcinfo) {
+  if (PG_ARGISNULL(0)) throw error(sqlstate::invalid_parameter, "the array cannot be null");
+  return PG_GETARG_OID(0);
+}
+
+}  // namespace
+
+void init_cluster() {
+  server([] {
+    DefineCustomStringVariable("scidb.servers", "The servers that new arrays are spread over.",
+                               "Names separated by commas. With none, new arrays lie on this server.", &default_servers,
+                               "", PGC_USERSET, 0, nullptr, nullptr, nullptr);
+    DefineCustomIntVariable("scidb.copies", "How many servers get each chunk of a new array that is spread.", nullptr,
+                            &default_copies, 1, 1, cluster::max_servers, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  });
+}
+
+std::shared_ptr<ChunkTable> with_placement(std::shared_ptr<ChunkTable> table, const std::vector<std::string>& placement,
+                                           Oid owner) {
+  if (placement.empty()) return table;
+  return std::make_shared<cluster::SpreadTable>(std::move(table), Placement::parse(placement), servers_of(owner));
+}
+
+std::optional<Placement> placement_of(const StoredArray& array) {
+  const auto* table = dynamic_cast<const cluster::SpreadTable*>(&array.table());
+  return table ? table->placement() : std::nullopt;
+}
+
+uint64_t place_array(Oid relation, const std::optional<Placement>& placement) {
+  return change_placement(relation, [&](StoredArray&) { return placement; });
+}
+
+void place_by_default(Oid relation) {
+  if (default_servers[0] == '\0' || server([&] { return isAnyTempNamespace(get_rel_namespace(relation)); })) return;
+  List* listed = NIL;
+  if (!server([&] { return SplitIdentifierString(pstrdup(default_servers), ',', &listed); }))
+    throw error(sqlstate::invalid_parameter, "scidb.servers is not a list of names");
+  Names names;
+  for (const char* name : Each<const char*>(listed)) names.emplace_back(name);
+  if (!names.empty())
+    place_array(relation, Placement{Placement::Order::Hash, {{names, checked_copies(default_copies, names)}}});
+}
+
+}  // namespace scidb::pg
+
+SCIDB_FUNCTION(scidb_spread) { PG_RETURN_INT64(scidb::pg::spread(scidb::pg::relation_argument(fcinfo), fcinfo)); }
+
+SCIDB_FUNCTION(scidb_gather) { PG_RETURN_INT64(scidb::pg::place_array(PG_GETARG_OID(0), std::nullopt)); }
+
+SCIDB_FUNCTION(scidb_rebalance) {
+  using namespace scidb::pg;
+  const std::optional<Names> servers = names_argument(fcinfo, 1);
+  PG_RETURN_INT64(PG_ARGISNULL(0) ? rebalance_all(servers) : rebalance(PG_GETARG_OID(0), servers));
+}
+
+SCIDB_FUNCTION(scidb_drain) {
+  using namespace scidb::pg;
+  if (PG_ARGISNULL(0)) throw scidb::error(scidb::sqlstate::invalid_parameter, "the server cannot be null");
+  const Oid only = PG_ARGISNULL(1) ? InvalidOid : PG_GETARG_OID(1);
+  PG_RETURN_INT64(drain(std::string(varlena_view(PG_GETARG_DATUM(0))), only));
+}
+
+SCIDB_FUNCTION(scidb_chunks_by_server) {
+  scidb::pg::show_chunks(PG_GETARG_OID(0), fcinfo);
+  return 0;
+}
+
+SCIDB_FUNCTION(scidb_keep_servers) {
+  if (!fcinfo->context || fcinfo->context->type != T_EventTriggerData)
+    throw scidb::error(scidb::sqlstate::not_supported, "this function is for event triggers");
+  scidb::pg::keep_servers(*reinterpret_cast<EventTriggerData*>(fcinfo->context)->parsetree);
+  PG_RETURN_NULL();
+}
