@@ -12,6 +12,7 @@
 #include "pg/scan/execution.h"
 #include "pg/scan/rows.h"
 #include "pg/snapshots.h"
+#include "pg/store/array_relation.h"
 #include "pg/store/store.h"
 
 extern "C" {
@@ -67,7 +68,7 @@ class CellSet {
   std::deque<Reservation> reserved_;
 };
 
-// Which cells the array has under the statement's snapshot.
+// Which cells the array has under its snapshot.
 class Occupancy {
  public:
   explicit Occupancy(NamedArray& array)
@@ -106,7 +107,8 @@ class Modification {
  public:
   // `sibling` is another part that changes the array, if there is one. Together they make one version.
   Modification(Oid relation, Snapshot snapshot, const Modification* sibling)
-      : array_(open_array(relation, snapshot)),
+      : relation_(relation),
+        array_(open_array(relation, snapshot)),
         edits_(sibling && sibling->edits_ ? sibling->edits_ : edit_array(relation, snapshot)),
         columns_(row_columns(array_->schema())),
         dimensions_(shown_dimensions(array_->schema())),
@@ -119,7 +121,7 @@ class Modification {
   // For ON CONFLICT DO NOTHING.
   void skip_occupied_cells() {
     if (dimensions_ == 0) return;
-    occupancy_.emplace(*array_);
+    skips_occupied_ = true;
     met_.emplace(identity_);
   }
   // A join can name a cell twice, and as in a table only the first time counts.
@@ -132,7 +134,7 @@ class Modification {
   // Each of these returns whether the row counts.
   bool insert(const Datum* values, const bool* nulls) {
     const bool is_faulty = breaks_schema(values, nulls);
-    if (occupancy_ && !is_faulty && (occupancy_->has(identity_, values) || !met_->add(values))) return false;
+    if (skips_occupied_ && !is_faulty && (occupancy().has(identity_, values) || !met_->add(values))) return false;
     if (!inserted_) inserted_.emplace(columns_);
     // A fault is raised at once, while COPY can still name its line.
     if (inserted_->add(values, nulls) || is_faulty) flush_inserted();
@@ -162,6 +164,8 @@ class Modification {
 
   void finish() {
     if (!edits_) return;
+    occupancy_.reset();
+    if (turn_snapshot_) server([&] { UnregisterSnapshotFromOwner(turn_snapshot_, turn_owner_); });
     if (inserted_ && inserted_->size() > 0) flush_inserted();
     if (updated_ && updated_->size() > 0) flush_updated();
     if (erased_ && erased_->size() > 0) flush_erased();
@@ -170,6 +174,18 @@ class Modification {
   }
 
  private:
+  // Each row must learn at once whether it counts, so the statement takes its turn to write at the first, and sees what
+  // the writers before it left. A transaction that keeps one snapshot fails instead if there was such a writer.
+  const Occupancy& occupancy() {
+    if (occupancy_) return *occupancy_;
+    if (IsolationUsesXactSnapshot()) return occupancy_.emplace(*array_);
+    take_turn(relation_, Rights::CheckedAlready, [&](const std::shared_ptr<StoredArray>& /*array*/, Snapshot snapshot) {
+      turn_owner_ = CurrentResourceOwner;
+      turn_snapshot_ = server([&] { return RegisterSnapshot(snapshot); });
+    });
+    return occupancy_.emplace(*open_array(relation_, turn_snapshot_));
+  }
+
   bool breaks_schema(const Datum* values, const bool* nulls) const {
     const Schema& schema = array_->schema();
     for (size_t place = 0; place < dimensions_; ++place) {
@@ -217,6 +233,7 @@ class Modification {
   }
   void flush_erased() { edits_->erase(positions_of(split(*erased_, identity_.size()).first)); }
 
+  Oid relation_;
   std::shared_ptr<NamedArray> array_;
   std::shared_ptr<CellEdits> edits_;
   std::vector<RowColumn> columns_;
@@ -225,7 +242,10 @@ class Modification {
   std::vector<Datum> values_;  // the identity, then the attributes
   Buffer nulls_;
   std::optional<RowBatch> inserted_, updated_, erased_;
+  bool skips_occupied_ = false;
   std::optional<Occupancy> occupancy_;
+  Snapshot turn_snapshot_ = nullptr;
+  ResourceOwner turn_owner_ = nullptr;
   std::optional<CellSet> met_;
 };
 

@@ -2,10 +2,13 @@
 
 import math
 import random
+import time
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import psycopg
 import pytest
+from psycopg.types.string import TextLoader
 
 GRID = """
 SELECT afl('create array cells <f:double null, r:float null, s:int16 null, n:int32 null, b:int64 null, u:uint8,
@@ -33,6 +36,25 @@ FROM generate_series(timestamp '1999-10-01', '2001-03-01', '3 days') AS time, un
      generate_series(-22.5, 22.5, 7.5) AS lat
 WHERE random() < 0.9 OR site = 'a';
 """
+
+SALES_ROWS = """
+CREATE TYPE mood AS ENUM ('sad', 'fine', 'glad');
+CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+CREATE TABLE heap AS
+SELECT id, coalesce((%(odd)s)[1 + (random() * 200)::int], nullif(round(random() * 400 - 200), 7) / 4) AS f,
+       nullif((random() * 20 - 10)::int, 7) AS n, (random() * 1e18)::bigint / (1 + id % 3) AS b,
+       CASE WHEN random() < 0.9 THEN (random() * 2000 - 500)::numeric(10, 2) END AS price,
+       round((random() * 0.3)::numeric, 2) AS cut, round((random() * 50 - 9)::numeric, (random() * 3)::int) AS mixed,
+       coalesce((%(odd)s)[1 + (random() * 900)::int]::numeric, (id % 50) / 7.0 * 10::numeric ^ (id % 5 * 6)) AS wide,
+       CASE WHEN id % 400 = 1 THEN 'infinity' WHEN random() < 0.9 THEN date '1999-11-20' + id / 9 END AS day,
+       CASE WHEN random() < 0.9 THEN timestamp '1969-12-28' + random() * interval '99 days' END AS seen,
+       timestamptz '2021-03-20Z' + random() * interval '19 days' AS zoned,
+       (ARRAY['a', 'B', '', 'é', 'ab%', 'A', 'b ', 'Ab', NULL])[1 + (random() * 8)::int] AS name,
+       ('shop ' || id / 130)::varchar(9) AS shop, (ARRAY['x', 'xy', 'X', '', NULL])[1 + (random() * 4)::int]::char(3) AS code,
+       md5(id::text) AS note, (enum_range(NULL::mood))[1 + (random() * 3)::int] AS mood, md5((id % 5)::text)::uuid AS tag
+FROM generate_series(1, 2500) AS id;
+"""
+SALES = SALES_ROWS + "SELECT afl($$store(sql('SELECT * FROM heap ORDER BY id'), cells)$$)"
 
 GRID_WORDS = {
     "float": ["f", "f", "r", "0.5::float8", "3::real", "'NaN'::float8", "0::float8"],
@@ -66,7 +88,52 @@ CUBE_WORDS = {
     "cell": "time, site, lat",
 }  # fmt: skip
 
+SALES_WORDS = {
+    "float": ["f", "price::float8", "(price * cut)::float8", "wide::float8", "date_part('hour', seen)", "2.5::float8"],
+    "integer": ["n", "n", "id", "length(name)", "price::int", "3", "0", "extract(dow FROM seen)::int"],
+    "decimal": [
+        "price", "price", "cut", "mixed", "wide", "n::numeric", "b::numeric", "1::numeric", "0.125", "1e17", "NULL::numeric",
+        "extract(month FROM seen)", "price / 3", "(SELECT 2.50)",
+    ],
+    "test": [
+        "name = 'a'", "name <> ''", "name < 'b'", "name >= 'B' COLLATE \"C\"", "name < 'B' COLLATE \"und-x-icu\"",
+        "name = 'ab' COLLATE any_case", "name IN ('B', 'é')", "name NOT IN ('a', NULL)", "name IS NULL", "name LIKE 'a%'",
+        "name NOT LIKE '%b%'", "name LIKE '_'", "name LIKE 'ab\\%'", "name ILIKE 'a%'", "name ~ '^[A-Z]'", "name = note",
+        "shop = 'shop 3'", "shop IN ('shop 0', 'shop 17')", "shop LIKE 'shop 1%'", "shop > 'shop 5'", "shop = (SELECT 'shop 9')",
+        "shop = ANY ((SELECT ARRAY['shop 2', NULL])::text[])", "code = 'x'", "code = 'xy    '", "code <> ''", "code = 'wxyz'",
+        "code IN ('x', 'X')", "code < 'xy'", "code LIKE 'x'", "code LIKE 'x %'", "code::text = 'x'", "code = name",
+        "note LIKE '%a%b%c'", "note < '8'", "upper(note) LIKE 'A%'", "mood > 'sad'", "mood IS NULL", "tag = md5('1')::uuid",
+        "day = '2000-01-01'", "day BETWEEN '2000-02-01' AND '2000-03-15'", "day < timestamp '2000-01-05 12:00'",
+        "day IN ('1999-12-31', '2000-08-01')", "extract(year FROM day) = 2000", "date_trunc('month', day) = '2000-03-01'",
+        "day > (SELECT date '2000-07-01') - 30", "seen::date = '1969-12-31'", "extract(hour FROM zoned) < 3", "price > 100",
+        "price BETWEEN -0.005 AND 99.995", "price = 1e30", "price < 'NaN'", "cut IN (0.1, 0.20, 0.255)", "mixed = 3", "wide > 1",
+        "price IS NULL", "n > 1.5", "id < 500", "id IN (7, 1200, 2499)", "(id < 9 OR id > 2490)", "f < 0", "(n > 0) IS NOT TRUE",
+    ],
+    "key": [
+        "name", "shop", "shop", "code", "note", "mood", "tag", "day", "n", "id / 100", "b", "f", "cut", "price", "price * cut",
+        "date_trunc('month', day)", "extract(year FROM day)", "extract(quarter FROM seen)", "date_trunc('hour', seen)",
+        "seen::date", "zoned::date", "date_trunc('day', zoned)", "extract(hour FROM zoned)", "to_char(day, 'Mon')",
+        "upper(name)", "coalesce(name, 'none')", "left(note, 1)", "round(price, -2)", "round(mixed, 1)", "price > 0",
+        "CASE WHEN price < 0 THEN 'loss' WHEN n > 0 THEN name END", "name COLLATE \"und-x-icu\"",
+    ],
+    "other": ["b", "day", "seen", "name", "shop", "code", "note", "price", "name COLLATE \"und-x-icu\""],
+    "order": ["price", "price * cut", "mixed", "wide", "day", "f"],
+    "cell": "id",
+    "columns": "id, price, mixed, wide, day, name, shop, code, mood",
+    "forms": {"test": ["{decimal} < {decimal}", "{decimal} = {decimal}", "{decimal} >= {decimal}", "({decimal}) IS NULL"]},
+    "aggregates": 2 * [
+        "sum({decimal})", "sum({decimal})", "avg({decimal})", "min(round({decimal}, 3))", "max(price * cut)", "stddev(price)",
+        "var_pop({decimal})", "count({decimal})", "sum({decimal}) FILTER (WHERE {test})", "min({other})", "sum(DISTINCT cut)",
+        "count(DISTINCT {key})", "count(DISTINCT {other}) FILTER (WHERE {test})", "max({other}) FILTER (WHERE {test})",
+    ],
+}  # fmt: skip
+
 FORMS = {
+    "decimal": [
+        "({decimal} + {decimal})", "({decimal} - {decimal})", "({decimal} * {decimal})", "({decimal} * {integer})",
+        "(-({decimal}))", "abs({decimal})", "round({decimal})", "round({decimal}, 1)", "round({decimal}, 5)",
+        "coalesce(price, {decimal})", "CASE WHEN {test} THEN {decimal} ELSE {decimal} END", "CASE WHEN {test} THEN {decimal} END",
+    ],
     "float": [
         "({float} + {float})", "({float} - {float})", "({float} * {float})", "({float} / {float})", "(-({float}))",
         "abs({float})", "sqrt(abs({float}))", "sqrt({float})", "floor({float})", "round({float})", "ln({float})",
@@ -97,6 +164,7 @@ AGGREGATES = [
 class Writer:
     def __init__(self, words, seed):
         self.words, self.random = words, random.Random(seed)
+        self.forms = {kind: forms + words.get("forms", {}).get(kind, []) for kind, forms in FORMS.items()}
 
     def fill(self, form, depth=2):
         """Replaces each {kind} with an expression of that kind."""
@@ -104,7 +172,7 @@ class Writer:
         for part in parts:
             kind, rest = part.split("}", 1)
             nests = depth > 0 and kind in FORMS and self.random.random() < 0.5
-            start += self.fill(self.random.choice(FORMS[kind]), depth - 1) if nests else self.word(kind)
+            start += self.fill(self.random.choice(self.forms[kind]), depth - 1) if nests else self.word(kind)
             start += rest
         return start
 
@@ -118,19 +186,22 @@ class Writer:
         return " AND ".join(["WHERE true"] + [self.word("test") for _ in range(self.random.randrange(3))])
 
     def aggregates(self):
-        return ", ".join(self.fill(form) for form in self.random.sample(AGGREGATES, self.random.randint(1, 3)))
+        forms = self.random.sample(AGGREGATES + self.words.get("aggregates", []), self.random.randint(1, 3))
+        return ", ".join(self.fill(form) for form in forms)
 
     def query(self):
         cell, kind = self.words["cell"], self.random.randrange(5)
+        columns = self.words.get("columns", "*")
         if kind == 0:
-            return f"SELECT * FROM SOURCE {self.where()} ORDER BY {cell}"
+            return f"SELECT {columns} FROM SOURCE {self.where()} ORDER BY {cell}"
         if kind == 1:
             return f"SELECT {self.aggregates()} FROM SOURCE {self.where()}"
         if kind == 2:
             order = self.random.choice(["", "DESC", "NULLS FIRST", "DESC NULLS LAST"])
-            key, rest = self.random.choice(["f", "n", "f * 2", "-n"]), cell.replace("site", "ascii(site)")
+            key = self.random.choice(self.words.get("order", ["f", "n", "f * 2", "-n"]))
+            rest = cell.replace("site", "ascii(site)")
             limit = f"LIMIT {self.random.randint(1, 60)} OFFSET {self.random.randrange(3)}"
-            return f"SELECT * FROM SOURCE {self.where()} ORDER BY {key} {order}, {rest} {limit}"
+            return f"SELECT {columns} FROM SOURCE {self.where()} ORDER BY {key} {order}, {rest} {limit}"
         count = self.random.randint(1, 2)
         keys, places = ", ".join(self.random.sample(self.words["key"], count)), "1, 2" if count == 2 else "1"
         having = "HAVING count(*) > 2" if kind == 3 else ""
@@ -164,9 +235,12 @@ def assert_same(db, query, source="cells"):
 
 def load(db, script, odd_values="ARRAY[0]::float8[]"):
     db.prepare_threshold = None
+    for name in ["date", "timestamp", "timestamptz"]:
+        db.adapters.register_loader(name, TextLoader)  # Python has no infinite times
     db.execute("SET jit = off; SELECT setseed(0.25)")
     db.execute(script.replace("%(odd)s", odd_values))
-    db.execute("INSERT INTO cells SELECT * FROM heap")
+    if "(LIKE cells)" in script:
+        db.execute("INSERT INTO cells SELECT * FROM heap")
 
 
 @pytest.mark.parametrize("odd_values", ["ARRAY[0]::float8[]", "'{NaN,Infinity,-Infinity,-0}'::float8[]"])
@@ -176,6 +250,15 @@ def test_random_queries(db, script, words, odd_values):
     for seed in range(250):
         db.execute(f"SET scidb.threads = {1 + seed % 3}")
         assert_same(db, Writer(words, seed).query(), "afl('scan(cells)')" if seed % 4 == 0 else "cells")
+
+
+@pytest.mark.parametrize("odd_values", ["ARRAY[0]::float8[]", "'{NaN,Infinity,-Infinity,-0}'::float8[]"])
+def test_random_business_queries(db, odd_values):
+    load(db, SALES, odd_values)
+    for seed in range(400):
+        db.execute(f"SET scidb.threads = {1 + seed % 3}")
+        db.execute(f"SET timezone = '{['UTC', 'Europe/Berlin', '+05:30'][seed // 3 % 3]}'")
+        assert_same(db, Writer(SALES_WORDS, seed).query(), "afl('scan(cells)')" if seed % 8 == 0 else "cells")
 
 
 @pytest.mark.parametrize(
@@ -202,6 +285,44 @@ def test_groups_of_runs_over_several_chunks(db):
     assert_same(db, "SELECT t % 3, x / 8, sum(v) FROM SOURCE GROUP BY 1, 2 ORDER BY 1, 2")
 
 
+@pytest.mark.parametrize("source", ["cells", "afl('scan(cells)')"])
+def test_labels_without_cells_raise_no_error(db, source):
+    load(db, CUBE)
+    for table in ["cells", "heap"]:
+        db.execute(f"DELETE FROM {table} WHERE lat = 0 OR site = 'B' OR (lat = 7.5 AND n IS NOT NULL)")
+    for condition in [
+        "1 / lat > 0",
+        "lat > 10 / lat",
+        "(CASE site WHEN 'B' THEN site ELSE '1' END)::int = 1",
+        "1 / (lat - 7.5) > 0",
+        "n > 0 AND 1 / (lat - 7.5) > 0",
+    ]:
+        assert_same(db, f"SELECT count(*), sum(f) FROM SOURCE WHERE {condition}", source)
+        with db.transaction(force_rollback=True):
+            assert_same(db, f"SELECT * FROM SOURCE WHERE n > 8 AND {condition} ORDER BY 1, 2, 3", source)
+
+
+@pytest.mark.parametrize("isolation", ["READ COMMITTED", "REPEATABLE READ"])
+@pytest.mark.parametrize("ending", ["COMMIT", "ROLLBACK"])
+def test_do_nothing_against_a_concurrent_insert(db, isolation, ending):
+    db.execute("SELECT afl('create array cells <v:int32> [i=0:9]'); CREATE TABLE heap (i bigint PRIMARY KEY, v int)")
+
+    def race(table):
+        insert = f"INSERT INTO {table} VALUES (1, 20), (2, 20) ON CONFLICT DO NOTHING RETURNING i"
+        with psycopg.connect(dbname=db.info.dbname, autocommit=True) as late, ThreadPoolExecutor() as pool:
+            pid = late.info.backend_pid
+            late.execute(f"SET default_transaction_isolation = '{isolation}'")
+            db.execute(f"BEGIN; INSERT INTO {table} VALUES (1, 10)")
+            inserted = pool.submit(lambda: late.execute(insert).fetchall())
+            while not inserted.done() and not db.execute("SELECT FROM pg_locks WHERE NOT granted AND pid = %s", [pid]).rowcount:
+                time.sleep(0.01)
+            db.execute(ending)
+            result = inserted.exception().sqlstate if inserted.exception() else inserted.result()
+        return result, db.execute(f"SELECT * FROM {table} ORDER BY i").fetchall()
+
+    assert race("cells") == race("heap")
+
+
 def test_lookups_for_a_join(db):
     load(db, CUBE)
     db.execute("""CREATE TABLE stations AS SELECT id, (ARRAY['a', 'é', 'none', NULL])[1 + id % 4] AS site,
@@ -222,6 +343,23 @@ def test_lookups_for_a_join(db):
         ("double", "1e308, 1e308"),
         ("double", "1e200, -1e200"),
         ("double", "1e308, 'Infinity', 1"),
+        ("double", "1e308, 1e308, -1e308"),
+        ("double", "1e308, -1e308, 1e308"),
+        ("double", "1e308, 1e308, 'Infinity'"),
+        ("double", "'Infinity', 1e308, 1e308"),
+        ("double", "1e200, 1e200, 1e200"),
+        ("double", "1e200, 1, 'NaN'"),
+        ("double", "'NaN', 1e200, 1"),
+        ("double", "1e154, 0, 0, 0"),
+        ("double", "1e153, -1e153, 5e152"),
+        ("double", "1e100, 3e100, -2e100"),
+        ("float", "3e38, 3e38, -3e38"),
+        ("float", "3e38, -3e38, 3e38"),
+        ("numeric", "9223372036854775807, 9223372036854775807, 0.1"),
+        ("numeric", "-9223372036854775808, 3037000500"),
+        ("numeric", "1e40, 1e-40, 'NaN'"),
+        ("numeric", "1.0, 1.00, 1"),
+        ("numeric", "NULL"),
         ("double", "'Infinity', '-Infinity'"),
         ("double", "'NaN'"),
         ("double", "'Infinity'"),
@@ -242,6 +380,9 @@ def test_extremes(db, type_name, values):
         db.execute(f"INSERT INTO heap VALUES ({place}, {value}); INSERT INTO cells VALUES ({place}, {value})")
     for function in ["sum", "avg", "min", "max", "var_samp", "stddev_pop"]:
         assert_same(db, f"SELECT {function}(v) FROM SOURCE")
+        assert_same(db, f"SELECT i / 2, {function}(v), count(*) FROM SOURCE GROUP BY 1 ORDER BY 1")
+    for pair in ["corr(v, i)", "corr(v, v)", "regr_slope(v, i)", "regr_slope(i, v)"]:
+        assert_same(db, f"SELECT {pair} FROM SOURCE")
     for expression in ["v + v", "v * v", "v / -1", "-v", "abs(v)", "v::real", "v::int", "1 / v", "v - v"]:
         assert_same(db, f"SELECT max({expression}) FROM SOURCE")
 

@@ -283,18 +283,24 @@ class Memo {
     return unknown;
   }
 
+  // The keys are distinct, and only the last may be missing.
   void keep(const Column& keys, const Column& results) {
     constexpr size_t most_values = size_t{1} << 20;
     const std::lock_guard lock(mutex_);
     if (keys.is_missing(keys.size - 1)) of_null_ = detach(results.slice(keys.size - 1, 1));
     if (table_.size() > most_values || bytes_ > memory_limit() / 16 || memory_in_use() > memory_limit() / 2) return;
     bytes_ += keys.byte_size() + results.byte_size() + keys.size * hashed_bytes;
-    Vector<Row> firsts;
-    table_.insert({&keys, 1}, &firsts);
-    const Column added = detach(take(results, firsts));
+    const Vector<Row> places = table_.find({&keys, 1});
+    Vector<Row> rows;
+    for (size_t row = 0; row < keys.size; ++row) {
+      if (places[row] == no_row && !keys.is_missing(row)) rows.push_back(row);
+    }
+    const Column added = detach(take(results, rows));
     text_.keep(added.text);
     results_.insert(results_.end(), added.data<char>(), added.data<char>() + added.size * width_);
     for (size_t row = 0; row < added.size; ++row) missing_.push_back(added.is_missing(row));
+    // Last, since it ends in a checkpoint, and a memo is used again after another task has failed.
+    table_.insert({&keys, 1});
   }
 
   Evaluator evaluator_;
@@ -413,6 +419,7 @@ ExpressionPtr ValueNumbers::number_of(const std::shared_ptr<ValueNumbers>& numbe
 }
 
 const Column& ValueNumbers::values() {
+  const std::lock_guard lock(mutex_);
   if (!values_) values_ = found_.finish();
   return values_;
 }

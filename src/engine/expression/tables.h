@@ -39,7 +39,7 @@ class ValueNumbers {
   explicit ValueNumbers(TypeId type);
   // An int32. Any thread may evaluate it.
   static ExpressionPtr number_of(const std::shared_ptr<ValueNumbers>& numbers, ExpressionPtr value);
-  // Row i has the value with the number i. Call it once no more are numbered.
+  // Row i has the value with the number i. Any thread may call it, once no more are numbered.
   const Column& values();
 
  private:

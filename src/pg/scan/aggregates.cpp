@@ -7,6 +7,7 @@
 #include "pg/datums.h"
 #include "pg/scan/aggregates.h"
 #include "pg/scan/kernels.h"
+#include "pg/scan/on_server.h"
 
 extern "C" {
 #include <catalog/pg_type.h>
@@ -21,13 +22,12 @@ using enum AggregateKind;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-// A sum, and the greatest size of a value in it, where NaN counts as infinite. That tells an overflow from an infinity
-// that was there to begin with.
+// A sum, and the greatest size of a finite value in it.
 struct WatchedSum : folding::Rule<WatchedSum, double, 2> {
   template <class V>
   static State<V> lift(V x) {
     const V size = x > -x ? x : -x;
-    return {x, size < infinity ? size : V{} + infinity};
+    return {x, size < infinity ? size : V{}};
   }
   template <class V>
   static State<V> combine(State<V> a, State<V> b) {
@@ -55,14 +55,16 @@ Column finish_groups(TypeId type, const double* counts, size_t size, const Resul
   return results.finish();
 }
 
-template <bool is_mean>
+// What PostgreSQL computes on the way to each kind of result cannot overflow while the sum of the values' sizes is
+// below a limit: a mean comes with squared deviations, and a correlation with their product.
+enum class Watch { DoubleSum, SingleSum, Mean, PairedMean };
+constexpr double safe_sizes[] = {1e307, 1e38, 1e150, 1e75};
+
+template <Watch watch>
 Column finish_watched_sum(Planes states, const double* counts, size_t size) {
   return finish_groups<double>(TypeId::Double, counts, size, [&](size_t group) {
-    const double sum = states.data[group], peak = states.data[states.stride + group], mean = sum / counts[group];
-    // For a mean too, PostgreSQL sums squared deviations, and fails if those overflow.
-    const double spread = is_mean ? peak - std::fabs(mean) : 0;
-    if (std::isfinite(peak) && !(std::isfinite(sum) && std::isfinite(spread * spread))) throw float_overflow();
-    return is_mean ? mean : sum;
+    if (states.data[states.stride + group] * counts[group] > safe_sizes[static_cast<int>(watch)]) throw LargeFloats();
+    return watch < Watch::Mean ? states.data[group] : states.data[group] / counts[group];
   });
 }
 
@@ -70,9 +72,13 @@ Column finish_least(Planes states, const double* counts, size_t size) {
   return finish_groups<double>(TypeId::Double, counts, size, [&](size_t group) { return states.data[group]; });
 }
 
+// The bytes of an __int128.
 Column finish_exact_sum(Planes states, const double* counts, size_t size) {
-  return finish_groups<std::string_view>(
-      TypeId::Numeric, counts, size, [&](size_t group) { return fmt::format("{}", integer_sum_at(states, group)); });
+  __int128 sum = 0;
+  return finish_groups<std::string_view>(TypeId::Binary, counts, size, [&](size_t group) {
+    sum = integer_sum_at(states, group);
+    return std::string_view(reinterpret_cast<const char*>(&sum), sizeof sum);
+  });
 }
 
 Aggregate folded(const Fold& fold, const ExpressionPtr& argument, TypeId input, TypeId result) {
@@ -83,15 +89,15 @@ Aggregate engine_part(std::string_view function, std::vector<ExpressionPtr> argu
   return bind_aggregate(function, std::move(arguments), "part");
 }
 
-Aggregate watched_sum(const ExpressionPtr& argument, bool is_mean) {
-  static const Fold sum = folding::make_fold<WatchedSum, double>(finish_watched_sum<false>, true);
-  static const Fold mean = folding::make_fold<WatchedSum, double>(finish_watched_sum<true>, true);
-  return folded(is_mean ? mean : sum, argument, TypeId::Double, TypeId::Double);
+template <Watch watch>
+Aggregate watched_sum(const ExpressionPtr& argument) {
+  static const Fold fold = folding::make_fold<WatchedSum, double>(finish_watched_sum<watch>, true);
+  return folded(fold, argument, TypeId::Double, watch == Watch::SingleSum ? TypeId::Float : TypeId::Double);
 }
 
 // Singles are summed as doubles, where they cannot overflow.
 Aggregate floating_mean(const ExpressionPtr& argument) {
-  return argument->type.id == TypeId::Float ? engine_part("avg", {argument}) : watched_sum(argument, true);
+  return argument->type.id == TypeId::Float ? engine_part("avg", {argument}) : watched_sum<Watch::Mean>(argument);
 }
 
 Aggregate exact_sum(const ExpressionPtr& argument) {
@@ -101,7 +107,7 @@ Aggregate exact_sum(const ExpressionPtr& argument) {
     wide.needs_counts = true;
     return wide;
   }();
-  return folded(fold, argument, TypeId::Int64, TypeId::Numeric);
+  return folded(fold, argument, TypeId::Int64, TypeId::Binary);
 }
 
 SqlAggregate as_it_is(Aggregate part) {
@@ -114,11 +120,11 @@ bool is_of_sample(AggregateKind kind) { return kind == SampleVariance || kind ==
 bool is_root(AggregateKind kind) { return kind == SampleDeviation || kind == PopulationDeviation; }
 
 // AFL's sum of no values is 0.
-Column narrow_sum(Parts parts, TypeId type) {
+Column narrow_sum(Parts parts) {
   Column sums = parts[0];
   sums.missing = Buffer::allocate(sums.size);
   for (size_t group = 0; group < sums.size; ++group) sums.missing_bytes()[group] = count_at(parts[1], group) == 0;
-  return cast_column(sums, type);
+  return sums;
 }
 
 // The parts are the sample variance, the mean and the count.
@@ -131,11 +137,7 @@ Column floating_variance(Parts parts, AggregateKind kind) {
       continue;
     }
     double variance = count == 1 ? 0 : parts[0].data<double>()[group];
-    if (!std::isfinite(parts[1].data<double>()[group])) {
-      variance = std::numeric_limits<double>::quiet_NaN();
-    } else if (!std::isfinite(variance)) {
-      throw float_overflow();
-    }
+    if (!std::isfinite(parts[1].data<double>()[group])) variance = std::numeric_limits<double>::quiet_NaN();
     if (!is_of_sample(kind)) variance *= (count - 1) / count;
     results.push(is_root(kind) ? std::sqrt(variance) : variance);
   }
@@ -146,6 +148,8 @@ Column floating_variance(Parts parts, AggregateKind kind) {
 // a count, and a group with fewer values than `least` gives a null. `formula` is a server call.
 Column decimal_results(Parts parts, double least, FunctionRef<Datum(const Datum*)> formula) {
   const size_t size = parts.front().size;
+  const ScratchContext scratch;
+  const ContextSwitch in_scratch(scratch.get());
   std::vector<std::vector<Datum>> operands(parts.size(), std::vector<Datum>(size));
   const Buffer nulls = Buffer::allocate(size, sizeof(bool));
   for (size_t part = 0; part < parts.size(); ++part) {
@@ -169,7 +173,7 @@ Datum decimal_variance(const Datum* operands, AggregateKind kind) {
   };
   const Datum count = operands[0];
   const Datum spread = minus(times(count, operands[2]), times(operands[1], operands[1]));
-  if (DatumGetFloat8(DirectFunctionCall1(numeric_float8, spread)) == 0) return spread;
+  if (DatumGetFloat8(DirectFunctionCall1(numeric_float8, spread)) == 0) return with_scale(spread, 0);
   const Datum pairs = is_of_sample(kind) ? minus(times(count, count), count) : times(count, count);
   const Datum variance = DirectFunctionCall2(numeric_div, spread, pairs);
   if (!is_root(kind)) return variance;
@@ -179,25 +183,90 @@ Datum decimal_variance(const Datum* operands, AggregateKind kind) {
   return with_scale(DirectFunctionCall1(numeric_sqrt, with_scale(variance, scale + guard_digits)), scale);
 }
 
-SqlAggregate bind_sum(const ExpressionPtr& argument, Oid result) {
-  if (result == FLOAT8OID) return as_it_is(watched_sum(argument, false));
-  if (result == NUMERICOID) return as_it_is(exact_sum(argument));
-  return {{engine_part("sum", {argument}), engine_part("count", {argument})},
-          [result](Parts parts) { return narrow_sum(parts, computing_type(result)); }};
-}
-
-SqlAggregate bind_average(const ExpressionPtr& argument) {
-  if (is_floating(argument->type.id)) return as_it_is(floating_mean(argument));
-  return {{engine_part("count", {argument}), exact_sum(argument)}, [](Parts parts) {
-            return decimal_results(parts, 1,
-                                   [](const Datum* row) { return DirectFunctionCall2(numeric_div, row[1], row[0]); });
+// The sum as a numeric, with as many decimals as the value that shows most. `layout` is null for integers.
+SqlAggregate decimal_sum(const Operands::Scaled& value) {
+  std::vector<Aggregate> parts{exact_sum(value.integers)};
+  if (value.shown) parts.push_back(engine_part("max", {value.shown}));
+  return {std::move(parts), [layout = value.layout](Parts sums) {
+            const int scale = layout ? layout->scale.load() : 0;
+            ColumnBuilder results(TypeId::Numeric, sums[0].size);
+            Decimal::Text room;
+            for (size_t group = 0; group < sums[0].size; ++group) {
+              if (sums[0].is_missing(group)) {
+                results.push_missing();
+                continue;
+              }
+              Decimal sum{0, sums.size() > 1 ? sums[1].data<uint8_t>()[group] : scale};
+              std::memcpy(&sum.integer, sums[0].data<std::string_view>()[group].data(), sizeof sum.integer);
+              if (sum.scale < scale) sum.integer /= powers_of_ten[scale - sum.scale];
+              results.push(sum.write(room));
+            }
+            return results.finish();
           }};
 }
 
-SqlAggregate bind_minimum(const ExpressionPtr& argument) {
+// A formula of the count and of some sums.
+SqlAggregate of_decimal_sums(const std::vector<Operands::Scaled>& values, double least,
+                             std::function<Datum(const Datum*)> formula) {
+  std::vector<Aggregate> parts{engine_part("count", {values.front().integers})};
+  std::vector<SqlAggregate> sums;
+  for (const Operands::Scaled& value : values) {
+    const std::vector<Aggregate>& more = sums.emplace_back(decimal_sum(value)).parts;
+    parts.insert(parts.end(), more.begin(), more.end());
+  }
+  return {std::move(parts), [sums, least, formula = std::move(formula)](Parts rest) {
+            std::vector<Column> operands{rest.front()};
+            rest = rest.subspan(1);
+            for (const SqlAggregate& sum : sums) {
+              operands.push_back(sum.finish(rest.first(sum.parts.size())));
+              rest = rest.subspan(sum.parts.size());
+            }
+            return decimal_results(operands, least, formula);
+          }};
+}
+
+SqlAggregate decimal_average(const Operands::Scaled& value) {
+  return of_decimal_sums({value}, 1, [](const Datum* row) { return DirectFunctionCall2(numeric_div, row[1], row[0]); });
+}
+
+SqlAggregate decimal_spread(const Operands::Scaled& value, const Operands::Scaled& square, AggregateKind kind) {
+  return of_decimal_sums({value, square}, is_of_sample(kind) ? 2 : 1,
+                         [kind](const Datum* row) { return decimal_variance(row, kind); });
+}
+
+// Nothing for values that only the server can handle. Of equal extremes that look different it takes the last.
+std::optional<SqlAggregate> bind_of_decimals(AggregateKind kind, Term argument, Operands& operands) {
+  const std::optional<Operands::Scaled> value = operands.scaled(argument);
+  if (!value) return std::nullopt;
+  if (kind == Sum) return decimal_sum(*value);
+  if (kind == Average) return decimal_average(*value);
+  if (kind == Minimum || kind == Maximum) {
+    if (value->shown) return std::nullopt;
+    return SqlAggregate{{engine_part(kind == Minimum ? "min" : "max", {value->integers})},
+                        [layout = value->layout](Parts parts) { return decimals_of(parts[0], *layout); }};
+  }
+  const std::optional<Operands::Scaled> square = operands.scaled(argument, true);
+  return square ? std::optional(decimal_spread(*value, *square, kind)) : std::nullopt;
+}
+
+SqlAggregate bind_sum(const ExpressionPtr& argument, Oid result) {
+  if (result == FLOAT8OID) return as_it_is(watched_sum<Watch::DoubleSum>(argument));
+  if (result == FLOAT4OID) return as_it_is(watched_sum<Watch::SingleSum>(argument));
+  if (result == NUMERICOID) return decimal_sum({argument});
+  return {{engine_part("sum", {argument}), engine_part("count", {argument})}, narrow_sum};
+}
+
+SqlAggregate bind_extreme(const ExpressionPtr& argument, AggregateKind kind) {
   static const Fold least = folding::make_fold<LeastNumber, double>(finish_least, true);
   const TypeId type = argument->type.id;
-  return as_it_is(is_floating(type) ? folded(least, argument, TypeId::Double, type) : engine_part("min", {argument}));
+  const std::string_view name = kind == Minimum ? "min" : "max";
+  if (is_floating(type) && kind == Minimum) return as_it_is(folded(least, argument, TypeId::Double, type));
+  if (type != TypeId::Date) return as_it_is(engine_part(name, {argument}));
+  return {{engine_part(name, {sql_rank(argument)})}, [](Parts parts) {
+            Column days = cast_column(parts[0], TypeId::Int32);
+            days.type = TypeId::Date;
+            return days;
+          }};
 }
 
 SqlAggregate bind_variance(const ExpressionPtr& argument, AggregateKind kind) {
@@ -206,34 +275,55 @@ SqlAggregate bind_variance(const ExpressionPtr& argument, AggregateKind kind) {
             [kind](Parts parts) { return floating_variance(parts, kind); }};
   }
   const ExpressionPtr wide = cast(argument, TypeId::Int64);
-  return {{engine_part("count", {argument}), exact_sum(wide), exact_sum(call_function("*", {wide, wide}))},
-          [kind](Parts parts) {
-            return decimal_results(parts, is_of_sample(kind) ? 2 : 1,
-                                   [kind](const Datum* row) { return decimal_variance(row, kind); });
-          }};
+  return decimal_spread({wide}, {call_function("*", {wide, wide})}, kind);
 }
 
-// The parts are the statistic and the two means, which tell of an infinity or an overflow.
-Column of_finite_pairs(Parts parts) {
-  Column results = Column::allocate(TypeId::Double, parts[0].size);
-  results.missing = parts[0].missing;
-  for (size_t group = 0; group < results.size; ++group) {
-    const bool is_finite =
-        std::isfinite(parts[1].data<double>()[group]) && std::isfinite(parts[2].data<double>()[group]);
-    results.data<double>()[group] =
-        is_finite ? parts[0].data<double>()[group] : std::numeric_limits<double>::quiet_NaN();
+// The parts are the statistic and the means of y and x, which tell of an infinity or a NaN. A result is null when a
+// spread that it is divided by is 0, and that of such values is NaN.
+Column of_finite_pairs(Parts parts, bool divides_by_both) {
+  ColumnBuilder results(TypeId::Double, parts[0].size);
+  for (size_t group = 0; group < parts[0].size; ++group) {
+    const auto is_odd = [&](const Column& mean) {
+      return !mean.is_missing(group) && !std::isfinite(mean.data<double>()[group]);
+    };
+    const bool odd_y = is_odd(parts[1]), odd_x = is_odd(parts[2]);
+    if (parts[0].is_missing(group) && !(odd_x && (odd_y || !divides_by_both))) {
+      results.push_missing();
+    } else {
+      results.push(odd_x || odd_y ? std::numeric_limits<double>::quiet_NaN() : parts[0].data<double>()[group]);
+    }
   }
-  return results;
+  return results.finish();
 }
 
 SqlAggregate bind_of_pairs(std::string_view function, const std::vector<ExpressionPtr>& arguments) {
   const auto paired_mean = [](const ExpressionPtr& value, const ExpressionPtr& other) {
-    if (!other->nullable) return floating_mean(value);
-    return floating_mean(if_else(call_function("is_null", {other}), constant(Value::null(TypeId::Double)), value));
+    if (!other->nullable) return watched_sum<Watch::PairedMean>(value);
+    return watched_sum<Watch::PairedMean>(
+        if_else(call_function("is_null", {other}), constant(Value::null(TypeId::Double)), value));
   };
   return {{engine_part(function, arguments), paired_mean(arguments[0], arguments[1]),
            paired_mean(arguments[1], arguments[0])},
-          of_finite_pairs};
+          [both = function == "corr"](Parts parts) { return of_finite_pairs(parts, both); }};
+}
+
+std::optional<SqlAggregate> bind_in_engine(Term aggregate, Operands& operands) {
+  const auto kind = static_cast<AggregateKind>(aggregate.number());
+  if (kind == Count)
+    return as_it_is(
+        engine_part("count", aggregate.size() == 0 ? Expressions() : Expressions{operands.presence(aggregate[0])}));
+  const TypeId type = computing_type(aggregate[0].type());
+  if (type == TypeId::Numeric) return bind_of_decimals(kind, aggregate[0], operands);
+  const ExpressionPtr argument = operands.value(aggregate[0]);
+  if (kind == Minimum || kind == Maximum) return bind_extreme(argument, kind);
+  if (is_floating(type) && operands.lessons().has_large_floats) return std::nullopt;
+  switch (kind) {
+    case Sum: return bind_sum(argument, aggregate.type());
+    case Average: return is_floating(type) ? as_it_is(floating_mean(argument)) : decimal_average({argument});
+    case Slope: return bind_of_pairs("slope", {argument, operands.value(aggregate[1])});
+    case Correlation: return bind_of_pairs("corr", {argument, operands.value(aggregate[1])});
+    default: return bind_variance(argument, kind);
+  }
 }
 
 }  // namespace
@@ -261,24 +351,20 @@ std::optional<AggregateKind> find_sql_aggregate(std::string_view name, Oid type)
   const AggregateKind kind = found->second;
   const TypeId values = computing_type(type);
   // The square of a bigint is too wide.
-  const bool takes_type = kind == Count                        ? true
-                          : kind == Minimum || kind == Maximum ? values != TypeId::Void && values != TypeId::String
-                          : kind == Sum || kind == Average     ? is_number(values)
-                                                               : is_number(values) && values != TypeId::Int64;
+  const bool takes_type = kind == Count || values == TypeId::Numeric ? true
+                          : kind == Minimum || kind == Maximum       ? values != TypeId::Void
+                          : kind == Sum || kind == Average           ? is_number(values)
+                                                                     : is_number(values) && values != TypeId::Int64;
   return takes_type ? std::optional(kind) : std::nullopt;
 }
 
-SqlAggregate bind_sql_aggregate(Term aggregate, const std::vector<ExpressionPtr>& arguments) {
-  switch (const auto kind = static_cast<AggregateKind>(aggregate.number())) {
-    case Count: return as_it_is(engine_part("count", arguments));
-    case Sum: return bind_sum(arguments[0], aggregate.type());
-    case Average: return bind_average(arguments[0]);
-    case Minimum: return bind_minimum(arguments[0]);
-    case Maximum: return as_it_is(engine_part("max", arguments));
-    case Slope: return bind_of_pairs("slope", arguments);
-    case Correlation: return bind_of_pairs("corr", arguments);
-    default: return bind_variance(arguments[0], kind);
-  }
+SqlAggregate bind_sql_aggregate(Term aggregate, Operands& operands) {
+  if (std::optional<SqlAggregate> bound = bind_in_engine(aggregate, operands)) return std::move(*bound);
+  Expressions arguments(aggregate.size());
+  for (int place = 0; place < aggregate.size(); ++place) arguments[place] = operands.value(aggregate[place]);
+  SqlAggregate bound = as_it_is(aggregated_on_server(aggregate, std::move(arguments)));
+  bound.runs_on_server = true;
+  return bound;
 }
 
 }  // namespace scidb::pg

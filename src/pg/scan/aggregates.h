@@ -8,8 +8,7 @@
 #include <vector>
 
 #include "engine/aggregate/aggregate.h"
-
-#include "pg/scan/plan.h"
+#include "pg/scan/operands.h"
 
 namespace scidb::pg {
 
@@ -34,7 +33,11 @@ std::optional<AggregateKind> find_sql_aggregate(std::string_view name, Oid type)
 struct SqlAggregate {
   std::vector<Aggregate> parts;
   std::function<Column(std::span<const Column>)> finish;
+  bool runs_on_server = false;  // so it must get its rows in order, and cannot be merged
 };
-SqlAggregate bind_sql_aggregate(Term aggregate, const std::vector<ExpressionPtr>& arguments);
+SqlAggregate bind_sql_aggregate(Term aggregate, Operands& operands);
+
+// Thrown by a part whose values are so large that an overflow may depend on their order.
+struct LargeFloats {};
 
 }  // namespace scidb::pg

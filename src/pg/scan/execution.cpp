@@ -99,6 +99,7 @@ class ArrayScan {
     if (!node) return;
     const std::vector<std::string> lines = describe_plan(*node);
     server([&] {
+      if (by_segment_) ExplainPropertyText("Pushed Grouping", "segment by segment", output);
       List* texts = NIL;
       for (const std::string& line : lines) texts = lappend(texts, const_cast<char*>(printable_copy(line)));
       if (output->format != EXPLAIN_FORMAT_TEXT) return ExplainPropertyList("Array Plan", texts, output);
@@ -124,6 +125,7 @@ class ArrayScan {
   BoundCall bind(afl::Purpose purpose) {
     if (!call()) {
       const auto array = open_array(plan_.relation, state_->ps.state->es_snapshot);
+      by_segment_ = plan_.grouped && groups_by_segment(plan_.outputs, array->schema(), array->segmentation());
       return {nullptr, array->scan(std::nullopt, purpose == afl::Purpose::Execute)};
     }
     source_memory_.reset();
@@ -154,8 +156,9 @@ class ArrayScan {
     if (!source_->node) return;
 
     const Translator translate(source_->node->schema(), expressions_);
-    const NodePtr cells = restrict_cells(source_for_run(), plan_.conditions, translate);
-    if (plan_.grouped) return cursor_.start(group_cells(cells, plan_.outputs, translate));
+    const Selection selection(source_for_run(), plan_.conditions, translate);
+    if (plan_.grouped) return cursor_.start(group_cells(selection, plan_.outputs, translate, by_segment_));
+    const NodePtr cells = selection.cells();
     if (plan_.sort_keys)
       return cursor_.start(given_rows(top_cells(*cells, fields(translate), keys(translate), plan_.limit)));
     const auto order = plan_.row_major ? TileReader::Order::RowMajor : TileReader::Order::Any;
@@ -189,6 +192,7 @@ class ArrayScan {
   std::optional<BoundCall> source_;
   NodePtr kept_open_;
   RowCursor cursor_;
+  bool by_segment_ = false;
   bool started_ = false;
   double runs_ = 0;
 };

@@ -1,113 +1,21 @@
 #include <algorithm>
+#include <numeric>
 
 #include "array/labels.h"
+#include "engine/aggregate/group_states.h"
 #include "engine/collect/by_value.h"
-#include "engine/expression/functions.h"
+#include "engine/collect/ordering.h"
 #include "engine/nodes/nodes.h"
 #include "pg/scan/aggregates.h"
 #include "pg/scan/grouping.h"
+#include "pg/scan/on_server.h"
 #include "pg/scan/run_grouping.h"
 
 namespace scidb::pg {
 namespace {
 
 using Kind = Term::Kind;
-
-// The query's aggregates, as the engine's.
-class Aggregation {
- public:
-  Aggregation(const std::vector<Term>& terms, FunctionRef<ExpressionPtr(Term)> argument) {
-    for (const Term term : terms) {
-      std::vector<ExpressionPtr> arguments(term.size());
-      for (int place = 0; place < term.size(); ++place) arguments[place] = argument(term[place]);
-      aggregates_.push_back(bind_sql_aggregate(term, arguments));
-    }
-  }
-
-  std::vector<Aggregate> parts() const {
-    std::vector<Aggregate> all;
-    for (const SqlAggregate& aggregate : aggregates_)
-      all.insert(all.end(), aggregate.parts.begin(), aggregate.parts.end());
-    return all;
-  }
-
-  void append_results(std::span<const Column> parts, std::vector<Column>& results) const {
-    for (const SqlAggregate& aggregate : aggregates_) {
-      results.push_back(aggregate.finish(parts.first(aggregate.parts.size())));
-      parts = parts.subspan(aggregate.parts.size());
-    }
-  }
-
- private:
-  std::vector<SqlAggregate> aggregates_;
-};
-
-// The engine forms no group of a missing key. So a key that may be null becomes two: a value, and whether it is null.
-class Keys {
- public:
-  void add(const ExpressionPtr& key) {
-    nullable_.push_back(key->nullable);
-    if (!key->nullable) return expressions_.push_back(key);
-    const ExpressionPtr is_null = call_function("is_null", {key});
-    expressions_.push_back(if_else(is_null, constant(Value::zero(key->type.id)), key));
-    expressions_.push_back(is_null);
-  }
-  const std::vector<ExpressionPtr>& expressions() const { return expressions_; }
-
-  // Takes the keys off the front of the columns.
-  std::vector<Column> take_from(std::span<const Column>& columns) const {
-    std::vector<Column> keys;
-    for (const bool nullable : nullable_) {
-      keys.push_back(columns.front());
-      if (nullable) keys.back().missing = columns[1].values;
-      columns = columns.subspan(nullable ? 2 : 1);
-    }
-    return keys;
-  }
-
- private:
-  std::vector<ExpressionPtr> expressions_;
-  std::vector<bool> nullable_;
-};
-
-// Turns rows of keys and the engine's aggregates into the query's.
-class GroupRows final : public RowSource {
- public:
-  GroupRows(RowSourcePtr groups, Keys keys, Aggregation aggregation)
-      : groups_(std::move(groups)), keys_(std::move(keys)), aggregation_(std::move(aggregation)) {}
-
-  std::optional<Rows> next() override {
-    std::optional<Rows> groups = groups_->next();
-    if (!groups || groups->size == 0) return groups;
-    std::span<const Column> columns = groups->columns;
-    Rows rows{groups->size, keys_.take_from(columns)};
-    aggregation_.append_results(columns, rows.columns);
-    return rows;
-  }
-
- private:
-  RowSourcePtr groups_;
-  Keys keys_;
-  Aggregation aggregation_;
-};
-
-class StoredRows final : public RowSource {
- public:
-  explicit StoredRows(std::shared_ptr<RowSet> rows) : rows_(std::move(rows)) {}
-
-  std::optional<Rows> next() override {
-    if (next_ == rows_->batch_count()) return std::nullopt;
-    const size_t left = rows_->start(next_ + 1) - rows_->start(next_) - taken_, count = std::min(left, piece_rows);
-    Rows piece{count, rows_->batch(next_, taken_, count)};
-    taken_ = count == left ? 0 : taken_ + count;
-    if (count == left) rows_->drop(next_++);
-    return piece;
-  }
-
- private:
-  std::shared_ptr<RowSet> rows_;
-  size_t next_ = 0, taken_ = 0;  // a batch, and how many of its rows
-};
+using RowSetPtr = std::shared_ptr<RowSet>;
 
 // The dimension that a key is, if each of its positions is a group of its own.
 std::optional<size_t> dimension_of_key(Term key, const Translator& translate) {
@@ -119,7 +27,7 @@ std::optional<size_t> dimension_of_key(Term key, const Translator& translate) {
   return place;
 }
 
-RowSourcePtr group_by_dimensions(const NodePtr& cells, const std::vector<size_t>& keys, std::vector<Aggregate> parts) {
+RowSetPtr group_by_dimensions(const NodePtr& cells, const std::vector<size_t>& keys, std::vector<Aggregate> parts) {
   std::vector<Dimension> dimensions;
   std::vector<GroupAxis> axes(cells->schema().rank());
   for (size_t axis = 0; axis < axes.size(); ++axis) {
@@ -132,51 +40,261 @@ RowSourcePtr group_by_dimensions(const NodePtr& cells, const std::vector<size_t>
   fields.reserve(keys.size() + parts.size());
   for (const size_t key : keys) fields.push_back({Field::Kind::Dimension, axes[key].output.value_or(0)});
   for (size_t part = 0; part < parts.size(); ++part) fields.push_back({Field::Kind::Attribute, part});
-  return read_cells(make_group(cells, std::move(dimensions), std::move(axes), std::move(parts)), std::move(fields),
-                    TileReader::Order::RowMajor);
+  const RowSourcePtr groups = read_cells(make_group(cells, std::move(dimensions), std::move(axes), std::move(parts)),
+                                         std::move(fields), TileReader::Order::RowMajor);
+  auto rows = std::make_shared<RowSet>();
+  while (std::optional<Rows> more = groups->next()) rows->add(std::move(more->columns), 0);
+  rows->close();
+  return rows;
 }
 
-// Several of the engine's aggregates may read one argument, which is then computed beforehand and so only once.
-std::pair<NodePtr, Aggregation> with_arguments_computed(const NodePtr& cells, const std::vector<Term>& aggregates,
-                                                        const Translator& translate) {
-  Schema arguments;
-  std::vector<ExpressionPtr> expressions;
-  Aggregation aggregation(aggregates, [&](Term argument) {
-    expressions.push_back(translate(argument));
-    arguments.attributes.push_back({"argument", expressions.back()->type, expressions.back()->nullable});
-    return attribute_of(arguments, expressions.size() - 1);
-  });
-  return {make_compute(cells, std::move(arguments.attributes), std::move(expressions)), std::move(aggregation)};
+// A row for each group, with the keys and then the parts. Without keys there is one row, even of no cells.
+RowSetPtr group_by_keys(const NodePtr& cells, const Expressions& keys, std::vector<Aggregate> parts,
+                        const GroupingWays& ways) {
+  if (!keys.empty()) return group_by_value(cells, keys, std::move(parts), ways);
+  if (!ways.in_order) return group_by_dimensions(cells, {}, std::move(parts));
+  Batch row = group_by_value(cells, {constant(Value::boolean(true))}, parts, ways)->all();
+  const AggregateList list(std::move(parts));
+  auto rows = std::make_shared<RowSet>();
+  rows->add(row.empty() ? GroupStates(list, 1).finish() : Batch(row.begin() + 1, row.end()), 0);
+  rows->close();
+  return rows;
 }
+
+// Rows, of which there must be some, as the cells of a line.
+NodePtr as_cells(const RowSetPtr& rows) {
+  Schema schema{{}, {{"row"}}};
+  for (const Column& column : rows->batch(0, 0, 1)) schema.attributes.push_back({"column", column.type});
+  return make_numbered(std::move(schema), rows);
+}
+
+Expressions attributes_between(const Schema& schema, size_t first, size_t end) {
+  Expressions attributes;
+  for (size_t place = first; place < end; ++place) attributes.push_back(attribute_of(schema, place));
+  return attributes;
+}
+
+// Both have a row for each group, and start with that many columns of keys. The result has those once.
+RowSetPtr side_by_side(const RowSetPtr& left, const RowSetPtr& right, size_t keys) {
+  if (left->size() == 0 || right->size() == 0) return left->size() == 0 ? left : right;
+  auto both = std::make_shared<RowSet>();
+  const auto add = [&](Batch first, const Batch& second, uint64_t sequence) {
+    first.insert(first.end(), second.begin() + static_cast<ptrdiff_t>(keys), second.end());
+    both->add(std::move(first), sequence);
+  };
+  const auto side = [&](Node& cells) {
+    const Schema& schema = cells.schema();
+    return JoinSide{cells, attributes_between(schema, 0, keys),
+                    attributes_between(schema, keys, schema.attributes.size())};
+  };
+  keys == 0 ? add(left->all(), right->all(), 0) : join_by_value(side(*as_cells(left)), side(*as_cells(right)), add);
+  both->close();
+  return both;
+}
+
+bool is_same_expression(const ExpressionPtr& a, const ExpressionPtr& b) {
+  return a == b || (a->kind == Expression::Kind::Call && b->kind == a->kind &&
+                    a->function.kernel == b->function.kernel && a->type == b->type &&
+                    std::equal(a->arguments.begin(), a->arguments.end(), b->arguments.begin(), b->arguments.end(),
+                               is_same_expression));
+}
+
+// The place of the part in the list, to which it is added unless it is there already.
+size_t place_among(std::vector<Aggregate>& parts, const Aggregate& part) {
+  const auto found = std::find_if(parts.begin(), parts.end(), [&](const Aggregate& known) {
+    return !part.make_accumulator && !known.make_accumulator && known.fold == part.fold && known.type == part.type &&
+           std::equal(known.arguments.begin(), known.arguments.end(), part.arguments.begin(), part.arguments.end(),
+                      is_same_expression);
+  });
+  if (found != parts.end()) return found - parts.begin();
+  parts.push_back(part);
+  return parts.size() - 1;
+}
+
+// One of the query's aggregates, and the columns of the groups that it is made from.
+struct Result {
+  std::vector<size_t> columns;
+  std::function<Column(std::span<const Column>)> finish;
+};
+
+// Turns rows of coded keys and the engine's aggregates into the query's.
+class GroupRows final : public RowSource {
+ public:
+  GroupRows(RowSetPtr groups, std::vector<Key> keys, std::vector<Result> results)
+      : groups_(std::move(groups)), keys_(std::move(keys)), results_(std::move(results)) {}
+
+  std::optional<Rows> next() override {
+    if (next_ == groups_->batch_count()) return std::nullopt;
+    const Batch groups = next_piece();
+    Rows rows{row_count(groups), {}};
+    std::span<const Column> parts = groups;
+    for (const Key& key : keys_) {
+      rows.columns.push_back(key.values(parts));
+      parts = parts.subspan(key.width());
+    }
+    for (const Result& result : results_) rows.columns.push_back(result.finish(pick_columns(groups, result.columns)));
+    if (is_in_order_of_chance()) rows.columns = sort_batch(std::move(rows.columns), every_key());
+    return rows;
+  }
+
+ private:
+  Batch next_piece() {
+    const size_t left = groups_->start(next_ + 1) - groups_->start(next_) - taken_, count = std::min(left, piece_rows);
+    Batch piece = groups_->batch(next_, taken_, count);
+    taken_ = count == left ? 0 : taken_ + count;
+    if (count == left) groups_->drop(next_++);
+    return piece;
+  }
+
+  // SQL promises no order, but a result that is short enough to read should look the same each time.
+  bool is_in_order_of_chance() const {
+    return groups_->size() <= static_cast<int64_t>(piece_rows) &&
+           std::any_of(keys_.begin(), keys_.end(), std::mem_fn(&Key::is_numbered));
+  }
+  std::vector<SortKey> every_key() const {
+    std::vector<SortKey> order;
+    while (order.size() < keys_.size()) order.push_back({order.size()});
+    return order;
+  }
+
+  RowSetPtr groups_;
+  std::vector<Key> keys_;
+  std::vector<Result> results_;
+  size_t next_ = 0, taken_ = 0;  // a batch, and how many of its rows
+};
+
+// One start at a query's groups. It takes a pass over the cells for the plain aggregates, and one for each DISTINCT.
+class Grouping {
+ public:
+  Grouping(const Selection& selection, const List* outputs, const Translator& translate, Lessons& lessons,
+           bool by_segment)
+      : selection_(selection),
+        translate_(translate),
+        lessons_(lessons),
+        ways_{true, false, by_segment ? segment_of : nullptr} {
+    for (const Term output : Each<Term>(outputs)) {
+      if (output.kind() == Kind::Aggregate) {
+        aggregates_.push_back(output);
+      } else if (output.kind() != Kind::Unused) {
+        key_width_ += keys_.emplace_back(output, translate, lessons).width();
+        key_dimensions_.resize(key_width_, dimension_of_key(output, translate));
+      }
+    }
+    results_.resize(aggregates_.size());
+    width_ = key_width_;
+  }
+
+  RowSourcePtr run() {
+    if (aggregates_.empty() || !std::all_of(aggregates_.begin(), aggregates_.end(), is_distinct)) add(plain_pass());
+    for (size_t place = 0; place < aggregates_.size(); ++place) {
+      if (is_distinct(aggregates_[place])) add(distinct_pass(aggregates_[place], results_[place]));
+    }
+    return std::make_unique<GroupRows>(std::move(groups_), std::move(keys_), std::move(results_));
+  }
+
+ private:
+  static bool is_distinct(Term aggregate) { return aggregate.detail(Term::IsDistinct) != 0; }
+
+  void add(const RowSetPtr& more) { groups_ = groups_ ? side_by_side(groups_, more, key_width_) : more; }
+
+  // Keys that read no attribute are left as functions of the coordinates.
+  Expressions key_parts(Operands& operands) const {
+    Expressions parts;
+    for (const Key& key : keys_) parts = std::move(parts) + key.parts(key.reads_attribute() ? &operands : nullptr);
+    return parts;
+  }
+
+  RowSetPtr plain_pass() {
+    Operands operands(translate_, lessons_);
+    std::vector<Aggregate> parts;
+    GroupingWays ways = ways_;
+    for (size_t place = 0; place < aggregates_.size(); ++place) {
+      if (is_distinct(aggregates_[place])) continue;
+      const SqlAggregate bound = bind_sql_aggregate(aggregates_[place], operands);
+      for (const Aggregate& part : bound.parts) results_[place].columns.push_back(width_ + place_among(parts, part));
+      results_[place].finish = bound.finish;
+      ways.in_order |= bound.runs_on_server;
+    }
+    width_ += parts.size();
+    const Expressions keys = key_parts(operands);
+    const NodePtr cells = operands.of_cells(selection_);
+    if (ways.in_order || keys.empty()) return group_by_keys(cells, keys, std::move(parts), ways);
+
+    std::vector<size_t> dimensions;
+    for (const std::optional<size_t> dimension : key_dimensions_) {
+      if (dimension) dimensions.push_back(*dimension);
+    }
+    if (dimensions.size() == keys.size()) return group_by_dimensions(cells, dimensions, std::move(parts));
+    const RowSetPtr runs = group_runs(*cells, keys, key_dimensions_, parts);
+    return runs ? runs : group_by_keys(cells, keys, std::move(parts), ways);
+  }
+
+  // First the distinct pairs of a group and a value, and then the aggregate of those.
+  RowSetPtr distinct_pass(Term aggregate, Result& result) {
+    result = {{width_++}, [](std::span<const Column> parts) { return parts.front(); }};
+    Operands operands(translate_, lessons_);
+    const Key value(aggregate[0], translate_, lessons_);
+    const Expressions keys = key_parts(operands) + value.parts(&operands);
+    RowSetPtr pairs = group_by_value(operands.of_cells(selection_), keys, {}, ways_);
+
+    const bool counts = static_cast<AggregateKind>(aggregate.number()) == AggregateKind::Count;
+    pairs->set_view([&](Batch batch) {
+      const std::span<const Column> parts = std::span(batch).subspan(key_width_);
+      batch[key_width_] = counts ? value.presence(parts) : value.values(parts);
+      batch.resize(key_width_ + 1);
+      return batch;
+    });
+    Schema schema{{}, {{"pair"}}};
+    for (size_t place = 0; place < key_width_; ++place) schema.attributes.push_back({"key", keys[place]->type});
+    schema.attributes.push_back({"value", counts ? TypeId::UInt8 : held_type(aggregate[0].type())});
+    const Expressions arguments{attribute_of(schema, key_width_)};
+    const Aggregate part =
+        counts ? bind_aggregate("count", arguments, "part") : aggregated_on_server(aggregate, arguments);
+    return group_by_keys(make_numbered(schema, pairs), attributes_between(schema, 0, key_width_), {part},
+                         {true, !counts});
+  }
+
+  const Selection& selection_;
+  const Translator& translate_;
+  Lessons& lessons_;
+  GroupingWays ways_;
+  std::vector<Key> keys_;
+  std::vector<std::optional<size_t>> key_dimensions_;  // for each part of a key
+  std::vector<Term> aggregates_;
+  std::vector<Result> results_;
+  RowSetPtr groups_;
+  size_t key_width_ = 0, width_ = 0;  // how many columns of the groups are keys, and how many there are
+};
 
 }  // namespace
 
-RowSourcePtr group_cells(const NodePtr& cells, const List* outputs, const Translator& translate) {
-  Keys keys;
-  std::vector<Term> aggregates;
-  std::vector<size_t> dimensions;
-  std::vector<std::optional<size_t>> key_dimensions;
-  for (const Term output : Each<Term>(outputs)) {
-    if (output.kind() == Kind::Aggregate) {
-      aggregates.push_back(output);
-    } else if (output.kind() != Kind::Unused) {
-      keys.add(translate(output));
-      const std::optional<size_t> dimension = dimension_of_key(output, translate);
-      key_dimensions.resize(keys.expressions().size(), dimension);
-      if (dimension) dimensions.push_back(*dimension);
+bool groups_by_segment(const List* outputs, const Schema& schema, const Segmentation* segmentation) {
+  if (!segmentation || !segmentation->is_intact) return false;
+  const auto is_key = [&](size_t attribute) {
+    for (const Term output : Each<Term>(outputs)) {
+      if (output.kind() == Kind::Column && output.number() == static_cast<int>(shown_dimensions(schema) + attribute))
+        return true;
+    }
+    return false;
+  };
+  return std::any_of(segmentation->whole.begin(), segmentation->whole.end(), [&](const AttributeList& whole) {
+    return !whole.empty() && std::all_of(whole.begin(), whole.end(), is_key);
+  });
+}
+
+RowSourcePtr group_cells(const Selection& selection, const List* outputs, const Translator& translate,
+                         bool by_segment) {
+  for (Lessons lessons;;) {
+    try {
+      return Grouping(selection, outputs, translate, lessons, by_segment).run();
+    } catch (const ValueNumbers::Unsuitable& failure) {
+      lessons.give_up(failure.numbers);
+    } catch (const LargeFloats&) {
+      lessons.has_large_floats = true;
+    } catch (const StartOver&) {
+      continue;
     }
   }
-  const auto [arguments, of_arguments] = with_arguments_computed(cells, aggregates, translate);
-  if (dimensions.size() == keys.expressions().size()) {
-    return std::make_unique<GroupRows>(group_by_dimensions(arguments, dimensions, of_arguments.parts()), keys,
-                                       of_arguments);
-  }
-  if (auto rows = group_runs(*arguments, keys.expressions(), key_dimensions, of_arguments.parts())) {
-    return std::make_unique<GroupRows>(std::make_unique<StoredRows>(std::move(rows)), keys, of_arguments);
-  }
-  const Aggregation of_cells(aggregates, translate);
-  return std::make_unique<GroupRows>(
-      std::make_unique<StoredRows>(group_by_value(cells, keys.expressions(), of_cells.parts())), keys, of_cells);
 }
 
 }  // namespace scidb::pg

@@ -1,10 +1,14 @@
 #pragma once
 
-#include "pg/scan/translation.h"
+#include "pg/scan/restriction.h"
+#include "storage/segments.h"
 
 namespace scidb::pg {
 
-// A row for each group of the cells, or one row if there are no keys. `outputs` are the keys and the aggregates.
-RowSourcePtr group_cells(const NodePtr& cells, const List* outputs, const Translator& translate);
+// Whether each group lies within one segment. `outputs` are the keys and the aggregates; `segmentation` may be null.
+bool groups_by_segment(const List* outputs, const Schema& schema, const Segmentation* segmentation);
+
+// A row for each group of the cells, or one row if there are no keys.
+RowSourcePtr group_cells(const Selection& selection, const List* outputs, const Translator& translate, bool by_segment);
 
 }  // namespace scidb::pg

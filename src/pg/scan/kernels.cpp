@@ -4,8 +4,10 @@
 #include <functional>
 #include <limits>
 
+#include "array/calendar.h"
 #include "engine/expression/functions.h"
 #include "engine/expression/kernels.h"
+#include "pg/scan/decimals.h"
 #include "pg/scan/kernels.h"
 
 extern "C" {
@@ -171,15 +173,6 @@ constexpr std::pair<std::string_view, std::string_view> synonyms[] = {
     {"^", "power"}, {"pow", "power"}, {"ceiling", "ceil"}, {"log", "log10"},
     {"mod", "%"},   {"@", "abs"},     {"|/", "sqrt"}};
 
-ExpressionPtr call_kernel(std::string_view name, Kernel kernel, TypeId result, std::vector<ExpressionPtr> arguments,
-                          bool can_fail = true) {
-  // The prefix keeps the engine from reading these as AFL's functions.
-  Function function{.name = "sql " + std::string(name), .parameters = {}, .result = result, .kernel = kernel};
-  for (const ExpressionPtr& argument : arguments) function.parameters.push_back(argument->type.id);
-  function.reads_skip = can_fail;
-  return call(std::move(function), std::move(arguments));
-}
-
 // The same call of an integer function of AFL's, with PostgreSQL's words for an overflow.
 ExpressionPtr with_sql_overflow(const ExpressionPtr& expression) {
   if (expression->kind != Expression::Kind::Call || !is_integer(expression->type.id) || axis_table_of(*expression)) {
@@ -238,7 +231,63 @@ void test_membership(const KernelCall& call) {
                  [&](int64_t value) { return std::binary_search(members.begin(), members.end(), value); });
 }
 
+using Text = std::string_view;
+
+void compare_texts(const KernelCall& call) {
+  const Comparison how = *static_cast<const Comparison*>(call.state);
+  const Text *left = call.argument<Text>(0), *right = call.argument<Text>(1);
+  uint8_t* out = call.result<uint8_t>();
+  if (how == Comparison::Equal || how == Comparison::NotEqual) {
+    for (size_t row = 0; row < call.size; ++row) out[row] = (left[row] == right[row]) == (how == Comparison::Equal);
+  } else {
+    for (size_t row = 0; row < call.size; ++row) out[row] = holds(how, left[row].compare(right[row]));
+  }
+}
+
+// The state is what lies between the pattern's % signs.
+void match_pieces(const KernelCall& call) {
+  const auto& pieces = *static_cast<const std::vector<std::string>*>(call.state);
+  const auto matches = [&](Text text) {
+    if (pieces.size() == 1) return text == pieces.front();
+    if (!text.starts_with(pieces.front())) return false;
+    text.remove_prefix(pieces.front().size());
+    for (size_t piece = 1; piece + 1 < pieces.size(); ++piece) {
+      const size_t at = text.find(pieces[piece]);
+      if (at == Text::npos) return false;
+      text.remove_prefix(at + pieces[piece].size());
+    }
+    return text.ends_with(pieces.back());
+  };
+  std::transform(call.argument<Text>(0), call.argument<Text>(0) + call.size, call.result<uint8_t>(), matches);
+}
+
+void copy_texts(const KernelCall& call) { std::copy_n(call.argument<Text>(0), call.size, call.result<Text>()); }
+
+bool is_endless(int64_t time) { return time == INT64_MIN || time == INT64_MAX; }
+
+struct StepOfTime {
+  int64_t operator()(int64_t time, int64_t seconds) const {
+    return is_endless(time) ? time : floor_divide(floor_divide(time, microseconds_per_second), seconds);
+  }
+};
+
+struct TimeOfStep {
+  int64_t operator()(int64_t step, int64_t seconds) const {
+    return is_endless(step) ? step : step * seconds * microseconds_per_second;
+  }
+};
+
 }  // namespace
+
+ExpressionPtr call_kernel(std::string_view name, Kernel kernel, TypeId result, std::vector<ExpressionPtr> arguments,
+                          bool can_fail, Owner state) {
+  // The prefix keeps the engine from reading these as AFL's functions.
+  Function function{.name = "sql " + std::string(name), .parameters = {}, .result = result, .kernel = kernel};
+  for (const ExpressionPtr& argument : arguments) function.parameters.push_back(argument->type.id);
+  function.reads_skip = can_fail;
+  function.state = std::move(state);
+  return call(std::move(function), std::move(arguments));
+}
 
 Error float_overflow() { return {sqlstate::out_of_range, "value out of range: overflow"}; }
 
@@ -253,7 +302,10 @@ TypeId computing_type(Oid type) {
     case DATEOID: return Date;
     case TIMESTAMPOID:
     case TIMESTAMPTZOID: return DateTime;
-    case TEXTOID: return String;
+    case TEXTOID:
+    case VARCHAROID:
+    case BPCHAROID: return String;
+    case NUMERICOID: return Numeric;
     default: return Void;
   }
 }
@@ -280,6 +332,7 @@ ExpressionPtr sql_call(int kernel, std::vector<ExpressionPtr> arguments) {
 ExpressionPtr sql_cast(ExpressionPtr value, TypeId type) {
   const TypeId from = value->type.id;
   if (from == type) return value;
+  if (from == Sql) return call_kernel("text", copy_texts, type, {std::move(value)}, false);
   if (from == Double && type == Float) {
     return call_kernel("real", checked_kernel<ToSingle, float, double>, Float, {std::move(value)});
   }
@@ -294,9 +347,30 @@ ExpressionPtr sql_compare(Comparison how, ExpressionPtr left, ExpressionPtr righ
   constexpr std::string_view names[] = {"<", "<=", "=", "<>"};
   const std::string_view name = names[static_cast<int>(how)];
   const TypeId type = left->type.id;
+  if (type == Numeric) return decimal_compare(how, std::move(left), std::move(right));
+  if (is_bytes(type)) {
+    return call_kernel(name, compare_texts, Bool, {std::move(left), std::move(right)}, false,
+                       std::make_shared<Comparison>(how));
+  }
   if (!is_floating(type)) return call_function(name, {std::move(left), std::move(right)});
   const Kernel kernel = type == Float ? comparison_kernel<float>(how) : comparison_kernel<double>(how);
   return call_kernel(name, kernel, Bool, {std::move(left), std::move(right)}, false);
+}
+
+ExpressionPtr sql_like(ExpressionPtr text, std::string_view pattern) {
+  auto pieces = std::make_shared<std::vector<std::string>>(1);
+  for (const char byte : pattern) byte == '%' ? void(pieces->emplace_back()) : pieces->back().push_back(byte);
+  return call_kernel("like", match_pieces, Bool, {std::move(text)}, false, pieces);
+}
+
+ExpressionPtr step_of_time(ExpressionPtr time, int64_t seconds) {
+  return call_kernel("step", simd_kernel<StepOfTime, int64_t, int64_t, int64_t>, Int64,
+                     {std::move(time), constant(Value::integer(seconds))}, false);
+}
+
+ExpressionPtr time_of_step(ExpressionPtr step, int64_t seconds) {
+  return call_kernel("time", simd_kernel<TimeOfStep, int64_t, int64_t, int64_t>, DateTime,
+                     {std::move(step), constant(Value::integer(seconds))}, false);
 }
 
 ExpressionPtr is_among(ExpressionPtr value, Vector<int64_t> members) {

@@ -3,7 +3,10 @@
 #include <string_view>
 #include <utility>
 
+#include "array/decimal.h"
 #include "pg/scan/aggregates.h"
+#include "pg/scan/built_ins.h"
+#include "pg/scan/decimals.h"
 #include "pg/scan/kernels.h"
 #include "pg/scan/lowering.h"
 
@@ -37,8 +40,8 @@ bool is_built_in(Oid object) { return object < FirstGenbkiObjectId; }
 
 bool is_integer_type(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
 bool is_number_type(Oid type) { return is_integer_type(type) || type == FLOAT4OID || type == FLOAT8OID; }
+bool is_text(Oid type) { return type == TEXTOID || type == VARCHAROID; }
 bool is_computable(Oid type) { return computing_type(type) != TypeId::Void; }
-bool compares_bytes(Oid collation) { return !OidIsValid(collation) || get_collation_isdeterministic(collation); }
 
 // What an expression reads.
 struct Survey {
@@ -47,6 +50,7 @@ struct Survey {
   bool reads_several = false;
   bool is_opaque = false;  // it has a part that only means something in its place in the plan
   int nodes = 0;
+  bool has_only_plain_inputs = true;  // no call of a function is left that reads no column
 };
 
 bool survey_node(Node* node, Survey* survey) {
@@ -56,6 +60,9 @@ bool survey_node(Node* node, Survey* survey) {
       IsA(node, CurrentOfExpr)) {
     survey->is_opaque = true;
     return false;
+  }
+  if ((IsA(node, FuncExpr) || IsA(node, OpExpr) || IsA(node, CoerceViaIO)) && !contain_var_clause(node)) {
+    survey->has_only_plain_inputs = false;
   }
   if (IsA(node, Var) && static_cast<Index>(castNode(Var, node)->varno) == survey->relation) {
     Var* column = castNode(Var, node);
@@ -72,18 +79,25 @@ Survey survey_of(const Expr* expression, Index relation) {
   return survey;
 }
 
-// The executor hands the label to the expression as it does a value to a domain's check.
-Node* with_label_as_value(Node* node, Var* label) {
+// The executor hands the column's value to the expression as it does a value to a domain's check.
+Node* with_column_as_value(Node* node, Var* column) {
   if (!node) return nullptr;
-  if (!IsA(node, Var) || castNode(Var, node)->varno != label->varno) {
-    return expression_tree_mutator(node, tree_callback(with_label_as_value), label);
+  if (!IsA(node, Var) || castNode(Var, node)->varno != column->varno) {
+    return expression_tree_mutator(node, tree_callback(with_column_as_value), column);
   }
   CoerceToDomainValue* value = makeNode(CoerceToDomainValue);
-  value->typeId = label->vartype;
-  value->typeMod = label->vartypmod;
-  value->collation = label->varcollid;
+  value->typeId = column->vartype;
+  value->typeMod = column->vartypmod;
+  value->collation = column->varcollid;
   value->location = -1;
   return node_of(value);
+}
+
+bool calls_added_function(Node* node, void* /*context*/) {
+  if (!node) return false;
+  const auto is_added = [](Oid function, void*) { return !is_built_in(function); };
+  return IsA(node, CoerceToDomain) || check_functions_in_node(node, is_added, nullptr) ||
+         expression_tree_walker(node, tree_callback(calls_added_function), nullptr);
 }
 
 struct CaseValue {
@@ -115,8 +129,15 @@ Oid compared_type(Oid left, Oid right) {
   return both_floating ? FLOAT8OID : InvalidOid;
 }
 
+Term decimal_term(DecimalOperation operation, Oid type, std::initializer_list<Term> arguments) {
+  return {Kind::Decimal, static_cast<int>(operation), type, arguments};
+}
+
 Term cast_to(Term value, Oid type) {
   if (!value || value.type() == type) return value;
+  if (is_integer_type(value.type()) && type == NUMERICOID)
+    return decimal_term(DecimalOperation::OfInteger, type, {value});
+  if (value.type() == NUMERICOID && type == FLOAT8OID) return decimal_term(DecimalOperation::ToDouble, type, {value});
   return is_number_type(value.type()) && is_number_type(type) ? Term(Kind::Cast, 0, type, {value}) : Term();
 }
 
@@ -128,7 +149,7 @@ Expr* uncast(Expr* expression) {
     return nullptr;
   }
   Expr* argument = argument_at(call->args, 0);
-  return is_number_type(type_of(argument)) ? argument : nullptr;
+  return is_number_type(type_of(argument)) || type_of(argument) == NUMERICOID ? argument : nullptr;
 }
 
 // A comparison with a bare label is as quick in the engine as anywhere.
@@ -150,6 +171,10 @@ Expr* constant_of(Oid type, Oid collation, Datum value, bool is_null) {
 }  // namespace
 
 int Lowering::keep(Expr* source) {
+  // Equal expressions then give equal terms, which are computed once.
+  for (int place = 0; place < list_length(kept_); ++place) {
+    if (equal(list_nth(kept_, place), source)) return place;
+  }
   kept_ = lappend(kept_, source);
   return list_length(kept_) - 1;
 }
@@ -177,19 +202,26 @@ Term Lowering::lower(Expr* source, bool guarded) {
     return {Kind::Column, survey.column->varattno - 1, type};
   } else if (!survey.reads_several && bms_is_member(survey.column->varattno - 1, labelled_)) {
     const Term direct = compares_bare_column(source) ? attempt(lower_node(source, guarded), kept_before) : Term();
-    return direct ? direct : of_label(source, survey.column);
+    return direct ? direct : of_value(source, survey.column);
   }
-  return attempt(lower_node(source, guarded), kept_before);
+  if (const Term term = attempt(lower_node(source, guarded), kept_before)) return term;
+  const bool has_one_input = survey.column && !survey.reads_several;
+  return has_one_input && is_worth_remembering(source, survey.column) ? of_value(source, survey.column) : Term();
 }
 
-Term Lowering::of_label(Expr* source, Var* label) {
+// Floats and positions hardly repeat. A user's function may be slow, and is not called for rows past a LIMIT.
+bool Lowering::is_worth_remembering(Expr* source, const Var* column) const {
+  return column->varattno > dimensions_ && !is_floating(computing_type(column->vartype)) &&
+         !calls_added_function(node_of(source), nullptr);
+}
+
+Term Lowering::of_value(Expr* source, Var* column) {
   const Oid type = type_of(source);
   if (get_typtype(type) == TYPTYPE_PSEUDO) return {};
-  Node* of_value = with_label_as_value(node_of(source), label);
-  return {Kind::OfLabel,
-          keep(reinterpret_cast<Expr*>(of_value)),
-          type,
-          {Term(Kind::Column, label->varattno - 1, label->vartype)}};
+  const int place = keep(reinterpret_cast<Expr*>(with_column_as_value(node_of(source), column)));
+  const bool is_harmless = !contain_leaked_vars(node_of(source)) && survey_of(source, relation_).has_only_plain_inputs;
+  return Term(Kind::OfValue, place, type, {Term(Kind::Column, column->varattno - 1, column->vartype)})
+      .with_details({is_harmless, time_step_of(source)});
 }
 
 Term Lowering::lower_node(Expr* source, bool guarded) {
@@ -213,7 +245,9 @@ Term Lowering::lower_node(Expr* source, bool guarded) {
     }
     case T_RelabelType: {
       Expr* argument = castNode(RelabelType, source)->arg;
-      return type_of(argument) == type_of(source) ? lower(argument, guarded) : Term();
+      const bool is_same =
+          type_of(argument) == type_of(source) || (is_text(type_of(argument)) && is_text(type_of(source)));
+      return is_same ? lower(argument, guarded) : Term();
     }
     case T_ScalarArrayOpExpr: return membership(castNode(ScalarArrayOpExpr, source), guarded);
     case T_BoolExpr: return logic(castNode(BoolExpr, source), guarded);
@@ -229,6 +263,11 @@ Term Lowering::operation(const char* name, const List* arguments, Oid type, Oid 
   if (const auto how = comparison_named(name); how && count == 2) {
     return comparison(*how, argument_at(arguments, 0), argument_at(arguments, 1), collation, guarded);
   }
+  if (const std::string_view symbol = name; symbol == "~~" || symbol == "!~~") {
+    const Term matches = like(argument_at(arguments, 0), argument_at(arguments, 1), collation, guarded);
+    return symbol == "~~" ? matches : Term(Kind::Not, 0, BOOLOID, {matches});
+  }
+  if (type == NUMERICOID) return decimal_operation(name, arguments, guarded);
   const int kernel = is_number_type(type) ? find_kernel(name, computing_type(type), count) : -1;
   if (kernel < 0) return {};
   const Term first = cast_to(lower(argument_at(arguments, 0), guarded), type);
@@ -236,18 +275,47 @@ Term Lowering::operation(const char* name, const List* arguments, Oid type, Oid 
   return {Kind::Function, kernel, type, {first, cast_to(lower(argument_at(arguments, 1), guarded), type)}};
 }
 
+Term Lowering::decimal_operation(const char* name, const List* arguments, bool guarded) {
+  const int count = list_length(arguments);
+  const std::optional<DecimalOperation> operation = find_decimal_operation(name, count);
+  if (!operation || type_of(argument_at(arguments, 0)) != NUMERICOID) return {};
+  const Term first = lower(argument_at(arguments, 0), guarded);
+  if (operation != DecimalOperation::Round && count == 1) return decimal_term(*operation, NUMERICOID, {first});
+  Expr* second = count == 1 ? constant_of(INT4OID, InvalidOid, Int32GetDatum(0), false) : argument_at(arguments, 1);
+  const bool suits = operation == DecimalOperation::Round
+                         ? IsA(second, Const) && !castNode(Const, second)->constisnull &&
+                               DatumGetUInt32(castNode(Const, second)->constvalue) <= most_int64_scale
+                         : type_of(second) == NUMERICOID;
+  return suits ? decimal_term(*operation, NUMERICOID, {first, lower(second, guarded)}) : Term();
+}
+
+Term Lowering::like(Expr* text, Expr* pattern, Oid collation, bool guarded) {
+  if (computing_type(type_of(text)) != TypeId::String || !compares_bytes(collation) || !is_simple_pattern(pattern))
+    return {};
+  return {Kind::Like, 0, BOOLOID, {lower(text, guarded), lower(pattern, guarded)}};
+}
+
 Term Lowering::comparison(Comparison how, Expr* left, Expr* right, Oid collation, bool guarded) {
   const Oid type = compared_type(type_of(left), type_of(right));
   if (type == NUMERICOID) {
-    return IsA(right, Const) ? decimal_comparison(how, left, right, guarded)
-                             : decimal_comparison(mirrored(how), right, left, guarded);
+    const Term of_integers = IsA(right, Const) ? decimal_comparison(how, left, right, guarded)
+                                               : decimal_comparison(mirrored(how), right, left, guarded);
+    if (of_integers) return of_integers;
   }
   const bool is_equality = how == Comparison::Equal || how == Comparison::NotEqual;
-  if (!is_computable(type) || (type == TEXTOID && !(is_equality && compares_bytes(collation)))) return {};
-  return {Kind::Compare,
-          static_cast<int>(how),
-          BOOLOID,
-          {cast_to(lower(left, guarded), type), cast_to(lower(right, guarded), type)}};
+  if (!is_computable(type)) return {};
+  if (computing_type(type) == TypeId::String && !(is_equality ? compares_bytes(collation) : orders_bytes(collation)))
+    return {};
+  if (type == BPCHAROID) {
+    // Blanks at the end do not count, so both sides must have the same length.
+    Expr* padded = is_equality ? padded_like(right, left) : nullptr;
+    if (!padded) return {};
+    right = padded;
+  }
+  const auto side = [&](Expr* given) {
+    return is_text(type) ? lower(given, guarded) : cast_to(lower(given, guarded), type);
+  };
+  return {Kind::Compare, static_cast<int>(how), BOOLOID, {side(left), side(right)}};
 }
 
 // For an integer, x < 2.5 is x < 3.
@@ -334,14 +402,18 @@ Term Lowering::first_present(const CoalesceExpr* source, bool guarded) {
 }
 
 Term Lowering::aggregate(Aggref* source) {
-  if (!is_built_in(source->aggfnoid) || source->aggkind != AGGKIND_NORMAL || source->aggdistinct || source->aggorder) {
-    return {};
-  }
+  if (!is_built_in(source->aggfnoid) || source->aggkind != AGGKIND_NORMAL || source->aggorder) return {};
   const int count = list_length(source->args);
   const Oid argument_type = count == 0 ? InvalidOid : linitial_oid(source->aggargtypes);
   const std::optional<AggregateKind> kind = find_sql_aggregate(get_func_name(source->aggfnoid), argument_type);
   const Survey survey = survey_of(&source->xpr, relation_);
   if (!kind || survey.is_opaque || survey.nodes > most_nodes || contain_volatile_functions(node_of(source))) return {};
+
+  // Only PostgreSQL knows the order of most text, and it is asked about each distinct value once.
+  const bool collates = kind != AggregateKind::Count && computing_type(argument_type) == TypeId::String &&
+                        (argument_type == BPCHAROID || !orders_bytes(source->inputcollid));
+  const bool is_distinct = source->aggdistinct || collates;
+  if (is_distinct && (count != 1 || !groups_by_bits(linitial_node(TargetEntry, source->args)->expr))) return {};
 
   const int kept_before = list_length(kept_);
   const Term filter = source->aggfilter ? lower(source->aggfilter, false) : Term();
@@ -355,22 +427,21 @@ Term Lowering::aggregate(Aggref* source) {
     return Term(Kind::If, 0, value.type(), {filter, value, Term(Kind::Null, 0, value.type())});
   };
   const int number = static_cast<int>(*kind);
-  if (count == 0 && !source->aggfilter) return {Kind::Aggregate, number, source->aggtype};
-  if (count < 2) return attempt({Kind::Aggregate, number, source->aggtype, {argument(0)}}, kept_before);
-  return attempt({Kind::Aggregate, number, source->aggtype, {argument(0), argument(1)}}, kept_before);
+  const Term term = count == 0 && !source->aggfilter ? Term(Kind::Aggregate, number, source->aggtype)
+                    : count < 2                      ? Term(Kind::Aggregate, number, source->aggtype, {argument(0)})
+                                : Term(Kind::Aggregate, number, source->aggtype, {argument(0), argument(1)});
+  return attempt(term, kept_before)
+      .with_details({static_cast<int>(source->aggfnoid), static_cast<int>(source->inputcollid), is_distinct});
 }
 
 Term Lowering::group_key(Expr* source, Oid equality) {
-  const Oid type = type_of(source);
-  const bool has_plain_equality = type == NUMERICOID || type == UUIDOID || type == BYTEAOID || is_computable(type);
-  if (!has_plain_equality || equality != lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr) return {};
-  if (!compares_bytes(exprCollation(node_of(source))) || !survey_of(source, relation_).column) return {};
-  return expression(source);
+  if (!groups_by_bits(source) || equality != lookup_type_cache(type_of(source), TYPECACHE_EQ_OPR)->eq_opr) return {};
+  return survey_of(source, relation_).column ? expression(source) : Term();
 }
 
 Term Lowering::sort_key(Expr* source, Oid order, bool nulls_first) {
   const Oid type = type_of(source);
-  if (!is_computable(type) || type == TEXTOID) return {};
+  if (!is_computable(type) || is_bytes(computing_type(type))) return {};
   const TypeCacheEntry* orders = lookup_type_cache(type, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
   if (order != orders->lt_opr && order != orders->gt_opr) return {};
   const int flags = (order == orders->gt_opr ? Term::Descending : 0) | (nulls_first ? Term::NullsFirst : 0);

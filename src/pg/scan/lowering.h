@@ -13,8 +13,9 @@ namespace scidb::pg {
 
 class Lowering {
  public:
-  // `labelled` has the places of the columns that are labelled dimensions.
-  Lowering(Index relation, const Bitmapset* labelled) : relation_(relation), labelled_(labelled) {}
+  // The first columns are dimensions, and `labelled` has the places of those with labels.
+  Lowering(Index relation, int dimensions, const Bitmapset* labelled)
+      : relation_(relation), dimensions_(dimensions), labelled_(labelled) {}
 
   // Each gives no term, and changes nothing, for what must be left to PostgreSQL.
   Term expression(Expr* source);
@@ -30,8 +31,11 @@ class Lowering {
   // `guarded` marks what only some rows compute, such as a branch of CASE. It must not be computed ahead of time.
   Term lower(Expr* source, bool guarded);
   Term lower_node(Expr* source, bool guarded);
-  Term of_label(Expr* source, Var* label);
+  Term of_value(Expr* source, Var* column);
+  bool is_worth_remembering(Expr* source, const Var* column) const;
   Term operation(const char* name, const List* arguments, Oid type, Oid collation, bool guarded);
+  Term decimal_operation(const char* name, const List* arguments, bool guarded);
+  Term like(Expr* text, Expr* pattern, Oid collation, bool guarded);
   Term comparison(Comparison how, Expr* left, Expr* right, Oid collation, bool guarded);
   Term decimal_comparison(Comparison how, Expr* integer, Expr* decimal, bool guarded);
   Term membership(const ScalarArrayOpExpr* test, bool guarded);
@@ -41,6 +45,7 @@ class Lowering {
   Term attempt(Term term, int kept_before);
 
   Index relation_;
+  int dimensions_;
   const Bitmapset* labelled_;
   List* kept_ = NIL;
 };

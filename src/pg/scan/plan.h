@@ -15,6 +15,14 @@ constexpr Comparison mirrored(Comparison how) {
   return static_cast<Comparison>(static_cast<int>(Comparison::Greater) - static_cast<int>(how));
 }
 
+// Whether the test passes for two values whose order is negative, zero or positive.
+constexpr bool holds(Comparison how, int order) {
+  if (how == Comparison::NotEqual) return order != 0;
+  return order < 0   ? how < Comparison::Equal
+         : order > 0 ? how > Comparison::Equal
+                     : how != Comparison::Less && how != Comparison::Greater;
+}
+
 // A part of a query that the engine can compute. Making one is a server call.
 class Term {
  public:
@@ -24,13 +32,15 @@ class Term {
     Null,
     Column,     // its place among the row's columns
     Input,      // the place of an expression that reads no cell, which PostgreSQL evaluates when the scan starts
-    OfLabel,    // the place of an expression that PostgreSQL evaluates for each label of the one argument
+    OfValue,    // the place of an expression that PostgreSQL evaluates for each distinct value of one column
     Function,   // its place among the SQL kernels
+    Decimal,    // a DecimalOperation
     Compare,    // a Comparison, of two arguments of one type
     Aggregate,  // an AggregateKind
     Sort,       // SortFlags
     Cast,
-    In,  // an integer, and an Input that is an array of integers
+    In,    // an integer, and an Input that is an array of integers
+    Like,  // a text, and an Input whose only special character is %
     If,
     And,
     Or,
@@ -38,6 +48,14 @@ class Term {
     IsNull,
   };
   enum SortFlags { Descending = 1, NullsFirst = 2 };
+  // The places of details: those of an OfValue, and those of an Aggregate.
+  enum Detail {
+    IsHarmless = 0,   // it can neither fail nor leak its argument
+    StepSeconds = 1,  // if not 0, it gives one result for all times within such a step
+    AggregateFunction = 0,
+    Collation = 1,
+    IsDistinct = 2,
+  };
 
   Term() = default;
   explicit Term(void* list) : list_(static_cast<List*>(list)) {}
@@ -55,6 +73,13 @@ class Term {
   Kind kind() const { return static_cast<Kind>(head(0)); }
   int number() const { return head(1); }
   Oid type() const { return head(2); }
+  int detail(Detail place) const { return head(3 + place); }
+  Term with_details(std::initializer_list<int> details) const {
+    for (const int detail : details) {
+      if (list_) linitial(list_) = lappend_int(static_cast<List*>(linitial(list_)), detail);
+    }
+    return *this;
+  }
   int size() const { return list_length(list_) - 1; }
   Term operator[](int argument) const { return Term(list_nth(list_, argument + 1)); }
   List* list() const { return list_; }

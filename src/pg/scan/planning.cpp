@@ -43,7 +43,8 @@ Node* node_of(void* expression) { return static_cast<Node*>(expression); }
 // A plan in the making.
 class Draft {
  public:
-  explicit Draft(const RelOptInfo* relation) : lowering(relation->relid, source_of(relation).labelled) {
+  explicit Draft(const RelOptInfo* relation)
+      : lowering(relation->relid, source_of(relation).dimensions, source_of(relation).labelled) {
     const ScanSource& source = source_of(relation);
     plan.relation = source.relation;
     if (!source.call) return;
@@ -286,6 +287,13 @@ bool push_output(Draft& draft, ScanPlan::Shown part, Expr* expression, Term term
   return true;
 }
 
+bool has_distinct_aggregate(const ScanPlan& plan) {
+  for (const Term output : Each<Term>(plan.outputs)) {
+    if (output.kind() == Term::Kind::Aggregate && output.detail(Term::IsDistinct)) return true;
+  }
+  return false;
+}
+
 List* target_entries(const List* expressions) {
   List* entries = NIL;
   for (Expr* expression : Each<Expr*>(expressions)) {
@@ -366,6 +374,8 @@ void add_grouping_path(PlannerInfo* root, RelOptInfo* input, RelOptInfo* grouped
   for (Aggref* aggregate : Each<Aggref*>(outputs.aggregates)) {
     if (!push_output(draft, ScanPlan::Aggregates, &aggregate->xpr, draft.lowering.aggregate(aggregate))) return;
   }
+  // Each DISTINCT takes a pass of its own, and a call might give other cells the next time.
+  if (source_of(input).call && list_length(outputs.aggregates) > 1 && has_distinct_aggregate(draft.plan)) return;
 
   List* tuple = grouped_tuple(draft, outputs);
   auto* having = reinterpret_cast<List*>(extra->havingQual);

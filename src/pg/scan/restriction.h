@@ -1,13 +1,25 @@
 // A scan's conditions, as a plan that reads as little as they allow.
 #pragma once
 
-#include "engine/node.h"
+#include "engine/collect/rows.h"
+#include "engine/stored_cells.h"
 #include "pg/scan/translation.h"
 
 namespace scidb::pg {
 
-// The cells of the source that pass each condition. These are tested in order.
-NodePtr restrict_cells(NodePtr source, const List* conditions, const Translator& translate);
+// The cells of the source that pass each condition. These are tested in order. Its nodes are read one after another.
+class Selection {
+ public:
+  Selection(const NodePtr& source, const List* conditions, const Translator& translate);
+
+  NodePtr cells() const;
+  // The same cells with these attributes.
+  NodePtr computed(Expressions outputs) const;
+
+ private:
+  std::shared_ptr<StoredCells> narrowed_;
+  ExpressionPtr filter_;
+};
 
 // For a source that is looked into many times: opens all of it once, and from then on only finds its regions.
 NodePtr keep_open(const NodePtr& source);

@@ -1,14 +1,16 @@
 #include <algorithm>
-#include <atomic>
 
 #include "engine/expression/functions.h"
-#include "engine/runtime.h"
+#include "engine/expression/tables.h"
+#include "pg/scan/decimals.h"
 #include "pg/scan/kernels.h"
+#include "pg/scan/on_server.h"
 #include "pg/scan/translation.h"
 
 extern "C" {
 #include <catalog/pg_type.h>
 #include <executor/executor.h>
+#include <pgtime.h>
 #include <utils/array.h>
 }
 
@@ -20,87 +22,15 @@ using Kind = Term::Kind;
 
 // Marks the expressions that a plan's terms refer to. The others are only there for EXPLAIN.
 void mark_used(Term term, std::vector<bool>& used) {
-  if (term.kind() == Kind::Input || term.kind() == Kind::OfLabel) used[term.number()] = true;
+  if (term.kind() == Kind::Input || term.kind() == Kind::OfValue) used[term.number()] = true;
   for (int place = 0; place < term.size(); ++place) mark_used(term[place], used);
 }
 
-TypeId held_type(Oid type) {
-  const TypeId computing = computing_type(type);
-  return computing == TypeId::Void ? afl_type_of(type).id : computing;
+// Whether the days and hours of the session's time zone start where such steps do, at any date.
+bool zone_keeps_steps(int seconds) {
+  long offset = 0;
+  return pg_get_timezone_offset(session_timezone, &offset) && offset % seconds == 0;
 }
-
-// What PostgreSQL makes of each label of an axis. A result is asked for only once a cell needs it, since it may be an
-// error.
-class LabelResults {
- public:
-  LabelResults(const Dimension& axis, Term term, const PlanExpressions& expressions)
-      : axis_(axis),
-        term_(term),
-        expressions_(expressions),
-        results_(Column::allocate(held_type(term.type()), axis.labels.size)),
-        missing_(axis.labels.size),
-        known_(axis.labels.size) {}
-
-  TypeId type() const { return results_.type; }
-
-  static void look_up(const KernelCall& call) {
-    auto& self = *static_cast<LabelResults*>(const_cast<void*>(call.state));
-    const Coordinate first = self.axis_.range.low;
-    const auto* positions = call.argument<Coordinate>(0);
-    self.require(call);
-    call.text->keep(self.text_);
-    with_width(width_of(self.type()), [&]<class T>(T zero) {
-      for (size_t row = 0; row < call.size; ++row) {
-        call.result<T>()[row] = call.skips(row) ? zero : self.results_.data<T>()[positions[row] - first];
-        call.out_missing[row] = call.skips(row) ? 0 : self.missing_[positions[row] - first];
-      }
-    });
-  }
-
- private:
-  void require(const KernelCall& call) {
-    std::vector<Row> unknown;
-    for (size_t row = 0; row < call.size; ++row) {
-      const auto label = static_cast<Row>(call.argument<Coordinate>(0)[row] - axis_.range.low);
-      if (call.skips(row) || known_[label].load(std::memory_order_acquire)) continue;
-      if (unknown.empty() || unknown.back() != label) unknown.push_back(label);
-    }
-    if (!unknown.empty()) on_backend_thread([&] { compute(unknown); });
-  }
-
-  void compute(std::vector<Row>& labels) {
-    std::sort(labels.begin(), labels.end());
-    labels.erase(std::unique(labels.begin(), labels.end()), labels.end());
-    std::erase_if(labels, [&](Row label) { return known_[label].load(); });
-    const ScratchContext scratch;
-    const ContextSwitch in_scratch(scratch.get());
-    std::vector<Datum> values(labels.size());
-    const Buffer nulls = Buffer::allocate(labels.size(), sizeof(bool));
-    to_datums(take(axis_.labels, labels), {term_[0].type()}, values.data(), nulls.as<bool>());
-    for (size_t row = 0; row < labels.size(); ++row) {
-      const NullableDatum result = expressions_.evaluate(term_.number(), values[row]);
-      values[row] = result.value;
-      nulls.as<bool>()[row] = result.isnull;
-    }
-    const Column computed = from_datums(type(), term_.type(), values, nulls.as<bool>());
-    text_->keep(computed.text);
-    with_width(width_of(type()), [&]<class T>(T) {
-      for (size_t row = 0; row < labels.size(); ++row) {
-        results_.data<T>()[labels[row]] = computed.data<T>()[row];
-        missing_[labels[row]] = computed.is_missing(row);
-        known_[labels[row]].store(true, std::memory_order_release);
-      }
-    });
-  }
-
-  const Dimension& axis_;
-  Term term_;
-  const PlanExpressions& expressions_;
-  Column results_;
-  Vector<uint8_t> missing_;
-  Vector<std::atomic<bool>> known_;
-  std::shared_ptr<TextArena> text_ = std::make_shared<TextArena>();
-};
 
 bool is_null_constant(const ExpressionPtr& expression) {
   return expression->kind == Expression::Kind::Constant && expression->constant.is_null();
@@ -124,9 +54,9 @@ PlanExpressions::PlanExpressions(PlanState* owner, const ScanPlan& plan, List* e
   context_ = server([&] { return CreateExprContext(owner->state); });
 }
 
-NullableDatum PlanExpressions::evaluate(int place, Datum label) const {
-  context_->domainValue_datum = label;
-  context_->domainValue_isNull = false;
+NullableDatum PlanExpressions::evaluate(int place, NullableDatum value) const {
+  context_->domainValue_datum = value.value;
+  context_->domainValue_isNull = value.isnull;
   return server([&] {
     NullableDatum result{};
     result.value = ExecEvalExpr(states_[place], context_, &result.isnull);
@@ -134,8 +64,13 @@ NullableDatum PlanExpressions::evaluate(int place, Datum label) const {
   });
 }
 
-ExpressionPtr Translator::operator()(Term term) const {
-  const auto argument = [&](int place) { return (*this)(term[place]); };
+ExpressionPtr Translator::operator()(Term term) const { return with_tables_extended(expression(term)); }
+
+ExpressionPtr Translator::expression(Term term) const {
+  const auto argument = [&](int place) { return expression(term[place]); };
+  const auto arguments = [&] {
+    return term.size() == 1 ? std::vector{argument(0)} : std::vector{argument(0), argument(1)};
+  };
   switch (term.kind()) {
     case Kind::Null: return constant(Value::null(computing_type(term.type())));
     case Kind::Column: return column(term);
@@ -143,10 +78,10 @@ ExpressionPtr Translator::operator()(Term term) const {
       const NullableDatum input = expressions_.evaluate(term.number());
       return constant(value_of_datum(computing_type(term.type()), term.type(), input.value, input.isnull));
     }
-    case Kind::OfLabel: return of_label(term);
-    case Kind::Function:
-      return term.size() == 1 ? sql_call(term.number(), {argument(0)})
-                              : sql_call(term.number(), {argument(0), argument(1)});
+    case Kind::OfValue: return of_value(term);
+    case Kind::Function: return sql_call(term.number(), arguments());
+    case Kind::Decimal: return decimal_call(static_cast<DecimalOperation>(term.number()), arguments());
+    case Kind::Like: return sql_like(argument(0), argument(1)->constant.bytes);
     case Kind::Compare: return comparison(term);
     case Kind::Cast: return sql_cast(argument(0), computing_type(term.type()));
     case Kind::In: return membership(term);
@@ -163,26 +98,26 @@ ExpressionPtr Translator::column(Term term) const {
   const auto [kind, place] = field_of(term);
   ExpressionPtr value = kind == Field::Kind::Dimension ? dimension_of(schema_, place) : attribute_of(schema_, place);
   const TypeId computing = computing_type(term.type());
-  return computing == TypeId::Void ? value : cast(std::move(value), computing);
+  return computing == TypeId::Void ? value : sql_cast(std::move(value), computing);
 }
 
-ExpressionPtr Translator::of_label(Term term) const {
+ExpressionPtr Translator::of_value(Term term) const {
   const auto [kind, place] = field_of(term[0]);
-  if (kind != Field::Kind::Dimension || !schema_.dimensions[place].is_labelled()) {
-    throw error(sqlstate::type_mismatch, "the dimensions of the result have changed since the query was planned");
+  if (kind == Field::Kind::Dimension && schema_.dimensions[place].is_labelled()) {
+    const Dimension& axis = schema_.dimensions[place];
+    return of_entries(evaluated_on_server(term, expressions_, function_input(axis.label_type)), axis.labels,
+                      coordinate_of(place), axis.range.low);
   }
-  auto results = std::make_shared<LabelResults>(schema_.dimensions[place], term, expressions_);
-  return call({.name = "sql of label",
-               .parameters = {TypeId::Int64},
-               .result = results->type(),
-               .kernel = LabelResults::look_up,
-               .nulls = Nulls::Custom,
-               .state = results},
-              {coordinate_of(place)});
+  const ExpressionPtr value = column(term[0]);
+  int step = term.detail(Term::StepSeconds);
+  if (step > 0 && term[0].type() == TIMESTAMPTZOID && !zone_keeps_steps(step)) step = 0;
+  if (step == 0) return remembered(evaluated_on_server(term, expressions_, function_input(value->type)), value);
+  return remembered(evaluated_on_server(term, expressions_, time_of_step(function_input(TypeId::Int64), step)),
+                    step_of_time(value, step));
 }
 
 ExpressionPtr Translator::comparison(Term term) const {
-  ExpressionPtr left = (*this)(term[0]), right = (*this)(term[1]);
+  ExpressionPtr left = expression(term[0]), right = expression(term[1]);
   // So that a lookup for a null reads nothing.
   if (is_null_constant(left) || is_null_constant(right)) return constant(Value::null(TypeId::Bool));
   return sql_compare(static_cast<Comparison>(term.number()), std::move(left), std::move(right));
@@ -192,7 +127,7 @@ ExpressionPtr Translator::membership(Term term) const {
   IntegerSet set = integers(term[1]);
   const ExpressionPtr unknown = constant(Value::null(TypeId::Bool));
   if (set.members.empty()) return set.has_null || set.is_null ? unknown : constant(Value::boolean(false));
-  ExpressionPtr found = is_among((*this)(term[0]), std::move(set.members));
+  ExpressionPtr found = is_among(expression(term[0]), std::move(set.members));
   return set.has_null ? logical_or(std::move(found), unknown) : found;
 }
 

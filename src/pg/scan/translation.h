@@ -21,8 +21,8 @@ class PlanExpressions {
 
   // The places of a call's arguments follow those of the plan's own expressions.
   int first_argument() const { return own_count_; }
-  // Allocates in the current context.
-  NullableDatum evaluate(int place, Datum label = 0) const;
+  // `value` is for the expression of an OfValue term. Allocates in the current context.
+  NullableDatum evaluate(int place, NullableDatum value = {}) const;
 
  private:
   int own_count_;
@@ -48,8 +48,9 @@ class Translator {
   IntegerSet integers(Term input) const;
 
  private:
+  ExpressionPtr expression(Term term) const;
   ExpressionPtr column(Term term) const;
-  ExpressionPtr of_label(Term term) const;
+  ExpressionPtr of_value(Term term) const;
   ExpressionPtr comparison(Term term) const;
   ExpressionPtr membership(Term term) const;
 

@@ -198,7 +198,7 @@ class Restriction {
       return nullptr;
     restriction->expressions_.emplace(&restriction->owner_, restriction->plan_, restriction->kept_);
     restriction->translate_.emplace(cells->schema(), *restriction->expressions_);
-    restriction->node_ = restrict_cells(cells, restriction->plan_.conditions, *restriction->translate_);
+    restriction->node_ = Selection(cells, restriction->plan_.conditions, *restriction->translate_).cells();
     restriction->cells_ = cells;
     return {restriction, restriction->node_.get()};
   }
@@ -211,7 +211,7 @@ class Restriction {
     for (size_t place = 0; place < shown_dimensions(schema); ++place) {
       if (schema.dimensions[place].is_labelled()) labelled = bms_add_member(labelled, static_cast<int>(place));
     }
-    Lowering lowering(1, labelled);
+    Lowering lowering(1, static_cast<int>(shown_dimensions(schema)), labelled);
     const List* clauses =
         make_ands_implicit(expression_planner(static_cast<Expr*>(copyObjectImpl(query->jointree->quals))));
     if (list_length(clauses) > most_conditions) return false;

@@ -1,0 +1,103 @@
+// The keys and the arguments of a grouping, in the forms in which the engine handles them fastest.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/expression/tables.h"
+#include "pg/scan/decimals.h"
+#include "pg/scan/restriction.h"
+
+namespace scidb::pg {
+
+bool is_same_term(Term a, Term b);
+
+// What a grouping has learnt of its data. It outlasts each start.
+class Lessons {
+ public:
+  std::shared_ptr<DecimalLayout> layout_of(Term value, bool squared = false);
+  // Null if the key has proved unsuitable.
+  std::shared_ptr<ValueNumbers> new_numbers(Term key, TypeId type);
+  void give_up(const ValueNumbers* numbers);
+
+  bool has_large_floats = false;
+
+ private:
+  struct Layout {
+    Term value;
+    bool squared;
+    std::shared_ptr<DecimalLayout> layout;
+  };
+  struct Numbering {
+    Term key;
+    const ValueNumbers* numbers;  // null once given up
+  };
+
+  std::vector<Layout> layouts_;
+  std::vector<Numbering> numberings_;
+};
+
+// What one pass over the cells computes for each, once. It hands out attributes of that pass's node.
+class Operands {
+ public:
+  struct Scaled {
+    ExpressionPtr integers;
+    ExpressionPtr shown = {};  // null if all values show the layout's scale
+    std::shared_ptr<DecimalLayout> layout = {};
+  };
+
+  Operands(const Translator& translate, Lessons& lessons) : translate_(translate), lessons_(lessons) {}
+
+  const Lessons& lessons() const { return lessons_; }
+  ExpressionPtr add(ExpressionPtr expression);
+  ExpressionPtr value(Term term);
+  // Something that is null where the value is, and cheap.
+  ExpressionPtr presence(Term term);
+  // Nothing if a decimal has proved too wide.
+  std::optional<Scaled> scaled(Term decimal, bool squared = false);
+
+  NodePtr of_cells(const Selection& selection) const { return selection.computed(expressions_); }
+
+ private:
+  enum class Use { Value, Presence, Integers, Shown, SquaredIntegers, SquaredShown };
+  struct Known {
+    Term term;
+    Use use;
+    ExpressionPtr attribute;
+  };
+  ExpressionPtr once(Term term, Use use, FunctionRef<ExpressionPtr(ExpressionPtr)> make);
+
+  const Translator& translate_;
+  Lessons& lessons_;
+  Schema schema_;
+  Expressions expressions_;
+  std::vector<Known> known_;
+};
+
+// One key of a grouping, as one or two values that are never missing. Text becomes a number, and a decimal an integer.
+class Key {
+ public:
+  Key(Term term, const Translator& translate, Lessons& lessons);
+
+  bool reads_attribute() const { return reads_attribute_; }
+  bool is_numbered() const { return numbers_ != nullptr; }
+  size_t width() const { return coded_->nullable ? 2 : 1; }
+  // Computed by a pass, or without one from the cells themselves.
+  Expressions parts(Operands* operands) const;
+  // These take the columns of the parts.
+  Column values(std::span<const Column> parts) const;
+  Column presence(std::span<const Column> parts) const;
+
+ private:
+  ExpressionPtr coded_;
+  bool reads_attribute_;
+  std::shared_ptr<ValueNumbers> numbers_;
+  std::shared_ptr<DecimalLayout> layout_;
+};
+
+// The decimals that int64 values stand for.
+Column decimals_of(Column integers, const DecimalLayout& layout);
+
+}  // namespace scidb::pg

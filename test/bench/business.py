@@ -1,0 +1,107 @@
+"""Filtered and grouped aggregates on a materialized sales table, beside DuckDB and a heap table.
+
+business.py [rows [heap rows]]. The heap table takes seconds for each query, so by default it has a twentieth of the rows
+and its times are scaled up.
+"""
+
+import importlib.util
+import math
+import statistics
+import sys
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from harness import database, milliseconds, report
+
+
+def below(limit: int, salt: int) -> str:
+    """An integer that looks random, and is the same in both systems."""
+    return f"((i * {48271 + 6 * salt} % 2147483647) * ((i * 16807 + {salt}) % 2147483629) % 2147483587 % {limit})::int"
+
+
+def sales(rows: int) -> str:
+    return f"""
+        SELECT i AS id, date '2020-01-01' + {below(1826, 1)} AS day, 'store-' || {below(500, 2)} AS store,
+               (ARRAY['north', 'south', 'east', 'west', 'centre', 'islands'])[1 + {below(6, 3)}]::varchar(12) AS region,
+               (ARRAY['web', 'app', 'pos'])[1 + {below(3, 4)}]::char(3) AS channel,
+               'product ' || {below(5000, 5)} AS product, {below(1_000_000, 6)} AS customer, 1 + {below(20, 7)} AS quantity,
+               ({below(99_900, 8)} * 0.01 + 1)::numeric(10, 2) AS price, ({below(30, 9)} * 0.01)::numeric(4, 2) AS discount,
+               {below(1_000_000, 10)}::float8 / 7000 AS weight
+        FROM generate_series(1::bigint, {rows}) AS series(i)"""
+
+
+REVENUE = "price * quantity * (1 - discount)"
+QUERIES = {
+    "totals": "SELECT count(*), sum(price), avg(weight), min(day), max(price) FROM sales",
+    "equality on the segby key": "SELECT sum(price), count(*) FROM sales WHERE store = 'store-77'",
+    "IN on the segby key": "SELECT store, sum(price) FROM sales WHERE store IN ('store-1', 'store-480') GROUP BY 1",
+    "equality on text": "SELECT sum(price), avg(weight) FROM sales WHERE region = 'west' AND channel = 'web'",
+    "IN": "SELECT count(*), sum(quantity) FROM sales WHERE product IN ('product 7', 'product 70', 'product 700')",
+    "LIKE": "SELECT sum(price) FROM sales WHERE product LIKE '%99%'",
+    "ranges": "SELECT sum(price * discount) FROM sales WHERE day >= date '2022-01-01' AND day < date '2023-01-01' "
+    "AND discount BETWEEN 0.05 AND 0.07 AND quantity < 12",
+    "few groups": "SELECT region, sum(price), count(*) FROM sales GROUP BY 1",
+    "two keys, eight aggregates": f"SELECT region, channel, sum(quantity), sum(price), sum({REVENUE}), avg(quantity), "
+    "avg(price), avg(discount), sum(weight), count(*) FROM sales WHERE day <= date '2024-10-01' GROUP BY 1, 2",
+    "the segby key": f"SELECT store, sum({REVENUE}), min(price), max(price) FROM sales GROUP BY 1",
+    "date_trunc": "SELECT date_trunc('month', day)::date, sum(price) FROM sales GROUP BY 1",
+    "extract, two keys": "SELECT extract(year FROM day), region, avg(price) FROM sales WHERE weight > 20 GROUP BY 1, 2",
+    "CASE": "SELECT channel, sum(CASE WHEN discount > 0.1 THEN price ELSE 0 END) FROM sales GROUP BY 1",
+    "CASE as a key": "SELECT CASE WHEN price < 100 THEN 'low' WHEN price < 700 THEN 'middle' ELSE 'high' END, count(*) "
+    "FROM sales GROUP BY 1",
+    "FILTER": "SELECT region, count(*) FILTER (WHERE quantity > 10), sum(price) FILTER (WHERE channel = 'app') "
+    "FROM sales GROUP BY 1",
+    "5,000 groups, HAVING": "SELECT product, sum(price) FROM sales GROUP BY 1 HAVING avg(weight) > 72.5",
+    "900,000 groups, top 10": "SELECT store, day, sum(price) FROM sales GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT 10",
+    "1,000,000 groups, top 10": f"SELECT customer, sum({REVENUE}) FROM sales GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 10",
+    "count(DISTINCT) of text": "SELECT region, count(DISTINCT product), sum(price) FROM sales GROUP BY 1",
+    "count(DISTINCT) of 1,000,000": "SELECT channel, count(DISTINCT customer) FROM sales GROUP BY 1",
+    "top 10 rows": "SELECT id, store, price FROM sales WHERE region = 'east' ORDER BY price DESC, id LIMIT 10",
+}
+
+
+def fetching(system: Any, text: str) -> Callable[[], list[tuple[Any, ...]]]:
+    return lambda: list(system.execute(text).fetchall())
+
+
+def check_same(name: str, ours: list[tuple[Any, ...]], theirs: list[tuple[Any, ...]]) -> None:
+    """DuckDB gives a double for the mean of decimals."""
+    for our_row, their_row in zip(sorted(ours), sorted(theirs), strict=True):
+        for a, b in zip(our_row, their_row, strict=True):
+            is_number = isinstance(a, Decimal | float)
+            assert math.isclose(a, b, rel_tol=1e-11) if is_number else a == b, f"{name}: {our_row} and {their_row}"
+
+
+def main() -> None:
+    rows = int(sys.argv[1]) if len(sys.argv) > 1 else 20_000_000
+    heap_rows = int(sys.argv[2]) if len(sys.argv) > 2 else rows // 20
+    duck = None
+    if importlib.util.find_spec("duckdb"):
+        import duckdb
+
+        duck = duckdb.connect()
+        duck.execute(f"CREATE TABLE sales AS {sales(rows)} ORDER BY store, day")
+    else:
+        print("DuckDB is not installed (pip install duckdb), so it is not timed.")
+    with database() as db:
+        db.execute("SELECT scidb.materialize(%s, path => 'public.sales', segby => 'store', sort => 'store,day')", [sales(rows)])
+        db.execute(f"CREATE TABLE heap AS {sales(heap_rows)}")
+        db.execute("VACUUM ANALYZE heap")
+        # As it is planned at the full size.
+        db.execute("SET parallel_setup_cost = 0; SET jit = off")
+        over_heap, over_duckdb = [], []
+        for name, text in QUERIES.items():
+            ours = milliseconds(fetching(db, text), 3, 0.02)
+            heap = milliseconds(fetching(db, text.replace("FROM sales", "FROM heap")), 1, 0) * rows / heap_rows
+            over_heap.append(report(name, ours, "heap table" + (", scaled" if heap_rows < rows else ""), heap))
+            if duck:
+                check_same(name, fetching(db, text)(), fetching(duck, text)())
+                over_duckdb.append(report(name, ours, "DuckDB", milliseconds(fetching(duck, text), 3, 0.02)))
+        for peer, ratios in (("the heap table", over_heap), ("DuckDB", over_duckdb)):
+            if ratios:
+                print(f"Against {peer}: {statistics.geometric_mean(ratios):.2f}x on average, {min(ratios):.2f}x at least")
+
+
+if __name__ == "__main__":
+    main()
