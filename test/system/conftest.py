@@ -2,15 +2,16 @@
 
 import shutil
 import uuid
+from contextlib import contextmanager
 
 import psycopg
 import pytest
 from cluster import server_folder
+from series_calls import Calls
 
 
-@pytest.fixture
-def new_database():
-    """Makes empty databases, and gives their names."""
+@contextmanager
+def database_maker():
     names = []
     with psycopg.connect(autocommit=True) as admin:
 
@@ -22,6 +23,21 @@ def new_database():
         yield create
         for name in names:
             admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def new_database():
+    """Makes empty databases, and gives their names."""
+    with database_maker() as create:
+        yield create
+
+
+@pytest.fixture(scope="module")
+def calls():
+    """Calls series functions on temporary tables, in one database for the whole module."""
+    with database_maker() as create, psycopg.connect(dbname=create(), autocommit=True) as connection:
+        connection.execute("CREATE EXTENSION scidb_pg")
+        yield Calls(connection)
 
 
 @pytest.fixture

@@ -1,0 +1,112 @@
+"""Series functions on many series beside NumPy and SciPy; and on one long series, how they scale and how they stop."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+import psycopg
+import scipy.fft
+from harness import Connection, afl, database, milliseconds, report, store
+from psycopg import sql
+
+SIDE = 4096
+LAGS = 40
+LONG = 10_000_000
+LEVEL = "SIGNIFICANCE_LEVEL(0.05)"
+# The function, its fields and its parameters.
+LONG_CALLS = [
+    ("TD_RESAMPLE", "v", "SEQUENCE(START_VALUE(0), DURATION(1.5)), INTERPOLATE(SPLINE)"),
+    ("TD_GENSERIES4FORMULA", "v, w", "FORMULA('Y = SIN(X1) * X2**2')"),
+    ("TD_IQR", "v", "STAT_METRICS(0)"),
+    ("TD_ACF", "v", "MAXLAGS(100000), QSTAT(1)"),
+    ("TD_PACF", "v", "ALGORITHM(OLS), MAXLAGS(20)"),
+    ("TD_DIFF", "v", "LAG(12), DIFFERENCES(2), SEASONAL_MULTIPLIER(1)"),
+    ("TD_UNDIFF", "v", "LAG(1), DIFFERENCES(1), SEASONAL_MULTIPLIER(0), INITIAL_VALUES(0)"),
+    ("TD_POWERTRANSFORM", "w", "BACK_TRANSFORM(0), P(0), B(0), LAMBDA(0.3)"),
+    ("TD_SEASONALNORMALIZE", "v", "SEASON_CYCLE(DURATION(24)), SEASON_INFO(3)"),
+    ("TD_SMOOTHMA", "v", "MA(MEAN), WINDOW(10000)"),
+    ("TD_SMOOTHMA", "v", "MA(MEDIAN), WINDOW(10001)"),
+    ("TD_LINEAR_REGR", "v, w", "FORMULA('Y = a + b*X1 + c*LN(X1)'), ALGORITHM(QR), WEIGHTS(0)"),
+    ("TD_DICKEY_FULLER", "v", "ALGORITHM(DRIFTNTREND), MAXLAGS(12)"),
+    ("TD_DURBIN_WATSON", "v", f"EXPLANATORY_COUNT(1), METHOD(DW_FORMULA), {LEVEL}"),
+    ("TD_BREUSCH_GODFREY", "v, w", "RESIDUAL_MAXLAGS(4)"),
+    ("TD_BREUSCH_PAGAN_GODFREY", "w, v", LEVEL),
+    ("TD_WHITES_GENERAL", "v, w", LEVEL),
+    ("TD_GOLDFELD_QUANDT", "v, w", f"OMIT(0.2), {LEVEL}"),
+    ("TD_PORTMAN", "v", f"MAXLAG(40), TEST(LB), {LEVEL}"),
+    ("TD_CUMUL_PERIODOGRAM", "v", LEVEL),
+    ("TD_SINFO", "v", ""),
+    ("TD_INPUTVALIDATOR", "v", "FAILURE_MODE(FUNC_ALL), VALIDATE_PAYLOAD(1)"),
+]
+
+
+def call(db: Connection, result: str, table: str, function: str, fields: str, parameters: str) -> Callable[[], object]:
+    content = "MULTIVAR_REAL" if "," in fields else "REAL"
+    series = f"TABLE_NAME({table}), SERIES_ID(i0), ROW_AXIS(SEQUENCE(i1)), INTERVAL(1)"
+    spec = f"SERIES_SPEC({series}, PAYLOAD(FIELDS({fields}), CONTENT({content})))"
+    statement = f"EXECUTE FUNCTION {function}({spec}{f', FUNC_PARAMS({parameters})' if parameters else ''})"
+    query = sql.SQL("SELECT {} FROM uaf({})").format(sql.SQL(result), statement)
+    return lambda: db.execute(query).fetchall()
+
+
+def many_series(db: Connection) -> None:
+    grid = np.random.default_rng(0).normal(size=(SIDE, SIDE))
+    store(db, "grid", grid)
+
+    def autocorrelation() -> object:
+        length = scipy.fft.next_fast_len(SIDE + LAGS, True)
+        bins = scipy.fft.rfft(grid - grid.mean(1, keepdims=True), length, workers=-1)
+        sums = scipy.fft.irfft(bins * bins.conj(), workers=-1)[:, : LAGS + 1]
+        return sums / sums[:, :1]
+
+    def dickey_fuller() -> object:
+        level, step = grid[:, :-1], np.diff(grid)
+        pairs = (level, level), (level, step), (step, step)
+        levels, products, steps = (np.einsum("ij,ij->i", left, right) for left, right in pairs)
+        return products / np.sqrt((steps * levels - products**2) / (SIDE - 2))
+
+    ours = call(db, "var_samp(out_v)", "grid", "TD_ACF", "v", f"MAXLAGS({LAGS})")
+    report("TD_ACF, 4,096 series of 4,096", milliseconds(ours), "SciPy", milliseconds(autocorrelation))
+    ours = call(db, "var_samp(t_stat)", "grid", "TD_DICKEY_FULLER", "v", "ALGORITHM(NONE)")
+    report("TD_DICKEY_FULLER, 4,096 series of 4,096", milliseconds(ours), "NumPy", milliseconds(dickey_fuller))
+
+
+def once(run: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    run()
+    return (time.perf_counter() - start) * 1e3
+
+
+def milliseconds_to_stop(db: Connection, run: Callable[[], object], timeout: int) -> float:
+    db.execute(f"SET statement_timeout = {timeout}")
+    start = time.perf_counter()
+    try:
+        run()
+    except psycopg.errors.QueryCanceled:
+        pass
+    late = (time.perf_counter() - start) * 1e3 - timeout
+    db.execute("RESET statement_timeout")
+    return max(late, 0)
+
+
+def one_long_series(db: Connection) -> None:
+    for table, size in (("short", LONG // 10), ("long", LONG)):
+        values = f"build(<v:double>[i0=0:0, i1=0:{size - 1}], random() / 1e9 - 1)"
+        afl(db, f"store(apply({values}, w, 1 + random() / 1e9), {table})")
+        afl(db, f"aggregate({table}, var(v), var(w))")
+    print(f"{'One series, in ms':44} {'1 million':>10} {'10 million':>10} {'to stop':>10}")
+    for function, fields, parameters in LONG_CALLS:
+        short, long = (call(db, "count(*)", table, function, fields, parameters) for table in ("short", "long"))
+        short_time, long_time = once(short), once(long)
+        late = max(milliseconds_to_stop(db, long, 1 + int(long_time * share)) for share in (0.2, 0.4, 0.7))
+        print(f"{function + ' ' + parameters:44.44} {short_time:10.0f} {long_time:10.0f} {late:10.0f}", flush=True)
+
+
+def main() -> None:
+    with database() as db:
+        many_series(db)
+        one_long_series(db)
+
+
+if __name__ == "__main__":
+    main()
