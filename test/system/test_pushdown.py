@@ -117,7 +117,7 @@ SALES_WORDS = {
         "CASE WHEN price < 0 THEN 'loss' WHEN n > 0 THEN name END", "name COLLATE \"und-x-icu\"",
     ],
     "other": ["b", "day", "seen", "name", "shop", "code", "note", "price", "name COLLATE \"und-x-icu\""],
-    "order": ["price", "price * cut", "mixed", "wide", "day", "f"],
+    "order": ["price", "price * cut", "mixed", "wide", "day", "f", "name", "shop", "name COLLATE \"und-x-icu\""],
     "cell": "id",
     "columns": "id, price, mixed, wide, day, name, shop, code, mood",
     "forms": {"test": ["{decimal} < {decimal}", "{decimal} = {decimal}", "{decimal} >= {decimal}", "({decimal}) IS NULL"]},

@@ -120,9 +120,7 @@ void compare_text(const KernelCall& call) {
   const Comparison how = *static_cast<const Comparison*>(call.state);
   for (size_t row = 0; row < call.size; ++row) {
     const Text a = call.argument<Text>(0)[row], b = call.argument<Text>(1)[row];
-    // To PostgreSQL NaN is the greatest number, and to AFL the least.
-    const int order = call.skips(row) ? 0 : compare_bytes(TypeId::Numeric, a, b);
-    call.result<uint8_t>()[row] = holds(how, a == "NaN" || b == "NaN" ? -order : order);
+    call.result<uint8_t>()[row] = !call.skips(row) && holds(how, compare_decimals(a, b));
   }
 }
 
@@ -313,6 +311,11 @@ ExpressionPtr decimal_call(DecimalOperation operation, std::vector<ExpressionPtr
   if (operation == OfInteger) arguments[0] = cast(arguments[0], TypeId::Int64);
   return call_kernel("decimal", compute_text, operation == ToDouble ? TypeId::Double : TypeId::Numeric,
                      std::move(arguments), true, std::make_shared<DecimalOperation>(operation));
+}
+
+int compare_decimals(Text left, Text right) {
+  const int order = compare_bytes(TypeId::Numeric, left, right);
+  return left == "NaN" || right == "NaN" ? -order : order;
 }
 
 ExpressionPtr decimal_compare(Comparison how, ExpressionPtr left, ExpressionPtr right) {

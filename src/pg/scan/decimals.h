@@ -20,6 +20,8 @@ enum class DecimalOperation { Add, Subtract, Multiply, Negate, Absolute, Round, 
 std::optional<DecimalOperation> find_decimal_operation(std::string_view name, int argument_count);
 // Round takes a constant count of digits, from 0 to most_int64_scale.
 ExpressionPtr decimal_call(DecimalOperation operation, std::vector<ExpressionPtr> arguments);
+// PostgreSQL's order, in which NaN comes last. Negative, zero or positive.
+int compare_decimals(std::string_view left, std::string_view right);
 ExpressionPtr decimal_compare(Comparison how, ExpressionPtr left, ExpressionPtr right);
 
 // Thrown at a step that reads all of its input before it gives a row, once it has learnt that it must go about it in

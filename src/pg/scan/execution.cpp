@@ -5,7 +5,6 @@
 #include "pg/progress.h"
 #include "pg/scan/execution.h"
 #include "pg/scan/grouping.h"
-#include "pg/scan/kernels.h"
 #include "pg/scan/restriction.h"
 #include "pg/scan/top.h"
 
@@ -158,9 +157,11 @@ class ArrayScan {
     const Translator translate(source_->node->schema(), expressions_);
     const Selection selection(source_for_run(), plan_.conditions, translate);
     if (plan_.grouped) return cursor_.start(group_cells(selection, plan_.outputs, translate, by_segment_));
+    if (plan_.sort_keys) {
+      return cursor_.start(
+          given_rows(top_cells(selection, fields(translate), plan_.sort_keys, translate, plan_.limit)));
+    }
     const NodePtr cells = selection.cells();
-    if (plan_.sort_keys)
-      return cursor_.start(given_rows(top_cells(*cells, fields(translate), keys(translate), plan_.limit)));
     const auto order = plan_.row_major ? TileReader::Order::RowMajor : TileReader::Order::Any;
     RowSourcePtr few = !call() && runs_ > 1 ? read_few_cells(*cells, fields(translate)) : nullptr;
     cursor_.start(few ? std::move(few) : read_cells(cells, fields(translate), order));
@@ -173,15 +174,6 @@ class ArrayScan {
     }
     if (plan_.with_row_id) shown.push_back({Field::Kind::Position, 0});
     return shown;
-  }
-
-  std::vector<RankedKey> keys(const Translator& translate) const {
-    std::vector<RankedKey> ranked;
-    for (const Term key : Each<Term>(plan_.sort_keys)) {
-      ranked.push_back({sql_rank(translate(key[0])), (key.number() & Term::Descending) != 0,
-                        (key.number() & Term::NullsFirst) != 0});
-    }
-    return ranked;
   }
 
   ScanState* state_;

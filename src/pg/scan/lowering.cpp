@@ -441,7 +441,8 @@ Term Lowering::group_key(Expr* source, Oid equality) {
 
 Term Lowering::sort_key(Expr* source, Oid order, bool nulls_first) {
   const Oid type = type_of(source);
-  if (!is_computable(type) || is_bytes(computing_type(type))) return {};
+  if (!is_computable(type) || type == BPCHAROID) return {};
+  if (is_text(type) && !orders_bytes(exprCollation(node_of(source)))) return {};
   const TypeCacheEntry* orders = lookup_type_cache(type, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
   if (order != orders->lt_opr && order != orders->gt_opr) return {};
   const int flags = (order == orders->gt_opr ? Term::Descending : 0) | (nulls_first ? Term::NullsFirst : 0);

@@ -305,6 +305,13 @@ bool passes_any(const Evaluator& test, size_t attribute, const Column& values) {
   return cells_where(candidates, test.evaluate(candidates)).size > 0;
 }
 
+// The first may be null. A null value stops the tests of a row as false does, where `and` would go on.
+ExpressionPtr and_then(ExpressionPtr first, ExpressionPtr second) {
+  if (!first) return second;
+  if (!first->nullable || is_harmless(*second)) return logical_and(std::move(first), std::move(second));
+  return if_else(std::move(first), std::move(second), constant(Value::boolean(false)));
+}
+
 class Restriction {
  public:
   explicit Restriction(const Translator& translate)
@@ -404,16 +411,7 @@ class Restriction {
     limits_.positions[axis] = std::move(positions);
   }
 
-  // A null stops the tests of a row as false does, where `and` would go on.
-  void require(ExpressionPtr test) {
-    if (!filter_) {
-      filter_ = std::move(test);
-    } else if (filter_->nullable && !is_harmless(*test)) {
-      filter_ = if_else(filter_, std::move(test), constant(Value::boolean(false)));
-    } else {
-      filter_ = logical_and(filter_, std::move(test));
-    }
-  }
+  void require(ExpressionPtr test) { filter_ = and_then(filter_, std::move(test)); }
 
   const Translator& translate_;
   const Schema& schema_;
@@ -436,6 +434,12 @@ Selection::Selection(const NodePtr& source, const List* conditions, const Transl
   for (const Term condition : Each<Term>(conditions)) restriction.add(condition);
   narrowed_ = restriction.narrowed(source);
   filter_ = restriction.filter();
+}
+
+Selection Selection::where(ExpressionPtr test) const {
+  Selection fewer = *this;
+  fewer.filter_ = and_then(filter_, std::move(test));
+  return fewer;
 }
 
 NodePtr Selection::cells() const {

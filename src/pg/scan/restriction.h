@@ -12,6 +12,8 @@ class Selection {
  public:
   Selection(const NodePtr& source, const List* conditions, const Translator& translate);
 
+  // Those of the cells that also pass this test.
+  Selection where(ExpressionPtr test) const;
   NodePtr cells() const;
   // The same cells with these attributes.
   NodePtr computed(Expressions outputs) const;

@@ -3,43 +3,82 @@
 #include <mutex>
 #include <numeric>
 
+#include "array/order.h"
 #include "array/simd.h"
-#include "engine/expression/evaluator.h"
+#include "pg/scan/kernels.h"
+#include "pg/scan/operands.h"
 #include "pg/scan/top.h"
 
 namespace scidb::pg {
 namespace {
 
-// Whether any of the ranks, with its bits flipped by the mask, reaches the threshold.
-SCIDB_SIMD bool any_reaches(const int64_t* ranks, size_t size, int64_t flip, int64_t threshold) {
-  uint64_t reaches = 0;
-  for (size_t row = 0; row < size; ++row) reaches |= (ranks[row] ^ flip) <= threshold;
-  return reaches != 0;
+struct RankedKey {
+  // A number that never falls as the key's order goes on.
+  int64_t code_of(const Column& ranks, size_t row) const {
+    if (ranks.is_missing(row)) return null_code();
+    return descending ? ~ranks.data<int64_t>()[row] : ranks.data<int64_t>()[row];
+  }
+  int64_t null_code() const { return nulls_first ? INT64_MIN : INT64_MAX; }
+
+  ExpressionPtr rank;  // an int64, or else text or a decimal
+  bool descending, nulls_first;
+};
+
+// A cell whose first key's code is greater cannot lead.
+struct Threshold {
+  RankedKey key;
+  std::atomic<int64_t> code = INT64_MAX;
+};
+
+SCIDB_SIMD void mark_reaching(const int64_t* ranks, size_t size, int64_t flip, int64_t threshold,
+                              uint8_t* __restrict out) {
+  for (size_t row = 0; row < size; ++row) out[row] = (ranks[row] ^ flip) <= threshold;
+}
+
+void test_threshold(const KernelCall& call) {
+  const auto& [key, code] = *static_cast<const Threshold*>(call.state);
+  const int64_t threshold = code.load(std::memory_order_relaxed);
+  uint8_t* out = call.result<uint8_t>();
+  mark_reaching(call.argument<int64_t>(0), call.size, key.descending ? -1 : 0, threshold, out);
+  const uint8_t* missing = call.missing[0];
+  const uint8_t null_reaches = key.null_code() <= threshold;
+  for (size_t row = 0, size = missing ? call.size : 0; row < size; ++row)
+    out[row] = missing[row] ? null_reaches : out[row];
 }
 
 // The best cells so far. A row has the ranks of the keys, the cell's positions, and then the fields.
 class Leaders {
  public:
   Leaders(const Schema& schema, const std::vector<Field>& fields, const std::vector<RankedKey>& keys, size_t count)
-      : schema_(schema), keys_(keys), count_(count) {
-    for (const RankedKey& key : keys) evaluators_.emplace_back(key.rank);
+      : schema_(schema), keys_(keys), count_(count), threshold_(new Threshold{keys.front()}) {
+    for (size_t key = 0; key < keys.size(); ++key) fields_.push_back({Field::Kind::Attribute, key});
     for (size_t axis = 0; axis < schema.rank(); ++axis) fields_.push_back({Field::Kind::Position, axis});
-    fields_.insert(fields_.end(), fields.begin(), fields.end());
+    for (Field field : fields) {
+      if (field.kind == Field::Kind::Attribute) {
+        attributes_.push_back(attribute_of(schema, std::exchange(field.place, keys.size() + attributes_.size())));
+      }
+      fields_.push_back(field);
+    }
+  }
+
+  // The cells to offer. Those that cannot lead are filtered out, so nothing else is decoded for them.
+  NodePtr contenders(const Selection& selection) const {
+    Expressions ranks;
+    for (const RankedKey& key : keys_) ranks.push_back(key.rank);
+    if (!has_threshold()) return selection.computed(ranks + attributes_);
+    const Function reaches{"sql threshold", {TypeId::Int64}, TypeId::Bool, test_threshold,
+                           Nulls::Custom,   false,           true,         threshold_};
+    return selection.where(call(reaches, {ranks.front()})).computed(ranks + attributes_);
   }
 
   // Any thread may offer cells.
   void offer(const Tile& tile) {
-    std::vector<Column> ranks;
-    ranks.reserve(evaluators_.size());
-    for (const Evaluator& evaluator : evaluators_) ranks.push_back(evaluator.evaluate(tile));
-    Vector<Row> rows = contenders(tile, ranks.front());
-    if (rows.empty()) return;
+    Vector<Row> rows = present_rows(tile);
     // A tile's rows are in row-major order, so they settle ties as the positions would.
-    keep_best(rows, ranks);
+    keep_best(rows, std::span(tile.columns).first(keys_.size()));
+    if (rows.empty()) return;
     Rows offered = rows_at(schema_, tile, fields_, rows);
     for (Column& column : offered.columns) column = detach(column);
-    const std::vector<Column> taken = take(ranks, rows);
-    offered.columns.insert(offered.columns.begin(), taken.begin(), taken.end());
 
     const std::lock_guard lock(mutex_);
     held_ += offered.size;
@@ -58,36 +97,24 @@ class Leaders {
   }
 
  private:
-  // A number that never falls as the first key's order goes on.
-  int64_t first_key_code(const Column& ranks, size_t row) const {
-    if (ranks.is_missing(row)) return keys_.front().nulls_first ? INT64_MIN : INT64_MAX;
-    return keys_.front().descending ? ~ranks.data<int64_t>()[row] : ranks.data<int64_t>()[row];
-  }
-
-  Vector<Row> contenders(const Tile& tile, const Column& ranks) const {
-    const int64_t threshold = threshold_.load(std::memory_order_relaxed);
-    Vector<Row> rows;
-    if (!ranks.missing &&
-        !any_reaches(ranks.data<int64_t>(), tile.size, keys_.front().descending ? -1 : 0, threshold)) {
-      return rows;
-    }
-    for (size_t row = 0; row < tile.size; ++row) {
-      if (first_key_code(ranks, row) <= threshold && !tile.is_absent(row)) rows.push_back(row);
-    }
-    return rows;
-  }
+  bool has_threshold() const { return keys_.front().rank->type.id == TypeId::Int64; }
 
   std::span<const Column> ordering_columns(const std::vector<Column>& columns) const {
     return std::span(columns).first(keys_.size() + schema_.rank());
+  }
+
+  static int compare_values(const Column& column, Row a, Row b) {
+    if (column.type == TypeId::Int64) return compare_numbers(column.data<int64_t>()[a], column.data<int64_t>()[b]);
+    const std::string_view left = column.data<std::string_view>()[a], right = column.data<std::string_view>()[b];
+    return column.type == TypeId::Numeric ? compare_decimals(left, right) : left.compare(right);
   }
 
   bool precedes(std::span<const Column> columns, Row a, Row b) const {
     for (size_t place = 0; place < columns.size(); ++place) {
       const Column& column = columns[place];
       if (column.is_missing(a) != column.is_missing(b)) return column.is_missing(a) == keys_[place].nulls_first;
-      const int64_t left = column.data<int64_t>()[a], right = column.data<int64_t>()[b];
-      if (column.is_missing(a) || left == right) continue;
-      return (left < right) != (place < keys_.size() && keys_[place].descending);
+      const int order = column.is_missing(a) ? 0 : compare_values(column, a, b);
+      if (order != 0) return (order < 0) != (place < keys_.size() && keys_[place].descending);
     }
     return a < b;
   }
@@ -110,7 +137,8 @@ class Leaders {
     Vector<Row> rows(held_);
     std::iota(rows.begin(), rows.end(), 0);
     keep_best(rows, ordering_columns(columns));
-    if (rows.size() == count_) threshold_ = first_key_code(columns.front(), rows.back());
+    if (rows.size() == count_ && has_threshold())
+      threshold_->code = keys_.front().code_of(columns.front(), rows.back());
     held_ = rows.size();
     for (Column& column : columns) column = detach(take(column, rows));
     parts_ = {Rows{held_, std::move(columns)}};
@@ -119,24 +147,44 @@ class Leaders {
   const Schema& schema_;
   const std::vector<RankedKey>& keys_;
   size_t count_;
-  std::vector<Evaluator> evaluators_;
+  Expressions attributes_;
   std::vector<Field> fields_;
-  std::atomic<int64_t> threshold_ = INT64_MAX;  // a cell whose first key's code is greater cannot lead
+  std::shared_ptr<Threshold> threshold_;
   std::mutex mutex_;
   std::vector<Rows> parts_;
   size_t held_ = 0;
 };
 
+RankedKey ranked(Term key, const Translator& translate, Lessons& lessons) {
+  ExpressionPtr rank = translate(key[0]);
+  if (rank->type.id == TypeId::Numeric) {
+    const std::shared_ptr<DecimalLayout> layout = lessons.layout_of(key[0]);
+    if (!layout->wide) rank = decimal_integers(rank, layout, true);
+  } else if (!is_bytes(rank->type.id)) {
+    rank = sql_rank(rank);
+  }
+  return {rank, (key.number() & Term::Descending) != 0, (key.number() & Term::NullsFirst) != 0};
+}
+
 }  // namespace
 
-Rows top_cells(Node& node, const std::vector<Field>& fields, const std::vector<RankedKey>& keys, size_t count) {
-  Request request = request_for_fields(node.schema(), fields);
-  for (const RankedKey& key : keys) mark_attributes(*key.rank, request.attributes);
-  Leaders leaders(node.schema(), fields, keys, count);
-  for_each_tile(node, node.open(std::move(request)), [&](size_t /*region*/, const Tile& tile) {
-    for_each_piece(tile, piece_rows, [&](const Tile& piece) { leaders.offer(piece); });
-  });
-  return leaders.finish();
+Rows top_cells(const Selection& selection, const std::vector<Field>& fields, const List* sort_keys,
+               const Translator& translate, size_t count) {
+  for (Lessons lessons;;) {
+    try {
+      std::vector<RankedKey> keys;
+      for (const Term key : Each<Term>(sort_keys)) keys.push_back(ranked(key, translate, lessons));
+      Leaders leaders(translate.schema(), fields, keys, count);
+      const NodePtr cells = leaders.contenders(selection);
+      for_each_tile(*cells, cells->open(Request::everything(cells->schema())),
+                    [&](size_t /*region*/, const Tile& tile) {
+                      for_each_piece(tile, piece_rows, [&](const Tile& piece) { leaders.offer(piece); });
+                    });
+      return leaders.finish();
+    } catch (const StartOver&) {
+      continue;
+    }
+  }
 }
 
 }  // namespace scidb::pg
