@@ -29,17 +29,17 @@ Vector<double> positions_of(const Column& axis) {
 // The finite values of an axis, rising and each once.
 Column distinct_values(const Column& axis) {
   const Vector<double> positions = positions_of(axis);
+  const bool is_finite = numeric::all_finite(positions);
+  if (is_finite && std::adjacent_find(positions.begin(), positions.end(), std::greater_equal()) == positions.end())
+    return axis;
   const SortKey key{0};
-  const bool is_sorted = numeric::all_finite(positions) && std::is_sorted(positions.begin(), positions.end());
-  const Vector<Row> order = is_sorted ? Vector<Row>() : sorted_order({axis}, {&key, 1});
-  Vector<Row> rows;
-  for_each_index(axis.size, [&](size_t place) {
-    const Row row = is_sorted ? place : order[place];
-    if (!std::isfinite(positions[row])) return;
-    if (rows.empty() || positions[row] != positions[rows.back()] || compare(axis, row, axis, rows.back()) != 0)
-      rows.push_back(row);
+  Vector<Row> rows = sorted_order({axis}, {&key, 1});
+  size_t kept = 0;
+  for_each_index(rows.size(), [&](size_t place) {
+    const Row row = rows[place];
+    if (std::isfinite(positions[row]) && (kept == 0 || compare(axis, row, axis, rows[kept - 1]) != 0)) rows[kept++] = row;
   });
-  return take(axis, rows);
+  return take(axis, std::span(rows).first(kept));
 }
 
 std::string_view axis_type_name(TypeId type) {
