@@ -140,9 +140,14 @@ void LeastSquares::reflect(size_t column, double* block, size_t rows) {
   for (size_t later = column + 1; later < columns; ++later) {
     const std::span values(block + later * rows, rows);
     double& entry = factor_[later * columns + column];
-    const double weight = (lead * entry + dot(normal, values)) / (top * lead);
+    // For a single row, calling the kernels would be all of the cost.
+    const double weight = (lead * entry + (rows == 1 ? normal[0] * values[0] : dot(normal, values))) / (top * lead);
     entry += weight * lead;
-    add_multiple(values, weight, normal);
+    if (rows == 1) {
+      values[0] += weight * normal[0];
+    } else {
+      add_multiple(values, weight, normal);
+    }
   }
 }
 

@@ -28,6 +28,7 @@ SCIDB_SIMD double sum_piece(size_t first, size_t end, Term term) {
     for (size_t k = 0; k < 4; ++k)
       sums[k] += term([&](const double* from) { return load<Lanes>(from + at + k * lanes); });
   }
+  for (; at + lanes <= end; at += lanes) sums[0] += term([&](const double* from) { return load<Lanes>(from + at); });
   const Lanes merged = (sums[0] + sums[1]) + (sums[2] + sums[3]);
   double total = (merged[0] + merged[1]) + (merged[2] + merged[3]);
   for (; at < end; ++at) total += term([&](const double* from) { return from[at]; });

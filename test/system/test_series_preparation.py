@@ -225,6 +225,15 @@ def test_seasonal_scores_match_pandas_and_are_undone_by_date(calls, unit, count,
         calls("TD_UNNORMALIZE", [later, second]).expect(1e-13, v=values[5:])
 
 
+def test_numbered_scores_remember_their_seasons(calls):
+    axis, values = np.delete(np.arange(1, 41), 7), noise(39)
+    name = calls.store(
+        "TD_SEASONALNORMALIZE", calls.series(axis, more=", INTERVAL(1)", v=values), "SEASON_CYCLE(DURATION(4))"
+    )
+    calls("TD_UNNORMALIZE", [f"{art(name)} WHERE row_i >= 3", art(name, "ARTMETADATA")]).expect(v=values[3:])
+    assert calls.warnings == []
+
+
 def test_seasons_on_a_sequence(calls):
     series = calls.series([11, 12, 13, 14, 15, 16, 17], more=", INTERVAL(1, 11)", v=[1, 5, None, 2, 5, 7, 3])
     result = calls("TD_SEASONALNORMALIZE", series, "SEASON_CYCLE(DURATION(3)), SEASON_INFO(3)")

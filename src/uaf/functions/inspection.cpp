@@ -37,7 +37,8 @@ Column distinct_values(const Column& axis) {
   size_t kept = 0;
   for_each_index(rows.size(), [&](size_t place) {
     const Row row = rows[place];
-    if (std::isfinite(positions[row]) && (kept == 0 || compare(axis, row, axis, rows[kept - 1]) != 0)) rows[kept++] = row;
+    if (std::isfinite(positions[row]) && (kept == 0 || compare(axis, row, axis, rows[kept - 1]) != 0))
+      rows[kept++] = row;
   });
   return take(axis, std::span(rows).first(kept));
 }

@@ -4,6 +4,7 @@
 
 #include "array/box.h"
 #include "array/calendar.h"
+#include "array/text.h"
 #include "numeric/sums.h"
 #include "uaf/function.h"
 #include "uaf/functions/fit_columns.h"
@@ -17,6 +18,8 @@ using numeric::Values;
 constexpr double most_seasons = 1e6;
 constexpr int64_t first_monday = 4 * microseconds_per_day;
 constexpr std::string_view statistics_layer = "ARTMETADATA";
+// Scores that are numbered from 0 have lost their places on the axis, so this hidden layer keeps each one's season.
+constexpr std::string_view seasons_layer = "ARTSEASONS";
 
 // How many whole steps a time lies after an origin, rounded down.
 int64_t steps_after(int64_t origin, Duration step, int64_t time) {
@@ -185,29 +188,13 @@ bool standardize(Values values, const Vector<Seasons::Place>& places, Values mea
   return is_complete;
 }
 
-Kernel bind_normalize(Call& call) {
-  const Cycle cycle = given_cycle(call);
-  const Seasons seasons(required_interval(call.input()), cycle);
-  if (cycle.duration.months != 0) call.set_property("cycle_months", std::to_string(cycle.duration.months));
-  if (cycle.duration.microseconds != 0)
-    call.set_property("cycle_microseconds", std::to_string(cycle.duration.microseconds));
-  const size_t extras = call.arguments().count("SEASON_INFO");
-  Layer& layer = call.layer();
-  layer.follows_input = true;
-  layer.add_each("", call.input().fields);
-  const auto add_if = [&](bool is_wanted, const char* name) {
-    return is_wanted ? std::optional(layer.add(name, TypeId::Int64)) : std::nullopt;
-  };
-  const auto season_column = add_if((extras & 1) != 0, "SEASON_NO"),
-             cycle_column = add_if((extras & 2) != 0, "CYCLE_NO");
-  Layer statistics{.name = std::string(statistics_layer)};
-  for (const Field& field : call.input().fields) {
-    statistics.add("MEAN_" + field.name);
-    statistics.add("SD_" + field.name);
-  }
-  const LayerId metadata = call.add_layer(statistics);
+void write_seasons(const Rows& rows, size_t column, const Vector<Seasons::Place>& places) {
+  const std::span<int64_t> numbers = rows.integers(column);
+  for_each_index(places.size(), [&](size_t point) { numbers[point] = static_cast<int64_t>(places[point].season + 1); });
+}
 
-  return [=](Instance& instance) {
+struct Normalization {
+  void operator()(Instance& instance) const {
     const Series& series = instance.input();
     const Vector<Seasons::Place> places = seasons.places(series.axis);
     const Rows rows = instance.add_rows(primary, series.size), measures = instance.add_rows(metadata, seasons.count());
@@ -220,11 +207,40 @@ Kernel bind_normalize(Call& call) {
       is_complete &= standardize(series.field(field), places, means, deviations, rows.reals(field));
     }
     if (!is_complete) instance.warn("a season with only one value has no deviation, and gave null");
-    for_each_index(season_column || cycle_column ? series.size : 0, [&](size_t point) {
-      if (season_column) rows.set(point, *season_column, {places[point].season + 1});
-      if (cycle_column) rows.set(point, *cycle_column, {places[point].cycle - places[0].cycle + 1});
-    });
-  };
+    if (instance.wants(kept_seasons)) write_seasons(instance.add_rows(kept_seasons, series.size), 0, places);
+    if (season_column) write_seasons(rows, *season_column, places);
+    if (!cycle_column) return;
+    const std::span<int64_t> cycles = rows.integers(*cycle_column);
+    for_each_index(series.size, [&](size_t point) { cycles[point] = places[point].cycle - places[0].cycle + 1; });
+  }
+
+  Seasons seasons;
+  std::optional<size_t> season_column = {}, cycle_column = {};
+  LayerId metadata = no_layer, kept_seasons = no_layer;
+};
+
+Kernel bind_normalize(Call& call) {
+  const Cycle cycle = given_cycle(call);
+  Normalization kernel{Seasons(required_interval(call.input()), cycle)};
+  call.set_property("cycle_months", std::to_string(cycle.duration.months));
+  call.set_property("cycle_microseconds", std::to_string(cycle.duration.microseconds));
+  const size_t extras = call.arguments().count("SEASON_INFO");
+  Layer& layer = call.layer();
+  layer.follows_input = true;
+  layer.add_each("", call.input().fields);
+  if ((extras & 1) != 0) kernel.season_column = layer.add("SEASON_NO", TypeId::Int64);
+  if ((extras & 2) != 0) kernel.cycle_column = layer.add("CYCLE_NO", TypeId::Int64);
+  Layer statistics{.name = std::string(statistics_layer)};
+  for (const Field& field : call.input().fields) {
+    statistics.add("MEAN_" + field.name);
+    statistics.add("SD_" + field.name);
+  }
+  kernel.metadata = call.add_layer(statistics);
+  if (!call.flow_through()) {
+    kernel.kept_seasons =
+        call.add_layer({.name = std::string(seasons_layer), .columns = {{"SEASON_NO", TypeId::Int64}}, .hidden = true});
+  }
+  return kernel;
 }
 
 const Registration seasonal_normalize({
@@ -251,6 +267,11 @@ const Registration seasonal_normalize({
     .bind = bind_normalize,
 });
 
+bool keeps_seasons(const Input& input) {
+  const Layer* layer = input.art ? input.art->find_layer(seasons_layer) : nullptr;
+  return layer && layer->columns.size() == 1 && layer->columns[0].type.id == TypeId::Int64;
+}
+
 // As given, or as the ART of the statistics remembers it.
 std::optional<Cycle> known_cycle(Call& call) {
   if (call.arguments().has("SEASON_CYCLE")) return given_cycle(call);
@@ -259,11 +280,46 @@ std::optional<Cycle> known_cycle(Call& call) {
     return text ? std::max<int64_t>(std::strtoll(text->c_str(), nullptr, 10), 0) : 0;
   };
   const Duration duration{remembered("cycle_months"), remembered("cycle_microseconds")};
-  if ((duration.months == 0) == (duration.microseconds == 0)) return std::nullopt;
-  if (is_time(call.input().axis.type.id)) return repeated(duration, 0, 1);
-  if (call.input().interval->zero.is_null())
-    call.warn("the series has no dates, so index 0 is taken to be season 1; normalize with FLOW_THROUGH to keep them");
+  const bool had_dates = (duration.months == 0) != (duration.microseconds == 0);
+  const Input& scores = call.input(0);
+  if (is_time(scores.axis.type.id)) return had_dates ? std::optional(repeated(duration, 0, 1)) : std::nullopt;
+  if (scores.interval->zero.is_null() && (had_dates || (scores.art && keeps_seasons(call.input(1)))))
+    call.warn("the series has lost its axis, so index 0 is taken to be season 1; FLOW_THROUGH keeps an axis");
   return std::nullopt;
+}
+
+// The season of each point of the scores, and how many seasons there are.
+struct FoundSeasons {
+  Vector<Seasons::Place> places;
+  size_t count;
+};
+
+FoundSeasons kept_seasons_of(const Series& scores, const Series& kept, size_t count) {
+  FoundSeasons found{Vector<Seasons::Place>(scores.size), count};
+  for_each_index(scores.size, [&](size_t point) {
+    const auto row = static_cast<size_t>(scores.axis.data<int64_t>()[point]);
+    if (row >= kept.size) throw failure("its ART has no season for row {}", row);
+    found.places[point].season = kept.columns[0].data<int64_t>()[row] - 1;
+    found.count = std::max(found.count, found.places[point].season + 1);
+  });
+  return found;
+}
+
+std::function<FoundSeasons(const Instance&)> bind_seasons(Call& call) {
+  const Input& scores = call.input(0);
+  if (keeps_seasons(scores) && scores.axis.type.id == TypeId::Int64 && to_lower(scores.axis.name) == "row_i") {
+    return [kept = call.read_layer(0, seasons_layer)](const Instance& instance) {
+      return kept_seasons_of(instance.input(0), instance.input(kept), instance.input(1).size);
+    };
+  }
+  const Interval interval = required_interval(scores);
+  std::optional<Seasons> known;
+  if (const std::optional<Cycle> cycle = known_cycle(call)) known.emplace(interval, *cycle);
+  return [=](const Instance& instance) {
+    const auto rows = static_cast<int64_t>(instance.input(1).size);
+    const Seasons seasons = known ? *known : Seasons(interval, repeated(interval.duration, interval.width, rows));
+    return FoundSeasons{seasons.places(instance.input(0).axis), seasons.count()};
+  };
 }
 
 // For each field of the series, the pair of statistics that restores it, if any.
@@ -288,7 +344,7 @@ std::vector<std::optional<size_t>> pairs_of_fields(const Call& call) {
 
 // Statistics that are numbered by season may leave some out. Any others are taken in order.
 size_t row_of_season(const Series& statistics, size_t season, size_t seasons) {
-  if (statistics.size == seasons) return season;
+  if (statistics.size == seasons && season < seasons) return season;
   if (statistics.axis.type == TypeId::Int64) {
     const std::span numbers(statistics.axis.data<int64_t>(), statistics.size);
     const auto found = std::lower_bound(numbers.begin(), numbers.end(), static_cast<int64_t>(season + 1));
@@ -302,19 +358,14 @@ Kernel bind_unnormalize(Call& call) {
     const bool has_statistics = call.input(1).art->find_layer(statistics_layer) != nullptr;
     call.choose_payload(1, has_statistics ? statistics_layer : primary_layer);
   }
-  const Interval interval = required_interval(call.input());
-  std::optional<Seasons> known;
-  if (const std::optional<Cycle> cycle = known_cycle(call)) known.emplace(interval, *cycle);
+  const auto find_seasons = bind_seasons(call);
   const std::vector<std::optional<size_t>> pairs = pairs_of_fields(call);
   call.layer().add_each("", call.input().fields);
   call.layer().follows_input = true;
 
   return [=](Instance& instance) {
     const Series &series = instance.input(0), &statistics = instance.input(1);
-    const Seasons seasons =
-        known ? *known
-              : Seasons(interval, repeated(interval.duration, interval.width, static_cast<int64_t>(statistics.size)));
-    const Vector<Seasons::Place> places = seasons.places(series.axis);
+    const FoundSeasons seasons = find_seasons(instance);
     const Rows rows = instance.add_rows(primary, series.size);
     rows.follow(series);
     for (size_t field = 0; field < pairs.size(); ++field) {
@@ -323,7 +374,7 @@ Kernel bind_unnormalize(Call& call) {
       const Values means = statistics.field(2 * *pairs[field]), deviations = statistics.field(2 * *pairs[field] + 1);
       const std::span<double> values = rows.reals(field);
       for_each_index(series.size, [&](size_t point) {
-        const size_t row = row_of_season(statistics, places[point].season, seasons.count());
+        const size_t row = row_of_season(statistics, seasons.places[point].season, seasons.count);
         values[point] = or_null(values[point] * deviations[row] + means[row]);
       });
     }
@@ -338,7 +389,8 @@ const Registration unnormalize({
         "Undoes TD_SEASONALNORMALIZE: z * deviation + mean. A point's season comes from its place on the axis, so "
         "the series may be a part of the normalized one, or a forecast of it.",
     .results = "`<field>` for each field.",
-    .inputs = {{.description = "The scores, with the INTERVAL that they were made with.",
+    .inputs = {{.description = "The scores, with the INTERVAL that they were made with. An ART of TD_SEASONALNORMALIZE "
+                               "whose rows are numbered needs none, as it remembers their seasons.",
                 .nulls = OnFlaw::Accept,
                 .duplicates = OnFlaw::Accept},
                {.description = "A row for each season, with a mean and a deviation for each field: the ARTMETADATA "
