@@ -75,13 +75,15 @@ Column random_column(Random& random, TypeId type, size_t size) {
 }
 
 Tile random_tile(Random& random, size_t size, std::vector<Attribute>& attributes) {
+  constexpr std::array compressions = {"",        "",       "",     "lz4",   "zstd",    "none",
+                                       "fastest", "faster", "fast", "small", "smaller", "smallest"};
   std::vector<Column> columns;
   for (int place = 0; place < 3; ++place) {
     const TypeId type = random() % 2   ? named_types()[random() % named_types().size()]
                         : random() % 2 ? TypeId::Double
                                        : TypeId::Float;
     columns.push_back(random_column(random, type, size));
-    attributes.push_back({.name = "a", .type = type, .compression = std::array{"", "", "lz4", "zstd"}[random() % 4]});
+    attributes.push_back({.name = "a", .type = type, .compression = compressions[random() % compressions.size()]});
     if (random() % 2) attributes.back().properties = {{"scale_factor", "0.01"}};
   }
   Tile tile = line_of(columns);

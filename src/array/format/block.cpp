@@ -1,6 +1,7 @@
 #include "array/format/block.h"
 
 #include <lz4.h>
+#include <lz4hc.h>
 #include <zstd.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include <limits>
 
 #include "array/format/codecs.h"
+#include "array/function_ref.h"
 #include "array/simd.h"
 #include "array/text.h"
 #include "array/tile_ops.h"
@@ -18,30 +20,69 @@ namespace {
 // The numbers are part of the stored format.
 enum class Compressor : uint8_t { None = 0, Lz4 = 1, Zstd = 2 };
 
-constexpr int zstd_level = 3;
 constexpr size_t longest_text_bound = 64;
 
+struct Level {
+  std::string_view name;
+  Effort effort;
+  Compressor compressor = Compressor::None;
+  int strength = 0;
+  bool tries_raw = true;  // bit packing hides the repeats that a compressor looks for, so either may win
+};
+
+// The seven levels of a materialized table, and then SciDB's compressors.
+constexpr Level levels[] = {
+    {"none", Effort::None},
+    {"fastest", Effort::Table},
+    {"faster", Effort::Table, Compressor::Lz4, 0, false},
+    {"fast", Effort::Table, Compressor::Lz4, LZ4HC_CLEVEL_MIN},
+    {"small", Effort::Table, Compressor::Zstd, 3},
+    {"smaller", Effort::Thorough, Compressor::Zstd, 9},
+    {"smallest", Effort::Thorough, Compressor::Zstd, 17},
+    {"lz4", Effort::Light, Compressor::Lz4},
+    {"zstd", Effort::Light, Compressor::Zstd, 3},
+    {"zlib", Effort::Light, Compressor::Zstd, 3},
+    {"bzlib", Effort::Light, Compressor::Zstd, 3},
+};
+
 // SciDB's names for light compressors, and those that we do not know, get the light codecs alone.
-Compressor compressor_named(std::string_view declared) {
-  if (declared.empty()) return Compressor::None;
+Level level_named(std::string_view declared) {
   const std::string name = to_lower(declared);
-  if (name == "lz4") return Compressor::Lz4;
-  return name == "zstd" || name == "zlib" || name == "bzlib" ? Compressor::Zstd : Compressor::None;
+  const auto* found =
+      std::find_if(std::begin(levels), std::end(levels), [&](const Level& level) { return level.name == name; });
+  return found == std::end(levels) ? Level{"", Effort::Light} : *found;
 }
 
 // Gives the block itself unless compressing makes it smaller.
-Bytes compress(const Bytes& block, Compressor compressor) {
+Bytes compress(const Bytes& block, Compressor compressor, int strength) {
   if (block.size > LZ4_MAX_INPUT_SIZE) return block;
   ByteWriter out;
   out.put(compressor);
   out.put_count(block.size);
   char* target = out.room(block.size);
   const char* source = block.view().data();
-  const size_t size = compressor == Compressor::Lz4 ? LZ4_compress_default(source, target, block.size, block.size)
-                                                    : ZSTD_compress(target, block.size, source, block.size, zstd_level);
+  const size_t size = compressor == Compressor::Zstd ? ZSTD_compress(target, block.size, source, block.size, strength)
+                      : strength > 0                 ? LZ4_compress_HC(source, target, block.size, block.size, strength)
+                                                     : LZ4_compress_default(source, target, block.size, block.size);
   if (size == 0 || ZSTD_isError(size) || out.size() + size >= block.size) return block;
   out.advance(size);
   return out.bytes();
+}
+
+Bytes encode_at(const Level& level, FunctionRef<Bytes(Effort)> write) {
+  Bytes encoded = write(level.effort);
+  if (level.compressor == Compressor::None) return encoded;
+  // A weak setting tells which form compresses better.
+  const int weak = std::min(level.strength, 3);
+  Bytes best = compress(encoded, level.compressor, weak);
+  // A block that is not compressed is read in place, which is worth an eighth of it.
+  if (!level.tries_raw) return best.size < encoded.size - encoded.size / 8 ? best : encoded;
+  const Bytes raw = write(Effort::None);
+  if (const Bytes compressed = compress(raw, level.compressor, weak); compressed.size < best.size)
+    encoded = raw, best = compressed;
+  if (weak == level.strength || best.size == encoded.size) return best;
+  const Bytes strong = compress(encoded, level.compressor, level.strength);
+  return strong.size < best.size ? strong : best;
 }
 
 Bytes decompress(const Bytes& block) {
@@ -178,7 +219,8 @@ Statistics statistics_of(const Column& values, size_t nulls, const Type& declare
       if (extremes.nans == values.size) return;
       statistics.min = Value::of(values.type, extremes.least);
       statistics.max = Value::of(values.type, extremes.greatest);
-    } else if ((values.type == TypeId::String || is_character_type(declared)) && values.size > 0) {
+    } else if ((values.type == TypeId::String || values.type == TypeId::DateTimeTz || is_character_type(declared)) &&
+               values.size > 0) {
       const auto [least, greatest] = std::minmax_element(data, data + values.size);
       if (std::max(least->size(), greatest->size()) > longest_text_bound) return;
       statistics.min = Value::of(values.type, *least);
@@ -199,23 +241,18 @@ EncodedBlock encode_block(const Column& column, const Buffer& absent, const Attr
   const size_t cells = absent ? count_zeros(absent.as<uint8_t>(), column.size) : column.size;
   const Column values = compact(column, gaps, gaps ? count_zeros(gaps.as<uint8_t>(), column.size) : column.size);
   const std::optional<CodedColumn> decimals = values.type == TypeId::Numeric ? scale_decimals(values) : std::nullopt;
-  const auto write = [&](bool raw) {
+  const auto write = [&](Effort effort) {
     ByteWriter out(is_bytes(values.type) ? 0 : values.size * width_of(values.type) + 64);
     out.put(Compressor::None);
     if (values.size < cells) encode_values(out, compact({TypeId::UInt8, column.size, column.missing}, absent, cells));
     if (decimals) {
-      encode_scaled(out, *decimals, raw);
+      encode_scaled(out, *decimals, effort);
     } else {
-      raw ? encode_raw(out, values) : encode_values(out, values, scaling_of(attribute, values.type));
+      encode_values(out, values, scaling_of(attribute, values.type), effort);
     }
     return out.bytes();
   };
-  Bytes block = write(false);
-  if (const Compressor compressor = compressor_named(attribute.compression); compressor != Compressor::None) {
-    // Bit packing hides the repeats that a compressor looks for, so either may win.
-    const Bytes packed = compress(block, compressor), raw = compress(write(true), compressor);
-    block = raw.size < packed.size ? raw : packed;
-  }
+  const Bytes block = encode_at(level_named(attribute.compression), write);
   const size_t nulls = cells - values.size;
   return {block, decimals ? statistics_of(*decimals, nulls) : statistics_of(values, nulls, attribute.type)};
 }

@@ -1,15 +1,17 @@
 #include <algorithm>
 #include <numeric>
 
+#include "array/calendar.h"
 #include "array/decimal.h"
 #include "array/format/codecs.h"
+#include "array/format/planes.h"
 #include "array/simd.h"
 
 namespace scidb {
 namespace {
 
-// The encoder's deepest is runs, of a dictionary, of packed numbers, with exceptions.
-constexpr int deepest_nesting = 4;
+// The encoder's deepest is zoned times, as runs, of a dictionary, of differences, of packed numbers, with exceptions.
+constexpr int deepest_nesting = 6;
 
 Column decode(ByteReader& in, TypeId type, size_t count, int depth);
 
@@ -71,15 +73,20 @@ CodedColumn decode_scaled(ByteReader& in, size_t count) {
   return scaled;
 }
 
-Column decode_packed(ByteReader& in, TypeId type, size_t count, int depth) {
+Column decode_packed(ByteReader& in, TypeId type, size_t count, int depth, bool from_planes) {
   const Mapping mapping = Mapping::read(in, type);
-  if (count / group_size > in.remaining()) throw corrupt("it ends too early");
+  if (!from_planes && count / group_size > in.remaining()) throw corrupt("it ends too early");
+  const Vector<int64_t> all = from_planes ? read_planes(in, count) : Vector<int64_t>();
   const size_t width = width_of(type);
   Column values = Column::allocate(type, count);
   alignas(64) Group integers;
   for (size_t first = 0; first < count; first += group_size) {
     const size_t size = std::min(group_size, count - first);
-    unpack_group(in, integers, size);
+    if (from_planes) {
+      std::copy_n(all.data() + first, size, integers.begin());
+    } else {
+      unpack_group(in, integers, size);
+    }
     mapping.from_integers(type, integers, size, values.data<char>() + first * width);
   }
   const size_t exception_count = in.get_count(count);
@@ -113,6 +120,36 @@ Column decode_dictionary(ByteReader& in, TypeId type, size_t count, int depth) {
   return take(entries, rows_of(decode_places(in, count, entries.size, depth)));
 }
 
+Column decode_differences(ByteReader& in, TypeId type, size_t count, int depth) {
+  if (is_bytes(type) || width_of(type) < sizeof(int32_t)) throw corrupt("a codec does not suit its type");
+  const Value first = in.get_value(type);
+  const bool is_wide = width_of(type) == sizeof(int64_t);
+  const Column differences = decode(in, is_wide ? TypeId::Int64 : TypeId::Int32, count - 1, depth + 1);
+  Column values = Column::allocate(type, count);
+  const auto add_up = [&]<class T>(const T* steps) {
+    *values.data<T>() = first.as<T>();
+    std::inclusive_scan(steps, steps + count - 1, values.data<T>() + 1, std::plus(), first.as<T>());
+  };
+  is_wide ? add_up(differences.data<uint64_t>()) : add_up(differences.data<uint32_t>());
+  return values;
+}
+
+Column decode_zoned(ByteReader& in, TypeId type, size_t count, int depth) {
+  if (type != TypeId::DateTimeTz) throw corrupt("a codec does not suit its type");
+  const int64_t unit = in.get_flag() ? microseconds_per_second : 1;
+  const Column instants = decode(in, TypeId::Int64, count, depth + 1),
+               offsets = decode(in, TypeId::Int32, count, depth + 1);
+  const Buffer text = Buffer::allocate(count, ZonedTime::width);
+  Column times = {type, count, Buffer::allocate(count, sizeof(std::string_view)), {}, text.owner()};
+  for (size_t row = 0; row < count; ++row) {
+    char* const bytes = text.as<char>() + row * ZonedTime::width;
+    ZonedTime{instants.data<int64_t>()[row] * unit, offsets.data<int32_t>()[row]}.to_bytes().copy(bytes,
+                                                                                                  ZonedTime::width);
+    times.data<std::string_view>()[row] = {bytes, ZonedTime::width};
+  }
+  return times;
+}
+
 Column decode(ByteReader& in, TypeId type, size_t count, int depth) {
   if (count == 0) return Column::allocate(type, 0);
   if (depth > deepest_nesting) throw corrupt("codecs are nested too deeply");
@@ -120,7 +157,10 @@ Column decode(ByteReader& in, TypeId type, size_t count, int depth) {
     case Codec::Raw:
       return is_bytes(type) ? decode_raw_text(in, type, count, depth) : decode_raw_numbers(in, type, count);
     case Codec::Constant: return decode_constant(in, type, count);
-    case Codec::Packed: return decode_packed(in, type, count, depth);
+    case Codec::Packed: return decode_packed(in, type, count, depth, false);
+    case Codec::Planes: return decode_packed(in, type, count, depth, true);
+    case Codec::Differences: return decode_differences(in, type, count, depth);
+    case Codec::Zoned: return decode_zoned(in, type, count, depth);
     case Codec::Runs: return decode_runs(in, type, count, depth);
     case Codec::Dictionary: return decode_dictionary(in, type, count, depth);
     case Codec::Decimal: throw corrupt("a codec does not suit its type");

@@ -1,8 +1,12 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
+#include "array/calendar.h"
 #include "array/coded.h"
 #include "array/format/codecs.h"
+#include "array/format/planes.h"
+#include "array/function_ref.h"
 #include "array/simd.h"
 
 namespace scidb {
@@ -16,9 +20,10 @@ constexpr double raw_advantage = 1.0 / 64;
 constexpr size_t largest_number_dictionary = 4096;
 constexpr double bits_per_exception_row = 16;
 
-// A run's values are never runs again, and a dictionary's codes never a dictionary. That bounds the nesting.
+// A run's values are never runs again, a dictionary's codes never a dictionary, and differences are only packed. That
+// bounds the nesting.
 struct Allowed {
-  bool runs = true, dictionary = true;
+  bool runs = true, dictionary = true, differences = false, planes = false;
 };
 
 void encode(ByteWriter& out, const Column& values, const std::optional<Scaling>& scaling, Allowed allowed);
@@ -26,8 +31,8 @@ void encode(ByteWriter& out, const Column& values, const std::optional<Scaling>&
 // Only for as long as `rows` lives.
 Column column_of(const Vector<Row>& rows) { return {TypeId::UInt32, rows.size(), Buffer(Owner(), rows.data())}; }
 
-void encode_rows(ByteWriter& out, const Vector<Row>& rows, bool runs = false) {
-  encode(out, column_of(rows), {}, {.runs = runs, .dictionary = false});
+void encode_rows(ByteWriter& out, const Vector<Row>& rows, bool runs = false, bool planes = false) {
+  encode(out, column_of(rows), {}, {.runs = runs, .dictionary = false, .planes = planes});
 }
 
 template <class T>
@@ -55,8 +60,70 @@ void encode_runs(ByteWriter& out, const Column& values, size_t runs, const std::
   for (size_t run = 0; run < runs; ++run) lengths[run] = starts[run + 1] - starts[run];
   out.put(Codec::Runs);
   out.put_count(runs);
-  encode_rows(out, lengths);
-  encode(out, take(values, {starts.data(), runs}), scaling, {.runs = false, .dictionary = allowed.dictionary});
+  encode_rows(out, lengths, false, allowed.planes);
+  allowed.runs = false;
+  encode(out, take(values, {starts.data(), runs}), scaling, allowed);
+}
+
+void encode_dictionary(ByteWriter& out, const Column& values, const Dictionary& dictionary, Allowed allowed) {
+  out.put(Codec::Dictionary);
+  out.put_count(dictionary.first_rows.size());
+  encode(out, take(values, dictionary.first_rows), {}, {false, false, allowed.planes, allowed.planes});
+  encode_rows(out, dictionary.codes, allowed.runs, allowed.planes);
+}
+
+// Entries in order are close to their neighbours, and so take little room.
+Dictionary sorted(const Dictionary& dictionary, const Column& values) {
+  const size_t size = dictionary.first_rows.size();
+  Vector<Row> order(size), ranks(size);
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](Row left, Row right) {
+    return compare(values, dictionary.first_rows[left], values, dictionary.first_rows[right]) < 0;
+  });
+  Dictionary result = dictionary;
+  for (Row rank = 0; rank < size; ++rank) {
+    ranks[order[rank]] = rank;
+    result.first_rows[rank] = dictionary.first_rows[order[rank]];
+  }
+  for (Row& code : result.codes) code = ranks[code];
+  return result;
+}
+
+bool has_differences(TypeId type) { return !is_bytes(type) && !is_floating(type) && width_of(type) >= sizeof(int32_t); }
+
+// From each value to the next, wrapping round.
+Column differences_of(const Column& values) {
+  const bool is_wide = width_of(values.type) == sizeof(int64_t);
+  Column differences = Column::allocate(is_wide ? TypeId::Int64 : TypeId::Int32, values.size - 1);
+  const auto subtract = [&]<class T>(const T* in) {
+    std::transform(in + 1, in + values.size, in, differences.data<T>(), std::minus());
+  };
+  is_wide ? subtract(values.data<uint64_t>()) : subtract(values.data<uint32_t>());
+  return differences;
+}
+
+void encode_differences(ByteWriter& out, const Column& values, const Column& differences, bool planes) {
+  out.put(Codec::Differences);
+  out.put_value(Column{values.type, 1, values.values}.at(0));
+  encode(out, differences, {}, {.runs = false, .dictionary = false, .planes = planes});
+}
+
+void encode_zoned(ByteWriter& out, const Column& times, Allowed allowed) {
+  Column instants = Column::allocate(TypeId::Int64, times.size), offsets = Column::allocate(TypeId::Int32, times.size);
+  for (size_t row = 0; row < times.size; ++row) {
+    const ZonedTime time = ZonedTime::from_bytes(times.data<std::string_view>()[row]);
+    instants.data<int64_t>()[row] = time.utc;
+    offsets.data<int32_t>()[row] = time.offset;
+  }
+  // Most times are whole seconds.
+  const auto is_whole = [](int64_t instant) { return instant % microseconds_per_second == 0; };
+  const std::span microseconds(instants.data<int64_t>(), times.size);
+  const bool counts_seconds = std::all_of(microseconds.begin(), microseconds.end(), is_whole);
+  for (int64_t& instant : microseconds) instant = counts_seconds ? instant / microseconds_per_second : instant;
+  out.put(Codec::Zoned);
+  out.put_count(counts_seconds);
+  encode(out, instants, {}, allowed);
+  encode(out, offsets, {}, allowed);
 }
 
 // Writes a dictionary if that takes fewer bits for each value than `bits_to_beat`.
@@ -73,10 +140,7 @@ bool try_dictionary(ByteWriter& out, const Column& values, double entry_bits, do
   const size_t most = text ? values.size / 2 : std::min(values.size / 2, largest_number_dictionary);
   const std::optional<Dictionary> dictionary = build_dictionary(values, 1, most);
   if (!dictionary || !pays(dictionary)) return false;
-  out.put(Codec::Dictionary);
-  out.put_count(dictionary->first_rows.size());
-  encode(out, take(values, dictionary->first_rows), {}, {.runs = false, .dictionary = false});
-  encode_rows(out, dictionary->codes, allowed.runs);
+  encode_dictionary(out, values, *dictionary, allowed);
   return true;
 }
 
@@ -121,16 +185,22 @@ double sampled_bits(const Mapping& mapping, const Column& values) {
   return (bits + exceptions.size() * (8 * width_of(values.type) + bits_per_exception_row)) / sampled;
 }
 
-void encode_packed(ByteWriter& out, const Column& values, const Mapping& mapping) {
-  out.put(Codec::Packed);
+void encode_packed(ByteWriter& out, const Column& values, const Mapping& mapping, bool as_planes = false) {
+  out.put(as_planes ? Codec::Planes : Codec::Packed);
   mapping.write(out);
   Group integers;
+  Vector<int64_t> all;
   Vector<Row> exceptions;
   for (size_t first = 0; first < values.size; first += group_size) {
     const size_t count = std::min(group_size, values.size - first);
     map_group(mapping, values, first, count, integers, exceptions);
-    pack_group(out, integers, count);
+    if (as_planes) {
+      all.insert(all.end(), integers.begin(), integers.begin() + count);
+    } else {
+      pack_group(out, integers, count);
+    }
   }
+  if (as_planes) write_planes(out, all);
   out.put_count(exceptions.size());
   if (exceptions.empty()) return;
   encode_rows(out, exceptions);
@@ -157,6 +227,13 @@ bool encode_numbers(ByteWriter& out, const Column& values, size_t runs, const st
     encode_runs(out, values, runs, scaling, allowed);
     return true;
   }
+  // Adding up is slower than unpacking, so it must save a good three bits.
+  if (allowed.differences && has_differences(values.type) && best_bits > 3) {
+    if (const Column differences = differences_of(values); sampled_bits({}, differences) + 3 < best_bits) {
+      encode_differences(out, values, differences, false);
+      return true;
+    }
+  }
   if (allowed.dictionary && best_bits > 4 && try_dictionary(out, values, raw_bits, best_bits, allowed)) return true;
   if (best) encode_packed(out, values, *best);
   return best.has_value();
@@ -168,6 +245,50 @@ size_t text_size(const Column& values) {
   return bytes;
 }
 
+// Writes in each way in turn, at one place since raw values are aligned, and keeps the shortest.
+class Contest {
+ public:
+  explicit Contest(ByteWriter& out) : out_(out), start_(out.size()) {}
+
+  void enter(FunctionRef<void()> write) {
+    write();
+    if (!best_.buffer || out_.size() - start_ < best_.size) best_ = Bytes::copy_of(out_.view().substr(start_));
+    out_.truncate(start_);
+  }
+  void finish() { out_.append(best_.view()); }
+
+ private:
+  ByteWriter& out_;
+  size_t start_;
+  Bytes best_;
+};
+
+void encode_smallest(ByteWriter& out, const Column& values, size_t runs, const std::optional<Scaling>& scaling,
+                     Allowed allowed) {
+  Contest contest(out);
+  contest.enter([&] { encode(out, values, scaling, {allowed.runs, allowed.dictionary, allowed.differences}); });
+  for (const Mapping& mapping : candidate_mappings(values, scaling))
+    contest.enter([&] { encode_packed(out, values, mapping, true); });
+  if (allowed.runs && runs <= values.size / 2) contest.enter([&] { encode_runs(out, values, runs, scaling, allowed); });
+  if (allowed.differences && has_differences(values.type)) {
+    contest.enter([&] { encode_differences(out, values, differences_of(values), true); });
+  }
+  if (const auto dictionary = allowed.dictionary ? build_dictionary(values, 1, values.size / 2) : std::nullopt) {
+    contest.enter([&] { encode_dictionary(out, values, sorted(*dictionary, values), allowed); });
+  }
+  contest.finish();
+}
+
+void encode_text(ByteWriter& out, const Column& values, Allowed allowed) {
+  if (values.type == TypeId::DateTimeTz && allowed.differences) return encode_zoned(out, values, allowed);
+  if (allowed.planes && allowed.dictionary) {
+    const std::optional<Dictionary> dictionary = build_dictionary(values, 1, values.size - values.size / 8);
+    return dictionary ? encode_dictionary(out, values, sorted(*dictionary, values), allowed) : encode_raw(out, values);
+  }
+  const double bits = 8.0 * text_size(values) / values.size + 4;
+  if (!allowed.dictionary || !try_dictionary(out, values, bits, bits, allowed)) encode_raw(out, values);
+}
+
 void encode(ByteWriter& out, const Column& values, const std::optional<Scaling>& scaling, Allowed allowed) {
   if (values.size == 0) return;
   const size_t runs = count_runs(values);
@@ -176,11 +297,8 @@ void encode(ByteWriter& out, const Column& values, const std::optional<Scaling>&
     return out.put_value(Column{values.type, 1, values.values}.at(0));
   }
   if (values.size < fewest_to_pack) return encode_raw(out, values);
-  if (is_bytes(values.type)) {
-    const double bits = 8.0 * text_size(values) / values.size + 4;
-    if (!allowed.dictionary || !try_dictionary(out, values, bits, bits, allowed)) encode_raw(out, values);
-    return;
-  }
+  if (is_bytes(values.type)) return encode_text(out, values, allowed);
+  if (allowed.planes) return encode_smallest(out, values, runs, scaling, allowed);
   const size_t start = out.size();
   if (encode_numbers(out, values, runs, scaling, allowed) && out.size() - start < values.size * width_of(values.type)) {
     return;
@@ -191,15 +309,16 @@ void encode(ByteWriter& out, const Column& values, const std::optional<Scaling>&
 
 }  // namespace
 
-void encode_values(ByteWriter& out, const Column& values, const std::optional<Scaling>& scaling) {
-  encode(out, values, scaling, {});
+void encode_values(ByteWriter& out, const Column& values, const std::optional<Scaling>& scaling, Effort effort) {
+  if (effort == Effort::None) return encode_raw(out, values);
+  encode(out, values, scaling, {.differences = effort >= Effort::Table, .planes = effort == Effort::Thorough});
 }
 
-void encode_scaled(ByteWriter& out, const CodedColumn& decimals, bool raw) {
+void encode_scaled(ByteWriter& out, const CodedColumn& decimals, Effort effort) {
   out.put(Codec::Decimal);
   out.put_count(decimals.scale);
   out.put_count(static_cast<bool>(decimals.shown_scales));
-  raw ? encode_raw(out, decimals.values) : encode_values(out, decimals.values);
+  encode_values(out, decimals.values, {}, effort);
   if (decimals.shown_scales) encode_values(out, decimals.shown_scales);
 }
 
