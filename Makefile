@@ -15,7 +15,7 @@ $(SELF_CONTAINED):
 	+@PG_CONFIG='$(PG_CONFIG)' test/scripts/$@
 else
 
-LIBRARIES = fmt re2 netcdf liblz4 libzstd libpng libjpeg cairo
+LIBRARIES = fmt re2 netcdf liblz4 libzstd libpng libjpeg cairo pugixml
 LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) eigen3))
 LIBRARY_LINK := $(shell pkg-config --libs $(LIBRARIES)) -lstdc++ -lm -fopenmp
 

@@ -10,6 +10,7 @@
 #include "pg/calls.h"
 #include "pg/datums.h"
 #include "pg/lists.h"
+#include "pg/materialize/materialize.h"
 #include "pg/scan/rows.h"
 #include "pg/snapshots.h"
 #include "pg/symbols.h"
@@ -38,7 +39,12 @@ std::unique_ptr<ServerEnvironment> environment_with_parameters(FunctionCallInfo 
 std::string_view text_argument(FunctionCallInfo fcinfo, int place) { return varlena_view(PG_GETARG_DATUM(place)); }
 
 NodePtr bind_statement(const afl::Statement& statement, ServerEnvironment& environment, Purpose purpose) {
-  if (purpose == Purpose::Describe || statement.returns_cells()) return statement.bind(environment, purpose);
+  if (purpose == Purpose::Describe) return statement.bind(environment, purpose);
+  if (statement.returns_cells()) {
+    NodePtr result = statement.bind(environment, purpose);
+    for (const auto& array : environment.catalog().arrays_in_use()) check_download_limit(*array, *result);
+    return result;
+  }
   push_new_snapshot();
   statement.bind(environment, purpose);
   pop_snapshot();
@@ -66,7 +72,7 @@ BoundCall bind_afl_rows_bound(FunctionCallInfo fcinfo, Purpose purpose) {
   }
   const afl::Statement statement = afl::Statement::parse(text_argument(fcinfo, 0), *environment);
   if (!statement.returns_cells()) throw not_rewritten(fcinfo);
-  NodePtr node = statement.bind(*environment, purpose);
+  NodePtr node = bind_statement(statement, *environment, purpose);
   return {std::move(environment), std::move(node)};
 }
 

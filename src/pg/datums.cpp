@@ -446,27 +446,41 @@ RowBatch::RowBatch(std::vector<RowColumn> columns) : columns_(std::move(columns)
       return layout;
     }));
   }
+  most_kept_bytes_ = std::min(size_t{1} << 20, memory_limit() / 16);
+  const auto is_by_value = [](const Layout& layout) { return layout.by_value; };
+  if (!std::all_of(layouts_.begin(), layouts_.end(), is_by_value)) plain_values_ = Buffer::allocate(most_kept_bytes_);
 }
 
-Datum RowBatch::keep(Datum value, int16 length) {
+inline Datum RowBatch::keep(Datum value, int16 length) {
+  const char* const bytes = DatumGetPointer(value);
+  const bool is_plain_varlena = length == -1 && !VARATT_IS_EXTERNAL(bytes) && !VARATT_IS_COMPRESSED(bytes);
+  if (length < 0 && !is_plain_varlena) return keep_in_context(value, length);
+  const size_t size = is_plain_varlena ? VARSIZE_ANY(bytes) : length;
+  if (kept_bytes_ + size > most_kept_bytes_) return keep_in_context(value, length);
+  char* const copy = plain_values_.as<char>() + kept_bytes_;
+  std::memcpy(copy, bytes, size);
+  kept_bytes_ += MAXALIGN(size);
+  return PointerGetDatum(copy);
+}
+
+Datum RowBatch::keep_in_context(Datum value, int16 length) {
   const ContextSwitch in_batch(kept_.get());
   return server([&] {
     // A value in TOAST is fetched now, while the snapshot that sees it is surely held.
     const Datum copy = length == -1 ? PointerGetDatum(PG_DETOAST_DATUM_COPY(value)) : datumCopy(value, false, length);
-    kept_bytes_ += datumGetSize(copy, false, length);
+    kept_bytes_ += MAXALIGN(datumGetSize(copy, false, length));
     return copy;
   });
 }
 
 bool RowBatch::add(const Datum* values, const bool* nulls) {
-  constexpr size_t most_kept_bytes = size_t{1} << 20;
   for (size_t place = 0; place < layouts_.size(); ++place) {
     const size_t at = place * capacity_ + size_;
     const bool as_it_is = layouts_[place].by_value || nulls[place];
     values_.as<Datum>()[at] = as_it_is ? values[place] : keep(values[place], layouts_[place].length);
     nulls_.as<bool>()[at] = nulls[place];
   }
-  return ++size_ == capacity_ || kept_bytes_ > most_kept_bytes;
+  return ++size_ == capacity_ || kept_bytes_ > most_kept_bytes_;
 }
 
 std::vector<Column> RowBatch::take_columns() {

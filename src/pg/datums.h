@@ -74,13 +74,15 @@ class RowBatch {
     bool by_value;
   };
   Datum keep(Datum value, int16 length);
+  Datum keep_in_context(Datum value, int16 length);
 
   std::vector<RowColumn> columns_;
   std::vector<Layout> layouts_;
   size_t capacity_;
   Buffer values_, nulls_;  // a column after another
   size_t size_ = 0;
-  size_t kept_bytes_ = 0;
+  size_t kept_bytes_ = 0, most_kept_bytes_;
+  Buffer plain_values_;  // those that are passed by reference, and need only be copied
   ScratchContext kept_;
 };
 

@@ -23,7 +23,7 @@ class ServerEnvironment final : public afl::Environment {
   // The arrays and tables that names have stood for so far.
   std::vector<ResolvedName> resolved() const;
 
-  Catalog& catalog() override { return *catalog_; }
+  RelationCatalog& catalog() override { return *catalog_; }
   NodePtr sql_query(std::string_view query) override;
   NodePtr sql_table(const ArrayName& name) override;
   std::optional<Type> find_sql_type(std::string_view name) override;

@@ -89,9 +89,10 @@ class TemporaryFile final : public SpillFile {
 // Compares values of one SQL type as ORDER BY does.
 class SqlOrder {
  public:
-  SqlOrder(const SqlType& type, const std::string& name) {
+  explicit SqlOrder(const SqlType& type) {
     const Oid less = server([&] { return lookup_type_cache(type.oid, TYPECACHE_LT_OPR)->lt_opr; });
-    if (!OidIsValid(less)) throw error(sqlstate::undefined_function, "values of type {} have no order", name);
+    if (!OidIsValid(less))
+      throw error(sqlstate::undefined_function, "values of type {} have no order", sql_type_name(type));
     support_.ssup_cxt = CurrentMemoryContext;
     support_.ssup_collation = type.collation;
     server([&] { PrepareSortSupportFromOrderingOp(less, &support_); });
@@ -130,33 +131,36 @@ class ServerHost final : public Host {
   void add_progress(size_t found, size_t done) override { report_progress(found, done); }
 
   Column rank_sql_values(const Type& type, const Column& values) override {
-    const ScratchContext scratch;
-    const ContextSwitch in_scratch(scratch.get());
-    const SqlType sql_type = sql_type_of(type);
-    SqlOrder order(sql_type, type.sql_name);
-    Vector<Datum> datums(values.size);
-    const Buffer nulls = Buffer::allocate(values.size, sizeof(bool));
-    to_datums(values, sql_type, datums.data(), nulls.as<bool>());
-
-    Vector<Row> rows(values.size);
-    std::iota(rows.begin(), rows.end(), 0);
-    std::erase_if(rows, [&](Row row) { return values.is_missing(row); });
-    // A merge sort stays inside its bounds even if a type's order is not consistent.
-    std::stable_sort(rows.begin(), rows.end(), [&](Row a, Row b) { return order.compare(datums[a], datums[b]) < 0; });
-
-    Column ranks = Column::allocate(TypeId::Int64, values.size);
-    ranks.missing = values.missing;
-    std::fill_n(ranks.data<int64_t>(), ranks.size, 0);
-    int64_t rank = 0;
-    for (size_t place = 1; place < rows.size(); ++place) {
-      if (order.compare(datums[rows[place - 1]], datums[rows[place]]) != 0) ++rank;
-      ranks.data<int64_t>()[rows[place]] = rank;
-    }
-    return ranks;
+    return rank_values(sql_type_of(type), values);
   }
 };
 
 }  // namespace
+
+Column rank_values(const SqlType& type, const Column& values) {
+  const ScratchContext scratch;
+  const ContextSwitch in_scratch(scratch.get());
+  SqlOrder order(type);
+  Vector<Datum> datums(values.size);
+  const Buffer nulls = Buffer::allocate(values.size, sizeof(bool));
+  to_datums(values, type, datums.data(), nulls.as<bool>());
+
+  Vector<Row> rows(values.size);
+  std::iota(rows.begin(), rows.end(), 0);
+  std::erase_if(rows, [&](Row row) { return values.is_missing(row); });
+  // A merge sort stays inside its bounds even if a type's order is not consistent.
+  std::stable_sort(rows.begin(), rows.end(), [&](Row a, Row b) { return order.compare(datums[a], datums[b]) < 0; });
+
+  Column ranks = Column::allocate(TypeId::Int64, values.size);
+  ranks.missing = values.missing;
+  std::fill_n(ranks.data<int64_t>(), ranks.size, 0);
+  int64_t rank = 0;
+  for (size_t place = 1; place < rows.size(); ++place) {
+    if (order.compare(datums[rows[place - 1]], datums[rows[place]]) != 0) ++rank;
+    ranks.data<int64_t>()[rows[place]] = rank;
+  }
+  return ranks;
+}
 
 void install_host() {
   static ServerHost server_host;

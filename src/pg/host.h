@@ -1,8 +1,12 @@
 #pragma once
 
+#include "pg/types.h"
+
 namespace scidb::pg {
 
 // Gives the engine the server's threads setting, interrupts, temporary files and type system.
 void install_host();
+// Int64 ranks that order and compare as the values do in SQL, under the type's collation. Missing values stay missing.
+Column rank_values(const SqlType& type, const Column& values);
 
 }  // namespace scidb::pg

@@ -1,5 +1,6 @@
 #include "pg/host.h"
 #include "pg/libraries.h"
+#include "pg/materialize/target.h"
 #include "pg/modify.h"
 #include "pg/scan/planning.h"
 #include "pg/scan/statistics.h"
@@ -20,6 +21,7 @@ PGDLLEXPORT void _PG_init() {
   entry_point([] {
     define_settings();
     define_libraries_setting();
+    define_tier_settings();
     install_host();
     install_typed_columns();
     install_call_scans();

@@ -88,6 +88,8 @@ Type afl_type_of(Oid type, int32 typmod) {
   return {TypeId::Sql, std::move(name)};
 }
 
+bool is_held_as_text(Oid type, int32 typmod) { return type == VARCHAROID || (type == BPCHAROID && typmod >= 0); }
+
 std::optional<Type> find_sql_type(std::string_view name) {
   const SqlType found = look_up_type(std::string(name));
   if (!OidIsValid(found.oid)) return std::nullopt;

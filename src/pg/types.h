@@ -28,6 +28,8 @@ struct SqlType {
 SqlType sql_type_of(const Type& type);
 // A type that AFL lacks gives a TypeId::Sql. Pseudo-types are refused.
 Type afl_type_of(Oid type, int32 typmod = -1);
+// A materialized table holds varchar and char(n) as strings, and its foreign table keeps their types.
+bool is_held_as_text(Oid type, int32 typmod);
 // By a name as SQL writes it, such as `inet` or `public.mood[]`.
 std::optional<Type> find_sql_type(std::string_view name);
 // As a column definition writes it.

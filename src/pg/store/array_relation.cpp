@@ -81,7 +81,8 @@ std::optional<Schema> matching_schema(ChunkTable& chunks, const std::optional<St
   }
   const std::vector<RowColumn> stored = row_columns(schema);
   const auto is_same = [](const RowColumn& left, const ForeignColumn& right) {
-    return left.name == right.name && left.sql_type.oid == right.type;
+    const bool is_text = left.type.id == TypeId::String && is_held_as_text(right.type, right.typmod);
+    return left.name == right.name && (left.sql_type.oid == right.type || is_text);
   };
   if (!std::equal(stored.begin(), stored.end(), table.columns.begin(), is_same)) return std::nullopt;
   return schema;
@@ -95,7 +96,11 @@ Schema load_schema(ChunkTable& chunks, const std::optional<StoredRow>& head, con
   if (!newest_head) throw damaged(chunks, "its chunk table has lost its rows");
   std::optional<Schema> schema = matching_schema(*newest, newest_head, table);
   if (!schema) throw damaged(chunks, "its columns are not those of its stored schema");
-  if (!head) throw concurrent_update(table.name);
+  const auto columns_since = [](const Schema& some) {
+    const std::string* version = find_property(some.properties, replaced_columns_property);
+    return version ? *version : "";
+  };
+  if (!head || columns_since(read_schema(chunks, *head)) != columns_since(*schema)) throw concurrent_update(table.name);
   return std::move(*schema);
 }
 

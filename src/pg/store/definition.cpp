@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pg/datums.h"
+#include "pg/query_rows.h"
 #include "pg/store/heap_table.h"
 #include "pg/store/link.h"
 
@@ -11,7 +12,6 @@ extern "C" {
 #include <catalog/namespace.h>
 #include <catalog/pg_class.h>
 #include <commands/comment.h>
-#include <executor/spi.h>
 #include <mb/pg_wchar.h>
 #include <nodes/makefuncs.h>
 #include <utils/builtins.h>
@@ -23,22 +23,7 @@ namespace {
 
 constexpr SqlState name_too_long{"42622"};
 
-bool adding_columns = false;
-
-void run(const std::string& command) {
-  server([&] {
-    SPI_connect();
-    if (const int result = SPI_execute(command.c_str(), false, 0); result < 0) {
-      elog(ERROR, "could not change an array's definition: %s", SPI_result_code_string(result));
-    }
-    SPI_finish();
-    CommandCounterIncrement();
-  });
-}
-
-std::string quoted(const std::string& name) {
-  return server([&] { return quote_identifier(name.c_str()); });
-}
+bool changing_columns = false;
 
 std::string literal(const char* text) {
   return server([&] { return quote_literal_cstr(text); });
@@ -46,12 +31,6 @@ std::string literal(const char* text) {
 
 std::string qualified(Oid schema, const std::string& name) {
   return server([&] { return quote_qualified_identifier(get_namespace_name(schema), name.c_str()); });
-}
-
-std::string qualified(Oid relation) {
-  return server([&] {
-    return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation)), get_rel_name(relation));
-  });
 }
 
 Oid find_in(Oid schema, const std::string& name) {
@@ -78,7 +57,7 @@ std::string column_definitions(const Schema& schema, size_t first, std::string_v
   std::string text;
   for (size_t place = first; place < columns.size(); ++place) {
     const RowColumn& column = columns[place];
-    text += fmt::format("{}{}{} {}", place == first ? "" : ", ", prefix, quoted(column.name),
+    text += fmt::format("{}{}{} {}", place == first ? "" : ", ", prefix, quoted_name(column.name),
                         sql_type_name(column.sql_type));
     const Attribute* attribute = place < dimensions ? nullptr : &schema.attributes[place - dimensions];
     if (!attribute || !attribute->nullable) text += " NOT NULL";
@@ -102,6 +81,16 @@ void describe_columns(Oid array, const Schema& schema) {
 
 }  // namespace
 
+std::string quoted_name(const std::string& name) {
+  return server([&] { return quote_identifier(name.c_str()); });
+}
+
+std::string qualified_name(Oid relation) {
+  const char* name = server([&] { return get_rel_name(relation); });
+  if (!name) throw error(sqlstate::undefined_array, "relation {} does not exist", relation);
+  return qualified(server([&] { return get_rel_namespace(relation); }), name);
+}
+
 RangeVar* range_var_of(const ArrayName& name) {
   if (std::max(name.space.size(), name.name.size()) >= NAMEDATALEN) {
     throw error(name_too_long, "array name \"{}\" is longer than {} bytes", name.text(), NAMEDATALEN - 1);
@@ -119,13 +108,13 @@ Oid creation_schema(const ArrayName& name, bool temporary) {
 
 Oid create_relations(Oid schema_oid, const std::string& name, const Schema& schema) {
   const std::string table_name = server([&] { return choose_chunk_table_name(name.c_str(), schema_oid); });
-  run(fmt::format("CREATE TABLE {0} {1}; ALTER TABLE {0} {2}", qualified(schema_oid, table_name),
-                  chunk_table_definition(), chunk_table_storage()));
+  run_command(fmt::format("CREATE TABLE {0} {1}; ALTER TABLE {0} {2}", qualified(schema_oid, table_name),
+                          chunk_table_definition(), chunk_table_storage()));
   return create_foreign_table(schema_oid, name, schema, find_in(schema_oid, table_name));
 }
 
 Oid create_foreign_table(Oid schema_oid, const std::string& name, const Schema& schema, Oid chunk_table) {
-  run(fmt::format(
+  run_command(fmt::format(
       "CREATE FOREIGN TABLE {} ({}, CONSTRAINT {} CHECK ('{}'::pg_catalog.regclass IS NOT NULL)) SERVER scidb",
       qualified(schema_oid, name), column_definitions(schema, 0, ""), link_constraint, chunk_table));
   const Oid array = find_in(schema_oid, name);
@@ -133,33 +122,37 @@ Oid create_foreign_table(Oid schema_oid, const std::string& name, const Schema& 
   const Oid owner = server([&] { return owner_of(chunk_table); });
   if (owner != GetUserId()) {
     const std::string owner_name = server([&] { return GetUserNameFromId(owner, false); });
-    run(fmt::format("ALTER FOREIGN TABLE {} OWNER TO {}", qualified(array), quoted(owner_name)));
+    run_command(fmt::format("ALTER FOREIGN TABLE {} OWNER TO {}", qualified_name(array), quoted_name(owner_name)));
   }
   server([&] { copy_grants(array); });
   return array;
 }
 
-void add_columns(Oid array, const Schema& schema, size_t first) {
-  const std::string command = fmt::format("ALTER FOREIGN TABLE {} {}", qualified(array),
-                                          column_definitions(schema, shown_dimensions(schema) + first, "ADD COLUMN "));
+void change_columns(Oid array, const std::string& actions) {
   struct Permit {
-    Permit() { adding_columns = true; }
-    ~Permit() { adding_columns = false; }
+    Permit() { changing_columns = true; }
+    ~Permit() { changing_columns = false; }
   } permit;
-  run(command);
+  run_command(fmt::format("ALTER FOREIGN TABLE {} {}", qualified_name(array), actions));
 }
 
-bool is_adding_columns() { return adding_columns; }
+bool is_changing_columns() { return changing_columns; }
 
-void drop_array(Oid array) { run("DROP FOREIGN TABLE " + qualified(array)); }
+void add_columns(Oid array, const Schema& schema, size_t first) {
+  change_columns(array, column_definitions(schema, shown_dimensions(schema) + first, "ADD COLUMN "));
+}
+
+void drop_array(Oid array) { run_command("DROP FOREIGN TABLE " + qualified_name(array)); }
 
 void rename_array(Oid array, const ArrayName& new_name) {
   range_var_of(new_name);
   const Oid schema = server([&] { return get_rel_namespace(array); });
   const bool moves = !new_name.space.empty() && creation_schema(new_name, false) != schema;
-  if (moves) run(fmt::format("ALTER FOREIGN TABLE {} SET SCHEMA {}", qualified(array), quoted(new_name.space)));
+  if (moves)
+    run_command(
+        fmt::format("ALTER FOREIGN TABLE {} SET SCHEMA {}", qualified_name(array), quoted_name(new_name.space)));
   if (moves && new_name.name == server([&] { return get_rel_name(array); })) return;
-  run(fmt::format("ALTER FOREIGN TABLE {} RENAME TO {}", qualified(array), quoted(new_name.name)));
+  run_command(fmt::format("ALTER FOREIGN TABLE {} RENAME TO {}", qualified_name(array), quoted_name(new_name.name)));
 }
 
 }  // namespace scidb::pg

@@ -14,6 +14,10 @@ extern "C" {
 
 namespace scidb::pg {
 
+// As a command spells them.
+std::string quoted_name(const std::string& name);
+std::string qualified_name(Oid relation);
+
 // Refuses a name that SQL would cut short.
 RangeVar* range_var_of(const ArrayName& name);
 // The schema in which an array of that name would be made. Checks the right to make one there.
@@ -25,8 +29,10 @@ Oid create_relations(Oid schema_oid, const std::string& name, const Schema& sche
 Oid create_foreign_table(Oid schema_oid, const std::string& name, const Schema& schema, Oid chunk_table);
 // Adds a column for each attribute from `first` on.
 void add_columns(Oid array, const Schema& schema, size_t first);
-// True while that runs, which is the one time that an array's columns may change.
-bool is_adding_columns();
+// Runs ALTER FOREIGN TABLE. The caller sees to it that the stored schema follows.
+void change_columns(Oid array, const std::string& actions);
+// True while one of those runs, which is the one time that an array's columns may change.
+bool is_changing_columns();
 void drop_array(Oid array);
 void rename_array(Oid array, const ArrayName& new_name);
 

@@ -106,10 +106,12 @@ void before_alter_array(const RangeVar* name, Oid array, const AlterTableCmd& co
       }
       break;
     case AT_AddColumn:
-      if (!is_adding_columns()) refuse_for_array(array, "add a column to", "Use AFL's add_attributes.");
+      if (!is_changing_columns()) refuse_for_array(array, "add a column to", "Use AFL's add_attributes.");
       break;
     case AT_DropColumn:
     case AT_AlterColumnType:
+      if (is_changing_columns()) break;
+      [[fallthrough]];
     case AT_SetNotNull:
     case AT_DropNotNull:
     case AT_AddIdentity:

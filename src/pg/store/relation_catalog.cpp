@@ -41,27 +41,6 @@ Oid require_array(const ArrayName& name, LOCKMODE lock) {
   return relation;
 }
 
-// Of two that make the same name at once, the second waits here and then finds the first one's array.
-Oid reserve_name(const ArrayName& name, bool temporary) {
-  prepare_to_write(temporary);
-  const Oid schema = creation_schema(name, temporary);
-  server([&] {
-    LockDatabaseObject(ForeignTableRelationId, static_cast<Oid>(hash_bytes(name.name, schema)), 0, ExclusiveLock);
-  });
-  return schema;
-}
-
-Oid create_array(Oid schema_oid, const std::string& name, const Schema& declared) {
-  const Schema schema = storable(declared);
-  check_limits(schema);
-  const Oid array = create_relations(schema_oid, name, schema);
-  with_new_snapshot([&](Snapshot snapshot) {
-    StoredArray::initialize(*open_chunk_table(server([&] { return chunk_table_of(array); }), name, snapshot), schema);
-  });
-  place_by_default(array);
-  return array;
-}
-
 class NameCatalog final : public RelationCatalog {
  public:
   explicit NameCatalog(Snapshot snapshot) : snapshot_(snapshot) {}
@@ -75,7 +54,18 @@ class NameCatalog final : public RelationCatalog {
     const Oid relation = pinned == pinned_.end() ? find_relation(name, AccessShareLock) : pinned->relation;
     if (!is_array(relation)) return nullptr;
     if (std::none_of(resolved_.begin(), resolved_.end(), is_named_so)) resolved_.push_back({name, relation});
-    return open_stored_array(relation, snapshot_, Rights::OfCurrentUser);
+    std::shared_ptr<NamedArray> array = open_stored_array(relation, snapshot_, Rights::OfCurrentUser);
+    std::erase_if(found_, [](const std::weak_ptr<NamedArray>& earlier) { return earlier.expired(); });
+    found_.push_back(array);
+    return array;
+  }
+
+  std::vector<std::shared_ptr<NamedArray>> arrays_in_use() const override {
+    std::vector<std::shared_ptr<NamedArray>> arrays;
+    for (const std::weak_ptr<NamedArray>& found : found_) {
+      if (!found.expired()) arrays.push_back(found.lock());
+    }
+    return arrays;
   }
 
   std::vector<ArrayName> list() override {
@@ -97,7 +87,7 @@ class NameCatalog final : public RelationCatalog {
   }
 
   void create(const ArrayName& name, const Schema& schema, bool temporary) override {
-    const Oid schema_oid = reserve_name(name, temporary);
+    const Oid schema_oid = reserve_array_name(name, temporary);
     const Oid found = find_relation(name, NoLock);
     const bool would_be_hidden = is_array(found) && server([&] { return isTempNamespace(get_rel_namespace(found)); });
     if (would_be_hidden || OidIsValid(server([&] { return get_relname_relid(name.name.c_str(), schema_oid); }))) {
@@ -116,7 +106,7 @@ class NameCatalog final : public RelationCatalog {
 
   void store(const ArrayName& name, FunctionRef<NodePtr()> bind_source) override {
     const auto exists = [&] { return OidIsValid(find_relation(name, AccessShareLock)); };
-    const Oid schema = exists() ? InvalidOid : reserve_name(name, false);
+    const Oid schema = exists() ? InvalidOid : reserve_array_name(name, false);
     if (!OidIsValid(schema) || exists()) {
       write(name, Intent::ChangeCells, [&](ArrayWriter& writer) { writer.replace(bind_source()); });
       return;
@@ -158,9 +148,30 @@ class NameCatalog final : public RelationCatalog {
 
   Snapshot snapshot_;
   std::vector<ResolvedName> pinned_, resolved_;
+  std::vector<std::weak_ptr<NamedArray>> found_;
 };
 
 }  // namespace
+
+Oid reserve_array_name(const ArrayName& name, bool temporary) {
+  prepare_to_write(temporary);
+  const Oid schema = creation_schema(name, temporary);
+  server([&] {
+    LockDatabaseObject(ForeignTableRelationId, static_cast<Oid>(hash_bytes(name.name, schema)), 0, ExclusiveLock);
+  });
+  return schema;
+}
+
+Oid create_array(Oid schema_oid, const std::string& name, const Schema& declared) {
+  const Schema schema = storable(declared);
+  check_limits(schema);
+  const Oid array = create_relations(schema_oid, name, schema);
+  with_new_snapshot([&](Snapshot snapshot) {
+    StoredArray::initialize(*open_chunk_table(server([&] { return chunk_table_of(array); }), name, snapshot), schema);
+  });
+  place_by_default(array);
+  return array;
+}
 
 void init_store() {
   define_cache_setting();

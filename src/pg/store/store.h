@@ -33,9 +33,20 @@ class RelationCatalog : public Catalog {
   virtual void pin(const ArrayName& name, Oid relation) = 0;
   // Each array that find() has found, once, in that order. They are locked.
   virtual const std::vector<ResolvedName>& resolved() const = 0;
+  // Those that a plan still reads.
+  virtual std::vector<std::shared_ptr<NamedArray>> arrays_in_use() const = 0;
 };
 
 std::unique_ptr<RelationCatalog> make_catalog(Snapshot snapshot = nullptr);
+
+// Returns the schema in which the array would be made. Of two that make the same name at once, the second waits here
+// and then finds the first one's array.
+Oid reserve_array_name(const ArrayName& name, bool temporary);
+// Makes an array that has no version yet, and returns its foreign table.
+Oid create_array(Oid schema_oid, const std::string& name, const Schema& declared);
+
+// A schema has this property, with a new value each time, once its array has been given other columns.
+inline constexpr const char* replaced_columns_property = "columns_since_version";
 
 // Whether the relation is a foreign table on our wrapper.
 bool is_array(Oid relation);

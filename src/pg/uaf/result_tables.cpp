@@ -151,12 +151,6 @@ Oid empty_array(const ArrayName& name, const uaf::Target& target, const Schema& 
 
 }  // namespace
 
-std::string qualified_name(Oid relation) {
-  const char* name = server([&] { return get_rel_name(relation); });
-  if (!name) throw error(sqlstate::undefined_array, "relation {} does not exist", relation);
-  return server([&] { return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation)), name); });
-}
-
 std::shared_ptr<const uaf::Art> load_art(Oid relation) {
   if (!is_array(relation) || !OidIsValid(server([&] { return chunk_table_of(relation); }))) return nullptr;
   const std::shared_ptr<ChunkTable> table = open_layer(relation, result_description_layer, GetActiveSnapshot());

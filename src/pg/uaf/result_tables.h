@@ -9,12 +9,9 @@
 #include "uaf/series.h"
 #include "uaf/syntax.h"
 
-#include "pg/postgres.h"
+#include "pg/store/definition.h"
 
 namespace scidb::pg {
-
-// With its schema, and quoted as SQL needs.
-std::string qualified_name(Oid relation);
 
 // Null if the relation is not one. It needs no right, as the columns of a table need none.
 std::shared_ptr<const uaf::Art> load_art(Oid relation);
