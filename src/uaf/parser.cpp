@@ -184,6 +184,8 @@ class Parser {
     do {
       const bool is_query = owner == "TABLE_NAME" && (peek().is("(") || (sees_query() && !peek(1).is(")")));
       found.push_back(is_query ? derived_table() : owner == "DT" ? type() : item(depth + 1));
+      const bool is_column = owner == "SERIES_ID" || owner == "MATRIX_ID" || owner == "FIELDS";
+      if (is_column && accept("AS")) found.back().alias = name();
     } while (accept(",") || (found.back().names.empty() && peek().kind == Kind::Word && peek(1).is("(")));
     if (!accept(")")) throw unexpected("\",\" or \")\"");
     return found;

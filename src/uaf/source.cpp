@@ -197,7 +197,9 @@ class SpecBinder {
     }
     Pick& picked = source_.picks.emplace_back(Pick{*column, {}, json_type});
     for (const Name& key : names.subspan(1)) picked.path.push_back(key.text);
-    return picked.path.empty() ? columns_[*column] : Field{picked.path.back(), json_type};
+    Field field = picked.path.empty() ? columns_[*column] : Field{picked.path.back(), json_type};
+    if (!item.alias.text.empty()) field.name = item.alias.folded();
+    return field;
   }
 
   static Error wrong_type(const Field& field, std::string_view use, std::string_view wanted, size_t position) {

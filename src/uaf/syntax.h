@@ -56,6 +56,7 @@ struct Item {
   Value value = {};
   std::vector<Item> items = {};
   SqlText sql = {};
+  Name alias = {};  // of a column that is followed by AS
 };
 
 // A table that a statement makes.
