@@ -213,6 +213,34 @@ SCIDB_SIMD void count_rows(Planes counts, Values values, size_t width, size_t ro
   }
 }
 
+// Whole values go into the low part for as long as that stays far from overflowing, which leaves the other untouched.
+void add_scattered_integers(Planes states, Values values, const Row* groups, size_t size) {
+  using Exact = IntegerSum<int64_t>;
+  using Kernels = folding::Kernels<Exact>;
+  constexpr size_t ahead = 32;
+  constexpr int64_t far = int64_t{1} << 60;
+  auto* lows = reinterpret_cast<int64_t*>(states.data);
+  const auto* numbers = reinterpret_cast<const int64_t*>(values.data);
+  const size_t prefetched = states.stride > folding::cached_states ? size : 0;
+  for (size_t i = 0; i < size; ++i) {
+    if (i + ahead < prefetched && groups[i + ahead] != no_row) __builtin_prefetch(lows + groups[i + ahead]);
+    const Row group = groups[i];
+    if (group == no_row || (values.skip && values.skip[i])) continue;
+    // A sum that wraps around is far too.
+    if (const int64_t low = lows[group] + numbers[i]; static_cast<uint64_t>(low + far) < 2 * far) [[likely]] {
+      lows[group] = low;
+    } else {
+      Kernels::store(states, group, Exact::settle(Exact::add(Kernels::load<int64_t>(states, group), numbers[i])));
+    }
+  }
+}
+
+Fold integer_sum_fold() {
+  Fold fold = make_fold<IntegerSum<int64_t>, int64_t>(finish_integer_sum<int64_t, TypeId::Int64>);
+  fold.add_scattered = add_scattered_integers;
+  return fold;
+}
+
 Fold counting_fold() {
   Fold fold = make_fold<Sum, folding::Ones>(finish_count);
   fold.add_run = [](Planes state, Values values, size_t size) {
@@ -239,7 +267,7 @@ void copy_states(const Fold& fold, Planes to, Planes from, size_t size) {
 const Fold& fold_of(FoldKind kind, TypeId input) {
   static const Fold count = counting_fold();
   static const Fold product = make_fold<Product, double>(finish_as_is<TypeId::Double, 1>);
-  static const Fold sum = make_fold<IntegerSum<int64_t>, int64_t>(finish_integer_sum<int64_t, TypeId::Int64>);
+  static const Fold sum = integer_sum_fold();
   static const Fold unsigned_sum =
       make_fold<IntegerSum<uint64_t>, uint64_t>(finish_integer_sum<uint64_t, TypeId::UInt64>);
   static const Fold least = make_fold<Extreme<int64_t, false>, int64_t>(finish_as_is<TypeId::Int64, 1>);

@@ -19,6 +19,8 @@ namespace scidb::folding {
 
 // The same on every CPU, so that sums round alike.
 inline constexpr size_t lanes = 4;
+// So few states need not be asked for ahead.
+inline constexpr size_t cached_states = 8192;
 inline constexpr size_t cache_line = 64, page = 4096;
 
 template <class T>
@@ -341,8 +343,9 @@ struct Kernels {
 
     static void add_scattered(Planes states, Values values, const Row* groups, size_t size) {
       constexpr size_t ahead = 32;
+      const size_t prefetched = states.stride > cached_states ? size : 0;
       for (size_t i = 0; i < size; ++i) {
-        if (i + ahead < size && groups[i + ahead] != no_row) {
+        if (i + ahead < prefetched && groups[i + ahead] != no_row) {
           for (size_t p = 0; p < Rule::planes; ++p)
             __builtin_prefetch(states.data + p * states.stride + groups[i + ahead]);
         }

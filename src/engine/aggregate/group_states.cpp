@@ -1,6 +1,7 @@
 #include "engine/aggregate/group_states.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <optional>
 
@@ -56,6 +57,7 @@ class FoldColumn {
   }
 
   void add(Values values, std::span<const Row> groups) const {
+    if (!values.data && size_ <= few_groups && groups.size() >= 4 * few_groups) return count_few(values.skip, groups);
     if (!values.skip) return fold_->add_scattered(planes(), values, groups.data(), groups.size());
     // A branch on each skipped value would be mispredicted, so those go to the spare state past the last.
     const Buffer targets = Buffer::allocate(groups.size(), sizeof(Row));
@@ -92,6 +94,27 @@ class FoldColumn {
   }
 
  private:
+  static constexpr size_t few_groups = 255;
+
+  // Neighbouring rows often share a group, so they are counted apart. no_row comes to the last place.
+  void count_few(const uint8_t* skip, std::span<const Row> groups) const {
+    constexpr size_t ways = 4;
+    std::array<std::array<uint32_t, ways>, few_groups + 1> counts{};
+    const auto count = [&](auto amount) {
+      size_t row = 0;
+      for (; row + ways <= groups.size(); row += ways) {
+#pragma GCC unroll 4
+        for (size_t way = 0; way < ways; ++way)
+          counts[static_cast<uint8_t>(groups[row + way])][way] += amount(row + way);
+      }
+      for (; row < groups.size(); ++row) counts[static_cast<uint8_t>(groups[row])][0] += amount(row);
+    };
+    skip ? count([skip](size_t row) { return skip[row] == 0; }) : count([](size_t) { return 1; });
+    for (size_t group = 0; group < size_; ++group) {
+      planes().data[group] += std::accumulate(counts[group].begin(), counts[group].end(), 0.0);
+    }
+  }
+
   void count_all(const Stripe& stripe) const {
     double* counts = planes().data + stripe.group;
     const auto rows = static_cast<double>(stripe.rows);

@@ -29,12 +29,20 @@ std::pair<T, T> extremes_of(const T* values, const uint8_t* absent, size_t size)
 // Appends one axis to the places. Returns whether a value lay outside it.
 template <class T>
 SCIDB_SIMD bool add_axis(const T* values, size_t size, T low, T last, bool is_first, Row* __restrict places) {
-  const Row length = static_cast<Row>(last) + 1, factor = is_first ? 0 : length;
   T outside = 0;
-  for (size_t row = 0; row < size; ++row) {
-    const T offset = values[row] - low, inside = std::min(offset, last);
-    outside |= offset ^ inside;
-    places[row] = (is_first ? 0 : places[row] * factor) + static_cast<Row>(inside);
+  const auto for_each_offset = [&](auto use) {
+    for (size_t row = 0; row < size; ++row) {
+      const T offset = values[row] - low, inside = offset < last ? offset : last;
+      outside |= offset ^ inside;
+      use(places[row], static_cast<Row>(inside));
+    }
+  };
+  if (is_first) {
+    for_each_offset([](Row& place, Row offset) { place = offset; });
+  } else if (last == 0) {
+    for_each_offset([](Row&, Row) {});
+  } else {
+    for_each_offset([length = static_cast<Row>(last) + 1](Row& place, Row offset) { place = place * length + offset; });
   }
   return outside != 0;
 }
@@ -59,12 +67,15 @@ KeyGrid KeyGrid::widened(std::span<const Column> keys, const uint8_t* absent) co
   for (size_t key = 0; key < keys.size(); ++key) {
     with_integer_type(keys[key].type, [&]<class T>(T) {
       const auto [least, greatest] = extremes_of(keys[key].data<T>(), absent, keys[key].size);
-      if (axes_.empty()) return wider.axes_.push_back({keys[key].type, least, greatest});
+      if (axes_.empty()) wider.axes_.push_back({keys[key].type, least, greatest});
       Axis& axis = wider.axes_[key];
-      const __int128 room = (__int128{std::max<int64_t>(axis.high, greatest)} - std::min<int64_t>(axis.low, least)) / 8;
-      if (least < axis.low)
+      // The first keys are often a fair sample, which just misses both ends.
+      const __int128 length = __int128{std::max<int64_t>(axis.high, greatest)} - std::min<int64_t>(axis.low, least);
+      const __int128 room = length / (axes_.empty() ? 256 : 4);
+      if (axes_.empty() || least < axis.low) {
         axis.low = static_cast<int64_t>(std::max<__int128>(least - room, std::numeric_limits<T>::min()));
-      if (greatest > axis.high) {
+      }
+      if (axes_.empty() || greatest > axis.high) {
         axis.high = static_cast<int64_t>(std::min<__int128>(greatest + room, std::numeric_limits<T>::max()));
       }
     });
@@ -101,8 +112,16 @@ Batch KeyGrid::keys_at(std::span<const Row> places) const {
       if constexpr (std::is_integral_v<T>) {
         T* out = keys[key].data<T>();
         if (length == 1) return void(std::fill_n(out, places.size(), axis.low));
-        const bool is_alone = length == size();
-        for (const Row place : places) *out++ = static_cast<T>(axis.low + (is_alone ? place : place / stride % length));
+        // The places rise, so a division is needed only where they leap.
+        Row offset = 0, start = 0;
+        for (const Row place : places) {
+          if (const Row past = place - start; past >= stride) {
+            const Row steps = stride == 1 ? past : past / stride;
+            start += steps * stride;
+            if ((offset += steps) >= length) offset %= length;
+          }
+          *out++ = static_cast<T>(axis.low + offset);
+        }
       }
     });
     stride *= length;

@@ -21,6 +21,7 @@ class KeyGrid {
   KeyGrid widened(std::span<const Column> keys, const uint8_t* absent) const;
   // Nothing if a row that counts lies outside. The others get any place.
   std::optional<Column> places_of(std::span<const Column> keys, const uint8_t* absent) const;
+  // The places must rise.
   Batch keys_at(std::span<const Row> places) const;
 
  private:

@@ -47,12 +47,17 @@ SCIDB_SIMD void mark_either(const uint8_t* a, const uint8_t* b, uint8_t* out, si
   for (size_t i = 0; i < size; ++i) out[i] = (a[i] | b[i]) != 0;
 }
 
+// A comparison would make the compiler widen every lane.
+uint8_t as_bit(uint8_t byte) { return byte < 1 ? byte : 1; }
+
 // Marks the rows that are skipped already, or where "the condition is `value`" is as `when` says.
 SCIDB_SIMD void mark_where(Operand condition, uint8_t value, bool when, const uint8_t* skip, uint8_t* out,
                            size_t size) {
   const auto* truth = static_cast<const uint8_t*>(condition.values);
+  const uint8_t flip = when;
   for (size_t i = 0; i < size; ++i) {
-    out[i] = skip[i] | ((((truth[i] != 0) == value) & (condition.missing[i] == 0)) == when);
+    const uint8_t differs = (as_bit(truth[i]) ^ value) | as_bit(condition.missing[i]);
+    out[i] = skip[i] | (differs ^ flip);
   }
 }
 
@@ -70,11 +75,17 @@ SCIDB_SIMD void combine_truths(Operand left, Operand right, uint8_t decisive, ui
                                uint8_t* __restrict missing, size_t size) {
   const auto* a = static_cast<const uint8_t*>(left.values);
   const auto* b = static_cast<const uint8_t*>(right.values);
+  const uint8_t yielding = decisive ^ 1;
+  if (!left.missing && !right.missing) {
+    for (size_t i = 0; i < size; ++i) out[i] = ((as_bit(a[i]) ^ yielding) | (as_bit(b[i]) ^ yielding)) ^ yielding;
+    return;
+  }
+  const uint8_t *a_missing = or_none(left.missing), *b_missing = or_none(right.missing);
   for (size_t i = 0; i < size; ++i) {
-    const uint8_t settled =
-        (((a[i] != 0) == decisive) & (left.missing[i] == 0)) | (((b[i] != 0) == decisive) & (right.missing[i] == 0));
-    out[i] = settled == decisive;
-    missing[i] = (settled == 0) & ((left.missing[i] | right.missing[i]) != 0);
+    const uint8_t no_a = as_bit(a_missing[i]), no_b = as_bit(b_missing[i]);
+    const uint8_t settled = ((as_bit(a[i]) ^ yielding) & ~no_a) | ((as_bit(b[i]) ^ yielding) & ~no_b);
+    out[i] = settled ^ yielding;
+    missing[i] = (no_a | no_b) & ~settled;
   }
 }
 
@@ -281,8 +292,7 @@ class Pass {
       skip = mask;
     }
     const Operand right = run(step.arguments[1], skip);
-    combine_truths({left.values, or_none(left.missing)}, {right.values, or_none(right.missing)}, decisive,
-                   static_cast<uint8_t*>(out), slot.missing.data(), size_);
+    combine_truths(left, right, decisive, static_cast<uint8_t*>(out), slot.missing.data(), size_);
     return {out, left.missing || right.missing ? slot.missing.data() : nullptr};
   }
 
