@@ -176,6 +176,20 @@ NodePtr decode_image(std::string_view file, const Schema& schema) {
 
 }  // namespace
 
+plot::Picture read_picture(std::string_view file, size_t most_pixels) {
+  const std::unique_ptr<Decoder> decoder = decoder_for(file);
+  const ImageShape shape = decoder->read_header();
+  if (shape.height * shape.width > most_pixels) {
+    throw error(sqlstate::limit_exceeded, "it is {} by {} pixels, and the limit is {} in all", shape.width,
+                shape.height, most_pixels);
+  }
+  plot::Picture picture(shape.height, shape.width, shape.channels);
+  Vector<uint16_t> deep(shape.type == TypeId::UInt16 ? picture.bytes.size() : 0);
+  decoder->read_rows(shape.height, deep.empty() ? picture.bytes.data() : reinterpret_cast<unsigned char*>(deep.data()));
+  std::transform(deep.begin(), deep.end(), picture.bytes.begin(), [](uint16_t level) { return level >> 8; });
+  return picture;
+}
+
 NodePtr read_image(const InputFile& file) {
   const Bytes bytes = file.read_up_to(0, file.size());
   return make_import("read_image", schema_of(decoder_for(bytes.view())->read_header()),

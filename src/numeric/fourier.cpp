@@ -367,6 +367,11 @@ SCIDB_SIMD void part_halves(Parts low, Parts high, Parts roots, ptrdiff_t count,
   }
 }
 
+SCIDB_SIMD void mirror(Parts low, Parts high, ptrdiff_t count) {
+#pragma GCC ivdep
+  for (ptrdiff_t at = 0; at < count; ++at) high.real[-at] = low.real[at], high.imaginary[-at] = 0 - low.imaginary[at];
+}
+
 void part_all_halves(Parts bins, size_t half, Parts roots, double sign, const Poll& poll) {
   in_pieces((half - 1) / 2, poll, [&](size_t first, size_t end) {
     part_halves(bins.from(first + 1), bins.from(half - first - 1), roots.from(first + 1), end - first, sign);
@@ -445,6 +450,14 @@ void RealFourier::forward(const double* values, double* real, double* imaginary)
     std::copy_n(own.imaginary, bins(), imaginary);
   }
   imaginary[0] = 0;
+}
+
+void RealFourier::forward_whole(const double* values, double* real, double* imaginary) {
+  forward(values, real, imaginary);
+  const Parts bins = {real, imaginary};
+  in_pieces((length_ - 1) / 2, poll_, [&](size_t first, size_t end) {
+    mirror(bins.from(first + 1), bins.from(length_ - 1 - first), end - first);
+  });
 }
 
 void RealFourier::inverse(double* real, double* imaginary, double* values) {

@@ -39,6 +39,8 @@ class RealFourier {
 
   size_t bins() const { return length_ / 2 + 1; }
   void forward(const double* values, double* real, double* imaginary);
+  // With the conjugates too.
+  void forward_whole(const double* values, double* real, double* imaginary);
   // Overwrites the bins.
   void inverse(double* real, double* imaginary, double* values);
 

@@ -4,6 +4,7 @@
 
 #include "array/calendar.h"
 #include "array/text.h"
+#include "engine/collect/ordering.h"
 #include "numeric/sums.h"
 #include "uaf/instances.h"
 
@@ -52,7 +53,7 @@ class Checker {
     const bool is_matrix = input_.is_matrix();
     if (!is_shaped_) {
       check_axis_values();
-      is_matrix ? shape_matrix() : check_duplicates();
+      !is_matrix ? check_duplicates() : rule_.duplicates == OnFlaw::Accept ? complete_matrix() : shape_matrix();
     }
     if (rule_.nulls != OnFlaw::Accept && input_.content != MultivarAnytype) check_payload();
     if (rule_.uneven == OnFlaw::Accept) return;
@@ -121,6 +122,37 @@ class Checker {
     }
     series_.axis = take(rows, starts);
     series_.column_axis = columns.slice(0, width);
+  }
+
+  // Leaves only the distinct values in the axis, rising, and returns the place of each cell among them.
+  static Vector<Row> rank_cells(Column& axis) {
+    const SortKey key = {0};
+    const Vector<Row> order = sorted_order({axis}, {&key, 1});
+    const Column sorted = take(axis, order);
+    Vector<Row> ranks(axis.size), firsts;
+    for (size_t first = 0, end = 0; first < axis.size; first = end) {
+      checkpoint();
+      end = find_step(sorted, first, false);
+      for (size_t cell = first; cell < end; ++cell) ranks[order[cell]] = firsts.size();
+      firsts.push_back(first);
+    }
+    axis = take(sorted, firsts);
+    return ranks;
+  }
+
+  void complete_matrix() {
+    const Vector<Row> rows = rank_cells(series_.axis), columns = rank_cells(series_.column_axis);
+    Vector<Row> sources(series_.height() * series_.width(), no_row);
+    numeric::for_each_index(series_.size,
+                            [&](size_t cell) { sources[rows[cell] * series_.width() + columns[cell]] = cell; });
+    series_.size = sources.size();
+    series_.columns = take(series_.columns, sources);
+    for (const Column& field : series_.columns) {
+      if (field.type != TypeId::Double) continue;
+      numeric::for_each_index(sources.size(), [&](size_t cell) {
+        if (sources[cell] == no_row) field.data<double>()[cell] = null_real;
+      });
+    }
   }
 
   void check_payload() {

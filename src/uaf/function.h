@@ -173,7 +173,8 @@ struct InputRule {
   // A null, a NaN or an infinity in a numeric payload. A point whose axis value is one of those is left out under
   // Accept too.
   OnFlaw nulls = OnFlaw::Fail;
-  // A repeated axis value, or a matrix with a repeated or a missing cell. Only a series can Accept them.
+  // A repeated axis value, or a matrix with a repeated or a missing cell. Under Accept, a matrix gets a
+  // null in each missing cell, and the last of repeated ones.
   OnFlaw duplicates = OnFlaw::Fail;
   OnFlaw uneven = OnFlaw::Accept;  // see first_uneven_step
   bool raw = false;                // sorted, with null axis values first, but nothing is checked or left out

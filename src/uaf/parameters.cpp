@@ -129,7 +129,9 @@ bool Arguments::flag(std::string_view name) const { return integer(name) != 0; }
 std::string Arguments::text(std::string_view name) const { return scalar(name).bytes; }
 std::span<const Value> Arguments::scalars(std::string_view name) const { return entry(name).values; }
 const Arguments& Arguments::record(std::string_view name) const { return entry(name).records.at(0); }
-std::span<const Arguments> Arguments::records(std::string_view name) const { return entry(name).records; }
+std::span<const Arguments> Arguments::records(std::string_view name) const {
+  return has(name) ? entry(name).records : std::span<const Arguments>();
+}
 
 size_t Arguments::choice(std::string_view name) const {
   const std::vector<std::string_view>& choices = entry(name).parameter->choices;

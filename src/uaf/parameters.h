@@ -108,7 +108,7 @@ class Arguments {
   std::vector<int64_t> integers(std::string_view name) const;
   std::vector<double> reals(std::string_view name) const;
   std::span<const Value> scalars(std::string_view name) const;
-  // An absent record holds its members' defaults.
+  // An absent record, or list of records, holds its members' defaults.
   const Arguments& record(std::string_view name) const;
   std::span<const Arguments> records(std::string_view name) const;
 

@@ -168,10 +168,9 @@ class ArgumentBinder {
         for (const Item& member : use->items) members.push_back(&member);
       }
       entry.records.push_back(bind(parameter.members, members, uses.empty() ? nullptr : uses.front()));
-    } else if (uses.size() > 1) {
-      throw error(sqlstate::invalid_parameter, "parameter {} is given twice", parameter.name).at(uses[1]->position);
     } else if (uses.empty()) {
       entry.values = default_values(parameter);
+      if (parameter.kind == Kind::Records) entry.records.push_back(bind(parameter.members, {}, nullptr));
     } else if (parameter.kind == Kind::Records) {
       for (const Item& record : uses.front()->items) {
         const Item owner{Item::Kind::Call, record.position, uses.front()->text};
@@ -179,6 +178,11 @@ class ArgumentBinder {
       }
     } else {
       entry.values = values(parameter, *uses.front());
+    }
+    // To say the same twice is harmless, and real statements do.
+    for (size_t use = 1; use < uses.size() && parameter.kind != Kind::Record; ++use) {
+      if (parameter.kind != Kind::Records && values(parameter, *uses[use]) == entry.values) continue;
+      throw error(sqlstate::invalid_parameter, "parameter {} is given twice", parameter.name).at(uses[use]->position);
     }
     return entry;
   }

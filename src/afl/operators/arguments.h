@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "afl/call.h"
+#include "engine/expression/functions.h"
 
 namespace scidb::afl {
 
@@ -49,6 +50,18 @@ inline std::vector<size_t> distinct_dimensions(Call& call, const Schema& input) 
 inline ExpressionPtr value_of(const Schema& input, Binder::Field field) {
   return field.is_dimension ? dimension_of(input, field.place) : attribute_of(input, field.place);
 }
+
+// A numeric attribute as a double.
+inline ExpressionPtr real_attribute(const Call& call, const Schema& schema, size_t place) {
+  const Attribute& attribute = schema.attributes[place];
+  if (!is_number(attribute.type.id) && attribute.type.id != TypeId::Numeric) {
+    throw call.error(sqlstate::type_mismatch, "attribute \"{}\" is {}, not a number", attribute.name,
+                     type_name(attribute.type));
+  }
+  return cast(attribute_of(schema, place), TypeId::Double);
+}
+
+inline Attribute result_named(std::string name) { return {std::move(name), TypeId::Double, false}; }
 
 // The position on the axis that has each value as its label, or null. On a plain axis it is the value itself.
 ExpressionPtr position_on(const Dimension& axis, ExpressionPtr value);

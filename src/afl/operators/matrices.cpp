@@ -12,17 +12,6 @@
 namespace scidb::afl {
 namespace {
 
-Attribute result_named(std::string name) { return {std::move(name), TypeId::Double, false}; }
-
-ExpressionPtr real_attribute(const Call& call, const Schema& schema, size_t place) {
-  const Attribute& attribute = schema.attributes[place];
-  if (!is_number(attribute.type.id) && attribute.type.id != TypeId::Numeric) {
-    throw call.error(sqlstate::type_mismatch, "attribute \"{}\" is {}, not a number", attribute.name,
-                     type_name(attribute.type));
-  }
-  return cast(attribute_of(schema, place), TypeId::Double);
-}
-
 enum class Extent { Bounded, Any };
 
 NodePtr as_matrix(const Call& call, const NodePtr& input, Extent extent = Extent::Bounded) {

@@ -1,0 +1,88 @@
+// What the signal functions share: real or complex variables in and out, and axes of frequencies.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "numeric/convolution.h"
+#include "uaf/function.h"
+
+// Inputs for the examples in the manual.
+#define SIGNAL_SPEC \
+  "SERIES_SPEC(TABLE_NAME(signal), SERIES_ID(id), ROW_AXIS(SEQUENCE(n)), PAYLOAD(FIELDS(v), CONTENT(REAL)))"
+#define GRID_SPEC                                                                                       \
+  "MATRIX_SPEC(TABLE_NAME(grid), MATRIX_ID(id), ROW_AXIS(SEQUENCE(y)), COLUMN_AXIS(SEQUENCE(x)),\n    " \
+  "PAYLOAD(FIELDS(v), CONTENT(REAL)))"
+
+namespace scidb::uaf {
+
+// Whole and evenly spaced, or the statement ends.
+InputRule signal_input(std::string_view description, unsigned takes, Contents contents = numeric_contents);
+
+// Its length, or its height and its width.
+numeric::Shape shape_of(const Series& series);
+
+inline bool is_paired(const Input& input) { return (input.content & paired_contents) != 0; }
+// A variable is one field, or a pair of them.
+inline size_t variable_count(const Input& input) { return input.fields.size() / (1 + is_paired(input)); }
+
+// One variable of a series, in rectangular form.
+class Variable {
+ public:
+  Variable(const Series& series, size_t place);
+  Variable(const Variable&) = delete;
+
+  bool is_real() const { return imaginary.empty(); }
+
+  std::span<const double> real, imaginary;
+
+ private:
+  Vector<double> converted_;
+};
+
+// The Fourier transform over all axes. The outputs have the variable's size.
+void transform(const Variable& variable, const numeric::Shape& shape, std::span<double> real,
+               std::span<double> imaginary);
+// An empty source stands for zeros.
+void copy_values(std::span<const double> from, std::span<double> to);
+
+// Two columns for each variable, in the form that OUTPUT_FMT asks for.
+class ComplexColumns {
+ public:
+  ComplexColumns(Call& call, const Input& named_after);
+  // Once they have been filled in rectangular form.
+  void finish(const Rows& rows) const;
+
+ private:
+  size_t variables_;
+  Content content_;
+};
+
+// FREQ_STYLE and HERTZ_SAMPLE_RATE.
+std::vector<Parameter> frequency_parameters(bool with_periodicity = false);
+Parameter padding_parameter();
+// Those, with ALGORITHM and HUMAN_READABLE.
+std::vector<Parameter> transform_parameters();
+Parameter algorithm_parameter();
+std::vector<Parameter> joined(std::vector<Parameter> first, const std::vector<Parameter>& more);
+
+class Frequencies {
+ public:
+  explicit Frequencies(const Arguments& arguments);
+
+  TypeId type() const { return style_ == Style::Integral ? TypeId::Int64 : TypeId::Double; }
+  bool are_periods() const { return style_ == Style::Periodicity; }
+  double sample_rate() const { return rate_; }
+  // For `count` bins of a transform of this length, from `first` on and `step` apart.
+  Column axis(size_t length, int64_t first, size_t count, int step = 1) const;
+  // For all its bins: from 0, or with 0 in the middle.
+  Column whole_axis(size_t length, bool centred) const;
+
+ private:
+  enum class Style { Integral, SampleRate, Radians, Hertz, Periodicity };
+
+  Style style_;
+  double rate_;
+};
+
+}  // namespace scidb::uaf

@@ -1,0 +1,596 @@
+// Windowed transforms, line and power spectra, fitted sinusoids, and the design of filters.
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "engine/collect/batch_store.h"
+#include "numeric/fourier.h"
+#include "numeric/least_squares.h"
+#include "numeric/windows.h"
+#include "uaf/functions/signal_columns.h"
+
+namespace scidb::uaf {
+namespace {
+
+using numeric::for_each_index;
+using numeric::Values;
+using numeric::WindowKind;
+using std::numbers::pi;
+
+// Transforms weighted segments of a variable, on one thread.
+class SegmentTransform {
+ public:
+  SegmentTransform(const Variable& variable, Values weights)
+      : real(weights.size()), imaginary(weights.size()), variable_(variable), weights_(weights) {
+    if (variable.is_real()) real_fourier_.emplace(weights.size(), checkpoint), weighted_.resize(weights.size());
+    if (!variable.is_real()) fourier_.emplace(weights.size(), checkpoint);
+  }
+
+  void run(size_t start) {
+    if (real_fourier_) {
+      weigh(variable_.real.subspan(start), weighted_);
+      return real_fourier_->forward_whole(weighted_.data(), real.data(), imaginary.data());
+    }
+    weigh(variable_.real.subspan(start), real);
+    weigh(variable_.imaginary.subspan(start), imaginary);
+    fourier_->forward(real.data(), imaginary.data());
+  }
+
+  Vector<double> real, imaginary;
+
+ private:
+  void weigh(Values values, std::span<double> into) const {
+    for_each_index(into.size(), [&](size_t at) { into[at] = weights_[at] * values[at]; });
+  }
+
+  const Variable& variable_;
+  Values weights_;
+  Vector<double> weighted_;
+  std::optional<numeric::RealFourier> real_fourier_;
+  std::optional<numeric::Fourier> fourier_;
+};
+
+// In the order of WindowKind.
+const std::initializer_list<std::string_view> window_types = {
+    "BARTHANN", "BARTLETT",    "BLACKMAN", "BLACKMANHARRIS", "BOHMAN",           "BOXCAR",
+    "COSINE",   "FLATTOP",     "HAMMING",  "HANN",           "NUTTALL",          "PARZEN",
+    "TRIANG",   "EXPONENTIAL", "GAUSSIAN", "GENERAL_COSINE", "GENERAL_GAUSSIAN", "GENERAL_HAMMING",
+    "KAISER",   "TAYLOR",      "TUKEY"};
+
+// A record for each type of window that has settings.
+const std::vector<Parameter>& window_settings() {
+  static const std::vector<Parameter> records = {
+      record("EXPONENTIAL",
+             {real("CENTER", "The peak's place, by default the middle."),
+              real("TAU", "The points over which it falls by a factor of e.").above(0).or_else("1")},
+             "The settings of that type."),
+      record("GAUSSIAN", {real("STD", "The standard deviation, in points.").above(0).required()}, "Likewise."),
+      record("GENERAL_COSINE", {real("COEFF", "The weight of each harmonic.").list(1, 100).required()}, "Likewise."),
+      record("GENERAL_GAUSSIAN",
+             {real("SHAPE", "Half the power of the distance.").above(0).required(),
+              real("SIGMA", "The width, in points.").above(0).required()},
+             "Likewise."),
+      record("GENERAL_HAMMING",
+             {real("ALPHA", "The constant term, or the share that tapers.").between(0, 1).required()}, "Likewise."),
+      record("KAISER", {real("BETA", "Higher is narrower.").between(0, 700).required()}, "Likewise."),
+      record("TAYLOR",
+             {integer("NUM_SIDELOBES", "Of nearly equal height.").between(1, 100).or_else("4"),
+              real("SIDELOBE_SUPPRESSION", "In decibels.").above(0).at_most(1000).or_else("30"),
+              flag("NORM", "Scales the peak to 1.").or_else("1")},
+             "Likewise."),
+      record("TUKEY", {real("ALPHA", "The constant term, or the share that tapers.").between(0, 1).required()},
+             "Likewise."),
+  };
+  return records;
+}
+
+bool has_member(const Parameter& record, std::string_view name) {
+  return std::any_of(record.members.begin(), record.members.end(),
+                     [&](const Parameter& own) { return own.name == name; });
+}
+
+// A type's settings may also stand directly in WINDOW.
+Parameter window_parameter() {
+  Parameter window =
+      record("WINDOW",
+             {record("SIZE",
+                     {integer("NUM", "In points.").at_least(1),
+                      real("PERC", "In percent of the series, rounded down.").above(0).at_most(100)},
+                     "The length of a window.")
+                  .required(),
+              integer("OVERLAP", "The points that a window shares with the one before.").at_least(0).or_else("0"),
+              flag("IS_SYMMETRIC", "With 0 the window is periodic.").or_else("1"),
+              choice("SCALE", {"DENSITY", "SPECTRUM"},
+                     "Divides by the root of rate * sum(w^2), or by sum(w). By default nothing is divided."),
+              choice("TYPE", window_types, "By default the type whose settings are given, or else HANN.")},
+             "The windows.");
+  for (const Parameter& settings : window_settings()) window.members.push_back(settings);
+  for (const Parameter& settings : window_settings()) {
+    for (Parameter member : settings.members) {
+      member.is_required = false;
+      member.description = "As in the record of the window's type.";
+      if (!has_member(window, member.name)) window.members.push_back(member);
+    }
+  }
+  return window.required();
+}
+
+// Where the type's settings are written. Those of any other type are refused.
+const Arguments& settings_of(const Arguments& window, std::string_view type) {
+  const auto own = std::find_if(window_settings().begin(), window_settings().end(),
+                                [&](const Parameter& settings) { return settings.name == type; });
+  const bool has_settings = own != window_settings().end(), is_nested = has_settings && window.has(type);
+  for (const Parameter& settings : window_settings()) {
+    if (settings.name != type && window.has(settings.name))
+      throw error(sqlstate::invalid_parameter, "{} does not go with a window of type {}", settings.name, type);
+    for (const Parameter& member : settings.members) {
+      if (window.has(member.name) && (!has_settings || is_nested || !has_member(*own, member.name)))
+        throw error(sqlstate::invalid_parameter, "{} does not go with this window of type {}", member.name, type);
+      if (settings.name == type && member.is_required && !is_nested && !window.has(member.name))
+        throw error(sqlstate::invalid_parameter, "a window of type {0} needs WINDOW({0}({1}(...)))", type, member.name);
+    }
+  }
+  return is_nested ? window.record(type) : window;
+}
+
+numeric::Window window_in(const Arguments& arguments) {
+  std::string type = "HANN";
+  for (const Parameter& settings : window_settings()) type = arguments.has(settings.name) ? settings.name : type;
+  if (arguments.has("TYPE")) type = arguments.text("TYPE");
+  const Arguments& settings = settings_of(arguments, type);
+  const auto kind =
+      static_cast<WindowKind>(std::find(window_types.begin(), window_types.end(), type) - window_types.begin());
+  switch (kind) {
+    case WindowKind::Exponential:
+      return {.kind = kind,
+              .width = settings.real("TAU"),
+              .centre = settings.has("CENTER") ? std::optional(settings.real("CENTER")) : std::nullopt};
+    case WindowKind::Gaussian: return {.kind = kind, .width = settings.real("STD")};
+    case WindowKind::GeneralCosine: return {.kind = kind, .coefficients = settings.reals("COEFF")};
+    case WindowKind::GeneralGaussian: return {kind, settings.real("SIGMA"), settings.real("SHAPE")};
+    case WindowKind::GeneralHamming:
+    case WindowKind::Tukey: return {.kind = kind, .shape = settings.real("ALPHA")};
+    case WindowKind::Kaiser: return {.kind = kind, .shape = settings.real("BETA")};
+    case WindowKind::Taylor:
+      return {.kind = kind,
+              .shape = settings.real("SIDELOBE_SUPPRESSION"),
+              .sidelobes = settings.count("NUM_SIDELOBES"),
+              .normalized = settings.flag("NORM")};
+    default: return {kind};
+  }
+}
+
+class WindowedTransform {
+ public:
+  explicit WindowedTransform(Call& call)
+      : frequencies_(call.arguments().record("DFFT")),
+        columns_(call, call.input()),
+        centred_(call.arguments().record("DFFT").flag("HUMAN_READABLE")) {
+    const Arguments &window = call.arguments().record("WINDOW"), &size = window.record("SIZE");
+    if (size.has("NUM") == size.has("PERC")) throw error(sqlstate::invalid_parameter, "SIZE takes one of NUM and PERC");
+    window_ = window_in(window);
+    points_ = size.has("NUM") ? size.count("NUM") : 0;
+    percent_ = size.has("PERC") ? size.real("PERC") : 0;
+    overlap_ = window.count("OVERLAP");
+    symmetric_ = window.flag("IS_SYMMETRIC");
+    scale_ = window.has("SCALE") ? window.text("SCALE") : "";
+    if (points_ > 0 && overlap_ >= points_)
+      throw error(sqlstate::invalid_parameter, "OVERLAP must be below the window's SIZE of {}, not {}", points_,
+                  overlap_);
+    call.layer().row_type = frequencies_.type();
+    call.layer().column_type = TypeId::Int64;
+  }
+
+  void operator()(Instance& instance) const {
+    const Series& series = instance.input();
+    const size_t size = points_ > 0 ? points_ : static_cast<size_t>(percent_ * series.size / 100 + 1e-9);
+    if (size > series.size) throw failure("it has {} points, and a window has {}", series.size, size);
+    if (size <= overlap_) throw failure("a window has {} points, and OVERLAP is {}", size, overlap_);
+    const size_t hop = size - overlap_, windows = (series.size - size) / hop + 1;
+    const Vector<double> weights = scaled_weights(size);
+    const Rows rows = instance.add_rows(primary, size * windows);
+    rows.set_axes(frequencies_.whole_axis(size, centred_), sequence_column(0, windows));
+    const size_t per_task = 8 + 65536 / size, shift = centred_ ? size / 2 : 0;
+    for (size_t place = 0; place < variable_count(*series.input); ++place) {
+      const Variable variable(series, place);
+      const std::span<double> real = rows.reals(2 * place), imaginary = rows.reals(2 * place + 1);
+      parallel_for((windows + per_task - 1) / per_task, [&](size_t task) {
+        SegmentTransform segment(variable, weights);
+        for (size_t window = task * per_task; window < std::min(windows, (task + 1) * per_task); ++window) {
+          segment.run(window * hop);
+          for_each_index(size, [&](size_t bin) {
+            const size_t row = (bin + shift < size ? bin + shift : bin + shift - size) * windows + window;
+            real[row] = segment.real[bin], imaginary[row] = segment.imaginary[bin];
+          });
+        }
+      });
+    }
+    columns_.finish(rows);
+  }
+
+ private:
+  Vector<double> scaled_weights(size_t size) const {
+    Vector<double> weights = window_.weights(size, symmetric_);
+    const double divisor = scale_.empty() ? 1
+                           : scale_ == "DENSITY"
+                               ? std::sqrt(frequencies_.sample_rate() * numeric::sum_of_squares(weights))
+                               : std::abs(numeric::mean(weights)) * size;
+    if (divisor < 1e-14) throw failure("its window of {} points is all zeros, and cannot be scaled", size);
+    for (double& weight : weights) weight /= divisor;
+    return weights;
+  }
+
+  Frequencies frequencies_;
+  ComplexColumns columns_;
+  numeric::Window window_ = {};
+  size_t points_, overlap_;
+  double percent_;
+  bool centred_, symmetric_;
+  std::string scale_;
+};
+
+// Bins 1 to N / 2, in the order of their indexes.
+class HalfSpectrum {
+ public:
+  explicit HalfSpectrum(Call& call) : frequencies_(call.arguments()) { call.layer().row_type = frequencies_.type(); }
+
+  static std::string variable_name(const Input& input, size_t variable) {
+    return is_paired(input) ? fmt::format("PAYLOAD{}", variable + 1) : input.fields[variable].name;
+  }
+
+  Rows add_rows(Instance& instance, size_t length) const {
+    if (length < 2) throw failure("it has 1 point, and a spectrum needs 2");
+    const Rows rows = instance.add_rows(primary, length / 2);
+    const bool falls = frequencies_.are_periods();
+    rows.set_axis(frequencies_.axis(length, falls ? rows.size() : 1, rows.size(), falls ? -1 : 1));
+    return rows;
+  }
+
+  void write(Values bins, std::span<double> column) const {
+    for_each_index(column.size(),
+                   [&](size_t row) { column[row] = bins[frequencies_.are_periods() ? column.size() - row : row + 1]; });
+  }
+
+ private:
+  Frequencies frequencies_;
+};
+
+void add_power(Values real, Values imaginary, double factor, std::span<double> power) {
+  for_each_index(power.size(),
+                 [&](size_t bin) { power[bin] += factor * (real[bin] * real[bin] + imaginary[bin] * imaginary[bin]); });
+}
+
+Kernel bind_line_spectrum(Call& call) {
+  const HalfSpectrum spectrum(call);
+  const bool has_coefficients = call.arguments().flag("INCLUDE_COEFF");
+  const size_t variables = variable_count(call.input());
+  for (size_t variable = 0; variable < variables; ++variable) {
+    const std::string name = HalfSpectrum::variable_name(call.input(), variable);
+    call.layer().add("SPECTRAL_DENSITY_" + name);
+    if (has_coefficients) call.layer().add("DFFT_COEFF_REAL_" + name), call.layer().add("DFFT_COEFF_IMAG_" + name);
+  }
+  return [=](Instance& instance) {
+    const Series& series = instance.input();
+    const Rows rows = spectrum.add_rows(instance, series.size);
+    Vector<double> real(series.size), imaginary(series.size);
+    for (size_t variable = 0, column = 0; variable < variables; ++variable) {
+      transform(Variable(series, variable), {series.size}, real, imaginary);
+      Vector<double> power(rows.size() + 1);
+      add_power(real, imaginary, 1.0 / series.size, power);
+      spectrum.write(power, rows.reals(column++));
+      if (!has_coefficients) continue;
+      spectrum.write(real, rows.reals(column++));
+      spectrum.write(imaginary, rows.reals(column++));
+    }
+  };
+}
+
+// The mean periodogram of tapered segments, which is Welch's estimate.
+Vector<double> averaged_power(const Variable& variable, const numeric::Window& window, size_t length, size_t hop) {
+  const Vector<double> weights = window.weights(length, false);
+  const size_t segments = (variable.real.size() - length) / hop + 1;
+  const double factor = 1 / (numeric::sum_of_squares(weights) * length * segments);
+  SegmentTransform segment(variable, weights);
+  Vector<double> power(length / 2 + 1);
+  for (size_t place = 0; place < segments; ++place) {
+    segment.run(place * hop);
+    add_power(segment.real, segment.imaginary, factor, power);
+  }
+  return power;
+}
+
+// The transform of the autocovariances under a lag window, which is Blackman and Tukey's estimate.
+Vector<double> lag_window_power(const Variable& variable, const numeric::Window& window, bool of_correlations) {
+  const size_t length = variable.real.size(), padded = numeric::fast_fourier_length(2 * length - 1);
+  Vector<double> real(padded), imaginary(padded);
+  const auto centre = [](Values values, std::span<double> into) {
+    for_each_index(values.size(), [&, mean = numeric::mean(values)](size_t at) { into[at] = values[at] - mean; });
+  };
+  centre(variable.real, real), centre(variable.imaginary, imaginary);
+  {
+    numeric::Fourier fourier(padded, checkpoint);
+    fourier.forward(real.data(), imaginary.data());
+    for_each_index(padded, [&](size_t bin) {
+      real[bin] = real[bin] * real[bin] + imaginary[bin] * imaginary[bin];
+      imaginary[bin] = 0;
+    });
+    fourier.inverse(real.data(), imaginary.data());
+  }
+  if (of_correlations && real[0] == 0) throw failure("it is constant, so it has no autocorrelations");
+  // A negative lag is the conjugate of a positive one, so the two add up to twice the real part.
+  const double factor = 2.0 / length / (of_correlations ? real[0] : length);
+  const Vector<double> weights = window.weights(2 * length - 1, true);
+  for_each_index(length, [&](size_t lag) {
+    const double weight = factor * weights[length - 1 + lag] / (lag == 0 ? 2 : 1);
+    real[lag] *= weight, imaginary[lag] *= weight;
+  });
+  numeric::Fourier(length, checkpoint).forward(real.data(), imaginary.data());
+  return real;
+}
+
+numeric::Window power_window(const Arguments& arguments) {
+  constexpr WindowKind kinds[] = {WindowKind::Boxcar, WindowKind::Tukey, WindowKind::Bartlett, WindowKind::Parzen,
+                                  WindowKind::Welch};
+  return {.kind = kinds[arguments.choice("WINDOW_NAME")], .shape = arguments.real("WINDOW_PARAM")};
+}
+
+Kernel bind_power_spectrum(Call& call) {
+  const Arguments &arguments = call.arguments(), &segments = arguments.record("INCRFOURIER_PARAM");
+  const std::string algorithm = arguments.text("ALGORITHM");
+  const bool is_segmented = algorithm == "INCRFOURIER", by_lags = algorithm.starts_with("AUTO");
+  if (is_segmented != arguments.has("INCRFOURIER_PARAM"))
+    throw error(sqlstate::invalid_parameter, "ALGORITHM(INCRFOURIER) and INCRFOURIER_PARAM go together");
+  const size_t segment = is_segmented ? segments.count("INTERVAL_LENGTH") : 0;
+  const size_t hop =
+      segments.has("SPACING_INTERVAL") ? segments.count("SPACING_INTERVAL") : std::max<size_t>(segment, 1);
+  const numeric::Window window = power_window(arguments.record("WINDOW"));
+  const HalfSpectrum spectrum(call);
+  const size_t variables = variable_count(call.input());
+  for (size_t variable = 0; variable < variables; ++variable)
+    call.layer().add("SPECTRAL_DENSITY_" + HalfSpectrum::variable_name(call.input(), variable));
+  return [=](Instance& instance) {
+    const Series& series = instance.input();
+    if (segment > series.size) throw failure("it has {} points, and INTERVAL_LENGTH is {}", series.size, segment);
+    const size_t length = is_segmented ? segment : series.size;
+    const Rows rows = spectrum.add_rows(instance, length);
+    for (size_t place = 0; place < variables; ++place) {
+      const Variable variable(series, place);
+      spectrum.write(by_lags ? lag_window_power(variable, window, algorithm == "AUTOCORR")
+                             : averaged_power(variable, window, length, hop),
+                     rows.reals(place));
+    }
+  };
+}
+
+// Term 2 p is the cosine of period p, and the next its sine. Rounding must not turn a sine of zeros into a term.
+double sinusoid(const std::vector<double>& periods, size_t term, size_t time) {
+  const double turns = std::fmod(time, periods[term / 2]) / periods[term / 2];
+  const double value = term % 2 == 0 ? std::cos(2 * pi * turns) : std::sin(2 * pi * turns);
+  return std::abs(value) < 1e-9 ? 0 : value;
+}
+
+Kernel bind_sinusoids(Call& call) {
+  const std::vector<double> periods = call.arguments().reals("PERIODICITIES");
+  const size_t terms = 2 * periods.size();
+  call.layer().follows_input = true;
+  call.layer().add_each("MAGNITUDE_", call.input().fields);
+  return [=](Instance& instance) {
+    const Series& series = instance.input();
+    const Rows rows = instance.add_rows(primary, series.size);
+    rows.follow(series);
+    for (size_t field = 0; field < series.columns.size(); ++field) {
+      const Values values = series.field(field);
+      const double mean = numeric::mean(values);
+      numeric::LeastSquares regression(terms + 1);
+      regression.add_rows(0, series.size, [&](size_t term, size_t first, std::span<double> into) {
+        for (size_t row = 0; row < into.size(); ++row)
+          into[row] = term < terms    ? sinusoid(periods, term, first + row)
+                      : term == terms ? 1
+                                      : values[first + row] - mean;
+      });
+      const std::optional<numeric::LinearFit> fit = regression.solve(numeric::Solver::PseudoInverse);
+      if (!fit) throw failure("its sinusoids cannot be fitted");
+      const std::span<double> sum = rows.reals(field);
+      copy_values({}, sum);
+      for (size_t term = 0; term < terms; ++term)
+        for_each_index(series.size,
+                       [&](size_t time) { sum[time] += fit->coefficients[term] * sinusoid(periods, term, time); });
+    }
+  };
+}
+
+constexpr double longest_filter = 10'000'000;
+
+// Frequencies are in cycles a point.
+struct FilterDesign {
+  Vector<double> taps() const {
+    Vector<double> values = window.weights(length, true);
+    // The gain is 1 at zero, at Nyquist's frequency or in the middle of the band, whichever passes first.
+    const double passing = stops || low == 0 ? 0 : high == 0.5 ? 0.5 : (low + high) / 2;
+    double gain = 0;
+    for_each_index(length, [&](size_t tap) {
+      const double time = tap - (length - 1) / 2.0;
+      const auto below = [&](double cutoff) {
+        return time == 0 ? 2 * cutoff : std::sin(2 * pi * cutoff * time) / (pi * time);
+      };
+      values[tap] *= stops ? (time == 0) - below(high) + below(low) : below(high) - below(low);
+      gain += values[tap] * std::cos(2 * pi * passing * time);
+    });
+    if (std::abs(gain) < 1e-14)
+      throw error(sqlstate::invalid_parameter, "a filter of {} taps passes nothing under this window", length);
+    for (double& value : values) value /= gain;
+    return values;
+  }
+
+  double low, high;
+  bool stops;
+  size_t length;
+  numeric::Window window;
+};
+
+size_t filter_length(const Arguments& arguments) {
+  if (arguments.has("FILTERLENGTH")) return arguments.count("FILTERLENGTH");
+  if (!arguments.has("TRANSITIONBANDWIDTH"))
+    throw error(sqlstate::invalid_parameter, "give FILTERLENGTH or TRANSITIONBANDWIDTH");
+  const double length = std::ceil(4 * arguments.real("SAMPLINGFREQUENCY") / arguments.real("TRANSITIONBANDWIDTH"));
+  if (length >= longest_filter)
+    throw error(sqlstate::limit_exceeded, "this TRANSITIONBANDWIDTH needs {:.3g} taps, and the limit is {}", length,
+                longest_filter);
+  return static_cast<size_t>(length) | 1;
+}
+
+FilterDesign filter_design(const Arguments& arguments) {
+  const std::string type = arguments.text("FILTERTYPE");
+  const double rate = arguments.real("SAMPLINGFREQUENCY");
+  // A filter with one cutoff takes it from either place.
+  const auto cutoff = [&](std::string_view name, std::string_view other) {
+    if (!arguments.has(name) && !type.starts_with("BAND") && arguments.has(other)) name = other;
+    if (!arguments.has(name)) throw error(sqlstate::invalid_parameter, "a {} filter needs {}", type, name);
+    if (arguments.real(name) >= rate / 2) {
+      throw error(sqlstate::invalid_parameter, "{} must be below {}, which is half of SAMPLINGFREQUENCY, not {}", name,
+                  rate / 2, arguments.real(name));
+    }
+    return arguments.real(name) / rate;
+  };
+  constexpr WindowKind kinds[] = {WindowKind::Blackman, WindowKind::Hamming, WindowKind::Hann, WindowKind::Bartlett};
+  FilterDesign design = {0,
+                         0.5,
+                         type == "BANDSTOP",
+                         filter_length(arguments),
+                         {arguments.has("WINDOWTYPE") ? kinds[arguments.choice("WINDOWTYPE")] : WindowKind::Boxcar}};
+  if (type != "HIGHPASS") (type == "LOWPASS" ? design.high : design.low) = cutoff("LOWCUTOFF", "HIGHCUTOFF");
+  if (type != "LOWPASS") (type == "HIGHPASS" ? design.low : design.high) = cutoff("HIGHCUTOFF", "LOWCUTOFF");
+  if (design.low >= design.high) throw error(sqlstate::invalid_parameter, "LOWCUTOFF must be below HIGHCUTOFF");
+  if (design.length % 2 == 0 && (design.stops || design.high == 0.5))
+    throw error(sqlstate::invalid_parameter, "FILTERLENGTH must be odd for a {} filter, not {}", type, design.length);
+  return design;
+}
+
+Kernel bind_filter_factory(Call& call) {
+  const Arguments& arguments = call.arguments();
+  const FilterDesign design = filter_design(arguments);
+  const int64_t id = arguments.integer("FILTERID");
+  const std::optional<std::string> description =
+      arguments.has("FILTERDESCRIPTION") ? std::optional(arguments.text("FILTERDESCRIPTION")) : std::nullopt;
+  call.insert_into(arguments.has("DATABASENAME") ? arguments.text("DATABASENAME") : "", arguments.text("TABLENAME"));
+  call.layer().columns = {{"ID", TypeId::Int64}, {"ROW_I", TypeId::Int64}, {"MAG"}, {"DESCRIPTION", TypeId::String}};
+  return [=](Instance& instance) {
+    const Rows rows = instance.add_rows(primary, design.length);
+    rows.copy(0, Column::repeat(Value::integer(id), rows.size()));
+    rows.copy(1, sequence_column(0, rows.size()));
+    copy_values(design.taps(), rows.reals(2));
+    if (description) rows.set(0, 3, {*description});
+  };
+}
+
+Parameter transform_record() {
+  Parameter settings = record("DFFT", {}, "As for TD_DFFT.");
+  for (const Parameter& member : transform_parameters()) settings.members.push_back(member);
+  return settings;
+}
+
+const Registration windowed({
+    .name = "TD_WINDOWDFFT",
+    .id = 507,
+    .family = Family::Signal,
+    .summary =
+        "The Fourier transform of each whole window of a series, which makes a spectrogram. The windows are those "
+        "of `scipy.signal.windows`, and the result is that of `spectrogram(mode='complex', detrend=False)`.",
+    .results = "A matrix: `row_i` is the frequency, `column_i` counts the windows from 0, and the columns are those of "
+               "TD_DFFT.",
+    .inputs = {signal_input("The series to transform.", Takes::Series)},
+    .parameters = {window_parameter(), transform_record()},
+    .output_contents = paired_contents,
+    .example = "EXECUTE FUNCTION TD_WINDOWDFFT(\n  " SIGNAL_SPEC R"(,
+  FUNC_PARAMS(WINDOW(SIZE(NUM(16)), OVERLAP(8), KAISER(BETA(6)), SCALE(SPECTRUM)), DFFT(HUMAN_READABLE(0)))))",
+    .bind = [](Call& call) -> Kernel { return WindowedTransform(call); },
+});
+
+const Registration line_spectrum({
+    .name = "TD_LINESPEC",
+    .id = 510,
+    .family = Family::Signal,
+    .summary = "The periodogram |X[k]|^2 / N, for k from 1 to N / 2. The mean has no part in it.",
+    .results =
+        "`spectral_density_<field>` and, with INCLUDE_COEFF, `dfft_coeff_real_<field>` and "
+        "`dfft_coeff_imag_<field>`, the parts of X[k]. Complex variables are named `payload1`, `payload2` and so on.",
+    .inputs = {signal_input("The series.", Takes::Series)},
+    .parameters = joined(frequency_parameters(true), {flag("INCLUDE_COEFF", "Also gives X[k]."), padding_parameter()}),
+    .example = "EXECUTE FUNCTION TD_LINESPEC(\n  " SIGNAL_SPEC ",\n  FUNC_PARAMS(FREQ_STYLE(K_SAMPLE_RATE)))",
+    .bind = bind_line_spectrum,
+});
+
+const Registration power_spectrum({
+    .name = "TD_POWERSPEC",
+    .id = 511,
+    .family = Family::Signal,
+    .summary = "The power in bins 1 to N / 2, which without a window is |X[k]|^2 / N^2. FOURIER tapers the series with "
+               "a periodic window w, and gives |X[k]|^2 / (N sum(w^2)). INCRFOURIER averages that over segments, "
+               "whose length is then N. AUTOCOV transforms the autocovariances at all lags, under a window that is "
+               "centred on lag 0, and divides by N. AUTOCORR does so with the autocorrelations.",
+    .results = "`spectral_density_<field>`. Complex variables are named `payload1`, `payload2` and so on.",
+    .inputs = {signal_input("The series.", Takes::Series)},
+    .parameters = joined(
+        frequency_parameters(true),
+        {choice("ALGORITHM", {"FOURIER", "AUTOCOV", "AUTOCORR", "INCRFOURIER"}, "The estimate.").or_else("FOURIER"),
+         record("INCRFOURIER_PARAM",
+                {integer("INTERVAL_LENGTH", "The points in a segment.").at_least(2).required(),
+                 integer("SPACING_INTERVAL", "From one start to the next, by default the length.").at_least(1)},
+                "The segments of INCRFOURIER."),
+         record("WINDOW",
+                {choice("WINDOW_NAME", {"NONE", "TUKEY", "BARTLETT", "PARZEN", "WELCH"}, "Its shape.").or_else("NONE"),
+                 real("WINDOW_PARAM", "The share of a Tukey window that tapers.").between(0, 1).or_else("0.5")},
+                "The window."),
+         padding_parameter()}),
+    .example = "EXECUTE FUNCTION TD_POWERSPEC(\n  " SIGNAL_SPEC
+               ",\n  FUNC_PARAMS(ALGORITHM(AUTOCOV), WINDOW(WINDOW_NAME(PARZEN))))",
+    .bind = bind_power_spectrum,
+});
+
+const Registration sinusoids({
+    .name = "TD_GENSERIES4SINUSOIDS",
+    .id = 512,
+    .family = Family::Signal,
+    .summary = "The cycles of a series: a cosine and a sine for each period, fitted together with a constant by least "
+               "squares. The constant is left out, so the series less the result keeps its level.",
+    .results = "`magnitude_<field>` for each field.",
+    .inputs = {signal_input("The series.", Takes::Series, real_contents)},
+    .parameters = {real("PERIODICITIES", "The periods, in points.").above(0).list(1, 200).required()},
+    .indexing = Indexing::Either,
+    .example = R"(EXECUTE FUNCTION TD_GENSERIES4SINUSOIDS(
+  SERIES_SPEC(TABLE_NAME(sales), SERIES_ID(store), ROW_AXIS(TIMECODE(day)), PAYLOAD(FIELDS(units), CONTENT(REAL))),
+  FUNC_PARAMS(PERIODICITIES(7, 3.5)), OUTPUT_FMT(INDEX_STYLE(FLOW_THROUGH))))",
+    .bind = bind_sinusoids,
+});
+
+const Registration filter_factory({
+    .name = "TD_FILTERFACTORY1D",
+    .id = 811,
+    .family = Family::Utilities,
+    .summary =
+        "Appends the taps of a windowed sinc filter to a table, for TD_CONVOLVE. They are those of SciPy's `firwin`.",
+    .results = "The table's first four columns get the identifier, the tap's place from 0, its weight and, at place 0, "
+               "the description.",
+    .parameters =
+        {
+            text("DATABASENAME", "The table's schema."),
+            text("TABLENAME", "The table, which must exist.").required(),
+            integer("FILTERID", "The identifier of the new rows.").required(),
+            choice("FILTERTYPE", {"LOWPASS", "HIGHPASS", "BANDPASS", "BANDSTOP"}, "What passes.").required(),
+            choice("WINDOWTYPE", {"BLACKMAN", "HAMMING", "HANNING", "BARTLETT"}, "By default there is no window."),
+            integer("FILTERLENGTH", "The count of taps, which is odd for HIGHPASS and BANDSTOP.")
+                .between(1, longest_filter),
+            real("TRANSITIONBANDWIDTH", "Without a length, it is the first odd number from 4 * rate / this.").above(0),
+            real("LOWCUTOFF", "The lower edge of a band, or the cutoff of LOWPASS.").above(0),
+            real("HIGHCUTOFF", "The upper edge of a band, or the cutoff of HIGHPASS.").above(0),
+            real("SAMPLINGFREQUENCY", "The rate, in the units of the cutoffs.").above(0).required(),
+            text("FILTERDESCRIPTION", "Any text."),
+        },
+    .form = Form::Procedure,
+    .example =
+        "CALL TD_FILTERFACTORY1D(NULL, 'filters', 1, 'LOWPASS', 'HAMMING', 31, NULL, 40, NULL, 500, 'Below 40 Hz')",
+    .bind = bind_filter_factory,
+});
+
+}  // namespace
+}  // namespace scidb::uaf

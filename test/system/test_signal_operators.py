@@ -1,0 +1,126 @@
+"""AFL's signal operators against NumPy, SciPy and PyWavelets, and their round trips."""
+
+import io
+import itertools
+
+import numpy as np
+import psycopg
+import pytest
+import pywt
+from scipy import interpolate, signal
+from series_calls import noise
+from test_signals import WAVELETS, agree
+
+CUBE = noise((53, 6, 45))
+
+
+def store(db, name, values):
+    file = io.BytesIO()
+    np.save(file, values)
+    db.execute(f"SELECT afl_exec('store(read_npy($1), {name})', %s::bytea)", [file.getvalue()])
+
+
+def read(db, query):
+    """Empty cells and nulls are NaN."""
+    return np.load(io.BytesIO(db.execute("SELECT afl_export(%s::text, 'npy')", [query], binary=True).fetchone()[0]))
+
+
+def bins(db, query):
+    found = read(db, query)
+    return found["real"] + 1j * found["imag"]
+
+
+def rows(db, query):
+    return db.execute(f"SELECT * FROM afl($${query}$$)").fetchall()
+
+
+def test_fft_along_any_axes(db):
+    store(db, "cube", CUBE)
+    for axes in [[0], [1], [2], [2, 0], []]:
+        names = "".join(f", i{axis}" for axis in axes)
+        agree(bins(db, f"fft(cube{names})"), np.fft.fftn(CUBE, axes=axes or None))
+        agree(bins(db, f"ifft(cube{names})"), np.fft.ifftn(CUBE, axes=axes or None))
+        agree(bins(db, f"ifft(fft(cube{names}){names})"), CUBE)
+
+
+def test_fft_of_long_lines_and_of_many_chunks(db):
+    for number, shape in enumerate([(100003,), (3, 70000), (700, 900)]):
+        values = noise(shape)
+        store(db, f"a{number}", values)
+        db.execute(f"SELECT afl_exec('store(fft(a{number}), b{number})')")
+        agree(bins(db, f"b{number}"), np.fft.fftn(values))
+    agree(bins(db, "subarray(fft(a2, i1), 5, 100, 8, 110)"), np.fft.fft(values)[5:9, 100:111])
+
+
+def test_lines_without_cells_stay_empty(db):
+    store(db, "cube", CUBE)
+    found = np.array(rows(db, "fft(filter(cube, i1 = 2 and i2 % 9 = 0), i0)"))
+    agree(found[:, 3] + 1j * found[:, 4], np.fft.fft(CUBE[:, 2, ::9], axis=0).ravel())
+    far = "build(<v:double>[x=0:*, t=0:*], '[[{7,0}(1),{7,1}(3)],[{4000000000,0}(5),{4000000000,1}(6)]]', true)"
+    assert rows(db, f"project(fft({far}, t), real)") == [(7, 0, 4), (7, 1, -2), (4e9, 0, 11), (4e9, 1, -1)]
+    assert rows(db, f"convolve({far}, build(<w:double>[x=0:1], x + 1), 'same')")[-2:] == [(4e9 + 1, 0, 10), (4e9 + 1, 1, 12)]
+
+
+def test_convolve_is_scipys(db):
+    image = noise((600, 523))
+    store(db, "image", image)
+    for number, shape in enumerate([(1, 1), (3, 4), (40, 31)]):
+        kernel = noise(shape, 1)
+        store(db, f"k{number}", kernel)
+        for mode in ["full", "same", "valid"]:
+            agree(read(db, f"convolve(image, k{number}, '{mode}')"), signal.fftconvolve(image, kernel, mode))
+    store(db, "cube", CUBE)
+    expected = signal.convolve(CUBE, noise((3, 4), 1).T[:, None, :], method="direct")
+    agree(read(db, "convolve(cube, k1, i2, i0)"), expected)
+
+
+def test_convolve_reads_empty_cells_as_zeros(db):
+    query = "convolve(filter(build(<v:int64>[x=1:9], x), x < 3 or x = 8), build(<w:double>[i=0:1], 1))"
+    assert rows(db, query) == [(1, 1), (2, 3), (3, 2), (8, 8), (9, 8)]
+
+
+def test_wavelets_are_pywavelets(db):
+    store(db, "cube", CUBE)
+    found = read(db, "dwt(cube, 'bior3.5', i0, i2, 'smooth')")
+    for name, band in pywt.dwtn(CUBE, "bior3.5", "smooth", axes=[0, 2]).items():
+        agree(found[f"v_{name}"], band)
+
+
+def test_every_wavelet_is_undone_in_every_mode(db):
+    random = np.random.default_rng(3)
+    values = noise(150)
+    store(db, "a", values)
+    for wavelet, mode in itertools.product(WAVELETS, pywt.Modes.modes):
+        size, arguments = random.integers(1, 150), f"'{wavelet}', '{mode}'"
+        agree(read(db, f"idwt(dwt(subarray(a, 0, {size - 1}), {arguments}), {arguments})")[:size], values[:size])
+
+
+def test_interpolate_is_scipys(db):
+    store(db, "cube", CUBE)
+    knots, places = 100 - np.arange(53) ** 1.5, np.array([99.7, -300, 0, 50.5, 100])
+    store(db, "places", places)
+    for method, kind in [("linear",) * 2, ("nearest",) * 2, ("lag", "previous"), ("lead", "next"), ("spline", "cubic")]:
+        found = read(db, f"interpolate(relabel(cube, i0, 100 - pow(i0, 1.5)), places, i0, '{method}')")
+        expected = interpolate.interp1d(knots, CUBE, kind, axis=0, bounds_error=False)(places)
+        np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+def test_interpolate_onto_another_grid_and_over_gaps(db):
+    plane = "build(<v:double>[y=0:4, x=0:4], 10 * y + x)"
+    grid = "relabel(build(<w:int8>[x=0:1, y=0:0], 0), x, x + 0.5, y, 2.25)"
+    assert rows(db, f"interpolate({plane}, {grid})") == [(2.25, 0.5, 23), (2.25, 1.5, 24)]
+    days = "relabel(build(<v:double null>[t=0:3], '[(0),(null),(),(6)]', true), t, datetime('2024-01-01') + t * 86400)"
+    noon = "build(<at:datetime>[i=0:0], datetime('2024-01-02 12:00:00'))"
+    assert rows(db, f"interpolate({days}, {noon})")[0][1] == 3
+
+
+def test_flaws_name_the_place(db):
+    for query, message in [
+        ("fft(build(<v:double null>[y=0:1, x=0:3], iif(x + y = 4, null, x)), x)", '"v" is null at y = 1, x = 3'),
+        ("fft(filter(build(<v:double>[y=0:1, x=0:3], x), x + y != 3), x)", "y = 0, x = 3 is empty"),
+        ("fft(relabel(build(<v:double>[x=0:3], x), x, x * x))", '"x" is irregular.*1 and 4'),
+        ("convolve(build(<v:double null>[x=0:3], null), build(<w:double>[i=0:1], 1))", "null at x = 0"),
+        ("dwt(build(<v:double>[x=0:3], x), 'db0')", "no wavelet 'db0'"),
+    ]:
+        with pytest.raises(psycopg.DataError, match=message):
+            rows(db, query)
