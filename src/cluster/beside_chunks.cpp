@@ -6,14 +6,12 @@
 #include "cluster/partial.h"
 #include "cluster/plan_format.h"
 #include "cluster/task_results.h"
-#include "engine/collect/by_value.h"
 #include "engine/runtime.h"
 
 namespace scidb::cluster {
 namespace {
 
 constexpr const char* states_job = "states by position";
-constexpr const char* keyed_states_job = "states by value";
 // Enough to make the states a small part of the cells, and few enough to leave tasks for all of a server's threads.
 constexpr size_t most_parts_in_task = 16;
 
@@ -94,31 +92,8 @@ std::vector<Bytes> send_states(ByteReader& description, std::span<const NodePtr>
 
 const JobRegistration states_registration(states_job, send_states);
 
-// The states of aggregates for each task's share of the cells. It has the input's dimensions, on which a cell stands at
-// its group's position or else at 0, and then one that numbers the tasks in the order of their cells.
 class PartialStates final : public Node {
  public:
-  // Null if the servers cannot compute them.
-  static NodePtr of(const NodePtr& input, std::vector<GroupAxis> axes, const std::vector<Aggregate>& aggregates) {
-    const auto is_kept_whole = [](const GroupAxis& axis) { return axis.output && axis.block == 1; };
-    if (!streams_from_servers(*input) || std::all_of(axes.begin(), axes.end(), is_kept_whole)) return nullptr;
-    if (!can_split(aggregates)) return nullptr;
-    ByteWriter description;
-    for (const GroupAxis& axis : axes) {
-      description.put_count(axis.output ? axis.block : 0);
-      if (axis.output) description.put_signed(axis.origin);
-    }
-    try {
-      write_aggregates(description, aggregates);
-    } catch (const NotPortable&) {
-      return nullptr;
-    }
-    std::unique_ptr<Shipment> shipment = Shipment::of(input);
-    if (!shipment) return nullptr;
-    return std::make_shared<PartialStates>(input, std::move(shipment), std::move(axes), aggregates,
-                                           description.bytes());
-  }
-
   PartialStates(const NodePtr& input, std::unique_ptr<Shipment> shipment, std::vector<GroupAxis> axes,
                 const std::vector<Aggregate>& aggregates, Bytes description)
       : Node("beside the chunks, sending partial aggregates",
@@ -216,65 +191,6 @@ class PartialStates final : public Node {
   std::unique_ptr<TaskResults> results_;
 };
 
-std::vector<Bytes> send_keyed_states(ByteReader& description, std::span<const NodePtr> tasks) {
-  const Expressions keys = read_expressions(description, tasks.front()->schema());
-  const FirstHalves halves(read_aggregates(description, tasks.front()->schema()));
-  if (keys.empty()) throw malformed("a grouping has no key");
-  std::vector<Bytes> results;
-  for (const NodePtr& task : tasks) {
-    const std::shared_ptr<RowSet> rows = group_by_value(task, keys, halves.aggregates());
-    ByteWriter out;
-    for (size_t place = 0; place < rows->batch_count(); ++place) {
-      Batch batch = rows->batch(place);
-      const auto count = static_cast<Coordinate>(row_count(batch));
-      if (count > 0) write_tile(out, Tile::dense({{1, count}}, std::move(batch)));
-    }
-    results.push_back(out.bytes());
-  }
-  return results;
-}
-
-const JobRegistration keyed_states_registration(keyed_states_job, send_keyed_states);
-
-std::shared_ptr<RowSet> group_keyed_states(const NodePtr& input, const Expressions& keys,
-                                           const std::vector<Aggregate>& aggregates) {
-  const auto is_sql = [](const ExpressionPtr& key) { return key->type.id == TypeId::Sql; };
-  if (std::any_of(keys.begin(), keys.end(), is_sql) || depend_on_order(aggregates)) return nullptr;
-  ByteWriter description;
-  try {
-    write_expressions(description, keys);
-    write_aggregates(description, aggregates);
-  } catch (const NotPortable&) {
-    return nullptr;
-  }
-  const std::unique_ptr<Shipment> shipment = Shipment::of(input);
-  if (!shipment) return nullptr;
-  Schema states{{}, {{"row"}}};
-  Expressions merged_keys;
-  for (const ExpressionPtr& key : keys) {
-    states.attributes.push_back({"key", key->type, key->nullable});
-    merged_keys.push_back(attribute_of(states, merged_keys.size()));
-  }
-  for (Attribute& state : result_attributes(FirstHalves(aggregates).aggregates())) {
-    states.attributes.push_back(std::move(state));
-  }
-  const auto rows = std::make_shared<RowSet>();
-  const Regions regions = shipment->open(request_for(input->schema(), keys + arguments_of(aggregates)));
-  shipment->for_each_result({keyed_states_job, description.bytes()}, regions, [&](const Bytes& result) {
-    for (Tile& tile : read_cells(result, states)) rows->add(std::move(tile.columns), 0);
-  });
-  rows->close();
-  return group_by_value(make_numbered(states, rows), merged_keys, second_halves(aggregates, states, keys.size()));
-}
-
-// Keeps the axes that the expression reads. False if it reads an attribute.
-bool keep_axes(const Expression& expression, std::vector<GroupAxis>& axes) {
-  if (expression.kind == Expression::Kind::Coordinate) axes[expression.place].output = expression.place;
-  return expression.kind != Expression::Kind::Attribute &&
-         std::all_of(expression.arguments.begin(), expression.arguments.end(),
-                     [&](const ExpressionPtr& argument) { return keep_axes(*argument, axes); });
-}
-
 }  // namespace
 
 NodePtr beside_chunks(NodePtr node) {
@@ -283,9 +199,28 @@ NodePtr beside_chunks(NodePtr node) {
   return shipment ? std::make_shared<ComputedThere>(node, std::move(shipment)) : node;
 }
 
+NodePtr partial_states(const NodePtr& input, std::vector<GroupAxis> axes, const std::vector<Aggregate>& aggregates) {
+  const auto is_kept_whole = [](const GroupAxis& axis) { return axis.output && axis.block == 1; };
+  if (!streams_from_servers(*input) || std::all_of(axes.begin(), axes.end(), is_kept_whole)) return nullptr;
+  if (!can_split(aggregates)) return nullptr;
+  ByteWriter description;
+  for (const GroupAxis& axis : axes) {
+    description.put_count(axis.output ? axis.block : 0);
+    if (axis.output) description.put_signed(axis.origin);
+  }
+  try {
+    write_aggregates(description, aggregates);
+  } catch (const NotPortable&) {
+    return nullptr;
+  }
+  std::unique_ptr<Shipment> shipment = Shipment::of(input);
+  if (!shipment) return nullptr;
+  return std::make_shared<PartialStates>(input, std::move(shipment), std::move(axes), aggregates, description.bytes());
+}
+
 NodePtr group_beside_chunks(NodePtr input, std::vector<Dimension> dimensions, std::vector<GroupAxis> axes,
                             std::vector<Aggregate> aggregates) {
-  const NodePtr states = PartialStates::of(input, axes, aggregates);
+  const NodePtr states = partial_states(input, axes, aggregates);
   if (!states) return make_group(std::move(input), std::move(dimensions), std::move(axes), std::move(aggregates));
   for (GroupAxis& axis : axes) axis = {axis.output};
   axes.emplace_back();
@@ -293,20 +228,6 @@ NodePtr group_beside_chunks(NodePtr input, std::vector<Dimension> dimensions, st
       make_group(states, std::move(dimensions), std::move(axes), second_halves(aggregates, states->schema(), 0));
   result->edit_schema().attributes = result_attributes(aggregates);
   return result;
-}
-
-std::shared_ptr<RowSet> group_values_beside_chunks(const NodePtr& input, const Expressions& keys,
-                                                   const std::vector<Aggregate>& aggregates) {
-  if (!streams_from_servers(*input) || !can_split(aggregates)) return nullptr;
-  if (std::shared_ptr<RowSet> rows = group_keyed_states(input, keys, aggregates)) return rows;
-  // Keys that only this server can compute may still be decided by some of the dimensions.
-  std::vector<GroupAxis> axes(input->schema().rank());
-  const auto is_by_position = [&](const ExpressionPtr& key) { return keep_axes(*key, axes); };
-  const auto is_kept = [](const GroupAxis& axis) { return axis.output.has_value(); };
-  if (!std::all_of(keys.begin(), keys.end(), is_by_position) || std::none_of(axes.begin(), axes.end(), is_kept))
-    return nullptr;
-  const NodePtr states = PartialStates::of(input, std::move(axes), aggregates);
-  return states ? group_by_value(states, keys, second_halves(aggregates, states->schema(), 0)) : nullptr;
 }
 
 }  // namespace scidb::cluster

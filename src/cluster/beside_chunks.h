@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "engine/collect/rows.h"
+#include "engine/collect/by_value.h"
 #include "engine/nodes/nodes.h"
 
 namespace scidb::cluster {
@@ -18,7 +18,12 @@ NodePtr group_beside_chunks(NodePtr input, std::vector<Dimension> dimensions, st
                             std::vector<Aggregate> aggregates);
 
 // As group_by_value, with the groups in any order. Null, with nothing read, if the servers cannot do it.
-std::shared_ptr<RowSet> group_values_beside_chunks(const NodePtr& input, const Expressions& keys,
-                                                   const std::vector<Aggregate>& aggregates);
+std::shared_ptr<RowSet> group_values_beside_chunks(NodePtr input, Expressions keys, std::vector<Aggregate> aggregates,
+                                                   GroupingWays ways);
+
+// The first halves of aggregates, for each task's share of the cells; null if the servers cannot compute them. It has
+// the input's dimensions, on which a cell stands at its group's position or else at 0, and then one that numbers the
+// tasks in the order of their cells.
+NodePtr partial_states(const NodePtr& input, std::vector<GroupAxis> axes, const std::vector<Aggregate>& aggregates);
 
 }  // namespace scidb::cluster

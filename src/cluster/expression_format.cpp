@@ -67,24 +67,10 @@ std::optional<Function> find_function(const FunctionFamily& family, std::string_
   for (ExpressionPtr made = family.make(name, result, stand_ins(arguments), table); made && made->kind == Kind::Call;
        made = made->arguments.empty() ? nullptr : made->arguments.front()) {
     const Function& function = made->function;
-    if (function.name == name && function.result == result && have_same_types(made->arguments, arguments))
-      return function;
+    if (function.name != name || function.result != result || !have_same_types(made->arguments, arguments)) continue;
+    return !family.accepts || family.accepts(function, arguments) ? std::optional(function) : std::nullopt;
   }
   return std::nullopt;
-}
-
-void write_column(ByteWriter& out, const Column& column) {
-  out.put(column.type);
-  out.put_count(column.size);
-  if (column.size > 0) write_tile(out, Tile::dense({{1, static_cast<Coordinate>(column.size)}}, {column}));
-}
-
-Column read_column(ByteReader& in) {
-  const TypeId type = in.get_type();
-  if (in.get_count() == 0) return Column::allocate(type, 0);
-  Tile tile = read_tile(in, {{{"value", type}}, {{"i"}}});
-  keep_attributes(tile, {true});
-  return tile.columns.front();
 }
 
 // Each part follows its arguments, and names them by their places. So what is shared stays shared.
@@ -240,8 +226,8 @@ Error malformed(std::string_view cause) {
   return error(protocol_violation, "a message between servers is malformed: {}", cause);
 }
 
-void add_family(FunctionFamily family) { function_families().push_back(std::move(family)); }
-void add_family(AggregateFamily family) { aggregate_families().push_back(std::move(family)); }
+FamilyRegistration::FamilyRegistration(FunctionFamily family) { function_families().push_back(std::move(family)); }
+FamilyRegistration::FamilyRegistration(AggregateFamily family) { aggregate_families().push_back(std::move(family)); }
 
 void write_tile(ByteWriter& out, const Tile& tile) {
   Tile stored = tile;
@@ -279,6 +265,50 @@ void keep_attributes(Tile& tile, const std::vector<bool>& wanted) {
   for (size_t place = 0; place < wanted.size(); ++place) {
     if (!wanted[place]) tile.columns[place] = {};
     if (wanted[place] && !tile.columns[place]) throw malformed("a tile lacks an attribute");
+  }
+}
+
+void write_column(ByteWriter& out, const Column& column) {
+  out.put(column.type);
+  out.put_count(column.size);
+  if (column.size > 0) write_tile(out, Tile::dense({{1, static_cast<Coordinate>(column.size)}}, {column}));
+}
+
+Column read_column(ByteReader& in) {
+  const TypeId type = in.get_type();
+  if (in.get_count() == 0) return Column::allocate(type, 0);
+  Tile tile = read_tile(in, {{{"value", type}}, {{"i"}}});
+  keep_attributes(tile, {true});
+  return tile.columns.front();
+}
+
+void write_rows(ByteWriter& out, const RowSet& rows) {
+  for (size_t place = 0; place < rows.batch_count(); ++place) {
+    checkpoint();
+    Batch batch = rows.batch(place);
+    const auto count = static_cast<Coordinate>(row_count(batch));
+    if (count == 0) continue;
+    out.put_count(true);
+    write_tile(out, Tile::dense({{1, count}}, std::move(batch)));
+  }
+  out.put_count(false);
+}
+
+void read_rows(ByteReader& in, std::vector<Attribute> columns, FunctionRef<void(Batch)> take) {
+  const Schema schema{std::move(columns), {{"row"}}};
+  while (in.get_flag()) {
+    checkpoint();
+    take(read_tile(in, schema).columns);
+  }
+}
+
+bool is_portable(std::span<const ExpressionPtr> expressions) {
+  try {
+    ByteWriter unused;
+    write_expressions(unused, expressions);
+    return true;
+  } catch (const NotPortable&) {
+    return false;
   }
 }
 

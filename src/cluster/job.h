@@ -19,6 +19,19 @@ struct Job {
 // attributes that the coordinator asked for. The description is untrusted, and there is at least one task.
 using JobWork = std::vector<Bytes> (*)(ByteReader& description, std::span<const NodePtr> tasks);
 
+// The work for a job that uses the threads itself, on one task after the other.
+template <void (*work)(ByteReader& description, Node& task, ByteWriter& result)>
+std::vector<Bytes> in_turn(ByteReader& description, std::span<const NodePtr> tasks) {
+  std::vector<Bytes> results;
+  for (const NodePtr& task : tasks) {
+    ByteReader own = description;
+    ByteWriter result;
+    work(own, *task, result);
+    results.push_back(result.bytes());
+  }
+  return results;
+}
+
 // A static object of this type, beside the job's code, makes it known.
 struct JobRegistration {
   JobRegistration(std::string_view name, JobWork work);

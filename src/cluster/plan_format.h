@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "array/format/bytes.h"
+#include "engine/collect/row_set.h"
 #include "engine/nodes/steps.h"
 
 namespace scidb::cluster {
@@ -24,14 +25,19 @@ struct FunctionFamily {
   ExpressionPtr (*make)(std::string_view function, TypeId result, std::vector<ExpressionPtr> arguments,
                         const Column& table);
   Column (*table_of)(const Function& function) = nullptr;
+  // For kernels that count on some of their arguments being constants of a certain kind.
+  bool (*accepts)(const Function& function, std::span<const ExpressionPtr> arguments) = nullptr;
 };
 // Aggregates that `aggregate_functions` lacks. `make` gives all of the family that take these arguments.
 struct AggregateFamily {
   std::string name;
   std::function<std::vector<Aggregate>(const std::vector<ExpressionPtr>&)> make;
 };
-void add_family(FunctionFamily family);
-void add_family(AggregateFamily family);
+// A static object of this type, beside the family's code, lets its members travel.
+struct FamilyRegistration {
+  explicit FamilyRegistration(FunctionFamily family);
+  explicit FamilyRegistration(AggregateFamily family);
+};
 
 void write_box(ByteWriter& out, const Box& box);
 Box read_box(ByteReader& in, size_t rank);
@@ -42,6 +48,13 @@ Tile read_tile(ByteReader& in, const Schema& schema);
 // Makes place holders of the other columns. Throws if one that is wanted is missing.
 void keep_attributes(Tile& tile, const std::vector<bool>& wanted);
 
+// The set must be closed.
+void write_rows(ByteWriter& out, const RowSet& rows);
+void read_rows(ByteReader& in, std::vector<Attribute> columns, FunctionRef<void(Batch)> take);
+void write_column(ByteWriter& out, const Column& column);
+Column read_column(ByteReader& in);
+
+bool is_portable(std::span<const ExpressionPtr> expressions);
 void write_expressions(ByteWriter& out, std::span<const ExpressionPtr> expressions);
 std::vector<ExpressionPtr> read_expressions(ByteReader& in, const Schema& input);
 void write_aggregates(ByteWriter& out, std::span<const Aggregate> aggregates);

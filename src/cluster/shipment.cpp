@@ -79,6 +79,19 @@ void add_uncovered(std::vector<Box>& boxes, Box box, size_t first = 0) {
   }
 }
 
+// The first tasks of the queue as one: at least one, and more until it has so many cells or has to be sent so many.
+Task take_some(std::deque<Task>& queue, double cells, double cells_sent) {
+  Task task{queue.front().server, {}};
+  do {
+    const Task& next = queue.front();
+    task.parts.insert(task.parts.end(), next.parts.begin(), next.parts.end());
+    task.cells_sent += next.cells_sent;
+    cells -= total_cells(next.parts);
+    queue.pop_front();
+  } while (!queue.empty() && cells > 0 && task.cells_sent < cells_sent);
+  return task;
+}
+
 bool has(const std::vector<std::string>& servers, const std::string& server) {
   return std::find(servers.begin(), servers.end(), server) != servers.end();
 }
@@ -118,8 +131,11 @@ std::vector<Tile> read_cells(const Bytes& result, const Schema& schema) {
   return tiles;
 }
 
-SpreadScan::SpreadScan(NodePtr scan, ChunkSet set, SpreadTable& table)
-    : Node("spread scan", scan->schema()), scan_(std::move(scan)), set_(std::move(set)), table_(table) {}
+SpreadScan::SpreadScan(const NodePtr& scan, ChunkSet set, SpreadTable& table)
+    : StoredCells("spread scan", scan->schema()),
+      scan_(std::static_pointer_cast<StoredCells>(scan)),
+      set_(std::move(set)),
+      table_(table) {}
 
 Regions SpreadScan::prepare(const Request& request) {
   opened_ = request;
@@ -259,14 +275,21 @@ void Shipment::choose_server(Task& task) {
 }
 
 std::vector<Task> Shipment::assign(const Regions& regions) {
+  std::vector<Regions> sets;
+  sets.reserve(regions.size());
+  for (const Region& region : regions) sets.push_back({region});
+  return assign_together(std::move(sets));
+}
+
+std::vector<Task> Shipment::assign_together(std::vector<Regions> sets) {
   for (const Leaf& leaf : leaves_) {
     if (leaf.scan) leaf.scan->list_chunks();
   }
   std::vector<Task> tasks;
-  tasks.reserve(regions.size());
-  for (const Region& region : regions) {
+  tasks.reserve(sets.size());
+  for (Regions& parts : sets) {
     checkpoint();
-    choose_server(tasks.emplace_back(Task{std::nullopt, {region}}));
+    choose_server(tasks.emplace_back(Task{std::nullopt, std::move(parts)}));
   }
   return tasks;
 }
@@ -375,34 +398,26 @@ Bytes Shipment::run_here(const Job& job, const Task& task) const {
   return do_job(job, cells_, attributes_, {&task.parts, 1}).front();
 }
 
-void Shipment::for_each_result(const Job& job, const Regions& regions, FunctionRef<void(const Bytes&)> take) {
-  constexpr size_t first_parts = 8;
-  constexpr double growth = 8, most_parts = 1024;
+void Shipment::for_each_result(const Job& job, std::vector<Task> tasks, Results kind,
+                               FunctionRef<void(ByteReader&)> take) {
+  constexpr double first_cells = 2 * chunk_cells, most_cells = 16384 * chunk_cells, growth = 8;
   const auto room = static_cast<double>(round_bytes());
   std::map<std::optional<std::string>, std::deque<Task>> queues;
-  for (Task& task : assign(regions)) queues[task.server].push_back(std::move(task));
-  for (size_t parts = first_parts; !queues.empty();) {
+  for (Task& task : tasks) queues[task.server].push_back(std::move(task));
+  for (double cells = kind == Results::Growing ? first_cells : most_cells; !queues.empty();) {
     std::vector<Task> round;
-    for (auto& [server, queue] : queues) {
-      Task& task = round.emplace_back(Task{server, {}});
-      do {
-        task.parts.push_back(std::move(queue.front().parts.front()));
-        task.cells_sent += queue.front().cells_sent;
-        queue.pop_front();
-      } while (!queue.empty() && task.parts.size() < parts &&
-               task.cells_sent * typical_cell_bytes * static_cast<double>(queues.size()) < room);
-    }
+    const double cells_sent = room / typical_cell_bytes / static_cast<double>(queues.size());
+    for (auto& entry : queues) round.push_back(take_some(entry.second, cells, cells_sent));
     std::erase_if(queues, [](const auto& entry) { return entry.second.empty(); });
     double bytes = 0;
     const std::vector<std::optional<Bytes>> results = run(job, round);
     for (size_t task = 0; task < round.size(); ++task) {
       const std::optional<Bytes>& result = results[task];
-      const Bytes done = result ? *result : run_here(job, round[task]);
-      bytes += static_cast<double>(done.size);
-      take(done);
+      ByteReader in(result ? *result : run_here(job, round[task]));
+      bytes += static_cast<double>(in.remaining());
+      take(in);
     }
-    const double factor = std::min(room / (bytes + 1), growth);
-    parts = static_cast<size_t>(std::clamp(factor * static_cast<double>(parts), 1.0, most_parts));
+    if (kind == Results::Growing) cells = std::min(cells * std::min(room / (bytes + 1), growth), most_cells);
   }
 }
 

@@ -14,12 +14,13 @@
 
 #include "cluster/job.h"
 #include "cluster/spread_table.h"
+#include "engine/stored_cells.h"
 #include "storage/chunk_set.h"
 
 namespace scidb::cluster {
 
 // The scan of a spread array. Read as a node, it fetches chunks.
-class SpreadScan final : public Node {
+class SpreadScan final : public StoredCells {
  public:
   struct HeldChunk {
     Region region;
@@ -28,7 +29,7 @@ class SpreadScan final : public Node {
   };
 
   // The scan keeps the table alive.
-  SpreadScan(NodePtr scan, ChunkSet set, SpreadTable& table);
+  SpreadScan(const NodePtr& scan, ChunkSet set, SpreadTable& table);
 
   SpreadTable& table() const { return table_; }
   const std::vector<Attribute>& stored_attributes() const { return set_.schema().attributes; }
@@ -39,13 +40,19 @@ class SpreadScan final : public Node {
   const RegionIndex& chunk_index() const { return index_; }
 
   void produce(const Box& box, TileSink sink) const override { scan_->produce(box, sink); }
+  void produce_coded(const Box& box, FunctionRef<void(const CodedTile&)> sink) const override {
+    scan_->produce_coded(box, sink);
+  }
+  bool may_hold(const Box& box, size_t attribute, FunctionRef<bool(const Statistics&)> admits) const override {
+    return scan_->may_hold(box, attribute, admits);
+  }
   std::string describe() const override;
   double estimated_cells() const override { return scan_->estimated_cells(); }
 
  private:
   Regions prepare(const Request& request) override;
 
-  NodePtr scan_;
+  std::shared_ptr<StoredCells> scan_;
   ChunkSet set_;
   SpreadTable& table_;
   Request opened_;
@@ -91,14 +98,17 @@ class Shipment {
   Regions open(const Request& request);
   // A task for each region, which must lie in the box that was opened. On the backend's thread.
   std::vector<Task> assign(const Regions& regions);
+  // The same for sets of regions that must stay together.
+  std::vector<Task> assign_together(std::vector<Regions> sets);
   // Gives a result for each task, or nothing for those to do here. A server that fails has its tasks dealt again. Any
   // thread may call it, but one at a time.
   std::vector<std::optional<Bytes>> run(const Job& job, std::vector<Task> tasks);
   // Any thread may call it.
   Bytes run_here(const Job& job, const Task& task) const;
-  // Runs the job over all the regions, in rounds in which each server has one task, and passes on the results. It is
-  // for results that are usually small. On the backend's thread.
-  void for_each_result(const Job& job, const Regions& regions, FunctionRef<void(const Bytes&)> take);
+  // Runs the job in rounds, in each of which some of a server's tasks become one, and passes on the results. If those
+  // may grow with the cells, the rounds start small. On the backend's thread.
+  enum class Results { OfFixedSize, Growing };
+  void for_each_result(const Job& job, std::vector<Task> tasks, Results kind, FunctionRef<void(ByteReader&)> take);
 
  private:
   struct Leaf {

@@ -79,7 +79,7 @@ SpreadTable::SpreadTable(std::shared_ptr<ChunkTable> directory, std::optional<Pl
 std::unique_ptr<RowCursor> SpreadTable::cursor() { return std::make_unique<DirectoryCursor>(directory_->cursor()); }
 
 std::shared_ptr<Node> SpreadTable::adapt_scan(std::shared_ptr<Node> scan, const ChunkSet& cells) {
-  return std::make_shared<SpreadScan>(std::move(scan), cells, *this);
+  return std::make_shared<SpreadScan>(scan, cells, *this);
 }
 
 bool SpreadTable::read_payloads(std::span<const PayloadRead> reads) {

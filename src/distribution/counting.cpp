@@ -6,7 +6,9 @@
 #include <numeric>
 
 #include "array/simd.h"
+#include "cluster/plan_format.h"
 #include "distribution/condition.h"
+#include "distribution/spread_rows.h"
 #include "distribution/terms.h"
 #include "engine/collect/key_table.h"
 #include "engine/collect/ordering.h"
@@ -134,12 +136,94 @@ class BinCounter {
   size_t bin_count_ = 1, copy_step_;
 };
 
-int64_t count_cells(const Source& source, const ExpressionPtr& condition) {
-  const Selection selection(source, condition, {});
+Regions open_all(Node& rows) { return rows.open(Request::everything(rows.schema())); }
+
+// Each pass has a second form, for rows that lie on other servers: a job that runs the first there, and writes its
+// result. This runs that job and returns true, if they do.
+bool ask_servers(Node& rows, const cluster::Job& job, FunctionRef<void(ByteReader&)> take) {
+  auto* spread = dynamic_cast<SpreadRows*>(&rows);
+  if (!spread) return false;
+  open_all(rows);
+  spread->for_each_result(job, take);
+  return true;
+}
+
+int64_t count_cells_of(Node& rows) {
   std::atomic<int64_t> count = 0;
-  for_each_tile(selection.node(), selection.node().open(selection.request()),
+  if (ask_servers(rows, {"count rows"}, [&](ByteReader& in) { count += in.get_signed(); })) return count;
+  for_each_tile(rows, open_all(rows),
                 [&](size_t, const Tile& tile) { count += static_cast<int64_t>(tile.cell_count()); });
   return count;
+}
+
+void send_count(ByteReader& /*description*/, Node& rows, ByteWriter& out) { out.put_signed(count_cells_of(rows)); }
+const cluster::JobRegistration count_registration("count rows", cluster::in_turn<send_count>);
+
+int64_t count_cells(const Source& source, const ExpressionPtr& condition) {
+  return count_cells_of(Selection(source, condition, {}).node());
+}
+
+Counts count_bins_of(Node& rows, const CountPlan& plan) {
+  const BinCounter counter(plan, rows.schema());
+  const Regions regions = open_all(rows);
+  std::vector<Counts> lanes(counter.lanes_for(regions));
+  lanes.front() = counter.zeros();
+  for_each_tile_in_lanes(rows, regions, lanes.size(), [&](size_t lane, const Tile& tile) {
+    if (lanes[lane].rows.empty()) lanes[lane] = counter.zeros();
+    counter.add(tile, lanes[lane]);
+  });
+  for (const Counts& lane : std::span(lanes).subspan(1)) lanes.front().merge(lane);
+  counter.add_up_copies(lanes.front());
+  return std::move(lanes.front());
+}
+
+// The rows have a column for each axis, and then any weights.
+CountPlan read_count_plan(ByteReader& in, const Schema& rows) {
+  CountPlan plan{"", {}, in.get_flag() ? "weight" : ""};
+  bool fits = plan.weight.empty() || (!rows.attributes.empty() && rows.attributes.back().type == TypeId::Double);
+  double bins = 1;
+  while (fits && plan.axes.size() + !plan.weight.empty() < rows.attributes.size()) {
+    const TypeId type = rows.attributes[plan.axes.size()].type.id;
+    const auto& [name, cuts, by_value] =
+        plan.axes.emplace_back(CountPlan::Axis{"", cluster::read_column(in), in.get_flag()});
+    fits = !cuts.missing && cuts.type == (has_keys(type) && !by_value ? TypeId::Int64 : type);
+    for (size_t cut = 1; fits && !by_value && cut < cuts.size; ++cut) fits = compare(cuts, cut - 1, cuts, cut) <= 0;
+    bins *= static_cast<double>(plan.axes.back().bin_count(type));
+  }
+  if (!fits || plan.axes.empty() || bins > INT32_MAX) throw cluster::malformed("the bins do not fit their columns");
+  return plan;
+}
+
+// Each bin that has rows, after the count of empty ones before it.
+void send_bins(ByteReader& description, Node& rows, ByteWriter& out) {
+  const Counts counts = count_bins_of(rows, read_count_plan(description, rows.schema()));
+  for (size_t bin = 0, next = 0; bin < counts.rows.size(); ++bin) {
+    if (counts.rows[bin] == 0) continue;
+    out.put_count(bin - std::exchange(next, bin + 1));
+    out.put_signed(counts.rows[bin]);
+    if (!counts.weights.empty()) out.put(counts.weights[bin]);
+  }
+}
+const cluster::JobRegistration bins_registration("count bins", cluster::in_turn<send_bins>);
+
+Counts count_bins_there(Node& rows, const CountPlan& plan) {
+  ByteWriter description;
+  description.put_count(!plan.weight.empty());
+  for (const CountPlan::Axis& axis : plan.axes) {
+    cluster::write_column(description, axis.cuts);
+    description.put_count(axis.by_value);
+  }
+  const BinCounter counter(plan, rows.schema());
+  Counts counts = counter.zeros();
+  counter.add_up_copies(counts);
+  ask_servers(rows, {"count bins", description.bytes()}, [&](ByteReader& in) {
+    for (size_t bin = 0; in.remaining() > 0; ++bin) {
+      bin += in.get_count(counts.rows.size());
+      counts.rows.at(bin) += in.get_signed();
+      if (!counts.weights.empty()) counts.weights[bin] += in.get<double>();
+    }
+  });
+  return counts;
 }
 
 // The keys that pass a condition which only compares one attribute with constants.
@@ -211,13 +295,112 @@ struct CategoryCounter {
   Vector<int64_t> counts;
 };
 
+TypeId only_type(const Node& rows) {
+  if (rows.schema().attributes.size() != 1) throw cluster::malformed("this count needs one column");
+  return rows.schema().attributes[0].type.id;
+}
+
+CategoryCounter count_categories_of(Node& rows, size_t most) {
+  const TypeId type = only_type(rows);
+  const auto add = [&](CategoryCounter& counter, const Column& values, std::span<const int64_t> weights) {
+    counter.add(values, weights);
+    if (counter.table.size() <= most) return;
+    throw error(sqlstate::limit_exceeded, "a column has more than {} distinct values, which is too many bins", most);
+  };
+  CategoryCounter merged;
+  ByteWriter description;
+  description.put_count(most);
+  const auto take = [&](ByteReader& in) {
+    while (in.remaining() > 0) {
+      const Column values = cluster::read_column(in);
+      if (values.type != type) throw cluster::malformed("a category has the wrong type");
+      Vector<int64_t> counts(values.size);
+      for (int64_t& count : counts) count = in.get_signed();
+      add(merged, values, counts);
+    }
+  };
+  if (ask_servers(rows, {"count categories", description.bytes()}, take)) return merged;
+
+  const Regions regions = open_all(rows);
+  std::vector<CategoryCounter> lanes(lanes_for(regions));
+  for_each_tile_in_lanes(rows, regions, lanes.size(), [&](size_t lane, const Tile& tile) {
+    Column column = tile.columns[0];
+    column.missing = either(column.missing, tile.absent, tile.size);
+    add(lanes[lane], column, {});
+  });
+  for (const CategoryCounter& lane : std::span(lanes).subspan(1)) {
+    size_t first = 0;
+    for (const Column& values : lane.values) {
+      add(lanes.front(), values,
+          std::span(lane.counts).subspan(std::exchange(first, first + values.size), values.size));
+    }
+  }
+  return std::move(lanes.front());
+}
+
+void send_categories(ByteReader& description, Node& rows, ByteWriter& out) {
+  const CategoryCounter found = count_categories_of(rows, description.get_count());
+  if (found.values.empty()) return;
+  cluster::write_column(out, concatenate(found.values));
+  for (const int64_t count : found.counts) out.put_signed(count);
+}
+const cluster::JobRegistration categories_registration("count categories", cluster::in_turn<send_categories>);
+
+struct Extent {
+  void merge(const Extent& other) {
+    *this = {std::min(low, other.low), std::max(high, other.high), cells + other.cells, values + other.values,
+             nans + other.nans};
+  }
+
+  Key low = INT64_MAX, high = INT64_MIN;
+  uint64_t cells = 0, values = 0, nans = 0;
+};
+
+Extent extent_of(Node& rows, bool finite_ends) {
+  Extent all;
+  ByteWriter description;
+  description.put_count(finite_ends);
+  if (ask_servers(rows, {"find extent", description.bytes()}, [&](ByteReader& in) { all.merge(in.get<Extent>()); }))
+    return all;
+  const TypeId type = only_type(rows);
+  const bool is_real = has_real_keys(type);
+  Key least = is_real ? -infinity_key : INT64_MIN, greatest = is_real ? infinity_key : INT64_MAX;
+  if (finite_ends && (is_real || is_time(type))) {
+    least = key_of(value_of_key(least, type)) + 1;
+    greatest = key_of(value_of_key(greatest, type)) - 1;
+  }
+  const Regions regions = open_all(rows);
+  std::vector<Extent> lanes(lanes_for(regions));
+  for_each_tile_in_lanes(rows, regions, lanes.size(), [&](size_t lane, const Tile& tile) {
+    Extent extent = lanes[lane];
+    extent.cells += tile.cell_count();
+    for_each_row_block(tile, tile.columns[0], [&](const RowBlock& block) {
+      extent.values += block.size;
+      if (!has_keys(type)) return;
+      std::array<Key, RowBlock::capacity> keys;
+      read_keys(tile.columns[0], block, keys.data());
+      widen_extent({keys.data(), block.size}, least, greatest, extent.low, extent.high);
+      if (is_real) extent.nans += std::count(keys.begin(), keys.begin() + block.size, nan_key);
+    });
+    lanes[lane] = extent;
+  });
+  for (const Extent& lane : lanes) all.merge(lane);
+  return all;
+}
+
+void send_extent(ByteReader& description, Node& rows, ByteWriter& out) {
+  out.put(extent_of(rows, description.get_flag()));
+}
+const cluster::JobRegistration extent_registration("find extent", cluster::in_turn<send_extent>);
+
 }  // namespace
 
 Selection::Selection(const Source& source, const ExpressionPtr& condition, const std::vector<ExpressionPtr>& values) {
   std::vector<Attribute> attributes;
   attributes.reserve(values.size());
   for (const ExpressionPtr& value : values) attributes.push_back({"value", value->type});
-  node_ = make_compute(condition ? make_filter(source.cells, condition) : source.cells, std::move(attributes), values);
+  node_ = SpreadRows::around(
+      make_compute(condition ? make_filter(source.cells, condition) : source.cells, std::move(attributes), values));
 }
 
 void hold_rows(const Source& source, const std::vector<ExpressionPtr>& expressions) {
@@ -236,17 +419,8 @@ Counts count_in_bins(const Source& source, const CountPlan& plan) {
   for (const CountPlan::Axis& axis : plan.axes) values.push_back(source.read(axis.column));
   if (!plan.weight.empty()) values.push_back(real_of({source.read(plan.weight), {}, plan.weight}, source));
   const Selection selection(source, parse_condition(plan.condition, source), values);
-  const BinCounter counter(plan, selection.node().schema());
-  const Regions regions = selection.node().open(selection.request());
-  std::vector<Counts> lanes(counter.lanes_for(regions));
-  lanes.front() = counter.zeros();
-  for_each_tile_in_lanes(selection.node(), regions, lanes.size(), [&](size_t lane, const Tile& tile) {
-    if (lanes[lane].rows.empty()) lanes[lane] = counter.zeros();
-    counter.add(tile, lanes[lane]);
-  });
-  for (const Counts& lane : std::span(lanes).subspan(1)) lanes.front().merge(lane);
-  counter.add_up_copies(lanes.front());
-  return std::move(lanes.front());
+  Node& rows = selection.node();
+  return dynamic_cast<SpreadRows*>(&rows) ? count_bins_there(rows, plan) : count_bins_of(rows, plan);
 }
 
 int64_t count_rows(const Source& source, const ExpressionPtr& condition) {
@@ -257,26 +431,7 @@ int64_t count_rows(const Source& source, const ExpressionPtr& condition) {
 
 Categories count_categories(const Selection& selection, size_t most) {
   const Type& type = selection.node().schema().attributes[0].type;
-  const Regions regions = selection.node().open(selection.request());
-  std::vector<CategoryCounter> lanes(lanes_for(regions));
-  const auto check_size = [&](const CategoryCounter& counter) {
-    if (counter.table.size() <= most) return;
-    throw error(sqlstate::limit_exceeded, "a column has more than {} distinct values, which is too many bins", most);
-  };
-  for_each_tile_in_lanes(selection.node(), regions, lanes.size(), [&](size_t lane, const Tile& tile) {
-    Column column = tile.columns[0];
-    column.missing = either(column.missing, tile.absent, tile.size);
-    lanes[lane].add(column, {});
-    check_size(lanes[lane]);
-  });
-  CategoryCounter& all = lanes.front();
-  for (const CategoryCounter& lane : std::span(lanes).subspan(1)) {
-    size_t first = 0;
-    for (const Column& values : lane.values) {
-      all.add(values, std::span(lane.counts).subspan(std::exchange(first, first + values.size), values.size));
-      check_size(all);
-    }
-  }
+  const CategoryCounter all = count_categories_of(selection.node(), most);
   if (all.values.empty()) return {Column::allocate(type.id, 0), {}};
   const Column values = concatenate(all.values);
   const Vector<Row> order =
@@ -288,37 +443,8 @@ Categories count_categories(const Selection& selection, size_t most) {
 }
 
 Statistics scan_statistics(const Selection& selection, bool finite_ends) {
-  struct Extent {
-    Key low = INT64_MAX, high = INT64_MIN;
-    uint64_t cells = 0, values = 0, nans = 0;
-  };
   const TypeId type = selection.node().schema().attributes[0].type.id;
-  const bool is_real = has_real_keys(type);
-  Key least = is_real ? -infinity_key : INT64_MIN, greatest = is_real ? infinity_key : INT64_MAX;
-  if (finite_ends && (is_real || is_time(type))) {
-    least = key_of(value_of_key(least, type)) + 1;
-    greatest = key_of(value_of_key(greatest, type)) - 1;
-  }
-  const Regions regions = selection.node().open(selection.request());
-  std::vector<Extent> lanes(lanes_for(regions));
-  for_each_tile_in_lanes(selection.node(), regions, lanes.size(), [&](size_t lane, const Tile& tile) {
-    Extent extent = lanes[lane];
-    extent.cells += tile.cell_count();
-    for_each_row_block(tile, tile.columns[0], [&](const RowBlock& rows) {
-      extent.values += rows.size;
-      if (!has_keys(type)) return;
-      std::array<Key, RowBlock::capacity> keys;
-      read_keys(tile.columns[0], rows, keys.data());
-      widen_extent({keys.data(), rows.size}, least, greatest, extent.low, extent.high);
-      if (is_real) extent.nans += std::count(keys.begin(), keys.begin() + rows.size, nan_key);
-    });
-    lanes[lane] = extent;
-  });
-  Extent all;
-  for (const Extent& lane : lanes) {
-    all = {std::min(all.low, lane.low), std::max(all.high, lane.high), all.cells + lane.cells, all.values + lane.values,
-           all.nans + lane.nans};
-  }
+  const Extent all = extent_of(selection.node(), finite_ends);
   const auto end = [&](Key key) { return all.low <= all.high ? value_of_key(key, type) : Value(); };
   return {end(all.low), end(all.high), all.values, all.cells - all.values, all.nans};
 }

@@ -7,6 +7,7 @@
 
 #include "array/calendar.h"
 #include "array/text.h"
+#include "cluster/plan_format.h"
 #include "engine/expression/functions.h"
 #include "engine/expression/kernels.h"
 
@@ -136,6 +137,44 @@ std::vector<Value> possible_members(TypeId type, std::span<const Term> members, 
   return values;
 }
 
+// The members are keys, if the type has them.
+ExpressionPtr search(const ExpressionPtr& tested, const Column& members) {
+  const TypeId type = tested->type.id;
+  Function function{"in", {type}, TypeId::Bool, test_membership};
+  function.state = std::make_shared<Members>(Members{type, {type, members}});
+  return call(std::move(function), {tested});
+}
+
+// The functions of conditions, as another server makes them.
+ExpressionPtr remake(std::string_view name, TypeId /*result*/, std::vector<ExpressionPtr> arguments,
+                     const Column& members) {
+  if (arguments.empty()) return nullptr;
+  if (const TypeId type = arguments[0]->type.id; name == "in") {
+    bool fits = members.size > 0 && !members.missing &&
+                members.type == (has_keys(type) ? TypeId::Int64 : TypeId::String) &&
+                (has_keys(type) || type == TypeId::String);
+    for (size_t row = 1; fits && row < members.size; ++row) fits = compare(members, row - 1, members, row) <= 0;
+    return fits ? search(arguments[0], members) : nullptr;
+  }
+  std::vector<Term> terms;
+  for (ExpressionPtr& argument : arguments) terms.push_back({std::move(argument)});
+  const Source none{"", nullptr, {}};
+  try {
+    if (name == "seconds") return real_of(terms[0], none);
+    if (name == "bits") return apply_function("&", std::array{terms[0], terms[0]}, none).value;
+    return (name == "&" || name == "|") && terms.size() != 2 ? nullptr : apply_function(name, terms, none).value;
+  } catch (const Error& failure) {
+    if (failure.state != sqlstate::undefined_function && failure.state != sqlstate::type_mismatch) throw;
+    return nullptr;
+  }
+}
+
+Column members_of(const Function& function) {
+  return function.kernel == test_membership ? static_cast<const Members*>(function.state.get())->bins.cuts() : Column();
+}
+
+const cluster::FamilyRegistration family_registration(cluster::FunctionFamily{"conditions", remake, members_of});
+
 ExpressionPtr search_members(const ExpressionPtr& tested, std::vector<Value> members) {
   const TypeId type = tested->type.id;
   const ExpressionPtr within = logical_and(call_function(">=", {tested, constant(members.front())}),
@@ -143,9 +182,7 @@ ExpressionPtr search_members(const ExpressionPtr& tested, std::vector<Value> mem
   if (has_keys(type)) {
     for (Value& member : members) member = Value::integer(key_of(member));
   }
-  Function search{"in", {type}, TypeId::Bool, test_membership};
-  search.state = std::make_shared<Members>(Members{type, {type, Column::from_values(members[0].type, members)}});
-  return logical_and(within, call(std::move(search), {tested}));
+  return logical_and(within, search(tested, Column::from_values(members[0].type, members)));
 }
 
 void append_literal(std::string& pattern, char letter) {

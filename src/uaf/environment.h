@@ -27,6 +27,8 @@ struct Selection {
   std::vector<size_t> places;  // of the picks, among the node's dimensions and then its attributes
   // If set, a way to get the picks' columns that keeps none of them, as opening the node would.
   std::function<void(FunctionRef<void(Batch)>)> stream = {};
+  // Of a materialized table: lists of attributes, such that rows which agree on one lie in one segment.
+  std::vector<std::vector<size_t>> whole_in_segments = {};
 };
 
 // A table, a view, an array, an ART or a derived table.

@@ -98,6 +98,7 @@ void Plan::bind(const Statement& statement) {
   describe_result(statement.renames);
   if (!kernel) return;
   for (Source& source : sources) source.selection = source.table->select(source.layer, source.picks, source.condition);
+  for_servers = describe_for_servers(*this, statement);
 }
 
 // All that needs no table comes first, so that a statement can be checked before its tables exist.

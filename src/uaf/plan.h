@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -50,6 +51,7 @@ class Plan final : public Call {
   Art result;                // the same under their final names
   std::vector<Selection> passed_layers;
   std::vector<std::string> warnings;
+  std::optional<Bytes> for_servers;  // the call, if its series may lie whole on other servers
 
  private:
   void bind(const Statement& statement);
@@ -73,6 +75,21 @@ struct Wanted {
 };
 // Calls the kernel for each instance, gives the warnings, and returns the closed rows of each layer.
 std::vector<std::shared_ptr<RowSet>> run(const Plan& plan, const Wanted& wanted);
+
+// What a statement will warn of: a count of series, and the number and the name of the first.
+struct Note {
+  uint64_t count = 0, first = 0;
+  std::string name = {};
+};
+using Notes = std::map<std::string, Note, std::less<>>;  // by their texts; failures are under the empty one
+struct Outcome {
+  std::vector<std::shared_ptr<RowSet>> layers;
+  Notes notes;
+};
+// The two ways to run a plan. The second gives nothing, and has read no cell, where it would not help.
+Outcome run_here(const Plan& plan, const Wanted& wanted);
+std::optional<Outcome> run_beside_chunks(const Plan& plan, const Wanted& wanted);
+std::optional<Bytes> describe_for_servers(const Plan& plan, const Statement& statement);
 
 // The type in which two identifiers are compared under MATCH.
 TypeId matching_type(const Field& first, const Field& second);

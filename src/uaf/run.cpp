@@ -1,6 +1,5 @@
 // Running a plan. The backend's thread pairs instances into a wave that fits in memory, and the threads share its work.
 #include <algorithm>
-#include <map>
 #include <mutex>
 
 #include "array/text.h"
@@ -97,32 +96,29 @@ class Report {
     note("", number, [&] { return name.empty() ? reason : fmt::format("{}: {}", name, reason); });
   }
 
-  void give(const Plan& plan) const {
-    const auto warn = [&](const std::string& text) {
-      plan.environment.warn(fmt::format("{}: {}", plan.function.name, text));
-    };
-    std::for_each(plan.warnings.begin(), plan.warnings.end(), warn);
-    constexpr size_t most_warnings = 20;
-    size_t given = 0;
-    for (const auto& [text, note] : notes_) {
-      if (++given > most_warnings) return warn(fmt::format("and {} more warnings", notes_.size() - most_warnings));
-      if (text.empty()) {
-        warn(fmt::format("{} series could not be computed; the first is {}", note.count, note.name));
-      } else {
-        warn(note.name.empty() ? text : fmt::format("{} ({} series; the first is {})", text, note.count, note.name));
-      }
-    }
-  }
+  Notes take_notes() { return std::move(notes_); }
 
  private:
-  struct Note {
-    uint64_t count = 0, first = 0;
-    std::string name = {};
-  };
-
   std::mutex mutex_;
-  std::map<std::string, Note, std::less<>> notes_;  // failures are under the empty text
+  Notes notes_;
 };
+
+void give_warnings(const Plan& plan, const Notes& notes) {
+  const auto warn = [&](const std::string& text) {
+    plan.environment.warn(fmt::format("{}: {}", plan.function.name, text));
+  };
+  std::for_each(plan.warnings.begin(), plan.warnings.end(), warn);
+  constexpr size_t most_warnings = 20;
+  size_t given = 0;
+  for (const auto& [text, note] : notes) {
+    if (++given > most_warnings) return warn(fmt::format("and {} more warnings", notes.size() - most_warnings));
+    if (text.empty()) {
+      warn(fmt::format("{} series could not be computed; the first is {}", note.count, note.name));
+    } else {
+      warn(note.name.empty() ? text : fmt::format("{} ({} series; the first is {})", text, note.count, note.name));
+    }
+  }
+}
 
 struct Results {
   const Plan& plan;
@@ -423,7 +419,7 @@ void run_together(Results& results) {
 
 }  // namespace
 
-std::vector<std::shared_ptr<RowSet>> run(const Plan& plan, const Wanted& wanted) {
+Outcome run_here(const Plan& plan, const Wanted& wanted) {
   Results results{plan, wanted};
   for (size_t layer = 0; layer < plan.layers.size(); ++layer) results.layers.push_back(std::make_shared<RowSet>());
   if (plan.sources.empty() || plan.function.scope == Scope::Together) {
@@ -432,8 +428,14 @@ std::vector<std::shared_ptr<RowSet>> run(const Plan& plan, const Wanted& wanted)
     Runner(results).run();
   }
   for (const std::shared_ptr<RowSet>& rows : results.layers) rows->close();
-  results.report.give(plan);
-  return std::move(results.layers);
+  return {std::move(results.layers), results.report.take_notes()};
+}
+
+std::vector<std::shared_ptr<RowSet>> run(const Plan& plan, const Wanted& wanted) {
+  std::optional<Outcome> outcome = run_beside_chunks(plan, wanted);
+  if (!outcome) outcome = run_here(plan, wanted);
+  give_warnings(plan, outcome->notes);
+  return std::move(outcome->layers);
 }
 
 }  // namespace scidb::uaf

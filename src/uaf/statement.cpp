@@ -42,6 +42,10 @@ class CallNode final : public BlockingNode {
                      nodes_of(*plan)),
         plan_(std::move(plan)) {}
 
+  std::string describe() const override {
+    return BlockingNode::describe() + (plan_->for_servers ? " beside the chunks, where series lie whole" : "");
+  }
+
  private:
   NodePtr compute(const Request& request) override {
     Wanted wanted{std::vector<std::vector<bool>>(plan_->layers.size()), request.box.front().high};

@@ -204,16 +204,33 @@ int64_t Tally::split(std::span<const size_t> places, Node& node, const Regions& 
   constexpr uint64_t fewest_pieces = 16;
   const int64_t part = std::max<int64_t>(1, total() / detail.parts);
   const uint64_t share = leaves_.size() < detail.leaves ? usual_pieces / places.size() : 0;
-  PieceCounter counter;
+  Tally pieces(type_);
   for (const size_t place : places) {
     Leaf& leaf = leaves_[place];
     const auto count = static_cast<uint64_t>(leaf.count);
-    counter.add_leaf(leaf, std::bit_ceil(std::max({fewest_pieces, 2 * count / part, std::min(share, 4 * count)})));
+    const uint64_t wanted = std::bit_ceil(std::max({fewest_pieces, 2 * count / part, std::min(share, 4 * count)}));
+    pieces.leaves_.push_back({leaf.low, leaf.high, static_cast<int64_t>(wanted)});
     leaf.count = 0;
   }
   std::erase_if(leaves_, [](const Leaf& leaf) { return leaf.count == 0; });
-  add(counter.count(node, regions, attribute));
-  return counter.nans;
+  auto* elsewhere = dynamic_cast<CountsElsewhere*>(&node);
+  Tally found = elsewhere ? elsewhere->count_pieces(pieces, attribute) : pieces.count_pieces(node, regions, attribute);
+  add(std::move(found.leaves_));
+  return found.nans;
+}
+
+Tally Tally::count_pieces(const Node& node, const Regions& regions, size_t attribute) const {
+  PieceCounter counter;
+  for (const Leaf& leaf : leaves_) counter.add_leaf(leaf, leaf.count);
+  Tally found(type_);
+  found.leaves_ = counter.count(node, regions, attribute);
+  found.nans = counter.nans;
+  return found;
+}
+
+void Tally::loosen() {
+  if (leaves_.size() >= many_values)
+    std::transform(leaves_.begin() + 1, leaves_.end() - 1, leaves_.begin() + 1, hull_of);
 }
 
 void Tally::coarsen(Detail detail) {
@@ -223,9 +240,9 @@ void Tally::coarsen(Detail detail) {
     coarser.clear();
     merge_light(leaves_, most, coarser);
   }
-  // A hull is stored in fewer bytes, and takes in more of the values that come later.
-  std::transform(coarser.begin() + 1, coarser.end() - 1, coarser.begin() + 1, hull_of);
   leaves_ = std::move(coarser);
+  // A hull also takes in more of the values that come later.
+  loosen();
 }
 
 // Two values that are a part apart lie in different leaves, or are equal. The roundest key between them follows from

@@ -56,6 +56,10 @@ class Tally {
   void refine(Node& node, const Request& request, size_t attribute, Detail detail);
   // Merges what is finer than that.
   void coarsen(Detail detail);
+  // If there are many leaves, makes the inner ones their hulls, which are written in fewer bytes.
+  void loosen();
+  // One pass. Each of our leaves has as its count the number of even pieces to count its hull in, a power of two.
+  Tally count_pieces(const Node& node, const Regions& regions, size_t attribute) const;
 
   // The least value, and the start of each further bin. The tally must be fine enough, and not empty.
   Vector<Key> equal_weight_cuts(size_t bins) const;
@@ -71,6 +75,15 @@ class Tally {
 
   TypeId type_;
   Vector<Leaf> leaves_;
+};
+
+// For a node that has a better way to make a pass over the cells that were opened than reading them.
+class CountsElsewhere {
+ public:
+  virtual Tally count_pieces(const Tally& pieces, size_t attribute) = 0;
+
+ protected:
+  ~CountsElsewhere() = default;
 };
 
 }  // namespace scidb

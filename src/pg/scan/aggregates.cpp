@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 
+#include "cluster/plan_format.h"
 #include "engine/aggregate/fold_kernels.h"
 #include "engine/expression/functions.h"
 #include "pg/datums.h"
@@ -109,6 +110,23 @@ Aggregate exact_sum(const ExpressionPtr& argument) {
   }();
   return folded(fold, argument, TypeId::Int64, TypeId::Binary);
 }
+
+Aggregate least_number(const ExpressionPtr& argument) {
+  static const Fold least = folding::make_fold<LeastNumber, double>(finish_least, true);
+  return folded(least, argument, TypeId::Double, argument->type.id);
+}
+
+// For another server to find them among.
+std::vector<Aggregate> own_folds(const std::vector<ExpressionPtr>& arguments) {
+  const TypeId type = arguments.size() == 1 ? arguments[0]->type.id : TypeId::Void;
+  if (type == TypeId::Int64) return {exact_sum(arguments[0])};
+  if (type != TypeId::Double) return {};
+  return {watched_sum<Watch::DoubleSum>(arguments[0]), watched_sum<Watch::SingleSum>(arguments[0]),
+          watched_sum<Watch::Mean>(arguments[0]), watched_sum<Watch::PairedMean>(arguments[0]),
+          least_number(arguments[0])};
+}
+
+const cluster::FamilyRegistration family_registration(cluster::AggregateFamily{"sql folds", own_folds});
 
 SqlAggregate as_it_is(Aggregate part) {
   return {{std::move(part)}, [](Parts parts) { return parts.front(); }};
@@ -257,10 +275,9 @@ SqlAggregate bind_sum(const ExpressionPtr& argument, Oid result) {
 }
 
 SqlAggregate bind_extreme(const ExpressionPtr& argument, AggregateKind kind) {
-  static const Fold least = folding::make_fold<LeastNumber, double>(finish_least, true);
   const TypeId type = argument->type.id;
   const std::string_view name = kind == Minimum ? "min" : "max";
-  if (is_floating(type) && kind == Minimum) return as_it_is(folded(least, argument, TypeId::Double, type));
+  if (is_floating(type) && kind == Minimum) return as_it_is(least_number(argument));
   if (type != TypeId::Date) return as_it_is(engine_part(name, {argument}));
   return {{engine_part(name, {sql_rank(argument)})}, [](Parts parts) {
             Column days = cast_column(parts[0], TypeId::Int32);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "array/coded.h"
+#include "cluster/plan_format.h"
 #include "engine/expression/functions.h"
 #include "engine/expression/kernels.h"
 #include "engine/expression/tables.h"
@@ -294,6 +295,58 @@ class Scaling {
 
   const Restating& restating_;
 };
+
+// For another server: the state of a call as two small numbers.
+Column state_of(const Function& function) {
+  const void* state = function.state.get();
+  int64_t numbers[2] = {};
+  if (function.kernel == compute_text) {
+    numbers[0] = static_cast<int64_t>(*static_cast<const DecimalOperation*>(state));
+  } else if (function.kernel == compare_text) {
+    numbers[0] = static_cast<int64_t>(*static_cast<const Comparison*>(state));
+  } else if (function.kernel == integers_of_text) {
+    numbers[0] = static_cast<const LayoutUse*>(state)->layout->scale;
+    numbers[1] = static_cast<const LayoutUse*>(state)->allows_mixed;
+  }
+  return Column::from_values(TypeId::Int64, {{Value::integer(numbers[0]), Value::integer(numbers[1])}});
+}
+
+ExpressionPtr remake_call(std::string_view name, TypeId /*result*/, std::vector<ExpressionPtr> arguments,
+                          const Column& state) {
+  if (state.type != TypeId::Int64 || state.size != 2 || state.data<int64_t>()[0] < 0) return nullptr;
+  const int64_t number = state.data<int64_t>()[0];
+  const auto takes = [&](std::initializer_list<TypeId> types) {
+    return std::equal(types.begin(), types.end(), arguments.begin(), arguments.end(),
+                      [](TypeId type, const ExpressionPtr& argument) { return type == argument->type.id; });
+  };
+  constexpr TypeId decimal = TypeId::Numeric;
+  if (name == "sql decimal" && number <= static_cast<int64_t>(ToDouble)) {
+    const auto operation = static_cast<DecimalOperation>(number);
+    const bool fits = operation <= Multiply    ? takes({decimal, decimal})
+                      : operation == Round     ? takes({decimal, TypeId::Int32})
+                      : operation == OfInteger ? takes({TypeId::Int64})
+                                               : takes({decimal});
+    return fits ? decimal_call(operation, std::move(arguments)) : nullptr;
+  }
+  if (name == "sql decimal comparison" && number <= static_cast<int64_t>(Comparison::Greater) &&
+      takes({decimal, decimal}))
+    return decimal_compare(static_cast<Comparison>(number), arguments[0], arguments[1]);
+  if (!takes({decimal}) || number > most_int64_scale) return nullptr;
+  if (name != "sql decimal integers") return decimals_shown(arguments[0]);
+  const auto layout = std::make_shared<DecimalLayout>();
+  layout->scale = static_cast<int>(number);
+  return decimal_integers(arguments[0], layout, state.data<int64_t>()[1] != 0);
+}
+
+// Only rounding takes an int32.
+bool has_usable_digits(const Function& /*function*/, std::span<const ExpressionPtr> arguments) {
+  const Value& digits = arguments.back()->constant;
+  return arguments.back()->type.id != TypeId::Int32 ||
+         (!digits.is_null() && digits.as<int32_t>() >= 0 && digits.as<int32_t>() <= most_int64_scale);
+}
+
+const cluster::FamilyRegistration family_registration(cluster::FunctionFamily{"sql decimals", remake_call, state_of,
+                                                                              has_usable_digits});
 
 }  // namespace
 

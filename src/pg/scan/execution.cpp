@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "cluster/shipment.h"
 #include "engine/nodes/nodes.h"
 #include "pg/calls.h"
 #include "pg/progress.h"
@@ -65,6 +66,36 @@ void explain_expressions(const ScanPlan& plan, Plan* node, const List* expressio
   if (plan.limit > 0) ExplainPropertyInteger("Pushed Limit", nullptr, plan.limit, output);
 }
 
+// Whether PostgreSQL has to compute a part of it for the values in cells. What it computes for labels does travel, if
+// the whole is a condition.
+bool needs_this_server(Term term, const Schema& schema, bool is_condition) {
+  if (term.kind() == Term::Kind::OfValue) {
+    const auto [kind, place] = Field::of_column(schema, term[0].number());
+    return !is_condition || kind != Field::Kind::Dimension || !schema.dimensions[place].is_labelled();
+  }
+  for (int place = 0; place < term.size(); ++place) {
+    if (needs_this_server(term[place], schema, is_condition)) return true;
+  }
+  return false;
+}
+
+// For EXPLAIN. Empty unless the source streams from a spread array.
+std::string_view work_for_servers(const ScanPlan& plan, const scidb::Node& source) {
+  if (!cluster::streams_from_servers(source)) return {};
+  const auto any_stays = [&](const List* terms, FunctionRef<bool(Term)> counts) {
+    for (const Term term : Each<Term>(terms)) {
+      if (counts(term) && needs_this_server(term, source.schema(), terms == plan.conditions)) return true;
+    }
+    return false;
+  };
+  const auto all = [](Term) { return true; };
+  if (any_stays(plan.conditions, all)) return "fetching chunks";
+  if (plan.grouped && !any_stays(plan.outputs, [](Term term) { return term.kind() == Term::Kind::Aggregate; }))
+    return "beside the chunks, sending partial aggregates";
+  if (plan.sort_keys && !any_stays(plan.sort_keys, all)) return "beside the chunks, sending the first cells";
+  return plan.conditions || !source.inputs().empty() ? "beside the chunks, sending cells" : "fetching chunks";
+}
+
 }  // namespace
 
 class ArrayScan {
@@ -97,7 +128,9 @@ class ArrayScan {
     const NodePtr node = source_ ? source_->node : described ? described->node : nullptr;
     if (!node) return;
     const std::vector<std::string> lines = describe_plan(*node);
+    const std::string_view work = work_for_servers(plan_, *node);
     server([&] {
+      if (!work.empty()) ExplainPropertyText("Spread Work", work.data(), output);
       if (by_segment_) ExplainPropertyText("Pushed Grouping", "segment by segment", output);
       List* texts = NIL;
       for (const std::string& line : lines) texts = lappend(texts, const_cast<char*>(printable_copy(line)));

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "array/decimal.h"
 #include "array/labels.h"
+#include "cluster/beside_chunks.h"
 #include "engine/aggregate/group_states.h"
 #include "engine/collect/by_value.h"
 #include "engine/collect/ordering.h"
@@ -40,8 +42,9 @@ RowSetPtr group_by_dimensions(const NodePtr& cells, const std::vector<size_t>& k
   fields.reserve(keys.size() + parts.size());
   for (const size_t key : keys) fields.push_back({Field::Kind::Dimension, axes[key].output.value_or(0)});
   for (size_t part = 0; part < parts.size(); ++part) fields.push_back({Field::Kind::Attribute, part});
-  const RowSourcePtr groups = read_cells(make_group(cells, std::move(dimensions), std::move(axes), std::move(parts)),
-                                         std::move(fields), TileReader::Order::RowMajor);
+  const RowSourcePtr groups =
+      read_cells(cluster::group_beside_chunks(cells, std::move(dimensions), std::move(axes), std::move(parts)),
+                 std::move(fields), TileReader::Order::RowMajor);
   auto rows = std::make_shared<RowSet>();
   while (std::optional<Rows> more = groups->next()) rows->add(std::move(more->columns), 0);
   rows->close();
@@ -59,6 +62,17 @@ RowSetPtr group_by_keys(const NodePtr& cells, const Expressions& keys, std::vect
   rows->add(row.empty() ? GroupStates(list, 1).finish() : Batch(row.begin() + 1, row.end()), 0);
   rows->close();
   return rows;
+}
+
+void survey_decimals(const Selection& selection, const ExpressionPtr& values, DecimalLayout& layout) {
+  const NodePtr shown = selection.computed({decimals_shown(values)});
+  const Expressions argument{attribute_of(shown->schema(), 0)};
+  const Batch ends = group_by_dimensions(
+                         shown, {}, {bind_aggregate("min", argument, "least"), bind_aggregate("max", argument, "most")})
+                         ->all();
+  const Value least = ends[0].at(0), most = ends[1].at(0);
+  layout.scale = most.is_null() ? 0 : std::min<int>(most.as<uint8_t>(), most_int64_scale);
+  if (least != most) layout.mixed = true;
 }
 
 // Rows, of which there must be some, as the cells of a line.
@@ -225,6 +239,7 @@ class Grouping {
       if (dimension) dimensions.push_back(*dimension);
     }
     if (dimensions.size() == keys.size()) return group_by_dimensions(cells, dimensions, std::move(parts));
+    if (RowSetPtr rows = cluster::group_values_beside_chunks(cells, keys, parts, ways)) return rows;
     const RowSetPtr runs = group_runs(*cells, keys, key_dimensions_, parts);
     return runs ? runs : group_by_keys(cells, keys, std::move(parts), ways);
   }
@@ -235,7 +250,9 @@ class Grouping {
     Operands operands(translate_, lessons_);
     const Key value(aggregate[0], translate_, lessons_);
     const Expressions keys = key_parts(operands) + value.parts(&operands);
-    RowSetPtr pairs = group_by_value(operands.of_cells(selection_), keys, {}, ways_);
+    const NodePtr cells = operands.of_cells(selection_);
+    RowSetPtr pairs = cluster::group_values_beside_chunks(cells, keys, {}, ways_);
+    if (!pairs) pairs = group_by_value(cells, keys, {}, ways_);
 
     const bool counts = static_cast<AggregateKind>(aggregate.number()) == AggregateKind::Count;
     pairs->set_view([&](Batch batch) {
@@ -284,7 +301,9 @@ bool groups_by_segment(const List* outputs, const Schema& schema, const Segmenta
 
 RowSourcePtr group_cells(const Selection& selection, const List* outputs, const Translator& translate,
                          bool by_segment) {
-  for (Lessons lessons;;) {
+  Lessons lessons;
+  if (selection.is_spread()) lessons.survey = std::bind_front(survey_decimals, std::cref(selection));
+  for (;;) {
     try {
       return Grouping(selection, outputs, translate, lessons, by_segment).run();
     } catch (const ValueNumbers::Unsuitable& failure) {

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "array/calendar.h"
+#include "cluster/plan_format.h"
 #include "engine/expression/functions.h"
 #include "engine/expression/kernels.h"
 #include "pg/scan/decimals.h"
@@ -169,6 +170,8 @@ constexpr KernelRecord kernel_records[] = {
     {"degrees", Double, 1, row_kernel<by_degree<'/'>>},
 };
 
+constexpr std::string_view comparison_names[] = {"<", "<=", "=", "<>"};
+
 constexpr std::pair<std::string_view, std::string_view> synonyms[] = {
     {"^", "power"}, {"pow", "power"}, {"ceiling", "ceil"}, {"log", "log10"},
     {"mod", "%"},   {"@", "abs"},     {"|/", "sqrt"}};
@@ -277,6 +280,60 @@ struct TimeOfStep {
   }
 };
 
+// The rest of these helpers make the same calls on another server.
+
+ExpressionPtr remake_with_table(std::string_view name, const ExpressionPtr& value, const Column& table) {
+  if (table.missing) return nullptr;
+  if (name == "sql like" && value->type.id == String && table.type == String && table.size > 0) {
+    std::string pattern;
+    for (size_t piece = 0; piece < table.size; ++piece) (pattern += piece == 0 ? "" : "%") += table.data<Text>()[piece];
+    return sql_like(value, pattern);
+  }
+  if (name != "sql in" || value->type.id != Int64 || table.type != Int64) return nullptr;
+  return is_among(value, {table.data<int64_t>(), table.data<int64_t>() + table.size});
+}
+
+ExpressionPtr remake_call(std::string_view name, TypeId result, std::vector<ExpressionPtr> arguments,
+                          const Column& table) {
+  if (arguments.empty() || arguments.size() > 2) return nullptr;
+  const ExpressionPtr &first = arguments.front(), &last = arguments.back();
+  const TypeId type = first->type.id;
+  if (table.type != Void) return remake_with_table(name, first, table);
+  const std::string_view own = name.substr(name.starts_with("sql ") ? name.find(' ') + 1 : 0);
+  if (own == "step") return type == DateTime ? step_of_time(first, 1) : nullptr;
+  if (type != last->type.id) return nullptr;
+  if (own == "rank") return is_bytes(type) || type == Char || type == Void ? nullptr : sql_rank(first);
+  if (own == "text") return type == Sql && result == String ? sql_cast(first, String) : nullptr;
+  const auto* comparison = std::find(std::begin(comparison_names), std::end(comparison_names), own);
+  if (comparison != std::end(comparison_names)) {
+    const auto how = static_cast<Comparison>(comparison - std::begin(comparison_names));
+    return is_floating(type) || type == String ? sql_compare(how, first, last) : nullptr;
+  }
+  if (!is_number(type) || !is_number(result)) return nullptr;
+  const int kernel = find_kernel(own, type, static_cast<int>(arguments.size()));
+  return kernel < 0 ? sql_cast(first, result) : sql_call(kernel, std::move(arguments));
+}
+
+Column table_in(const Function& function) {
+  if (function.kernel == test_membership) {
+    const auto& members = *static_cast<const Vector<int64_t>*>(function.state.get());
+    return {Int64, members.size(), Buffer(function.state, members.data())};
+  }
+  if (function.kernel != match_pieces) return {};
+  ColumnBuilder pieces(String);
+  for (const std::string& piece : *static_cast<const std::vector<std::string>*>(function.state.get()))
+    pieces.push<Text>(piece);
+  return pieces.finish();
+}
+
+bool has_usable_step(const Function& function, std::span<const ExpressionPtr> arguments) {
+  const Value& seconds = arguments.back()->constant;
+  return function.name != "sql step" || (!seconds.is_null() && seconds.as<int64_t>() > 0);
+}
+
+const cluster::FamilyRegistration family_registration(cluster::FunctionFamily{"sql", remake_call, table_in,
+                                                                              has_usable_step});
+
 }  // namespace
 
 ExpressionPtr call_kernel(std::string_view name, Kernel kernel, TypeId result, std::vector<ExpressionPtr> arguments,
@@ -344,8 +401,7 @@ ExpressionPtr sql_cast(ExpressionPtr value, TypeId type) {
 
 ExpressionPtr sql_compare(Comparison how, ExpressionPtr left, ExpressionPtr right) {
   if (how > Comparison::NotEqual) return sql_compare(mirrored(how), std::move(right), std::move(left));
-  constexpr std::string_view names[] = {"<", "<=", "=", "<>"};
-  const std::string_view name = names[static_cast<int>(how)];
+  const std::string_view name = comparison_names[static_cast<int>(how)];
   const TypeId type = left->type.id;
   if (type == Numeric) return decimal_compare(how, std::move(left), std::move(right));
   if (is_bytes(type)) {

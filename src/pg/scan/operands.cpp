@@ -71,6 +71,7 @@ std::optional<Operands::Scaled> Operands::scaled(Term decimal, bool squared) {
   const auto operand = [&](const ExpressionPtr& value) {
     return squared ? decimal_call(DecimalOperation::Multiply, {value, value}) : value;
   };
+  if (lessons_.survey && layout->scale < 0) lessons_.survey(operand(translate_(decimal)), *layout);
   Scaled result{
       once(decimal, squared ? Use::SquaredIntegers : Use::Integers,
            [&](const ExpressionPtr& value) { return decimal_integers(operand(value), layout, layout->mixed); }),

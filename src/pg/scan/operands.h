@@ -1,6 +1,7 @@
 // The keys and the arguments of a grouping, in the forms in which the engine handles them fastest.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -23,6 +24,8 @@ class Lessons {
   void give_up(const ValueNumbers* numbers);
 
   bool has_large_floats = false;
+  // If set, it fills in the layout of values before they are read: other servers cannot make a grouping start over.
+  std::function<void(const ExpressionPtr& values, DecimalLayout&)> survey;
 
  private:
   struct Layout {

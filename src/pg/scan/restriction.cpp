@@ -3,11 +3,13 @@
 #include <functional>
 #include <iterator>
 
+#include "cluster/beside_chunks.h"
+#include "cluster/shipment.h"
 #include "engine/expression/evaluator.h"
 #include "engine/expression/functions.h"
 #include "engine/expression/tables.h"
 #include "engine/nodes/filter.h"
-#include "engine/nodes/nodes.h"
+#include "engine/nodes/steps.h"
 #include "pg/scan/on_server.h"
 #include "pg/scan/restriction.h"
 #include "pg/scan/selection.h"
@@ -55,15 +57,6 @@ class Narrowed final : public StoredCells {
     return !stored_ || stored_->may_hold(box, attribute, admits);
   }
 
- private:
-  Tile only_wanted(Tile tile) const {
-    tile.columns.resize(wanted_.size());
-    for (size_t place = 0; place < wanted_.size(); ++place) {
-      if (!wanted_[place]) tile.columns[place] = {};
-    }
-    return tile;
-  }
-
   Box narrowed(const Box& box) const {
     Box part = intersect(box, limits_.box);
     for (size_t axis = 0; axis < part.size(); ++axis) {
@@ -74,6 +67,15 @@ class Narrowed final : public StoredCells {
       part[axis] = first == end ? Range{0, -1} : Range{*first, end[-1]};
     }
     return part;
+  }
+
+ private:
+  Tile only_wanted(Tile tile) const {
+    tile.columns.resize(wanted_.size());
+    for (size_t place = 0; place < wanted_.size(); ++place) {
+      if (!wanted_[place]) tile.columns[place] = {};
+    }
+    return tile;
   }
 
   Regions prepare(const Request& request) override {
@@ -106,6 +108,25 @@ class Narrowed final : public StoredCells {
   const StoredCells* stored_;
   std::vector<bool> wanted_;
   Limits limits_;
+};
+
+// To other servers, narrowing is a plain box. They are only sent the regions that are left, and test the filter.
+class NarrowedStep final : public StepNode {
+ public:
+  NarrowedStep(const std::shared_ptr<StoredCells>& narrowed, Box box)
+      : StepNode("narrow", narrowed->schema(), narrowed->inputs()), narrowed_(narrowed), box_(std::move(box)) {}
+
+  void produce(const Box& box, TileSink sink) const override { narrowed_->produce(box, sink); }
+  Step step() const override { return BetweenStep{box_}; }
+  Box box_read(size_t /*input*/, const Box& box) const override {
+    return static_cast<const Narrowed&>(*narrowed_).narrowed(box);
+  }
+
+ private:
+  Regions prepare(const Request& request) override { return narrowed_->open(request); }
+
+  NodePtr narrowed_;
+  Box box_;
 };
 
 class KeptOpen final : public Node {
@@ -336,6 +357,7 @@ class Restriction {
   std::shared_ptr<StoredCells> narrowed(const NodePtr& source) {
     return std::make_shared<Narrowed>(source, std::move(limits_));
   }
+  const Box& box() const { return limits_.box; }
   const ExpressionPtr& filter() const { return filter_; }
 
  private:
@@ -432,7 +454,10 @@ bool reads_coded(const Schema& schema, const Expressions& expressions) {
 Selection::Selection(const NodePtr& source, const List* conditions, const Translator& translate) {
   Restriction restriction(translate);
   for (const Term condition : Each<Term>(conditions)) restriction.add(condition);
+  const Box box = restriction.box();
   narrowed_ = restriction.narrowed(source);
+  if (cluster::streams_from_servers(*source))
+    for_servers_ = conditions ? std::make_shared<NarrowedStep>(narrowed_, box) : source;
   filter_ = restriction.filter();
 }
 
@@ -443,6 +468,7 @@ Selection Selection::where(ExpressionPtr test) const {
 }
 
 NodePtr Selection::cells() const {
+  if (for_servers_) return cluster::beside_chunks(filter_ ? make_filter(for_servers_, filter_) : for_servers_);
   if (!filter_) return narrowed_;
   const Schema& schema = narrowed_->schema();
   if (!reads_coded(schema, {filter_})) return make_filter(narrowed_, filter_);
@@ -454,12 +480,14 @@ NodePtr Selection::computed(Expressions outputs) const {
   std::vector<Attribute> attributes;
   for (const ExpressionPtr& output : outputs) attributes.push_back({"output", output->type, output->nullable});
   const Schema& schema = narrowed_->schema();
-  if (schema.dataframe || reads_coded(schema, outputs + Expressions{filter_})) {
+  if (!for_servers_ && (schema.dataframe || reads_coded(schema, outputs + Expressions{filter_}))) {
     return select_coded(narrowed_, filter_, std::move(attributes), std::move(outputs));
   }
   return make_compute(cells(), std::move(attributes), std::move(outputs));
 }
 
-NodePtr keep_open(const NodePtr& source) { return std::make_shared<KeptOpen>(source); }
+NodePtr keep_open(const NodePtr& source) {
+  return cluster::streams_from_servers(*source) ? source : std::make_shared<KeptOpen>(source);
+}
 
 }  // namespace scidb::pg

@@ -14,12 +14,14 @@ class Selection {
 
   // Those of the cells that also pass this test.
   Selection where(ExpressionPtr test) const;
+  bool is_spread() const { return for_servers_ != nullptr; }
   NodePtr cells() const;
   // The same cells with these attributes.
   NodePtr computed(Expressions outputs) const;
 
  private:
   std::shared_ptr<StoredCells> narrowed_;
+  NodePtr for_servers_;  // the same, if the source streams from a spread array
   ExpressionPtr filter_;
 };
 

@@ -5,6 +5,8 @@
 
 #include "array/order.h"
 #include "array/simd.h"
+#include "cluster/plan_format.h"
+#include "cluster/shipment.h"
 #include "pg/scan/kernels.h"
 #include "pg/scan/operands.h"
 #include "pg/scan/top.h"
@@ -63,12 +65,22 @@ class Leaders {
 
   // The cells to offer. Those that cannot lead are filtered out, so nothing else is decoded for them.
   NodePtr contenders(const Selection& selection) const {
-    Expressions ranks;
-    for (const RankedKey& key : keys_) ranks.push_back(key.rank);
-    if (!has_threshold()) return selection.computed(ranks + attributes_);
+    if (!has_threshold()) return selection.computed(offered());
     const Function reaches{"sql threshold", {TypeId::Int64}, TypeId::Bool, test_threshold,
                            Nulls::Custom,   false,           true,         threshold_};
-    return selection.where(call(reaches, {ranks.front()})).computed(ranks + attributes_);
+    return selection.where(call(reaches, {keys_.front().rank})).computed(offered());
+  }
+  // The attributes of the cells to offer.
+  Expressions offered() const {
+    Expressions ranks;
+    for (const RankedKey& key : keys_) ranks.push_back(key.rank);
+    return ranks + attributes_;
+  }
+
+  void offer_all(Node& cells) {
+    for_each_tile(cells, cells.open(Request::everything(cells.schema())), [&](size_t /*region*/, const Tile& tile) {
+      for_each_piece(tile, piece_rows, [&](const Tile& piece) { offer(piece); });
+    });
   }
 
   // Any thread may offer cells.
@@ -155,15 +167,61 @@ class Leaders {
   size_t held_ = 0;
 };
 
-RankedKey ranked(Term key, const Translator& translate, Lessons& lessons) {
+RankedKey ranked(Term key, const Translator& translate, Lessons& lessons, bool is_spread) {
   ExpressionPtr rank = translate(key[0]);
   if (rank->type.id == TypeId::Numeric) {
     const std::shared_ptr<DecimalLayout> layout = lessons.layout_of(key[0]);
-    if (!layout->wide) rank = decimal_integers(rank, layout, true);
+    if (!layout->wide && !is_spread) rank = decimal_integers(rank, layout, true);
   } else if (!is_bytes(rank->type.id)) {
     rank = sql_rank(rank);
   }
   return {rank, (key.number() & Term::Descending) != 0, (key.number() & Term::NullsFirst) != 0};
+}
+
+constexpr const char* top_job = "first cells";
+
+// Beside the chunks of a spread array: sends the cells that lead there. Their first attributes are the ranks.
+void send_leaders(ByteReader& description, Node& cells, ByteWriter& out) {
+  const Schema& schema = cells.schema();
+  const size_t count = description.get_count(INT32_MAX);
+  std::vector<RankedKey> keys(description.get_count(schema.attributes.size()));
+  if (keys.empty() || count == 0) throw cluster::malformed("an order has no key, or keeps no cell");
+  for (size_t place = 0; place < keys.size(); ++place) {
+    keys[place] = {attribute_of(schema, place), description.get_flag(), description.get_flag()};
+    const TypeId type = keys[place].rank->type.id;
+    if (type != TypeId::Int64 && !is_bytes(type)) throw cluster::malformed("a key has no rank");
+  }
+  std::vector<Field> fields;
+  for (size_t axis = 0; axis < schema.rank(); ++axis) fields.push_back({Field::Kind::Position, axis});
+  for (size_t place = 0; place < schema.attributes.size(); ++place) fields.push_back({Field::Kind::Attribute, place});
+  Leaders leaders(schema, fields, keys, count);
+  std::vector<Aggregate> none;
+  leaders.offer_all(*with_arguments_as_attributes(NodePtr(NodePtr(), &cells), leaders.offered(), none));
+  const Rows top = leaders.finish();
+  const std::span<const Column> columns = top.columns;
+  if (top.size > 0)
+    cluster::write_tile(out, tile_of_cells(columns.first(schema.rank()), columns.subspan(schema.rank())));
+}
+
+const cluster::JobRegistration top_registration(top_job, cluster::in_turn<send_leaders>);
+
+// Returns false, with nothing read, if they cannot compute the cells.
+bool ask_servers(const NodePtr& cells, const std::vector<RankedKey>& keys, size_t count, Leaders& leaders) {
+  const std::unique_ptr<cluster::Shipment> shipment = cluster::Shipment::of(cells);
+  if (!shipment) return false;
+  ByteWriter description;
+  description.put_count(count);
+  description.put_count(keys.size());
+  for (const RankedKey& key : keys) {
+    description.put_count(key.descending);
+    description.put_count(key.nulls_first);
+  }
+  const Regions regions = shipment->open(Request::everything(cells->schema()));
+  shipment->for_each_result({top_job, description.bytes()}, shipment->assign(regions),
+                            cluster::Shipment::Results::OfFixedSize, [&](ByteReader& in) {
+                              if (in.remaining() > 0) leaders.offer(cluster::read_tile(in, cells->schema()));
+                            });
+  return true;
 }
 
 }  // namespace
@@ -173,13 +231,11 @@ Rows top_cells(const Selection& selection, const std::vector<Field>& fields, con
   for (Lessons lessons;;) {
     try {
       std::vector<RankedKey> keys;
-      for (const Term key : Each<Term>(sort_keys)) keys.push_back(ranked(key, translate, lessons));
+      for (const Term key : Each<Term>(sort_keys))
+        keys.push_back(ranked(key, translate, lessons, selection.is_spread()));
       Leaders leaders(translate.schema(), fields, keys, count);
-      const NodePtr cells = leaders.contenders(selection);
-      for_each_tile(*cells, cells->open(Request::everything(cells->schema())),
-                    [&](size_t /*region*/, const Tile& tile) {
-                      for_each_piece(tile, piece_rows, [&](const Tile& piece) { leaders.offer(piece); });
-                    });
+      if (!selection.is_spread() || !ask_servers(selection.computed(leaders.offered()), keys, count, leaders))
+        leaders.offer_all(*leaders.contenders(selection));
       return leaders.finish();
     } catch (const StartOver&) {
       continue;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "cluster/shipment.h"
 #include "uaf/layer_writer.h"
 #include "uaf/lexer.h"
 #include "uaf/statement.h"
@@ -9,6 +10,7 @@
 #include "pg/scan/lowering.h"
 #include "pg/scan/restriction.h"
 #include "pg/store/array_relation.h"
+#include "pg/store/store.h"
 #include "pg/uaf/result_tables.h"
 #include "pg/uaf/tables.h"
 
@@ -263,6 +265,11 @@ class RelationTable final : public SqlTable {
     if (!node) return SqlTable::select(layer, picks, condition);
     uaf::Selection selection{std::move(node), {}};
     for (const Pick& pick : picks) selection.places.push_back(pick.column + selection.node->schema().dataframe);
+    if (layer == 0 && cluster::streams_from_servers(*selection.node)) {
+      const std::shared_ptr<NamedArray> array = open_array(relation_);
+      if (const Segmentation* segments = array->segmentation(); segments && segments->is_intact)
+        selection.whole_in_segments = segments->whole;
+    }
     return selection;
   }
 
