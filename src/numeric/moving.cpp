@@ -79,6 +79,25 @@ void moving_weighted_sum(Values values, Values weights, std::span<double> into) 
   });
 }
 
+// Cut into blocks of its width, a window is the end of one block and the start of the next.
+Vector<double> moving_average(Values values, size_t width) {
+  Vector<double> means(values.size() - width + 1);
+  for (size_t block = 0; block < means.size(); block += width) {
+    checkpoint();
+    const size_t windows = std::min(width, means.size() - block);
+    double tail = 0, head = 0;
+    for (size_t i = width; i-- > 0;) {
+      tail += values[block + i];
+      if (i < windows) means[block + i] = tail;
+    }
+    for (size_t i = 0; i < windows; ++i) {
+      if (i > 0) head += values[block + width + i - 1];
+      means[block + i] = (means[block + i] + head) / static_cast<double>(width);
+    }
+  }
+  return means;
+}
+
 void moving_median(Values values, size_t width, std::span<double> into) {
   MedianWindow window(width);
   size_t slot = 0, spoiled_until = 0;

@@ -97,6 +97,18 @@ void weigh(Forecasts& forecasts) {
   for (Forecast& forecast : forecasts) forecast.weight /= total;
 }
 
+Vector<double> interpolated(Values values) {
+  Vector<double> filled(values.begin(), values.end());
+  size_t left = 0;
+  for_each_index(values.size(), [&](size_t right) {
+    if (std::isnan(values[right])) return;
+    const double slope = (values[right] - values[left]) / static_cast<double>(right - left);
+    for (size_t gap = left + 1; gap < right; ++gap) filled[gap] = values[left] + slope * static_cast<double>(gap - left);
+    left = right;
+  });
+  return filled;
+}
+
 std::string joined(std::span<const size_t> periods) {
   std::string text;
   for (const size_t period : periods) text += fmt::format("{}{}", text.empty() ? "" : ", ", period);
@@ -110,7 +122,9 @@ class Forecaster {
     is_never_negative_ = std::none_of(values.begin(), values.end(), [](double value) { return value < 0; });
     const bool fits = request.method <= Method::Mstl;
     const size_t kept = fits ? std::max(most_points, known.empty() ? 0 : most_cycles * known.back()) : values.size();
-    values_ = values.last(std::min(kept, values.size()));
+    given_ = values.last(std::min(kept, values.size()));
+    filled_ = interpolated(values);
+    values_ = Values(filled_).last(given_.size());
     if (kept < values.size()) result_.notes.push_back(fmt::format("fitted to the last {} points", kept));
   }
 
@@ -141,6 +155,7 @@ class Forecaster {
       return {forecast_mean(values_, horizon_)};
     }
     choose_periods();
+    refill_by_season();
     const size_t period = result_.periods.empty() ? 1 : result_.periods.back();
     if (method == Method::SeasonalNaive) return {forecast_naive(values_, period, horizon_)};
     if (values_.size() < least_adjusted_points) return {};
@@ -172,6 +187,22 @@ class Forecaster {
     if (takes_calendar && (periods.empty() || expected[0] % periods.back() == 0)) periods = {expected[0]};
     if (periods.size() == 2 && periods[1] % periods[0] == 0 && periods[1] <= longest_modelled_period)
       periods = {periods[1]};
+  }
+
+  // A line across a gap flattens the season there. So the gaps are filled again in the adjusted series.
+  void refill_by_season() {
+    const std::vector<size_t>& periods = result_.periods;
+    if (periods.empty() || 2 * periods.back() > values_.size() || all_finite(given_)) return;
+    const std::span<double> values = std::span(filled_).last(values_.size());
+    for (int round = 0; round < 3; ++round) {
+      const Seasonality seasonality = loess_seasonality(values_, periods, 0);
+      Vector<double> adjusted = seasonality.removed_from(values_);
+      for (size_t point = 1; point < values.size(); ++point) adjusted[point] = std::isnan(given_[point]) ? NAN : adjusted[point];
+      adjusted = interpolated(adjusted);
+      for (size_t point = 0; point < values.size(); ++point) {
+        if (std::isnan(given_[point])) values[point] = bounded(seasonality.restored(adjusted[point], point));
+      }
+    }
   }
 
   // Series with long cycles also have a short memory, which of the members only ARIMA can model. So it gets half of the
@@ -237,7 +268,8 @@ class Forecaster {
 
   const ForecastRequest& request_;
   size_t horizon_;
-  Values values_;
+  Vector<double> filled_;
+  Values given_, values_;  // what is fitted, with its gaps and without
   bool is_never_negative_;
   AutomaticForecast result_ = {};
 };

@@ -1,4 +1,4 @@
-// From an evenly spaced series without gaps to a forecast with intervals, whatever the series is like.
+// From an evenly spaced series to a forecast with intervals, whatever the series is like.
 #pragma once
 
 #include <array>
@@ -34,7 +34,7 @@ struct AutomaticForecast {
   std::array<Vector<double>, 4> bounds = {};
 };
 
-// The values are finite, and there is at least one.
+// A gap is a NaN. The other values are finite, and the first and the last are among them.
 AutomaticForecast forecast_automatically(Values values, const ForecastRequest& request);
 
 }  // namespace scidb::numeric

@@ -1,27 +1,13 @@
 #include "numeric/forecast/seasons.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "numeric/autocorrelation.h"
+#include "numeric/moving.h"
 #include "numeric/probability.h"
 
 namespace scidb::numeric {
 namespace {
-
-// The mean of each run of `width` values.
-Vector<double> moving_average(Values values, size_t width) {
-  Vector<double> means(values.size() - width + 1);
-  const double origin = values[0];
-  double sum = 0;
-  for_each_index(values.size(), [&](size_t point) {
-    sum += values[point] - origin;
-    if (point + 1 < width) return;
-    means[point + 1 - width] = origin + sum / static_cast<double>(width);
-    sum -= values[point + 1 - width] - origin;
-  });
-  return means;
-}
 
 double cube(double value) { return value * value * value; }
 
@@ -273,9 +259,8 @@ Vector<double> Seasonality::removed_from(Values values) const {
 
 void Seasonality::restore(Prediction& prediction, size_t points) const {
   for (size_t step = 0; step < prediction.mean.size(); ++step) {
-    const double part = parts[points + step];
-    prediction.mean[step] = as_factors ? prediction.mean[step] * part : prediction.mean[step] + part;
-    if (as_factors) prediction.variance[step] *= part * part;
+    prediction.mean[step] = restored(prediction.mean[step], points + step);
+    if (as_factors) prediction.variance[step] *= parts[points + step] * parts[points + step];
   }
 }
 

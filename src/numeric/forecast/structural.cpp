@@ -50,7 +50,6 @@ class KalmanFilter {
   // Of the point just observed, before it was.
   double predicted() const { return predicted_[0]; }
   double variance() const { return variance_[0]; }
-  size_t counted() const { return counted_; }
   Lanes objective() const { return (log_variances_.total() + squares_) / (2.0 * static_cast<double>(counted_)); }
 
  private:
@@ -138,12 +137,17 @@ std::optional<StructuralFit> fit_structural(const StructuralForm& form, Values v
 
   const std::vector<Lanes> deviations(best.point.begin(), best.point.end());
   filter.start(deviations);
-  StructuralFit fit = {Prediction(values.size() + horizon), best.converged};
-  for (size_t point = 0; point < values.size() + horizon; ++point) {
+  StructuralFit fit = {Prediction(horizon), Vector<double>(values.size()), best.converged};
+  for (size_t point = 0; point < values.size(); ++point) {
     checkpoint();
-    filter.observe(point < values.size() ? scaled[point] : NAN);
-    fit.prediction.mean[point] = origin + unit * filter.predicted();
-    fit.prediction.variance[point] = unit * unit * filter.variance();
+    filter.observe(scaled[point]);
+    fit.errors[point] = std::isfinite(values[point]) ? unit * (scaled[point] - filter.predicted()) : NAN;
+  }
+  for (size_t step = 0; step < horizon; ++step) {
+    checkpoint();
+    filter.observe(NAN);
+    fit.prediction.mean[step] = origin + unit * filter.predicted();
+    fit.prediction.variance[step] = unit * unit * filter.variance();
   }
   return fit;
 }

@@ -16,8 +16,8 @@ struct StructuralForm {
 };
 
 struct StructuralFit {
-  // One step ahead for each point, and then the forecast. NaN until the points have fixed the states.
   Prediction prediction;
+  Vector<double> errors;  // one step ahead; NaN for a missing point, and until the points have fixed the states
   bool converged;
 };
 

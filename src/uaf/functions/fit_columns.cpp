@@ -152,14 +152,14 @@ size_t Bands::add_columns(Layer& layer, std::string_view prefix) const {
   return first;
 }
 
-void Bands::write(const Rows& rows, size_t row, size_t first_column, double forecast, double standard_error) const {
+void Bands::write(const Rows& rows, size_t row, size_t first_column, double forecast, double standard_error, double freedom) const {
   static const double reach_80 = numeric::normal_quantile(0.9), reach_95 = numeric::normal_quantile(0.975);
   const auto write_pair = [&](double reach) {
     rows.reals(first_column++)[row] = or_null(forecast - reach * standard_error);
     rows.reals(first_column++)[row] = or_null(forecast + reach * standard_error);
   };
-  if (eighty) write_pair(reach_80);
-  if (ninety_five) write_pair(reach_95);
+  if (eighty) write_pair(std::isinf(freedom) ? reach_80 : numeric::student_t_two_sided_critical(0.2, freedom));
+  if (ninety_five) write_pair(std::isinf(freedom) ? reach_95 : numeric::student_t_two_sided_critical(0.05, freedom));
 }
 
 }  // namespace scidb::uaf

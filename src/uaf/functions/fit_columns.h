@@ -2,6 +2,7 @@
 // its first column; the `write_` function fills it. A residual is the actual value less the fitted one.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <string_view>
 
@@ -43,8 +44,8 @@ struct Bands {
   static Bands chosen(const Arguments& arguments);
 
   size_t add_columns(Layer& layer, std::string_view prefix = {}) const;
-  // Normal bands around one row's forecast.
-  void write(const Rows& rows, size_t row, size_t first_column, double forecast, double standard_error) const;
+  // Normal bands around one row's forecast, or Student's where the error has few degrees of freedom.
+  void write(const Rows& rows, size_t row, size_t first_column, double forecast, double standard_error, double freedom = HUGE_VAL) const;
 
   bool eighty = true, ninety_five = true;
 };

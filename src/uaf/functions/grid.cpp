@@ -1,0 +1,230 @@
+#include "uaf/functions/grid.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "array/calendar.h"
+#include "numeric/sums.h"
+#include "uaf/function.h"
+
+namespace scidb::uaf {
+namespace {
+
+constexpr Coordinate second = microseconds_per_second, minute = 60 * second, hour = 60 * minute;
+constexpr Coordinate day = microseconds_per_day, week = 7 * day, year = 365.2425L * day, month = year / 12;
+constexpr Coordinate most_places = 1e15;
+
+UtcOffset utc_offset = [](int64_t) { return 0; };
+
+Coordinate offset_at(Coordinate utc) { return second * utc_offset(static_cast<int64_t>(utc)); }
+Coordinate wall_clock_of(Coordinate utc) { return utc + offset_at(utc); }
+Coordinate utc_of(Coordinate wall) { return wall - offset_at(wall - offset_at(wall)); }
+
+int64_t day_number(Coordinate time) { return static_cast<int64_t>(std::floor(time / day)); }
+int day_of_month(Coordinate time) { return civil_from_days(day_number(time)).day; }
+
+// 1 January 1970 was a Thursday.
+constexpr int64_t first_monday = -3;
+int64_t floor_divide(int64_t number, int64_t divisor) { return number / divisor - (number % divisor < 0); }
+int64_t days_since_monday(Coordinate time) { return ((day_number(time) - first_monday) % 7 + 7) % 7; }
+// A weekend counts as the Monday after it.
+int64_t weekday_number(Coordinate time) {
+  return 5 * floor_divide(day_number(time) - first_monday, 7) + std::min<int64_t>(days_since_monday(time), 5);
+}
+
+Vector<Coordinate> coordinates_of(const Column& axis) {
+  if (axis.type == TypeId::Double) return {axis.data<double>(), axis.data<double>() + axis.size};
+  if (axis.type == TypeId::Int64) return {axis.data<int64_t>(), axis.data<int64_t>() + axis.size};
+  const Vector<int64_t> times = microseconds_of(axis);
+  return {times.begin(), times.end()};
+}
+
+// The distances between neighbouring points that differ.
+class Gaps {
+ public:
+  explicit Gaps(const Vector<Coordinate>& points) {
+    // The latest are enough to tell the step, and they are the ones that the forecast continues.
+    constexpr size_t enough = 20'000;
+    for (size_t i = points.size() - 1; i > 0 && gaps_.size() < enough; --i) {
+      if (points[i] != points[i - 1]) gaps_.push_back(points[i] - points[i - 1]);
+    }
+    std::sort(gaps_.begin(), gaps_.end());
+  }
+
+  size_t size() const { return gaps_.size(); }
+  Coordinate least() const { return gaps_[0]; }
+  Coordinate median() const { return gaps_[(size() - 1) / 2]; }
+
+  // The share of them that are within `slack` of a multiple of the step, up to the `most`th.
+  double share_on(Coordinate step, Coordinate slack, Coordinate most = most_places) const {
+    const auto count = std::count_if(gaps_.begin(), gaps_.end(), [&](Coordinate gap) {
+      return std::abs(gap - step * std::clamp<Coordinate>(std::rint(gap / step), 1, most)) <= slack;
+    });
+    return static_cast<double>(count) / static_cast<double>(size());
+  }
+
+  // In whole units.
+  int64_t common_divisor(Coordinate unit) const {
+    int64_t divisor = 0;
+    for (const Coordinate gap : gaps_) divisor = std::gcd(divisor, std::llrint(std::min(gap / unit, 9e18L)));
+    return std::max<int64_t>(divisor, 1);
+  }
+
+  // The step that best accounts for those gaps that are a few steps long.
+  Coordinate refined(Coordinate step) const {
+    Coordinate length = 0, steps = 0;
+    for (const Coordinate gap : gaps_) {
+      if (gap > 10 * step) break;
+      length += gap;
+      steps += std::rint(gap / step);
+    }
+    return length / steps;
+  }
+
+ private:
+  Vector<Coordinate> gaps_;
+};
+
+// The nearest step that a clock or a calendar would have.
+Coordinate round_duration(Coordinate width) {
+  if (width < second) return std::max<Coordinate>(1, std::rint(width));
+  Coordinate best = second;
+  for (const Coordinate unit : {second, minute, hour, day}) {
+    for (const int count : {1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 15, 20, 30}) {
+      const bool is_round = unit == day ? count < 3 || count % 7 == 0 : (unit == hour ? 24 : 60) % count == 0;
+      if (is_round && std::abs(unit * count - width) < std::abs(best - width)) best = unit * count;
+    }
+  }
+  return width > 21 * day ? day * std::rint(width / day) : best;
+}
+
+// Months are told from steps of 28 or 30 days by keeping to a day of the month, or else by being uneven.
+bool steps_by_months(const Vector<Coordinate>& points, const Gaps& gaps) {
+  if (gaps.median() < 27 * day || gaps.share_on(month, 4 * day) < 0.9) return false;
+  const auto all = [&](const auto& holds) { return std::all_of(points.begin(), points.end(), holds); };
+  return gaps.share_on(gaps.least(), 0) < 1 || all([&](Coordinate it) { return day_of_month(it) == day_of_month(points[0]); }) ||
+         all([](Coordinate it) { return day_of_month(it + day) == 1; });
+}
+
+bool skips_weekends(const Vector<Coordinate>& points) {
+  const auto weekdays = static_cast<size_t>(weekday_number(points.back()) - weekday_number(points[0]));
+  return weekdays >= 9 && 2 * points.size() > weekdays &&
+         std::all_of(points.begin(), points.end(), [](Coordinate point) { return days_since_monday(point) < 5; });
+}
+
+Coordinate fixed_step(const Gaps& gaps, TypeId type, bool is_sparse) {
+  const Coordinate median = gaps.median(), unit = type == TypeId::Date ? day : 1;
+  const bool is_whole = type == TypeId::Date || type == TypeId::Int64;
+  // A few sales days may be a multiple apart by chance.
+  if (is_sparse && is_whole && gaps.size() < 6 && !(gaps.size() > 2 && gaps.least() == week && median == week)) return unit;
+  if (type == TypeId::Double) return gaps.refined(gaps.share_on(median, 0.3 * median) < 0.9 && gaps.least() > median / 20 ? gaps.least() : median);
+  if (gaps.share_on(median, 0) >= (is_sparse ? 1 : 0.9)) return median;
+  const Coordinate divisor = unit * static_cast<Coordinate>(gaps.common_divisor(unit));
+  const bool is_jittered = gaps.share_on(median, 0.3 * median, 1) >= 0.8 && !(is_sparse && is_whole);
+  if (!is_jittered && (is_whole || divisor > median / 50)) return divisor;
+  return type == TypeId::Int64 ? median : round_duration(median);
+}
+
+}  // namespace
+
+void set_utc_offset(UtcOffset offset) { utc_offset = offset; }
+
+Step step_of(Duration duration) { return {month * duration.months + duration.microseconds, duration.months}; }
+
+Grid::Grid(const Column& axis, std::optional<Step> step, bool is_sparse) : type_(axis.type) {
+  Vector<Coordinate> points = coordinates_of(axis);
+  if (type_ == TypeId::DateTimeTz) {
+    const Gaps gaps(points);
+    on_wall_clock_ = (step ? step->width : gaps.size() > 0 ? gaps.median() : day) >= 22 * hour;
+  }
+  if (on_wall_clock_) {
+    // The clock goes back once a year, and the points must stay in order.
+    numeric::for_each_index(points.size(), [&](size_t i) {
+      points[i] = i == 0 ? wall_clock_of(points[i]) : std::max(wall_clock_of(points[i]), points[i - 1]);
+    });
+  }
+  last_ = points.back();
+  if (step) {
+    step_ = *step;
+  } else {
+    choose_step(points, is_sparse);
+  }
+  if (step_.months > 0) anchor_months(points);
+  places_.resize(points.size());
+  numeric::for_each_index(points.size(), [&](size_t i) { places_[i] = nearest_place(points[i]); });
+}
+
+void Grid::choose_step(const Vector<Coordinate>& points, bool is_sparse) {
+  const Gaps gaps(points);
+  has_assumed_step_ = gaps.size() == 0;
+  if (has_assumed_step_) {
+    step_ = {is_time(type_) ? day : 1};
+  } else if (is_time(type_) && steps_by_months(points, gaps)) {
+    step_ = step_of({.months = gaps.common_divisor(month)});
+  } else {
+    step_ = {fixed_step(gaps, type_, is_sparse)};
+    step_.skips_weekends = is_time(type_) && step_.width == day && !is_sparse && skips_weekends(points);
+  }
+}
+
+// Short months cut a late day off, so the anchor is the point on the latest day, unless the days wander.
+void Grid::anchor_months(const Vector<Coordinate>& points) {
+  const std::span<const Coordinate> recent = std::span(points).last(std::min<size_t>(points.size(), 12));
+  days_before_ = std::all_of(recent.begin(), recent.end(), [](Coordinate point) { return day_of_month(point + day) == 1; });
+  Coordinate anchor = last_;
+  if (days_before_ == 0 && day_of_month(last_ + day) == 1) {
+    for (const Coordinate point : recent) anchor = day_of_month(point) > day_of_month(anchor) ? point : anchor;
+  }
+  anchor_ = static_cast<int64_t>(anchor + day * days_before_);
+  anchor_place_ = nearest_place(anchor);
+}
+
+int64_t Grid::nearest_place(Coordinate point) const {
+  if (step_.skips_weekends) return weekday_number(point) - weekday_number(last_);
+  return std::llrint(std::clamp((point - last_) / step_.width, -most_places, most_places));
+}
+
+Coordinate Grid::at(int64_t place) const {
+  if (step_.months > 0) return add_duration(anchor_, {.months = step_.months}, place - anchor_place_) - day * days_before_;
+  if (!step_.skips_weekends) return last_ + step_.width * place;
+  return last_ + day * (place + 2 * floor_divide(days_since_monday(last_) + place, 5));
+}
+
+int64_t Grid::first_place_from(const Value& value) const {
+  Coordinate point = coordinates_of(Column::repeat(value, 1))[0];
+  if (on_wall_clock_ && value.type == TypeId::DateTimeTz) point = wall_clock_of(point);
+  if (type_ == TypeId::DateTimeTz && !on_wall_clock_ && value.type != TypeId::DateTimeTz) point = utc_of(point);
+  const int64_t place = nearest_place(point);
+  return place + (at(place) < point - (type_ == TypeId::Double ? 1e-6 * step_.width : 0));
+}
+
+Column Grid::values(int64_t first_place, size_t count) const {
+  Column numbers = Column::allocate(type_ == TypeId::Double ? type_ : TypeId::Int64, count);
+  for (size_t row = 0; row < count; ++row) {
+    const Coordinate point = at(first_place + static_cast<int64_t>(row));
+    if (type_ == TypeId::Double) {
+      numbers.data<double>()[row] = static_cast<double>(point);
+      continue;
+    }
+    if (std::abs(point) > (is_time(type_) ? 9.2e18L : INT64_MAX)) throw failure("its axis runs out of range");
+    numbers.data<int64_t>()[row] = static_cast<int64_t>(on_wall_clock_ ? utc_of(point) : point);
+  }
+  return is_time(type_) ? time_column(type_, {numbers.data<int64_t>(), count}) : numbers;
+}
+
+std::vector<size_t> Grid::calendar_periods() const {
+  if (!is_time(type_)) return {};
+  if (step_.skips_weekends) return {5, 261};
+  constexpr Coordinate longest = 2016;
+  std::vector<size_t> periods;
+  for (const Coordinate cycle : {minute, hour, day, week, year}) {
+    const Coordinate steps = cycle / step_.width, whole = std::rint(steps);
+    // Few things repeat by the minute or the hour, so those count only where a day is too long.
+    const bool is_likely = cycle >= day || day / step_.width > 1440;
+    if (is_likely && whole >= 2 && whole <= longest && std::abs(steps - whole) < 0.005 * steps) periods.push_back(static_cast<size_t>(whole));
+  }
+  return periods;
+}
+
+}  // namespace scidb::uaf

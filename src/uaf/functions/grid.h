@@ -1,0 +1,57 @@
+// The evenly spaced axis that lies behind the axis of a real table, with its gaps, repeats and jitter.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "uaf/series.h"
+
+namespace scidb::uaf {
+
+// Holds any axis value exactly. A time is in microseconds since 1970 on the session's wall clock, or in UTC if it is
+// a `timestamptz` whose step is shorter than a day.
+using Coordinate = long double;
+
+// Seconds east of Greenwich in the session's time zone, at microseconds since 1970. It may be called on any thread.
+using UtcOffset = int32_t (*)(int64_t);
+void set_utc_offset(UtcOffset offset);
+
+struct Step {
+  Coordinate width = 0;
+  int64_t months = 0;  // if not zero, the width is the mean one
+  bool skips_weekends = false;
+};
+Step step_of(Duration duration);
+
+class Grid {
+ public:
+  // The axis is sorted and finite. Where `is_sparse`, absent points are expected, and so say nothing of the step.
+  Grid(const Column& axis, std::optional<Step> step, bool is_sparse);
+
+  // The nearest place to each point of the axis. Places count steps, and that of the last point is 0.
+  const Vector<int64_t>& places() const { return places_; }
+  // For a value of the axis's kind. A time without a zone is on the wall clock.
+  int64_t first_place_from(const Value& value) const;
+  Column values(int64_t first_place, size_t count) const;
+  // The days, weeks and years that are about a whole number of steps, rising.
+  std::vector<size_t> calendar_periods() const;
+  bool has_assumed_step() const { return has_assumed_step_; }
+
+ private:
+  void choose_step(const Vector<Coordinate>& points, bool is_sparse);
+  void anchor_months(const Vector<Coordinate>& points);
+  int64_t nearest_place(Coordinate point) const;
+  Coordinate at(int64_t place) const;
+
+  TypeId type_;
+  Step step_;
+  bool on_wall_clock_ = false, has_assumed_step_ = false;
+  Coordinate last_;
+  // Months are counted from a point at this place. The ends of months are a day before their starts.
+  int64_t anchor_ = 0, anchor_place_ = 0, days_before_ = 0;
+  Vector<int64_t> places_;
+};
+
+}  // namespace scidb::uaf
