@@ -2,16 +2,20 @@
 #include <numeric>
 #include <vector>
 
+#include "array/box.h"
+#include "array/calendar.h"
 #include "engine/runtime.h"
 #include "pg/host.h"
 #include "pg/progress.h"
 #include "pg/settings.h"
+#include "uaf/functions/grid.h"
 
 #include "pg/datums.h"
 
 extern "C" {
 #include <access/parallel.h>
 #include <commands/tablespace.h>
+#include <pgtime.h>
 #include <storage/fd.h>
 #include <storage/ipc.h>
 #include <utils/resowner.h>
@@ -115,6 +119,16 @@ void stop_workers_before_exit() {
   arranged = true;
 }
 
+// Unlike pg_localtime, this call only reads the zone's table, so a worker may make it.
+int32_t session_utc_offset(int64_t microseconds) {
+  const pg_time_t seconds = floor_divide(microseconds, microseconds_per_second);
+  long offset = 0, later_offset = 0;
+  int is_summer = 0, later_is_summer = 0;
+  pg_time_t change = 0;
+  pg_next_dst_boundary(&seconds, &offset, &is_summer, &change, &later_offset, &later_is_summer, session_timezone);
+  return static_cast<int32_t>(offset);
+}
+
 class ServerHost final : public Host {
  public:
   int thread_count() override {
@@ -165,6 +179,7 @@ Column rank_values(const SqlType& type, const Column& values) {
 void install_host() {
   static ServerHost server_host;
   set_host(&server_host);
+  uaf::set_utc_offset(session_utc_offset);
   server([] { RegisterResourceReleaseCallback(TemporaryFile::forget_closed, nullptr); });
 }
 

@@ -103,7 +103,8 @@ Vector<double> interpolated(Values values) {
   for_each_index(values.size(), [&](size_t right) {
     if (std::isnan(values[right])) return;
     const double slope = (values[right] - values[left]) / static_cast<double>(right - left);
-    for (size_t gap = left + 1; gap < right; ++gap) filled[gap] = values[left] + slope * static_cast<double>(gap - left);
+    for (size_t gap = left + 1; gap < right; ++gap)
+      filled[gap] = values[left] + slope * static_cast<double>(gap - left);
     left = right;
   });
   return filled;
@@ -197,7 +198,8 @@ class Forecaster {
     for (int round = 0; round < 3; ++round) {
       const Seasonality seasonality = loess_seasonality(values_, periods, 0);
       Vector<double> adjusted = seasonality.removed_from(values_);
-      for (size_t point = 1; point < values.size(); ++point) adjusted[point] = std::isnan(given_[point]) ? NAN : adjusted[point];
+      for (size_t point = 1; point < values.size(); ++point)
+        adjusted[point] = std::isnan(given_[point]) ? NAN : adjusted[point];
       adjusted = interpolated(adjusted);
       for (size_t point = 0; point < values.size(); ++point) {
         if (std::isnan(given_[point])) values[point] = bounded(seasonality.restored(adjusted[point], point));

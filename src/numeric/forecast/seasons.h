@@ -15,7 +15,9 @@ Vector<double> seasonal_indices(Values values, size_t period, bool as_factors);
 // The seasonal part of each point of a series, and of each step after it.
 struct Seasonality {
   Vector<double> removed_from(Values values) const;
-  double restored(double adjusted, size_t point) const { return as_factors ? adjusted * parts[point] : adjusted + parts[point]; }
+  double restored(double adjusted, size_t point) const {
+    return as_factors ? adjusted * parts[point] : adjusted + parts[point];
+  }
   // For a prediction of the adjusted series, which has that many points.
   void restore(Prediction& prediction, size_t points) const;
 

@@ -19,8 +19,10 @@ using numeric::Values;
 
 // The part of an instance that is fitted.
 struct Sample {
-  Sample(const Series& series, size_t percentage) : size(series.size * percentage / 100), values(series.field().first(size)) {
-    for (size_t field = 1; field < series.columns.size(); ++field) regressors.push_back(series.field(field).first(size));
+  Sample(const Series& series, size_t percentage)
+      : size(series.size * percentage / 100), values(series.field().first(size)) {
+    for (size_t field = 1; field < series.columns.size(); ++field)
+      regressors.push_back(series.field(field).first(size));
   }
   ArimaData data() const { return {values, regressors}; }
 
@@ -56,7 +58,8 @@ class ModelLayers {
     Vector<double> residuals = numeric::arima_errors(stored.model, sample.data()).residuals;
     if (!numeric::all_finite(residuals)) throw failure("its residuals are not finite");
     write_coefficients(instance, stored, sample.size);
-    if (instance.wants(fit_)) write_fit(instance.add_rows(fit_, 1), 0, sample.values, residuals, stored.model.coefficients.size());
+    if (instance.wants(fit_))
+      write_fit(instance.add_rows(fit_, 1), 0, sample.values, residuals, stored.model.coefficients.size());
     if (instance.wants(residuals_)) {
       write_residuals(add_point_rows(instance, residuals_, series, 0, sample.size), 0, sample.values, residuals);
     }
@@ -64,7 +67,8 @@ class ModelLayers {
       stored.fitted = sample.size;
       stored.axis = series.axis;
       stored.fields.clear();
-      for (size_t i = 0; i < series.columns.size(); ++i) stored.fields.emplace_back(series.field(i).begin(), series.field(i).end());
+      for (size_t i = 0; i < series.columns.size(); ++i)
+        stored.fields.emplace_back(series.field(i).begin(), series.field(i).end());
       write_model(instance, model_, stored);
     }
     return residuals;
@@ -75,7 +79,8 @@ class ModelLayers {
     StoredArima stored = {fit.model, std::vector<double>(fit.model.coefficients.size(), NAN)};
     if (!has_statistics) return stored;
     stored.standard_errors = numeric::arima_standard_errors(fit, Sample(instance.input(), percentage).data(), fitting);
-    const double unbiased = std::sqrt(static_cast<double>(fit.points) / static_cast<double>(fit.points - fit.estimated));
+    const double unbiased =
+        std::sqrt(static_cast<double>(fit.points) / static_cast<double>(fit.points - fit.estimated));
     for (double& error : stored.standard_errors) error *= uses_t_test_ ? unbiased : 1;
     return stored;
   }
@@ -88,14 +93,16 @@ class ModelLayers {
     const ArimaForm& form = stored.model.form;
     std::vector<std::string> names = form.coefficient_names();
     for (size_t i = 1; i <= form.regressors; ++i) names.push_back(instance.input().input->fields[i].name);
-    const double freedom = static_cast<double>(points) - static_cast<double>(form.lost_points() + form.degree(numeric::Ar) + names.size());
+    const double freedom =
+        static_cast<double>(points) - static_cast<double>(form.lost_points() + form.degree(numeric::Ar) + names.size());
     // A model without coefficients keeps a row of nulls, so that its series is still listed.
     const Rows rows = instance.add_rows(primary, std::max<size_t>(names.size(), 1));
     for (size_t row = 0; row < names.size(); ++row) {
       const double value = stored.model.coefficients[row], error = stored.standard_errors[row], ratio = value / error;
       rows.set(row, 0, {names[row], value});
       if (!has_statistics) continue;
-      const double chance = uses_t_test_ ? numeric::student_t_two_sided_tail(ratio, freedom) : numeric::normal_two_sided_tail(ratio);
+      const double chance =
+          uses_t_test_ ? numeric::student_t_two_sided_tail(ratio, freedom) : numeric::normal_two_sided_tail(ratio);
       rows.set(row, 2, {or_null(error), or_null(ratio), or_null(chance)});
     }
   }
@@ -114,7 +121,8 @@ void choose_lags(const Arguments& lags, ArimaForm& form) {
   for (const ArmaPart part : numeric::arma_parts) {
     if (!lags.has(names[part])) continue;
     const std::vector<int64_t> given = lags.integers(names[part]);
-    if (given.size() != form.lags[part].size() || std::adjacent_find(given.begin(), given.end(), std::greater_equal()) != given.end()) {
+    if (given.size() != form.lags[part].size() ||
+        std::adjacent_find(given.begin(), given.end(), std::greater_equal()) != given.end()) {
       throw error(sqlstate::invalid_parameter, "LAGS({}) must list {} rising lags, one for each term of MODEL_ORDER",
                   names[part], form.lags[part].size());
     }
@@ -139,7 +147,8 @@ ArimaForm given_form(const Arguments& arguments, size_t regressors) {
   form.set_order({order[0], order[2], order[3], order[5]});
   if (regressors == 0) choose_lags(arguments.record("LAGS"), form);
   if (form.is_valid()) return form;
-  throw error(sqlstate::limit_exceeded, "the AR terms, the MA terms and the differences may each reach back at most {} points",
+  throw error(sqlstate::limit_exceeded,
+              "the AR terms, the MA terms and the differences may each reach back at most {} points",
               numeric::max_arima_lag);
 }
 
@@ -166,7 +175,8 @@ ArimaFit fit_or_fail(const ArimaForm& form, const Sample& sample, const ArimaFit
   const size_t skipped = fitting.method == ArimaMethod::Conditional ? form.degree(numeric::Ar) : 0;
   const size_t needed = form.lost_points() + skipped + form.coefficient_count() + 1;
   if (sample.size < needed) throw failure("it has {} points to fit, and {} needs {}", sample.size, form.name(), needed);
-  if (form.regressors > 0) throw failure("its regressors are collinear after differencing, or the AR terms given are not stationary");
+  if (form.regressors > 0)
+    throw failure("its regressors are collinear after differencing, or the AR terms given are not stationary");
   throw failure("it has no likelihood: the AR terms given are not stationary, or its values are too large");
 }
 
@@ -179,7 +189,8 @@ Kernel bind_estimate(Call& call) {
                                 .fixed = given_coefficients(arguments, "FIXED", form)};
   const bool least_squares = arguments.text("ALGORITHM") == "OLE";
   if (least_squares && (form.degree(numeric::Ma) > 0 || arguments.has("INIT") || arguments.has("FIXED"))) {
-    throw error(sqlstate::invalid_parameter, "ALGORITHM(OLE) takes no MA terms, INIT or FIXED").with_hint("Use MLE, CSS_MLE or CSS.");
+    throw error(sqlstate::invalid_parameter, "ALGORITHM(OLE) takes no MA terms, INIT or FIXED")
+        .with_hint("Use MLE, CSS_MLE or CSS.");
   }
   const ModelLayers layers(call, least_squares);
   const LayerId holdout = call.add_layer({.name = "ARTVALDATA", .columns = call.input().fields, .follows_input = true});
@@ -189,10 +200,13 @@ Kernel bind_estimate(Call& call) {
   return [=](Instance& instance) {
     const Series& series = instance.input();
     const Sample sample(series, layers.percentage);
-    StoredArima stored = earlier ? earlier->read(instance) : layers.describe(instance, fit_or_fail(form, sample, fitting), fitting);
+    StoredArima stored =
+        earlier ? earlier->read(instance) : layers.describe(instance, fit_or_fail(form, sample, fitting), fitting);
     const ArimaForm& used = stored.model.form;
-    if (used.regressors != form.regressors) throw failure("it has {} regressors, and the model {}", form.regressors, used.regressors);
-    if (sample.size <= used.lost_points()) throw failure("it has {} points, and differencing takes away {}", sample.size, used.lost_points());
+    if (used.regressors != form.regressors)
+      throw failure("it has {} regressors, and the model {}", form.regressors, used.regressors);
+    if (sample.size <= used.lost_points())
+      throw failure("it has {} points, and differencing takes away {}", sample.size, used.lost_points());
     layers.write(instance, std::move(stored));
     if (!instance.wants(holdout) || sample.size == series.size) return;
     const Rows rows = add_point_rows(instance, holdout, series, sample.size, series.size - sample.size);
@@ -203,7 +217,8 @@ Kernel bind_estimate(Call& call) {
 Kernel bind_estimate_with_regressors(Call& call) {
   const size_t regressors = call.input().fields.size() - 1;
   if (regressors == 0 || regressors > max_regressors) {
-    throw error(sqlstate::invalid_parameter, "the payload must be the series and then 1 to {} regressors", max_regressors);
+    throw error(sqlstate::invalid_parameter, "the payload must be the series and then 1 to {} regressors",
+                max_regressors);
   }
   if (call.arguments().has("XREG") && call.arguments().count("XREG") != regressors) {
     throw error(sqlstate::invalid_parameter, "XREG is {}, but the payload has {} fields after the series",
@@ -214,7 +229,8 @@ Kernel bind_estimate_with_regressors(Call& call) {
 
 numeric::ArmaOrder order_of(const Arguments& arguments, std::string_view ordinary, std::string_view seasonal) {
   const std::vector<int64_t> first = arguments.integers(ordinary), second = arguments.integers(seasonal);
-  return {static_cast<size_t>(first[0]), static_cast<size_t>(first[1]), static_cast<size_t>(second[0]), static_cast<size_t>(second[1])};
+  return {static_cast<size_t>(first[0]), static_cast<size_t>(first[1]), static_cast<size_t>(second[0]),
+          static_cast<size_t>(second[1])};
 }
 
 numeric::ArimaSearch given_search(const Arguments& arguments) {
@@ -252,7 +268,8 @@ void write_roots(Instance& instance, LayerId layer, const numeric::ArimaModel& m
   for (const ArmaPart side : {numeric::Ar, numeric::Ma}) {
     for (const std::complex<double> root : numeric::inverse_roots(model, side)) {
       const auto rounded = [](double part) { return std::abs(part) < 1e-14 ? 0 : part; };
-      instance.add_row(layer, {side == numeric::Ar ? "AR" : "MA", rounded(root.real()), rounded(root.imag()), std::abs(root) < 1 ? "YES" : "NO"});
+      instance.add_row(layer, {side == numeric::Ar ? "AR" : "MA", rounded(root.real()), rounded(root.imag()),
+                               std::abs(root) < 1 ? "YES" : "NO"});
     }
   }
 }
@@ -263,7 +280,9 @@ Kernel bind_automatic(Call& call) {
   const LayerId order = call.add_layer({.name = "ARTICANDORDER"});
   add_selection_columns(call.layer(order));
   const size_t order_column = call.layer(order).add("MODEL_ORDER", TypeId::String);
-  const LayerId roots = add_layer_if(call, "ARMA_ROOTS", {"ARTARMAROOTS", {{"ROOTS_NAME", TypeId::String}, {"REAL"}, {"IMAG"}, {"UNIT_CIRCLE", TypeId::String}}});
+  const LayerId roots = add_layer_if(
+      call, "ARMA_ROOTS",
+      {"ARTARMAROOTS", {{"ROOTS_NAME", TypeId::String}, {"REAL"}, {"IMAG"}, {"UNIT_CIRCLE", TypeId::String}}});
 
   return [=](Instance& instance) {
     const Sample sample(instance.input(), layers.percentage);
@@ -292,18 +311,26 @@ std::vector<Parameter> estimate_parameters(const Parameter& own) {
   };
   return with_shared_parameters({
       record("NONSEASONAL", {order("p, d and q.")}, "The ordinary terms.").required(),
-      record("SEASONAL", {order("P, D and Q."), integer("PERIOD", "The points in a cycle.").between(1, numeric::max_arima_lag)}, "The seasonal terms."),
-      integer("CONSTANT", "1 fits a mean or, after one difference, a drift. After more it has no effect.").required().between(0, 1),
+      record("SEASONAL",
+             {order("P, D and Q."), integer("PERIOD", "The points in a cycle.").between(1, numeric::max_arima_lag)},
+             "The seasonal terms."),
+      integer("CONSTANT", "1 fits a mean or, after one difference, a drift. After more it has no effect.")
+          .required()
+          .between(0, 1),
       choice("ALGORITHM", {"OLE", "MLE", "CSS_MLE", "CSS"},
-             "MLE and CSS_MLE maximize the exact likelihood. CSS minimizes the conditional sum of squares, and so does OLE, "
-             "for AR terms only and with t tests.").required(),
+             "MLE and CSS_MLE maximize the exact likelihood. CSS minimizes the conditional sum of squares, and so does "
+             "OLE, "
+             "for AR terms only and with t tests.")
+          .required(),
       own,
       real("INIT", "Where the optimizer starts: AR, MA, SAR, SMA, the constant, the regressors.").list().nullable(),
       real("FIXED", "Coefficients to hold, in the same order. NULL or -1000 estimates one.").list().nullable(),
   });
 }
 
-Parameter lags(std::string_view name) { return integer(name, "A lag for each term, rising.").list().between(1, numeric::max_arima_lag); }
+Parameter lags(std::string_view name) {
+  return integer(name, "A lag for each term, rising.").list().between(1, numeric::max_arima_lag);
+}
 Parameter orders(std::string_view name, std::string_view otherwise, std::string_view description) {
   return integer(name, description).list(2, 2).or_else(otherwise).between(0, numeric::max_arma_terms);
 }
@@ -318,15 +345,18 @@ const Registration estimate({
     .name = "TD_ARIMAESTIMATE",
     .id = 401,
     .family = Family::Estimation,
-    .summary = "Fits a seasonal ARIMA model. MA terms take a plus sign. The likelihood is the exact one of the differenced "
-               "series, and the best of several starts is kept. A residual is the one-step error scaled to the model's "
-               "variance; those of the points lost to differencing are near 0.",
-    .results = "`coeff_name` and `coeff_value`; with COEFF_STATS `std_error`, `zstat_value` and `zstat_prob` (`tstat_` under "
-               "OLE). ARTFITMETADATA: the measures of fit. ARTFITRESIDUALS: `actual_value`, `calc_value`, `residual`. "
-               "ARTMODEL: `model_data`. ARTVALDATA: the points held out.",
+    .summary =
+        "Fits a seasonal ARIMA model. MA terms take a plus sign. The likelihood is the exact one of the differenced "
+        "series, and the best of several starts is kept. A residual is the one-step error scaled to the model's "
+        "variance; those of the points lost to differencing are near 0.",
+    .results =
+        "`coeff_name` and `coeff_value`; with COEFF_STATS `std_error`, `zstat_value` and `zstat_prob` (`tstat_` under "
+        "OLE). ARTFITMETADATA: the measures of fit. ARTFITRESIDUALS: `actual_value`, `calc_value`, `residual`. "
+        "ARTMODEL: `model_data`. ARTVALDATA: the points held out.",
     .inputs = {{.description = "The series to fit.", .contents = Real}, earlier_model},
-    .parameters = estimate_parameters(record("LAGS", {lags("AR"), lags("MA"), lags("SAR"), lags("SMA")},
-                                             "The lags, in points, where they are not 1, 2, ... or multiples of the period.")),
+    .parameters =
+        estimate_parameters(record("LAGS", {lags("AR"), lags("MA"), lags("SAR"), lags("SMA")},
+                                   "The lags, in points, where they are not 1, 2, ... or multiples of the period.")),
     .indexing = Indexing::Either,
     .example = R"(EXECUTE FUNCTION TD_ARIMAESTIMATE(
   SERIES_SPEC(TABLE_NAME(sales), SERIES_ID(store), ROW_AXIS(TIMECODE(day)), PAYLOAD(FIELDS(units), CONTENT(REAL))),
@@ -338,12 +368,14 @@ const Registration automatic({
     .name = "TD_AUTOARIMA",
     .id = 403,
     .family = Family::Estimation,
-    .summary = "Chooses an ARIMA model for each series, as Hyndman and Khandakar do: the differences by tests at 5%, then the "
-               "orders and the constant by an information criterion. A model with a root near the unit circle is passed "
-               "over, unless that is a seasonal MA root.",
-    .results = "The layers of TD_ARIMAESTIMATE but ARTVALDATA. ARTICANDORDER: the criteria on the scale of -2 times the log "
-               "likelihood `mlr`, and `model_order`. ARTARMAROOTS: each inverse root's `roots_name` (AR or MA), `real`, "
-               "`imag`, and in `unit_circle` whether it lies inside (YES or NO).",
+    .summary =
+        "Chooses an ARIMA model for each series, as Hyndman and Khandakar do: the differences by tests at 5%, then the "
+        "orders and the constant by an information criterion. A model with a root near the unit circle is passed "
+        "over, unless that is a seasonal MA root.",
+    .results =
+        "The layers of TD_ARIMAESTIMATE but ARTVALDATA. ARTICANDORDER: the criteria on the scale of -2 times the log "
+        "likelihood `mlr`, and `model_order`. ARTARMAROOTS: each inverse root's `roots_name` (AR or MA), `real`, "
+        "`imag`, and in `unit_circle` whether it lies inside (YES or NO).",
     .inputs = {{.description = "The series to fit.", .contents = Real}},
     .parameters = with_shared_parameters({
         orders("MAX_PQ_NONSEASONAL", "5, 5", "The largest p and q."),
@@ -378,10 +410,12 @@ const Registration estimate_with_regressors({
     .name = "TD_ARIMAXESTIMATE",
     .id = 404,
     .family = Family::Estimation,
-    .summary = "Fits a regression whose errors follow a seasonal ARIMA model. The regressors are differenced with the series.",
+    .summary =
+        "Fits a regression whose errors follow a seasonal ARIMA model. The regressors are differenced with the series.",
     .results = "The layers of TD_ARIMAESTIMATE. A regressor's coefficient has the name of its field.",
     .inputs = {{.description = "The series, then its regressors.", .contents = MultivarReal}, earlier_model},
-    .parameters = estimate_parameters(integer("XREG", "How many regressors there are. It is only checked.").between(1, max_regressors)),
+    .parameters = estimate_parameters(
+        integer("XREG", "How many regressors there are. It is only checked.").between(1, max_regressors)),
     .indexing = Indexing::Either,
     .example = R"(EXECUTE FUNCTION TD_ARIMAXESTIMATE(
   SERIES_SPEC(TABLE_NAME(sales), SERIES_ID(store), ROW_AXIS(TIMECODE(day)),

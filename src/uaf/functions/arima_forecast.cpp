@@ -15,14 +15,16 @@ constexpr std::string_view model_layer = "ARTMODEL", model_column = "MODEL_DATA"
 struct ModelArt {
   explicit ModelArt(const Input& input) {
     if (!input.by_name || !input.layer.empty()) {
-      throw error(sqlstate::invalid_parameter, "the first input must be ART_SPEC(TABLE_NAME(...)), without LAYER or PAYLOAD");
+      throw error(sqlstate::invalid_parameter,
+                  "the first input must be ART_SPEC(TABLE_NAME(...)), without LAYER or PAYLOAD");
     }
     const auto number = [&](std::string_view key, size_t limit) {
       const std::string* text = find_property(input.art->properties, key);
       for (size_t value = 0; text && value < limit; ++value) {
         if (*text == std::to_string(value)) return value;
       }
-      throw error(sqlstate::wrong_object_type, "\"{}\" holds no ARIMA model, as {} made it", input.table, input.art->function);
+      throw error(sqlstate::wrong_object_type, "\"{}\" holds no ARIMA model, as {} made it", input.table,
+                  input.art->function);
     };
     axis_type = stored_axis_types[number("axis", stored_axis_types.size())];
     regressors = number("regressors", max_regressors + 1);
@@ -47,7 +49,9 @@ struct ModelArt {
   bool holds_out;
 };
 
-std::vector<Values> regressors_of(const StoredArima& stored) { return {stored.fields.begin() + 1, stored.fields.end()}; }
+std::vector<Values> regressors_of(const StoredArima& stored) {
+  return {stored.fields.begin() + 1, stored.fields.end()};
+}
 
 Kernel bind_validate(Call& call) {
   const ModelArt art(call.input());
@@ -62,20 +66,23 @@ Kernel bind_validate(Call& call) {
   const LayerId fit = add_fit_layer(call, fit_columns), residuals = add_residual_layer(call);
   const LayerId model = add_model_layer(call, art.axis_type, art.regressors, false);
   art.prepare_axis(call, residuals);
-  if (const std::string* count = find_property(call.input().art->properties, "coefficients")) call.set_property("coefficients", *count);
+  if (const std::string* count = find_property(call.input().art->properties, "coefficients"))
+    call.set_property("coefficients", *count);
 
   return [=](Instance& instance) {
     StoredArima stored = art.checked(input.read(instance));
     const size_t held = stored.size() - stored.fitted, coefficients = stored.model.coefficients.size();
     if (held == 0) throw failure("it has no points held out");
-    const Vector<double> all_errors = numeric::arima_errors(stored.model, {stored.fields[0], regressors_of(stored)}).one_step;
+    const Vector<double> all_errors =
+        numeric::arima_errors(stored.model, {stored.fields[0], regressors_of(stored)}).one_step;
     const Values actual = Values(stored.fields[0]).last(held), errors = Values(all_errors).last(held);
     if (!numeric::all_finite(errors)) throw failure("its errors are not finite");
     write_selection(instance.add_rows(primary, 1), 0, errors, coefficients);
     if (instance.wants(fit)) write_fit(instance.add_rows(fit, 1), 0, actual, errors, coefficients, fit_columns);
     if (instance.wants(residuals)) {
       const Rows rows = instance.add_rows(residuals, held);
-      flows ? rows.set_axis(stored.axis.slice(stored.fitted, held)) : rows.number_from(static_cast<int64_t>(stored.fitted));
+      flows ? rows.set_axis(stored.axis.slice(stored.fitted, held))
+            : rows.number_from(static_cast<int64_t>(stored.fitted));
       write_residuals(rows, 0, actual, errors);
     }
     stored.fitted = stored.size();
@@ -110,13 +117,15 @@ Kernel bind_forecast(Call& call) {
     StoredArima stored = art.checked(input.read(instance));
     for (size_t regressor = 0; regressor < art.regressors; ++regressor) {
       const Values future = instance.input(1).field(regressor);
-      if (future.size() < horizon) throw failure("it has {} future values of its regressors, and needs {}", future.size(), horizon);
+      if (future.size() < horizon)
+        throw failure("it has {} future values of its regressors, and needs {}", future.size(), horizon);
       Vector<double>& field = stored.fields[regressor + 1];
       field.insert(field.end(), future.data(), future.data() + horizon);
     }
     const Rows rows = instance.add_rows(primary, horizon);
     if (flows) rows.set_axis(continue_axis(stored.axis, horizon));
-    write_prediction(rows, 0, 0, bands, numeric::predict_arima(stored.model, {stored.fields[0], regressors_of(stored)}, horizon));
+    write_prediction(rows, 0, 0, bands,
+                     numeric::predict_arima(stored.model, {stored.fields[0], regressors_of(stored)}, horizon));
   };
 }
 
@@ -124,8 +133,9 @@ const Registration validate({
     .name = "TD_ARIMAVALIDATE",
     .id = 402,
     .family = Family::Estimation,
-    .summary = "Scores a model on the points that FIT_PERCENTAGE held out. Each is predicted one step ahead from all the "
-               "points before it, with the coefficients held.",
+    .summary =
+        "Scores a model on the points that FIT_PERCENTAGE held out. Each is predicted one step ahead from all the "
+        "points before it, with the coefficients held.",
     .results = "The selection criteria over those points. ARTFITMETADATA: the measures of fit. ARTFITRESIDUALS: "
                "`actual_value`, `calc_value`, `residual`. ARTMODEL: the model, to forecast from the last point.",
     .inputs = {{.description = "The ART of an estimate with FIT_PERCENTAGE below 100.", .takes = Takes::Art}},
@@ -145,7 +155,8 @@ const Registration forecast({
     .family = Family::Forecasting,
     .summary = "Forecasts from a stored ARIMA model. The bands are normal, and take the coefficients as known.",
     .results = "A row for each step: `forecast_value` and the bands.",
-    .inputs = {{.description = "The ART of TD_ARIMAVALIDATE, or of an estimate with FIT_PERCENTAGE(100).", .takes = Takes::Art}},
+    .inputs = {{.description = "The ART of TD_ARIMAVALIDATE, or of an estimate with FIT_PERCENTAGE(100).",
+                .takes = Takes::Art}},
     .parameters = {forecast_periods(), Bands::parameter()},
     .indexing = Indexing::Either,
     .example = R"(EXECUTE FUNCTION INTO VOLATILE ART(estimated) TD_ARIMAESTIMATE(

@@ -54,7 +54,9 @@ class History {
 
   size_t size() const { return values_.size(); }
   Values values() const { return values_; }
-  Column axis(size_t first, size_t count) const { return grid_.values(end_ - static_cast<int64_t>(size() - first), count); }
+  Column axis(size_t first, size_t count) const {
+    return grid_.values(end_ - static_cast<int64_t>(size() - first), count);
+  }
   const Status& status() const { return status_; }
 
   // From the first `known` points alone. Gaps at their end are forecast too, and those steps then dropped.
@@ -67,7 +69,9 @@ class History {
     request.horizon += skipped;
     request.expected_periods = grid_.calendar_periods();
     AutomaticForecast result = numeric::forecast_automatically(even, request);
-    const auto skip = [&](Vector<double>& steps) { steps.erase(steps.begin(), steps.begin() + static_cast<ptrdiff_t>(skipped)); };
+    const auto skip = [&](Vector<double>& steps) {
+      steps.erase(steps.begin(), steps.begin() + static_cast<ptrdiff_t>(skipped));
+    };
     skip(result.mean);
     for (Vector<double>& bound : result.bounds) skip(bound);
     if (!numeric::all_finite(result.mean)) throw failure("its forecast is not finite");
@@ -117,7 +121,8 @@ size_t add_forecast_columns(Layer& layer) {
 // Gives the column after them.
 size_t write_forecast(const Rows& rows, size_t column, const AutomaticForecast& forecast) {
   std::copy(forecast.mean.begin(), forecast.mean.end(), rows.reals(column++).begin());
-  for (const Vector<double>& bound : forecast.bounds) std::transform(bound.begin(), bound.end(), rows.reals(column++).begin(), or_null);
+  for (const Vector<double>& bound : forecast.bounds)
+    std::transform(bound.begin(), bound.end(), rows.reals(column++).begin(), or_null);
   rows.fill(column, forecast.model);
   return column + 1;
 }
@@ -125,12 +130,15 @@ size_t write_forecast(const Rows& rows, size_t column, const AutomaticForecast& 
 void write_models(Instance& instance, LayerId layer, const AutomaticForecast& forecast) {
   for (const size_t period : forecast.periods) instance.add_row(layer, {forecast.model, "PERIOD", period});
   for (const numeric::Member& member : forecast.members) {
-    for (const numeric::Estimate& estimate : member.estimates) instance.add_row(layer, {member.model, estimate.name, or_null(estimate.value)});
+    for (const numeric::Estimate& estimate : member.estimates)
+      instance.add_row(layer, {member.model, estimate.name, or_null(estimate.value)});
   }
 }
 
 LayerId add_backtest_layer(Call& call) {
-  Layer layer = {"ARTBACKTEST", {{"FOLD", TypeId::Int64}, {"STEP", TypeId::Int64}, {"ACTUAL_VALUE"}, {"ERROR"}}, call.input().axis.type.id};
+  Layer layer = {"ARTBACKTEST",
+                 {{"FOLD", TypeId::Int64}, {"STEP", TypeId::Int64}, {"ACTUAL_VALUE"}, {"ERROR"}},
+                 call.input().axis.type.id};
   add_forecast_columns(layer);
   return call.add_layer(std::move(layer));
 }
@@ -155,11 +163,13 @@ size_t write_backtest(Instance& instance, LayerId layer, const History& history,
 Value given_origin(const Value& value, TypeId axis) {
   if (is_time(axis) && value.type == TypeId::String) {
     if (const std::optional<int64_t> time = parse_datetime(value.bytes)) return Value::of(TypeId::DateTime, *time);
-    if (const std::optional<ZonedTime> time = ZonedTime::parse(value.bytes)) return Value::of(TypeId::DateTimeTz, time->to_bytes());
+    if (const std::optional<ZonedTime> time = ZonedTime::parse(value.bytes))
+      return Value::of(TypeId::DateTimeTz, time->to_bytes());
   } else if (is_time(axis) == is_time(value.type) && value.type != TypeId::String) {
     return value;
   }
-  throw error(sqlstate::invalid_parameter, "FORECAST_FROM must be {}, as the axis is", is_time(axis) ? "a date or a timestamp" : "a number");
+  throw error(sqlstate::invalid_parameter, "FORECAST_FROM must be {}, as the axis is",
+              is_time(axis) ? "a date or a timestamp" : "a number");
 }
 
 std::optional<Step> given_step(const Arguments& arguments, TypeId axis) {
@@ -175,19 +185,22 @@ std::optional<Step> given_step(const Arguments& arguments, TypeId axis) {
   } else {
     return {};
   }
-  throw error(sqlstate::invalid_parameter, "the step must be a whole number{}, as the axis is", axis == TypeId::Date ? " of days" : "");
+  throw error(sqlstate::invalid_parameter, "the step must be a whole number{}, as the axis is",
+              axis == TypeId::Date ? " of days" : "");
 }
 
 Settings given_settings(const Arguments& arguments, TypeId axis) {
   std::vector<int64_t> periods = arguments.integers("PERIOD");
   std::sort(periods.begin(), periods.end());
   return {
-      .request = {static_cast<numeric::Method>(arguments.choice("MODEL")), arguments.count("FORECAST_PERIODS"),
+      .request = {static_cast<numeric::Method>(arguments.choice("MODEL")),
+                  arguments.count("FORECAST_PERIODS"),
                   {periods.begin(), std::unique(periods.begin(), periods.end())}},
       .fills_zero = arguments.text("FILL") == "ZERO",
       .sums_duplicates = arguments.text("DUPLICATES") == "SUM",
       .step = given_step(arguments, axis),
-      .origin = arguments.has("FORECAST_FROM") ? std::optional(given_origin(arguments.scalar("FORECAST_FROM"), axis)) : std::nullopt,
+      .origin = arguments.has("FORECAST_FROM") ? std::optional(given_origin(arguments.scalar("FORECAST_FROM"), axis))
+                                               : std::nullopt,
       .folds = arguments.count("BACKTEST"),
   };
 }
@@ -198,7 +211,8 @@ Kernel bind_auto_forecast(Call& call) {
   call.layer().follows_input = true;
   add_forecast_columns(call.layer());
   call.layer().add("STATUS", TypeId::String);
-  const LayerId models = call.add_layer({"ARTMODELS", {{"MODEL", TypeId::String}, {"PARAMETER", TypeId::String}, {"VALUE"}}});
+  const LayerId models =
+      call.add_layer({"ARTMODELS", {{"MODEL", TypeId::String}, {"PARAMETER", TypeId::String}, {"VALUE"}}});
   const LayerId backtest = settings.folds > 0 ? add_backtest_layer(call) : no_layer;
   if (settings.folds > 0 && !call.is_stored()) call.warn("BACKTEST has no effect without INTO ART");
 
@@ -221,24 +235,42 @@ const Registration auto_forecast({
     .name = "AUTO_FORECAST",
     .id = 750,
     .family = Family::Forecasting,
-    .summary = "Forecasts each series in one statement. It finds the step and the period, fills gaps, merges duplicates, and "
-               "combines several models. A history that is never negative has no negative forecast. "
-               "[Forecasting](forecasting.md) has a tutorial and the method.",
-    .results = "A row for each step, with its axis value as `row_i`: `forecast_value`, `lo_80`, `hi_80`, `lo_95`, `hi_95`, `model`, "
-               "and `status`, which is `ok` or says what was repaired or given up. ARTMODELS: `model`, `parameter`, `value`. "
-               "ARTBACKTEST: `fold`, `step`, `actual_value`, `error`, and the columns from `forecast_value` to `model`.",
-    .inputs = {{.description = "The series to forecast.", .contents = Real, .nulls = OnFlaw::Accept, .duplicates = OnFlaw::Accept}},
-    .parameters = {
+    .summary =
+        "Forecasts each series in one statement. It finds the step and the period, fills gaps, merges duplicates, and "
+        "combines several models. A history that is never negative has no negative forecast. "
+        "[Forecasting](forecasting.md) has a tutorial and the method.",
+    .results =
+        "A row for each step, with its axis value as `row_i`: `forecast_value`, `lo_80`, `hi_80`, `lo_95`, `hi_95`, "
+        "`model`, "
+        "and `status`, which is `ok` or says what was repaired or given up. ARTMODELS: `model`, `parameter`, `value`. "
+        "ARTBACKTEST: `fold`, `step`, `actual_value`, `error`, and the columns from `forecast_value` to `model`.",
+    .inputs = {{.description = "The series to forecast.",
+                .contents = Real,
+                .nulls = OnFlaw::Accept,
+                .duplicates = OnFlaw::Accept}},
+    .parameters =
+        {
             forecast_periods(),
-            integer("PERIOD", "The points in a cycle, or in each of several. 1 means no season. If absent, they are found.").list(1, 3).between(1, 100'000),
-            choice("MODEL", {"AUTO", "ARIMA", "ETS", "THETA", "MSTL", "CROSTON", "SEASONAL_NAIVE", "NAIVE", "DRIFT", "MEAN"},
-                   "The method. AUTO is a combination, or Croston's method for intermittent demand.").or_else("AUTO"),
-            choice("FILL", {"INTERPOLATE", "ZERO"}, "What an absent or null point is taken for.").or_else("INTERPOLATE"),
+            integer("PERIOD",
+                    "The points in a cycle, or in each of several. 1 means no season. If absent, they are found.")
+                .list(1, 3)
+                .between(1, 100'000),
+            choice("MODEL",
+                   {"AUTO", "ARIMA", "ETS", "THETA", "MSTL", "CROSTON", "SEASONAL_NAIVE", "NAIVE", "DRIFT", "MEAN"},
+                   "The method. AUTO is a combination, or Croston's method for intermittent demand.")
+                .or_else("AUTO"),
+            choice("FILL", {"INTERPOLATE", "ZERO"}, "What an absent or null point is taken for.")
+                .or_else("INTERPOLATE"),
             choice("DUPLICATES", {"MEAN", "SUM"}, "How points at one step are merged.").or_else("MEAN"),
-            scalar("FORECAST_FROM", "The first axis value to forecast, for every series. Points from there on are not used."),
+            scalar("FORECAST_FROM",
+                   "The first axis value to forecast, for every series. Points from there on are not used."),
             duration("TIME_STEP", "The step of a TIMECODE axis. If absent, each series' own is found."),
             real("SEQUENCE_STEP", "The same for a SEQUENCE axis.").above(0),
-            integer("BACKTEST", "Also forecasts this many last stretches of FORECAST_PERIODS steps, each from the points before it.").or_else("0").between(0, 1000),
+            integer(
+                "BACKTEST",
+                "Also forecasts this many last stretches of FORECAST_PERIODS steps, each from the points before it.")
+                .or_else("0")
+                .between(0, 1000),
         },
     .indexing = Indexing::FlowThrough,
     .example = R"(EXECUTE FUNCTION AUTO_FORECAST(

@@ -152,7 +152,8 @@ size_t Bands::add_columns(Layer& layer, std::string_view prefix) const {
   return first;
 }
 
-void Bands::write(const Rows& rows, size_t row, size_t first_column, double forecast, double standard_error, double freedom) const {
+void Bands::write(const Rows& rows, size_t row, size_t first_column, double forecast, double standard_error,
+                  double freedom) const {
   static const double reach_80 = numeric::normal_quantile(0.9), reach_95 = numeric::normal_quantile(0.975);
   const auto write_pair = [&](double reach) {
     rows.reals(first_column++)[row] = or_null(forecast - reach * standard_error);

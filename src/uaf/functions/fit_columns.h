@@ -45,7 +45,8 @@ struct Bands {
 
   size_t add_columns(Layer& layer, std::string_view prefix = {}) const;
   // Normal bands around one row's forecast, or Student's where the error has few degrees of freedom.
-  void write(const Rows& rows, size_t row, size_t first_column, double forecast, double standard_error, double freedom = HUGE_VAL) const;
+  void write(const Rows& rows, size_t row, size_t first_column, double forecast, double standard_error,
+             double freedom = HUGE_VAL) const;
 
   bool eighty = true, ninety_five = true;
 };

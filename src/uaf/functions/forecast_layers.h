@@ -16,7 +16,9 @@ inline Parameter forecast_periods() {
   return integer("FORECAST_PERIODS", "How many steps to forecast.").required().between(1, max_forecast_periods);
 }
 inline Parameter fit_percentage() {
-  return integer("FIT_PERCENTAGE", "The share of the points, from the first, that is fitted.").or_else("100").between(1, 100);
+  return integer("FIT_PERCENTAGE", "The share of the points, from the first, that is fitted.")
+      .or_else("100")
+      .between(1, 100);
 }
 inline Parameter fit_metrics_flag() { return flag("FIT_METRICS", "Adds the layer ARTFITMETADATA."); }
 inline Parameter residuals_flag() { return flag("RESIDUALS", "Adds the layer ARTFITRESIDUALS."); }
@@ -53,7 +55,8 @@ inline void write_prediction(const Rows& rows, size_t first_row, size_t column, 
   for (size_t step = 0; step < prediction.mean.size(); ++step) {
     checkpoint();
     rows.reals(column)[first_row + step] = prediction.mean[step];
-    bands.write(rows, first_row + step, column + 1, prediction.mean[step], std::sqrt(prediction.variance[step]), freedom);
+    bands.write(rows, first_row + step, column + 1, prediction.mean[step], std::sqrt(prediction.variance[step]),
+                freedom);
   }
 }
 

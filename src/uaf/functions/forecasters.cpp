@@ -50,7 +50,9 @@ Rows add_error_rows(Instance& instance, LayerId layer, size_t errors) {
 
 double mean_square(Values errors) { return numeric::sum_of_squares(errors) / static_cast<double>(errors.size()); }
 
-double given_or_nan(const Arguments& arguments, std::string_view name) { return arguments.has(name) ? arguments.real(name) : NAN; }
+double given_or_nan(const Arguments& arguments, std::string_view name) {
+  return arguments.has(name) ? arguments.real(name) : NAN;
+}
 
 // Holt-Winters as the statement gives it, with NaN for what is to be found.
 Smoothing given_holt_winters(const Arguments& arguments) {
@@ -58,13 +60,16 @@ Smoothing given_holt_winters(const Arguments& arguments) {
   const Arguments& start = arguments.record("INIT");
   const std::vector<double> seasons = start.reals("SEASON_0");
   if (period == 1 && (arguments.has("GAMMA") || seasons.size() > 1)) {
-    throw error(sqlstate::invalid_parameter, "GAMMA and SEASON_0 need SEASONAL_PERIODS, the points in a cycle, above 1");
+    throw error(sqlstate::invalid_parameter,
+                "GAMMA and SEASON_0 need SEASONAL_PERIODS, the points in a cycle, above 1");
   }
   if (!seasons.empty() && seasons.size() != period) {
-    throw error(sqlstate::invalid_parameter, "SEASON_0 has {} values, and SEASONAL_PERIODS is {}", seasons.size(), period);
+    throw error(sqlstate::invalid_parameter, "SEASON_0 has {} values, and SEASONAL_PERIODS is {}", seasons.size(),
+                period);
   }
   const bool multiplies = arguments.text("MODEL") == "MULTIPLICATIVE";
-  if (multiplies && !numeric::all_positive(seasons)) throw error(sqlstate::invalid_parameter, "SEASON_0 must be above 0 in a MULTIPLICATIVE model");
+  if (multiplies && !numeric::all_positive(seasons))
+    throw error(sqlstate::invalid_parameter, "SEASON_0 must be above 0 in a MULTIPLICATIVE model");
   Smoothing model = {
       .form = {.trend = numeric::Trend::Linear, .period = period},
       .alpha = given_or_nan(arguments, "ALPHA"),
@@ -82,10 +87,12 @@ Smoothing given_holt_winters(const Arguments& arguments) {
 // Fills in the states after the first cycle, and then the factors.
 Smoothing fit_holt_winters(Smoothing model, Values values) {
   const size_t period = model.form.period, needed = std::isnan(model.trend) ? 2 * period : period + 1;
-  if (values.size() < needed) throw failure("it has {} points to fit, and cycles of {} need {}", values.size(), period, needed);
+  if (values.size() < needed)
+    throw failure("it has {} points to fit, and cycles of {} need {}", values.size(), period, needed);
   const double first_mean = numeric::mean(values.first(period));
   if (std::isnan(model.level)) model.level = first_mean;
-  if (std::isnan(model.trend)) model.trend = (numeric::mean(values.subspan(period, period)) - first_mean) / static_cast<double>(period);
+  if (std::isnan(model.trend))
+    model.trend = (numeric::mean(values.subspan(period, period)) - first_mean) / static_cast<double>(period);
   for (size_t phase = model.seasons.size(); period > 1 && phase < period; ++phase) {
     model.seasons.push_back(model.form.has_factors() ? values[phase] / first_mean : values[phase] - first_mean);
   }
@@ -97,24 +104,33 @@ Kernel bind_holt_winters(Call& call) {
   const size_t percentage = call.arguments().count("FIT_PERCENTAGE"), period = given.form.period;
   const size_t factors = period > 1 ? 3 : 2;
   const HistoryAndFuture result(call);
-  const size_t alpha_column = result.fit == no_layer ? 0 : call.layer(result.fit).add_each("", std::vector<Field>{{"ALPHA"}, {"BETA"}, {"GAMMA"}});
+  const size_t alpha_column =
+      result.fit == no_layer ? 0
+                             : call.layer(result.fit).add_each("", std::vector<Field>{{"ALPHA"}, {"BETA"}, {"GAMMA"}});
   const LayerId selection = add_layer_if(call, "SELECTION_METRICS", {.name = "ARTSELMETRICS"});
   if (selection != no_layer) add_selection_columns(call.layer(selection));
-  const LayerId residuals = add_layer_if(call, "RESIDUALS", {.name = "ARTFITRESIDUALS",
+  const LayerId residuals = add_layer_if(
+      call, "RESIDUALS",
+      {.name = "ARTFITRESIDUALS",
        .columns = {{"ACTUAL_VALUE"}, {"CALC_LEVEL"}, {"CALC_TREND"}, {"CALC_SEASONAL"}, {"CALC_VALUE"}, {"RESIDUAL"}},
        .follows_input = true});
   call.set_property("coefficients", std::to_string(factors));
 
   return [=](Instance& instance) {
     const Values values = instance.input().field();
-    if (given.form.has_factors() && !numeric::all_positive(values)) throw failure("it has a value that is not above 0, which MULTIPLICATIVE needs");
+    if (given.form.has_factors() && !numeric::all_positive(values))
+      throw failure("it has a value that is not above 0, which MULTIPLICATIVE needs");
     const Smoothing model = fit_holt_winters(given, values.first(values.size() * percentage / 100));
     const Values actual = values.subspan(period);
     Vector<double> errors(actual.size());
-    const std::optional<Rows> steps = instance.wants(residuals) ? std::optional(add_error_rows(instance, residuals, actual.size())) : std::nullopt;
+    const std::optional<Rows> steps =
+        instance.wants(residuals) ? std::optional(add_error_rows(instance, residuals, actual.size())) : std::nullopt;
     const Smoothing last = numeric::smooth(model, actual, [&](size_t point, const SmoothingStep& step) {
       errors[point] = actual[point] - step.fitted;
-      if (steps) steps->set(point, 0, {actual[point], step.level, step.trend, period > 1 ? step.season : null_real, step.fitted, errors[point]});
+      if (steps)
+        steps->set(
+            point, 0,
+            {actual[point], step.level, step.trend, period > 1 ? step.season : null_real, step.fitted, errors[point]});
     });
     result.write(instance, errors, numeric::predict_smoothing(last, mean_square(errors), result.horizon));
     if (instance.wants(selection)) write_selection(instance.add_rows(selection, 1), 0, errors, factors);
@@ -136,11 +152,14 @@ Kernel bind_simple_smoothing(Call& call) {
     const Values values = instance.input().field();
     const Smoothing start = {.form = {}, .alpha = alpha, .level = starts_at_mean ? numeric::mean(values) : values[0]};
     Vector<double> errors(values.size());
-    const Smoothing last = numeric::smooth(numeric::estimate_factors(start, values), values,
-                                           [&](size_t point, const SmoothingStep& step) { errors[point] = values[point] - step.fitted; });
-    result.write(instance, errors, numeric::predict_smoothing(last, values.size() > 1 ? mean_square(errors) : NAN, result.horizon));
+    const Smoothing last =
+        numeric::smooth(numeric::estimate_factors(start, values), values,
+                        [&](size_t point, const SmoothingStep& step) { errors[point] = values[point] - step.fitted; });
+    result.write(instance, errors,
+                 numeric::predict_smoothing(last, values.size() > 1 ? mean_square(errors) : NAN, result.horizon));
     if (instance.wants(result.fit)) write_fit(instance.add_rows(result.fit, 1), 0, values, errors, 1);
-    if (instance.wants(residuals)) write_residuals(add_error_rows(instance, residuals, errors.size()), 0, values, errors);
+    if (instance.wants(residuals))
+      write_residuals(add_error_rows(instance, residuals, errors.size()), 0, values, errors);
   };
 }
 
@@ -169,7 +188,8 @@ FlatForecast mean_forecast(Values values, size_t horizon) {
 
 Kernel bind_moving_average(Call& call) {
   const std::string algorithm = call.arguments().text("ALGORITHM");
-  if (algorithm == "MA" && !call.arguments().has("K_ORDER")) throw error(sqlstate::invalid_parameter, "ALGORITHM(MA) needs K_ORDER");
+  if (algorithm == "MA" && !call.arguments().has("K_ORDER"))
+    throw error(sqlstate::invalid_parameter, "ALGORITHM(MA) needs K_ORDER");
   const size_t width = algorithm == "MA" ? call.arguments().count("K_ORDER") : 0;
   call.layer().add("NUM_SAMPLES", TypeId::Int64);
   const HistoryAndFuture result(call);
@@ -179,9 +199,11 @@ Kernel bind_moving_average(Call& call) {
 
   return [=](Instance& instance) {
     const Values values = instance.input().field();
-    const FlatForecast flat = algorithm == "MA"     ? moving_average_forecast(values, width, result.horizon)
-                              : algorithm == "MEAN" ? mean_forecast(values, result.horizon)
-                                                    : FlatForecast{numeric::differenced(values, 1), numeric::forecast_naive(values, 1, result.horizon).prediction};
+    const FlatForecast flat = algorithm == "MA" ? moving_average_forecast(values, width, result.horizon)
+                              : algorithm == "MEAN"
+                                  ? mean_forecast(values, result.horizon)
+                                  : FlatForecast{numeric::differenced(values, 1),
+                                                 numeric::forecast_naive(values, 1, result.horizon).prediction};
     result.write(instance, flat.errors, flat.prediction, flat.freedom).fill(0, values.size());
     const Values actual = values.last(flat.errors.size());
     if (instance.wants(result.fit)) write_fit(instance.add_rows(result.fit, 1), 0, actual, flat.errors, 1);
@@ -194,7 +216,8 @@ Kernel bind_moving_average(Call& call) {
 
 Kernel bind_kalman(Call& call) {
   const size_t horizon = call.arguments().count("FORECAST_PERIODS");
-  const numeric::StructuralForm form = {call.arguments().text("MODEL") == "LOCAL_TREND", call.arguments().count("SEASONAL_PERIODS")};
+  const numeric::StructuralForm form = {call.arguments().text("MODEL") == "LOCAL_TREND",
+                                        call.arguments().count("SEASONAL_PERIODS")};
   const Bands bands = Bands::chosen(call.arguments());
   const LayerId residuals = add_layer_if(call, "RESIDUALS", {.name = "ARTFITRESIDUALS", .follows_input = true});
   call.layer().follows_input = true;
@@ -212,13 +235,16 @@ Kernel bind_kalman(Call& call) {
     if (series.size < unknown + 2) throw failure("it has {} points, and the model needs {}", series.size, unknown + 2);
     const Rows rows = instance.add_rows(primary, horizon);
     rows.follow(series, series.size);
-    const std::optional<Rows> steps = instance.wants(residuals) ? std::optional(add_error_rows(instance, residuals, series.size - unknown)) : std::nullopt;
+    const std::optional<Rows> steps = instance.wants(residuals)
+                                          ? std::optional(add_error_rows(instance, residuals, series.size - unknown))
+                                          : std::nullopt;
     for (size_t field = 0; field < series.columns.size(); ++field) {
       const std::optional<numeric::StructuralFit> fit = numeric::fit_structural(form, series.field(field), horizon);
       if (!fit) throw failure("\"{}\" has too few values for the model", series.input->fields[field].name);
       if (!fit->converged) instance.warn("the optimizer had not converged");
       write_prediction(rows, 0, first_columns[field], bands, fit->prediction);
-      if (steps) write_residuals(*steps, 3 * field, series.field(field).subspan(unknown), Values(fit->errors).subspan(unknown));
+      if (steps)
+        write_residuals(*steps, 3 * field, series.field(field).subspan(unknown), Values(fit->errors).subspan(unknown));
     }
   };
 }
@@ -227,22 +253,28 @@ const Registration holt_winters({
     .name = "TD_HOLT_WINTERS_FORECASTER",
     .id = 703,
     .family = Family::Forecasting,
-    .summary = "Smooths a level, a trend and a season, as R's `HoltWinters` does, and forecasts from them. The first cycle "
-               "gives the level and the season, and the second the trend. A factor that is not given minimizes the squared "
-               "one-step errors.",
-    .results = "The history and then the future: `observed_value`, `forecast_value` (null in the first cycle) and the bands. "
-               "ARTFITMETADATA: the measures of fit, `alpha`, `beta`, `gamma`. ARTSELMETRICS: the selection criteria. "
-               "ARTFITRESIDUALS, after the first cycle: `actual_value`, the states after it as `calc_level`, `calc_trend` "
-               "and `calc_seasonal`, `calc_value`, `residual`.",
+    .summary =
+        "Smooths a level, a trend and a season, as R's `HoltWinters` does, and forecasts from them. The first cycle "
+        "gives the level and the season, and the second the trend. A factor that is not given minimizes the squared "
+        "one-step errors.",
+    .results =
+        "The history and then the future: `observed_value`, `forecast_value` (null in the first cycle) and the bands. "
+        "ARTFITMETADATA: the measures of fit, `alpha`, `beta`, `gamma`. ARTSELMETRICS: the selection criteria. "
+        "ARTFITRESIDUALS, after the first cycle: `actual_value`, the states after it as `calc_level`, `calc_trend` "
+        "and `calc_seasonal`, `calc_value`, `residual`.",
     .inputs = {{.description = "The series to forecast.", .contents = Real}},
-    .parameters = {
+    .parameters =
+        {
             forecast_periods(),
-            choice("MODEL", {"ADDITIVE", "MULTIPLICATIVE"}, "How the season acts. The trend is always added.").required(),
+            choice("MODEL", {"ADDITIVE", "MULTIPLICATIVE"}, "How the season acts. The trend is always added.")
+                .required(),
             real("ALPHA", "The smoothing factor of the level.").above(0).at_most(1),
             real("BETA", "That of the trend.").between(0, 1),
             real("GAMMA", "That of the season.").between(0, 1),
             integer("SEASONAL_PERIODS", "The points in a cycle. 1 means no season.").or_else("1").between(1, 1e6),
-            record("INIT", {real("LEVEL_0", "The level."), real("TREND_0", "The trend."), real("SEASON_0", "A value for each point of a cycle.").list()},
+            record("INIT",
+                   {real("LEVEL_0", "The level."), real("TREND_0", "The trend."),
+                    real("SEASON_0", "A value for each point of a cycle.").list()},
                    "The states after the first cycle."),
             fit_percentage(),
             Bands::parameter(),
@@ -261,13 +293,16 @@ const Registration moving_average({
     .name = "TD_MAMEAN",
     .id = 704,
     .family = Family::Forecasting,
-    .summary = "A flat forecast: the mean of the last K_ORDER values, the mean of all, or the last value. The bands come from "
-               "the one-step errors. They are Student's for MEAN, and widen with the root of the step for NAIVE.",
+    .summary =
+        "A flat forecast: the mean of the last K_ORDER values, the mean of all, or the last value. The bands come from "
+        "the one-step errors. They are Student's for MEAN, and widen with the root of the step for NAIVE.",
     .results = "The history and then the future: `num_samples`, `observed_value`, `forecast_value` and the bands. "
-               "ARTFITMETADATA: the measures of fit. ARTFITRESIDUALS: `num_samples`, `actual_value`, `calc_value`, `residual`.",
+               "ARTFITMETADATA: the measures of fit. ARTFITRESIDUALS: `num_samples`, `actual_value`, `calc_value`, "
+               "`residual`.",
     .inputs = {{.description = "The series to forecast.", .contents = Real}},
     .parameters = {forecast_periods(), choice("ALGORITHM", {"MA", "MEAN", "NAIVE"}, "Which of the three.").required(),
-                   integer("K_ORDER", "The width of the moving average.").between(1, 32'000), Bands::parameter(), fit_metrics_flag(), residuals_flag()},
+                   integer("K_ORDER", "The width of the moving average.").between(1, 32'000), Bands::parameter(),
+                   fit_metrics_flag(), residuals_flag()},
     .example = R"(EXECUTE FUNCTION TD_MAMEAN(
   SERIES_SPEC(TABLE_NAME(sales), SERIES_ID(store), ROW_AXIS(TIMECODE(day)), PAYLOAD(FIELDS(units), CONTENT(REAL))),
   FUNC_PARAMS(FORECAST_PERIODS(7), ALGORITHM(MA), K_ORDER(2), PREDICTION_INTERVALS(NONE))))",
@@ -278,13 +313,18 @@ const Registration simple_smoothing({
     .name = "TD_SIMPLEEXP",
     .id = 705,
     .family = Family::Forecasting,
-    .summary = "Simple exponential smoothing: the next forecast is ALPHA times the value plus 1 - ALPHA times its forecast. The "
+    .summary = "Simple exponential smoothing: the next forecast is ALPHA times the value plus 1 - ALPHA times its "
+               "forecast. The "
                "variance h steps ahead is the mean squared error times 1 + (h - 1) ALPHA^2.",
-    .results = "The history and then the future: `observed_value`, `forecast_value` and the bands. ARTFITMETADATA: the measures "
+    .results = "The history and then the future: `observed_value`, `forecast_value` and the bands. ARTFITMETADATA: the "
+               "measures "
                "of fit. ARTFITRESIDUALS: `actual_value`, `calc_value`, `residual`.",
     .inputs = {{.description = "The series to forecast.", .contents = Real}},
-    .parameters = {forecast_periods(), real("ALPHA", "The smoothing factor. If absent, it minimizes the squared errors.").between(0, 1),
-                   choice("FORECAST_STARTING_VALUE", {"FIRST", "MEAN"}, "The first forecast: the first value, or the mean of all.").or_else("FIRST"),
+    .parameters = {forecast_periods(),
+                   real("ALPHA", "The smoothing factor. If absent, it minimizes the squared errors.").between(0, 1),
+                   choice("FORECAST_STARTING_VALUE", {"FIRST", "MEAN"},
+                          "The first forecast: the first value, or the mean of all.")
+                       .or_else("FIRST"),
                    Bands::parameter(), fit_metrics_flag(), residuals_flag()},
     .indexing = Indexing::Either,
     .example = R"(EXECUTE FUNCTION TD_SIMPLEEXP(
@@ -297,14 +337,19 @@ const Registration kalman({
     .name = "TD_KALMAN_FORECASTER",
     .id = 706,
     .family = Family::Forecasting,
-    .summary = "Forecasts each field by a Kalman filter over Harvey's structural model: a level, a slope and a season that each "
-               "take random steps, seen through noise. The variances maximize the likelihood. A null is a missing point.",
-    .results = "A row for each step: `<field>_forecast_value` and `<field>_lo_80` to `<field>_hi_95`. ARTFITRESIDUALS, after "
-               "the points that fix the states: `<field>_actual_value`, `<field>_calc_value`, `<field>_residual`.",
+    .summary =
+        "Forecasts each field by a Kalman filter over Harvey's structural model: a level, a slope and a season that "
+        "each "
+        "take random steps, seen through noise. The variances maximize the likelihood. A null is a missing point.",
+    .results =
+        "A row for each step: `<field>_forecast_value` and `<field>_lo_80` to `<field>_hi_95`. ARTFITRESIDUALS, after "
+        "the points that fix the states: `<field>_actual_value`, `<field>_calc_value`, `<field>_residual`.",
     .inputs = {{.description = "The series to forecast.", .nulls = OnFlaw::Accept}},
-    .parameters = {forecast_periods(), choice("MODEL", {"LOCAL_LEVEL", "LOCAL_TREND"}, "Without a slope, or with one.").or_else("LOCAL_TREND"),
-                   integer("SEASONAL_PERIODS", "The points in a cycle. 1 means no season.").or_else("1").between(1, 366),
-                   Bands::parameter(), residuals_flag()},
+    .parameters =
+        {forecast_periods(),
+         choice("MODEL", {"LOCAL_LEVEL", "LOCAL_TREND"}, "Without a slope, or with one.").or_else("LOCAL_TREND"),
+         integer("SEASONAL_PERIODS", "The points in a cycle. 1 means no season.").or_else("1").between(1, 366),
+         Bands::parameter(), residuals_flag()},
     .indexing = Indexing::Either,
     .example = R"(EXECUTE FUNCTION TD_KALMAN_FORECASTER(
   SERIES_SPEC(TABLE_NAME(sales), SERIES_ID(store), ROW_AXIS(TIMECODE(day)), PAYLOAD(FIELDS(units), CONTENT(REAL))),
@@ -313,20 +358,25 @@ const Registration kalman({
 });
 
 Kernel bind_time_warping(Call& call) {
-  const size_t width = call.input(0).fields.size(), radius = call.arguments().count("RADIUS"), shown = call.arguments().count("WARPPATH");
+  const size_t width = call.input(0).fields.size(), radius = call.arguments().count("RADIUS"),
+               shown = call.arguments().count("WARPPATH");
   if (call.input(1).fields.size() != width) {
-    throw error(sqlstate::invalid_parameter, "the first input has {} fields and the second {}", width, call.input(1).fields.size());
+    throw error(sqlstate::invalid_parameter, "the first input has {} fields and the second {}", width,
+                call.input(1).fields.size());
   }
   const auto distance = static_cast<numeric::PointDistance>(call.arguments().choice("DISTANCE"));
   const bool shows_places = shown & 1, shows_axes = shown & 2;
   Layer& layer = call.layer();
   layer.add("WARPDISTANCE");
   if (shows_places) layer.columns.insert(layer.columns.end(), {{"WARPX", TypeId::Int64}, {"WARPY", TypeId::Int64}});
-  if (shows_axes) layer.columns.insert(layer.columns.end(), {{"WARPX_I", call.input(0).axis.type}, {"WARPY_I", call.input(1).axis.type}});
+  if (shows_axes)
+    layer.columns.insert(layer.columns.end(),
+                         {{"WARPX_I", call.input(0).axis.type}, {"WARPY_I", call.input(1).axis.type}});
 
   return [=](Instance& instance) {
     std::array<std::vector<Values>, 2> fields;
-    for (size_t place = 0; place < 2 * width; ++place) fields[place / width].push_back(instance.input(place / width).field(place % width));
+    for (size_t place = 0; place < 2 * width; ++place)
+      fields[place / width].push_back(instance.input(place / width).field(place % width));
     const numeric::Warp warp = numeric::warp(fields[0], fields[1], distance, radius);
     const Rows rows = instance.add_rows(primary, shown == 0 ? 1 : warp.path.size());
     rows.fill(0, warp.distance);
@@ -343,14 +393,18 @@ const Registration time_warping({
     .name = "TD_DTW",
     .id = 707,
     .family = Family::Forecasting,
-    .summary = "The distance between two series when each may be stretched in time: the least sum of the distances between "
-               "paired points. FastDTW finds it at half the resolution and refines that path within RADIUS points, so the "
-               "result may be a little too high. It is exact where a series has at most RADIUS + 2 points.",
-    .results = "`warpdistance`. With WARPPATH, a row for each pair: its places from 0 as `warpx` and `warpy` (1 or 3), and its "
+    .summary =
+        "The distance between two series when each may be stretched in time: the least sum of the distances between "
+        "paired points. FastDTW finds it at half the resolution and refines that path within RADIUS points, so the "
+        "result may be a little too high. It is exact where a series has at most RADIUS + 2 points.",
+    .results = "`warpdistance`. With WARPPATH, a row for each pair: its places from 0 as `warpx` and `warpy` (1 or 3), "
+               "and its "
                "axis values as `warpx_i` and `warpy_i` (2 or 3).",
     .inputs = {{.description = "A series."}, {.description = "The series to compare it with, of as many fields."}},
     .parameters = {integer("RADIUS", "How far from the coarser path to search.").or_else("10").between(0, 1000),
-                   choice("DISTANCE", {"EUCLIDEAN", "MANHATTAN", "BINARY"}, "Between two points. BINARY is 0 if they are equal, else 1.").or_else("EUCLIDEAN"),
+                   choice("DISTANCE", {"EUCLIDEAN", "MANHATTAN", "BINARY"},
+                          "Between two points. BINARY is 0 if they are equal, else 1.")
+                       .or_else("EUCLIDEAN"),
                    integer("WARPPATH", "What to show of the path.").or_else("0").between(0, 3)},
     .example = R"(EXECUTE FUNCTION TD_DTW(
   SERIES_SPEC(TABLE_NAME(signal), SERIES_ID(id), ROW_AXIS(SEQUENCE(n)), PAYLOAD(FIELDS(v), CONTENT(REAL))),

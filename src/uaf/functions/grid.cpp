@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "array/box.h"
 #include "array/calendar.h"
 #include "numeric/sums.h"
 #include "uaf/function.h"
@@ -26,7 +27,6 @@ int day_of_month(Coordinate time) { return civil_from_days(day_number(time)).day
 
 // 1 January 1970 was a Thursday.
 constexpr int64_t first_monday = -3;
-int64_t floor_divide(int64_t number, int64_t divisor) { return number / divisor - (number % divisor < 0); }
 int64_t days_since_monday(Coordinate time) { return ((day_number(time) - first_monday) % 7 + 7) % 7; }
 // A weekend counts as the Monday after it.
 int64_t weekday_number(Coordinate time) {
@@ -103,7 +103,8 @@ Coordinate round_duration(Coordinate width) {
 bool steps_by_months(const Vector<Coordinate>& points, const Gaps& gaps) {
   if (gaps.median() < 27 * day || gaps.share_on(month, 4 * day) < 0.9) return false;
   const auto all = [&](const auto& holds) { return std::all_of(points.begin(), points.end(), holds); };
-  return gaps.share_on(gaps.least(), 0) < 1 || all([&](Coordinate it) { return day_of_month(it) == day_of_month(points[0]); }) ||
+  return gaps.share_on(gaps.least(), 0) < 1 ||
+         all([&](Coordinate it) { return day_of_month(it) == day_of_month(points[0]); }) ||
          all([](Coordinate it) { return day_of_month(it + day) == 1; });
 }
 
@@ -117,8 +118,11 @@ Coordinate fixed_step(const Gaps& gaps, TypeId type, bool is_sparse) {
   const Coordinate median = gaps.median(), unit = type == TypeId::Date ? day : 1;
   const bool is_whole = type == TypeId::Date || type == TypeId::Int64;
   // A few sales days may be a multiple apart by chance.
-  if (is_sparse && is_whole && gaps.size() < 6 && !(gaps.size() > 2 && gaps.least() == week && median == week)) return unit;
-  if (type == TypeId::Double) return gaps.refined(gaps.share_on(median, 0.3 * median) < 0.9 && gaps.least() > median / 20 ? gaps.least() : median);
+  if (is_sparse && is_whole && gaps.size() < 6 && !(gaps.size() > 2 && gaps.least() == week && median == week))
+    return unit;
+  if (type == TypeId::Double)
+    return gaps.refined(gaps.share_on(median, 0.3 * median) < 0.9 && gaps.least() > median / 20 ? gaps.least()
+                                                                                                : median);
   if (gaps.share_on(median, 0) >= (is_sparse ? 1 : 0.9)) return median;
   const Coordinate divisor = unit * static_cast<Coordinate>(gaps.common_divisor(unit));
   const bool is_jittered = gaps.share_on(median, 0.3 * median, 1) >= 0.8 && !(is_sparse && is_whole);
@@ -171,7 +175,8 @@ void Grid::choose_step(const Vector<Coordinate>& points, bool is_sparse) {
 // Short months cut a late day off, so the anchor is the point on the latest day, unless the days wander.
 void Grid::anchor_months(const Vector<Coordinate>& points) {
   const std::span<const Coordinate> recent = std::span(points).last(std::min<size_t>(points.size(), 12));
-  days_before_ = std::all_of(recent.begin(), recent.end(), [](Coordinate point) { return day_of_month(point + day) == 1; });
+  days_before_ =
+      std::all_of(recent.begin(), recent.end(), [](Coordinate point) { return day_of_month(point + day) == 1; });
   Coordinate anchor = last_;
   if (days_before_ == 0 && day_of_month(last_ + day) == 1) {
     for (const Coordinate point : recent) anchor = day_of_month(point) > day_of_month(anchor) ? point : anchor;
@@ -186,7 +191,8 @@ int64_t Grid::nearest_place(Coordinate point) const {
 }
 
 Coordinate Grid::at(int64_t place) const {
-  if (step_.months > 0) return add_duration(anchor_, {.months = step_.months}, place - anchor_place_) - day * days_before_;
+  if (step_.months > 0)
+    return add_duration(anchor_, {.months = step_.months}, place - anchor_place_) - day * days_before_;
   if (!step_.skips_weekends) return last_ + step_.width * place;
   return last_ + day * (place + 2 * floor_divide(days_since_monday(last_) + place, 5));
 }
@@ -222,7 +228,8 @@ std::vector<size_t> Grid::calendar_periods() const {
     const Coordinate steps = cycle / step_.width, whole = std::rint(steps);
     // Few things repeat by the minute or the hour, so those count only where a day is too long.
     const bool is_likely = cycle >= day || day / step_.width > 1440;
-    if (is_likely && whole >= 2 && whole <= longest && std::abs(steps - whole) < 0.005 * steps) periods.push_back(static_cast<size_t>(whole));
+    if (is_likely && whole >= 2 && whole <= longest && std::abs(steps - whole) < 0.005 * steps)
+      periods.push_back(static_cast<size_t>(whole));
   }
   return periods;
 }

@@ -65,9 +65,11 @@ bool take_axis(std::string_view& bytes, TypeId type, size_t count, Column& axis)
 }
 
 bool take_model(std::string_view& bytes, const Header& header, numeric::ArimaModel& model) {
-  model = {.form = {{}, header.differences, header.seasonal_differences, header.period, header.constant != 0, header.regressors},
-           .variance = header.variance,
-           .conditional = header.conditional != 0};
+  model = {
+      .form =
+          {{}, header.differences, header.seasonal_differences, header.period, header.constant != 0, header.regressors},
+      .variance = header.variance,
+      .conditional = header.conditional != 0};
   for (const numeric::ArmaPart part : numeric::arma_parts) {
     if (!take(bytes, header.order[part], model.form.lags[part])) return false;
   }
