@@ -15,6 +15,7 @@
 
 #include "array/error.h"
 #include "array/spare_memory.h"
+#include "engine/shared_cores.h"
 
 namespace scidb {
 namespace {
@@ -65,7 +66,7 @@ class Backoff {
 // The state of one parallel_for.
 class Team {
  public:
-  Team(size_t count, FunctionRef<void(size_t)> task) : count_(count), task_(task) {}
+  Team(size_t first, size_t count, FunctionRef<void(size_t)> task) : count_(count), task_(task), next_(first) {}
 
   void work_as_worker() noexcept {
     ++busy_workers_;
@@ -176,7 +177,7 @@ class Team {
 
   const size_t count_;
   const FunctionRef<void(size_t)> task_;
-  std::atomic<size_t> next_ = 0, unreported_ = 0;
+  std::atomic<size_t> next_, unreported_ = 0;
   std::atomic<int> busy_workers_ = 0;
   alignas(64) std::atomic<bool> stopping_ = false;
   std::atomic<bool> abandoned_ = false, has_errands_ = false;
@@ -218,35 +219,38 @@ int obtainable_threads(int wanted) {
   return pool_size = std::min(wanted, pool_size + static_cast<int>(probes.size()));
 }
 
-void run_in_turn(size_t count, FunctionRef<void(size_t)> task) {
-  const bool outermost = !team;
-  if (outermost) host().add_progress(count, 0);
-  for (size_t place = 0; place < count; ++place) {
-    checkpoint();
-    task(place);
-    if (outermost) host().add_progress(0, 1);
+// Counts this process among those that run tasks, for as long as the outermost one lives.
+class CoreShare {
+ public:
+  CoreShare() : is_outermost_(!is_counted && busy) {
+    if (!is_outermost_) return;
+    is_counted = true;
+    ++*busy;
   }
-}
+  CoreShare(const CoreShare&) = delete;
+  CoreShare& operator=(const CoreShare&) = delete;
+  ~CoreShare() {
+    if (is_outermost_) leave();
+  }
 
-}  // namespace
+  static void leave() {
+    if (std::exchange(is_counted, false)) --*busy;
+  }
+  static int threads_of(int wanted) {
+    const int queries = busy ? busy->load(std::memory_order_relaxed) : 1;
+    return queries > 1 ? std::clamp(cores / queries, 1, wanted) : wanted;
+  }
 
-std::unique_ptr<SpillFile> Host::create_spill_file() { return std::make_unique<MemorySpillFile>(); }
+  static inline std::atomic<int>* busy = nullptr;
+  static inline int cores = 1;
+  static inline bool is_counted = false;
 
-Column Host::rank_sql_values(const Type& type, const Column& /*values*/) {
-  throw error(sqlstate::not_supported, "values of type {} can only be compared by the server", type_name(type));
-}
+ private:
+  bool is_outermost_;
+};
 
-Host& host() { return *current_host; }
-void set_host(Host* host) { current_host = host ? host : &default_host; }
-
-void parallel_for(size_t count, FunctionRef<void(size_t)> task) {
-  std::optional<LargeBlockReuse> reuse;
-  if (!team && count > 1) reuse.emplace();
-  // The team always has the full size, since OpenMP ends the threads that a smaller one leaves out.
-  const int wanted = team || count < 2 ? 1 : host().thread_count();
-  if (wanted < 2) return run_in_turn(count, task);
-  host().add_progress(count, 0);
-  Team running(count, task);
+void run_as_team(size_t first, size_t count, int wanted, FunctionRef<void(size_t)> task) {
+  Team running(first, count, task);
   const pthread_t backend = pthread_self();
   const SignalsBlocked signals;
   [[maybe_unused]] const int threads = obtainable_threads(wanted);
@@ -263,6 +267,43 @@ void parallel_for(size_t count, FunctionRef<void(size_t)> task) {
   }
   team = nullptr;
   running.finish();
+}
+
+}  // namespace
+
+std::unique_ptr<SpillFile> Host::create_spill_file() { return std::make_unique<MemorySpillFile>(); }
+
+Column Host::rank_sql_values(const Type& type, const Column& /*values*/) {
+  throw error(sqlstate::not_supported, "values of type {} can only be compared by the server", type_name(type));
+}
+
+Host& host() { return *current_host; }
+void set_host(Host* host) { current_host = host ? host : &default_host; }
+
+void share_cores(std::atomic<int>& busy, int cores) {
+  CoreShare::busy = &busy;
+  CoreShare::cores = cores;
+}
+
+void parallel_for(size_t count, FunctionRef<void(size_t)> task) {
+  const bool outermost = !team;
+  std::optional<LargeBlockReuse> reuse;
+  std::optional<CoreShare> share;
+  // The team does not shrink to the count of tasks, since OpenMP ends the threads that a smaller one leaves out.
+  int wanted = 1;
+  if (outermost && count > 1) {
+    wanted = host().thread_count();
+    reuse.emplace();
+    share.emplace();
+  }
+  if (outermost) host().add_progress(count, 0);
+  for (size_t place = 0; place < count; ++place) {
+    const int threads = wanted > 1 && place + 1 < count ? CoreShare::threads_of(wanted) : 1;
+    if (threads > 1) return run_as_team(place, count, threads, task);
+    checkpoint();
+    task(place);
+    if (outermost) host().add_progress(0, 1);
+  }
 }
 
 void checkpoint() {
@@ -290,6 +331,7 @@ void wait_until(FunctionRef<bool()> ready) {
 
 void stop_workers() noexcept {
   if (team) team->abandon();
+  CoreShare::leave();
 }
 
 }  // namespace scidb

@@ -5,12 +5,14 @@
 #include "array/box.h"
 #include "array/calendar.h"
 #include "engine/runtime.h"
+#include "engine/shared_cores.h"
 #include "pg/host.h"
 #include "pg/progress.h"
 #include "pg/settings.h"
 #include "uaf/functions/grid.h"
 
 #include "pg/datums.h"
+#include "pg/shared_memory.h"
 
 extern "C" {
 #include <access/parallel.h>
@@ -112,10 +114,11 @@ class SqlOrder {
 
 // The backend's thread runs tasks too, and may be told to exit inside one while workers still read shared memory. This
 // cannot be arranged in _PG_init: a backend forgets the callbacks of a postmaster that preloaded the library.
-void stop_workers_before_exit() {
+void prepare_for_tasks() {
   static bool arranged = false;
   if (arranged) return;
   server([] { before_shmem_exit([](int /*code*/, Datum /*argument*/) { stop_workers(); }, 0); });
+  share_cores(*server([] { return shared_object<std::atomic<int>>("scidb_pg busy queries"); }), available_cores());
   arranged = true;
 }
 
@@ -132,7 +135,7 @@ int32_t session_utc_offset(int64_t microseconds) {
 class ServerHost final : public Host {
  public:
   int thread_count() override {
-    stop_workers_before_exit();
+    prepare_for_tasks();
     return IsParallelWorker() ? 1 : thread_setting();
   }
 

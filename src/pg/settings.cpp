@@ -40,15 +40,6 @@ long container_cores() {
   return limited ? (quota + period - 1) / period : most_threads;
 }
 
-int available_cores() {
-  long cores = sysconf(_SC_NPROCESSORS_ONLN);
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
-#endif
-  return static_cast<int>(std::max(1L, std::min(cores, container_cores())));
-}
-
 void apply_work_mem(int kilobytes, void* /*extra*/) { set_memory_limit(static_cast<size_t>(kilobytes) * 1024); }
 
 // A call of afl() keeps the dialect that it was parsed in, so prepared statements must be parsed again.
@@ -57,6 +48,15 @@ void apply_dialect(int chosen, void* /*extra*/) {
 }
 
 }  // namespace
+
+int available_cores() {
+  long cores = sysconf(_SC_NPROCESSORS_ONLN);
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
+#endif
+  return static_cast<int>(std::max(1L, std::min(cores, container_cores())));
+}
 
 void define_settings() {
   threads = std::min(available_cores(), most_default_threads);

@@ -6,6 +6,7 @@ namespace scidb::pg {
 
 void define_settings();
 
+int available_cores();
 int thread_setting();
 Dialect dialect_setting();
 

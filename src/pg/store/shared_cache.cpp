@@ -14,12 +14,12 @@
 #include "storage/rows.h"
 
 #include "pg/guard.h"
+#include "pg/shared_memory.h"
 
 extern "C" {
 #include <storage/dsm_impl.h>
 #include <storage/ipc.h>
 #include <storage/lwlock.h>
-#include <storage/shmem.h>
 #include <utils/dsa.h>
 #include <utils/guc.h>
 #include <utils/memutils.h>
@@ -53,7 +53,6 @@ struct Slot {
   std::atomic<bool> was_used;  // since the clock's hand last came by
 };
 
-// Small enough for the spare room in the server's own shared memory, so the library needs no preloading.
 struct Anchor {
   LWLock lock;
   int tranche;
@@ -88,15 +87,10 @@ void leave(int, Datum) {
 // A server call.
 void find_anchor() {
   if (anchor) return;
-  LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-  bool exists = false;
-  auto* found = static_cast<Anchor*>(ShmemInitStruct("scidb_pg chunk cache", sizeof(Anchor), &exists));
-  if (!exists) {
-    new (found) Anchor{};
-    found->tranche = LWLockNewTrancheId();
-    LWLockInitialize(&found->lock, found->tranche);
-  }
-  LWLockRelease(AddinShmemInitLock);
+  auto* found = shared_object<Anchor>("scidb_pg chunk cache", [](Anchor& made) {
+    made.tranche = LWLockNewTrancheId();
+    LWLockInitialize(&made.lock, made.tranche);
+  });
   LWLockRegisterTranche(found->tranche, "scidb_cache");
   anchor = found;
 }
