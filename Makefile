@@ -8,7 +8,7 @@ MAKEFLAGS += -j$(shell getconf _NPROCESSORS_ONLN)
 endif
 
 # These start before PostgreSQL is installed, so they cannot include PGXS.
-SELF_CONTAINED = demo demo-stop test bench
+SELF_CONTAINED = demo demo-stop test soak bench dist deb
 ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
 .PHONY: $(SELF_CONTAINED)
 $(SELF_CONTAINED):
@@ -93,6 +93,17 @@ $(DATA_built): $(sort $(wildcard sql/extension/*.sql))
 build/unit_tests: $(UNIT_OBJS) $(CORE_OBJS)
 	$(CXX) $^ -o $@ $(PG_CXXFLAGS) -lgmock -lgtest -lgtest_main $(LIBRARY_LINK)
 
+# Everything but src/pg, under libFuzzer and the sanitizers. test/fuzz/run starts these.
+FUZZ_FLAGS = -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZ_OBJS = $(patsubst build/%,build/fuzz/%,$(CORE_OBJS))
+build/fuzz/%.o: %.cpp
+	@mkdir -p $(@D)
+	clang++ $(filter-out -fopenmp,$(LANGUAGE_FLAGS)) -Itest/unit $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
+
+build/fuzz/bin/%: build/fuzz/test/fuzz/%.o $(FUZZ_OBJS)
+	@mkdir -p $(@D)
+	clang++ $(FUZZ_FLAGS) -fsanitize=fuzzer $^ -o $@ $(filter-out -fopenmp,$(LIBRARY_LINK))
+
 CPP_FILES = $(shell find src include test -name '*.cpp' -o -name '*.h')
 .PHONY: format check-format tidy
 format:
@@ -103,5 +114,5 @@ tidy: $(addprefix tidy/,$(filter %.cpp,$(CPP_FILES)))
 tidy/%:
 	@clang-tidy --quiet $* -- $(filter-out -fopenmp,$(LANGUAGE_FLAGS)) -Itest/unit $(SERVER_FLAGS) -fno-caret-diagnostics
 
--include $(OBJS:.o=.d) $(UNIT_OBJS:.o=.d) build/src/precompiled.h.d $(SERVER_BUILD)/precompiled.h.d
+-include $(OBJS:.o=.d) $(UNIT_OBJS:.o=.d) $(FUZZ_OBJS:.o=.d) build/src/precompiled.h.d $(SERVER_BUILD)/precompiled.h.d
 endif

@@ -1,7 +1,8 @@
-# What `make demo`, `make test` and `make bench` share. Source it from the top of the project.
+# What the scripts of this folder share. Source it from the top of the project.
 set -euo pipefail
 export PG_CONFIG=${PG_CONFIG:-pg_config} PYTHONDONTWRITEBYTECODE=1
 python=${PYTHON:-/usr/bin/python3} # the one that sees Debian's packages
+version=$(sed -n "s/^default_version = '\(.*\)'/\1/p" scidb_pg.control)
 
 as_root() {
   if [[ $EUID == 0 ]]; then "$@"; else sudo "$@"; fi
