@@ -9,24 +9,10 @@
 #include "array/text.h"
 #include "engine/nodes/nodes.h"
 #include "engine/read.h"
+#include "support/no_arrays.h"
 
 namespace scidb::testing {
 namespace {
-
-class NoArrays : public Catalog {
- public:
-  std::shared_ptr<NamedArray> find(const ArrayName&) override { return nullptr; }
-  std::vector<ArrayName> list() override { return {}; }
-  void create(const ArrayName&, const Schema&, bool) override { refuse(); }
-  void remove(const ArrayName&) override { refuse(); }
-  void rename(const ArrayName&, const ArrayName&) override { refuse(); }
-  void write(const ArrayName&, Intent, FunctionRef<void(ArrayWriter&)>) override { refuse(); }
-  void store(const ArrayName&, FunctionRef<NodePtr()>) override { refuse(); }
-  void lock_arrays(bool) override { refuse(); }
-
- private:
-  static void refuse() { throw error(sqlstate::not_supported, "arrays are stored by the server only"); }
-};
 
 Value random_value(Random& random, TypeId type) {
   if (type == TypeId::Bool) return Value::boolean(random.chance(0.5));
