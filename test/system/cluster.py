@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import psycopg
@@ -64,3 +66,13 @@ class Cluster:
     def connect(self, **options):
         defaults = {"host": str(self.folder), "port": 5432, "user": "postgres", "dbname": "postgres"}
         return psycopg.connect(autocommit=True, **{**defaults, **options})
+
+    def connect_after_death_of(self, process):
+        """Until the server has seen the death, it lets in connections that it will end a moment later."""
+        deadline = time.monotonic() + 60
+        while True:
+            with suppress(psycopg.OperationalError):
+                if f"(PID {process}) was terminated" in self.log.read_text():
+                    return self.connect()
+            assert time.monotonic() < deadline
+            time.sleep(0.005)

@@ -10,8 +10,18 @@ from cluster import server_folder
 from series_calls import Calls
 
 
+def pytest_addoption(parser):
+    parser.addoption("--soak", action="store_true", help="run the fault tests long, and those that need root")
+
+
+@pytest.fixture
+def soak(request):
+    return request.config.getoption("--soak")
+
+
 @contextmanager
 def database_maker():
+    """Makes empty databases, and gives their names."""
     names = []
     with psycopg.connect(autocommit=True) as admin:
 

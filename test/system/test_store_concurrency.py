@@ -95,16 +95,6 @@ def test_four_writers_and_four_readers(db):
             assert cells == states[version]
 
 
-def connect_after_crash(cluster):
-    deadline = time.monotonic() + 60
-    while True:
-        try:
-            return cluster.connect()
-        except psycopg.OperationalError:
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
-
-
 def test_a_killed_write_is_whole_or_absent():
     """Version n gives every cell of three chunks the value n, by turns with a store and with an insert."""
     chance = random.Random(1)
@@ -129,15 +119,8 @@ def test_a_killed_write_is_whole_or_absent():
             time.sleep(chance.uniform(0.01, 0.06))
             os.kill(process, signal.SIGKILL)
             acknowledged = writer.result()
-            wait_for_recovery(cluster, process)
-            db = connect_after_crash(cluster)
+            db = cluster.connect_after_death_of(process)
             least, greatest, cells, version = db.execute(state).fetchone()
             assert version in (acknowledged, acknowledged + 1)
             assert (int(least), int(greatest), cells) == (version, version, 140000)
         assert version > 1
-
-
-def wait_for_recovery(cluster, process):
-    """Until the server has seen the death, it lets in connections that it will end a moment later."""
-    while f"(PID {process}) was terminated" not in cluster.log.read_text():
-        time.sleep(0.005)
