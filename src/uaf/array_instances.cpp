@@ -25,7 +25,7 @@ bool may_be_grid(const Source& source) {
   const Schema& schema = source.selection.node->schema();
   const std::vector<size_t>& places = source.selection.places;
   if (source.input.identifiers.size() + source.axis_count() != schema.rank()) return false;
-  if (source.input.content == MultivarAnytype || source.rule.raw) return false;
+  if (source.input.content == MultivarAnytype || (source.rule.raw && source.input.is_matrix())) return false;
   for (size_t pick = 0; pick < places.size(); ++pick) {
     if ((pick < schema.rank()) != (places[pick] < schema.rank())) return false;
     if (pick >= schema.rank()) continue;
@@ -166,13 +166,21 @@ class ArrayReader final : public BlockReader {
   }
 
   Blocks next() override {
-    while (!pending_.empty()) {
+    while (sorted_ || !pending_.empty()) {
+      if (sorted_) {
+        if (Blocks blocks = sorted_->next(); !blocks.empty()) return blocks;
+        sorted_.reset();
+        continue;
+      }
       const Regions regions = next_slab();
       std::vector<std::vector<Tile>> by_region(regions.size());
       for_each_tile(node_, regions, [&](size_t region, const Tile& tile) { by_region[region].push_back(tile); });
       std::vector<Tile> tiles;
       for (std::vector<Tile>& some : by_region) std::move(some.begin(), some.end(), std::back_inserter(tiles));
-      if (std::shared_ptr<const Block> block = block_of(std::move(tiles))) return {std::move(block)};
+      if (const std::optional<Box> box = filled_box(tiles))
+        return {std::make_shared<GridBlock>(source_, *box, std::move(tiles))};
+      sorted_ =
+          read_sorted(source_, tiles.size(), [&](size_t tile) { return rows_of(std::exchange(tiles[tile], {})); });
     }
     return {};
   }
@@ -197,21 +205,17 @@ class ArrayReader final : public BlockReader {
     return regions;
   }
 
-  std::shared_ptr<const Block> block_of(std::vector<Tile> tiles) const {
-    if (tiles.empty()) return nullptr;
+  // Nothing unless the tiles make a grid.
+  std::optional<Box> filled_box(std::span<const Tile> tiles) const {
     Box box;
     double cells = 0;
-    bool is_full = may_be_grid_;
+    bool is_full = may_be_grid_ && !tiles.empty();
     for (const Tile& tile : tiles) {
       extend(box, tile.box);
       cells += static_cast<double>(tile.size);
       is_full = is_full && !tile.is_sparse() && (!tile.absent || tile.cell_count() == tile.size);
     }
-    if (is_full && cells == volume(box)) return std::make_shared<GridBlock>(source_, box, std::move(tiles));
-    std::vector<Batch> parts(tiles.size());
-    parallel_for(tiles.size(), [&](size_t number) { parts[number] = rows_of(std::exchange(tiles[number], {})); });
-    Batch rows = concatenate(std::exchange(parts, {}));
-    return row_count(rows) == 0 ? nullptr : sorted_block(source_, std::move(rows));
+    return is_full && cells == volume(box) ? std::optional(box) : std::nullopt;
   }
 
   Batch rows_of(const Tile& tile) const {
@@ -220,14 +224,15 @@ class ArrayReader final : public BlockReader {
       rows.push_back(place < schema_.rank() ? dimension_values(schema_.dimensions[place], tile.coordinate_column(place))
                                             : tile.columns[place - schema_.rank()]);
     }
-    return convert(source_, tile.absent ? take(rows, present_rows(tile)) : std::move(rows));
+    return tile.absent ? take(rows, present_rows(tile)) : rows;
   }
 
   const Source& source_;
   const Node& node_;
   const Schema& schema_;
   bool may_be_grid_;
-  std::vector<Regions> pending_;  // the last comes first
+  std::vector<Regions> pending_;         // the last comes first
+  std::unique_ptr<BlockReader> sorted_;  // of the current slab, if that is no grid
 };
 
 }  // namespace

@@ -45,16 +45,15 @@ class BlockReader {
 
 // Any input: it is read whole, and sorted.
 std::unique_ptr<BlockReader> read_sorted(const Source& source);
+// The same for some of its rows, which `batch` gives on any thread, as the picked columns.
+std::unique_ptr<BlockReader> read_sorted(const Source& source, size_t batches, FunctionRef<Batch(size_t)> batch);
 // The rows as they come, each an instance.
 std::unique_ptr<BlockReader> read_rows(const Source& source);
 // An array whose identifiers are dimensions needs no sort of the whole. Null for any other input.
 std::unique_ptr<BlockReader> read_array(const Source& source);
 
-// The picked columns in the types that the input has, with null_real under each missing Double.
-Batch convert(const Source& source, Batch rows);
+// The column in that type, with null_real under each missing Double.
 Column convert(Column column, TypeId type);
-// Sorts converted rows, of which there is at least one.
-std::shared_ptr<const Block> sorted_block(const Source& source, Batch rows);
 // How many points may be worked on at once.
 size_t points_in_memory(const Source& source);
 

@@ -188,13 +188,16 @@ Vector<int64_t> microseconds_of(const Column& times) {
 int64_t microseconds_of(const Value& time) { return microseconds_of(Column::repeat(time, 1)).front(); }
 
 Column time_column(TypeId type, std::span<const int64_t> microseconds) {
+  if (type == TypeId::DateTime) {
+    Column times = Column::allocate(type, microseconds.size());
+    std::copy(microseconds.begin(), microseconds.end(), times.data<int64_t>());
+    return times;
+  }
   ColumnBuilder times(type, microseconds.size());
   for (const int64_t time : microseconds) {
     checkpoint();
     if (type == TypeId::Date) {
       times.push(static_cast<int32_t>(floor_divide(time, microseconds_per_day)));
-    } else if (type == TypeId::DateTime) {
-      times.push(time);
     } else {
       times.push<std::string_view>(ZonedTime{time, 0}.to_bytes());
     }

@@ -7,6 +7,7 @@
 #include "engine/collect/rows.h"
 #include "engine/collect/sorting.h"
 #include "engine/expression/functions.h"
+#include "uaf/identifier_codes.h"
 #include "uaf/instances.h"
 
 namespace scidb::uaf {
@@ -16,6 +17,40 @@ namespace {
 Column borrow(const Column& column, size_t first, size_t count) {
   return {column.type, count, Buffer(nullptr, column.data<char>() + first * width_of(column.type)),
           column.missing ? Buffer(nullptr, column.missing_bytes() + first) : Buffer()};
+}
+
+// An axis with time zones is held as plain times until it is loaded, since those take less room and sort faster.
+Column without_zones(const Column& axis) {
+  Column times = time_column(TypeId::DateTime, microseconds_of(axis));
+  times.missing = axis.missing;
+  return times;
+}
+
+Column as_axis(Column held, const Field& axis) {
+  if (held.type == axis.type.id) return held;
+  Column times = time_column(TypeId::DateTimeTz, {held.data<int64_t>(), held.size});
+  times.missing = held.missing;
+  return times;
+}
+
+// The picked columns in the types in which they are held.
+Batch as_held(const Source& source, Batch rows) {
+  const Input& input = source.input;
+  size_t place = 0;
+  const auto convert_each = [&](std::span<const Field> fields) {
+    for (const Field& field : fields) {
+      Column& column = rows[place++];
+      column = convert(column, field.type.id);
+    }
+  };
+  convert_each(input.identifiers);
+  for (const TypeId type : {input.axis.type.id, input.column_axis.type.id}) {
+    if (type == TypeId::Void) continue;
+    Column& axis = rows[place++];
+    axis = type == TypeId::DateTimeTz ? without_zones(axis) : convert(axis, type);
+  }
+  convert_each(input.fields);
+  return rows;
 }
 
 class RowBlock final : public Block {
@@ -32,8 +67,8 @@ class RowBlock final : public Block {
   void load(size_t instance, Series& series, Scratch& /*scratch*/) const override {
     series.size = points(instance);
     const auto part = [&](size_t column) { return borrow(points_[column], starts_[instance], series.size); };
-    if (axes_ > 0) series.axis = part(0);
-    if (axes_ > 1) series.column_axis = part(1);
+    if (axes_ > 0) series.axis = as_axis(part(0), series.input->axis);
+    if (axes_ > 1) series.column_axis = as_axis(part(1), series.input->column_axis);
     for (size_t field = 0; field < series.columns.size(); ++field) series.columns[field] = part(axes_ + field);
   }
 
@@ -72,34 +107,73 @@ struct Part {
   Vector<Row> starts;
 };
 
-void collect(const Source& source, RowSet& rows) {
-  const Selection& selection = source.selection;
-  if (selection.stream) {
-    selection.stream([&](Batch batch) { rows.add(convert(source, std::move(batch)), 0); });
-  } else {
-    const Schema& schema = selection.node->schema();
-    Expressions columns;
-    for (const size_t place : selection.places) {
-      columns.push_back(place < schema.rank() ? dimension_of(schema, place)
-                                              : attribute_of(schema, place - schema.rank()));
+// The rows of an input on their way to being sorted.
+class Collected {
+ public:
+  explicit Collected(const Source& source) : source_(source) {}
+
+  Collected& read() {
+    const Selection& selection = source_.selection;
+    if (selection.stream) {
+      codes_.emplace(source_.input.identifiers);
+      selection.stream([&](Batch batch) { add_encoded(as_held(source_, std::move(batch))); });
+    } else {
+      const Schema& schema = selection.node->schema();
+      Expressions columns;
+      for (const size_t place : selection.places) {
+        columns.push_back(place < schema.rank() ? dimension_of(schema, place)
+                                                : attribute_of(schema, place - schema.rank()));
+      }
+      for_each_batch(*selection.node, columns, TileReader::Order::RowMajor,
+                     [&](Batch batch, uint64_t sequence) { add(std::move(batch), sequence); });
     }
-    for_each_batch(*selection.node, columns, TileReader::Order::RowMajor,
-                   [&](Batch batch, uint64_t sequence) { rows.add(convert(source, std::move(batch)), sequence); });
+    return *this;
   }
-  rows.close();
-}
+  void add(Batch batch, uint64_t sequence) { rows_->add(as_held(source_, std::move(batch)), sequence); }
+
+  // Their identifiers may be codes.
+  RowSet& close() {
+    rows_->close();
+    if (!codes_ || rows_->size() == 0) return *rows_;
+    codes_->rank();
+    rows_->set_view([this](Batch batch) { return codes_->ranked(std::move(batch)); });
+    return *rows_;
+  }
+  Batch decode(Batch identifiers) const { return codes_ ? codes_->decode(std::move(identifiers)) : identifiers; }
+
+ private:
+  // Gives up the codes when there are so many identifiers that they would crowd out the rows.
+  void add_encoded(Batch batch) {
+    rows_->add(codes_ ? codes_->encode(std::move(batch)) : std::move(batch), 0);
+    if (!codes_ || !codes_->is_too_large()) return;
+    RowSet& coded = close();
+    auto plain = std::make_unique<RowSet>();
+    for (size_t number = 0; number < coded.batch_count(); ++number) {
+      checkpoint();
+      plain->add(decode(coded.batch(number)), 0);
+      coded.drop(number);
+    }
+    rows_ = std::move(plain);
+    codes_.reset();
+  }
+
+  const Source& source_;
+  std::unique_ptr<RowSet> rows_ = std::make_unique<RowSet>();
+  std::optional<IdentifierCodes> codes_;
+};
 
 class SortedReader final : public BlockReader {
  public:
-  explicit SortedReader(const Source& source) : source_(source) {
-    RowSet rows;
-    collect(source, rows);
+  SortedReader(const Source& source, Collected& collected) : source_(source) {
+    RowSet& rows = collected.close();
     if (rows.size() == 0) return;
     const size_t identifier_count = source.input.identifiers.size();
     std::mutex mutex;
     sort_rows(rows, first_columns(identifier_count + source.axis_count()), [&](int64_t first, Batch batch) {
       if (row_count(batch) == 0) return;
-      const StoredPart stored = keep(Part::of(std::move(batch), identifier_count));
+      Part part = Part::of(std::move(batch), identifier_count);
+      part.identifiers = collected.decode(std::move(part.identifiers));
+      const StoredPart stored = keep(std::move(part));
       const std::lock_guard lock(mutex);
       parts_[first] = stored;
     });
@@ -185,7 +259,7 @@ class SortedReader final : public BlockReader {
 
 class RowReader final : public BlockReader {
  public:
-  explicit RowReader(const Source& source) : source_(source) { collect(source, rows_); }
+  explicit RowReader(const Source& source) : source_(source), collected_(source), rows_(collected_.read().close()) {}
 
   Blocks next() override {
     if (next_ == rows_.batch_count()) return {};
@@ -198,7 +272,8 @@ class RowReader final : public BlockReader {
 
  private:
   const Source& source_;
-  RowSet rows_;
+  Collected collected_;
+  RowSet& rows_;
   size_t next_ = 0;
 };
 
@@ -216,36 +291,22 @@ Column convert(Column column, TypeId type) {
   return marked;
 }
 
-Batch convert(const Source& source, Batch rows) {
-  const Input& input = source.input;
-  Column* column = rows.data();
-  const auto next = [&](const Field& field) {
-    if (field.type.id == TypeId::Void) return;
-    *column = convert(std::move(*column), field.type.id);
-    ++column;
-  };
-  std::for_each(input.identifiers.begin(), input.identifiers.end(), next);
-  next(input.axis);
-  next(input.column_axis);
-  std::for_each(input.fields.begin(), input.fields.end(), next);
-  return rows;
-}
-
-std::shared_ptr<const Block> sorted_block(const Source& source, Batch rows) {
-  const size_t identifier_count = source.input.identifiers.size();
-  Part part =
-      Part::of(sort_batch(std::move(rows), first_columns(identifier_count + source.axis_count())), identifier_count);
-  return std::make_shared<RowBlock>(source, std::move(part.identifiers), std::move(part.points),
-                                    std::move(part.starts));
-}
-
 size_t points_in_memory(const Source& source) {
   // A kernel's own work space and its results take several times as much as its input.
   constexpr size_t share_of_budget = 12;
   return std::max<size_t>(memory_limit() / share_of_budget / sizeof(double) / source.picks.size(), 1024);
 }
 
-std::unique_ptr<BlockReader> read_sorted(const Source& source) { return std::make_unique<SortedReader>(source); }
+std::unique_ptr<BlockReader> read_sorted(const Source& source) {
+  return std::make_unique<SortedReader>(source, Collected(source).read());
+}
+
+std::unique_ptr<BlockReader> read_sorted(const Source& source, size_t batches, FunctionRef<Batch(size_t)> batch) {
+  Collected collected(source);
+  parallel_for(batches, [&](size_t number) { collected.add(batch(number), number); });
+  return std::make_unique<SortedReader>(source, collected);
+}
+
 std::unique_ptr<BlockReader> read_rows(const Source& source) { return std::make_unique<RowReader>(source); }
 
 }  // namespace scidb::uaf

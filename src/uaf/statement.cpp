@@ -118,6 +118,11 @@ NodePtr bind_query(const Statement& statement, Environment& environment) {
   return node;
 }
 
+NodePtr first_rows(NodePtr rows, int64_t count) {
+  if (!dynamic_cast<const CallNode*>(rows.get())) return rows;
+  return make_between(std::move(rows), {{0, count - 1}});
+}
+
 void execute(const Statement& statement, Environment& environment) {
   within(statement, [&] {
     if (!statement.returns_rows()) return change(statement, environment);

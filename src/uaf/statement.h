@@ -10,6 +10,8 @@ namespace scidb::uaf {
 
 // For a statement that returns rows: a dataframe that is computed when it is opened. The environment must outlive it.
 NodePtr bind_query(const Statement& statement, Environment& environment);
+// The first rows of a node that bind_query gave. A function then computes few more series than those take.
+NodePtr first_rows(NodePtr rows, int64_t count);
 // Runs any statement, and discards its rows.
 void execute(const Statement& statement, Environment& environment);
 

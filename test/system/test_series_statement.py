@@ -56,16 +56,19 @@ def stranger(db):
 def test_an_unsorted_table_of_long_and_short_series(db, memory):
     db.execute(f"SET scidb.work_mem = '{memory}'")
     db.execute("""CREATE TABLE t AS SELECT nullif(floor(ln(i))::int, 9) AS id, (i % 2)::text COLLATE "C" AS part, i AS n,
-                  nullif(i % 97, 5)::real AS v FROM generate_series(9, 150000) i ORDER BY hashint4(i)""")
+                  nullif(i % 97, 5)::real AS v FROM generate_series(9, 100000) i ORDER BY hashint4(i)""")
     assert uaf(db, change(series("t", "id, part"))) == change_in_sql(db, "t", "id, part")
+    db.execute("""CREATE VIEW pairs AS SELECT nullif(md5((n / 2)::text), md5('77')) COLLATE "C" AS id, to_timestamp(n) AS n, v
+                  FROM t WHERE n BETWEEN 10 AND 39999""")
+    assert uaf(db, change(series("pairs", axis="TIMECODE(n)"))) == change_in_sql(db, "pairs")
 
 
 @pytest.mark.parametrize(
     "cells",
     [
-        "build(<v:double>[a=0:69, b=-3:3, n=0:299], a * n + b * n * n)",
-        "build(<v:int32 null>[n=0:299, b=0:6, a=0:69], iif(n = a, null, a * n + b * n * n))",
-        "filter(build(<v:float>[a=0:69, n=0:299, b=0:6], a * n + b), (a + n) % 7 > 0)",
+        "build(<v:double>[a=0:29, b=-3:3, n=0:349], a * n + b * n * n)",
+        "build(<v:int32 null>[n=0:349, b=0:6, a=0:29], iif(n = a, null, a * n + b * n * n))",
+        "filter(build(<v:float>[a=0:29, n=0:349, b=0:6], a * n + b), (a + n) % 7 > 0)",
         "relabel(relabel(build(<v:double>[a=0:9, b=0:3, n=0:99], a * n * n + b), n, n / 4.0), a, 'a' + string(a))",
         "relabel(relabel(build(<v:double>[a=0:9, b=0:3, n=0:99], a * n * n + b), n, -n), b, -b)",
     ],
@@ -275,6 +278,12 @@ def test_the_catalog_links_each_function(db):
     assert db.execute(linked).fetchone() == db.execute("SELECT count(*) FROM scidb.series_functions()").fetchone()
     scalars = "SELECT td_isfinite(x), td_isinf(x), td_isnan(x) FROM unnest('{1, -inf, nan, null}'::float8[]) x"
     assert db.execute(scalars).fetchall() == [(1, 0, 0), (0, 1, 0), (0, 0, 1), (None, None, None)]
+
+
+def test_a_limit_leaves_later_series_alone(db, points, warnings):
+    db.execute("INSERT INTO points VALUES (9, 0, 0)")
+    first = db.execute(sql.SQL("SELECT * FROM uaf({}) LIMIT 1 OFFSET 1").format(change(series("points"))))
+    assert (first.fetchall(), warnings) == ([(0, 1, 27)], [])
 
 
 def test_a_timeout_leaves_no_result_table(db):

@@ -101,7 +101,7 @@ struct ScanPlan {
   bool row_major = false;
   bool grouped = false;      // the outputs are group keys and aggregates, and otherwise columns
   bool with_row_id = false;  // a dataframe's hidden position goes in the ctid
-  int limit = 0;             // with sort keys, how many rows to keep
+  int limit = 0;             // how many rows to keep: with sort keys, or of a series function
   List* conditions = NIL;    // terms, in the order to test them
   List* outputs = NIL;       // a term for each column of the scan's tuple
   List* sort_keys = NIL;

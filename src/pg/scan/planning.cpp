@@ -3,6 +3,7 @@
 #include "array/memory.h"
 #include "pg/scan/lowering.h"
 #include "pg/scan/planning.h"
+#include "pg/symbols.h"
 #include "pg/types.h"
 
 #include "pg/compat.h"
@@ -227,9 +228,9 @@ void add_lookup_paths(PlannerInfo* root, RelOptInfo* relation) {
 // How many of its first rows the query can return, or 0 if that is not known or more than the array's rows are needed.
 int rows_wanted(const PlannerInfo* root, const RelOptInfo* relation) {
   const Query* query = root->parse;
-  const bool only_sorts = query->commandType == CMD_SELECT && root->sort_pathkeys && !query->hasAggs &&
-                          !query->groupClause && !query->groupingSets && !root->hasHavingQual &&
-                          !query->hasWindowFuncs && !query->distinctClause && !query->hasTargetSRFs && !query->rowMarks;
+  const bool only_sorts = query->commandType == CMD_SELECT && !query->hasAggs && !query->groupClause &&
+                          !query->groupingSets && !root->hasHavingQual && !query->hasWindowFuncs &&
+                          !query->distinctClause && !query->hasTargetSRFs && !query->rowMarks;
   const bool is_alone = relation->reloptkind == RELOPT_BASEREL && bms_membership(root->all_baserels) == BMS_SINGLETON;
   if (!only_sorts || !is_alone || !query->limitCount || query->limitOption == LIMIT_OPTION_WITH_TIES) return 0;
   double rows = 0;
@@ -254,7 +255,7 @@ bool push_sort_keys(Draft& draft, const PlannerInfo* root) {
 }
 
 void add_top_path(PlannerInfo* root, RelOptInfo* relation, Draft draft, Cost engine) {
-  const int wanted = rows_wanted(root, relation);
+  const int wanted = root->sort_pathkeys ? rows_wanted(root, relation) : 0;
   if (wanted == 0 || draft.local_quals || !push_sort_keys(draft, root)) return;
   Path* path = new_path(relation, relation, PathKind::Top, std::min<double>(wanted, relation->rows),
                         lappend(NIL, makeInteger(wanted)));
@@ -409,6 +410,8 @@ PlanParts plan_scan(PlannerInfo* root, RelOptInfo* relation, const List* path_pr
   if (kind == PathKind::Top) {
     draft.plan.limit = intVal(lsecond(path_private));
     push_sort_keys(draft, root);
+  } else if (const FuncExpr* call = source_of(relation).call; call && !clauses && !root->parse->sortClause) {
+    if (c_symbol_of(call->funcid).starts_with("scidb_uaf_rows")) draft.plan.limit = rows_wanted(root, relation);
   }
   List* tuple = source_of(relation).call ? target_entries(source_of(relation).columns) : NIL;
   return {draft.plan.pack(), draft.lowering.kept(), tuple, draft.local_quals, draft.pushed_quals};
