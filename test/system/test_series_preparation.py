@@ -268,6 +268,18 @@ def test_spencers_and_hendersons_weights_let_a_cubic_through(calls, name):
     calls("TD_SMOOTHMA", calls.series(v=cubic), f"MA(MEAN), WELL_KNOWN({name})").expect(v=cubic[reach:-reach])
 
 
+def test_a_long_series_has_no_seams(calls):
+    values = pd.Series(noise(70_000))
+    series = calls.series(v=values.to_numpy())
+    for parameters, smoothed in {
+        "MA(MEDIAN), WINDOW(1001)": values.rolling(1001).median(),
+        "MA(MEAN), WINDOW(1001)": values.rolling(1001).mean(),
+        "MA(MEAN), WELL_KNOWN(3x3MA)": values.rolling(3).mean().rolling(3).mean(),
+    }.items():
+        calls("TD_SMOOTHMA", series, parameters).expect(v=smoothed.dropna())
+    calls("TD_GENSERIES4FORMULA", series, "FORMULA('Y = EXP(X1)')").expect(magnitude=np.exp(values))
+
+
 def test_smoothing_awkward_input(calls):
     series = calls.series(v=[1e300, 1, 2, None, 4, 5, 6])
     assert calls("TD_SMOOTHMA", series, "MA(MEAN), WINDOW(2), ONE_SIDED(1)").raw["v"] == [

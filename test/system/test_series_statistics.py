@@ -345,3 +345,22 @@ def test_a_series_that_cannot_be_computed_stops_no_other(calls, function, parame
     assert [row[1:] for row in result.rows[:-6]] == [
         row[1:] for row in calls(function, calls.series(v=good), parameters).rows
     ]
+
+
+# Each would run for minutes.
+@pytest.mark.parametrize(
+    ("function", "parameters"),
+    [
+        ("TD_PACF", "ALGORITHM(OLS), MAXLAGS(2000)"),
+        ("TD_PACF", "ALGORITHM(LEVINSON_DURBIN), MAXLAGS(999999)"),
+        ("TD_BREUSCH_GODFREY", "RESIDUAL_MAXLAGS(1000)"),
+        ("TD_DIFF", "LAG(1), DIFFERENCES(900000), SEASONAL_MULTIPLIER(0)"),
+        ("TD_GENSERIES4FORMULA", f"FORMULA('Y = 0{' + SINH(1/X1)' * 4000}')"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_timeout_stops_a_long_computation(calls, function, parameters):
+    series = """GENSERIES_SPEC(INSTANCE_NAMES('{"id": 1}'), DT(INTEGER), GEN_PAYLOAD(1, 1, 1000000))"""
+    with pytest.raises(psycopg.errors.QueryCanceled), calls.connection.transaction():
+        calls.connection.execute("SET LOCAL statement_timeout = '200ms'")
+        calls(function, series, parameters)

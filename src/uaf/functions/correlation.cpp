@@ -178,7 +178,7 @@ struct PartialAutocorrelation {
       const Vector<double> partial =
           starts_from_correlations ? from_correlations(series, field, last) : from_data(instance, field, last);
       if (partial.empty()) continue;
-      std::transform(partial.begin(), partial.end(), rows.reals(field).begin(), or_null);
+      std::transform(partial.begin(), partial.end(), rows.reals(field).begin(), finite_or_null);
       if (bands && length > 0) bands->write(rows, field, [=](size_t) { return 1 / std::sqrt(length); });
     }
   }

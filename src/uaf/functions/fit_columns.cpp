@@ -32,12 +32,12 @@ MeanErrors mean_errors(Values actual, Values residuals) {
   return {sums.absolute / count, 100 * sums.percentage / count, 100 * sums.absolute_percentage / count};
 }
 
-double finite_or_null(double value) { return std::isfinite(value) ? value : null_real; }
 double positive_or_null(double value) { return value > 0 ? value : null_real; }
 
 }  // namespace
 
 double or_null(double value) { return std::isnan(value) ? null_real : value; }
+double finite_or_null(double value) { return std::isfinite(value) ? value : null_real; }
 
 Cell verdict(double p_value, double significance) {
   if (std::isnan(p_value)) return null_real;

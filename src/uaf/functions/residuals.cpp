@@ -54,9 +54,10 @@ const Registration residual_mean({
                "`p_value`, `tstat_critical`, `tstat_critical_p` and `null_hypoth`.",
     .inputs = {unordered_residuals("Residuals, or a model's ART.", Real)},
     .parameters = {significance_level().required()},
-    .example = R"(EXECUTE FUNCTION TD_SIGNIF_RESIDMEAN(
-  SERIES_SPEC(TABLE_NAME(signal), SERIES_ID(id), ROW_AXIS(SEQUENCE(n)), PAYLOAD(FIELDS(v), CONTENT(REAL))),
-  FUNC_PARAMS(SIGNIFICANCE_LEVEL(0.05))))",
+    .example = R"(EXECUTE FUNCTION INTO VOLATILE ART(changes) TD_DIFF(
+  SERIES_SPEC(TABLE_NAME(sales), SERIES_ID(store), ROW_AXIS(TIMECODE(day)), PAYLOAD(FIELDS(units), CONTENT(REAL))),
+  FUNC_PARAMS(LAG(7), DIFFERENCES(1), SEASONAL_MULTIPLIER(0)));
+EXECUTE FUNCTION TD_SIGNIF_RESIDMEAN(ART_SPEC(TABLE_NAME(changes)), FUNC_PARAMS(SIGNIFICANCE_LEVEL(0.05))))",
     .bind = bind_residual_mean,
 });
 

@@ -183,10 +183,11 @@ const Registration breusch_godfrey({
             integer("RESIDUAL_MAXLAGS", "How many lags to test.").required().between(1, 1000),
             significance_level().or_else("0.05"),
         },
-    .example = R"(EXECUTE FUNCTION TD_BREUSCH_GODFREY(
+    .example = R"(EXECUTE FUNCTION INTO VOLATILE ART(model) TD_MULTIVAR_REGR(
   SERIES_SPEC(TABLE_NAME(sales), SERIES_ID(store), ROW_AXIS(TIMECODE(day)),
-    PAYLOAD(FIELDS(units, price), CONTENT(MULTIVAR_REAL))),
-  FUNC_PARAMS(RESIDUAL_MAXLAGS(7))))",
+    PAYLOAD(FIELDS(units, price, promo), CONTENT(MULTIVAR_REAL))),
+  FUNC_PARAMS(FORMULA('Y = a + b*X1 + c*X2'), ALGORITHM(QR), WEIGHTS(0), RESIDUALS(1)));
+EXECUTE FUNCTION TD_BREUSCH_GODFREY(ART_SPEC(TABLE_NAME(model)), FUNC_PARAMS(RESIDUAL_MAXLAGS(7))))",
     .bind = bind_breusch_godfrey,
 });
 

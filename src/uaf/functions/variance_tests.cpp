@@ -191,9 +191,11 @@ const Registration white({
         "ART, whose fitted value serves if it has no regressors.",
         MultivarReal)},
     .parameters = {variables_count(), significance_level().required()},
-    .example = R"(EXECUTE FUNCTION TD_WHITES_GENERAL(
-  SERIES_SPEC(TABLE_NAME(signal), SERIES_ID(id), ROW_AXIS(SEQUENCE(n)), PAYLOAD(FIELDS(v, w), CONTENT(MULTIVAR_REAL))),
-  FUNC_PARAMS(SIGNIFICANCE_LEVEL(0.05))))",
+    .example = R"(EXECUTE FUNCTION INTO VOLATILE ART(model) TD_MULTIVAR_REGR(
+  SERIES_SPEC(TABLE_NAME(sales), SERIES_ID(store), ROW_AXIS(TIMECODE(day)),
+    PAYLOAD(FIELDS(units, price, promo), CONTENT(MULTIVAR_REAL))),
+  FUNC_PARAMS(FORMULA('Y = a + b*X1 + c*X2'), ALGORITHM(QR), WEIGHTS(0), RESIDUALS(1)));
+EXECUTE FUNCTION TD_WHITES_GENERAL(ART_SPEC(TABLE_NAME(model)), FUNC_PARAMS(SIGNIFICANCE_LEVEL(0.05))))",
     .bind = bind_white,
 });
 
