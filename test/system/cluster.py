@@ -17,7 +17,9 @@ BIN = Path(subprocess.check_output([PG_CONFIG, "--bindir"], text=True).strip())
 def run_as_server(*command, cwd="/"):
     """PostgreSQL refuses to run as root."""
     user = "postgres" if os.geteuid() == 0 else None
-    done = subprocess.run([str(part) for part in command], user=user, cwd=cwd, capture_output=True, text=True)
+    done = subprocess.run(
+        [str(part) for part in command], user=user, group=user, cwd=cwd, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

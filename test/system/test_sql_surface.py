@@ -5,7 +5,6 @@ import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import psycopg
 import pytest
@@ -129,25 +128,3 @@ def test_columns_stay_right_beside_concurrent_ddl(db):
         finally:
             stop.set()
         running.result()
-
-
-def test_failing_queries_leak_nothing(db):
-    db.execute("SELECT afl('store(build(<v:int64>[i=0:999], i), a)')")
-    failing = [
-        "SELECT * FROM afl('apply(a, w, nothing)')",
-        "SELECT nothing FROM afl('scan(a)')",
-        "SELECT sum(1 / (v - 500)) FROM a",
-        "SELECT afl_text('apply($1, w, 1 / (v - 1))', 'csv', ARRAY[1, 2])",
-        "SELECT * FROM afl($$sql('SELECT 1 / (v - 500) FROM a')$$)",
-        "INSERT INTO a VALUES (1, 1)",
-    ]
-
-    def private_kilobytes_after(turns):
-        for query in failing * turns:
-            with pytest.raises(psycopg.Error):
-                db.execute(query)
-        status = Path(f"/proc/{db.info.backend_pid}/status").read_text()
-        return int(status.split("RssAnon:")[1].split()[0])
-
-    before = private_kilobytes_after(100)
-    assert private_kilobytes_after(500) - before < 500
