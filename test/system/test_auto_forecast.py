@@ -159,7 +159,25 @@ def test_gaps_duplicates_and_nulls(calls):
     calls(FORECAST, spec, mean).expect(forecast_value=7, status="2 gaps interpolated; 1 duplicate averaged")
     result = calls(FORECAST, spec, mean + ", FILL(ZERO), DUPLICATES(SUM)")
     result.expect(forecast_value=32 / 6, status="2 gaps filled with zero; 1 duplicate summed")
-    calls(FORECAST, spec, mean + ", TIME_STEP(DAYS(5))").expect(row_i=days(10))
+    calls(FORECAST, spec, mean + ", TIME_STEP(WEEKS(1))").expect(row_i=days(7), forecast_value=32 / 5)
+
+
+def test_transactions_are_summed_into_buckets(calls):
+    times = [
+        datetime(2024, 1, 31, 23, 50),
+        datetime(2024, 2, 1, 0, 10),
+        datetime(2024, 2, 1, 18),
+        datetime(2024, 2, 3, 9),
+    ]
+    spec = calls.series(times, "timestamp", v=[1.0, 2, 4, 8])
+    common = "FORECAST_PERIODS(1), MODEL(MEAN), FILL(ZERO), DUPLICATES(SUM)"
+    calls(FORECAST, spec, common + ", TIME_STEP(DAYS(1))").expect(row_i=datetime(2024, 2, 4), forecast_value=15 / 4)
+    calls(FORECAST, spec, common + ", TIME_STEP(CAL_MONTHS(1))").expect(
+        row_i=datetime(2024, 3, 1), forecast_value=15 / 2
+    )
+    calls(FORECAST, calls.series(days(0, 4, 10, 18), "date", v=[1.0] * 4), common).expect(
+        row_i=days(19), forecast_value=4 / 19
+    )
 
 
 def test_a_gap_keeps_its_season(calls):

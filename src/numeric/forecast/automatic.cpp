@@ -27,6 +27,14 @@ bool is_usable(const Forecast& forecast) {
   return all_finite(forecast.prediction.mean) && (forecast.freedom <= 0 || all_finite(forecast.prediction.variance));
 }
 
+// An error in the drift grows with each step, and soon outweighs those of the other coefficients.
+void add_drift_variance(const ArimaFit& fit, Values values, Prediction& prediction) {
+  const double error = arima_standard_errors(fit, {values}, {}).back();
+  for (size_t step = 0; std::isfinite(error) && step < prediction.variance.size(); ++step) {
+    prediction.variance[step] += std::pow(error * static_cast<double>(step + 1), 2);
+  }
+}
+
 void add_arima(Values values, const ArimaSearch& search, size_t horizon, double weight, Forecasts& forecasts) {
   std::optional<ArimaFit> fit = search_arima(values, search);
   if (!fit) return;
@@ -35,6 +43,7 @@ void add_arima(Values values, const ArimaSearch& search, size_t horizon, double 
   model.variance *= points / freedom;
   Forecast forecast = {model.form.name(), {}, predict_arima(model, {values}, horizon), model.variance, freedom, weight};
   if (model.form.constant) forecast.model += model.form.is_differenced() ? " with drift" : " with mean";
+  if (model.form.constant && model.form.differences > 0) add_drift_variance(*fit, values, forecast.prediction);
   const std::vector<std::string> names = model.form.coefficient_names();
   for (size_t i = 0; i < names.size(); ++i) forecast.estimates.push_back({names[i], model.coefficients[i]});
   forecast.estimates.push_back({"VARIANCE", model.variance});
@@ -158,6 +167,7 @@ class Forecaster {
     choose_periods();
     refill_by_season();
     const size_t period = result_.periods.empty() ? 1 : result_.periods.back();
+    if (period == 1 && (method == Method::SeasonalNaive || method == Method::Mstl)) result_.notes.emplace_back("no period");
     if (method == Method::SeasonalNaive) return {forecast_naive(values_, period, horizon_)};
     if (values_.size() < least_adjusted_points) return {};
     if (method == Method::Auto && is_intermittent(values_) && (period == 1 || !has_period(values_, period))) {
@@ -215,7 +225,9 @@ class Forecaster {
         request_.method == Method::Auto && periods.size() == 1 && periods[0] <= longest_modelled_period;
     const double arima_weight = adds_seasonal_arima ? 2.5 : 5;
     const Seasonality seasonality = loess_seasonality(values_, periods, horizon_);
-    Forecasts forecasts = fit_models(seasonality.removed_from(values_), request_.method, 1, horizon_, arima_weight);
+    const Vector<double> adjusted = seasonality.removed_from(values_);
+    const Values recent = Values(adjusted).last(std::min(most_points, adjusted.size()));
+    Forecasts forecasts = fit_models(recent, request_.method, 1, horizon_, arima_weight);
     for (Forecast& forecast : forecasts) {
       // The errors lack the noise that the seasons took in, and the forecast bears it once more.
       const double taken = forecast.error_variance * seasonality.noise_share / (1 - seasonality.noise_share);

@@ -25,6 +25,11 @@ Coordinate utc_of(Coordinate wall) { return wall - offset_at(wall - offset_at(wa
 int64_t day_number(Coordinate time) { return static_cast<int64_t>(std::floor(time / day)); }
 int day_of_month(Coordinate time) { return civil_from_days(day_number(time)).day; }
 
+int64_t months_since_1970(Coordinate time) {
+  const CivilDate date = civil_from_days(day_number(time));
+  return 12 * (date.year - 1970) + date.month - 1;
+}
+
 // 1 January 1970 was a Thursday.
 constexpr int64_t first_monday = -3;
 int64_t days_since_monday(Coordinate time) { return ((day_number(time) - first_monday) % 7 + 7) % 7; }
@@ -100,11 +105,11 @@ Coordinate round_duration(Coordinate width) {
 }
 
 // Months are told from steps of 28 or 30 days by keeping to a day of the month, or else by being uneven.
-bool steps_by_months(const Vector<Coordinate>& points, const Gaps& gaps) {
+bool steps_by_months(const Vector<Coordinate>& points, const Gaps& gaps, bool is_sparse) {
   if (gaps.median() < 27 * day || gaps.share_on(month, 4 * day) < 0.9) return false;
   const auto all = [&](const auto& holds) { return std::all_of(points.begin(), points.end(), holds); };
-  return gaps.share_on(gaps.least(), 0) < 1 ||
-         all([&](Coordinate it) { return day_of_month(it) == day_of_month(points[0]); }) ||
+  const bool is_uneven = gaps.share_on(gaps.least(), 0) < 1 && (!is_sparse || gaps.size() >= 6);
+  return is_uneven || all([&](Coordinate it) { return day_of_month(it) == day_of_month(points[0]); }) ||
          all([](Coordinate it) { return day_of_month(it + day) == 1; });
 }
 
@@ -114,19 +119,28 @@ bool skips_weekends(const Vector<Coordinate>& points) {
          std::all_of(points.begin(), points.end(), [](Coordinate point) { return days_since_monday(point) < 5; });
 }
 
+// The sales days of a slow item may all be an even number apart by chance. So a step of several units must be the
+// usual gap, or else a week.
+std::optional<Coordinate> sparse_step(const Gaps& gaps, TypeId type) {
+  for (const Coordinate unit : {day, hour, Coordinate{1}}) {
+    if (is_time(type) == (unit == 1) || gaps.share_on(unit, 0) < 1) continue;
+    const Coordinate divisor = unit * static_cast<Coordinate>(gaps.common_divisor(unit));
+    return gaps.size() > 2 && (divisor == gaps.median() || divisor == week) ? divisor : unit;
+  }
+  return {};
+}
+
 Coordinate fixed_step(const Gaps& gaps, TypeId type, bool is_sparse) {
-  const Coordinate median = gaps.median(), unit = type == TypeId::Date ? day : 1;
-  const bool is_whole = type == TypeId::Date || type == TypeId::Int64;
-  // A few sales days may be a multiple apart by chance.
-  if (is_sparse && is_whole && gaps.size() < 6 && !(gaps.size() > 2 && gaps.least() == week && median == week))
-    return unit;
-  if (type == TypeId::Double)
-    return gaps.refined(gaps.share_on(median, 0.3 * median) < 0.9 && gaps.least() > median / 20 ? gaps.least()
-                                                                                                : median);
-  if (gaps.share_on(median, 0) >= (is_sparse ? 1 : 0.9)) return median;
-  const Coordinate divisor = unit * static_cast<Coordinate>(gaps.common_divisor(unit));
-  const bool is_jittered = gaps.share_on(median, 0.3 * median, 1) >= 0.8 && !(is_sparse && is_whole);
-  if (!is_jittered && (is_whole || divisor > median / 50)) return divisor;
+  if (const std::optional<Coordinate> step = is_sparse ? sparse_step(gaps, type) : std::nullopt) return *step;
+  const Coordinate median = gaps.median();
+  if (type == TypeId::Double) {
+    const bool has_finer_step = gaps.share_on(median, 0.3 * median) < 0.9 && gaps.least() > median / 20;
+    return gaps.refined(has_finer_step ? gaps.least() : median);
+  }
+  if (gaps.share_on(median, 0) >= 0.9) return median;
+  const auto divisor = static_cast<Coordinate>(gaps.common_divisor(1));
+  const bool is_jittered = gaps.share_on(median, 0.3 * median, 1) >= 0.8;
+  if (!is_jittered && divisor > median / 50) return divisor;
   return type == TypeId::Int64 ? median : round_duration(median);
 }
 
@@ -155,6 +169,11 @@ Grid::Grid(const Column& axis, std::optional<Step> step, bool is_sparse) : type_
     choose_step(points, is_sparse);
   }
   if (step_.months > 0) anchor_months(points);
+  const auto is_off_grid = [&](Coordinate point) {
+    checkpoint();
+    return std::abs(at(nearest_place(point)) - point) > slack();
+  };
+  if (step && std::any_of(points.begin(), points.end(), is_off_grid)) start_buckets();
   places_.resize(points.size());
   numeric::for_each_index(points.size(), [&](size_t i) { places_[i] = nearest_place(points[i]); });
 }
@@ -164,7 +183,7 @@ void Grid::choose_step(const Vector<Coordinate>& points, bool is_sparse) {
   has_assumed_step_ = gaps.size() == 0;
   if (has_assumed_step_) {
     step_ = {is_time(type_) ? day : 1};
-  } else if (is_time(type_) && steps_by_months(points, gaps)) {
+  } else if (is_time(type_) && steps_by_months(points, gaps, is_sparse)) {
     step_ = step_of({.months = gaps.common_divisor(month)});
   } else {
     step_ = {fixed_step(gaps, type_, is_sparse)};
@@ -185,9 +204,26 @@ void Grid::anchor_months(const Vector<Coordinate>& points) {
   anchor_place_ = nearest_place(anchor);
 }
 
+// Weeks start on Monday, and the others at multiples of the step.
+void Grid::start_buckets() {
+  has_buckets_ = true;
+  if (step_.months == 0) {
+    const Coordinate zero = is_time(type_) && std::fmod(step_.width, week) == 0 ? first_monday * day : 0;
+    last_ = zero + step_.width * std::floor((last_ - zero + slack()) / step_.width);
+    return;
+  }
+  const int64_t months = step_.months * floor_divide(months_since_1970(last_), step_.months);
+  last_ = anchor_ = add_duration(0, {.months = 1}, months);
+  anchor_place_ = days_before_ = 0;
+}
+
+Coordinate Grid::slack() const { return type_ == TypeId::Double ? 1e-6 * step_.width : 0; }
+
 int64_t Grid::nearest_place(Coordinate point) const {
+  if (has_buckets_ && step_.months > 0) return floor_divide(months_since_1970(point) - months_since_1970(last_), step_.months);
   if (step_.skips_weekends) return weekday_number(point) - weekday_number(last_);
-  return std::llrint(std::clamp((point - last_) / step_.width, -most_places, most_places));
+  const Coordinate steps = std::clamp((point - last_ + slack()) / step_.width, -most_places, most_places);
+  return std::llrint(has_buckets_ ? std::floor(steps) : steps);
 }
 
 Coordinate Grid::at(int64_t place) const {
@@ -202,7 +238,7 @@ int64_t Grid::first_place_from(const Value& value) const {
   if (on_wall_clock_ && value.type == TypeId::DateTimeTz) point = wall_clock_of(point);
   if (type_ == TypeId::DateTimeTz && !on_wall_clock_ && value.type != TypeId::DateTimeTz) point = utc_of(point);
   const int64_t place = nearest_place(point);
-  return place + (at(place) < point - (type_ == TypeId::Double ? 1e-6 * step_.width : 0));
+  return place + (at(place) < point - slack());
 }
 
 Column Grid::values(int64_t first_place, size_t count) const {

@@ -28,6 +28,7 @@ Step step_of(Duration duration);
 class Grid {
  public:
   // The axis is sorted and finite. Where `is_sparse`, absent points are expected, and so say nothing of the step.
+  // If a step is given and the points do not keep to it, each goes to the start of its day, month or other bucket.
   Grid(const Column& axis, std::optional<Step> step, bool is_sparse);
 
   // The nearest place to each point of the axis. Places count steps, and that of the last point is 0.
@@ -42,12 +43,14 @@ class Grid {
  private:
   void choose_step(const Vector<Coordinate>& points, bool is_sparse);
   void anchor_months(const Vector<Coordinate>& points);
+  void start_buckets();
+  Coordinate slack() const;
   int64_t nearest_place(Coordinate point) const;
   Coordinate at(int64_t place) const;
 
   TypeId type_;
   Step step_;
-  bool on_wall_clock_ = false, has_assumed_step_ = false;
+  bool on_wall_clock_ = false, has_assumed_step_ = false, has_buckets_ = false;
   Coordinate last_;
   // Months are counted from a point at this place. The ends of months are a day before their starts.
   int64_t anchor_ = 0, anchor_place_ = 0, days_before_ = 0;
