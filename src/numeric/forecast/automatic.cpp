@@ -167,7 +167,8 @@ class Forecaster {
     choose_periods();
     refill_by_season();
     const size_t period = result_.periods.empty() ? 1 : result_.periods.back();
-    if (period == 1 && (method == Method::SeasonalNaive || method == Method::Mstl)) result_.notes.emplace_back("no period");
+    if (period == 1 && (method == Method::SeasonalNaive || method == Method::Mstl))
+      result_.notes.emplace_back("no period");
     if (method == Method::SeasonalNaive) return {forecast_naive(values_, period, horizon_)};
     if (values_.size() < least_adjusted_points) return {};
     if (method == Method::Auto && is_intermittent(values_) && (period == 1 || !has_period(values_, period))) {

@@ -220,7 +220,8 @@ void Grid::start_buckets() {
 Coordinate Grid::slack() const { return type_ == TypeId::Double ? 1e-6 * step_.width : 0; }
 
 int64_t Grid::nearest_place(Coordinate point) const {
-  if (has_buckets_ && step_.months > 0) return floor_divide(months_since_1970(point) - months_since_1970(last_), step_.months);
+  if (has_buckets_ && step_.months > 0)
+    return floor_divide(months_since_1970(point) - months_since_1970(last_), step_.months);
   if (step_.skips_weekends) return weekday_number(point) - weekday_number(last_);
   const Coordinate steps = std::clamp((point - last_ + slack()) / step_.width, -most_places, most_places);
   return std::llrint(has_buckets_ ? std::floor(steps) : steps);
