@@ -55,7 +55,6 @@ TypeId matching_type(const Field& first, const Field& second) {
   if (left == right) return left;
   if (is_text(left) && is_text(right)) return TypeId::String;
   if (is_integer(left) && is_integer(right)) return TypeId::Int64;
-  const auto is_numeric = [](TypeId type) { return is_number(type) || type == TypeId::Numeric; };
   if (is_numeric(left) && is_numeric(right))
     return is_floating(left) || is_floating(right) ? TypeId::Double : TypeId::Numeric;
   if (is_time(left) && is_time(right) && left != TypeId::DateTimeTz && right != TypeId::DateTimeTz)

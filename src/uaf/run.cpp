@@ -352,44 +352,49 @@ class Runner {
   uint64_t seen_ = 0, done_ = 0;
 };
 
-bool has_identifiers(Member member, std::span<const Value> wanted) {
-  for (size_t place = 0; place < wanted.size(); ++place) {
-    const Value found = member.block->identifiers[place].at(member.instance);
-    const bool is_same = found.is_null() || wanted[place].is_null() ? found.is_null() == wanted[place].is_null()
-                         : found.type == TypeId::Sql                ? trim(found.bytes) == trim(wanted[place].bytes)
-                                                                    : compare(found, wanted[place]) == 0;
-    if (!is_same) return false;
-  }
-  return true;
+// Orders tuples of identifiers. Blanks that pad a char(n) do not count.
+bool comes_before(const std::vector<Value>& left, const std::vector<Value>& right) {
+  return std::lexicographical_compare(
+      left.begin(), left.end(), right.begin(), right.end(), [](const Value& a, const Value& b) {
+        if (a.is_null() || b.is_null()) return !b.is_null();
+        return a.type == TypeId::Sql ? trim(a.bytes) < trim(b.bytes) : compare(a, b) < 0;
+      });
 }
 
-std::vector<Member> all_members(const Source& source, Cursor& cursor, Report& report) {
-  constexpr size_t most = 100'000;
-  std::vector<Member> members(source.id_sequence ? source.id_sequence->size() : 0);
-  while (!cursor.at_end() && members.size() <= most) {
+std::vector<Member> listed_members(const Source& source, Cursor& cursor, Report& report) {
+  std::map<std::vector<Value>, Member, decltype(&comes_before)> found(comes_before);
+  for (const std::vector<Value>& identifiers : *source.id_sequence) found[identifiers] = {};
+  while (!cursor.at_end()) {
     checkpoint();
-    Member taken;
-    for (size_t place = 0; source.id_sequence && place < members.size(); ++place) {
-      if (!has_identifiers(taken.block ? taken : cursor.peek(), (*source.id_sequence)[place])) continue;
-      members[place] = taken = taken.block ? taken : cursor.take();
-    }
-    if (!source.id_sequence) {
-      members.push_back(cursor.take());
-    } else if (!taken.block) {
+    std::vector<Value> identifiers;
+    for (const Column& column : cursor.peek().block->identifiers)
+      identifiers.push_back(column.at(cursor.peek().instance));
+    if (const auto wanted = found.find(identifiers); wanted != found.end()) {
+      wanted->second = cursor.take();
+    } else {
       cursor.skip();
     }
   }
-  if (members.size() > most) {
-    throw error(sqlstate::limit_exceeded, "\"{}\" has more than {} series", source.input.table, most)
-        .with_hint("Choose some with WHERE or ID_SEQUENCE.");
+  std::vector<Member> members;
+  for (size_t place = 0; place < source.id_sequence->size(); ++place) {
+    if (const Member member = found[(*source.id_sequence)[place]]; member.block) {
+      members.push_back(member);
+    } else {
+      report.note(fmt::format("\"{}\" has no series for entry {} of ID_SEQUENCE", source.input.table, place + 1), 0,
+                  [] { return std::string(); });
+    }
   }
-  for (size_t place = 0; place < members.size(); ++place) {
-    if (members[place].block) continue;
-    report.note(fmt::format("\"{}\" has no series for entry {} of ID_SEQUENCE", source.input.table, place + 1), 0,
-                [] { return std::string(); });
-  }
-  std::erase_if(members, [](Member member) { return !member.block; });
   return members;
+}
+
+std::vector<Member> all_members(const Source& source, Cursor& cursor, Report& report) {
+  if (source.id_sequence) return listed_members(source, cursor, report);
+  constexpr size_t most = 100'000;
+  std::vector<Member> members;
+  while (!cursor.at_end() && members.size() < most) members.push_back(cursor.take());
+  if (cursor.at_end()) return members;
+  throw error(sqlstate::limit_exceeded, "\"{}\" has too many series to take at once", source.input.table)
+      .with_hint("Choose some with WHERE or ID_SEQUENCE.");
 }
 
 void run_together(Results& results) {

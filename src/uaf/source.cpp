@@ -89,8 +89,6 @@ const Item& axis_kind(const Item& axis) {
   return only_item(axis);
 }
 
-bool is_numeric(const Type& type) { return is_number(type.id) || type.id == TypeId::Numeric; }
-
 std::shared_ptr<Table> open_table(const Item& item, Environment& environment, std::string& shown) {
   shown = item.text.empty() ? "derived table" : item.text;
   if (item.kind == Item::Kind::Sql) return environment.derived_table(plain_sql(item.sql, environment), shown);
@@ -212,7 +210,7 @@ class SpecBinder {
     const Item& kind = axis_kind(axis);
     const bool is_timecode = kind.text == "TIMECODE";
     Field field = pick(kind.items.front(), is_timecode ? TypeId::DateTime : TypeId::Double);
-    if (is_timecode ? !is_time(field.type.id) : !is_numeric(field.type)) {
+    if (is_timecode ? !is_time(field.type.id) : !is_numeric(field.type.id)) {
       throw wrong_type(field, kind.text, is_timecode ? "a date or a timestamp" : "a number", kind.position)
           .with_hint("TIMECODE is for dates and timestamps, and SEQUENCE for numbers.");
     }
@@ -227,7 +225,7 @@ class SpecBinder {
     for (const Item& name : payload.fields) {
       Field& field = input_.fields.emplace_back(pick(name, takes_any ? TypeId::String : TypeId::Double));
       if (takes_any) continue;
-      if (!is_numeric(field.type)) throw wrong_type(field, content_name(payload.content), "numbers", name.position);
+      if (!is_numeric(field.type.id)) throw wrong_type(field, content_name(payload.content), "numbers", name.position);
       field.type = TypeId::Double;
     }
   }
@@ -407,7 +405,7 @@ std::vector<size_t> all_columns(const Layer& layer) {
 
 Content inferred_content(const Layer& layer) {
   if (layer.content) return *layer.content;
-  const auto holds_numbers = [](const Field& field) { return is_numeric(field.type); };
+  const auto holds_numbers = [](const Field& field) { return is_numeric(field.type.id); };
   if (layer.columns.empty() || !std::all_of(layer.columns.begin(), layer.columns.end(), holds_numbers))
     return MultivarAnytype;
   return layer.columns.size() == 1 ? Real : MultivarReal;

@@ -41,7 +41,9 @@ def warnings(db):
 
 @pytest.fixture
 def points(db):
-    db.execute("CREATE TABLE points AS SELECT i % 3 AS id, i / 3 AS n, (i * i)::float8 AS v FROM generate_series(0, 11) i")
+    db.execute(
+        "CREATE TABLE points AS SELECT i % 3 AS id, i / 3 AS n, (i * i)::float8 AS v FROM generate_series(0, 11) i"
+    )
 
 
 @pytest.fixture
@@ -97,7 +99,9 @@ def test_the_three_modes(db, points, warnings):
 
     def add(mode, first="", second=""):
         inputs = f"{series('points')} {first}, {series('other')} {second}"
-        return uaf(db, f"EXECUTE FUNCTION TD_BINARYSERIESOP({inputs}, FUNC_PARAMS(MATHOP(ADD)), INPUT_FMT(INPUT_MODE({mode})))")
+        return uaf(
+            db, f"EXECUTE FUNCTION TD_BINARYSERIESOP({inputs}, FUNC_PARAMS(MATHOP(ADD)), INPUT_FMT(INPUT_MODE({mode})))"
+        )
 
     def expected(value, condition):
         return db.execute(f"SELECT id, n, {value} FROM points WHERE {condition} ORDER BY 1, 2").fetchall()
@@ -134,7 +138,9 @@ def test_names_match_exactly_and_else_in_any_case(db):
         INSERT INTO "Lab"."Probes" SELECT 'it''', to_timestamp(i), i * 2, i * 3, jsonb_build_object('a', json_build_object('B', i * 5))
         FROM generate_series(1, 3) i""")
     for field, step in [("V", 2), ("v", 3), ("DOC.a.B", 5)]:
-        spec = series("lab.probes", "ID", "TIMECODE(when)", field) + """ WHERE iD = 'it''' AND probes.\"V\" < 5""".replace("probes", '"Probes"')
+        spec = series(
+            "lab.probes", "ID", "TIMECODE(when)", field
+        ) + """ WHERE iD = 'it''' AND probes.\"V\" < 5""".replace("probes", '"Probes"')
         assert uaf(db, change(spec)) == [("it'", 0, step)]
 
 
@@ -148,7 +154,9 @@ def test_the_forms_around_a_function(db, points):
     script = f"CREATE MULTISET TABLE Kept AS ({change(series('points') + ' WHERE id < $1')}) WITH DATA; DROP TABLE IF EXISTS absent"
     db.execute("SELECT uaf_exec(%s::text, 9)", [script])
     assert db.execute("TABLE kept").fetchall() == expected
-    generated = """GENSERIES_SPEC(INSTANCE_NAMES('{"k": 4, "s": "x"}'), DT(BYTEINT, VARCHAR(2)), GEN_PAYLOAD(1, .5, 3))"""
+    generated = (
+        """GENSERIES_SPEC(INSTANCE_NAMES('{"k": 4, "s": "x"}'), DT(BYTEINT, VARCHAR(2)), GEN_PAYLOAD(1, .5, 3))"""
+    )
     assert uaf(db, change(generated)) == [(4, "x", 0, 0.5), (4, "x", 1, 0.5)]
 
 
@@ -165,7 +173,11 @@ def test_a_view_follows_its_table(db, points):
 def test_each_mistake_is_named(db, points):
     spec = series("points")
     for statement, state, message in [
-        (change(spec).replace("LAG", "LAGS"), "22023", "unknown parameter LAGS; FUNC_PARAMS takes LAG, DIFFERENCES and"),
+        (
+            change(spec).replace("LAG", "LAGS"),
+            "22023",
+            "unknown parameter LAGS; FUNC_PARAMS takes LAG, DIFFERENCES and",
+        ),
         (change(spec).replace("LAG(1)", "LAG(-1)"), "22023", "LAG must be an integer from 0 to"),
         (change(spec).replace("LAG(1)", "LAG(1.5)"), "22023", "not 1.5"),
         (change(spec).replace("LAG(1),", ""), "22023", "LAG is required"),

@@ -588,7 +588,8 @@ const Registration filter_factory({
         },
     .form = Form::Procedure,
     .example =
-        "CALL TD_FILTERFACTORY1D(NULL, 'filters', 1, 'LOWPASS', 'HAMMING', 31, NULL, 40, NULL, 500, 'Below 40 Hz')",
+        R"(CALL TD_FILTERFACTORY1D(NULL, 'filters', 1, 'LOWPASS', 'HAMMING', 31, NULL, 40, NULL, 500, 'Below 40 Hz');
+SELECT * FROM filters ORDER BY row_i)",
     .bind = bind_filter_factory,
 });
 
