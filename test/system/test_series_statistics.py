@@ -318,6 +318,22 @@ def test_fit_metrics_and_selection_criteria(calls, plane):
     result.expect(mlr=fit.llf, aic=fit.aic + 2, sbic=fit.bic + np.log(120))
 
 
+def test_an_arima_tells_its_own_counts_and_likelihood(calls):
+    values = autoregressive(200)
+    parameters = "NONSEASONAL(MODEL_ORDER(2, 0, 1)), CONSTANT(1), ALGORITHM(MLE), RESIDUALS(1)"
+    name = calls.store("TD_ARIMAESTIMATE", calls.series(v=values), parameters)
+    *arma, mean = calls.layer(name, "ARTPRIMARY")["coeff_value"]
+    likelihood = sm.tsa.SARIMAX(values - mean, order=(2, 0, 1), concentrate_scale=True).loglike(arma)
+    calls("TD_SELECTION_CRITERIA", art(name), "USE_LIKELIHOOD(1)").expect(
+        1e-7, var_count=4, mlr=likelihood, aic=10 - 2 * likelihood
+    )
+    expected = diagnostic.acorr_ljungbox(calls.layer(name, "ARTFITRESIDUALS")["residual"], [10], model_df=3)
+    calls("TD_PORTMAN", art(name), f"MAXLAG(10), TEST(LB), {LEVEL}").expect(
+        degrees_freedom=7, p_value=expected.lb_pvalue
+    )
+    calls("TD_DURBIN_WATSON", art(name), f"METHOD(DW_FORMULA), {LEVEL}").expect(explanatory_count=3, constant=1)
+
+
 @pytest.mark.parametrize(
     ("function", "parameters"),
     [

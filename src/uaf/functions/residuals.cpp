@@ -8,6 +8,7 @@
 #include "array/text.h"
 #include "numeric/probability.h"
 #include "uaf/functions/fit_columns.h"
+#include "uaf/functions/stored_arima.h"
 
 namespace scidb::uaf {
 namespace {
@@ -121,9 +122,31 @@ EXECUTE FUNCTION TD_FITMETRICS(ART_SPEC(TABLE_NAME(model), LAYER(ARTFITRESIDUALS
     .bind = bind_fit_metrics,
 });
 
+double gaussian_log_likelihood(double count, double mean_square) {
+  return -count / 2 * (std::log(2 * std::numbers::pi * mean_square) + 1);
+}
+
+// Unlike that of the residuals, it knows that the first ones are less certain, and that differencing loses some.
+double arima_log_likelihood(const StoredArima& stored) {
+  std::vector<Values> fields;
+  for (const Vector<double>& field : stored.fields) fields.push_back(Values(field).first(stored.fitted));
+  const numeric::ArimaFitting nothing_free{
+      .method = stored.model.conditional ? numeric::ArimaMethod::Conditional : numeric::ArimaMethod::Likelihood,
+      .fixed = stored.model.coefficients};
+  const auto fit = numeric::fit_arima(stored.model.form, {fields[0], std::span(fields).subspan(1)}, nothing_free);
+  if (!fit) throw failure("its model has no likelihood");
+  return fit->log_likelihood;
+}
+
+bool names_arima_estimate(const Input& input) {
+  return input.by_name && input.art->find_layer("ARTMODEL") && input.art->layers.front().find("COEFF_NAME");
+}
+
 Kernel bind_selection_criteria(Call& call) {
-  const auto coefficients = bind_fitted_model(call);
   const bool uses_likelihood = call.arguments().flag("USE_LIKELIHOOD");
+  std::optional<ModelInput> arima;
+  if (uses_likelihood && names_arima_estimate(call.input())) arima.emplace(call, 0);
+  const auto coefficients = bind_fitted_model(call);
   add_selection_columns(call.layer());
   return [=](Instance& instance) {
     const Values residuals = instance.input().field(residual_field);
@@ -131,7 +154,8 @@ Kernel bind_selection_criteria(Call& call) {
     if (!uses_likelihood) return write_selection(row, 0, residuals, coefficients(instance));
     const auto count = static_cast<double>(residuals.size());
     const double mean_square = numeric::sum_of_squares(residuals) / count;
-    const double log_likelihood = -count / 2 * (std::log(2 * std::numbers::pi * mean_square) + 1);
+    const double log_likelihood =
+        arima ? arima_log_likelihood(arima->read(instance)) : gaussian_log_likelihood(count, mean_square);
     write_likelihood_selection(row, 0, log_likelihood, residuals.size(), coefficients(instance), mean_square);
   };
 }
@@ -142,8 +166,8 @@ const Registration selection_criteria({
     .family = Family::Diagnostics,
     .summary =
         "Information criteria for choosing among models with k coefficients: ln MSE + c k / N, where c is 2 (AIC), "
-        "ln N (SBIC) or 2 ln ln N (HQIC), and MLR = -N AIC / 2. With USE_LIKELIHOOD(1), MLR is the Gaussian log "
-        "likelihood of the residuals and the criteria are -2 MLR + c (k + 1).",
+        "ln N (SBIC) or 2 ln ln N (HQIC), and MLR = -N AIC / 2. With USE_LIKELIHOOD(1), MLR is the log likelihood of "
+        "an ARIMA's ART, or else the Gaussian one of the residuals, and the criteria are -2 MLR + c (k + 1).",
     .results = "`num_samples`, `var_count`, `aic`, `sbic`, `hqic`, `mlr` and `mse`.",
     .inputs = {fitted_model_input()},
     .parameters = {coefficient_count(),
