@@ -175,7 +175,7 @@ class Chooser {
 
  private:
   Selection selection() const { return {source_, condition_, {value_}}; }
-  std::optional<Tally> indexed() const { return condition_ ? std::nullopt : source_.indexed_tally(*value_); }
+  std::optional<Tally> indexed(bool only_of_few_values) const { return condition_ ? std::nullopt : source_.indexed_tally(*value_, only_of_few_values); }
 
   Error no_bounds(std::string_view why) const {
     return error(sqlstate::type_mismatch, "column \"{}\" is of type {}, so {}", binning_.column,
@@ -271,7 +271,7 @@ class Chooser {
   void equal_weight(size_t count) {
     const Selection selected = selection();
     const Tally::Detail detail = Tally::Detail::for_bins(count);
-    tally_ = indexed();
+    tally_ = indexed(false);
     Tally& tally = tally_ ? *tally_ : tally_.emplace(Tally::of(selected.node(), selected.request(), 0, detail));
     tally.refine(selected.node(), selected.request(), 0, detail);
     axis_.has_no_bins = tally.leaves().empty();
@@ -316,7 +316,8 @@ class Chooser {
   }
 
   void count_by_tally() {
-    if (!tally_) tally_ = indexed();
+    // Among many values, some bound would nearly always fall inside a leaf.
+    if (!tally_) tally_ = indexed(true);
     if (!tally_) return;
     axis_.counts = tally_->counts_between({axis_.plan.cuts.data<Key>(), axis_.plan.cuts.size});
     if (axis_.counts && has_real_keys(type_)) axis_.counts->push_back(tally_->nans);

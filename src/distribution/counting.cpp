@@ -33,13 +33,34 @@ SCIDB_SIMD void nest_bins(uint32_t* __restrict outer, const uint32_t* __restrict
   for (size_t i = 0; i < size; ++i) outer[i] = outer[i] * inner_count + inner[i];
 }
 
-void add_rows(const uint32_t* __restrict bins, size_t size, int64_t* __restrict counts, size_t copy_step) {
-  size_t i = 0;
-  for (; i + copies <= size; i += copies) {
-#pragma GCC unroll 4
-    for (size_t copy = 0; copy < copies; ++copy) ++counts[copy * copy_step + bins[i + copy]];
+SCIDB_SIMD void divert_skipped(const uint8_t* __restrict skipped, size_t size, uint32_t spare_bin, uint32_t* __restrict bins) {
+  for (size_t i = 0; i < size; ++i) {
+    const uint32_t bin = bins[i];
+    bins[i] = skipped[i] ? spare_bin : bin;
   }
-  for (; i < size; ++i) ++counts[bins[i]];
+}
+
+// Meanwhile it asks for the values of later rows, which keeps the memory busy.
+void add_rows(const uint32_t* __restrict bins, const RowBlock& rows, std::span<const Column> columns,
+              int64_t* __restrict counts, size_t copy_step) {
+  constexpr size_t slice = 32, cache_line = 64;
+  std::array<std::pair<uintptr_t, size_t>, 4> ahead;
+  const size_t streams = rows.listed ? 0 : columns.size();
+  for (size_t stream = 0; stream < streams; ++stream) {
+    const size_t width = width_of(columns[stream].type);
+    const size_t offset = (rows.first + 2 * RowBlock::capacity) * width;
+    ahead[stream] = {reinterpret_cast<uintptr_t>(columns[stream].data<char>()) + offset, slice * width};
+  }
+  size_t done = 0;
+  for (; done + slice <= rows.size; done += slice) {
+    for (auto& [next, bytes] : std::span(ahead).first(streams)) {
+      for (size_t line = 0; line < bytes; line += cache_line) __builtin_prefetch(reinterpret_cast<void*>(next + line));
+      next += bytes;
+    }
+#pragma GCC unroll 32
+    for (size_t i = 0; i < slice; ++i) ++(counts + i % copies * copy_step)[bins[done + i]];
+  }
+  for (; done < rows.size; ++done) ++counts[bins[done]];
 }
 
 // Keys outside `least` and `greatest` do not count.
@@ -92,8 +113,9 @@ class BinCounter {
   BinCounter(const CountPlan& plan, const Schema& schema) : has_weights_(!plan.weight.empty()) {
     for (size_t axis = 0; axis < plan.axes.size(); ++axis) {
       bin_count_ *= placers_.emplace_back(plan.axes[axis], schema.attributes[axis].type.id).count();
+      has_only_numbers_ &= !plan.axes[axis].by_value && !is_bytes(schema.attributes[axis].type.id);
     }
-    copy_step_ = bin_count_ <= most_copied_bins ? bin_count_ : 0;
+    copy_step_ = bin_count_ <= most_copied_bins ? bin_count_ + 1 : 0;
   }
 
   // Their count follows from the data alone, so the threads change no sum.
@@ -103,36 +125,42 @@ class BinCounter {
   }
 
   Counts zeros() const {
-    return {Vector<int64_t>(bin_count_ + (copies - 1) * copy_step_), Vector<double>(has_weights_ ? bin_count_ : 0)};
+    return {Vector<int64_t>(bin_count_ + 1 + (copies - 1) * copy_step_), Vector<double>(has_weights_ ? bin_count_ + 1 : 0)};
   }
 
   void add(const Tile& tile, Counts& counts) const {
-    Buffer skipped = tile.absent;
-    for (const Column& column : tile.columns) skipped = either(skipped, column.missing, tile.size);
-    for_each_row_block(tile.size, skipped.as<uint8_t>(), [&](const RowBlock& rows) {
+    Buffer mask = tile.absent;
+    for (const Column& column : tile.columns) mask = either(mask, column.missing, tile.size);
+    const uint8_t* const skipped = mask.as<uint8_t>();
+    // Unless few rows count, it is faster to place them all and send the others to a spare bin.
+    const bool diverts = skipped && has_only_numbers_ && count_zeros(skipped, tile.size) > tile.size / 4;
+    for_each_row_block(tile.size, diverts ? nullptr : skipped, [&](const RowBlock& rows) {
       BinBlock bins, inner;
       placers_.front().place(tile.columns.front(), rows, bins);
       for (size_t axis = 1; axis < placers_.size(); ++axis) {
         placers_[axis].place(tile.columns[axis], rows, inner);
         nest_bins(bins.data(), inner.data(), placers_[axis].count(), rows.size);
       }
-      add_rows(bins.data(), rows.size, counts.rows.data(), copy_step_);
+      if (diverts) divert_skipped(skipped + rows.first, rows.size, static_cast<uint32_t>(bin_count_), bins.data());
+      add_rows(bins.data(), rows, tile.columns, counts.rows.data(), copy_step_);
       if (!has_weights_) return;
       const double* const weights = tile.columns.back().data<double>();
       for (size_t i = 0; i < rows.size; ++i) counts.weights[bins[i]] += weights[rows[i]];
     });
   }
 
-  void add_up_copies(Counts& counts) const {
-    for (size_t place = bin_count_; place < counts.rows.size(); ++place) {
-      counts.rows[place % bin_count_] += counts.rows[place];
+  // Adds up the copies, and drops the spare bin.
+  void finish(Counts& counts) const {
+    for (size_t place = bin_count_ + 1; place < counts.rows.size(); ++place) {
+      counts.rows[place % copy_step_] += counts.rows[place];
     }
     counts.rows.resize(bin_count_);
+    if (has_weights_) counts.weights.pop_back();
   }
 
  private:
   std::vector<Placer> placers_;
-  bool has_weights_;
+  bool has_weights_, has_only_numbers_ = true;
   size_t bin_count_ = 1, copy_step_;
 };
 
@@ -173,7 +201,7 @@ Counts count_bins_of(Node& rows, const CountPlan& plan) {
     counter.add(tile, lanes[lane]);
   });
   for (const Counts& lane : std::span(lanes).subspan(1)) lanes.front().merge(lane);
-  counter.add_up_copies(lanes.front());
+  counter.finish(lanes.front());
   return std::move(lanes.front());
 }
 
@@ -215,7 +243,7 @@ Counts count_bins_there(Node& rows, const CountPlan& plan) {
   }
   const BinCounter counter(plan, rows.schema());
   Counts counts = counter.zeros();
-  counter.add_up_copies(counts);
+  counter.finish(counts);
   ask_servers(rows, {"count bins", description.bytes()}, [&](ByteReader& in) {
     for (size_t bin = 0; in.remaining() > 0; ++bin) {
       bin += in.get_count(counts.rows.size());

@@ -26,7 +26,7 @@ using TimeZone = std::function<int32_t(int64_t microseconds)>;
 // What our store knows without reading the cells.
 struct Stored {
   uint64_t rows;
-  std::function<std::optional<Tally>(size_t attribute)> tally;  // from the index, if there is one
+  std::function<std::optional<Tally>(size_t attribute, bool only_of_few_values)> tally;  // from any index
   std::function<Statistics(size_t attribute)> statistics;
 };
 
@@ -38,7 +38,7 @@ struct Source {
   ExpressionPtr read(const Field& field) const;
   ExpressionPtr read(std::string_view column) const;
   // Of all the rows, if the value is an attribute with an index.
-  std::optional<Tally> indexed_tally(const Expression& value) const;
+  std::optional<Tally> indexed_tally(const Expression& value, bool only_of_few_values = false) const;
 
   std::string name;
   NodePtr cells;

@@ -140,7 +140,7 @@ void build_index(StoredArray& array, size_t attribute) {
                        Tally(type),
                        array.newest().number,
                        cells,
-                       std::max(2 * cells, fewest_changes_between_maps)};
+                       std::max(2 * cells, fewest_changes_between_maps), tally.has_few_values()};
   write_sketches(values, head);
   if (has_keys(type)) write_tally(array.table(), head, tally);
   write_index_head(array.table(), head);
@@ -246,13 +246,14 @@ class IndexUpkeep::Index {
     std::optional<Tally> pending = std::exchange(head_.pending, Tally(head_.pending.type()));
     Tally tally = change.finish(pending);
     const bool is_fine = tally.is_fine(promised_detail);
-    if (is_fine && pending && pending->leaves().size() <= most_pending) {
-      head_.pending = std::move(*pending);
-      return;
-    }
     if (!is_fine) {
       const Values values(array, head_.attribute);
       tally.refine(*values.node, values.request, head_.attribute, stored_detail);
+    }
+    head_.has_few_values = tally.has_few_values();
+    if (is_fine && pending && pending->leaves().size() <= most_pending) {
+      head_.pending = std::move(*pending);
+      return;
     }
     tally.coarsen(stored_detail);
     write_tally(array.table(), head_, tally);
@@ -339,11 +340,11 @@ bool drop_index(StoredArray& array, size_t attribute) {
 
 std::vector<size_t> indexed_attributes(StoredArray& array) { return find_indexes(array.table()); }
 
-std::optional<Tally> indexed_tally(StoredArray& array, size_t attribute) {
+std::optional<Tally> indexed_tally(StoredArray& array, size_t attribute, bool only_of_few_values) {
   if (!has_keys(array.schema().attributes[attribute].type.id)) return std::nullopt;
   const ChunkSet cells = array.cells(array.newest());
   const std::optional<IndexHead> head = read_index_head(cells, attribute);
-  if (!head || head->version != array.newest().number) return std::nullopt;
+  if (!head || head->version != array.newest().number || (only_of_few_values && !head->has_few_values)) return std::nullopt;
   return read_tally(cells, *head);
 }
 

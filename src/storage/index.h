@@ -24,7 +24,7 @@ bool drop_index(StoredArray& array, size_t attribute);
 // The rest check no rights.
 std::vector<size_t> indexed_attributes(StoredArray& array);
 // Nothing without an index, or for a type without keys.
-std::optional<Tally> indexed_tally(StoredArray& array, size_t attribute);
+std::optional<Tally> indexed_tally(StoredArray& array, size_t attribute, bool only_of_few_values = false);
 // From the chunks' own statistics. Only a chunk whose fragments hide each other's cells is read.
 Statistics attribute_statistics(StoredArray& array, size_t attribute);
 // What the index takes at rest.

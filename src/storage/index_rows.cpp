@@ -73,20 +73,20 @@ NewRow Sketch::make(const IndexHead& head, const Fragment& fragment, const Tile&
   for (const uint8_t code : std::span(codes.data<uint8_t>(), codes.size)) ++counts[code];
   ByteWriter summary;
   summary.put(fingerprint(fragment, head.attribute));
-  put_counts(summary, counts);
+  for (const uint64_t count : counts) summary.put(static_cast<uint16_t>(std::min<uint64_t>(count, UINT16_MAX)));
   const Attribute attribute{"code", TypeId::UInt8, false};
   const Tile line = Tile::dense({{1, static_cast<Coordinate>(codes.size)}}, {codes});
   return make_row(RowKind::Sketch, index_key(head.attribute) + fragment.row.key, fragment.row.first_version,
                   summary.view(), encode_chunk(line, {&attribute, 1}).bytes);
 }
 
-std::optional<CodeCounts> Sketch::counts(const Fragment& fragment, size_t attribute) const {
+std::optional<SmallCodeCounts> Sketch::counts(const Fragment& fragment, size_t attribute) const {
   ByteReader in(row_.summary);
   in.take(sizeof(uint64_t));
   if (attribute >= fragment.attribute_count() || in.get<uint64_t>() != fingerprint(fragment, attribute)) {
     return std::nullopt;
   }
-  return get_counts(in);
+  return in.get<SmallCodeCounts>();
 }
 
 Column Sketch::codes(ChunkTable& table, const Fragment& fragment) const {
@@ -124,6 +124,7 @@ std::optional<IndexHead> read_index_head(const ChunkSet& cells, size_t attribute
   const TypeId type = in.get_type(), cut_type = has_keys(type) ? TypeId::Int64 : type;
   if (type != cells.schema().attributes[attribute].type.id) return std::nullopt;
   const uint64_t cell_count = in.get_count(), changes_left = in.get_count();
+  const bool has_few_values = in.get_flag();
   std::vector<Value> cuts(in.get_count(nan_code - 1));
   for (Value& cut : cuts) cut = in.get_value(cut_type);
   const auto is_before = [](const Value& a, const Value& b) { return compare(a, b) < 0; };
@@ -133,7 +134,7 @@ std::optional<IndexHead> read_index_head(const ChunkSet& cells, size_t attribute
   return IndexHead{attribute,          {type, Column::from_values(cut_type, cuts)},
                    get_counts(in),     Tally::read(in, type),
                    row->first_version, cell_count,
-                   changes_left};
+                   changes_left, has_few_values};
 }
 
 void write_index_head(ChunkTable& table, const IndexHead& head) {
@@ -141,6 +142,7 @@ void write_index_head(ChunkTable& table, const IndexHead& head) {
   out.put(head.pending.type());
   out.put_count(head.cells);
   out.put_count(head.changes_left);
+  out.put_count(head.has_few_values);
   const Column& cuts = head.code_map.cuts();
   out.put_count(cuts.size);
   for (size_t cut = 0; cut < cuts.size; ++cut) out.put_value(cuts.at(cut));

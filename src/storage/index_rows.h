@@ -17,6 +17,8 @@ inline constexpr uint8_t nan_code = 254, null_code = 255;
 inline constexpr uint64_t fewest_sketched_rows = 256;
 
 using CodeCounts = std::array<uint64_t, 256>;
+// A count stops at the greatest.
+using SmallCodeCounts = std::array<uint16_t, 256>;
 
 struct IndexHead {
   size_t attribute;
@@ -26,6 +28,7 @@ struct IndexHead {
   int64_t version = 0;      // the one that it describes
   uint64_t cells = 0;
   uint64_t changes_left = 0;  // cells that may be written before the map is made again
+  bool has_few_values = false;  // as the tally says
 };
 
 // A fragment's codes, one for each of its rows.
@@ -37,7 +40,7 @@ class Sketch {
   explicit Sketch(StoredRow row) : row_(std::move(row)) {}
   const StoredRow& row() const { return row_; }
   // Nothing if it was made from other values than the fragment's.
-  std::optional<CodeCounts> counts(const Fragment& fragment, size_t attribute) const;
+  std::optional<SmallCodeCounts> counts(const Fragment& fragment, size_t attribute) const;
   // Any thread may call it.
   Column codes(ChunkTable& table, const Fragment& fragment) const;
 

@@ -14,11 +14,12 @@ namespace {
 // Past these shares of the rows, it is faster to test every value than to pick some out. One attribute's codes are not
 // worth reading if they leave more than the first.
 constexpr double widest_range = 0.5, most_candidates = 1.0 / 16;
+constexpr size_t block_rows = 1024;
 
-double share_within(const CodeCounts& counts, uint8_t low, uint8_t high) {
+template <class Counts>
+double share_within(const Counts& counts, uint8_t low, uint8_t high, uint64_t all) {
   uint64_t within = counts[nan_code];
   for (size_t code = low; code <= high; ++code) within += counts[code];
-  const uint64_t all = std::accumulate(counts.begin(), counts.end(), uint64_t{0});
   return static_cast<double>(within) / static_cast<double>(std::max<uint64_t>(all, 1));
 }
 
@@ -28,7 +29,12 @@ bool is_usable(const Value& bound, TypeId type) {
 
 SCIDB_SIMD void mark_outside(const uint8_t* __restrict codes, size_t size, uint8_t low, uint8_t high,
                              uint8_t* __restrict outside) {
-  for (size_t i = 0; i < size; ++i) outside[i] |= ((codes[i] < low) | (codes[i] > high)) & (codes[i] != nan_code);
+  constexpr size_t cache_line = 64;
+  for (size_t line = 0; line < size; line += cache_line) __builtin_prefetch(codes + 2 * block_rows + line);
+  const uint8_t width = high - low;
+  for (size_t i = 0; i < size; ++i) {
+    outside[i] |= static_cast<uint8_t>(codes[i] - low) > width && codes[i] != nan_code ? UINT8_MAX : 0;
+  }
 }
 
 CacheKey cache_key(const Sketch& sketch) { return {sketch.row().id, sketch.row().checksum, 0}; }
@@ -68,7 +74,8 @@ std::vector<Sieve::CodeRange> Sieve::narrow_ranges(std::span<const ValueBounds> 
       if (is_usable(each->low, type)) range.low = std::max<uint32_t>(range.low, head->code_map.place(each->low));
       if (is_usable(each->high, type)) range.high = std::min<uint32_t>(range.high, head->code_map.place(each->high));
     }
-    const double share = share_within(head->first_counts, range.low, range.high);
+    const CodeCounts& counts = head->first_counts;
+    const double share = share_within(counts, range.low, range.high, std::accumulate(counts.begin(), counts.end(), uint64_t{0}));
     if (share > widest_range) continue;
     share_of_all *= share;
     ranges.push_back(range);
@@ -105,10 +112,10 @@ void Sieve::add_layer(const CodeRange& range, const Chunk& chunk, StoredRow row)
                                      [&](const Fragment& each) { return each.row.first_version == row.first_version; });
   if (fragment == chunk.fragments.end()) return;
   Sketch sketch(std::move(row));
-  const std::optional<CodeCounts> counts = sketch.counts(*fragment, range.attribute);
+  const std::optional<SmallCodeCounts> counts = sketch.counts(*fragment, range.attribute);
   if (!counts) return;
   Sifting& sifting = siftings_[&*fragment];
-  sifting.share *= share_within(*counts, range.low, range.high);
+  sifting.share *= share_within(*counts, range.low, range.high, fragment->directory.rows);
   sifting.layers.push_back({range, std::move(sketch)});
 }
 
@@ -148,15 +155,21 @@ Column Sieve::codes_of(const Layer& layer, const Fragment& fragment) const {
 Vector<Row> Sieve::candidates(const Fragment& fragment) const {
   const Sifting& sifting = siftings_.at(&fragment);
   const size_t size = fragment.directory.rows;
-  const Buffer outside = Buffer::filled(size, 0);
-  for (const Layer& layer : sifting.layers) {
-    mark_outside(codes_of(layer, fragment).data<uint8_t>(), size, layer.range.low, layer.range.high,
-                 outside.as<uint8_t>());
-  }
+  std::vector<Column> codes;
+  codes.reserve(sifting.layers.size());
+  for (const Layer& layer : sifting.layers) codes.push_back(codes_of(layer, fragment));
   Vector<Row> rows;
   rows.reserve(static_cast<size_t>(2 * sifting.share * static_cast<double>(size)));
-  for_each_row_block(size, outside.as<uint8_t>(),
-                     [&](const RowBlock& block) { rows.insert(rows.end(), block.listed, block.listed + block.size); });
+  for (size_t first = 0; first < size; first += block_rows) {
+    const size_t count = std::min(block_rows, size - first);
+    std::array<uint8_t, block_rows> outside{};
+    for (size_t layer = 0; layer < codes.size(); ++layer) {
+      const CodeRange& range = sifting.layers[layer].range;
+      mark_outside(codes[layer].data<uint8_t>() + first, count, range.low, range.high, outside.data());
+    }
+    std::array<Row, block_rows> listed;
+    rows.insert(rows.end(), listed.data(), list_zeros(outside.data(), count, static_cast<Row>(first), listed.data()));
+  }
   candidate_count_ += rows.size();
   return rows;
 }

@@ -1,10 +1,13 @@
 #include "engine/bins/keys.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <cstring>
 #include <limits>
 
 #include "array/calendar.h"
@@ -17,6 +20,9 @@ namespace scidb {
 namespace {
 
 constexpr size_t slots_per_cut = 4, fewest_slots = 512, most_slots = size_t{1} << 18;
+// With more cuts, most blocks would hold a number within the margin.
+constexpr size_t most_grid_cuts = 65536;
+constexpr uint32_t grid_margin = 4;
 
 template <class T>
 Key key_of_number(T number) {
@@ -41,15 +47,50 @@ SCIDB_SIMD void keys_of_run(const T* __restrict numbers, size_t size, Key* __res
 
 // A bit for each of 64 bytes that is zero.
 uint64_t zero_bits(const uint8_t* bytes) {
-  constexpr uint64_t low_seven = 0x7f7f7f7f7f7f7f7f, gather = 0x0002040810204081;
   uint64_t bits = 0;
-  for (size_t word = 0; word < 8; ++word) {
-    uint64_t eight = 0;
-    std::memcpy(&eight, bytes + 8 * word, sizeof eight);
-    const uint64_t tops = ~(((eight & low_seven) + low_seven) | eight | low_seven);
-    bits |= tops * gather >> 56 << (8 * word);
+#ifdef __SSE2__
+#pragma GCC unroll 4
+  for (size_t part = 0; part < 64; part += 16) {
+    const __m128i sixteen = _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes + part));
+    bits |= static_cast<uint64_t>(_mm_movemask_epi8(_mm_cmpeq_epi8(sixteen, _mm_setzero_si128()))) << part;
   }
+#else
+  for (size_t byte = 0; byte < 64; ++byte) bits |= uint64_t{bytes[byte] == 0} << byte;
+#endif
   return bits;
+}
+
+// Calls `visit` with the numbers of the rows, side by side.
+template <class T, class Visit>
+auto with_numbers(const Column& column, const RowBlock& rows, const Visit& visit) {
+  const T* const numbers = column.data<T>();
+  if (!rows.listed) return visit(numbers + rows.first);
+  std::array<T, RowBlock::capacity> taken;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < rows.size; ++i) taken[i] = numbers[rows.listed[i]];
+  return visit(taken.data());
+}
+
+// Never falls as numbers rise.
+int32_t grid_position(const Bins::Grid& grid, double number) {
+  double position = number * grid.scale + grid.offset;
+  position = position < grid.greatest ? position : grid.greatest;
+  position = position > grid.least ? position : grid.least;
+  return static_cast<int32_t>(number == number ? position : grid.nan);
+}
+
+// False if any number is too near a cut.
+template <class T>
+SCIDB_SIMD bool find_grid_bins(Bins::Grid grid, const T* __restrict numbers, size_t size, uint32_t* __restrict bins) {
+  const uint32_t low_bits = (uint32_t{1} << grid.shift) - 1;
+  uint32_t nearest = low_bits;
+#pragma GCC unroll 2
+  for (size_t i = 0; i < size; ++i) {
+    const auto position = static_cast<uint32_t>(grid_position(grid, static_cast<double>(numbers[i])));
+    bins[i] = position >> grid.shift;
+    nearest = std::min(nearest, position & low_bits);
+  }
+  return nearest >= grid.margin;
 }
 
 // Slot 0 is for keys below the ruler, and the last for those past it.
@@ -103,25 +144,36 @@ Value value_of_key(Key key, TypeId type) {
   });
 }
 
+Row* list_zeros(const uint8_t* bytes, size_t size, Row first, Row* out) {
+  constexpr Row stride = 64;
+  Row done = 0;
+  for (; done + stride <= size; done += stride) {
+    for (uint64_t bits = zero_bits(bytes + done); bits != 0; bits &= bits - 1) {
+      *out++ = first + done + std::countr_zero(bits);
+    }
+  }
+  for (; done < size; ++done) {
+    if (bytes[done] == 0) *out++ = first + done;
+  }
+  return out;
+}
+
 void for_each_row_block(size_t rows, const uint8_t* skipped, FunctionRef<void(const RowBlock&)> visit) {
-  constexpr size_t stride = 64;
+  constexpr size_t most = RowBlock::capacity;
   checkpoint();
-  if (!skipped) {
-    for (size_t first = 0; first < rows; first += RowBlock::capacity) {
-      visit({std::min(RowBlock::capacity, rows - first), first});
+  std::array<Row, 2 * most> listed;
+  size_t count = 0;
+  for (size_t first = 0; first < rows; first += most) {
+    const size_t size = std::min(most, rows - first);
+    if (!skipped) {
+      visit({size, first});
+      continue;
     }
-    return;
-  }
-  std::array<Row, RowBlock::capacity> listed;
-  size_t count = 0, first = 0;
-  for (; first + stride <= rows; first += stride) {
-    for (uint64_t bits = zero_bits(skipped + first); bits != 0; bits &= bits - 1) {
-      listed[count++] = static_cast<Row>(first + std::countr_zero(bits));
-    }
-    if (count + stride > listed.size()) visit({std::exchange(count, 0), 0, listed.data()});
-  }
-  for (; first < rows; ++first) {
-    if (!skipped[first]) listed[count++] = static_cast<Row>(first);
+    count = list_zeros(skipped + first, size, static_cast<Row>(first), listed.data() + count) - listed.data();
+    if (count < most) continue;
+    visit({most, 0, listed.data()});
+    count -= most;
+    std::copy_n(listed.begin() + most, count, listed.begin());
   }
   if (count > 0) visit({count, 0, listed.data()});
 }
@@ -132,15 +184,10 @@ void for_each_row_block(const Tile& tile, const Column& column, FunctionRef<void
 
 void read_keys(const Column& column, const RowBlock& rows, Key* keys) {
   with_storage_type(column.type, [&]<class T>(T) {
-    const T* values = column.data<T>();
-    if constexpr (!std::is_arithmetic_v<T>) {
-      for (size_t i = 0; i < rows.size; ++i) keys[i] = key_of_bytes(column.type, values[rows[i]]);
-    } else if (rows.listed) {
-      std::array<T, RowBlock::capacity> taken;
-      for (size_t i = 0; i < rows.size; ++i) taken[i] = values[rows.listed[i]];
-      keys_of_run(taken.data(), rows.size, keys);
+    if constexpr (std::is_arithmetic_v<T>) {
+      with_numbers<T>(column, rows, [&](const T* numbers) { keys_of_run(numbers, rows.size, keys); });
     } else {
-      keys_of_run(values + rows.first, rows.size, keys);
+      for (size_t i = 0; i < rows.size; ++i) keys[i] = key_of_bytes(column.type, column.data<T>()[rows[i]]);
     }
   });
 }
@@ -171,6 +218,40 @@ Bins::Bins(TypeId type, Column cuts) : type_(type), cuts_(std::move(cuts)) {
   // No key is below a cut at the least key, and lay_out has left such cuts behind.
   last_keys_.assign(cuts_.size + 2 * size_t{first_step_} + 1, INT64_MAX);
   for (size_t cut = 0; cut < cuts_.size; ++cut) last_keys_[cut] = cuts_.data<Key>()[cut] - 1;
+  grid_ = find_grid();
+}
+
+// Since positions never fall, it is enough that each cut lies within the margin. An integer's cut is taken as the half
+// below it, where no value lies.
+std::optional<Bins::Grid> Bins::find_grid() const {
+  const bool is_real = is_floating(type_);
+  if (!is_real && type_ != TypeId::Int32 && type_ != TypeId::Int16) return std::nullopt;
+  const Key* const cuts = cuts_.data<Key>();
+  const size_t count = is_real ? std::lower_bound(cuts, cuts + cuts_.size, nan_key) - cuts : cuts_.size;
+  if (count < 2 || count > most_grid_cuts) return std::nullopt;
+  const auto number_at = [&](size_t cut) { return is_real ? real_of_key(cuts[cut]) : static_cast<double>(cuts[cut]) - 0.5; };
+  const int shift = 30 - static_cast<int>(std::bit_width(cuts_.size + 1));
+  const double step = 1 << shift, scale = step * static_cast<double>(count - 1) / (number_at(count - 1) - number_at(0));
+  const auto middle_of = [&](size_t bin) { return (static_cast<double>(bin) + 0.5) * step; };
+  const double offset = step + grid_margin / 2.0 - number_at(0) * scale;
+  if (!std::isnormal(scale) || !std::isfinite(offset)) return std::nullopt;
+  const Grid grid{scale, offset, middle_of(0), middle_of(count), middle_of(cuts_.size), shift, grid_margin};
+  for (size_t cut = 0; cut < count; ++cut) {
+    if (grid_position(grid, number_at(cut)) - ((cut + 1) << shift) >= grid_margin) return std::nullopt;
+  }
+  return grid;
+}
+
+bool Bins::place_on_grid(const Column& column, const RowBlock& rows, uint32_t* bins) const {
+  const auto place_numbers = [&]<class T>(T) {
+    return with_numbers<T>(column, rows, [&](const T* numbers) { return find_grid_bins(*grid_, numbers, rows.size, bins); });
+  };
+  switch (type_) {
+    case TypeId::Double: return place_numbers(double{});
+    case TypeId::Float: return place_numbers(float{});
+    case TypeId::Int32: return place_numbers(int32_t{});
+    default: return place_numbers(int16_t{});
+  }
 }
 
 // Returns the most cuts in one slot.
@@ -210,6 +291,7 @@ void Bins::place(std::span<const Key> keys, uint32_t* __restrict bins) const {
 }
 
 void Bins::place(const Column& column, const RowBlock& rows, uint32_t* bins) const {
+  if (grid_ && place_on_grid(column, rows, bins)) return;
   if (has_keys(type_)) {
     std::array<Key, RowBlock::capacity> keys;
     read_keys(column, rows, keys.data());

@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "array/function_ref.h"
@@ -47,6 +48,8 @@ struct RowBlock {
   const Row* listed = nullptr;  // if null, the rows follow `first`
 };
 
+// Appends `first` plus the place of each zero among the bytes, and returns the end of the list.
+Row* list_zeros(const uint8_t* bytes, size_t size, Row first, Row* out);
 // Visits the rows that `skipped`, which may be null, does not mark.
 void for_each_row_block(size_t rows, const uint8_t* skipped, FunctionRef<void(const RowBlock&)> visit);
 // Visits the cells that have a value in the column.
@@ -75,11 +78,22 @@ class Bins {
     uint32_t slots = 1;
   };
 
+  // Where cuts are evenly spaced, a number's bin is the high bits of `number * scale + offset`, unless the low bits are
+  // below `margin`. Then it is too near a cut to tell.
+  struct Grid {
+    double scale, offset, least, greatest, nan;
+    int shift;
+    uint32_t margin;
+  };
+
  private:
   size_t lay_out(const Ruler& ruler);
+  std::optional<Grid> find_grid() const;
+  bool place_on_grid(const Column& column, const RowBlock& rows, uint32_t* bins) const;
 
   TypeId type_;
   Column cuts_;
+  std::optional<Grid> grid_;
   Ruler ruler_;
   Vector<uint32_t> cuts_before_;  // for each slot
   Vector<Key> last_keys_;         // of each bin; padded, so that a search needs no test for the end
