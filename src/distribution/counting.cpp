@@ -48,7 +48,7 @@ void add_rows(const uint32_t* __restrict bins, const RowBlock& rows, std::span<c
   const size_t streams = rows.listed ? 0 : columns.size();
   for (size_t stream = 0; stream < streams; ++stream) {
     const size_t width = width_of(columns[stream].type);
-    const size_t offset = (rows.first + 2 * RowBlock::capacity) * width;
+    const size_t offset = (rows.first + RowBlock::capacity) * width;
     ahead[stream] = {reinterpret_cast<uintptr_t>(columns[stream].data<char>()) + offset, slice * width};
   }
   size_t done = 0;

@@ -14,7 +14,7 @@ namespace {
 // Past these shares of the rows, it is faster to test every value than to pick some out. One attribute's codes are not
 // worth reading if they leave more than the first.
 constexpr double widest_range = 0.5, most_candidates = 1.0 / 16;
-constexpr size_t block_rows = 1024;
+constexpr size_t block_rows = 4096;
 
 template <class Counts>
 double share_within(const Counts& counts, uint8_t low, uint8_t high, uint64_t all) {
@@ -27,14 +27,20 @@ bool is_usable(const Value& bound, TypeId type) {
   return !bound.is_null() && bound.type == type && !(has_real_keys(type) && key_of(bound) == nan_key);
 }
 
-SCIDB_SIMD void mark_outside(const uint8_t* __restrict codes, size_t size, uint8_t low, uint8_t high,
+SCIDB_SIMD void mark_outside(const uint8_t* __restrict codes, size_t size, uint8_t low, uint8_t high, bool is_first,
                              uint8_t* __restrict outside) {
-  constexpr size_t cache_line = 64;
-  for (size_t line = 0; line < size; line += cache_line) __builtin_prefetch(codes + 2 * block_rows + line);
-  const uint8_t width = high - low;
-  for (size_t i = 0; i < size; ++i) {
-    outside[i] |= static_cast<uint8_t>(codes[i] - low) > width && codes[i] != nan_code ? UINT8_MAX : 0;
+  constexpr size_t cache_line = 64, bytes_ahead = 2048;
+  const uint8_t width = high - low, kept = is_first ? 0 : UINT8_MAX;
+  const auto mark = [&](size_t i) {
+    const bool is_outside = static_cast<uint8_t>(codes[i] - low) > width && codes[i] != nan_code;
+    outside[i] = (outside[i] & kept) | (is_outside ? UINT8_MAX : 0);
+  };
+  size_t done = 0;
+  for (; done + cache_line <= size; done += cache_line) {
+    __builtin_prefetch(codes + done + bytes_ahead);
+    for (size_t i = 0; i < cache_line; ++i) mark(done + i);
   }
+  for (; done < size; ++done) mark(done);
 }
 
 CacheKey cache_key(const Sketch& sketch) { return {sketch.row().id, sketch.row().checksum, 0}; }
@@ -160,12 +166,12 @@ Vector<Row> Sieve::candidates(const Fragment& fragment) const {
   for (const Layer& layer : sifting.layers) codes.push_back(codes_of(layer, fragment));
   Vector<Row> rows;
   rows.reserve(static_cast<size_t>(2 * sifting.share * static_cast<double>(size)));
+  std::array<uint8_t, block_rows> outside{};
   for (size_t first = 0; first < size; first += block_rows) {
     const size_t count = std::min(block_rows, size - first);
-    std::array<uint8_t, block_rows> outside{};
     for (size_t layer = 0; layer < codes.size(); ++layer) {
       const CodeRange& range = sifting.layers[layer].range;
-      mark_outside(codes[layer].data<uint8_t>() + first, count, range.low, range.high, outside.data());
+      mark_outside(codes[layer].data<uint8_t>() + first, count, range.low, range.high, layer == 0, outside.data());
     }
     std::array<Row, block_rows> listed;
     rows.insert(rows.end(), listed.data(), list_zeros(outside.data(), count, static_cast<Row>(first), listed.data()));

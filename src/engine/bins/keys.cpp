@@ -76,20 +76,30 @@ int32_t grid_position(const Bins::Grid& grid, double number) {
   double position = number * grid.scale + grid.offset;
   position = position < grid.greatest ? position : grid.greatest;
   position = position > grid.least ? position : grid.least;
-  return static_cast<int32_t>(number == number ? position : grid.nan);
+  return static_cast<int32_t>(position + (std::isnan(number) ? grid.past_greatest : 0));
 }
 
 // False if any number is too near a cut.
 template <class T>
 SCIDB_SIMD bool find_grid_bins(Bins::Grid grid, const T* __restrict numbers, size_t size, uint32_t* __restrict bins) {
+  constexpr size_t slice = 128, cache_line = 64;
   const uint32_t low_bits = (uint32_t{1} << grid.shift) - 1;
   uint32_t nearest = low_bits;
-#pragma GCC unroll 2
-  for (size_t i = 0; i < size; ++i) {
+  const auto place = [&](size_t i) {
     const auto position = static_cast<uint32_t>(grid_position(grid, static_cast<double>(numbers[i])));
     bins[i] = position >> grid.shift;
     nearest = std::min(nearest, position & low_bits);
+  };
+  size_t done = 0;
+  for (; done + slice <= size; done += slice) {
+    // Memory should not idle meanwhile. The reader has time to ask for the lines between these.
+    for (size_t line = 0; line < slice * sizeof(T); line += 2 * cache_line) {
+      __builtin_prefetch(reinterpret_cast<const char*>(numbers + done + RowBlock::capacity) + line);
+    }
+#pragma GCC unroll 8
+    for (size_t i = 0; i < slice; ++i) place(done + i);
   }
+  for (; done < size; ++done) place(done);
   return nearest >= grid.margin;
 }
 
@@ -147,9 +157,21 @@ Value value_of_key(Key key, TypeId type) {
 Row* list_zeros(const uint8_t* bytes, size_t size, Row first, Row* out) {
   constexpr Row stride = 64;
   Row done = 0;
-  for (; done + stride <= size; done += stride) {
-    for (uint64_t bits = zero_bits(bytes + done); bits != 0; bits &= bits - 1) {
-      *out++ = first + done + std::countr_zero(bits);
+  while (done + stride <= size) {
+    // Strides without a zero are dropped first, without a branch that could not be foreseen.
+    std::array<uint64_t, 64> words;
+    std::array<Row, words.size()> starts;
+    size_t kept = 0;
+    for (; kept < words.size() && done + stride <= size; done += stride) {
+      const uint64_t bits = words[kept] = zero_bits(bytes + done);
+      starts[kept] = first + done;
+      kept += bits != 0;
+    }
+    for (size_t word = 0; word < kept; ++word) {
+      uint64_t bits = words[word];
+      do {
+        *out++ = starts[word] + std::countr_zero(bits);
+      } while ((bits &= bits - 1) != 0);
     }
   }
   for (; done < size; ++done) {
@@ -235,7 +257,7 @@ std::optional<Bins::Grid> Bins::find_grid() const {
   const auto middle_of = [&](size_t bin) { return (static_cast<double>(bin) + 0.5) * step; };
   const double offset = step + grid_margin / 2.0 - number_at(0) * scale;
   if (!std::isnormal(scale) || !std::isfinite(offset)) return std::nullopt;
-  const Grid grid{scale, offset, middle_of(0), middle_of(count), middle_of(cuts_.size), shift, grid_margin};
+  const Grid grid{scale, offset, middle_of(0), middle_of(count), step * static_cast<double>(cuts_.size - count), shift, grid_margin};
   for (size_t cut = 0; cut < count; ++cut) {
     if (grid_position(grid, number_at(cut)) - ((cut + 1) << shift) >= grid_margin) return std::nullopt;
   }

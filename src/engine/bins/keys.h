@@ -81,7 +81,8 @@ class Bins {
   // Where cuts are evenly spaced, a number's bin is the high bits of `number * scale + offset`, unless the low bits are
   // below `margin`. Then it is too near a cut to tell.
   struct Grid {
-    double scale, offset, least, greatest, nan;
+    double scale, offset, least, greatest;
+    double past_greatest;  // where a NaN lies
     int shift;
     uint32_t margin;
   };
