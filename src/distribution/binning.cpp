@@ -175,7 +175,9 @@ class Chooser {
 
  private:
   Selection selection() const { return {source_, condition_, {value_}}; }
-  std::optional<Tally> indexed(bool only_of_few_values) const { return condition_ ? std::nullopt : source_.indexed_tally(*value_, only_of_few_values); }
+  std::optional<Tally> indexed(bool only_of_few_values) const {
+    return condition_ ? std::nullopt : source_.indexed_tally(*value_, only_of_few_values);
+  }
 
   Error no_bounds(std::string_view why) const {
     return error(sqlstate::type_mismatch, "column \"{}\" is of type {}, so {}", binning_.column,

@@ -47,4 +47,14 @@ Tally SpreadRows::count_pieces(const Tally& pieces, size_t attribute) {
   return found;
 }
 
+Regions open_all(Node& rows) { return rows.open(Request::everything(rows.schema())); }
+
+bool ask_servers(Node& rows, const cluster::Job& job, FunctionRef<void(ByteReader&)> take) {
+  auto* spread = dynamic_cast<SpreadRows*>(&rows);
+  if (!spread) return false;
+  open_all(rows);
+  spread->for_each_result(job, take);
+  return true;
+}
+
 }  // namespace scidb::distribution

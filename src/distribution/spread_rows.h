@@ -26,4 +26,9 @@ class SpreadRows final : public cluster::Detour, public CountsElsewhere {
   Regions regions_;
 };
 
+Regions open_all(Node& rows);
+// Each pass has a second form, for rows that lie on other servers: a job that runs the first there, and writes its
+// result. This runs that job and returns true, if they do.
+bool ask_servers(Node& rows, const cluster::Job& job, FunctionRef<void(ByteReader&)> take);
+
 }  // namespace scidb::distribution

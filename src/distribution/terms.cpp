@@ -234,7 +234,8 @@ ExpressionPtr Source::read(std::string_view column) const {
 }
 
 std::optional<Tally> Source::indexed_tally(const Expression& value, bool only_of_few_values) const {
-  return stored && value.kind == Expression::Kind::Attribute ? stored->tally(value.place, only_of_few_values) : std::nullopt;
+  return stored && value.kind == Expression::Kind::Attribute ? stored->tally(value.place, only_of_few_values)
+                                                             : std::nullopt;
 }
 
 Term Term::of_number(Exact number) { return {constant(Value::real(static_cast<double>(number))), number}; }

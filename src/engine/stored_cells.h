@@ -15,6 +15,9 @@ class StoredCells : public Node {
   virtual void produce_coded(const Box& box, FunctionRef<void(const CodedTile&)> sink) const = 0;
   // Whether `admits` takes an attribute's statistics in any chunk that was opened and overlaps the box.
   virtual bool may_hold(const Box& box, size_t attribute, FunctionRef<bool(const Statistics&)> admits) const = 0;
+  // At the next opening alone, the reader will also drop each cell whose value is strictly between these bounds. False
+  // if that spares no reading.
+  virtual bool drop_between(const ValueBounds& /*gap*/) { return false; }
 };
 
 inline bool may_lie_within(const Statistics& statistics, const ValueBounds& bounds) {

@@ -140,7 +140,8 @@ void build_index(StoredArray& array, size_t attribute) {
                        Tally(type),
                        array.newest().number,
                        cells,
-                       std::max(2 * cells, fewest_changes_between_maps), tally.has_few_values()};
+                       std::max(2 * cells, fewest_changes_between_maps),
+                       tally.has_few_values()};
   write_sketches(values, head);
   if (has_keys(type)) write_tally(array.table(), head, tally);
   write_index_head(array.table(), head);
@@ -344,7 +345,8 @@ std::optional<Tally> indexed_tally(StoredArray& array, size_t attribute, bool on
   if (!has_keys(array.schema().attributes[attribute].type.id)) return std::nullopt;
   const ChunkSet cells = array.cells(array.newest());
   const std::optional<IndexHead> head = read_index_head(cells, attribute);
-  if (!head || head->version != array.newest().number || (only_of_few_values && !head->has_few_values)) return std::nullopt;
+  if (!head || head->version != array.newest().number || (only_of_few_values && !head->has_few_values))
+    return std::nullopt;
   return read_tally(cells, *head);
 }
 

@@ -134,7 +134,7 @@ std::optional<IndexHead> read_index_head(const ChunkSet& cells, size_t attribute
   return IndexHead{attribute,          {type, Column::from_values(cut_type, cuts)},
                    get_counts(in),     Tally::read(in, type),
                    row->first_version, cell_count,
-                   changes_left, has_few_values};
+                   changes_left,       has_few_values};
 }
 
 void write_index_head(ChunkTable& table, const IndexHead& head) {

@@ -27,7 +27,7 @@ struct IndexHead {
   Tally pending;            // changes that the row of the tally lacks
   int64_t version = 0;      // the one that it describes
   uint64_t cells = 0;
-  uint64_t changes_left = 0;  // cells that may be written before the map is made again
+  uint64_t changes_left = 0;    // cells that may be written before the map is made again
   bool has_few_values = false;  // as the tally says
 };
 

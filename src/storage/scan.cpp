@@ -116,6 +116,11 @@ class ScanNode final : public StoredCells {
     return false;
   }
 
+  bool drop_between(const ValueBounds& gap) override {
+    next_gap_ = gap;
+    return true;
+  }
+
   std::string describe() const override {
     std::string line = "scan " + set_.table().array_name() + " (";
     if (was_opened_)
@@ -147,7 +152,7 @@ class ScanNode final : public StoredCells {
     parts_.clear();
     reservation_.reset();
     chunks_ = set_.find(request.box);
-    sieve_.emplace(set_, chunks_, request.bounds);
+    sieve_.emplace(set_, chunks_, request.bounds, std::exchange(next_gap_, std::nullopt));
     visited_ = std::vector<std::atomic<bool>>(chunks_.size());
 
     Regions regions, part_regions;
@@ -315,6 +320,7 @@ class ScanNode final : public StoredCells {
   bool was_opened_ = false;
   std::vector<bool> wanted_;
   std::vector<Chunk> chunks_;
+  std::optional<ValueBounds> next_gap_;
   std::optional<Sieve> sieve_;
   std::vector<Part> parts_;
   RegionIndex index_;  // of the parts

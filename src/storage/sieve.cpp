@@ -17,9 +17,9 @@ constexpr double widest_range = 0.5, most_candidates = 1.0 / 16;
 constexpr size_t block_rows = 4096;
 
 template <class Counts>
-double share_within(const Counts& counts, uint8_t low, uint8_t high, uint64_t all) {
+double share_within(const Counts& counts, const CodeRange& range, uint64_t all) {
   uint64_t within = counts[nan_code];
-  for (size_t code = low; code <= high; ++code) within += counts[code];
+  for (size_t code = range.low; code <= range.high; ++code) within += range.holds(code) ? counts[code] : 0;
   return static_cast<double>(within) / static_cast<double>(std::max<uint64_t>(all, 1));
 }
 
@@ -27,14 +27,11 @@ bool is_usable(const Value& bound, TypeId type) {
   return !bound.is_null() && bound.type == type && !(has_real_keys(type) && key_of(bound) == nan_key);
 }
 
-SCIDB_SIMD void mark_outside(const uint8_t* __restrict codes, size_t size, uint8_t low, uint8_t high, bool is_first,
+SCIDB_SIMD void mark_outside(const uint8_t* __restrict codes, size_t size, CodeRange range, bool is_first,
                              uint8_t* __restrict outside) {
   constexpr size_t cache_line = 64, bytes_ahead = 2048;
-  const uint8_t width = high - low, kept = is_first ? 0 : UINT8_MAX;
-  const auto mark = [&](size_t i) {
-    const bool is_outside = static_cast<uint8_t>(codes[i] - low) > width && codes[i] != nan_code;
-    outside[i] = (outside[i] & kept) | (is_outside ? UINT8_MAX : 0);
-  };
+  const uint8_t kept = is_first ? 0 : UINT8_MAX;
+  const auto mark = [&](size_t i) { outside[i] = (outside[i] & kept) | (range.holds(codes[i]) ? 0 : UINT8_MAX); };
   size_t done = 0;
   for (; done + cache_line <= size; done += cache_line) {
     __builtin_prefetch(codes + done + bytes_ahead);
@@ -47,7 +44,9 @@ CacheKey cache_key(const Sketch& sketch) { return {sketch.row().id, sketch.row()
 
 }  // namespace
 
-Sieve::Sieve(const ChunkSet& set, std::span<const Chunk> chunks, std::span<const ValueBounds> bounds) : set_(set) {
+Sieve::Sieve(const ChunkSet& set, std::span<const Chunk> chunks, std::span<const ValueBounds> bounds,
+             std::optional<ValueBounds> gap)
+    : set_(set), gap_(std::move(gap)) {
   if (chunks.empty() || set.kind() != RowKind::Cells) return;
   ranges_ = narrow_ranges(bounds);
   if (ranges_.empty()) return;
@@ -66,7 +65,7 @@ Sieve::Sieve(const ChunkSet& set, std::span<const Chunk> chunks, std::span<const
   fills_cache_ = cache_ && codes <= cache_->capacity() / 2;
 }
 
-std::vector<Sieve::CodeRange> Sieve::narrow_ranges(std::span<const ValueBounds> bounds) const {
+std::vector<CodeRange> Sieve::narrow_ranges(std::span<const ValueBounds> bounds) const {
   std::map<size_t, std::vector<const ValueBounds*>> by_attribute;
   for (const ValueBounds& each : bounds) by_attribute[each.attribute].push_back(&each);
   std::vector<CodeRange> ranges;
@@ -80,8 +79,12 @@ std::vector<Sieve::CodeRange> Sieve::narrow_ranges(std::span<const ValueBounds> 
       if (is_usable(each->low, type)) range.low = std::max<uint32_t>(range.low, head->code_map.place(each->low));
       if (is_usable(each->high, type)) range.high = std::min<uint32_t>(range.high, head->code_map.place(each->high));
     }
+    if (gap_ && gap_->attribute == attribute) {
+      range.gap_low = head->code_map.place(gap_->low);
+      range.gap_high = head->code_map.place(gap_->high);
+    }
     const CodeCounts& counts = head->first_counts;
-    const double share = share_within(counts, range.low, range.high, std::accumulate(counts.begin(), counts.end(), uint64_t{0}));
+    const double share = share_within(counts, range, std::accumulate(counts.begin(), counts.end(), uint64_t{0}));
     if (share > widest_range) continue;
     share_of_all *= share;
     ranges.push_back(range);
@@ -121,11 +124,16 @@ void Sieve::add_layer(const CodeRange& range, const Chunk& chunk, StoredRow row)
   const std::optional<SmallCodeCounts> counts = sketch.counts(*fragment, range.attribute);
   if (!counts) return;
   Sifting& sifting = siftings_[&*fragment];
-  sifting.share *= share_within(*counts, range.low, range.high, fragment->directory.rows);
+  sifting.share *= share_within(*counts, range, fragment->directory.rows);
   sifting.layers.push_back({range, std::move(sketch)});
 }
 
 bool Sieve::excludes(const Fragment& fragment) const {
+  if (gap_ && gap_->attribute < fragment.attribute_count()) {
+    const Statistics& own = fragment.directory.attributes[gap_->attribute].statistics;
+    const bool is_known = own.nans == 0 && !own.min.is_null() && !own.max.is_null();
+    if (is_known && compare(own.min, gap_->low) > 0 && compare(own.max, gap_->high) < 0) return true;
+  }
   const auto found = siftings_.find(&fragment);
   return found != siftings_.end() && found->second.share == 0;
 }
@@ -171,7 +179,7 @@ Vector<Row> Sieve::candidates(const Fragment& fragment) const {
     const size_t count = std::min(block_rows, size - first);
     for (size_t layer = 0; layer < codes.size(); ++layer) {
       const CodeRange& range = sifting.layers[layer].range;
-      mark_outside(codes[layer].data<uint8_t>() + first, count, range.low, range.high, layer == 0, outside.data());
+      mark_outside(codes[layer].data<uint8_t>() + first, count, range, layer == 0, outside.data());
     }
     std::array<Row, block_rows> listed;
     rows.insert(rows.end(), listed.data(), list_zeros(outside.data(), count, static_cast<Row>(first), listed.data()));

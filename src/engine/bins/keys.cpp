@@ -251,13 +251,16 @@ std::optional<Bins::Grid> Bins::find_grid() const {
   const Key* const cuts = cuts_.data<Key>();
   const size_t count = is_real ? std::lower_bound(cuts, cuts + cuts_.size, nan_key) - cuts : cuts_.size;
   if (count < 2 || count > most_grid_cuts) return std::nullopt;
-  const auto number_at = [&](size_t cut) { return is_real ? real_of_key(cuts[cut]) : static_cast<double>(cuts[cut]) - 0.5; };
+  const auto number_at = [&](size_t cut) {
+    return is_real ? real_of_key(cuts[cut]) : static_cast<double>(cuts[cut]) - 0.5;
+  };
   const int shift = 30 - static_cast<int>(std::bit_width(cuts_.size + 1));
   const double step = 1 << shift, scale = step * static_cast<double>(count - 1) / (number_at(count - 1) - number_at(0));
   const auto middle_of = [&](size_t bin) { return (static_cast<double>(bin) + 0.5) * step; };
   const double offset = step + grid_margin / 2.0 - number_at(0) * scale;
   if (!std::isnormal(scale) || !std::isfinite(offset)) return std::nullopt;
-  const Grid grid{scale, offset, middle_of(0), middle_of(count), step * static_cast<double>(cuts_.size - count), shift, grid_margin};
+  const Grid grid{scale, offset,     middle_of(0), middle_of(count), step * static_cast<double>(cuts_.size - count),
+                  shift, grid_margin};
   for (size_t cut = 0; cut < count; ++cut) {
     if (grid_position(grid, number_at(cut)) - ((cut + 1) << shift) >= grid_margin) return std::nullopt;
   }
@@ -266,7 +269,8 @@ std::optional<Bins::Grid> Bins::find_grid() const {
 
 bool Bins::place_on_grid(const Column& column, const RowBlock& rows, uint32_t* bins) const {
   const auto place_numbers = [&]<class T>(T) {
-    return with_numbers<T>(column, rows, [&](const T* numbers) { return find_grid_bins(*grid_, numbers, rows.size, bins); });
+    return with_numbers<T>(column, rows,
+                           [&](const T* numbers) { return find_grid_bins(*grid_, numbers, rows.size, bins); });
   };
   switch (type_) {
     case TypeId::Double: return place_numbers(double{});

@@ -107,7 +107,8 @@ RelationSource::RelationSource(Oid relation) : relation(relation), source{relati
   report_progress(0, 0);
   if (is_array(relation)) {
     array = open_stored_array(relation, nullptr, Rights::CheckedAlready);
-    source.stored = {array->cell_count(), [own = array](size_t attribute, bool of_few) { return indexed_tally(*own, attribute, of_few); },
+    source.stored = {array->cell_count(),
+                     [own = array](size_t attribute, bool of_few) { return indexed_tally(*own, attribute, of_few); },
                      [own = array](size_t attribute) { return attribute_statistics(*own, attribute); }};
   }
   source.cells = array ? array->scan(std::nullopt, true) : make_table_source(relation);
