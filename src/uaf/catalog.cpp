@@ -13,6 +13,13 @@ using Records = std::vector<std::vector<Value>>;
 
 constexpr int first_field_id = 1025, field_ids_per_layer = 500;
 
+// These are SQL functions, which the extension's script defines.
+constexpr struct {
+  std::string_view name;
+  int id;
+  std::string_view test;
+} scalars[] = {{"TD_ISFINITE", 812, "neither NaN nor infinite"}, {"TD_ISINF", 813, "infinite"}, {"TD_ISNAN", 814, "NaN"}};
+
 Value number(size_t value) { return Value::of(TypeId::Int32, static_cast<int32_t>(value)); }
 Value words(std::string_view text) { return text.empty() ? Value::null(TypeId::String) : Value::string(text); }
 
@@ -36,6 +43,11 @@ std::string describe_flaws(const InputRule& rule) {
   return text;
 }
 
+std::string describe_contents(Contents contents) {
+  if (contents == all_contents) return "any content";
+  return contents == numeric_contents ? "any content but MULTIVAR_ANYTYPE" : content_names(contents);
+}
+
 // A line each.
 std::string describe_inputs(const Function& function) {
   std::string text;
@@ -44,7 +56,7 @@ std::string describe_inputs(const Function& function) {
     if (rule.takes & Takes::Series) kinds.emplace_back("series");
     if (rule.takes & Takes::Matrix) kinds.emplace_back("matrix");
     std::string what = listed(kinds);
-    if (!kinds.empty()) what += " of " + (rule.contents == all_contents ? "any content" : content_names(rule.contents));
+    if (!kinds.empty()) what += " of " + describe_contents(rule.contents);
     if (rule.takes & Takes::Art) what += kinds.empty() ? "ART by name" : "; or an ART by name";
     text += fmt::format("{}{} ({}{}){}", text.empty() ? "" : "\n", rule.description, rule.optional ? "optional: " : "",
                         what, describe_flaws(rule));
@@ -87,6 +99,12 @@ NodePtr list_functions() {
                     words(forms[static_cast<size_t>(function.form)]), words(function.summary),
                     words(describe_inputs(function)), words(function.results), words(describe_output_format(function)),
                     words(function.example)});
+  }
+  for (const auto& [name, id, test] : scalars) {
+    rows.push_back({words(name), number(id), words(families[static_cast<size_t>(Family::Utilities)]), words("SELECT"),
+                    words(fmt::format("Tells whether a number is {}. It is a plain SQL function.", test)), words(""),
+                    words("1 or 0, and null for a null."), words(""),
+                    words(fmt::format("SELECT x, {}(x) FROM (VALUES (1::float8), ('Infinity'), ('NaN')) AS t(x)", name))});
   }
   return dataframe("tittttttt", rows);
 }

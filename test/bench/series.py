@@ -43,7 +43,8 @@ def over_an_array(db: Connection) -> None:
 def over_a_heap(db: Connection, count: int, length: int) -> None:
     """A multiplier that is prime to the count of rows shuffles them."""
     rows = count * length
-    db.execute(f"""CREATE UNLOGGED TABLE heap AS SELECT (k / {length})::int AS id, (k % {length})::int AS n, random() AS v
+    db.execute(f"""CREATE UNLOGGED TABLE heap AS
+                   SELECT (k / {length})::int AS id, (k % {length})::int AS n, random() AS v
                    FROM (SELECT generate_series(0::bigint, {rows - 1}) * 6180337 % {rows} AS k) shuffled""")
     db.execute("VACUUM ANALYZE heap")
     ours = milliseconds(partial(run, db, "out_v", f"TD_ACF({spec('heap', 'id', 'n')}, FUNC_PARAMS(MAXLAGS(10)))"), 1)

@@ -57,11 +57,11 @@ def stranger(db):
 @pytest.mark.parametrize("memory", ["1GB", "16MB"])
 def test_an_unsorted_table_of_long_and_short_series(db, memory):
     db.execute(f"SET scidb.work_mem = '{memory}'")
-    db.execute("""CREATE TABLE t AS SELECT nullif(floor(ln(i))::int, 9) AS id, (i % 2)::text COLLATE "C" AS part, i AS n,
-                  nullif(i % 97, 5)::real AS v FROM generate_series(9, 100000) i ORDER BY hashint4(i)""")
+    db.execute("""CREATE TABLE t AS SELECT nullif(floor(ln(i))::int, 9) AS id, (i % 2)::text COLLATE "C" AS part,
+                  i AS n, nullif(i % 97, 5)::real AS v FROM generate_series(9, 100000) i ORDER BY hashint4(i)""")
     assert uaf(db, change(series("t", "id, part"))) == change_in_sql(db, "t", "id, part")
-    db.execute("""CREATE VIEW pairs AS SELECT nullif(md5((n / 2)::text), md5('77')) COLLATE "C" AS id, to_timestamp(n) AS n, v
-                  FROM t WHERE n BETWEEN 10 AND 39999""")
+    db.execute("""CREATE VIEW pairs AS SELECT nullif(md5((n / 2)::text), md5('77')) COLLATE "C" AS id,
+                  to_timestamp(n) AS n, v FROM t WHERE n BETWEEN 10 AND 39999""")
     assert uaf(db, change(series("pairs", axis="TIMECODE(n)"))) == change_in_sql(db, "pairs")
 
 
@@ -89,7 +89,8 @@ def test_a_matrix_keeps_its_axes(db, table):
     db.execute("CREATE TABLE heap AS SELECT * FROM cube ORDER BY hashfloat8(v)")
     matrix = f"""MATRIX_SPEC(TABLE_NAME({table}), MATRIX_ID(id), ROW_AXIS(SEQUENCE(y)), COLUMN_AXIS(SEQUENCE(x)),
                  PAYLOAD(FIELDS(v), CONTENT(REAL)))"""
-    twice = f"EXECUTE FUNCTION TD_BINARYMATRIXOP({matrix}, {matrix}, FUNC_PARAMS(MATHOP(ADD)), INPUT_FMT(INPUT_MODE(MATCH)), {FLOW})"
+    options = f"FUNC_PARAMS(MATHOP(ADD)), INPUT_FMT(INPUT_MODE(MATCH)), {FLOW}"
+    twice = f"EXECUTE FUNCTION TD_BINARYMATRIXOP({matrix}, {matrix}, {options})"
     query = "SELECT count(*) FROM uaf({}) t(id, y, x, v) WHERE v = 2 * (x * 1000 + y + id / 4.0)"
     assert db.execute(sql.SQL(query).format(twice)).fetchone() == (399 * 3 * 296,)
 
@@ -135,7 +136,8 @@ def test_a_series_that_fails_gives_nulls_and_passes_that_on(db, points, warnings
 def test_names_match_exactly_and_else_in_any_case(db):
     db.execute("""CREATE SCHEMA "Lab"; CREATE DOMAIN level AS numeric;
         CREATE TABLE "Lab"."Probes" ("Id" varchar(3), "When" timestamptz, "V" level, v int, doc jsonb);
-        INSERT INTO "Lab"."Probes" SELECT 'it''', to_timestamp(i), i * 2, i * 3, jsonb_build_object('a', json_build_object('B', i * 5))
+        INSERT INTO "Lab"."Probes"
+        SELECT 'it''', to_timestamp(i), i * 2, i * 3, jsonb_build_object('a', json_build_object('B', i * 5))
         FROM generate_series(1, 3) i""")
     for field, step in [("V", 2), ("v", 3), ("DOC.a.B", 5)]:
         spec = series(
@@ -151,7 +153,8 @@ def test_the_forms_around_a_function(db, points):
     assert uaf(db, change(series("(SELECT id, n, v FROM points) AS p") + " WHERE p.id >= 0")) == expected
     nested = uaf(db, change(series(f"({statement})", axis="SEQUENCE(row_i)", field="out_v")))
     assert nested == [(id, row, 18) for id in range(3) for row in range(2)]
-    script = f"CREATE MULTISET TABLE Kept AS ({change(series('points') + ' WHERE id < $1')}) WITH DATA; DROP TABLE IF EXISTS absent"
+    narrowed = change(series("points") + " WHERE id < $1")
+    script = f"CREATE MULTISET TABLE Kept AS ({narrowed}) WITH DATA; DROP TABLE IF EXISTS absent"
     db.execute("SELECT uaf_exec(%s::text, 9)", [script])
     assert db.execute("TABLE kept").fetchall() == expected
     generated = (
@@ -245,8 +248,8 @@ def test_copies_and_dumps_have_every_layer(db, points, new_database):
     uaf(db, f"EXECUTE FUNCTION INTO VOLATILE ART(brief) {OUTLIERS}")
     uaf(db, "CALL TD_COPYART('', 'brief', 'public', 'kept', 'TD_MAP1', 'true')")
     expected = layers(db, "brief")
-    narrowed = "EXECUTE FUNCTION INTO ART(one) TD_EXTRACT_RESULTS(ART_SPEC(TABLE_NAME(kept), LAYER(ARTSTATSDATA)) WHERE ID = 1)"
-    uaf(db, narrowed)
+    narrowed = "ART_SPEC(TABLE_NAME(kept), LAYER(ARTSTATSDATA)) WHERE ID = 1"
+    uaf(db, f"EXECUTE FUNCTION INTO ART(one) TD_EXTRACT_RESULTS({narrowed})")
     copy = new_database()
     dump = subprocess.run([BIN / "pg_dump", db.info.dbname], capture_output=True, check=True).stdout
     subprocess.run([BIN / "psql", "-Xq", "-v", "ON_ERROR_STOP=1", copy], input=dump, capture_output=True, check=True)
@@ -285,7 +288,8 @@ def test_inputs_are_read_with_the_rights_of_the_caller(db, points, stranger):
 
 def test_the_catalog_links_each_function(db):
     linked = """SELECT count(*) FROM dbc.tvm t JOIN dbc.udfinfo u USING (uafinternalid, databaseid)
-        WHERE (tablekind, t.platform, functiontype, parameterstyle, u.platform, numparameters) = ('3', 'FPUDF', '3', 'A', 'UDTFP', 0)
+        WHERE (tablekind, t.platform, functiontype, parameterstyle, u.platform, numparameters)
+              = ('3', 'FPUDF', '3', 'A', 'UDTFP', 0)
           AND tvmname = functionname AND externalname = functionname AND tvmid = functionid"""
     assert db.execute(linked).fetchone() == db.execute("SELECT count(*) FROM scidb.series_functions()").fetchone()
     scalars = "SELECT td_isfinite(x), td_isinf(x), td_isnan(x) FROM unnest('{1, -inf, nan, null}'::float8[]) x"
