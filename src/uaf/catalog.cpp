@@ -18,7 +18,8 @@ constexpr struct {
   std::string_view name;
   int id;
   std::string_view test;
-} scalars[] = {{"TD_ISFINITE", 812, "neither NaN nor infinite"}, {"TD_ISINF", 813, "infinite"}, {"TD_ISNAN", 814, "NaN"}};
+} scalars[] = {
+    {"TD_ISFINITE", 812, "neither NaN nor infinite"}, {"TD_ISINF", 813, "infinite"}, {"TD_ISNAN", 814, "NaN"}};
 
 Value number(size_t value) { return Value::of(TypeId::Int32, static_cast<int32_t>(value)); }
 Value words(std::string_view text) { return text.empty() ? Value::null(TypeId::String) : Value::string(text); }
@@ -101,10 +102,11 @@ NodePtr list_functions() {
                     words(function.example)});
   }
   for (const auto& [name, id, test] : scalars) {
-    rows.push_back({words(name), number(id), words(families[static_cast<size_t>(Family::Utilities)]), words("SELECT"),
-                    words(fmt::format("Tells whether a number is {}. It is a plain SQL function.", test)), words(""),
-                    words("1 or 0, and null for a null."), words(""),
-                    words(fmt::format("SELECT x, {}(x) FROM (VALUES (1::float8), ('Infinity'), ('NaN')) AS t(x)", name))});
+    rows.push_back(
+        {words(name), number(id), words(families[static_cast<size_t>(Family::Utilities)]), words("SELECT"),
+         words(fmt::format("Tells whether a number is {}. It is a plain SQL function.", test)), words(""),
+         words("1 or 0, and null for a null."), words(""),
+         words(fmt::format("SELECT x, {}(x) FROM (VALUES (1::float8), ('Infinity'), ('NaN')) AS t(x)", name))});
   }
   return dataframe("tittttttt", rows);
 }

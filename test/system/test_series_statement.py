@@ -140,9 +140,7 @@ def test_names_match_exactly_and_else_in_any_case(db):
         SELECT 'it''', to_timestamp(i), i * 2, i * 3, jsonb_build_object('a', json_build_object('B', i * 5))
         FROM generate_series(1, 3) i""")
     for field, step in [("V", 2), ("v", 3), ("DOC.a.B", 5)]:
-        spec = series(
-            "lab.probes", "ID", "TIMECODE(when)", field
-        ) + """ WHERE iD = 'it''' AND probes.\"V\" < 5""".replace("probes", '"Probes"')
+        spec = series("lab.probes", "ID", "TIMECODE(when)", field) + """ WHERE iD = 'it''' AND "Probes"."V" < 5"""
         assert uaf(db, change(spec)) == [("it'", 0, step)]
 
 
