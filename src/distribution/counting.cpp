@@ -302,8 +302,8 @@ Selection::Selection(const Source& source, const ExpressionPtr& condition, const
       make_compute(condition ? make_filter(source.cells, condition) : source.cells, std::move(attributes), values));
 }
 
-void hold_rows(const Source& source, const std::vector<ExpressionPtr>& expressions) {
-  if (!source.stored) source.cells->open(request_for(source.cells->schema(), expressions));
+void hold_rows(const Source& source, const ExpressionPtr& condition, const std::vector<ExpressionPtr>& values) {
+  if (!source.stored) open_all(Selection(source, condition, values).node());
 }
 
 void Counts::merge(const Counts& other) {

@@ -21,9 +21,9 @@ class Selection {
   NodePtr node_;
 };
 
-// For a reader that comes back: a table is then read once, with all the columns that the expressions need, so each pass
+// For a reader that comes back: a table is then read once, with all the columns that it will need, so each pass
 // sees the same rows.
-void hold_rows(const Source& source, const std::vector<ExpressionPtr>& expressions);
+void hold_rows(const Source& source, const ExpressionPtr& condition, const std::vector<ExpressionPtr>& values);
 
 // Plain data that says what to count, wherever the rows are.
 struct CountPlan {

@@ -101,10 +101,10 @@ double spread_of(const BinAxis& axis, size_t bin) {
 
 Histogram make_histogram(const Source& source, const Question& question) {
   const ExpressionPtr condition = parse_condition(question.condition, source);
-  std::vector<ExpressionPtr> needed{condition};
+  std::vector<ExpressionPtr> needed;
   for (const Binning& binning : question.axes) needed.push_back(source.read(binning.column));
   if (!question.weight.empty()) needed.push_back(real_of({source.read(question.weight), {}, question.weight}, source));
-  if (std::any_of(question.axes.begin(), question.axes.end(), reads_values)) hold_rows(source, needed);
+  if (std::any_of(question.axes.begin(), question.axes.end(), reads_values)) hold_rows(source, condition, needed);
 
   Histogram histogram;
   CountPlan plan{question.condition, {}, question.weight};

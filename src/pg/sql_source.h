@@ -16,5 +16,8 @@ NodePtr make_query_source(std::string query, std::span<const Argument> parameter
 void stream_query(const Node& source, FunctionRef<void(std::vector<Column>)> sink);
 // Selects only the columns that are read, so a grant on those is enough.
 NodePtr make_table_source(Oid relation);
+// The same for a reader that takes no notice of positions. The server then applies the bounds of a request, as
+// parameters, and so can use the table's indexes and skip its partitions.
+NodePtr make_unnumbered_table_source(Oid relation);
 
 }  // namespace scidb::pg

@@ -30,7 +30,12 @@ std::vector<BatchStore::Slice> lines_of(size_t batch, const Box& whole, const Bo
 }
 
 bool covers(const Request& done, const Request& wanted) {
-  return done.bounds.empty() && contains(done.box, wanted.box) &&
+  const auto is_wanted = [&](const ValueBounds& applied) {
+    return std::any_of(wanted.bounds.begin(), wanted.bounds.end(), [&](const ValueBounds& own) {
+      return own.attribute == applied.attribute && own.low == applied.low && own.high == applied.high;
+    });
+  };
+  return std::all_of(done.bounds.begin(), done.bounds.end(), is_wanted) && contains(done.box, wanted.box) &&
          std::equal(done.attributes.begin(), done.attributes.end(), wanted.attributes.begin(), std::greater_equal());
 }
 

@@ -211,8 +211,10 @@ size_t most_bounds(const NullableDatum& argument) {
   throw error(sqlstate::invalid_parameter, "max_bounds must be at least {}, not {}", fewest_cumulative_bounds, most);
 }
 
-void add_cumulative(ResultRows& rows, const Source& source, const Question& question, size_t most) {
-  const Histogram histogram = answer(source, question);
+void add_cumulative(ResultRows& rows, const Source& source, const std::string& column_name,
+                    const std::string& condition, size_t most) {
+  const Binning automatic{column_name};
+  const Histogram histogram = answer(source, {{automatic}, condition});
   const BinAxis& axis = histogram.axes[0];
   for (const Step& step : cumulative_steps(histogram, most)) {
     rows.add([&](size_t column) -> Cell {
@@ -228,13 +230,13 @@ void add_cumulative(ResultRows& rows, const Source& source, const Question& ques
 // The columns that the user may read. A table is read once for all of them.
 std::vector<Field> hold_readable(const RelationSource& relation, const ExpressionPtr& condition) {
   std::vector<Field> fields;
-  std::vector<ExpressionPtr> needed{condition};
+  std::vector<ExpressionPtr> needed;
   for (const Field& field : relation.source.fields) {
     if (!relation.may_read(field)) continue;
     fields.push_back(field);
     needed.push_back(field.value);
   }
-  hold_rows(relation.source, needed);
+  hold_rows(relation.source, condition, needed);
   return fields;
 }
 
@@ -287,7 +289,7 @@ SCIDB_FUNCTION(scidb_cumulative_distribution) {
   require(fcinfo->args[1], "the name of a column");
   const RelationSource relation(source_argument(fcinfo));
   ResultRows rows(fcinfo);
-  add_cumulative(rows, relation.source, {{{text_of(fcinfo->args[1])}}, text_of(fcinfo->args[2])}, most);
+  add_cumulative(rows, relation.source, text_of(fcinfo->args[1]), text_of(fcinfo->args[2]), most);
   return 0;
 }
 
@@ -297,7 +299,7 @@ SCIDB_FUNCTION(scidb_cumulative_distributions) {
   const std::string condition = text_of(fcinfo->args[1]);
   ResultRows rows(fcinfo);
   for (const Field& field : hold_readable(relation, parse_condition(condition, relation.source))) {
-    add_cumulative(rows, relation.source, {{{field.name}}, condition}, most);
+    add_cumulative(rows, relation.source, field.name, condition, most);
   }
   return 0;
 }

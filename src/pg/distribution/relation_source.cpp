@@ -111,7 +111,7 @@ RelationSource::RelationSource(Oid relation) : relation(relation), source{relati
                      [own = array](size_t attribute, bool of_few) { return indexed_tally(*own, attribute, of_few); },
                      [own = array](size_t attribute) { return attribute_statistics(*own, attribute); }};
   }
-  source.cells = array ? array->scan(std::nullopt, true) : make_table_source(relation);
+  source.cells = array ? array->scan(std::nullopt, true) : make_unnumbered_table_source(relation);
   const Schema& schema = source.cells->schema();
   source.fields = fields_of(schema, array ? shown_dimensions(schema) : 0, relation);
   source.time_zone = session_offset;
