@@ -267,8 +267,8 @@ void SpreadTable::show_changes() {
   directory_->show_changes();
 }
 
-uint64_t SpreadTable::move_to(std::optional<Placement> placement) {
-  placement_ = std::move(placement);
+uint64_t SpreadTable::settle() {
+  show_changes();
   const std::optional<StoredRow> head = find_head(*this);
   if (!head) throw damaged(*this, "its chunk table has lost its rows");
   write_schema(*this, read_schema(*this, *head));

@@ -56,9 +56,11 @@ class SpreadTable final : public ChunkTable {
   Traffic& traffic() { return traffic_; }
   // Throws, and names the servers, unless some copy can be read.
   void require_copy(const Copies& copies);
-  // For the array's one writer. Makes the placement the array's, and gives the payloads of all versions the copies that
-  // it asks for, also in place of those that a server has lost. Returns the bytes that it copied.
-  uint64_t move_to(std::optional<Placement> placement);
+  // These two are for the array's one writer, and the second must follow the first. It stores the placement, and gives
+  // the payloads of all versions the copies that it asks for, also in place of those that a server has lost. It returns
+  // the bytes that it copied.
+  void set_placement(std::optional<Placement> placement) { placement_ = std::move(placement); }
+  uint64_t settle();
 
   const std::string& array_name() const override { return directory_->array_name(); }
   std::unique_ptr<RowCursor> cursor() override;

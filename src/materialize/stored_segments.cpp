@@ -40,6 +40,9 @@ StoredSegments::StoredSegments(StoredArray& array)
     extent.chunks.push_back(positions);
     for (const Fragment& fragment : chunk.fragments) {
       extent.bytes += static_cast<int64_t>(fragment.row.summary.size() + fragment.row.payload_size);
+      for (const std::string& server : fragment.row.locations) {
+        if (std::count(extent.servers.begin(), extent.servers.end(), server) == 0) extent.servers.push_back(server);
+      }
     }
   }
   for (Extent& extent : extents_) {

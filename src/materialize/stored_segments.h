@@ -18,6 +18,7 @@ class StoredSegments {
 
     int64_t rows = 0, bytes = 0;
     std::vector<Range> chunks = {};  // rising
+    std::vector<std::string> servers = {};  // that hold any of it, if other servers do
   };
 
   explicit StoredSegments(StoredArray& array);

@@ -33,7 +33,7 @@ using Names = std::vector<std::string>;
 using Change = FunctionRef<std::optional<Placement>(StoredArray&)>;
 
 char* default_servers = nullptr;
-int default_copies = 1;
+int copies_setting = 1;
 
 bool has(const Names& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
@@ -51,22 +51,9 @@ void require_array(Oid relation) {
 uint64_t change_placement(Oid relation, Change change) {
   require_array(relation);
   uint64_t copied = 0;
-  take_turn(relation, Rights::OfCurrentUser, [&](const std::shared_ptr<StoredArray>& array, Snapshot snapshot) {
+  take_turn(relation, Rights::OfCurrentUser, [&](const std::shared_ptr<StoredArray>& array, Snapshot) {
     array->relation().require(ArrayRelation::Right::Own);
-    const std::optional<Placement> before = placement_of(*array), after = change(*array);
-    const Oid owner = server([&] { return owner_of(relation); });
-    if (!before && !after) return;
-    if (array->is_temporary())
-      throw error(sqlstate::not_supported, "temporary array \"{}\" cannot be spread", array->schema().name);
-    if (after) after->check();
-    for (const std::string& name : after ? after->servers() : Names()) {
-      if (before && has(before->servers(), name)) continue;
-      for (const Oid role : {GetUserId(), owner}) require_server(name, role);
-    }
-    const Oid directory = server([&] { return chunk_table_of(relation); });
-    copied =
-        cluster::SpreadTable(open_chunk_table(directory, array->schema().name, snapshot), before, servers_of(owner))
-            .move_to(after);
+    copied = place_array(relation, array, change(*array), [](const std::shared_ptr<StoredArray>&) {});
   });
   return copied;
 }
@@ -265,7 +252,7 @@ void init_cluster() {
                                "Names separated by commas. With none, new arrays lie on this server.", &default_servers,
                                "", PGC_USERSET, 0, nullptr, nullptr, nullptr);
     DefineCustomIntVariable("scidb.copies", "How many servers get each chunk of a new array that is spread.", nullptr,
-                            &default_copies, 1, 1, cluster::max_servers, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+                            &copies_setting, 1, 1, cluster::max_servers, PGC_USERSET, 0, nullptr, nullptr, nullptr);
   });
 }
 
@@ -280,9 +267,31 @@ std::optional<Placement> placement_of(const StoredArray& array) {
   return table ? table->placement() : std::nullopt;
 }
 
-uint64_t place_array(Oid relation, const std::optional<Placement>& placement) {
-  return change_placement(relation, [&](StoredArray&) { return placement; });
+uint64_t place_array(Oid relation, const std::shared_ptr<StoredArray>& array, const std::optional<Placement>& placement,
+                     FunctionRef<void(const std::shared_ptr<StoredArray>&)> write) {
+  const std::optional<Placement> before = placement_of(*array);
+  if (!before && !placement) {
+    write(array);
+    return 0;
+  }
+  if (array->is_temporary())
+    throw error(sqlstate::not_supported, "temporary array \"{}\" cannot be spread", array->schema().name);
+  const Oid owner = server([&] { return owner_of(relation); });
+  if (placement) placement->check();
+  const Names known = before ? before->servers() : Names();
+  for (const std::string& name : placement ? placement->servers() : Names()) {
+    if (has(known, name)) continue;
+    for (const Oid role : {GetUserId(), owner}) require_server(name, role);
+  }
+  const std::shared_ptr<ChunkTable> own(array, &array->table());
+  const auto table = before ? std::static_pointer_cast<cluster::SpreadTable>(own)
+                            : std::make_shared<cluster::SpreadTable>(own, std::nullopt, servers_of(owner));
+  table->set_placement(placement);
+  write(std::make_shared<StoredArray>(table, std::shared_ptr<ArrayRelation>(array, &array->relation()), array->schema()));
+  return table->settle();
 }
+
+size_t default_copies() { return copies_setting; }
 
 void place_by_default(Oid relation) {
   if (default_servers[0] == '\0' || server([&] { return isAnyTempNamespace(get_rel_namespace(relation)); })) return;
@@ -291,15 +300,17 @@ void place_by_default(Oid relation) {
     throw error(sqlstate::invalid_parameter, "scidb.servers is not a list of names");
   Names names;
   for (const char* name : Each<const char*>(listed)) names.emplace_back(name);
-  if (!names.empty())
-    place_array(relation, Placement{Placement::Order::Hash, {{names, checked_copies(default_copies, names)}}});
+  if (names.empty()) return;
+  change_placement(relation, [&](StoredArray&) {
+    return Placement{Placement::Order::Hash, {{names, checked_copies(copies_setting, names)}}};
+  });
 }
 
 }  // namespace scidb::pg
 
 SCIDB_FUNCTION(scidb_spread) { PG_RETURN_INT64(scidb::pg::spread(scidb::pg::relation_argument(fcinfo), fcinfo)); }
 
-SCIDB_FUNCTION(scidb_gather) { PG_RETURN_INT64(scidb::pg::place_array(PG_GETARG_OID(0), std::nullopt)); }
+SCIDB_FUNCTION(scidb_gather) { PG_RETURN_INT64(scidb::pg::change_placement(PG_GETARG_OID(0), [](scidb::StoredArray&) { return std::nullopt; })); }
 
 SCIDB_FUNCTION(scidb_rebalance) {
   using namespace scidb::pg;

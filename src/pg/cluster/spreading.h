@@ -20,9 +20,12 @@ std::shared_ptr<ChunkTable> with_placement(std::shared_ptr<ChunkTable> table, co
 // Nothing for an array that lies on this server.
 std::optional<cluster::Placement> placement_of(const StoredArray& array);
 
-// Makes the placement the array's, and moves the cells that it has. Without one they come to this server. It waits for
-// the other writers, checks the current user's rights, and returns the bytes that it copied.
-uint64_t place_array(Oid relation, const std::optional<cluster::Placement>& placement);
+// For the array's one writer, who must own it. Makes the placement the array's; without one its cells are to lie on this
+// server. Then `write` may change it, and what is still elsewhere after that is moved. Returns the bytes that moved.
+uint64_t place_array(Oid relation, const std::shared_ptr<StoredArray>& array,
+                     const std::optional<cluster::Placement>& placement,
+                     FunctionRef<void(const std::shared_ptr<StoredArray>&)> write);
+size_t default_copies();
 // For a new array: as scidb.servers and scidb.copies say.
 void place_by_default(Oid relation);
 

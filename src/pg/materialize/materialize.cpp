@@ -5,8 +5,12 @@
 #include <atomic>
 
 #include "array/format/value_format.h"
+#include "array/text.h"
 #include "engine/read.h"
+#include "materialize/machines.h"
 #include "materialize/revision.h"
+#include "pg/cluster/connections.h"
+#include "pg/cluster/spreading.h"
 #include "pg/materialize/columns.h"
 #include "pg/materialize/source.h"
 #include "pg/materialize/target.h"
@@ -60,12 +64,31 @@ bool are_same(const std::vector<RowColumn>& left, const std::vector<RowColumn>& 
                     });
 }
 
-// The segments get their servers here, before `revision` is written.
-void place_segments(const Options& options) {
-  for (const std::string_view attribute : {"machs", "adv_machs"}) {
-    if (options.has(attribute))
-      throw error(sqlstate::undefined_object, "attribute \"{}\" names no server that has joined", attribute);
+// As SQL would fold it, unless there is a server of just that name.
+std::string server_named(const std::string& name, std::string_view attribute) {
+  const Names joined = joined_servers();
+  for (const std::string& spelling : {name, to_lower(name)}) {
+    if (std::find(joined.begin(), joined.end(), spelling) == joined.end()) continue;
+    require_server(spelling, GetUserId());
+    return spelling;
   }
+  throw error(sqlstate::undefined_object, "no server \"{:.200}\" of attribute \"{}\" has joined", name, attribute)
+      .with_hint("Define it with CREATE SERVER, and call scidb.add_server.");
+}
+
+// Replaces a random rotation by the amount that was drawn.
+std::optional<cluster::Placement> choose_servers(Options& options) {
+  if (options.text("adv_rotate") == "random") {
+    const uint64_t amount = hash_bytes(random_bytes(sizeof amount)) % std::max<size_t>(options.names("machs").size(), 1);
+    options.erase("adv_rotate");
+    options.set("adv_rotate", std::to_string(amount));
+  }
+  Names usable = joined_servers();
+  std::erase_if(usable, [](const std::string& name) { return !may_use_server(name, GetUserId()); });
+  std::optional<cluster::Placement> placement =
+      materializing::place_on({std::move(usable), default_copies(), server_named, notify}, options);
+  if (placement) placement->check();
+  return placement;
 }
 
 class Materialization {
@@ -81,14 +104,16 @@ class Materialization {
   Oid create(const Target& target) {
     options_.check_needs();
     const Furnishing furnishing(options_, nullptr);
+    const std::optional<cluster::Placement> servers = choose_servers(options_);
     const std::vector<RowColumn> columns = choose_columns();
     const Schema schema = schema_of(columns, options_);
     Revision revision = lay_out(columns);
     const Oid table = create_array(creation_schema(target.name, target.is_temporary), target.name.name, schema);
     if (!are_same(table_columns(table, schema), columns)) redefine_columns(table, columns);
     furnishing.move_to_tablespace(table);
-    take_turn(table, Rights::CheckedAlready,
-              [&](const std::shared_ptr<StoredArray>& array, Snapshot) { write(array, schema, std::move(revision)); });
+    take_turn(table, Rights::CheckedAlready, [&](const std::shared_ptr<StoredArray>& array, Snapshot) {
+      write_on(servers, table, array, schema, std::move(revision));
+    });
     furnishing.finish(table);
     return table;
   }
@@ -97,6 +122,7 @@ class Materialization {
     const Options previous = options_of(*array);
     const Furnishing furnishing(options_, &previous);
     keep_from(previous);
+    const std::optional<cluster::Placement> servers = choose_servers(options_);
     const std::vector<RowColumn> columns = choose_columns();
     Schema schema = schema_of(columns, options_);
     Revision revision = lay_out(columns);
@@ -109,7 +135,7 @@ class Materialization {
       redefine_columns(table, columns);
     }
     furnishing.move_to_tablespace(table);
-    write(array, schema, std::move(revision));
+    write_on(servers, table, array, schema, std::move(revision));
     furnishing.finish(table);
   }
 
@@ -252,11 +278,19 @@ class Materialization {
     make_writer(array)->remove_versions_before(INT64_MAX);
   }
 
+  // Without servers of its own, a table stays on those that it has, unless `machs` is given empty.
+  void write_on(std::optional<cluster::Placement> servers, Oid table, const std::shared_ptr<StoredArray>& array,
+                const Schema& schema, Revision revision) {
+    if (!servers && !options_.find("machs")) servers = placement_of(*array);
+    if (servers && servers->order == cluster::Placement::Order::Hash) servers->order = cluster::Placement::Order::Stripe;
+    place_array(table, array, servers,
+                [&](const std::shared_ptr<StoredArray>& placed) { write(placed, schema, std::move(revision)); });
+  }
+
   void write(std::shared_ptr<StoredArray> array, const Schema& schema, Revision revision) {
     if (encode_schema(schema).view() != encode_schema(array->schema()).view()) write_schema(array->table(), schema);
     array = array->changed(schema);
     revision.segmentation.settings = options_.settings(names_of(schema));
-    place_segments(options_);
     materializing::write_revision(*array, std::move(revision));
     for (const size_t attribute : indexed_) {
       array = array->changed(schema);

@@ -10,6 +10,7 @@
 #include "engine/nodes/nodes.h"
 #include "engine/read.h"
 #include "support/no_arrays.h"
+#include "support/three_servers.h"
 
 namespace scidb::testing {
 namespace {
@@ -179,7 +180,9 @@ Catalog& TestEngine::catalog() {
 
 NodePtr TestEngine::sql_table(const ArrayName& name) {
   const auto found = arrays_.find(name.name);
-  return found == arrays_.end() ? nullptr : make_tiles(found->second.schema, random_tiles(random, found->second));
+  if (found == arrays_.end()) return nullptr;
+  if (spreads_arrays()) return spread_over_three_servers(random, found->second);
+  return make_tiles(found->second.schema, random_tiles(random, found->second));
 }
 
 }  // namespace scidb::testing
