@@ -8,6 +8,7 @@ import psycopg
 import pytest
 from cluster import server_folder
 from series_calls import Calls
+from spread import Fleet
 
 
 def pytest_addoption(parser):
@@ -64,3 +65,10 @@ def folder():
     path = server_folder()
     yield path
     shutil.rmtree(path)
+
+
+@pytest.fixture(scope="session")
+def fleet():
+    """A private coordinator, and the servers a, b and c."""
+    with Fleet() as servers:
+        yield servers

@@ -291,6 +291,10 @@ uint64_t place_array(Oid relation, const std::shared_ptr<StoredArray>& array, co
   return table->settle();
 }
 
+uint64_t gather_array(Oid relation) {
+  return change_placement(relation, [](StoredArray&) { return std::nullopt; });
+}
+
 size_t default_copies() { return copies_setting; }
 
 void place_by_default(Oid relation) {
@@ -310,7 +314,7 @@ void place_by_default(Oid relation) {
 
 SCIDB_FUNCTION(scidb_spread) { PG_RETURN_INT64(scidb::pg::spread(scidb::pg::relation_argument(fcinfo), fcinfo)); }
 
-SCIDB_FUNCTION(scidb_gather) { PG_RETURN_INT64(scidb::pg::change_placement(PG_GETARG_OID(0), [](scidb::StoredArray&) { return std::nullopt; })); }
+SCIDB_FUNCTION(scidb_gather) { PG_RETURN_INT64(scidb::pg::gather_array(PG_GETARG_OID(0))); }
 
 SCIDB_FUNCTION(scidb_rebalance) {
   using namespace scidb::pg;

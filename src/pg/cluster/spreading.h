@@ -25,6 +25,8 @@ std::optional<cluster::Placement> placement_of(const StoredArray& array);
 uint64_t place_array(Oid relation, const std::shared_ptr<StoredArray>& array,
                      const std::optional<cluster::Placement>& placement,
                      FunctionRef<void(const std::shared_ptr<StoredArray>&)> write);
+// The same without a placement, once it is this writer's turn.
+uint64_t gather_array(Oid relation);
 size_t default_copies();
 // For a new array: as scidb.servers and scidb.copies say.
 void place_by_default(Oid relation);

@@ -5,6 +5,7 @@
 #include "uaf/statement.h"
 
 #include "pg/sql_source.h"
+#include "pg/cluster/spreading.h"
 #include "pg/store/array_relation.h"
 #include "pg/store/definition.h"
 #include "pg/store/heap_table.h"
@@ -191,6 +192,8 @@ void store_art(const ArrayName& name, const uaf::Target& target, const uaf::Art&
   find_replaceable(name, target);
   const std::vector<NodePtr> layers = compute();
   const Oid relation = empty_array(name, target, layers.front()->schema());
+  // Whatever scidb.servers says: a table that takes no writes could not be moved later.
+  gather_array(relation);
   with_new_snapshot([&](Snapshot snapshot) {
     for (int64_t layer = 1; layer < std::ssize(layers); ++layer)
       StoredArray::initialize(*open_layer(relation, layer, snapshot), layers[layer]->schema());
