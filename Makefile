@@ -8,7 +8,7 @@ MAKEFLAGS += -j$(shell getconf _NPROCESSORS_ONLN)
 endif
 
 # These start before PostgreSQL is installed, so they cannot include PGXS.
-SELF_CONTAINED = demo demo-stop test soak bench dist deb
+SELF_CONTAINED = demo demo-stop cluster-demo test soak bench dist deb
 ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
 .PHONY: $(SELF_CONTAINED)
 $(SELF_CONTAINED):

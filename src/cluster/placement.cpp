@@ -100,7 +100,7 @@ std::vector<std::string> Placement::servers_of(std::string_view key, Coordinate 
   std::vector<std::string> chosen;
   const uint64_t segment = order == Order::Whole ? 0 : segment_of(first);
   if (order == Order::GroupsInTurn) {
-    choose_in_turn(groups[segment % groups.size()], segment / groups.size(), chosen);
+    choose_in_turn(groups[segment % groups.size()], 0, chosen);
     return chosen;
   }
   const uint64_t chunk = hash_bytes(hashed_part(key, hashed_dimensions));

@@ -18,7 +18,7 @@ struct Placement {
     Hash,          // each group gives the servers that score highest for the chunk, so a new one takes only its share
     Whole,         // each group gives its first servers
     Stripe,        // each group gives segment i to its servers from place i on, going round
-    GroupsInTurn,  // the same, but of n groups only group i mod n gives any
+    GroupsInTurn,  // of n groups, group i mod n alone gives segment i its first servers
   };
   struct Group {
     bool operator==(const Group&) const = default;

@@ -1,4 +1,4 @@
-// How a coordinator reaches the servers that keep its payloads. docs/stored-arrays.md lists the requests.
+// How a coordinator reaches the servers that keep its payloads. keeper.h is the other end.
 #pragma once
 
 #include <optional>

@@ -16,7 +16,8 @@ namespace {
 
 constexpr const char* cells_job = "cells";
 // A task goes to a server only if it needs no more cells from elsewhere than this share of those that lie there.
-constexpr double most_sent = 0.75;
+// Or if they are so few that fetching their chunks would cost more.
+constexpr double most_sent = 0.75, few_cells = chunk_cells / 8;
 // An input of this size is sent to every server that needs it, however little lies there.
 constexpr double small_input = 16 * chunk_cells;
 
@@ -264,7 +265,9 @@ void Shipment::choose_server(Task& task) {
   }
   task.server.reset();
   for (const auto& [server, own] : held) {
-    if (cells - own > most_sent * own || (sends_other_inputs && !servers.takes_users_cells(server))) continue;
+    if (cells - own > std::max(most_sent * own, few_cells) ||
+        (sends_other_inputs && !servers.takes_users_cells(server)))
+      continue;
     // What must be sent counts several times, as it travels twice and is encoded twice.
     const auto cost = [&](const std::string& name) { return loads_[name] + 8 * (cells - held.at(name)); };
     if (!task.server || cost(server) < cost(*task.server)) task.server = server;

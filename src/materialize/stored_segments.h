@@ -17,7 +17,7 @@ class StoredSegments {
     int64_t end() const { return chunks.empty() ? 0 : chunks.back().high % segment_range(0).length() + 1; }
 
     int64_t rows = 0, bytes = 0;
-    std::vector<Range> chunks = {};  // rising
+    std::vector<Range> chunks = {};         // rising
     std::vector<std::string> servers = {};  // that hold any of it, if other servers do
   };
 

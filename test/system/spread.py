@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psycopg
-from cluster import Cluster
+from cluster import Cluster, run_as_server
 from psycopg import sql
 
 SMALL = {"shared_buffers": "32MB", "max_connections": 20, "fsync": "off", "autovacuum": "off"}
@@ -32,6 +32,12 @@ class Server(Cluster):
 
     def boot(self):
         return self.start(**self.settings)
+
+    def add_database(self, name):
+        with self.connect() as admin:
+            admin.execute(f"CREATE DATABASE {name} STRATEGY file_copy")
+        with self.connect(dbname=name) as db:
+            db.execute("CREATE EXTENSION scidb_pg")
 
     def is_up(self):
         return (self.data / "postmaster.pid").exists()
@@ -60,8 +66,12 @@ class Fleet(ExitStack):
     def __init__(self, names="abc", **settings):
         super().__init__()
         self.coordinator = self.enter_context(Server(**settings)).create()
-        self.keepers = {name: self.enter_context(Server(**settings)).create() for name in names}
-        self.databases = 0
+        self.keepers = {name: self.enter_context(Server(**settings)) for name in names}
+        self.databases, self.kept_in = 0, "postgres"
+        for keeper in self.keepers.values():
+            run_as_server("cp", "-a", self.coordinator.data, keeper.data)
+            with keeper.boot().connect() as db:
+                db.execute("CREATE EXTENSION scidb_pg")
         self.boot()
 
     def everyone(self):
@@ -72,15 +82,13 @@ class Fleet(ExitStack):
             if not server.is_up():
                 server.boot()
 
-    def new_database(self, joined=None):
-        """A database of one name on every server, and a connection to the coordinator's."""
+    def new_database(self, joined=None, alone=False):
+        """A connection to a new database of the coordinator. If `alone`, the servers get one of that name too."""
         self.databases += 1
         name = f"spread_{self.databases}"
-        for server in self.everyone():
-            with server.connect() as admin:
-                admin.execute(f"CREATE DATABASE {name} STRATEGY file_copy")
-            with server.connect(dbname=name) as db:
-                db.execute("CREATE EXTENSION scidb_pg")
+        self.kept_in = name if alone else "postgres"
+        for server in self.everyone() if alone else [self.coordinator]:
+            server.add_database(name)
         db = self.coordinator.connect(dbname=name, prepare_threshold=None)
         db.execute("CREATE EXTENSION postgres_fdw")
         for keeper in self.keepers if joined is None else joined:
@@ -89,7 +97,7 @@ class Fleet(ExitStack):
 
     def define(self, db, name, keeper=None, dbname=None):
         options = sql.SQL("host {}, port '5432', dbname {}").format(
-            str(self.keepers[keeper or name].folder), dbname or db.info.dbname
+            str(self.keepers[keeper or name].folder), dbname or self.kept_in
         )
         db.execute(
             sql.SQL(

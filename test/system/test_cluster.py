@@ -22,15 +22,15 @@ def same(got, want):
 
 
 def assert_alike(db, query):
-    """HERE in a name stands for both `here` and `there`."""
-    got, want = (db.execute(query.replace("HERE", place)).fetchall() for place in ("there", "here"))
+    """PLACE in a name stands for both `here` and `there`."""
+    got, want = (db.execute(query.replace("PLACE", place)).fetchall() for place in ("there", "here"))
     assert len(got) == len(want) > 0, query
     for got_row, want_row in zip(got, want, strict=True):
         assert all(map(same, got_row, want_row)), f"{query}\n{got_row}\n{want_row}"
 
 
 def plan(db, query, analyze=True):
-    lines = db.execute(f"EXPLAIN (ANALYZE {analyze}, COSTS off) {query.replace('HERE', 'there')}").fetchall()
+    lines = db.execute(f"EXPLAIN (ANALYZE {analyze}, COSTS off) {query.replace('PLACE', 'there')}").fetchall()
     return "\n".join(line for (line,) in lines)
 
 
@@ -40,7 +40,7 @@ def blocks_fetched(db, query):
 
 def bytes_moved(db, query):
     before = traffic(db)
-    db.execute(query.replace("HERE", "there"))
+    db.execute(query.replace("PLACE", "there"))
     return traffic(db) - before
 
 
@@ -63,22 +63,22 @@ def twins(fleet):
 
 
 BESIDE_THE_CHUNKS = [
-    "between(HERE, 250, 250, 260, 260)",
-    "filter(apply(HERE, z, sqrt(v * v + 1) + n), z > 595 and regex(name, 'k[12]'))",
-    "aggregate(HERE, count(*), count(v), sum(v), avg(v), var(v), min(n), max(name), approxdc(n), argmax(n, y))",
-    "aggregate(HERE, stdev(v), slope(v, n), wavg(v, n), argmin(n, x), prod(n), y)",
-    "aggregate(filter(HERE, v > 1e9), count(*), sum(v), max(v))",
-    "aggregate(HERE@1, sum(n), x)",
-    "regrid(HERE, 50, 70, avg(v), count(*))",
-    "aggregate(window(HERE, 5, 3, avg(v) as mean, max(n) as most), sum(mean), sum(most), x)",
-    "between(window(HERE, 2, 1, 0, 3, sum(n), median(v)), 250, 250, 260, 260)",
-    "regrid(join(HERE, HERE_too), 100, 100, sum(v * w))",
-    "aggregate(merge(project(HERE, v), cast(HERE_too, <v:double null>[x=-100:499, y=0:599])), sum(v), count(*))",
-    "aggregate(cross_join(HERE as h, aggregate(HERE, avg(v) as mean, y) as m, h.y, m.y), sum(abs(v - mean)))",
-    "aggregate(transpose(thin(HERE, -99, 3, 1, 5)), sum(n), y)",
-    "slice(HERE, x, 255)",
-    "regrid(HERE_scatter, 20000, 300000, sum(v), count(*))",
-    "aggregate(window(HERE_scatter, 301, 3001, count(*) as near), sum(near))",
+    "between(PLACE, 250, 250, 260, 260)",
+    "filter(apply(PLACE, z, sqrt(v * v + 1) + n), z > 595 and regex(name, 'k[12]'))",
+    "aggregate(PLACE, count(*), count(v), sum(v), avg(v), var(v), min(n), max(name), approxdc(n), argmax(n, y))",
+    "aggregate(PLACE, stdev(v), slope(v, n), wavg(v, n), argmin(n, x), prod(n), y)",
+    "aggregate(filter(PLACE, v > 1e9), count(*), sum(v), max(v))",
+    "aggregate(PLACE@1, sum(n), x)",
+    "regrid(PLACE, 50, 70, avg(v), count(*))",
+    "aggregate(window(PLACE, 5, 3, avg(v) as mean, max(n) as most), sum(mean), sum(most), x)",
+    "between(window(PLACE, 2, 1, 0, 3, sum(n), median(v)), 250, 250, 260, 260)",
+    "regrid(join(PLACE, PLACE_too), 100, 100, sum(v * w))",
+    "aggregate(merge(project(PLACE, v), cast(PLACE_too, <v:double null>[x=-100:499, y=0:599])), sum(v), count(*))",
+    "aggregate(cross_join(PLACE as h, aggregate(PLACE, avg(v) as mean, y) as m, h.y, m.y), sum(abs(v - mean)))",
+    "aggregate(transpose(thin(PLACE, -99, 3, 1, 5)), sum(n), y)",
+    "slice(PLACE, x, 255)",
+    "regrid(PLACE_scatter, 20000, 300000, sum(v), count(*))",
+    "aggregate(window(PLACE_scatter, 301, 3001, count(*) as near), sum(near))",
 ]
 
 
@@ -93,11 +93,11 @@ def test_afl_runs_beside_the_chunks(twins, statement):
 @pytest.mark.parametrize(
     "statement",
     [
-        "aggregate(HERE, median(v))",
-        "limit(sort(HERE, v desc, n), 5)",
-        "between(cumulate(HERE, sum(n), y), 400, 590, 499, 599)",
-        "aggregate(join(HERE, transpose(subarray(HERE_too, 0, 0, 499, 499))), sum(v * w))",
-        "aggregate(window(HERE, 601, 301, sum(n) as total), sum(total))",
+        "aggregate(PLACE, median(v))",
+        "limit(sort(PLACE, v desc, n), 5)",
+        "between(cumulate(PLACE, sum(n), y), 400, 590, 499, 599)",
+        "aggregate(join(PLACE, transpose(subarray(PLACE_too, 0, 0, 499, 499))), sum(v * w))",
+        "aggregate(window(PLACE, 601, 301, sum(n) as total), sum(total))",
     ],
 )
 def test_anything_else_fetches_chunks(twins, statement):
@@ -109,17 +109,17 @@ def test_anything_else_fetches_chunks(twins, statement):
 @pytest.mark.parametrize(
     "query",
     [
-        "SELECT count(*), sum(v), avg(n), stddev(v), min(v), corr(v, n) FROM HERE WHERE v < 500 AND name <> 'k1'",
-        "SELECT name, n % 3, sum(v * 2), count(DISTINCT n) FROM HERE WHERE n IN (1, 5, 7) GROUP BY 1, 2 ORDER BY 1, 2",
-        "SELECT upper(name), max(v) FROM HERE WHERE name LIKE 'k%' GROUP BY 1 ORDER BY 1",
-        "SELECT to_hex(x / 100), avg(v) FROM HERE GROUP BY 1 ORDER BY 1",
-        "SELECT x, y, v FROM HERE ORDER BY v DESC NULLS LAST, n LIMIT 7",
-        "SELECT * FROM HERE WHERE x = 256 AND y IN (3, 599)",
-        "SELECT sum(v) FROM generate_series(0, 19) i, LATERAL (SELECT v FROM HERE WHERE x = i AND y = i OFFSET 0) cell",
-        "SELECT * FROM scidb.distribution('HERE', 'v', 'n in (1, 2, 3, 5, 8) and (n & 1) = 1', '{-9, 0, 100}')",
-        "SELECT * FROM scidb.distribution('HERE', 'name')",
-        "SELECT * FROM scidb.joint_distribution('HERE', 'n', 'v', 'x > 0', NULL, '{0}')",
-        "SELECT scidb.count_where('HERE', 'sqrt(abs(v)) > 3')",
+        "SELECT count(*), sum(v), avg(n), stddev(v), min(v), corr(v, n) FROM PLACE WHERE v < 500 AND name <> 'k1'",
+        "SELECT name, n % 3, sum(v * 2), count(DISTINCT n) FROM PLACE WHERE n IN (1, 5, 7) GROUP BY 1, 2 ORDER BY 1, 2",
+        "SELECT upper(name), max(v) FROM PLACE WHERE name LIKE 'k%' GROUP BY 1 ORDER BY 1",
+        "SELECT to_hex(x), avg(v) FROM PLACE GROUP BY 1 ORDER BY 1",
+        "SELECT x, y, v FROM PLACE ORDER BY v DESC NULLS LAST, n LIMIT 7",
+        "SELECT * FROM PLACE WHERE x = 256 AND y IN (3, 599)",
+        "SELECT sum(v) FROM generate_series(0, 19) i, LATERAL (SELECT v FROM PLACE WHERE x = i AND y = i OFFSET 0) cell",
+        "SELECT * FROM scidb.distribution('PLACE', 'v', 'n in (1, 2, 3, 5, 8) and (n & 1) = 1', '{-9, 0, 100}')",
+        "SELECT * FROM scidb.distribution('PLACE', 'name')",
+        "SELECT * FROM scidb.joint_distribution('PLACE', 'n', 'v', 'x > 0', NULL, '{0}')",
+        "SELECT scidb.count_where('PLACE', 'sqrt(abs(v)) > 3')",
     ],
 )
 def test_only_partial_results_travel(twins, query):
@@ -128,13 +128,13 @@ def test_only_partial_results_travel(twins, query):
 
 
 def test_bins_of_equal_weight_do_not_depend_on_the_servers(twins):
-    assert_alike(twins, "SELECT * FROM scidb.distribution('HERE', 'v')")
-    assert_alike(twins, "SELECT * FROM scidb.cumulative_distribution('HERE', 'v', 'n > 2')")
+    assert_alike(twins, "SELECT * FROM scidb.distribution('PLACE', 'v')")
+    assert_alike(twins, "SELECT * FROM scidb.cumulative_distribution('PLACE', 'v', 'n > 2')")
 
 
 def test_explain_tells_the_two_ways_apart(twins):
-    assert "Spread Work: beside the chunks, sending partial" in plan(twins, "SELECT sum(v) FROM HERE", analyze=False)
-    assert "Spread Work: fetching chunks" in plan(twins, "SELECT v FROM HERE", analyze=False)
+    assert "Spread Work: beside the chunks, sending partial" in plan(twins, "SELECT sum(v) FROM PLACE", analyze=False)
+    assert "Spread Work: fetching chunks" in plan(twins, "SELECT v FROM PLACE", analyze=False)
     assert "server" not in plan(twins, "SELECT sum(v) FROM here")
 
 
@@ -147,7 +147,7 @@ def test_an_error_in_the_data_is_the_same(twins):
 def test_small_memory(twins):
     with twins.transaction():
         twins.execute("SET LOCAL scidb.work_mem = '24MB'")
-        assert_alike(twins, "SELECT sum(x * z) FROM (SELECT * FROM afl('apply(HERE, z, v + 1)') OFFSET 0) cells")
+        assert_alike(twins, "SELECT sum(x * z) FROM (SELECT * FROM afl('apply(PLACE, z, v + 1)') OFFSET 0) cells")
 
 
 @pytest.mark.parametrize(
@@ -170,15 +170,15 @@ def test_random_writes_agree(fleet):
         for _ in range(25):
             day, low = f"date '2020-01-01' + {chance.randrange(9)}", chance.randrange(90000)
             cells = f"day = {day} AND x BETWEEN {low} AND {low + chance.choice([0, 50, 9000])}"
-            refill = f"INSERT INTO HERE SELECT * FROM (SELECT {day}, x, x FROM generate_series(0, 99999) x) c (day, x)"
+            refill = f"INSERT INTO PLACE SELECT * FROM (SELECT {day}, x, x FROM generate_series(0, 99999) x) c (day, x, v)"
             change = chance.choice(
-                [f"DELETE FROM HERE WHERE {cells}; {refill} WHERE {cells}"] * 3
-                + [f"UPDATE HERE SET v = -v WHERE x % 7 = 0 AND day = {day}", f"DELETE FROM HERE WHERE {cells}"]
+                [f"DELETE FROM PLACE WHERE {cells}; {refill} WHERE {cells}"] * 3
+                + [f"UPDATE PLACE SET v = -v WHERE x % 7 = 0 AND day = {day}", f"DELETE FROM PLACE WHERE {cells}"]
             )
             for place in ("here", "there"):
-                db.execute(change.replace("HERE", place))
-            assert_alike(db, "SELECT count(*), sum(v * x), max(day) FROM HERE")
-        assert_alike(db, "SELECT * FROM HERE")
+                db.execute(change.replace("PLACE", place))
+            assert_alike(db, "SELECT count(*), sum(v * x), max(day) FROM PLACE")
+        assert_alike(db, "SELECT * FROM PLACE")
 
 
 def series_call(function, table, identifier, parameters):
@@ -194,7 +194,7 @@ def test_series_that_lie_whole_on_a_server(fleet):
         db.execute("SELECT scidb.spread('there', dimensions => '{id}')")
         warnings = []
         db.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
-        query = f"SELECT * FROM uaf($${series_call('TD_ACF', 'HERE', 'id', 'MAXLAGS(2)')}$$)"
+        query = f"SELECT * FROM uaf($${series_call('TD_ACF', 'PLACE', 'id', 'MAXLAGS(2)')}$$)"
         assert_alike(db, query)
         assert [warning.split(";")[0] for warning in warnings] == ["TD_ACF: 3 series could not be computed"] * 2
         assert "beside the chunks" in plan(db, query, analyze=False)
@@ -208,24 +208,24 @@ def test_series_that_lie_whole_on_a_server(fleet):
                 "SELECT scidb.materialize('here', path => %s, segby => 'id', segmentation => '100000', machs => %s)",
                 [f"{place}_rows", machines],
             )
-        query = query.replace("HERE)", "HERE_rows)")
+        query = query.replace("PLACE)", "PLACE_rows)")
         assert_alike(db, query)
         assert bytes_moved(db, query) < size_of(db, "there_rows") / 20
 
 
 def test_sql_on_a_materialized_table(fleet):
-    rows = """SELECT i % 50 AS store, (i % 1999)::numeric(8, 2) / 4 AS amount, round((i % 9)::numeric / 4, i % 3) AS odd,
+    rows = """SELECT i % 50 AS store, (i % 1999 / 4.0)::numeric(8, 2) AS amount, round((i % 9)::numeric / 4, i % 3) AS odd,
         timestamp '2020-01-01' + i * interval '1 minute' AS at, (ARRAY['n', 'S', NULL])[1 + i % 3]::varchar(5) AS region,
         ('10.0.0.' || i % 4)::inet AS till, md5(i::text) AS receipt FROM generate_series(1, 60000) i"""
     with fleet.new_database() as db:
         db.execute(f"CREATE TABLE here AS {rows}")
         db.execute("SELECT scidb.materialize('here', path => 'there', segmentation => '9000', machs => 'a,b,c')")
         for query in [
-            "SELECT region, sum(amount), avg(amount * 2), sum(odd)::text, min(amount) FROM HERE GROUP BY 1 ORDER BY 1",
-            "SELECT date_trunc('month', at), till, count(*) FROM HERE WHERE amount > 9.5 GROUP BY 1, 2 ORDER BY 1, 2",
-            "SELECT odd, count(*) FROM HERE GROUP BY 1 ORDER BY 1",
-            "SELECT amount, at FROM HERE ORDER BY amount DESC, at LIMIT 3",
+            "SELECT region, sum(amount), avg(amount * 2), sum(odd)::text, min(amount) FROM PLACE GROUP BY 1 ORDER BY 1",
+            "SELECT date_trunc('month', at), till, count(*) FROM PLACE WHERE amount > 9.5 GROUP BY 1, 2 ORDER BY 1, 2",
+            "SELECT odd, count(*) FROM PLACE GROUP BY 1 ORDER BY 1",
+            "SELECT amount, at FROM PLACE ORDER BY amount DESC, at LIMIT 3",
         ]:
             assert_alike(db, query)
             assert blocks_fetched(db, query) == 0, query
-        assert_alike(db, "SELECT count(*) FROM HERE WHERE upper(receipt) LIKE 'A%'")
+        assert_alike(db, "SELECT count(*) FROM PLACE WHERE upper(receipt) LIKE 'A%'")

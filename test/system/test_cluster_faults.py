@@ -183,11 +183,14 @@ def copy_database(server, source, target):
     server.run("pg_restore", "-h", server.folder, "-U", "postgres", "--exit-on-error", "-j", "2", "-d", target, dump)
 
 
-def test_backup_and_restore(fleet, db):
-    original = db.info.dbname
-    restored = f"{original}_restored"
-    copy_database(fleet.coordinator, original, restored)
-    fill(db, 2)
+def test_backup_and_restore(fleet):
+    with fleet.new_database(alone=True) as db:
+        db.execute("SET scidb.servers = 'a, b, c'; SET scidb.copies = 2")
+        fill(db, 1)
+        original = db.info.dbname
+        restored = f"{original}_restored"
+        copy_database(fleet.coordinator, original, restored)
+        fill(db, 2)
     for keeper in fleet.keepers.values():
         copy_database(keeper, original, restored)
     with fleet.coordinator.connect(dbname=restored) as copy:

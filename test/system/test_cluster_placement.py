@@ -26,7 +26,7 @@ def test_joining(fleet):
         assert "connect_timeout=5" in column(db, "SELECT unnest(srvoptions) FROM pg_foreign_server")
         db.execute("SELECT scidb.add_server('a')")
         fleet.define(db, "twin", "a")
-        fleet.define(db, "bare", "b", dbname="postgres")
+        fleet.define(db, "bare", "b", dbname="template1")
         for name, message in [
             ("twin", 'same database as server "a"'),
             ("bare", "CREATE EXTENSION scidb_pg"),
@@ -85,7 +85,7 @@ def shared_database(fleet):
 
 
 def test_a_new_server_takes_only_its_share(fleet):
-    with fleet.new_database(joined="ab") as db:
+    with fleet.new_database(joined="ab", alone=True) as db:
         afl(db, f"store({CELLS}, grid)")
         db.execute("SELECT scidb.spread('grid')")
         before = locations(db)
@@ -101,7 +101,8 @@ def test_a_new_server_takes_only_its_share(fleet):
         assert holdings(db) == {"a": 36, "b": 36, "c": 36}
         db.execute("SELECT scidb.spread('grid', '{c,b,a}', 2, 'copy')")
         assert holdings(db) == {"a": 0, "b": 36, "c": 36}
-        db.execute("SELECT scidb.gather('grid'); SELECT scidb.collect_orphans()")
+        db.execute("SELECT scidb.gather('grid')")
+        db.execute("SELECT scidb.collect_orphans()")
         assert holdings(db) == {"local": 36}
         assert column(db, "SELECT sum(v) FROM grid") == [TOTAL]
         for keeper in fleet.keepers.values():
@@ -147,9 +148,9 @@ def test_rights(fleet):
 @pytest.fixture(scope="module")
 def eleven(fleet):
     """Servers l to v, which are databases of one."""
-    with fleet.new_database(joined="") as db, fleet.keepers["a"].connect() as admin:
+    with fleet.new_database(joined="") as db:
         for name in "lmnopqrstuv":
-            admin.execute(f"CREATE DATABASE keeper_{name} TEMPLATE {db.info.dbname} STRATEGY file_copy")
+            fleet.keepers["a"].add_database(f"keeper_{name}")
             fleet.define(db, name, "a", dbname=f"keeper_{name}")
             db.execute("SELECT scidb.add_server(%s)", [name])
         yield db

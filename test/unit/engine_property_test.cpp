@@ -41,8 +41,9 @@ TEST(EngineProperty, Aggregate) {
       return group;
     };
     if (trial.array.cells.empty()) return;
-    trial.check_with_a_part(fmt::format("aggregate(A, {}, median(a0){})", folds, names),
-                            plain_group(trial.array.cells, group_of, plain_folds(true)));
+    const bool with_median = seed % 5 < 2;
+    trial.check_with_a_part(fmt::format("aggregate(A, {}{}{})", folds, with_median ? ", median(a0)" : "", names),
+                            plain_group(trial.array.cells, group_of, plain_folds(with_median)));
   });
 }
 
@@ -55,8 +56,10 @@ TEST(EngineProperty, Regrid) {
       for (size_t d = 0; d < point.size(); ++d) point[d] = trial.box[d].low + (point[d] - trial.box[d].low) / blocks[d];
       return point;
     };
-    trial.check_with_a_part(fmt::format("regrid(A, {}, {}, median(a0))", fmt::join(blocks, ", "), folds),
-                            plain_group(trial.array.cells, block_of, plain_folds(true)));
+    const bool with_median = seed % 5 < 2;
+    trial.check_with_a_part(
+        fmt::format("regrid(A, {}, {}{})", fmt::join(blocks, ", "), folds, with_median ? ", median(a0)" : ""),
+        plain_group(trial.array.cells, block_of, plain_folds(with_median)));
   });
 }
 

@@ -287,7 +287,8 @@ uint64_t place_array(Oid relation, const std::shared_ptr<StoredArray>& array, co
   const auto table = before ? std::static_pointer_cast<cluster::SpreadTable>(own)
                             : std::make_shared<cluster::SpreadTable>(own, std::nullopt, servers_of(owner));
   table->set_placement(placement);
-  write(std::make_shared<StoredArray>(table, std::shared_ptr<ArrayRelation>(array, &array->relation()), array->schema()));
+  write(
+      std::make_shared<StoredArray>(table, std::shared_ptr<ArrayRelation>(array, &array->relation()), array->schema()));
   return table->settle();
 }
 

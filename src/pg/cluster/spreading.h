@@ -20,8 +20,9 @@ std::shared_ptr<ChunkTable> with_placement(std::shared_ptr<ChunkTable> table, co
 // Nothing for an array that lies on this server.
 std::optional<cluster::Placement> placement_of(const StoredArray& array);
 
-// For the array's one writer, who must own it. Makes the placement the array's; without one its cells are to lie on this
-// server. Then `write` may change it, and what is still elsewhere after that is moved. Returns the bytes that moved.
+// For the array's one writer, who must own it. Makes the placement the array's; without one its cells are to lie on
+// this server. Then `write` may change it, and what is still elsewhere after that is moved. Returns the bytes that
+// moved.
 uint64_t place_array(Oid relation, const std::shared_ptr<StoredArray>& array,
                      const std::optional<cluster::Placement>& placement,
                      FunctionRef<void(const std::shared_ptr<StoredArray>&)> write);

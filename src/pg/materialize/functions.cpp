@@ -140,8 +140,8 @@ void list_segments(Oid relation, const ResultRows& result) {
     const auto end_of_range = [&](size_t row) {
       return range.empty() ? 0 : key_text(slice(range, row, 1), key, columns);
     };
-    result.add({Int64GetDatum(segment), Int64GetDatum(extent.rows), Int64GetDatum(extent.bytes), text_array(extent.servers),
-                end_of_range(0), end_of_range(1),
+    result.add({Int64GetDatum(segment), Int64GetDatum(extent.rows), Int64GetDatum(extent.bytes),
+                text_array(extent.servers), end_of_range(0), end_of_range(1),
                 BoolGetDatum(!stored.segmentation().order.empty() && stored.is_sorted(segment))});
   }
 }

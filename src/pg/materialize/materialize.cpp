@@ -79,7 +79,8 @@ std::string server_named(const std::string& name, std::string_view attribute) {
 // Replaces a random rotation by the amount that was drawn.
 std::optional<cluster::Placement> choose_servers(Options& options) {
   if (options.text("adv_rotate") == "random") {
-    const uint64_t amount = hash_bytes(random_bytes(sizeof amount)) % std::max<size_t>(options.names("machs").size(), 1);
+    const uint64_t amount =
+        hash_bytes(random_bytes(sizeof amount)) % std::max<size_t>(options.names("machs").size(), 1);
     options.erase("adv_rotate");
     options.set("adv_rotate", std::to_string(amount));
   }
@@ -282,7 +283,8 @@ class Materialization {
   void write_on(std::optional<cluster::Placement> servers, Oid table, const std::shared_ptr<StoredArray>& array,
                 const Schema& schema, Revision revision) {
     if (!servers && !options_.find("machs")) servers = placement_of(*array);
-    if (servers && servers->order == cluster::Placement::Order::Hash) servers->order = cluster::Placement::Order::Stripe;
+    if (servers && servers->order == cluster::Placement::Order::Hash)
+      servers->order = cluster::Placement::Order::Stripe;
     place_array(table, array, servers,
                 [&](const std::shared_ptr<StoredArray>& placed) { write(placed, schema, std::move(revision)); });
   }

@@ -4,8 +4,8 @@
 #include "storage/rows.h"
 #include "uaf/statement.h"
 
-#include "pg/sql_source.h"
 #include "pg/cluster/spreading.h"
+#include "pg/sql_source.h"
 #include "pg/store/array_relation.h"
 #include "pg/store/definition.h"
 #include "pg/store/heap_table.h"

@@ -50,7 +50,10 @@ class MemoryTable final : public ChunkTable {
     explicit Cursor(const Rows& rows) : rows(rows) {}
     void seek(const RowRange& wanted) override {
       range = wanted;
-      at = rows.rbegin();
+      const bool starts_at_key = range.high_key && range.last_versions.length() == 1;
+      at = starts_at_key ? std::make_reverse_iterator(
+                               rows.upper_bound({range.kind, range.last_versions.low, *range.high_key, INT64_MAX}))
+                         : rows.rbegin();
     }
     std::optional<StoredRow> next() override {
       while (at != rows.rend()) {

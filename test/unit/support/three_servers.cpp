@@ -34,10 +34,11 @@ class MemoryServers final : public cluster::Servers {
       }
       try {
         call.reply = cluster::answer(ask, request, tables_[call.server], "test");
-        tables_[call.server].show_changes();
+        if (ask == cluster::Ask::Put) tables_[call.server].show_changes();
       } catch (const Error& failure) {
         // The coordinator would do the work itself, and hide the fault.
-        EXPECT_TRUE(failure.state.code.starts_with("22") || failure.state == sqlstate::out_of_memory) << failure.message;
+        EXPECT_TRUE(failure.state.code.starts_with("22") || failure.state == sqlstate::out_of_memory)
+            << failure.message;
         call.failure = failure;
       }
     }
@@ -76,7 +77,8 @@ NodePtr spread_over_three_servers(Random& random, const TestArray& array) {
   const std::shared_ptr<MemoryServers> servers = MemoryServers::shared();
   if (random.chance(0.3)) servers->reads_until_death = random.between(-1, 2);
   const auto table = std::make_shared<cluster::SpreadTable>(
-      std::make_shared<MemoryTable>(), cluster::Placement{cluster::Placement::Order::Hash, {{{"a", "b", "c"}, 2}}}, servers);
+      std::make_shared<MemoryTable>(), cluster::Placement{cluster::Placement::Order::Hash, {{{"a", "b", "c"}, 2}}},
+      servers);
 
   Layout layout{small_edges(random, box), 1, 0, 0, box};
   const ChunkSet grid(*table, RowKind::Cells, "", array.schema, layout, 1, true);
