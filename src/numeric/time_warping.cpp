@@ -57,9 +57,10 @@ void measure(Fields left, size_t row, Fields right, size_t first, PointDistance 
     }
   }
   if (squares) std::transform(into.begin(), into.end(), into.begin(), [](double sum) { return std::sqrt(sum); });
-  if (distance == PointDistance::Binary)
+  if (distance == PointDistance::Binary) {
     std::replace_if(
         into.begin(), into.end(), [](double sum) { return sum > 0; }, 1);
+  }
 }
 
 // How a cell was reached: by a step on the left, on the right, or both.

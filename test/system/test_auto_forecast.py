@@ -75,7 +75,9 @@ def test_intervals_cover_what_they_promise(calls):
 
 
 def test_ets_reaches_the_likelihood_of_statsmodels(calls):
-    values = np.cumsum(noise(150)) + noise(150, 1) + np.resize([6, -2, -7, 3], 150)
+    # A season that changes gives the likelihood a single peak.
+    seasons = [6, -2, -7, 3] + np.cumsum(0.7 * noise((38, 4), 2), axis=0)
+    values = np.cumsum(0.5 * noise(150)) + noise(150, 1) + seasons.ravel()[:150]
     reference = ETSModel(values, seasonal="add", seasonal_periods=4).fit(disp=False)
     name = calls.store(FORECAST, calls.series(v=values), "FORECAST_PERIODS(4), PERIOD(4), MODEL(ETS)")
     found = {row[-2]: row[-1] for row in calls.layer(name, "ARTMODELS").rows if row[-3] == "ETS(A, N, A)[4]"}

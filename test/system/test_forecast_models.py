@@ -6,7 +6,7 @@ import numpy as np
 import psycopg
 import pytest
 from scipy import optimize, signal, stats
-from series_calls import art, autoregressive, noise
+from series_calls import art, autoregressive, noise, payload
 from statsmodels.regression.linear_model import OLS
 from statsmodels.tsa.holtwinters import SimpleExpSmoothing
 from statsmodels.tsa.statespace.sarimax import SARIMAX
@@ -168,7 +168,8 @@ def test_an_earlier_model_is_applied_and_damage_is_noticed(calls):
     words = [good[:place] + b"\xff" * 8 + good[place + 8 :] for place in (0, 8, 16, 24, 40, 56, 72, 80, 112, 120, 128)]
     for damaged in [b"", good[:-1], good + b"x", *words]:
         table = calls.table({"n": "int", "m": "bytea"}, {"n": [0], "m": [damaged]})
-        source = f"SERIES_SPEC(TABLE_NAME({table}), SERIES_ID(id), ROW_AXIS(SEQUENCE(n)), PAYLOAD(FIELDS(m), CONTENT(MULTIVAR_ANYTYPE)))"
+        field = payload(["m"], "MULTIVAR_ANYTYPE")
+        source = f"SERIES_SPEC(TABLE_NAME({table}), SERIES_ID(id), ROW_AXIS(SEQUENCE(n)), {field})"
         calls.expect_failure("damaged", "TD_ARIMAESTIMATE", [spec, source], model((1, 0, 0)))
 
 
@@ -329,6 +330,8 @@ def test_time_warping(calls, distance, norm):
         ("TD_ARIMAESTIMATE", model((0, 0, 0), (3, 0, 0, 1000)), "at most 2000"),
         ("TD_HOLT_WINTERS_FORECASTER", "FORECAST_PERIODS(1), MODEL(ADDITIVE), GAMMA(0.5)", "SEASONAL_PERIODS"),
         ("TD_MAMEAN", "FORECAST_PERIODS(1), ALGORITHM(MA)", "K_ORDER"),
+        ("AUTO_FORECAST", "FORECAST_PERIODS(1), PERIOD(4), FORECAST_FROM('2024-01-01')", "must be a number"),
+        ("AUTO_FORECAST", "FORECAST_PERIODS(1), PERIOD(4), TIME_STEP(DAYS(1))", "TIMECODE"),
     ],
 )
 def test_bad_parameters(calls, function, parameters, message):

@@ -259,8 +259,9 @@ class Estimation {
     std::vector<double> coefficients = fitting_.fixed;
     coefficients.resize(form_.coefficient_count());
     const std::vector<double> slopes = regression_.slopes(point.subspan(free_arma_));
-    for (size_t i = 0; i < free_.size(); ++i)
+    for (size_t i = 0; i < free_.size(); ++i) {
       coefficients[free_[i]] = i < free_arma_ ? point[i] : slopes[i - free_arma_];
+    }
     return coefficients;
   }
 

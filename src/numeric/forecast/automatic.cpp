@@ -23,8 +23,15 @@ constexpr size_t longest_combined_period = 13, longest_modelled_period = 24;
 
 using Forecasts = std::vector<Forecast>;
 
-bool is_usable(const Forecast& forecast) {
-  return all_finite(forecast.prediction.mean) && (forecast.freedom <= 0 || all_finite(forecast.prediction.variance));
+// Seasonal factors can explode after a spike. No sound forecast moves by the history's whole range at every step.
+bool is_usable(const Forecast& forecast, Values values) {
+  const auto [low, high] = std::minmax_element(values.begin(), values.end());
+  double reach = *high - *low + 1e-9 * magnitude(values);
+  for (const double mean : forecast.prediction.mean) {
+    reach += *high - *low;
+    if (!(mean >= *low - reach && mean <= *high + reach)) return false;
+  }
+  return forecast.freedom <= 0 || all_finite(forecast.prediction.variance);
 }
 
 // An error in the drift grows with each step, and soon outweighs those of the other coefficients.
@@ -71,9 +78,10 @@ void add_ets(Values values, size_t period, size_t horizon, bool also_damped, For
   std::vector<double> weights(fits.size());
   add_akaike_weights(
       fits, [](const EtsFit&) { return true; }, weights);
-  if (also_damped)
+  if (also_damped) {
     add_akaike_weights(
         fits, [](const EtsFit& it) { return it.model.form.trend == Trend::Damped; }, weights);
+  }
   for (size_t i = 0; i < fits.size(); ++i) {
     if (weights[i] == 0) continue;
     forecasts.push_back(forecast_ets(fits[i], values, horizon));
@@ -112,8 +120,9 @@ Vector<double> interpolated(Values values) {
   for_each_index(values.size(), [&](size_t right) {
     if (std::isnan(values[right])) return;
     const double slope = (values[right] - values[left]) / static_cast<double>(right - left);
-    for (size_t gap = left + 1; gap < right; ++gap)
+    for (size_t gap = left + 1; gap < right; ++gap) {
       filled[gap] = values[left] + slope * static_cast<double>(gap - left);
+    }
     left = right;
   });
   return filled;
@@ -140,7 +149,7 @@ class Forecaster {
 
   AutomaticForecast run() {
     Forecasts forecasts = fit();
-    std::erase_if(forecasts, [&](const Forecast& forecast) { return !is_usable(forecast); });
+    std::erase_if(forecasts, [&](const Forecast& forecast) { return !is_usable(forecast, values_); });
     if (forecasts.empty()) forecasts = {fall_back()};
     weigh(forecasts);
     combine(forecasts);
@@ -167,8 +176,9 @@ class Forecaster {
     choose_periods();
     refill_by_season();
     const size_t period = result_.periods.empty() ? 1 : result_.periods.back();
-    if (period == 1 && (method == Method::SeasonalNaive || method == Method::Mstl))
+    if (period == 1 && (method == Method::SeasonalNaive || method == Method::Mstl)) {
       result_.notes.emplace_back("no period");
+    }
     if (method == Method::SeasonalNaive) return {forecast_naive(values_, period, horizon_)};
     if (values_.size() < least_adjusted_points) return {};
     if (method == Method::Auto && is_intermittent(values_) && (period == 1 || !has_period(values_, period))) {
@@ -197,8 +207,9 @@ class Forecaster {
     const bool takes_calendar = !expected.empty() && fits(expected[0]) &&
                                 (expected[0] <= longest_combined_period || request_.method == Method::SeasonalNaive);
     if (takes_calendar && (periods.empty() || expected[0] % periods.back() == 0)) periods = {expected[0]};
-    if (periods.size() == 2 && periods[1] % periods[0] == 0 && periods[1] <= longest_modelled_period)
+    if (periods.size() == 2 && periods[1] % periods[0] == 0 && periods[1] <= longest_modelled_period) {
       periods = {periods[1]};
+    }
   }
 
   // A line across a gap flattens the season there. So the gaps are filled again in the adjusted series.
@@ -209,8 +220,9 @@ class Forecaster {
     for (int round = 0; round < 3; ++round) {
       const Seasonality seasonality = loess_seasonality(values_, periods, 0);
       Vector<double> adjusted = seasonality.removed_from(values_);
-      for (size_t point = 1; point < values.size(); ++point)
+      for (size_t point = 1; point < values.size(); ++point) {
         adjusted[point] = std::isnan(given_[point]) ? NAN : adjusted[point];
+      }
       adjusted = interpolated(adjusted);
       for (size_t point = 0; point < values.size(); ++point) {
         if (std::isnan(given_[point])) values[point] = bounded(seasonality.restored(adjusted[point], point));
@@ -237,8 +249,9 @@ class Forecaster {
       seasonality.restore(forecast.prediction, values_.size());
       forecast.model = fmt::format("{}[{}] + {}", periods.size() > 1 ? "MSTL" : "STL", joined(periods), forecast.model);
     }
-    if (adds_seasonal_arima)
+    if (adds_seasonal_arima) {
       add_arima(values_, {.period = periods[0], .largest = {3, 3, 1, 1}}, horizon_, arima_weight, forecasts);
+    }
     return forecasts;
   }
 

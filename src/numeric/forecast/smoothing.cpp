@@ -33,8 +33,9 @@ struct Smoother {
   Smoothing first_lane() const {
     Smoothing model = {form, alpha[0], beta[0], gamma[0], damping[0], level[0], trend[0]};
     if (form.season == SeasonKind::None) return model;
-    for (size_t ahead = 0; ahead < form.period; ++ahead)
+    for (size_t ahead = 0; ahead < form.period; ++ahead) {
       model.seasons.push_back(seasons[(phase + ahead) % form.period][0]);
+    }
     return model;
   }
 
@@ -270,8 +271,9 @@ Forecast forecast_ets(const EtsFit& fit, Values values, size_t horizon) {
   if (form.trend == Trend::Damped) estimates.push_back({"PHI", last.damping});
   estimates.push_back({"LEVEL", last.level});
   if (form.trend != Trend::None) estimates.push_back({"TREND", last.trend});
-  for (size_t i = 0; i < last.seasons.size(); ++i)
+  for (size_t i = 0; i < last.seasons.size(); ++i) {
     estimates.push_back({fmt::format("SEASON{}", i + 1), last.seasons[i]});
+  }
   estimates.push_back({"VARIANCE", variance});
   estimates.push_back({"AICC", fit.aicc});
   return {form.name(), std::move(estimates), predict_smoothing(last, variance, horizon), squares / freedom, freedom};

@@ -43,8 +43,9 @@ class KalmanFilter {
     advance(state_.data(), 1);
     advance(covariance_);
     if (unknown_ > 0) advance(diffuse_);
-    for (size_t i = 0; i + 1 < deviations_.size(); ++i)
+    for (size_t i = 0; i + 1 < deviations_.size(); ++i) {
       covariance_[i * size_ + i] += deviations_[i + 1] * deviations_[i + 1];
+    }
   }
 
   // Of the point just observed, before it was.

@@ -21,8 +21,9 @@ using numeric::Values;
 struct Sample {
   Sample(const Series& series, size_t percentage)
       : size(series.size * percentage / 100), values(series.field().first(size)) {
-    for (size_t field = 1; field < series.columns.size(); ++field)
+    for (size_t field = 1; field < series.columns.size(); ++field) {
       regressors.push_back(series.field(field).first(size));
+    }
   }
   ArimaData data() const { return {values, regressors}; }
 
@@ -58,8 +59,9 @@ class ModelLayers {
     Vector<double> residuals = numeric::arima_errors(stored.model, sample.data()).residuals;
     if (!numeric::all_finite(residuals)) throw failure("its residuals are not finite");
     write_coefficients(instance, stored, sample.size);
-    if (instance.wants(fit_))
+    if (instance.wants(fit_)) {
       write_fit(instance.add_rows(fit_, 1), 0, sample.values, residuals, stored.model.coefficients.size());
+    }
     if (instance.wants(residuals_)) {
       write_residuals(add_point_rows(instance, residuals_, series, 0, sample.size), 0, sample.values, residuals);
     }
@@ -67,8 +69,9 @@ class ModelLayers {
       stored.fitted = sample.size;
       stored.axis = series.axis;
       stored.fields.clear();
-      for (size_t i = 0; i < series.columns.size(); ++i)
+      for (size_t i = 0; i < series.columns.size(); ++i) {
         stored.fields.emplace_back(series.field(i).begin(), series.field(i).end());
+      }
       write_model(instance, model_, stored);
     }
     return residuals;
@@ -175,8 +178,9 @@ ArimaFit fit_or_fail(const ArimaForm& form, const Sample& sample, const ArimaFit
   const size_t skipped = fitting.method == ArimaMethod::Conditional ? form.degree(numeric::Ar) : 0;
   const size_t needed = form.lost_points() + skipped + form.coefficient_count() + 1;
   if (sample.size < needed) throw failure("it has {} points to fit, and {} needs {}", sample.size, form.name(), needed);
-  if (form.regressors > 0)
+  if (form.regressors > 0) {
     throw failure("its regressors are collinear after differencing, or the AR terms given are not stationary");
+  }
   throw failure("it has no likelihood: the AR terms given are not stationary, or its values are too large");
 }
 
@@ -203,10 +207,12 @@ Kernel bind_estimate(Call& call) {
     StoredArima stored =
         earlier ? earlier->read(instance) : layers.describe(instance, fit_or_fail(form, sample, fitting), fitting);
     const ArimaForm& used = stored.model.form;
-    if (used.regressors != form.regressors)
+    if (used.regressors != form.regressors) {
       throw failure("it has {} regressors, and the model {}", form.regressors, used.regressors);
-    if (sample.size <= used.lost_points())
+    }
+    if (sample.size <= used.lost_points()) {
       throw failure("it has {} points, and differencing takes away {}", sample.size, used.lost_points());
+    }
     layers.write(instance, std::move(stored));
     if (!instance.wants(holdout) || sample.size == series.size) return;
     const Rows rows = add_point_rows(instance, holdout, series, sample.size, series.size - sample.size);

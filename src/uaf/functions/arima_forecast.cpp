@@ -66,8 +66,9 @@ Kernel bind_validate(Call& call) {
   const LayerId fit = add_fit_layer(call, fit_columns), residuals = add_residual_layer(call);
   const LayerId model = add_model_layer(call, art.axis_type, art.regressors, false);
   art.prepare_axis(call, residuals);
-  if (const std::string* count = find_property(call.input().art->properties, "coefficients"))
+  if (const std::string* count = find_property(call.input().art->properties, "coefficients")) {
     call.set_property("coefficients", *count);
+  }
 
   return [=](Instance& instance) {
     StoredArima stored = art.checked(input.read(instance));
@@ -117,8 +118,9 @@ Kernel bind_forecast(Call& call) {
     StoredArima stored = art.checked(input.read(instance));
     for (size_t regressor = 0; regressor < art.regressors; ++regressor) {
       const Values future = instance.input(1).field(regressor);
-      if (future.size() < horizon)
+      if (future.size() < horizon) {
         throw failure("it has {} future values of its regressors, and needs {}", future.size(), horizon);
+      }
       Vector<double>& field = stored.fields[regressor + 1];
       field.insert(field.end(), future.data(), future.data() + horizon);
     }

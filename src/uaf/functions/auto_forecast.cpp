@@ -121,8 +121,9 @@ size_t add_forecast_columns(Layer& layer) {
 // Gives the column after them.
 size_t write_forecast(const Rows& rows, size_t column, const AutomaticForecast& forecast) {
   std::copy(forecast.mean.begin(), forecast.mean.end(), rows.reals(column++).begin());
-  for (const Vector<double>& bound : forecast.bounds)
+  for (const Vector<double>& bound : forecast.bounds) {
     std::transform(bound.begin(), bound.end(), rows.reals(column++).begin(), or_null);
+  }
   rows.fill(column, forecast.model);
   return column + 1;
 }
@@ -130,8 +131,9 @@ size_t write_forecast(const Rows& rows, size_t column, const AutomaticForecast& 
 void write_models(Instance& instance, LayerId layer, const AutomaticForecast& forecast) {
   for (const size_t period : forecast.periods) instance.add_row(layer, {forecast.model, "PERIOD", period});
   for (const numeric::Member& member : forecast.members) {
-    for (const numeric::Estimate& estimate : member.estimates)
+    for (const numeric::Estimate& estimate : member.estimates) {
       instance.add_row(layer, {member.model, estimate.name, or_null(estimate.value)});
+    }
   }
 }
 
@@ -163,8 +165,9 @@ size_t write_backtest(Instance& instance, LayerId layer, const History& history,
 Value given_origin(const Value& value, TypeId axis) {
   if (is_time(axis) && value.type == TypeId::String) {
     if (const std::optional<int64_t> time = parse_datetime(value.bytes)) return Value::of(TypeId::DateTime, *time);
-    if (const std::optional<ZonedTime> time = ZonedTime::parse(value.bytes))
+    if (const std::optional<ZonedTime> time = ZonedTime::parse(value.bytes)) {
       return Value::of(TypeId::DateTimeTz, time->to_bytes());
+    }
   } else if (is_time(axis) == is_time(value.type) && value.type != TypeId::String) {
     return value;
   }
@@ -190,19 +193,18 @@ std::optional<Step> given_step(const Arguments& arguments, TypeId axis) {
 }
 
 Settings given_settings(const Arguments& arguments, TypeId axis) {
+  Settings settings;
+  settings.request.method = static_cast<numeric::Method>(arguments.choice("MODEL"));
+  settings.request.horizon = arguments.count("FORECAST_PERIODS");
   std::vector<int64_t> periods = arguments.integers("PERIOD");
   std::sort(periods.begin(), periods.end());
-  return {
-      .request = {static_cast<numeric::Method>(arguments.choice("MODEL")),
-                  arguments.count("FORECAST_PERIODS"),
-                  {periods.begin(), std::unique(periods.begin(), periods.end())}},
-      .fills_zero = arguments.text("FILL") == "ZERO",
-      .sums_duplicates = arguments.text("DUPLICATES") == "SUM",
-      .step = given_step(arguments, axis),
-      .origin = arguments.has("FORECAST_FROM") ? std::optional(given_origin(arguments.scalar("FORECAST_FROM"), axis))
-                                               : std::nullopt,
-      .folds = arguments.count("BACKTEST"),
-  };
+  settings.request.periods.assign(periods.begin(), std::unique(periods.begin(), periods.end()));
+  settings.fills_zero = arguments.text("FILL") == "ZERO";
+  settings.sums_duplicates = arguments.text("DUPLICATES") == "SUM";
+  settings.step = given_step(arguments, axis);
+  if (arguments.has("FORECAST_FROM")) settings.origin = given_origin(arguments.scalar("FORECAST_FROM"), axis);
+  settings.folds = arguments.count("BACKTEST");
+  return settings;
 }
 
 Kernel bind_auto_forecast(Call& call) {

@@ -68,8 +68,9 @@ Smoothing given_holt_winters(const Arguments& arguments) {
                 period);
   }
   const bool multiplies = arguments.text("MODEL") == "MULTIPLICATIVE";
-  if (multiplies && !numeric::all_positive(seasons))
+  if (multiplies && !numeric::all_positive(seasons)) {
     throw error(sqlstate::invalid_parameter, "SEASON_0 must be above 0 in a MULTIPLICATIVE model");
+  }
   Smoothing model = {
       .form = {.trend = numeric::Trend::Linear, .period = period},
       .alpha = given_or_nan(arguments, "ALPHA"),
@@ -87,12 +88,14 @@ Smoothing given_holt_winters(const Arguments& arguments) {
 // Fills in the states after the first cycle, and then the factors.
 Smoothing fit_holt_winters(Smoothing model, Values values) {
   const size_t period = model.form.period, needed = std::isnan(model.trend) ? 2 * period : period + 1;
-  if (values.size() < needed)
+  if (values.size() < needed) {
     throw failure("it has {} points to fit, and cycles of {} need {}", values.size(), period, needed);
+  }
   const double first_mean = numeric::mean(values.first(period));
   if (std::isnan(model.level)) model.level = first_mean;
-  if (std::isnan(model.trend))
+  if (std::isnan(model.trend)) {
     model.trend = (numeric::mean(values.subspan(period, period)) - first_mean) / static_cast<double>(period);
+  }
   for (size_t phase = model.seasons.size(); period > 1 && phase < period; ++phase) {
     model.seasons.push_back(model.form.has_factors() ? values[phase] / first_mean : values[phase] - first_mean);
   }
@@ -118,8 +121,9 @@ Kernel bind_holt_winters(Call& call) {
 
   return [=](Instance& instance) {
     const Values values = instance.input().field();
-    if (given.form.has_factors() && !numeric::all_positive(values))
+    if (given.form.has_factors() && !numeric::all_positive(values)) {
       throw failure("it has a value that is not above 0, which MULTIPLICATIVE needs");
+    }
     const Smoothing model = fit_holt_winters(given, values.first(values.size() * percentage / 100));
     const Values actual = values.subspan(period);
     Vector<double> errors(actual.size());
@@ -127,10 +131,11 @@ Kernel bind_holt_winters(Call& call) {
         instance.wants(residuals) ? std::optional(add_error_rows(instance, residuals, actual.size())) : std::nullopt;
     const Smoothing last = numeric::smooth(model, actual, [&](size_t point, const SmoothingStep& step) {
       errors[point] = actual[point] - step.fitted;
-      if (steps)
+      if (steps) {
         steps->set(
             point, 0,
             {actual[point], step.level, step.trend, period > 1 ? step.season : null_real, step.fitted, errors[point]});
+      }
     });
     result.write(instance, errors, numeric::predict_smoothing(last, mean_square(errors), result.horizon));
     if (instance.wants(selection)) write_selection(instance.add_rows(selection, 1), 0, errors, factors);
@@ -158,8 +163,9 @@ Kernel bind_simple_smoothing(Call& call) {
     result.write(instance, errors,
                  numeric::predict_smoothing(last, values.size() > 1 ? mean_square(errors) : NAN, result.horizon));
     if (instance.wants(result.fit)) write_fit(instance.add_rows(result.fit, 1), 0, values, errors, 1);
-    if (instance.wants(residuals))
+    if (instance.wants(residuals)) {
       write_residuals(add_error_rows(instance, residuals, errors.size()), 0, values, errors);
+    }
   };
 }
 
@@ -188,8 +194,9 @@ FlatForecast mean_forecast(Values values, size_t horizon) {
 
 Kernel bind_moving_average(Call& call) {
   const std::string algorithm = call.arguments().text("ALGORITHM");
-  if (algorithm == "MA" && !call.arguments().has("K_ORDER"))
+  if (algorithm == "MA" && !call.arguments().has("K_ORDER")) {
     throw error(sqlstate::invalid_parameter, "ALGORITHM(MA) needs K_ORDER");
+  }
   const size_t width = algorithm == "MA" ? call.arguments().count("K_ORDER") : 0;
   call.layer().add("NUM_SAMPLES", TypeId::Int64);
   const HistoryAndFuture result(call);
@@ -243,8 +250,9 @@ Kernel bind_kalman(Call& call) {
       if (!fit) throw failure("\"{}\" has too few values for the model", series.input->fields[field].name);
       if (!fit->converged) instance.warn("the optimizer had not converged");
       write_prediction(rows, 0, first_columns[field], bands, fit->prediction);
-      if (steps)
+      if (steps) {
         write_residuals(*steps, 3 * field, series.field(field).subspan(unknown), Values(fit->errors).subspan(unknown));
+      }
     }
   };
 }
@@ -369,14 +377,16 @@ Kernel bind_time_warping(Call& call) {
   Layer& layer = call.layer();
   layer.add("WARPDISTANCE");
   if (shows_places) layer.columns.insert(layer.columns.end(), {{"WARPX", TypeId::Int64}, {"WARPY", TypeId::Int64}});
-  if (shows_axes)
+  if (shows_axes) {
     layer.columns.insert(layer.columns.end(),
                          {{"WARPX_I", call.input(0).axis.type}, {"WARPY_I", call.input(1).axis.type}});
+  }
 
   return [=](Instance& instance) {
     std::array<std::vector<Values>, 2> fields;
-    for (size_t place = 0; place < 2 * width; ++place)
+    for (size_t place = 0; place < 2 * width; ++place) {
       fields[place / width].push_back(instance.input(place / width).field(place % width));
+    }
     const numeric::Warp warp = numeric::warp(fields[0], fields[1], distance, radius);
     const Rows rows = instance.add_rows(primary, shown == 0 ? 1 : warp.path.size());
     rows.fill(0, warp.distance);

@@ -1,6 +1,7 @@
 #include "uaf/functions/grid.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <numeric>
 
@@ -220,16 +221,20 @@ void Grid::start_buckets() {
 Coordinate Grid::slack() const { return type_ == TypeId::Double ? 1e-6 * step_.width : 0; }
 
 int64_t Grid::nearest_place(Coordinate point) const {
-  if (has_buckets_ && step_.months > 0)
+  if (has_buckets_ && step_.months > 0) {
     return floor_divide(months_since_1970(point) - months_since_1970(last_), step_.months);
+  }
   if (step_.skips_weekends) return weekday_number(point) - weekday_number(last_);
   const Coordinate steps = std::clamp((point - last_ + slack()) / step_.width, -most_places, most_places);
   return std::llrint(has_buckets_ ? std::floor(steps) : steps);
 }
 
 Coordinate Grid::at(int64_t place) const {
-  if (step_.months > 0)
+  const Coordinate limit = is_time(type_) ? 9e18L : type_ == TypeId::Int64 ? INT64_MAX : DBL_MAX;
+  if (std::abs(last_ + step_.width * place) > limit) throw failure("its axis runs out of range");
+  if (step_.months > 0) {
     return add_duration(anchor_, {.months = step_.months}, place - anchor_place_) - day * days_before_;
+  }
   if (!step_.skips_weekends) return last_ + step_.width * place;
   return last_ + day * (place + 2 * floor_divide(days_since_monday(last_) + place, 5));
 }
@@ -250,7 +255,6 @@ Column Grid::values(int64_t first_place, size_t count) const {
       numbers.data<double>()[row] = static_cast<double>(point);
       continue;
     }
-    if (std::abs(point) > (is_time(type_) ? 9.2e18L : INT64_MAX)) throw failure("its axis runs out of range");
     numbers.data<int64_t>()[row] = static_cast<int64_t>(on_wall_clock_ ? utc_of(point) : point);
   }
   return is_time(type_) ? time_column(type_, {numbers.data<int64_t>(), count}) : numbers;
@@ -265,8 +269,9 @@ std::vector<size_t> Grid::calendar_periods() const {
     const Coordinate steps = cycle / step_.width, whole = std::rint(steps);
     // Few things repeat by the minute or the hour, so those count only where a day is too long.
     const bool is_likely = cycle >= day || day / step_.width > 1440;
-    if (is_likely && whole >= 2 && whole <= longest && std::abs(steps - whole) < 0.005 * steps)
+    if (is_likely && whole >= 2 && whole <= longest && std::abs(steps - whole) < 0.005 * steps) {
       periods.push_back(static_cast<size_t>(whole));
+    }
   }
   return periods;
 }
