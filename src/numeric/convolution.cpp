@@ -17,22 +17,10 @@ namespace {
 constexpr size_t lines_at_once = 8;
 constexpr double values_per_task = 1 << 16, products_between_checkpoints = 1 << 22;
 // A convolution by transforms costs as much as this many products, for each value and each doubling of the size.
-constexpr double products_per_transform_step = 9;
+constexpr double products_per_transform_step = 20;
 
 using Lanes = double __attribute__((vector_size(32)));
 constexpr size_t lanes = sizeof(Lanes) / sizeof(double);
-
-template <class Sum, size_t count>
-[[gnu::always_inline]] inline void sum_group(std::span<const Tap> taps, const double* source, double* sums) {
-  Sum partial[count] = {};
-  for (const Tap& tap : taps) {
-#pragma GCC unroll 8
-    for (size_t at = 0; at < count; ++at)
-      partial[at] += tap.weight * reinterpret_cast<const Sum*>(source + tap.offset)[at];
-  }
-#pragma GCC unroll 8
-  for (size_t at = 0; at < count; ++at) reinterpret_cast<Sum*>(sums)[at] = partial[at];
-}
 
 // Lanes at any address.
 struct [[gnu::packed]] Group {
@@ -42,11 +30,68 @@ struct [[gnu::packed]] Group {
   Lanes values;
 };
 
+constexpr size_t groups = 8;
+constexpr ptrdiff_t most_chained = 4;
+
+// Taps that are a group apart meet the same groups of values, which are therefore loaded once.
+template <size_t chained>
+[[gnu::always_inline]] inline void add_chain(const Tap* taps, const double* source, Group (&sums)[groups]) {
+  const auto* values = reinterpret_cast<const Group*>(source + taps[0].offset);
+#pragma GCC unroll 16
+  for (size_t at = 0; at < groups + chained - 1; ++at) {
+    const Group loaded = {values[at].values};
+#pragma GCC unroll 4
+    for (size_t tap = 0; tap < chained; ++tap) {
+      if (at >= tap && at - tap < groups) sums[at - tap] += taps[tap].weight * loaded;
+    }
+  }
+}
+
+[[gnu::always_inline]] inline void sum_groups(std::span<const Tap> taps, const double* source, double* into) {
+  Group sums[groups] = {};
+  for (const Tap *tap = taps.data(), *end = tap + taps.size(); tap < end;) {
+    ptrdiff_t chained = 1;
+    while (chained < most_chained && chained < end - tap && tap[chained].offset == tap->offset + chained * lanes) ++chained;
+    switch (chained) {
+      case 1: add_chain<1>(tap, source, sums); break;
+      case 2: add_chain<2>(tap, source, sums); break;
+      case 3: add_chain<3>(tap, source, sums); break;
+      default: add_chain<most_chained>(tap, source, sums);
+    }
+    tap += chained;
+  }
+#pragma GCC unroll 8
+  for (size_t at = 0; at < groups; ++at) reinterpret_cast<Group*>(into)[at].values = sums[at].values;
+}
+
+template <class Sum>
+[[gnu::always_inline]] inline void sum_one(std::span<const Tap> taps, const double* source, double* into) {
+  Sum sum = {};
+  for (const Tap& tap : taps) sum += tap.weight * *reinterpret_cast<const Sum*>(source + tap.offset);
+  *reinterpret_cast<Sum*>(into) = sum;
+}
+
+// The last groups overlap those before them, which is quicker than to take the rest one by one.
 SCIDB_SIMD void sum_piece(std::span<const Tap> taps, const double* source, size_t count, double* sums) {
-  size_t at = 0;
-  for (; at + 8 * lanes <= count; at += 8 * lanes) sum_group<Group, 8>(taps, source + at, sums + at);
-  for (; at + lanes <= count; at += lanes) sum_group<Group, 1>(taps, source + at, sums + at);
-  for (; at < count; ++at) sum_group<double, 1>(taps, source + at, sums + at);
+  const size_t step = count >= groups * lanes ? groups * lanes : count >= lanes ? lanes : 1;
+  for (size_t next = 0; next < count; next += step) {
+    const size_t at = std::min(next, count - step);
+    if (step == groups * lanes) sum_groups(taps, source + at, sums + at);
+    if (step == lanes) sum_one<Group>(taps, source + at, sums + at);
+    if (step == 1) sum_one<double>(taps, source + at, sums + at);
+  }
+}
+
+// A square at a time, as lines whose length is a power of two would push each other out of the cache.
+void for_each_line_value(size_t length, size_t count, const auto& visit) {
+  for_each_piece(length, [&](size_t first, size_t size) {
+    for (size_t start = first; start < first + size; start += lines_at_once) {
+      const size_t end = std::min(start + lines_at_once, first + size);
+      for (size_t line = 0; line < count; ++line) {
+        for (size_t at = start; at < end; ++at) visit(line, at);
+      }
+    }
+  });
 }
 
 Shape shape_of(const Box& box) {
@@ -109,8 +154,11 @@ void convolve_by_summation(const Grid& signal, const Grid& kernel, const Box& wa
   for_each_run(kernel.box, [&](const Point& start) {
     size_t offset = 0;
     for (size_t axis = 0; axis < start.size(); ++axis) offset += (kernel.box[axis].high - start[axis]) * strides[axis];
-    for (int64_t step = 0; step < kernel.box.back().length(); ++step)
-      taps.push_back({offset - step, kernel.values[taps.size()]});
+    const size_t width = kernel.box.back().length();
+    const double* last = kernel.values + taps.size() + width - 1;
+    for (size_t lane = 0; lane < lanes; ++lane) {
+      for (size_t step = lane; step < width; step += lanes) taps.push_back({offset - (width - 1) + step, *(last - step)});
+    }
   });
   Point corner(wanted.size());
   for_each_run(wanted, [&](const Point& start) {
@@ -195,7 +243,7 @@ void convolve_by_transform(const Grid& signal, const Grid& kernel, const Box& wa
 bool is_transform_quicker(const Box& kernel, const Box& wanted) {
   const double size = volume(transform_box(reach_of(wanted, kernel)));
   // Runs that are too short for the lanes are summed slowly.
-  const double slowness = std::max(1.0, 16.0 / wanted.back().length());
+  const double slowness = wanted.back().length() < 32 ? 8 : 1;
   return slowness * volume(kernel) * volume(wanted) > products_per_transform_step * (size + 256) * std::log2(size + 1);
 }
 
@@ -212,15 +260,11 @@ Lines Lines::along(const Shape& shape, size_t axis) {
 }
 
 void gather_lines(const double* spread, size_t length, size_t stride, size_t count, double* packed) {
-  for_each_index(length, [=](size_t at) {
-    for (size_t line = 0; line < count; ++line) packed[line * length + at] = spread[at * stride + line];
-  });
+  for_each_line_value(length, count, [=](size_t line, size_t at) { packed[line * length + at] = spread[at * stride + line]; });
 }
 
 void scatter_lines(const double* packed, size_t length, size_t stride, size_t count, double* spread) {
-  for_each_index(length, [=](size_t at) {
-    for (size_t line = 0; line < count; ++line) spread[at * stride + line] = packed[line * length + at];
-  });
+  for_each_line_value(length, count, [=](size_t line, size_t at) { spread[at * stride + line] = packed[line * length + at]; });
 }
 
 void transform_lines(Lines lines, double* real, double* imaginary, bool inverse) {

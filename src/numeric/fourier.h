@@ -37,6 +37,7 @@ class RealFourier {
  public:
   RealFourier(size_t length, const Poll& poll);
 
+  size_t length() const { return length_; }
   size_t bins() const { return length_ / 2 + 1; }
   void forward(const double* values, double* real, double* imaginary);
   // With the conjugates too.

@@ -64,18 +64,15 @@ class PixelCanvas final : public Canvas {
     use(pen.colour);
     cairo_set_line_width(cairo(), pen.width);
     double travelled = 0;
-    // Pieces share a line, so that no corner is left open.
     for (size_t first = 0; first + 1 < path.steps.size(); first += steps_per_stroke) {
       checkpoint();
-      const auto piece =
-          std::span(path.steps).subspan(first, std::min(steps_per_stroke + 2, path.steps.size() - first));
-      cairo_set_dash(cairo(), pattern.data(), pattern.size(), piece[0].starts_run ? 0 : travelled);
-      trace(cairo(), piece);
+      const size_t last = std::min(first + steps_per_stroke, path.steps.size() - 1);
+      cairo_set_dash(cairo(), pattern.data(), pattern.size(), travelled);
+      trace(cairo(), std::span(path.steps).subspan(first, last - first + 1));
+      if (last + 1 < path.steps.size() && !path.steps[last + 1].starts_run) turn_corner(path.steps[last].to, path.steps[last + 1].to);
       cairo_stroke(cairo());
-      for (size_t step = 1; step < piece.size() && step <= steps_per_stroke; ++step) {
-        const Position from = piece[step - 1].to, to = piece[step].to;
-        travelled = piece[step].starts_run ? 0 : travelled + std::hypot(to.x - from.x, to.y - from.y);
-      }
+      for (size_t step = first + 1; step <= last; ++step)
+        travelled = path.steps[step].starts_run ? 0 : travelled + distance(path.steps[step - 1].to, path.steps[step].to);
     }
   }
 
@@ -153,6 +150,14 @@ class PixelCanvas final : public Canvas {
   }
 
  private:
+  static double distance(Position from, Position to) { return std::hypot(to.x - from.x, to.y - from.y); }
+
+  // Goes a little way into the next piece of a line, so that the corner between them is not left open.
+  void turn_corner(Position corner, Position next) {
+    const double share = 0.2 / std::max(0.2, distance(corner, next));
+    cairo_line_to(cairo(), std::lerp(corner.x, next.x, share), std::lerp(corner.y, next.y, share));
+  }
+
   void use(Colour colour) { cairo_set_source_rgba(cairo(), colour.red, colour.green, colour.blue, colour.alpha); }
 
   void show(const std::string& text, Position at, double before, const TextStyle& style) override {

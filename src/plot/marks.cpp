@@ -191,10 +191,10 @@ Limits sides_of(const Bars& bars, size_t bar) {
 // On whole pixels, so that edges are sharp. Bars that start at the same pixel become one.
 void draw(const Frame& frame, const Bars& bars) {
   const Rectangle bounds = frame.area.widened(2);
-  const auto column_of = [&](double x) { return std::rint(std::clamp(frame.x(x), bounds.left, bounds.right())); };
+  const bool touch = bars.x.size() > bars.heights.size(), are_stems = !touch && bars.width == 0;
+  const auto column_of = [&](double x) { return std::rint(std::clamp(frame.x(x), bounds.left, bounds.right()) - (are_stems ? 0.5 : 0)); };
   const auto row_of = [&](double y) { return std::rint(std::clamp(frame.y(y), bounds.top, bounds.bottom())); };
-  const bool touch = bars.x.size() > bars.heights.size();
-  const double least_width = touch || bars.width > 0 ? 1 : std::max(1.0, std::rint(frame.point));
+  const double least_width = are_stems ? 1 + 2 * std::floor(frame.point / 2) : 1;
   double left = NAN, right = 0, low = 0, high = 0;
   const auto flush = [&] {
     if (std::isnan(left) || low == high) return;
@@ -424,7 +424,9 @@ void extend(Extents& extents, const Shapes& shapes) {
 }  // namespace
 
 void Extent::add(Numbers values) {
-  for_each_place(values.size(), [&](size_t place) { add(values[place]); });
+  Extent own = *this;  // in registers
+  for_each_place(values.size(), [&](size_t place) { own.add(values[place]); });
+  *this = own;
 }
 
 void Extents::add(const Mark& mark) {
@@ -446,7 +448,8 @@ std::string_view name_of(const Mark& mark) {
       mark);
 }
 
-void draw_sample(const Frame& frame, const Mark& mark, const Rectangle& area) {
+void draw_sample(const Frame& frame, std::span<const Mark> marks, size_t place, const Rectangle& area) {
+  const Mark& mark = marks[place];
   Path path;
   if (const auto* curve = std::get_if<Curve>(&mark)) {
     const Position middle = {area.left + area.width / 2, area.top + area.height / 2};
@@ -457,7 +460,9 @@ void draw_sample(const Frame& frame, const Mark& mark, const Rectangle& area) {
   }
   path.add_rectangle(area);
   if (const auto* bars = std::get_if<Bars>(&mark)) frame.canvas.fill(path, bars->colour);
-  if (const auto* band = std::get_if<Band>(&mark)) frame.canvas.fill(path, band->colour.faded(band_opacity));
+  // Bands that follow each other are nested, so each shows through those before it.
+  for (size_t under = place + 1; under-- > 0 && std::holds_alternative<Band>(marks[under]);)
+    frame.canvas.fill(path, std::get<Band>(marks[under]).colour.faded(band_opacity));
   if (const auto* shapes = std::get_if<Shapes>(&mark)) frame.canvas.fill(path, shapes->style.colour);
 }
 

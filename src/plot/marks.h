@@ -55,8 +55,8 @@ Pen pen_of(const Style& style, double point);
 void draw_mark(const Frame& frame, const Mark& mark);
 // The mark's name in the legend, or nothing.
 std::string_view name_of(const Mark& mark);
-// What stands beside that name.
-void draw_sample(const Frame& frame, const Mark& mark, const Rectangle& area);
+// What stands beside the name of one of the marks.
+void draw_sample(const Frame& frame, std::span<const Mark> marks, size_t place, const Rectangle& area);
 // Adds a bounded number of the places that the mark covers.
 void add_footprint(const Frame& frame, const Mark& mark, std::vector<Position>& places);
 

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <bit>
 #include <cmath>
+#include <set>
 
 #include "array/error.h"
 #include "array/text.h"
@@ -274,10 +275,8 @@ class Convolution final : public Node {
       const Tile cells = is_empty(read) ? Tile() : gather(input(), read);
       if (cells.size == 0) return;
       refuse_nulls("convolve", input().schema(), cells);
-      if (!cells.is_sparse() || volume(cells.box) < 4 * volume(kernel_.box)) return emit(cells, part, sink);
-      // Cells far apart are taken in groups, so that the space between them costs nothing.
-      for (const Region& group : reached(lone_cells(cells), part, 16 * volume(kernel_.box) + 256))
-        emit(crop(cells, sources_of(group.box)), group.box, sink);
+      if (!cells.is_sparse() || volume(cells.box) < 32.0 * cells.size) return emit(cells, part, sink);
+      for (const Box& block : blocks_reached(cells, part)) emit(crop(cells, sources_of(block)), block, sink);
     });
   }
 
@@ -341,7 +340,7 @@ class Convolution final : public Node {
   std::vector<int64_t> edges_for(Box box, double cells) const {
     std::vector<int64_t> least;
     for (size_t d = 0; d < box.size(); ++d) {
-      const int64_t wanted = std::max<int64_t>(kernel_.box[d].length(), d + 1 == box.size() ? 16 : 1);
+      const int64_t wanted = kernel_.box[d].length();
       least.push_back(std::bit_ceil(static_cast<uint64_t>(std::min(wanted, box[d].length()))));
       box[d] = {0, (box[d].length() - 1) / least[d]};
       cells /= least[d];
@@ -351,12 +350,25 @@ class Convolution final : public Node {
     return edges;
   }
 
-  static Regions lone_cells(const Tile& cells) {
-    Regions regions(cells.size, {{}, 1});
-    numeric::for_each_index(cells.size, [&](size_t row) {
-      for (const Coordinate at : cells.point_at(row)) regions[row].box.push_back({at, at});
-    });
-    return regions;
+  // Small blocks of the box around cells that lie far apart, so that the space between them costs nothing.
+  std::vector<Box> blocks_reached(const Tile& cells, const Box& box) const {
+    const std::vector<int64_t> edges = edges_for(box, 256);
+    std::set<Point> corners;
+    for (size_t row = 0; row < cells.size; ++row) {
+      Box cell;
+      for (const Coordinate at : cells.point_at(row)) cell.push_back({at, at});
+      for (const Region& part : grid_regions(intersect(targets_of(cell), box), edges)) {
+        Point corner = low_corner(part.box);
+        for (size_t d = 0; d < box.size(); ++d) corner[d] = floor_divide(corner[d], edges[d]) * edges[d];
+        corners.insert(std::move(corner));
+      }
+    }
+    std::vector<Box> blocks;
+    for (const Point& corner : corners) {
+      Box& block = blocks.emplace_back(box);
+      for (size_t d = 0; d < box.size(); ++d) block[d] = intersect(box[d], {corner[d], corner[d] + (edges[d] - 1)});
+    }
+    return blocks;
   }
 
   void emit(const Tile& found, const Box& part, TileSink sink) const {

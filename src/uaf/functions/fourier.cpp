@@ -22,10 +22,12 @@ void reorder(std::span<double> values, const Shape& shape, const Shape& starts, 
   copy_values(values, before);
   for (size_t row = 0; row < height; ++row) {
     const double* source = &before[(row + top) % height * width];
-    double* target = &values[row_major ? row * width : row];
-    const size_t stride = row_major ? 1 : height;
-    for_each_index(width - left, [=](size_t at) { target[at * stride] = source[left + at]; });
-    for_each_index(left, [=](size_t at) { target[(width - left + at) * stride] = source[at]; });
+    if (row_major) {
+      copy_values({source + left, width - left}, values.subspan(row * width, width - left));
+      copy_values({source, left}, values.subspan(row * width + width - left, left));
+    } else {
+      for_each_index(width, [&](size_t at) { values[at * height + row] = source[(left + at) % width]; });
+    }
   }
 }
 
@@ -109,10 +111,11 @@ class BinReader {
 };
 
 Kernel bind_forward(Call& call) {
+  const Transformer transformer;
   const BinWriter writer(call, Frequencies(call.arguments()), call.arguments().flag("HUMAN_READABLE"));
   return [=](Instance& instance) {
     writer.write(instance, [&](const Variable& variable, std::span<double> real, std::span<double> imaginary) {
-      transform(variable, shape_of(instance.input()), real, imaginary);
+      transformer.forward(variable, shape_of(instance.input()), real, imaginary);
     });
   };
 }

@@ -1,8 +1,11 @@
 #include "uaf/functions/signal_columns.h"
 
+#include <algorithm>
 #include <cmath>
+#include <mutex>
 #include <numbers>
 
+#include "engine/collect/batch_store.h"
 #include "numeric/fourier.h"
 #include "numeric/sums.h"
 
@@ -18,7 +21,9 @@ double radians_per_unit(Content content) { return content & (Degrees | MultivarD
 }  // namespace
 
 void copy_values(std::span<const double> from, std::span<double> to) {
-  for_each_index(to.size(), [&](size_t at) { to[at] = from.empty() ? 0 : from[at]; });
+  numeric::for_each_piece(to.size(), [&](size_t first, size_t count) {
+    from.empty() ? std::fill_n(&to[first], count, 0.0) : std::copy_n(&from[first], count, &to[first]);
+  });
 }
 
 InputRule signal_input(std::string_view description, unsigned takes, Contents contents) {
@@ -43,10 +48,32 @@ Variable::Variable(const Series& series, size_t place) {
   imaginary = std::span(converted_).last(series.size);
 }
 
-void transform(const Variable& variable, const Shape& shape, std::span<double> real, std::span<double> imaginary) {
+struct Transformer::Spares {
+  static constexpr size_t longest = 1 << 16;
+
+  std::unique_ptr<numeric::RealFourier> take(size_t length) {
+    std::unique_ptr<numeric::RealFourier> fourier;
+    if (const std::lock_guard lock(mutex); !idle.empty()) fourier = std::move(idle.back()), idle.pop_back();
+    if (fourier && fourier->length() == length) return fourier;
+    return std::make_unique<numeric::RealFourier>(length, checkpoint);
+  }
+
+  void keep(std::unique_ptr<numeric::RealFourier> fourier) {
+    const std::lock_guard lock(mutex);
+    if (fourier->length() <= longest) idle.push_back(std::move(fourier));
+  }
+
+  std::mutex mutex;
+  std::vector<std::unique_ptr<numeric::RealFourier>> idle;
+};
+
+Transformer::Transformer() : spares_(std::make_shared<Spares>()) {}
+
+void Transformer::forward(const Variable& variable, const Shape& shape, std::span<double> real, std::span<double> imaginary) const {
   if (variable.is_real() && shape.size() == 1) {
-    return numeric::RealFourier(shape[0], checkpoint)
-        .forward_whole(variable.real.data(), real.data(), imaginary.data());
+    std::unique_ptr<numeric::RealFourier> fourier = spares_->take(shape[0]);
+    fourier->forward_whole(variable.real.data(), real.data(), imaginary.data());
+    return spares_->keep(std::move(fourier));
   }
   copy_values(variable.real, real);
   copy_values(variable.imaginary, imaginary);
@@ -117,16 +144,13 @@ Frequencies::Frequencies(const Arguments& arguments)
     throw error(sqlstate::invalid_parameter, "FREQ_STYLE(K_HERTZ) needs HERTZ_SAMPLE_RATE");
 }
 
-Column Frequencies::axis(size_t length, int64_t first, size_t count, int step) const {
-  Column values = Column::allocate(type(), count);
+Column Frequencies::axis(size_t length, int64_t first, size_t count) const {
+  if (style_ == Style::Integral) return sequence_column(first, count);
+  Column values = Column::allocate(TypeId::Double, count);
   const double unit = style_ == Style::Radians ? 2 * std::numbers::pi : style_ == Style::Hertz ? rate_ : 1;
   for_each_index(count, [&](size_t row) {
-    const int64_t bin = first + step * static_cast<int64_t>(row);
-    if (style_ == Style::Integral) {
-      values.data<int64_t>()[row] = bin;
-    } else {
-      values.data<double>()[row] = are_periods() ? 1.0 * length / bin : unit * bin / length;
-    }
+    const int64_t bin = first + static_cast<int64_t>(are_periods() ? count - 1 - row : row);
+    values.data<double>()[row] = are_periods() ? 1.0 * length / bin : unit * bin / length;
   });
   return values;
 }

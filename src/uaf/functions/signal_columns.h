@@ -1,6 +1,7 @@
 // What the signal functions share: real or complex variables in and out, and axes of frequencies.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -40,9 +41,18 @@ class Variable {
   Vector<double> converted_;
 };
 
-// The Fourier transform over all axes. The outputs have the variable's size.
-void transform(const Variable& variable, const numeric::Shape& shape, std::span<double> real,
-               std::span<double> imaginary);
+// Serves all of a statement's threads, and keeps the tables of one series for the next of its length.
+class Transformer {
+ public:
+  Transformer();
+  // The Fourier transform over all axes. The outputs have the variable's size.
+  void forward(const Variable& variable, const numeric::Shape& shape, std::span<double> real, std::span<double> imaginary) const;
+
+ private:
+  struct Spares;
+  std::shared_ptr<Spares> spares_;
+};
+
 // An empty source stands for zeros.
 void copy_values(std::span<const double> from, std::span<double> to);
 
@@ -73,8 +83,8 @@ class Frequencies {
   TypeId type() const { return style_ == Style::Integral ? TypeId::Int64 : TypeId::Double; }
   bool are_periods() const { return style_ == Style::Periodicity; }
   double sample_rate() const { return rate_; }
-  // For `count` bins of a transform of this length, from `first` on and `step` apart.
-  Column axis(size_t length, int64_t first, size_t count, int step = 1) const;
+  // For `count` bins of a transform of this length, from `first` on. Periods rise, so they start at the last.
+  Column axis(size_t length, int64_t first, size_t count) const;
   // For all its bins: from 0, or with 0 in the middle.
   Column whole_axis(size_t length, bool centred) const;
 

@@ -241,8 +241,7 @@ class HalfSpectrum {
   Rows add_rows(Instance& instance, size_t length) const {
     if (length < 2) throw failure("it has 1 point, and a spectrum needs 2");
     const Rows rows = instance.add_rows(primary, length / 2);
-    const bool falls = frequencies_.are_periods();
-    rows.set_axis(frequencies_.axis(length, falls ? rows.size() : 1, rows.size(), falls ? -1 : 1));
+    rows.set_axis(frequencies_.axis(length, 1, rows.size()));
     return rows;
   }
 
@@ -262,6 +261,7 @@ void add_power(Values real, Values imaginary, double factor, std::span<double> p
 
 Kernel bind_line_spectrum(Call& call) {
   const HalfSpectrum spectrum(call);
+  const Transformer transformer;
   const bool has_coefficients = call.arguments().flag("INCLUDE_COEFF");
   const size_t variables = variable_count(call.input());
   for (size_t variable = 0; variable < variables; ++variable) {
@@ -274,7 +274,7 @@ Kernel bind_line_spectrum(Call& call) {
     const Rows rows = spectrum.add_rows(instance, series.size);
     Vector<double> real(series.size), imaginary(series.size);
     for (size_t variable = 0, column = 0; variable < variables; ++variable) {
-      transform(Variable(series, variable), {series.size}, real, imaginary);
+      transformer.forward(Variable(series, variable), {series.size}, real, imaginary);
       Vector<double> power(rows.size() + 1);
       add_power(real, imaginary, 1.0 / series.size, power);
       spectrum.write(power, rows.reals(column++));
