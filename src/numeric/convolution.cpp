@@ -51,7 +51,8 @@ template <size_t chained>
   Group sums[groups] = {};
   for (const Tap *tap = taps.data(), *end = tap + taps.size(); tap < end;) {
     ptrdiff_t chained = 1;
-    while (chained < most_chained && chained < end - tap && tap[chained].offset == tap->offset + chained * lanes) ++chained;
+    while (chained < most_chained && chained < end - tap && tap[chained].offset == tap->offset + chained * lanes)
+      ++chained;
     switch (chained) {
       case 1: add_chain<1>(tap, source, sums); break;
       case 2: add_chain<2>(tap, source, sums); break;
@@ -157,7 +158,8 @@ void convolve_by_summation(const Grid& signal, const Grid& kernel, const Box& wa
     const size_t width = kernel.box.back().length();
     const double* last = kernel.values + taps.size() + width - 1;
     for (size_t lane = 0; lane < lanes; ++lane) {
-      for (size_t step = lane; step < width; step += lanes) taps.push_back({offset - (width - 1) + step, *(last - step)});
+      for (size_t step = lane; step < width; step += lanes)
+        taps.push_back({offset - (width - 1) + step, *(last - step)});
     }
   });
   Point corner(wanted.size());
@@ -260,11 +262,13 @@ Lines Lines::along(const Shape& shape, size_t axis) {
 }
 
 void gather_lines(const double* spread, size_t length, size_t stride, size_t count, double* packed) {
-  for_each_line_value(length, count, [=](size_t line, size_t at) { packed[line * length + at] = spread[at * stride + line]; });
+  for_each_line_value(length, count,
+                      [=](size_t line, size_t at) { packed[line * length + at] = spread[at * stride + line]; });
 }
 
 void scatter_lines(const double* packed, size_t length, size_t stride, size_t count, double* spread) {
-  for_each_line_value(length, count, [=](size_t line, size_t at) { spread[at * stride + line] = packed[line * length + at]; });
+  for_each_line_value(length, count,
+                      [=](size_t line, size_t at) { spread[at * stride + line] = packed[line * length + at]; });
 }
 
 void transform_lines(Lines lines, double* real, double* imaginary, bool inverse) {

@@ -63,16 +63,19 @@ class PixelCanvas final : public Canvas {
     const std::vector<double> pattern = pen.pattern();
     use(pen.colour);
     cairo_set_line_width(cairo(), pen.width);
+    cairo_set_line_join(cairo(), pen.has_corners ? CAIRO_LINE_JOIN_ROUND : CAIRO_LINE_JOIN_MITER);
     double travelled = 0;
     for (size_t first = 0; first + 1 < path.steps.size(); first += steps_per_stroke) {
       checkpoint();
       const size_t last = std::min(first + steps_per_stroke, path.steps.size() - 1);
       cairo_set_dash(cairo(), pattern.data(), pattern.size(), travelled);
       trace(cairo(), std::span(path.steps).subspan(first, last - first + 1));
-      if (last + 1 < path.steps.size() && !path.steps[last + 1].starts_run) turn_corner(path.steps[last].to, path.steps[last + 1].to);
+      if (last + 1 < path.steps.size() && !path.steps[last + 1].starts_run)
+        turn_corner(path.steps[last].to, path.steps[last + 1].to);
       cairo_stroke(cairo());
       for (size_t step = first + 1; step <= last; ++step)
-        travelled = path.steps[step].starts_run ? 0 : travelled + distance(path.steps[step - 1].to, path.steps[step].to);
+        travelled =
+            path.steps[step].starts_run ? 0 : travelled + distance(path.steps[step - 1].to, path.steps[step].to);
     }
   }
 

@@ -47,6 +47,7 @@ struct Pen {
   Colour colour;
   double width = 1;
   Dash dash = Dash::Solid;
+  bool has_corners = true;  // if not, level and upright lines are drawn much faster
 
   // The lengths of the dashes and of the gaps, in turn.
   std::vector<double> pattern() const;

@@ -308,7 +308,8 @@ class PanelPainter {
     for (size_t entry = 0; entry < lines; ++entry) {
       const double y = box.top + padding + (entry + 0.5) * line;
       if (entry < listed)
-        draw_sample(frame, panel_.marks, entries[entry] - panel_.marks.data(), {box.left + padding, y - 0.35 * size, sample, 0.7 * size});
+        draw_sample(frame, panel_.marks, entries[entry] - panel_.marks.data(),
+                    {box.left + padding, y - 0.35 * size, sample, 0.7 * size});
       canvas_.write(text_of(entry), {box.left + sample + 2.5 * padding, y}, style);
     }
   }

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "engine/runtime.h"
+#include "plot/tracer.h"
 
 namespace scidb::plot {
 namespace {
@@ -23,84 +24,13 @@ void for_each_place(size_t count, const auto& visit) {
   }
 }
 
-bool is_finite(Position at) { return std::isfinite(at.x) && std::isfinite(at.y); }
 double held(double pixel) { return std::clamp(pixel, -farthest_pixel, farthest_pixel); }
-
-// Makes a path of positions. Of those that follow each other in one column of pixels it keeps the first, the lowest,
-// the highest and the last, which look the same as all of them. What lies outside the bounds is cut off.
-class Tracer {
- public:
-  Tracer(const Rectangle& bounds, bool upright) : bounds_(bounds), upright_(upright) {}
-
-  void add(Position at) {
-    if (!is_finite(at)) return lift();
-    const double column = std::floor(upright_ ? at.y : at.x);
-    if (count_ > 0 && column != column_) flush();
-    column_ = column;
-    if (count_++ == 0) first_ = low_ = high_ = at, low_is_later_ = false;
-    if (level(at) < level(low_)) low_ = at, low_is_later_ = true;
-    if (level(at) > level(high_)) high_ = at, low_is_later_ = false;
-    last_ = at;
-  }
-
-  void lift() {
-    flush();
-    pen_.reset();
-    is_joined_ = false;
-  }
-
-  const Path& finish() {
-    lift();
-    return path_;
-  }
-
- private:
-  double level(Position at) const { return upright_ ? at.x : at.y; }
-
-  void flush() {
-    if (std::exchange(count_, 0) == 0) return;
-    for (const Position to : {first_, low_is_later_ ? high_ : low_, low_is_later_ ? low_ : high_, last_}) {
-      if (pen_ && (pen_->x != to.x || pen_->y != to.y)) add_line(*pen_, to);
-      pen_ = to;
-    }
-  }
-
-  // Liang and Barsky's clipping.
-  void add_line(Position from, Position to) {
-    double enter = 0, leave = 1;
-    const auto cut = [&](double start, double end, double low, double high) {
-      if (start == end) return static_cast<void>(leave = start < low || start > high ? -1 : leave);
-      const double at_low = (low - start) / (end - start), at_high = (high - start) / (end - start);
-      enter = std::max(enter, std::min(at_low, at_high));
-      leave = std::min(leave, std::max(at_low, at_high));
-    };
-    cut(from.x, to.x, bounds_.left, bounds_.right());
-    cut(from.y, to.y, bounds_.top, bounds_.bottom());
-    const auto between = [&](double share) -> Position {
-      return {std::clamp(std::lerp(from.x, to.x, share), bounds_.left, bounds_.right()),
-              std::clamp(std::lerp(from.y, to.y, share), bounds_.top, bounds_.bottom())};
-    };
-    if (enter <= leave) {
-      if (!is_joined_) path_.move_to(between(enter));
-      path_.line_to(between(leave));
-    }
-    is_joined_ = enter <= leave && leave == 1;
-  }
-
-  Rectangle bounds_;
-  bool upright_, low_is_later_ = false, is_joined_ = false;
-  size_t count_ = 0;
-  double column_ = 0;
-  Position first_ = {}, low_ = {}, high_ = {}, last_ = {};
-  std::optional<Position> pen_;
-  Path path_;
-};
 
 void draw_line(const Frame& frame, const Pen& pen, size_t count, const auto& position_of, bool upright = false) {
   if (pen.dash == Dash::None || pen.width <= 0) return;
-  Tracer tracer(frame.area.widened(pen.width + 2), upright);
+  Tracer tracer(frame.area, pen, upright);
   for_each_place(count, [&](size_t place) { tracer.add(position_of(place)); });
-  frame.canvas.stroke(tracer.finish(), pen);
+  tracer.draw(frame.canvas);
 }
 
 struct MarkerShape {
@@ -192,7 +122,9 @@ Limits sides_of(const Bars& bars, size_t bar) {
 void draw(const Frame& frame, const Bars& bars) {
   const Rectangle bounds = frame.area.widened(2);
   const bool touch = bars.x.size() > bars.heights.size(), are_stems = !touch && bars.width == 0;
-  const auto column_of = [&](double x) { return std::rint(std::clamp(frame.x(x), bounds.left, bounds.right()) - (are_stems ? 0.5 : 0)); };
+  const auto column_of = [&](double x) {
+    return std::rint(std::clamp(frame.x(x), bounds.left, bounds.right()) - (are_stems ? 0.5 : 0));
+  };
   const auto row_of = [&](double y) { return std::rint(std::clamp(frame.y(y), bounds.top, bounds.bottom())); };
   const double least_width = are_stems ? 1 + 2 * std::floor(frame.point / 2) : 1;
   double left = NAN, right = 0, low = 0, high = 0;

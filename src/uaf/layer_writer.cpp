@@ -41,6 +41,15 @@ void make_null(const Column& column, size_t first, size_t count) {
   std::memset(column.missing_bytes() + first, plain_null, count);
 }
 
+constexpr size_t rows_per_task = 1 << 18;
+
+// The rows of a large result are shared among the threads, whose first touch of new memory is most of the work.
+void in_pieces(size_t count, size_t piece, FunctionRef<void(size_t first, size_t size)> work) {
+  if (count <= piece) return work(0, count);
+  parallel_for((count + piece - 1) / piece,
+               [&](size_t task) { work(task * piece, std::min(piece, count - task * piece)); });
+}
+
 }  // namespace
 
 std::vector<Field> row_fields(std::span<const Field> identifiers, const Layer& layer) {
@@ -75,11 +84,13 @@ Rows LayerWriter::add(size_t count) {
   if (size_ + count > capacity_ || capacity_ == 0) grow(std::max({size_ + count, 2 * size_, least_capacity}));
   const Rows rows(*this, size_, count);
   const bool is_numbered = layer_.row_type == TypeId::Int64;
-  if (is_numbered) rows.number_from(static_cast<int64_t>(size_ - instance_start()));
-  for (size_t place = is_numbered ? ColumnIndex : RowIndex; place < columns_.size(); ++place) {
-    if (columns_[place]) make_null(columns_[place], size_, count);
-    checkpoint();
-  }
+  in_pieces(count, rows_per_task, [&](size_t first, size_t size) {
+    if (is_numbered)
+      Rows(*this, size_ + first, size).number_from(static_cast<int64_t>(size_ + first - instance_start()));
+    for (size_t place = is_numbered ? ColumnIndex : RowIndex; place < columns_.size(); ++place) {
+      if (columns_[place]) make_null(columns_[place], size_ + first, size);
+    }
+  });
   size_ += count;
   return rows;
 }
@@ -176,13 +187,18 @@ void LayerWriter::spread(size_t place, size_t row, size_t count, const Column& v
   const size_t cycle = values.size * repeat;
   if (count == 0) return;
   if (cycle == 0 || count % cycle != 0) throw error(sqlstate::internal, "the axes do not fit layer {}", layer_.name);
-  Vector<Row> sources(repeat == 1 ? 0 : repeat);
-  for (size_t done = 0; done < count; done += repeat == 1 ? cycle : repeat) {
-    checkpoint();
-    std::fill(sources.begin(), sources.end(), done % cycle / repeat);
-    const Column run = repeat == 1 ? values : scidb::take(values, sources);
-    copy(place, row + done, run, 0, run.size);
-  }
+  const size_t step = repeat == 1 ? cycle : repeat;
+  // Text goes into one arena, and so stays on one thread.
+  const size_t piece = is_bytes(values.type) ? count : step * (1 + rows_per_task / step);
+  in_pieces(count, piece, [&](size_t first, size_t size) {
+    Vector<Row> sources(repeat == 1 ? 0 : repeat);
+    for (size_t done = first; done < first + size; done += step) {
+      checkpoint();
+      std::fill(sources.begin(), sources.end(), done % cycle / repeat);
+      const Column run = repeat == 1 ? values : scidb::take(values, sources);
+      copy(place, row + done, run, 0, run.size);
+    }
+  });
 }
 
 std::span<double> Rows::reals(size_t column) const {

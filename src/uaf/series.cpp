@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "array/calendar.h"
-#include "array/simd.h"
 #include "array/error.h"
+#include "array/simd.h"
 #include "array/text.h"
 #include "engine/runtime.h"
 
@@ -74,7 +74,8 @@ MonthlyRun monthly_run(std::span<const int64_t> times) {
 
 SCIDB_SIMD size_t even_length(std::span<const int64_t> values) {
   int64_t differences = 0;
-  for (size_t row = 2; row < values.size(); ++row) differences |= (values[row] - values[row - 1]) ^ (values[1] - values[0]);
+  for (size_t row = 2; row < values.size(); ++row)
+    differences |= (values[row] - values[row - 1]) ^ (values[1] - values[0]);
   size_t row = differences == 0 ? values.size() : 2;
   while (row < values.size() && values[row] - values[row - 1] == values[1] - values[0]) ++row;
   return row;

@@ -22,7 +22,9 @@ SIDE = 4096
 CORES = min(8, len(os.sched_getaffinity(0)))
 VALUES = np.random.default_rng(1).normal(size=(SIDE, SIDE))
 SERIES = "SERIES_SPEC(TABLE_NAME(a), SERIES_ID(i0), ROW_AXIS(SEQUENCE(i1)), PAYLOAD(FIELDS(v), CONTENT(REAL)))"
-MATRIX = "MATRIX_SPEC(TABLE_NAME({}), ROW_AXIS(SEQUENCE(i0)), COLUMN_AXIS(SEQUENCE(i1)), PAYLOAD(FIELDS(v), CONTENT(REAL)))"
+MATRIX = (
+    "MATRIX_SPEC(TABLE_NAME({}), ROW_AXIS(SEQUENCE(i0)), COLUMN_AXIS(SEQUENCE(i1)), PAYLOAD(FIELDS(v), CONTENT(REAL)))"
+)
 Peer = tuple[str, Callable[[], Any]]
 
 
@@ -81,7 +83,9 @@ def functions(db: Connection) -> None:
     race("TD_DFFT, 4,096 series of 4,096", total(f"TD_DFFT({SERIES})", "real_v", "imag_v"), ROWS)
     call = f"TD_CONVOLVE2({MATRIX.format('a')}, {MATRIX.format('k15')}, INPUT_FMT(INPUT_MODE(ONE2ONE)))"
     race("TD_CONVOLVE2, 15 x 15", total(call, "real_v"), ("scipy fftconvolve", partial(convolved, 15)))
-    race("TD_DWT, db4, 4,096 series", total(f"TD_DWT({SERIES}, FUNC_PARAMS(WAVELET('db4')))", "a_v", "d_v"), WAVELET_ROWS)
+    race(
+        "TD_DWT, db4, 4,096 series", total(f"TD_DWT({SERIES}, FUNC_PARAMS(WAVELET('db4')))", "a_v", "d_v"), WAVELET_ROWS
+    )
 
 
 def lengths(db: Connection) -> None:

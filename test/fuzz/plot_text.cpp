@@ -16,7 +16,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   formats::Geometry geometry;
   if (!geometry.add(text)) return 0;
   if (geometry.x.size() != (geometry.parts.empty() ? 0 : geometry.parts.back().end)) std::abort();
-  const plot::Panel panel = {.title = std::string(text), .marks = {plot::Shapes{geometry.x, geometry.y, geometry.parts}}, .keeps_shapes = true};
+  const plot::Panel panel = {.title = std::string(text),
+                             .marks = {plot::Shapes{geometry.x, geometry.y, geometry.parts}},
+                             .keeps_shapes = true};
   plot::draw({.panels = {panel}}, plot::ImageFormat::Svg);
   return 0;
 }

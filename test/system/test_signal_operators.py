@@ -58,7 +58,10 @@ def test_lines_without_cells_stay_empty(db):
     agree(found[:, 3] + 1j * found[:, 4], np.fft.fft(CUBE[:, 2, ::9], axis=0).ravel())
     far = "build(<v:double>[x=0:*, t=0:*], '[[{7,0}(1),{7,1}(3)],[{4000000000,0}(5),{4000000000,1}(6)]]', true)"
     assert rows(db, f"project(fft({far}, t), real)") == [(7, 0, 4), (7, 1, -2), (4e9, 0, 11), (4e9, 1, -1)]
-    assert rows(db, f"convolve({far}, build(<w:double>[x=0:1], x + 1), 'same')")[-2:] == [(4e9 + 1, 0, 10), (4e9 + 1, 1, 12)]
+    assert rows(db, f"convolve({far}, build(<w:double>[x=0:1], x + 1), 'same')")[-2:] == [
+        (4e9 + 1, 0, 10),
+        (4e9 + 1, 1, 12),
+    ]
 
 
 def test_convolve_is_scipys(db):
@@ -112,6 +115,12 @@ def test_interpolate_onto_another_grid_and_over_gaps(db):
     days = "relabel(build(<v:double null>[t=0:3], '[(0),(null),(),(6)]', true), t, datetime('2024-01-01') + t * 86400)"
     noon = "build(<at:datetime>[i=0:0], datetime('2024-01-02 12:00:00'))"
     assert rows(db, f"interpolate({days}, {noon})")[0][1] == 3
+
+
+def test_sql_functions_take_options_as_words(db):
+    arrays = "'{1,2,3}'::float8[]::scidb_array, '{1,1}'::float8[]::scidb_array"
+    query = f"SELECT scidb.convolve({arrays}, 'i0', 'same')::float8[]"
+    assert db.execute(query).fetchone() == ([1, 3, 5],)
 
 
 def test_flaws_name_the_place(db):

@@ -77,7 +77,9 @@ def test_every_form_and_order_of_bins_is_undone(calls):
         values = complex_noise(tuple(random.integers(2, 14, 2)) if suffix else random.integers(2, 300), number)
         parameters = f"FREQ_STYLE({style}), HERTZ_SAMPLE_RATE(44100), HUMAN_READABLE({centred})"
         name = f"bins{number}"
-        run(calls, f"TD_DFFT{suffix}", spec(calls, values), parameters, f"CONTENT({form})", f"INTO VOLATILE ART({name})")
+        run(
+            calls, f"TD_DFFT{suffix}", spec(calls, values), parameters, f"CONTENT({form})", f"INTO VOLATILE ART({name})"
+        )
         agree(numbers(calls(f"TD_IDFFT{suffix}", art(name)), values.shape), values)
         agree(numbers(calls(f"TD_IDFFT{suffix}", art(name), f"HUMAN_READABLE({1 - centred})"), values.shape), values)
         assert "HUMAN_READABLE does not describe the input" in calls.warnings[0]
@@ -97,7 +99,16 @@ def test_frequencies_and_polar_forms(calls):
 
 
 def test_convolutions_have_one_length_whatever_the_algorithm(calls):
-    pairs = [(1, 1), (10, 3), (5, 31), (263, 101), (1009, 700), ((1, 1), (2, 3)), ((9, 7), (3, 4)), ((41, 40), (23, 29))]
+    pairs = [
+        (1, 1),
+        (10, 3),
+        (5, 31),
+        (263, 101),
+        (1009, 700),
+        ((1, 1), (2, 3)),
+        ((9, 7), (3, 4)),
+        ((41, 40), (23, 29)),
+    ]
     for (left, right), make in itertools.product(pairs, [noise, complex_noise]):
         a, b = make(left), make(right, 1)
         expected, inputs = signal.convolve(a, b, method="direct"), [spec(calls, a), spec(calls, b)]
@@ -108,7 +119,9 @@ def test_convolutions_have_one_length_whatever_the_algorithm(calls):
     result.expect(real_v=np.convolve(v, kernel).real, imag_w=np.convolve(w, kernel).imag)
 
 
-PLAIN_WINDOWS = "barthann bartlett blackman blackmanharris bohman boxcar cosine flattop hamming hann nuttall parzen triang"
+PLAIN_WINDOWS = (
+    "barthann bartlett blackman blackmanharris bohman boxcar cosine flattop hamming hann nuttall parzen triang"
+)
 WINDOWS = [(f"TYPE({name})", (name,)) for name in PLAIN_WINDOWS.split()] + [
     ("EXPONENTIAL(TAU(3))", ("exponential", None, 3)),
     ("TYPE(GAUSSIAN), GAUSSIAN(STD(2.5))", ("gaussian", 2.5)),
@@ -153,7 +166,9 @@ def test_spectra_are_scipys(calls):
             window = window.lower() if isinstance(window, str) else window
             parameters = f"WINDOW(WINDOW_NAME({ours}), WINDOW_PARAM(0.3))"
             options = {"window": window, "detrend": False, "return_onesided": False}
-            agree(calls("TD_POWERSPEC", source, parameters)[name], signal.periodogram(values, **options)[1][half] / size)
+            agree(
+                calls("TD_POWERSPEC", source, parameters)[name], signal.periodogram(values, **options)[1][half] / size
+            )
             segments = ", ALGORITHM(INCRFOURIER), INCRFOURIER_PARAM(INTERVAL_LENGTH(9), SPACING_INTERVAL(4))"
             expected = signal.welch(values, nperseg=9, noverlap=5, **options)[1][1:5] / 9
             agree(calls("TD_POWERSPEC", source, parameters + segments)[name], expected)
@@ -203,7 +218,9 @@ def test_matrix_wavelets_are_pywavelets(calls):
         bands, result = pywt.dwtn(values, "db3", mode), calls("TD_DWT2D", source, parameters)
         for name, band in bands.items():
             agree(result[f"{name}_v"], band.ravel())
-        inverse = calls("TD_IDWT2D", calls.matrix(**{name: bands[name] for name in ["aa", "da", "ad", "dd"]}), parameters)
+        inverse = calls(
+            "TD_IDWT2D", calls.matrix(**{name: bands[name] for name in ["aa", "da", "ad", "dd"]}), parameters
+        )
         agree(inverse["magnitude_1"], pywt.idwtn(bands, "db3", mode).ravel())
 
 
@@ -261,10 +278,20 @@ def test_sax(calls):
 def test_filters_are_scipys(db):
     db.execute("CREATE TABLE filters (id bigint, row_i bigint, mag float8, description varchar(40))")
     kinds = {"LOWPASS": [30], "HIGHPASS": [70], "BANDPASS": [30, 70], "BANDSTOP": [30, 70]}
-    windows = {"NULL": "boxcar", "'HANNING'": "hann", "'BLACKMAN'": "blackman", "'HAMMING'": "hamming", "'BARTLETT'": "bartlett"}
+    windows = {
+        "NULL": "boxcar",
+        "'HANNING'": "hann",
+        "'BLACKMAN'": "blackman",
+        "'HAMMING'": "hamming",
+        "'BARTLETT'": "bartlett",
+    }
     for number, (kind, window) in enumerate(itertools.product(kinds, windows)):
-        size, length = [("NULL, 25", 33), ("21, NULL", 21), ("20, NULL", 20)][number % (3 if kind in ("LOWPASS", "BANDPASS") else 2)]
-        call = f"CALL TD_FILTERFACTORY1D('public', 'filters', {number}, '{kind}', {window}, {size}, 30, 70, 200, 'it''s')"
+        size, length = [("NULL, 25", 33), ("21, NULL", 21), ("20, NULL", 20)][
+            number % (3 if kind in ("LOWPASS", "BANDPASS") else 2)
+        ]
+        call = (
+            f"CALL TD_FILTERFACTORY1D('public', 'filters', {number}, '{kind}', {window}, {size}, 30, 70, 200, 'it''s')"
+        )
         db.execute("SELECT uaf_exec(%s)", [call])
         found = Result(db.execute("SELECT * FROM filters WHERE id = %s ORDER BY row_i", [number]))
         agree(found["mag"], signal.firwin(length, kinds[kind], window=windows[window], pass_zero=kind.lower(), fs=200))
@@ -285,7 +312,9 @@ def test_tracking(calls):
     for place, metric, radius in [("place", 1, 6371.0088), ("wkt", 0, 6371.0088 / 1.609344)]:
         eighth = math.pi * radius / 4
         result = calls("TD_TRACKINGOP", source.format(place), f"DISTANCE(1), SPEED(1), TIME_SPENT(1), METRIC({metric})")
-        result.expect(track_distance=3 * eighth, track_path="LINESTRING (-45 0, 45 0, 45 45)", run_time=420, trip_time=480)
+        result.expect(
+            track_distance=3 * eighth, track_path="LINESTRING (-45 0, 45 0, 45 45)", run_time=420, trip_time=480
+        )
         result.expect(min_speed=2 * eighth / 5, avg_speed=3 * eighth / 7, max_speed=eighth / 2)
     calls.connection.execute("UPDATE stops SET wkt = 'POINT (45)' WHERE n = 2")
     calls.expect_failure("n = 2 is not a point", "TD_TRACKINGOP", source.format("wkt"))
@@ -317,7 +346,10 @@ def test_flaws_name_the_series_and_the_place(calls):
         (("TD_IDFFT", whole, "HUMAN_READABLE(1)"), "id = 1.*HUMAN_READABLE says"),
         (("TD_DFFT", whole, "FREQ_STYLE(K_HERTZ)"), "needs HERTZ_SAMPLE_RATE"),
         (("TD_DWT", whole, "WAVELET('db39')"), "WAVELET 'db39'.*db38"),
-        (("TD_IDWT", art(calls.store("TD_DWT", whole, "WAVELET('db2')")), "WAVELET('sym4')"), "made with WAVELET 'db2'"),
+        (
+            ("TD_IDWT", art(calls.store("TD_DWT", whole, "WAVELET('db2')")), "WAVELET('sym4')"),
+            "made with WAVELET 'db2'",
+        ),
         (("TD_WINDOWDFFT", whole, "WINDOW(SIZE(NUM(2)), OVERLAP(2))"), "OVERLAP must be below"),
         (("TD_WINDOWDFFT", whole, "WINDOW(SIZE(NUM(2)), TYPE(KAISER))"), "needs.*BETA"),
         (("TD_WINDOWDFFT", whole, "WINDOW(SIZE(NUM(2)), TYPE(HANN), BETA(2))"), "BETA does not go"),

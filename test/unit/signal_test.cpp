@@ -48,7 +48,8 @@ double distance(const Doubles& left, const Doubles& right) {
 std::complex<double> defining_sum(const Doubles& real, const Doubles& imaginary, size_t bin) {
   std::complex<double> sum;
   for (size_t at = 0; at < real.size(); ++at)
-    sum += std::complex(real[at], imaginary[at]) * std::polar(1.0, -2 * std::numbers::pi * (bin * at % real.size()) / real.size());
+    sum += std::complex(real[at], imaginary[at]) *
+           std::polar(1.0, -2 * std::numbers::pi * (bin * at % real.size()) / real.size());
   return sum;
 }
 
@@ -112,7 +113,8 @@ std::vector<std::string> every_wavelet() {
     if (order <= 17) names.push_back("coif" + std::to_string(order));
     if (order >= 2 && order <= 20) names.push_back("sym" + std::to_string(order));
   }
-  for (const char* pair : {"1.1", "1.3", "1.5", "2.2", "2.4", "2.6", "2.8", "3.1", "3.3", "3.5", "3.7", "3.9", "4.4", "5.5", "6.8"}) {
+  for (const char* pair :
+       {"1.1", "1.3", "1.5", "2.2", "2.4", "2.6", "2.8", "3.1", "3.3", "3.5", "3.7", "3.9", "4.4", "5.5", "6.8"}) {
     for (const std::string family : {"bior", "rbio"}) names.push_back(family + pair);
   }
   return names;
@@ -124,7 +126,8 @@ TEST_F(Signal, EveryWaveletIsUndoneInEveryMode) {
     for (int mode = 0; mode <= static_cast<int>(Extension::Antireflect); ++mode) {
       const auto extension = static_cast<Extension>(mode);
       for (const Lines lines : {Lines{2, up_to(9), 1}, Lines{1, up_to(6000), 1}, Lines{2, up_to(150), up_to(20)}}) {
-        const Lines bands = {lines.outer, band_length(lines.length, wavelet.analysis.low.size(), extension), lines.inner};
+        const Lines bands = {lines.outer, band_length(lines.length, wavelet.analysis.low.size(), extension),
+                             lines.inner};
         const Doubles values = noise(lines.size());
         Doubles low(bands.size()), high(bands.size()), restored(lines.size(), NAN);
         analyse(wavelet.analysis, extension, lines, values.data(), low.data(), high.data());

@@ -29,10 +29,12 @@ NodePtr as_doubles(const Call& call, const NodePtr& input) {
   return make_compute(input, std::move(attributes), std::move(values));
 }
 
-// The dimensions that are named next. One that is named twice counts once.
-std::vector<size_t> named_axes(Call& call, const Schema& schema) {
+// The dimensions that are named next. One that is named twice counts once. An option may follow as a bare word, which
+// is how the SQL functions pass it.
+std::vector<size_t> named_axes(Call& call, const Schema& schema, bool takes_option = true) {
   std::vector<size_t> axes;
   while (call.next_is(Syntax::Kind::Name)) {
+    if (takes_option && call.remaining() == 1 && !call.binder().find_field(call.peek(), schema)) break;
     const size_t axis = call.dimension(schema);
     if (std::find(axes.begin(), axes.end(), axis) == axes.end()) axes.push_back(axis);
   }
@@ -45,14 +47,14 @@ std::vector<size_t> last_axes(const Schema& schema, size_t count) {
   return axes;
 }
 
-std::vector<size_t> named_or_all_axes(Call& call, const Schema& schema) {
-  const std::vector<size_t> axes = named_axes(call, schema);
+std::vector<size_t> named_or_all_axes(Call& call, const Schema& schema, bool takes_option) {
+  const std::vector<size_t> axes = named_axes(call, schema, takes_option);
   return axes.empty() ? last_axes(schema, schema.rank()) : axes;
 }
 
 std::string option(Call& call, std::string_view keyword, std::string_view otherwise) {
   const Syntax* phrase = call.optional(keyword);
-  return phrase ? to_lower(call.binder().constant(*phrase, TypeId::String, keyword).bytes) : std::string(otherwise);
+  return phrase ? to_lower(name_or_text(call, *phrase)) : std::string(otherwise);
 }
 
 Vector<double> numbers_in(const Column& labels) {
@@ -134,7 +136,7 @@ NodePtr bind_fourier(Call& call, bool inverse) {
     throw call.error(sqlstate::invalid_parameter, "it takes one attribute, or a real and an imaginary part, not {}",
                      node->schema().attributes.size());
   }
-  std::vector<size_t> axes = named_or_all_axes(call, node->schema());
+  std::vector<size_t> axes = named_or_all_axes(call, node->schema(), false);
   // The last axis comes first, as its lines lie in one piece.
   std::sort(axes.rbegin(), axes.rend());
   for (const size_t axis : axes) {
@@ -153,13 +155,13 @@ struct WaveletChoice {
 };
 
 WaveletChoice wavelet_choice(Call& call, const Schema& schema) {
-  const std::string name = call.text("a wavelet");
+  const std::string name = name_or_text(call, call.next("a wavelet"));
   std::optional<numeric::Wavelet> wavelet = numeric::find_wavelet(name);
   if (!wavelet) {
     throw call.error(sqlstate::invalid_parameter, "there is no wavelet {}", quote_text(name))
         .with_hint(fmt::format("The wavelets are {}.", numeric::wavelet_names));
   }
-  std::vector<size_t> axes = named_or_all_axes(call, schema);
+  std::vector<size_t> axes = named_or_all_axes(call, schema, true);
   const std::string mode = option(call, "mode", "symmetric");
   const std::optional<numeric::Extension> extension = numeric::find_extension(mode);
   if (!extension) {

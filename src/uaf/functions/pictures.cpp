@@ -100,7 +100,7 @@ std::string image_name(const Instance& instance, size_t image) {
     name += fmt::format("{}{} = {}", name.empty() ? "" : ", ", row.input->fields[field].name,
                         to_literal(row.columns[field].at(0)));
   }
-  return "the image of " + (name.empty() ? fmt::format("row {}", instance.number() + 1) : name);
+  return name.empty() ? "the image" : "the image of " + name;
 }
 
 plot::Picture picture_in(const Instance& instance, size_t image) {

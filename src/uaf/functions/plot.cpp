@@ -96,19 +96,19 @@ plot::Scale scale_in(const Arguments& arguments, const std::string& letter, cons
               quote_text(arguments.text(format)));
 }
 
-void check_input(const Plot& plot, const Input& input, const std::string& type) {
-  const bool needs_matrix = plot.type == PlotType::Mesh || plot.type == PlotType::Wiggle;
-  if (plot.type != PlotType::Geometry && needs_matrix != input.is_matrix())
+void check_input(const Input& input, size_t number, PlotType kind, const std::string& type) {
+  const bool needs_matrix = kind == PlotType::Mesh || kind == PlotType::Wiggle;
+  if (kind != PlotType::Geometry && needs_matrix != input.is_matrix())
     throw error(sqlstate::invalid_parameter, "TYPE '{}' draws a {}, which input {} is not", type,
-                needs_matrix ? "matrix" : "series", plot.input + 1);
-  const size_t most_fields = needs_matrix ? 1 + is_paired(input)
-                             : plot.type == PlotType::Correlation || plot.type == PlotType::Geometry ? 2
-                                                                                                     : SIZE_MAX;
+                needs_matrix ? "matrix" : "series", number);
+  const size_t most_fields = needs_matrix                                                  ? 1 + is_paired(input)
+                             : kind == PlotType::Correlation || kind == PlotType::Geometry ? 2
+                                                                                           : SIZE_MAX;
   if (input.fields.size() > most_fields)
     throw error(sqlstate::invalid_parameter, "TYPE '{}' takes at most {} fields, not {}", type, most_fields,
                 input.fields.size());
   for (const Field& field : input.fields) {
-    const bool needs_geometry = plot.type == PlotType::Geometry && &field == input.fields.data();
+    const bool needs_geometry = kind == PlotType::Geometry && &field == input.fields.data();
     const TypeId id = field.type.id;
     if (needs_geometry ? (id == TypeId::String || id == TypeId::Sql) && !input.is_matrix()
                        : is_number(id) || is_time(id) || id == TypeId::Numeric)
@@ -147,15 +147,15 @@ Plot plot_in(const Arguments& arguments, const Call& call, size_t input) {
     throw error(sqlstate::invalid_parameter, "ID must be from 1 to {}, the count of inputs, not {}", call.input_count(),
                 input + 1);
   const bool is_mesh = !arguments.has("TYPE") && call.input(input).is_matrix();
-  Plot plot = {input,
-               is_mesh ? PlotType::Mesh : static_cast<PlotType>(arguments.choice("TYPE")),
-               {},
-               series_style_in(arguments),
-               {},
-               arguments.record("WIGGLE").real("SCALE"),
-               arguments.record("WIGGLE").flag("FILL")};
-  check_input(plot, call.input(input), is_mesh ? "mesh" : arguments.text("TYPE"));
-  plot.panel = panel_in(arguments, call.input(input), plot.type);
+  const PlotType type = is_mesh ? PlotType::Mesh : static_cast<PlotType>(arguments.choice("TYPE"));
+  check_input(call.input(input), input + 1, type, is_mesh ? "mesh" : arguments.text("TYPE"));
+  Plot plot = {.input = input,
+               .type = type,
+               .panel = panel_in(arguments, call.input(input), type),
+               .style = series_style_in(arguments),
+               .series = {},
+               .wiggle_scale = arguments.record("WIGGLE").real("SCALE"),
+               .fills_wiggles = arguments.record("WIGGLE").flag("FILL")};
   size_t place = 0;
   for (const Arguments& series : arguments.records("SERIES")) {
     SeriesStyle& style = plot.series[series.has("ID") ? series.count("ID") - 1 : place] = series_style_in(series);

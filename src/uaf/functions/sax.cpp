@@ -70,7 +70,7 @@ class Sax {
     const Arguments& arguments = call.arguments();
     const bool slides = arguments.text("WINDOW_TYPE") == "SLIDING";
     for (const std::string_view name : {"POINTS_PER_SYMBOL", "WINDOW_SIZE", "SYMBOLS_PER_WINDOW", "OUTPUT_FREQUENCY"}) {
-      if (arguments.has(name) && slides == (name == "POINTS_PER_SYMBOL"))
+      if (arguments.has(name) && arguments.count(name) != 1 && slides == (name == "POINTS_PER_SYMBOL"))
         throw error(sqlstate::invalid_parameter, "{} does not go with WINDOW_TYPE({})", name,
                     arguments.text("WINDOW_TYPE"));
     }

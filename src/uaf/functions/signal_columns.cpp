@@ -69,7 +69,8 @@ struct Transformer::Spares {
 
 Transformer::Transformer() : spares_(std::make_shared<Spares>()) {}
 
-void Transformer::forward(const Variable& variable, const Shape& shape, std::span<double> real, std::span<double> imaginary) const {
+void Transformer::forward(const Variable& variable, const Shape& shape, std::span<double> real,
+                          std::span<double> imaginary) const {
   if (variable.is_real() && shape.size() == 1) {
     std::unique_ptr<numeric::RealFourier> fourier = spares_->take(shape[0]);
     fourier->forward_whole(variable.real.data(), real.data(), imaginary.data());

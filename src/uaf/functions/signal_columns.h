@@ -46,7 +46,8 @@ class Transformer {
  public:
   Transformer();
   // The Fourier transform over all axes. The outputs have the variable's size.
-  void forward(const Variable& variable, const numeric::Shape& shape, std::span<double> real, std::span<double> imaginary) const;
+  void forward(const Variable& variable, const numeric::Shape& shape, std::span<double> real,
+               std::span<double> imaginary) const;
 
  private:
   struct Spares;

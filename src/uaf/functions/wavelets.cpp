@@ -198,7 +198,8 @@ struct History {
       throw error(sqlstate::corrupt_data, "ART {} has lost its {}", input.table, key);
     };
     const std::optional<Value> levels = parse_value(TypeId::UInt8, property("levels"));
-    return {true, property("wavelet"), property("mode"), property("part"), levels ? levels->as<uint8_t>() : size_t{1}};
+    return {true, property("wavelet"), property("mode"), property("part"),
+            std::max<size_t>(1, levels ? levels->as<uint8_t>() : 1)};
   }
 
   bool is_known = false;
@@ -222,9 +223,11 @@ BankSource inverse_source(const Call& call, const History& history) {
 
 class Inverse {
  public:
-  explicit Inverse(Call& call) : history_(History::of(call.input())), source_(inverse_source(call, history_)) {
+  Inverse(Call& call, size_t rank) : history_(History::of(call.input())), source_(inverse_source(call, history_)) {
     if (call.input().by_name) call.choose_payload(0, call.input().layer.empty() ? primary_layer : call.input().layer);
-    const size_t rank = rank_of(call), fields = call.input().fields.size();
+    if (rank_of(call) != rank)
+      throw error(sqlstate::invalid_parameter, "the input must be a {}", rank == 1 ? "series" : "matrix");
+    const size_t fields = call.input().fields.size();
     part_ = part_in(call);
     bands_ = bands_of(history_.is_known ? history_.part : part_, rank);
     if (fields % bands_.size() != 0)
@@ -334,7 +337,10 @@ std::vector<Parameter> inverse_parameters() {
 }
 
 Kernel bind_forward(Call& call) { return Forward(call); }
-Kernel bind_inverse(Call& call) { return Inverse(call); }
+template <size_t rank>
+Kernel bind_inverse(Call& call) {
+  return Inverse(call, rank);
+}
 
 const Registration forward({
     .name = "TD_DWT",
@@ -378,7 +384,7 @@ const Registration inverse({
                                  "Reads only that band, as if the rest were zeros. Each field is then one.")}),
     .example = "EXECUTE FUNCTION INTO VOLATILE ART(bands) TD_DWT(\n  " SIGNAL_SPEC
                ",\n  FUNC_PARAMS(WAVELET('sym5'), LEVEL(3)));\nEXECUTE FUNCTION TD_IDWT(ART_SPEC(TABLE_NAME(bands)))",
-    .bind = bind_inverse,
+    .bind = bind_inverse<1>,
 });
 
 const Registration inverse_2d({
@@ -391,7 +397,7 @@ const Registration inverse_2d({
     .parameters = inverse_parameters(),
     .example = "EXECUTE FUNCTION INTO VOLATILE ART(bands) TD_DWT2D(\n  " GRID_SPEC
                ",\n  FUNC_PARAMS(WAVELET('db2'), LEVEL(2)));\nEXECUTE FUNCTION TD_IDWT2D(ART_SPEC(TABLE_NAME(bands)))",
-    .bind = bind_inverse,
+    .bind = bind_inverse<2>,
 });
 
 }  // namespace
