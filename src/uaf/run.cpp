@@ -1,5 +1,6 @@
 // Running a plan. The backend's thread pairs instances into a wave that fits in memory, and the threads share its work.
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 
 #include "array/text.h"

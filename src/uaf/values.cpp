@@ -266,7 +266,7 @@ Arguments bind_positional(std::span<const Parameter> declared, const Item& call,
 }
 
 std::string allowed_values(const Parameter& parameter) {
-  const std::string each = one_allowed_value(parameter) + (parameter.is_nullable ? " or NULL" : "");
+  std::string each = one_allowed_value(parameter) + (parameter.is_nullable ? " or NULL" : "");
   const size_t least = parameter.least_count, most = parameter.most_count;
   if (most == 1) return each;
   const std::string count = least == most                  ? std::to_string(least)
