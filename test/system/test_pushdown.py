@@ -37,7 +37,7 @@ FROM generate_series(timestamp '1999-10-01', '2001-03-01', '3 days') AS time, un
 WHERE random() < 0.9 OR site = 'a';
 """
 
-SALES_ROWS = """
+SALES = """
 CREATE TYPE mood AS ENUM ('sad', 'fine', 'glad');
 CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 CREATE TABLE heap AS
@@ -48,13 +48,14 @@ SELECT id, coalesce((%(odd)s)[1 + (random() * 200)::int], nullif(round(random() 
        coalesce((%(odd)s)[1 + (random() * 900)::int]::numeric, (id % 50) / 7.0 * 10::numeric ^ (id % 5 * 6)) AS wide,
        CASE WHEN id % 400 = 1 THEN 'infinity' WHEN random() < 0.9 THEN date '1999-11-20' + id / 9 END AS day,
        CASE WHEN random() < 0.9 THEN timestamp '1969-12-28' + random() * interval '99 days' END AS seen,
-       timestamptz '2021-03-20Z' + random() * interval '19 days' AS zoned,
+       timestamptz '2021-03-20Z' - id % 4 * interval '16 years 7 months' + random() * interval '19 days' AS zoned,
        (ARRAY['a', 'B', '', 'é', 'ab%', 'A', 'b ', 'Ab', NULL])[1 + (random() * 8)::int] AS name,
        ('shop ' || id / 130)::varchar(9) AS shop, (ARRAY['x', 'xy', 'X', '', NULL])[1 + (random() * 4)::int]::char(3) AS code,
        md5(id::text) AS note, (enum_range(NULL::mood))[1 + (random() * 3)::int] AS mood, md5((id % 5)::text)::uuid AS tag
 FROM generate_series(1, 2500) AS id;
 """
-SALES = SALES_ROWS + "SELECT afl($$store(sql('SELECT * FROM heap ORDER BY id'), cells)$$)"
+STORED_SALES = SALES + "SELECT afl($$store(sql('SELECT * FROM heap ORDER BY id'), cells)$$)"
+SEGMENTED_SALES = SALES + "SELECT scidb.materialize('heap', path => 'public.cells', segby => 'shop', segmentation => '400')"
 
 GRID_WORDS = {
     "float": ["f", "f", "r", "0.5::float8", "3::real", "'NaN'::float8", "0::float8"],
@@ -88,6 +89,7 @@ CUBE_WORDS = {
     "cell": "time, site, lat",
 }  # fmt: skip
 
+ZONES = ["UTC", "Europe/Berlin", "+05:30", "America/St_Johns", "Africa/Monrovia", "Australia/Lord_Howe", "Asia/Kathmandu"]
 SALES_WORDS = {
     "float": ["f", "price::float8", "(price * cut)::float8", "wide::float8", "date_part('hour', seen)", "2.5::float8"],
     "integer": ["n", "n", "id", "length(name)", "price::int", "3", "0", "extract(dow FROM seen)::int"],
@@ -106,6 +108,7 @@ SALES_WORDS = {
         "day = '2000-01-01'", "day BETWEEN '2000-02-01' AND '2000-03-15'", "day < timestamp '2000-01-05 12:00'",
         "day IN ('1999-12-31', '2000-08-01')", "extract(year FROM day) = 2000", "date_trunc('month', day) = '2000-03-01'",
         "day > (SELECT date '2000-07-01') - 30", "seen::date = '1969-12-31'", "extract(hour FROM zoned) < 3", "price > 100",
+        "zoned >= '2021-03-25Z'",
         "price BETWEEN -0.005 AND 99.995", "price = 1e30", "price < 'NaN'", "cut IN (0.1, 0.20, 0.255)", "mixed = 3", "wide > 1",
         "price IS NULL", "n > 1.5", "id < 500", "id IN (7, 1200, 2499)", "(id < 9 OR id > 2490)", "f < 0", "(n > 0) IS NOT TRUE",
     ],
@@ -118,6 +121,7 @@ SALES_WORDS = {
     ],
     "other": ["b", "day", "seen", "name", "shop", "code", "note", "price", "name COLLATE \"und-x-icu\""],
     "order": ["price", "price * cut", "mixed", "wide", "day", "f", "name", "shop", "name COLLATE \"und-x-icu\""],
+    "ranked": ["count(*)", "sum({decimal})", "avg({decimal})", "max(f)", "min(price)", "count(DISTINCT name)", "sum(n)"],
     "cell": "id",
     "columns": "id, price, mixed, wide, day, name, shop, code, mood",
     "forms": {"test": ["{decimal} < {decimal}", "{decimal} = {decimal}", "{decimal} >= {decimal}", "({decimal}) IS NULL"]},
@@ -204,7 +208,13 @@ class Writer:
             return f"SELECT {columns} FROM SOURCE {self.where()} ORDER BY {key} {order}, {rest} {limit}"
         count = self.random.randint(1, 2)
         keys, places = ", ".join(self.random.sample(self.words["key"], count)), "1, 2" if count == 2 else "1"
-        having = "HAVING count(*) > 2" if kind == 3 else ""
+        having = ""
+        ranked = self.fill(self.random.choice(self.words.get("ranked", ["count(*)", "sum(n)", "max(f)", "avg(n)"])), 0)
+        if kind == 3:
+            having = f"HAVING {ranked} {self.random.choice(['>', '<=', '=', '<>'])} {self.random.choice([0, 2, 7.5, 300])}"
+        elif self.random.random() < 0.5:
+            order = self.random.choice(["", "DESC", "NULLS FIRST", "DESC NULLS LAST"])
+            places = f"{ranked} {order}, {places} LIMIT {self.random.randint(1, 9)} OFFSET {self.random.randrange(3)}"
         return (
             f"SELECT {keys}, {self.aggregates()} FROM SOURCE {self.where()} GROUP BY {keys} {having} ORDER BY {places}"
         )
@@ -252,12 +262,19 @@ def test_random_queries(db, script, words, odd_values):
         assert_same(db, Writer(words, seed).query(), "afl('scan(cells)')" if seed % 4 == 0 else "cells")
 
 
-@pytest.mark.parametrize("odd_values", ["ARRAY[0]::float8[]", "'{NaN,Infinity,-Infinity,-0}'::float8[]"])
-def test_random_business_queries(db, odd_values):
-    load(db, SALES, odd_values)
-    for seed in range(400):
+@pytest.mark.parametrize(
+    ("script", "odd_values", "seeds"),
+    [
+        (STORED_SALES, "'{NaN,Infinity,-Infinity,-0}'::float8[]", range(300)),
+        (SEGMENTED_SALES, "ARRAY[0]::float8[]", range(300, 700)),
+    ],
+    ids=["stored", "segmented"],
+)
+def test_random_business_queries(db, script, odd_values, seeds):
+    load(db, script, odd_values)
+    for seed in seeds:
         db.execute(f"SET scidb.threads = {1 + seed % 3}")
-        db.execute(f"SET timezone = '{['UTC', 'Europe/Berlin', '+05:30'][seed // 3 % 3]}'")
+        db.execute(f"SET timezone = '{ZONES[seed // 3 % len(ZONES)]}'")
         assert_same(db, Writer(SALES_WORDS, seed).query(), "afl('scan(cells)')" if seed % 8 == 0 else "cells")
 
 
@@ -321,6 +338,54 @@ def test_do_nothing_against_a_concurrent_insert(db, isolation, ending):
         return result, db.execute(f"SELECT * FROM {table} ORDER BY i").fetchall()
 
     assert race("cells") == race("heap")
+
+
+def plan_of(db, query):
+    return "\n".join(line for (line,) in db.execute("EXPLAIN (ANALYZE) " + query.replace("SOURCE", "cells")))
+
+
+@pytest.mark.parametrize(
+    ("condition", "most_chunks"),
+    [
+        ("shop = 'shop 3'", 1),
+        ("shop IN ('shop 0', 'shop 9')", 2),
+        ("shop LIKE 'shop 9%'", 1),
+        ("upper(shop) = 'SHOP 3'", 2),
+        ("day < '2000-01-03'", 2),
+        ("day < timestamp '2000-01-03 12:00'", 2),
+        ("extract(doy FROM day) = 45", 1),
+        ("amount > 195.5", 1),
+        ("moment < '2000-01-02Z'", 1),
+        ("code = 'c7'", 1),
+    ],
+)
+def test_conditions_skip_chunks(db, condition, most_chunks):
+    db.execute("""CREATE TABLE heap AS
+        SELECT ('shop ' || n / 100)::varchar(9) AS shop, ('c' || n / 100)::char(4) AS code, date '2000-01-01' + n / 10 AS day,
+               (n / 5.0)::numeric(6, 1) AS amount, timestamptz '2000-01-01Z' + n * interval '1 hour' AS moment
+        FROM generate_series(0, 999) AS n;
+        SELECT scidb.materialize('heap', path => 'public.cells', segby => 'shop', segmentation => '100')""")
+    query = f"SELECT shop, sum(amount) FROM SOURCE WHERE {condition} GROUP BY shop ORDER BY shop"
+    plan = plan_of(db, query)
+    assert "segment by segment" in plan
+    assert 1 <= int(plan.split("chunks read: ")[1].split(",")[0]) <= most_chunks
+    assert_same(db, query)
+
+
+@pytest.mark.parametrize("work_mem", ["1GB", "16MB"])
+def test_business_groups_over_many_chunks(db, work_mem):
+    db.execute("""CREATE TABLE heap AS
+        SELECT n, 'key ' || n % 70001 AS name, n * 7 % 100003 AS near, n::bigint * 7919 % 90001 * 1e12::bigint AS far,
+               CASE WHEN n < 140000 THEN n % 1000 * 0.01 ELSE n % 1000 * 0.001 END AS finer_later,
+               CASE WHEN n = 149000 THEN 'NaN' ELSE n * 0.5 END AS nan_later
+        FROM generate_series(1, 150000) AS n;
+        SELECT scidb.materialize('heap', path => 'public.cells')""")
+    db.execute(f"SET scidb.work_mem = '{work_mem}'")
+    for key in ["name", "near", "far", "near % 3, upper(name)"]:
+        groups = f"SELECT sum(finer_later) AS total, count(DISTINCT n % 2) AS kinds FROM SOURCE GROUP BY {key}"
+        assert_same(db, f"SELECT count(*), sum(total * total), sum(scale(total)), sum(kinds) FROM ({groups}) AS groups")
+    assert_same(db, "SELECT near, sum(finer_later) FROM SOURCE GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 5")
+    assert_same(db, "SELECT n / 70000, sum(nan_later), max(nan_later), avg(finer_later) FROM SOURCE GROUP BY 1 ORDER BY 1")
 
 
 def test_lookups_for_a_join(db):

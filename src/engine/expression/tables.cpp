@@ -402,8 +402,8 @@ ExpressionPtr with_tables_extended(const ExpressionPtr& expression) {
 ValueNumbers::ValueNumbers(TypeId type) : type_(type), found_(type) { found_.push_missing(); }
 
 ExpressionPtr ValueNumbers::number_of(const std::shared_ptr<ValueNumbers>& numbers, ExpressionPtr value) {
-  const auto is_constant = [&](size_t place) { return value->arguments[place]->kind == Kind::Constant; };
-  if (value->kind == Kind::If && (is_constant(1) || is_constant(2))) {
+  // A branch is often a constant or a table, whose numbers are found once.
+  if (value->kind == Kind::If) {
     return if_else(value->arguments[0], number_of(numbers, value->arguments[1]),
                    number_of(numbers, value->arguments[2]));
   }

@@ -75,11 +75,15 @@ Column finish_least(Planes states, const double* counts, size_t size) {
 
 // The bytes of an __int128.
 Column finish_exact_sum(Planes states, const double* counts, size_t size) {
-  __int128 sum = 0;
-  return finish_groups<std::string_view>(TypeId::Binary, counts, size, [&](size_t group) {
-    sum = integer_sum_at(states, group);
-    return std::string_view(reinterpret_cast<const char*>(&sum), sizeof sum);
-  });
+  const Buffer sums = Buffer::allocate(size, sizeof(__int128));
+  Column results{TypeId::Binary, size, Buffer::allocate(size, sizeof(std::string_view)), Buffer::allocate(size),
+                 sums.owner()};
+  for (size_t group = 0; group < size; ++group) {
+    sums.as<__int128>()[group] = integer_sum_at(states, group);
+    results.data<std::string_view>()[group] = {sums.as<char>() + group * sizeof(__int128), sizeof(__int128)};
+    results.missing_bytes()[group] = counts[group] == 0;
+  }
+  return results;
 }
 
 Aggregate folded(const Fold& fold, const ExpressionPtr& argument, TypeId input, TypeId result) {
@@ -201,26 +205,46 @@ Datum decimal_variance(const Datum* operands, AggregateKind kind) {
   return with_scale(DirectFunctionCall1(numeric_sqrt, with_scale(variance, scale + guard_digits)), scale);
 }
 
-// The sum as a numeric, with as many decimals as the value that shows most. `layout` is null for integers.
+__int128 exact_sum_at(const Column& sums, size_t group) {
+  __int128 sum = 0;
+  if (!sums.is_missing(group)) std::memcpy(&sum, sums.data<std::string_view>()[group].data(), sizeof sum);
+  return sum;
+}
+
+// The parts are the exact sum and, unless every value shows the scale, the most decimals that one shows.
+Column sums_as_text(Parts parts, int scale) {
+  ColumnBuilder results(TypeId::Numeric, parts[0].size);
+  Decimal::Text room;
+  for (size_t group = 0; group < parts[0].size; ++group) {
+    if (parts[0].is_missing(group)) {
+      results.push_missing();
+      continue;
+    }
+    Decimal sum{exact_sum_at(parts[0], group), parts.size() > 1 ? parts[1].data<uint8_t>()[group] : scale};
+    if (sum.scale < scale) sum.integer /= powers_of_ten[scale - sum.scale];
+    results.push(sum.write(room));
+  }
+  return results.finish();
+}
+
+// With `counts`, of the means.
+Column estimate_sums(const Column& sums, int scale, const Column& counts = {}) {
+  Column estimates{TypeId::Double, sums.size, Buffer::allocate(sums.size, sizeof(double)), sums.missing};
+  const double unit = std::pow(10.0, -scale);
+  for (size_t group = 0; group < sums.size; ++group) {
+    const __int128 sum = exact_sum_at(sums, group);
+    const auto narrow = static_cast<int64_t>(sum);
+    const double total = (narrow == sum ? static_cast<double>(narrow) : static_cast<double>(sum)) * unit;
+    estimates.data<double>()[group] = counts ? total / count_at(counts, group) : total;
+  }
+  return estimates;
+}
+
 SqlAggregate decimal_sum(const Operands::Scaled& value) {
   std::vector<Aggregate> parts{exact_sum(value.integers)};
   if (value.shown) parts.push_back(engine_part("max", {value.shown}));
-  return {std::move(parts), [layout = value.layout](Parts sums) {
-            const int scale = layout ? layout->scale.load() : 0;
-            ColumnBuilder results(TypeId::Numeric, sums[0].size);
-            Decimal::Text room;
-            for (size_t group = 0; group < sums[0].size; ++group) {
-              if (sums[0].is_missing(group)) {
-                results.push_missing();
-                continue;
-              }
-              Decimal sum{0, sums.size() > 1 ? sums[1].data<uint8_t>()[group] : scale};
-              std::memcpy(&sum.integer, sums[0].data<std::string_view>()[group].data(), sizeof sum.integer);
-              if (sum.scale < scale) sum.integer /= powers_of_ten[scale - sum.scale];
-              results.push(sum.write(room));
-            }
-            return results.finish();
-          }};
+  return {std::move(parts), [value](Parts sums) { return sums_as_text(sums, value.scale()); },
+          [value](Parts sums) { return estimate_sums(sums[0], value.scale()); }};
 }
 
 // A formula of the count and of some sums.
@@ -244,7 +268,10 @@ SqlAggregate of_decimal_sums(const std::vector<Operands::Scaled>& values, double
 }
 
 SqlAggregate decimal_average(const Operands::Scaled& value) {
-  return of_decimal_sums({value}, 1, [](const Datum* row) { return DirectFunctionCall2(numeric_div, row[1], row[0]); });
+  SqlAggregate average =
+      of_decimal_sums({value}, 1, [](const Datum* row) { return DirectFunctionCall2(numeric_div, row[1], row[0]); });
+  average.estimate = [value](Parts parts) { return estimate_sums(parts[1], value.scale(), parts[0]); };
+  return average;
 }
 
 SqlAggregate decimal_spread(const Operands::Scaled& value, const Operands::Scaled& square, AggregateKind kind) {

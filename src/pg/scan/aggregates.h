@@ -33,6 +33,8 @@ std::optional<AggregateKind> find_sql_aggregate(std::string_view name, Oid type)
 struct SqlAggregate {
   std::vector<Aggregate> parts;
   std::function<Column(std::span<const Column>)> finish;
+  // The results as doubles, within a few roundings, where that is much quicker.
+  std::function<Column(std::span<const Column>)> estimate = {};
   bool runs_on_server = false;  // so it must get its rows in order, and cannot be merged
 };
 SqlAggregate bind_sql_aggregate(Term aggregate, Operands& operands);

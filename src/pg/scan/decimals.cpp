@@ -229,6 +229,19 @@ bool is_always_null(const ScaledExpression& value) {
   return value.integers->kind == Kind::Constant && value.integers->constant.is_null();
 }
 
+constexpr auto widen = simd_kernel<std::identity, int64_t, int32_t>;
+
+// An int32 that was widened is compared as it is, with a constant that fits.
+ExpressionPtr compare_integers(Comparison how, ExpressionPtr left, ExpressionPtr right) {
+  if (right->function.kernel == widen && left->kind == Kind::Constant)
+    return compare_integers(mirrored(how), right, left);
+  const auto bound = right->constant.as<int64_t>();
+  if (left->function.kernel != widen || right->constant.is_null() || !std::in_range<int32_t>(bound)) {
+    return sql_compare(how, std::move(left), std::move(right));
+  }
+  return sql_compare(how, left->arguments[0], constant(Value::of(TypeId::Int32, static_cast<int32_t>(bound))));
+}
+
 class Scaling {
  public:
   using Result = std::optional<ScaledExpression>;
@@ -410,7 +423,12 @@ ExpressionPtr restate_decimals(const Expression& expression, const Restating& re
   const auto other = scaled(*expression.arguments[1]);
   if (!other) return nullptr;
   const int scale = std::max(value->scale, other->scale);
-  return sql_compare(state_of<Comparison>(function), at_scale(*value, scale), at_scale(*other, scale));
+  return compare_integers(state_of<Comparison>(function), at_scale(*value, scale), at_scale(*other, scale));
+}
+
+ExpressionPtr widened(ExpressionPtr integer) {
+  if (integer->type.id != TypeId::Int32) return cast(std::move(integer), TypeId::Int64);
+  return call_kernel("widen", widen, TypeId::Int64, {std::move(integer)}, false);
 }
 
 ExpressionPtr decimal_text(const ScaledExpression& value) {

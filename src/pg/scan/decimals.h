@@ -55,6 +55,8 @@ struct Restating {
 };
 // An expression that takes decimals and gives something else, restated on scaled integers. Null for any other.
 ExpressionPtr restate_decimals(const Expression& expression, const Restating& restating);
+// Any integer as an int64.
+ExpressionPtr widened(ExpressionPtr integer);
 ExpressionPtr decimal_text(const ScaledExpression& value);
 
 }  // namespace scidb::pg

@@ -8,6 +8,7 @@
 #include "pg/scan/grouping.h"
 #include "pg/scan/restriction.h"
 #include "pg/scan/top.h"
+#include "uaf/statement.h"
 
 extern "C" {
 #include <executor/executor.h>
@@ -189,12 +190,12 @@ class ArrayScan {
 
     const Translator translate(source_->node->schema(), expressions_);
     const Selection selection(source_for_run(), plan_.conditions, translate);
-    if (plan_.grouped) return cursor_.start(group_cells(selection, plan_.outputs, translate, by_segment_));
+    if (plan_.grouped) return cursor_.start(group_cells(selection, plan_, translate, by_segment_));
     if (plan_.sort_keys) {
       return cursor_.start(
           given_rows(top_cells(selection, fields(translate), plan_.sort_keys, translate, plan_.limit)));
     }
-    const NodePtr cells = selection.cells();
+    const NodePtr cells = plan_.limit > 0 ? uaf::first_rows(selection.cells(), plan_.limit) : selection.cells();
     const auto order = plan_.row_major ? TileReader::Order::RowMajor : TileReader::Order::Any;
     RowSourcePtr few = !call() && runs_ > 1 ? read_few_cells(*cells, fields(translate)) : nullptr;
     cursor_.start(few ? std::move(few) : read_cells(cells, fields(translate), order));

@@ -7,8 +7,10 @@
 #include "engine/aggregate/group_states.h"
 #include "engine/collect/by_value.h"
 #include "engine/collect/ordering.h"
+#include "engine/expression/functions.h"
 #include "engine/nodes/nodes.h"
 #include "pg/scan/aggregates.h"
+#include "pg/scan/group_pruning.h"
 #include "pg/scan/grouping.h"
 #include "pg/scan/on_server.h"
 #include "pg/scan/run_grouping.h"
@@ -128,19 +130,23 @@ size_t place_among(std::vector<Aggregate>& parts, const Aggregate& part) {
 // One of the query's aggregates, and the columns of the groups that it is made from.
 struct Result {
   std::vector<size_t> columns;
-  std::function<Column(std::span<const Column>)> finish;
+  std::function<Column(std::span<const Column>)> finish, estimate = {};
 };
 
 // Turns rows of coded keys and the engine's aggregates into the query's.
 class GroupRows final : public RowSource {
  public:
-  GroupRows(RowSetPtr groups, std::vector<Key> keys, std::vector<Result> results)
-      : groups_(std::move(groups)), keys_(std::move(keys)), results_(std::move(results)) {}
+  GroupRows(RowSetPtr groups, std::vector<Key> keys, std::vector<Result> results, GroupPruning pruning)
+      : groups_(std::move(groups)),
+        keys_(std::move(keys)),
+        results_(std::move(results)),
+        pruning_(std::move(pruning)) {}
 
   std::optional<Rows> next() override {
     if (next_ == groups_->batch_count()) return std::nullopt;
-    const Batch groups = next_piece();
+    const Batch groups = pruned(next_piece());
     Rows rows{row_count(groups), {}};
+    if (rows.size == 0) return rows;
     std::span<const Column> parts = groups;
     for (const Key& key : keys_) {
       rows.columns.push_back(key.values(parts));
@@ -160,6 +166,16 @@ class GroupRows final : public RowSource {
     return piece;
   }
 
+  Batch pruned(Batch groups) {
+    Tile rows{{}, row_count(groups), {}, {}, {}};
+    rows.absent = pruning_.hopeless(rows.size, [&](size_t output) {
+      const Result& result = results_[output - keys_.size()];
+      const Column values = (result.estimate ? result.estimate : result.finish)(pick_columns(groups, result.columns));
+      return is_number(values.type) ? cast_column(values, TypeId::Double) : Column();
+    });
+    return rows.absent ? take(groups, present_rows(rows)) : std::move(groups);
+  }
+
   // SQL promises no order, but a result that is short enough to read should look the same each time.
   bool is_in_order_of_chance() const {
     return groups_->size() <= static_cast<int64_t>(piece_rows) &&
@@ -174,6 +190,7 @@ class GroupRows final : public RowSource {
   RowSetPtr groups_;
   std::vector<Key> keys_;
   std::vector<Result> results_;
+  GroupPruning pruning_;
   size_t next_ = 0, taken_ = 0;  // a batch, and how many of its rows
 };
 
@@ -198,12 +215,12 @@ class Grouping {
     width_ = key_width_;
   }
 
-  RowSourcePtr run() {
+  RowSourcePtr run(GroupPruning pruning) {
     if (aggregates_.empty() || !std::all_of(aggregates_.begin(), aggregates_.end(), is_distinct)) add(plain_pass());
     for (size_t place = 0; place < aggregates_.size(); ++place) {
       if (is_distinct(aggregates_[place])) add(distinct_pass(aggregates_[place], results_[place]));
     }
-    return std::make_unique<GroupRows>(std::move(groups_), std::move(keys_), std::move(results_));
+    return std::make_unique<GroupRows>(std::move(groups_), std::move(keys_), std::move(results_), std::move(pruning));
   }
 
  private:
@@ -227,6 +244,7 @@ class Grouping {
       const SqlAggregate bound = bind_sql_aggregate(aggregates_[place], operands);
       for (const Aggregate& part : bound.parts) results_[place].columns.push_back(width_ + place_among(parts, part));
       results_[place].finish = bound.finish;
+      results_[place].estimate = bound.estimate;
       ways.in_order |= bound.runs_on_server;
     }
     width_ += parts.size();
@@ -299,13 +317,13 @@ bool groups_by_segment(const List* outputs, const Schema& schema, const Segmenta
   });
 }
 
-RowSourcePtr group_cells(const Selection& selection, const List* outputs, const Translator& translate,
+RowSourcePtr group_cells(const Selection& selection, const ScanPlan& plan, const Translator& translate,
                          bool by_segment) {
   Lessons lessons;
   if (selection.is_spread()) lessons.survey = std::bind_front(survey_decimals, std::cref(selection));
   for (;;) {
     try {
-      return Grouping(selection, outputs, translate, lessons, by_segment).run();
+      return Grouping(selection, plan.outputs, translate, lessons, by_segment).run(GroupPruning(plan, translate));
     } catch (const ValueNumbers::Unsuitable& failure) {
       lessons.give_up(failure.numbers);
     } catch (const LargeFloats&) {

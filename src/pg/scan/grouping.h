@@ -9,6 +9,7 @@ namespace scidb::pg {
 bool groups_by_segment(const List* outputs, const Schema& schema, const Segmentation* segmentation);
 
 // A row for each group of the cells, or one row if there are no keys.
-RowSourcePtr group_cells(const Selection& selection, const List* outputs, const Translator& translate, bool by_segment);
+RowSourcePtr group_cells(const Selection& selection, const ScanPlan& plan, const Translator& translate,
+                         bool by_segment);
 
 }  // namespace scidb::pg

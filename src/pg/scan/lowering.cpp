@@ -161,6 +161,19 @@ bool compares_bare_column(Expr* expression) {
   return false;
 }
 
+// Of a number that is not null.
+double double_of(const Const* number) {
+  const Datum value = number->constvalue;
+  switch (number->consttype) {
+    case NUMERICOID: return DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow, value));
+    case FLOAT8OID: return DatumGetFloat8(value);
+    case FLOAT4OID: return DatumGetFloat4(value);
+    case INT2OID: return DatumGetInt16(value);
+    case INT4OID: return DatumGetInt32(value);
+    default: return static_cast<double>(DatumGetInt64(value));
+  }
+}
+
 Expr* constant_of(Oid type, Oid collation, Datum value, bool is_null) {
   int16 length = 0;
   bool by_value = false;
@@ -325,8 +338,7 @@ Term Lowering::decimal_comparison(Comparison how, Expr* integer, Expr* decimal, 
   const Const* bound = castNode(Const, decimal);
   if (bound->constisnull) return {};
   constexpr double within_int64 = 9e18;
-  const double size = DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow, bound->constvalue));
-  if (!(std::fabs(size) < within_int64)) return {};
+  if (!(std::fabs(double_of(bound)) < within_int64)) return {};
   const Datum below = DirectFunctionCall1(numeric_int8, DirectFunctionCall1(numeric_floor, bound->constvalue));
   const Datum above = DirectFunctionCall1(numeric_int8, DirectFunctionCall1(numeric_ceil, bound->constvalue));
   if (below != above && (how == Comparison::Equal || how == Comparison::NotEqual)) return {};
@@ -443,10 +455,27 @@ Term Lowering::sort_key(Expr* source, Oid order, bool nulls_first) {
   const Oid type = type_of(source);
   if (!is_computable(type) || type == BPCHAROID) return {};
   if (is_text(type) && !orders_bytes(exprCollation(node_of(source)))) return {};
-  const TypeCacheEntry* orders = lookup_type_cache(type, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+  return sorted_by(expression(source), order, nulls_first);
+}
+
+Term Lowering::estimated_test(Term tested, const OpExpr* test) {
+  if (!tested || !is_built_in(test->opno) || list_length(test->args) != 2 || !IsA(lsecond(test->args), Const))
+    return {};
+  const std::optional<Comparison> how = comparison_named(get_opname(test->opno));
+  const Const* bound = lsecond_node(Const, test->args);
+  if (!how || bound->constisnull || (!is_number_type(bound->consttype) && bound->consttype != NUMERICOID)) return {};
+  const double number = double_of(bound);
+  if (!std::isfinite(number)) return {};
+  const Term input(Kind::Input, keep(constant_of(FLOAT8OID, InvalidOid, Float8GetDatum(number), false)), FLOAT8OID);
+  return {Kind::Compare, static_cast<int>(*how), BOOLOID, {tested, input}};
+}
+
+Term sorted_by(Term value, Oid order, bool nulls_first) {
+  if (!value) return {};
+  const TypeCacheEntry* orders = lookup_type_cache(value.type(), TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
   if (order != orders->lt_opr && order != orders->gt_opr) return {};
   const int flags = (order == orders->gt_opr ? Term::Descending : 0) | (nulls_first ? Term::NullsFirst : 0);
-  return {Kind::Sort, flags, type, {expression(source)}};
+  return {Kind::Sort, flags, value.type(), {value}};
 }
 
 }  // namespace scidb::pg

@@ -11,6 +11,9 @@ extern "C" {
 
 namespace scidb::pg {
 
+// No term unless the operator is the plain order of the value's type, or its reverse.
+Term sorted_by(Term value, Oid order, bool nulls_first);
+
 class Lowering {
  public:
   // The first columns are dimensions, and `labelled` has the places of those with labels.
@@ -22,6 +25,8 @@ class Lowering {
   Term aggregate(Aggref* source);
   Term group_key(Expr* source, Oid equality);
   Term sort_key(Expr* source, Oid order, bool nulls_first);
+  // The test's left side is `tested`, and its right side must be a finite constant, which becomes a double.
+  Term estimated_test(Term tested, const OpExpr* test);
 
   // Keeps an expression in the plan, and gives its place.
   int keep(Expr* source);

@@ -1,6 +1,7 @@
 // The keys and the arguments of a grouping, in the forms in which the engine handles them fastest.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -46,6 +47,9 @@ class Lessons {
 class Operands {
  public:
   struct Scaled {
+    // Once every value has been seen. Integers have no layout.
+    int scale() const { return layout ? std::max(layout->scale.load(), 0) : 0; }
+
     ExpressionPtr integers;
     ExpressionPtr shown = {};  // null if all values show the layout's scale
     std::shared_ptr<DecimalLayout> layout = {};

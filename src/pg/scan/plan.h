@@ -104,7 +104,9 @@ struct ScanPlan {
   int limit = 0;             // how many rows to keep: with sort keys, or of a series function
   List* conditions = NIL;    // terms, in the order to test them
   List* outputs = NIL;       // a term for each column of the scan's tuple
+  // In a grouped plan these two only spare work: their columns are outputs, and the executor still tests and sorts.
   List* sort_keys = NIL;
+  List* group_conditions = NIL;  // comparisons with a double
   List* column_types = NIL;      // that the query expects of a call
   List* shown[ShownParts] = {};  // places of expressions
 };
@@ -115,7 +117,8 @@ inline List* ScanPlan::pack() const {
     numbers = lappend_int(numbers, number);
   }
   List* packed = NIL;
-  for (List* part : {numbers, conditions, outputs, sort_keys, column_types}) packed = lappend(packed, part);
+  for (List* part : {numbers, conditions, outputs, sort_keys, group_conditions, column_types})
+    packed = lappend(packed, part);
   for (List* part : shown) packed = lappend(packed, part);
   return packed;
 }
@@ -132,7 +135,8 @@ inline ScanPlan ScanPlan::unpack(const List* packed) {
           part(2),
           part(3),
           part(4),
-          {part(5), part(6), part(7), part(8)}};
+          part(5),
+          {part(6), part(7), part(8), part(9)}};
 }
 
 }  // namespace scidb::pg

@@ -225,14 +225,12 @@ void add_lookup_paths(PlannerInfo* root, RelOptInfo* relation) {
   }
 }
 
-// How many of its first rows the query can return, or 0 if that is not known or more than the array's rows are needed.
+// How many of the first rows the query can return, or 0 if that is not known or too many.
 int rows_wanted(const PlannerInfo* root, const RelOptInfo* relation) {
   const Query* query = root->parse;
-  const bool only_sorts = query->commandType == CMD_SELECT && !query->hasAggs && !query->groupClause &&
-                          !query->groupingSets && !root->hasHavingQual && !query->hasWindowFuncs &&
-                          !query->distinctClause && !query->hasTargetSRFs && !query->rowMarks;
-  const bool is_alone = relation->reloptkind == RELOPT_BASEREL && bms_membership(root->all_baserels) == BMS_SINGLETON;
-  if (!only_sorts || !is_alone || !query->limitCount || query->limitOption == LIMIT_OPTION_WITH_TIES) return 0;
+  const bool only_limits = query->commandType == CMD_SELECT && !query->groupingSets && !query->hasWindowFuncs &&
+                           !query->distinctClause && !query->hasTargetSRFs && !query->rowMarks;
+  if (!only_limits || !query->limitCount || query->limitOption == LIMIT_OPTION_WITH_TIES) return 0;
   double rows = 0;
   for (Node* count : {query->limitCount, query->limitOffset}) {
     if (!count) continue;
@@ -241,6 +239,13 @@ int rows_wanted(const PlannerInfo* root, const RelOptInfo* relation) {
   }
   const double affordable = static_cast<double>(memory_limit()) / 64 / (relation->reltarget->width + 64);
   return rows <= std::min(most_top_rows, affordable) ? static_cast<int>(rows) : 0;
+}
+
+// The same, if those rows are the cells of the relation.
+int cells_wanted(const PlannerInfo* root, const RelOptInfo* relation) {
+  const bool is_alone = relation->reloptkind == RELOPT_BASEREL && bms_membership(root->all_baserels) == BMS_SINGLETON;
+  const bool groups = root->parse->hasAggs || root->parse->groupClause || root->hasHavingQual;
+  return is_alone && !groups ? rows_wanted(root, relation) : 0;
 }
 
 bool push_sort_keys(Draft& draft, const PlannerInfo* root) {
@@ -255,7 +260,7 @@ bool push_sort_keys(Draft& draft, const PlannerInfo* root) {
 }
 
 void add_top_path(PlannerInfo* root, RelOptInfo* relation, Draft draft, Cost engine) {
-  const int wanted = root->sort_pathkeys ? rows_wanted(root, relation) : 0;
+  const int wanted = root->sort_pathkeys ? cells_wanted(root, relation) : 0;
   if (wanted == 0 || draft.local_quals || !push_sort_keys(draft, root)) return;
   Path* path = new_path(relation, relation, PathKind::Top, std::min<double>(wanted, relation->rows),
                         lappend(NIL, makeInteger(wanted)));
@@ -286,6 +291,33 @@ bool push_output(Draft& draft, ScanPlan::Shown part, Expr* expression, Term term
   draft.plan.outputs = lappend(draft.plan.outputs, term.list());
   draft.show(part, expression);
   return true;
+}
+
+// An aggregate, as a column of the grouped plan's outputs. No term for anything else.
+Term output_column(const GroupOutputs& outputs, void* expression) {
+  for (int place = 0; place < list_length(outputs.aggregates); ++place) {
+    if (!equal(list_nth(outputs.aggregates, place), expression)) continue;
+    return {Term::Kind::Column, list_length(outputs.keys) + place, exprType(node_of(expression))};
+  }
+  return {};
+}
+
+void push_group_pruning(Draft& draft, const PlannerInfo* root, const RelOptInfo* grouped, const GroupOutputs& outputs,
+                        const List* having) {
+  for (Expr* clause : Each<Expr*>(having)) {
+    if (!IsA(clause, OpExpr)) continue;
+    const OpExpr* test = castNode(OpExpr, clause);
+    const Term term = draft.lowering.estimated_test(output_column(outputs, linitial(test->args)), test);
+    if (term) draft.plan.group_conditions = lappend(draft.plan.group_conditions, term.list());
+  }
+  const int wanted = having == NIL && outputs.keys && root->sort_pathkeys ? rows_wanted(root, grouped) : 0;
+  if (wanted == 0) return;
+  SortGroupClause* first = linitial_node(SortGroupClause, root->parse->sortClause);
+  Node* key = get_sortgroupclause_expr(first, root->processed_tlist);
+  const Term term = sorted_by(output_column(outputs, key), first->sortop, first->nulls_first);
+  if (!term) return;
+  draft.plan.sort_keys = lappend(NIL, term.list());
+  draft.plan.limit = wanted;
 }
 
 bool has_distinct_aggregate(const ScanPlan& plan) {
@@ -378,8 +410,9 @@ void add_grouping_path(PlannerInfo* root, RelOptInfo* input, RelOptInfo* grouped
   // Each DISTINCT takes a pass of its own, and a call might give other cells the next time.
   if (source_of(input).call && list_length(outputs.aggregates) > 1 && has_distinct_aggregate(draft.plan)) return;
 
-  List* tuple = grouped_tuple(draft, outputs);
   auto* having = reinterpret_cast<List*>(extra->havingQual);
+  push_group_pruning(draft, root, grouped, outputs, having);
+  List* tuple = grouped_tuple(draft, outputs);
   List* parts = NIL;
   for (List* part : {draft.plan.pack(), draft.lowering.kept(), tuple, having}) parts = lappend(parts, part);
   const double groups = outputs.keys ? estimate_num_groups(root, outputs.keys, input->rows, nullptr, nullptr) : 1;
@@ -411,7 +444,7 @@ PlanParts plan_scan(PlannerInfo* root, RelOptInfo* relation, const List* path_pr
     draft.plan.limit = intVal(lsecond(path_private));
     push_sort_keys(draft, root);
   } else if (const FuncExpr* call = source_of(relation).call; call && !clauses && !root->parse->sortClause) {
-    if (c_symbol_of(call->funcid).starts_with("scidb_uaf_rows")) draft.plan.limit = rows_wanted(root, relation);
+    if (c_symbol_of(call->funcid).starts_with("scidb_uaf_rows")) draft.plan.limit = cells_wanted(root, relation);
   }
   List* tuple = source_of(relation).call ? target_entries(source_of(relation).columns) : NIL;
   return {draft.plan.pack(), draft.lowering.kept(), tuple, draft.local_quals, draft.pushed_quals};

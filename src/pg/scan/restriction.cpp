@@ -212,6 +212,7 @@ Value as_bound(Value bound, TypeId type) {
     });
     return fits ? cast_value(bound, type) : Value();
   }
+  if (type == TypeId::DateTimeTz && bound.type == TypeId::DateTime) return cast_value(bound, type);
   if (type == TypeId::Sql && bound.type == TypeId::String) bound.type = type;
   return bound.type == type && !(type == TypeId::Numeric && bound.bytes == "NaN") ? bound : Value();
 }

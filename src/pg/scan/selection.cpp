@@ -92,8 +92,7 @@ class Codes {
   std::optional<ScaledExpression> scaled(size_t place) const {
     const CodedColumn& decimals = columns_[place];
     if (decimals.form == Form::Scaled) {
-      return {{cast(column(place), TypeId::Int64), decimals.scale,
-               decimals.shown_scales ? column(shown_at_[place]) : nullptr}};
+      return {{widened(column(place)), decimals.scale, decimals.shown_scales ? column(shown_at_[place]) : nullptr}};
     }
     if (count_zeros(decimals.values.missing_bytes(), decimals.values.size) > 0) return std::nullopt;
     return ScaledExpression{constant(Value::null(TypeId::Int64))};

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "engine/expression/functions.h"
 #include "engine/expression/tables.h"
@@ -9,6 +10,7 @@
 
 extern "C" {
 #include <catalog/pg_type.h>
+#include <datatype/timestamp.h>
 #include <executor/executor.h>
 #include <pgtime.h>
 #include <utils/array.h>
@@ -26,10 +28,28 @@ void mark_used(Term term, std::vector<bool>& used) {
   for (int place = 0; place < term.size(); ++place) mark_used(term[place], used);
 }
 
-// Whether the days and hours of the session's time zone start where such steps do, at any date.
-bool zone_keeps_steps(int seconds) {
-  long offset = 0;
-  return pg_get_timezone_offset(session_timezone, &offset) && offset % seconds == 0;
+// From a time on, the session's zone changes its offset only by whole steps of so many seconds, and only between them.
+struct ZoneSteps {
+  pg_time_t from;
+  int64_t seconds;
+};
+
+// The steps divide the unit. Until late in the last century, some zones were odd minutes and seconds from Greenwich.
+std::optional<ZoneSteps> steps_of_zone(int64_t unit) {
+  constexpr pg_time_t year_1900 = -2'208'988'800, year_2100 = 4'102'444'800, quarter_hour = 900;
+  ZoneSteps steps{year_1900, unit};
+  for (pg_time_t time = year_1900, next = 0; time < year_2100; time = next) {
+    long offset = 0, next_offset = 0;
+    int is_summer = 0, next_is_summer = 0;
+    const int found =
+        pg_next_dst_boundary(&time, &offset, &is_summer, &next, &next_offset, &next_is_summer, session_timezone);
+    if (found <= 0) next = year_2100;
+    steps.seconds = std::gcd(steps.seconds, std::gcd(offset, next));
+    if (found >= 0 && steps.seconds >= std::min(unit, quarter_hour)) continue;
+    if (found <= 0 || next >= year_2100) return std::nullopt;
+    steps = {(next / SECS_PER_DAY + 1) * SECS_PER_DAY, unit};
+  }
+  return steps;
 }
 
 bool is_null_constant(const ExpressionPtr& expression) {
@@ -41,7 +61,7 @@ bool is_null_constant(const ExpressionPtr& expression) {
 PlanExpressions::PlanExpressions(PlanState* owner, const ScanPlan& plan, List* expressions)
     : own_count_(list_length(expressions)), states_(own_count_) {
   std::vector<bool> used(own_count_);
-  for (const List* terms : {plan.conditions, plan.outputs, plan.sort_keys}) {
+  for (const List* terms : {plan.conditions, plan.outputs, plan.sort_keys, plan.group_conditions}) {
     for (const Term term : Each<Term>(terms)) mark_used(term, used);
   }
   const auto prepare = [&](Expr* expression) { return server([&] { return ExecInitExpr(expression, owner); }); };
@@ -109,11 +129,21 @@ ExpressionPtr Translator::of_value(Term term) const {
                       coordinate_of(place), axis.range.low);
   }
   const ExpressionPtr value = column(term[0]);
-  int step = term.detail(Term::StepSeconds);
-  if (step > 0 && term[0].type() == TIMESTAMPTZOID && !zone_keeps_steps(step)) step = 0;
-  if (step == 0) return remembered(evaluated_on_server(term, expressions_, function_input(value->type)), value);
-  return remembered(evaluated_on_server(term, expressions_, time_of_step(function_input(TypeId::Int64), step)),
-                    step_of_time(value, step));
+  const auto by_value = [&] {
+    return remembered(evaluated_on_server(term, expressions_, function_input(value->type)), value);
+  };
+  const auto by_step = [&](int64_t seconds) {
+    const ExpressionPtr start = time_of_step(function_input(TypeId::Int64), seconds);
+    return remembered(evaluated_on_server(term, expressions_, start), step_of_time(value, seconds));
+  };
+  const int unit = term.detail(Term::StepSeconds);
+  if (unit == 0) return by_value();
+  if (term[0].type() != TIMESTAMPTZOID) return by_step(unit);
+  if (long offset = 0; pg_get_timezone_offset(session_timezone, &offset)) return by_step(std::gcd(unit, offset));
+  const std::optional<ZoneSteps> steps = steps_of_zone(unit);
+  if (!steps) return by_value();
+  const ExpressionPtr from = constant(Value::of<int64_t>(TypeId::DateTime, steps->from * USECS_PER_SEC));
+  return if_else(sql_compare(Comparison::Less, value, from), by_value(), by_step(steps->seconds));
 }
 
 ExpressionPtr Translator::comparison(Term term) const {
