@@ -1,7 +1,7 @@
 """Filtered and grouped aggregates on a materialized sales table, beside DuckDB and a heap table.
 
-business.py [rows [heap rows]]. The heap table takes seconds for each query, so by default it has a twentieth of the rows
-and its times are scaled up.
+business.py [rows [whole]]. The heap table takes seconds for each query, so without `whole` it has a twentieth of the
+rows, and its times are scaled up.
 """
 
 import importlib.util
@@ -14,21 +14,34 @@ from typing import Any
 
 from harness import database, milliseconds, report
 
+COPIES = 20
 
-def below(limit: int, salt: int) -> str:
+
+def below(limit: int, salt: int, row: str = "i") -> str:
     """An integer that looks random, and is the same in both systems."""
-    return f"((i * {48271 + 6 * salt} % 2147483647) * ((i * 16807 + {salt}) % 2147483629) % 2147483587 % {limit})::int"
+    product = f"({row} * {48271 + 6 * salt} % 2147483647) * (({row} * 16807 + {salt}) % 2147483629)"
+    return f"({product} % 2147483587 % {limit})::int"
 
 
-def sales(rows: int) -> str:
+def items(count: int) -> str:
     return f"""
-        SELECT i AS id, date '2020-01-01' + {below(1826, 1)} AS day, 'store-' || {below(500, 2)} AS store,
-               (ARRAY['north', 'south', 'east', 'west', 'centre', 'islands'])[1 + {below(6, 3)}]::varchar(12) AS region,
+        CREATE TABLE items AS
+        SELECT i, 'store-' || {below(500, 2)} AS store,
+               (ARRAY['north', 'south', 'east', 'west', 'centre', 'isles'])[1 + {below(6, 3)}]::varchar(12) AS region,
                (ARRAY['web', 'app', 'pos'])[1 + {below(3, 4)}]::char(3) AS channel,
-               'product ' || {below(5000, 5)} AS product, {below(1_000_000, 6)} AS customer, 1 + {below(20, 7)} AS quantity,
-               ({below(99_900, 8)} * 0.01 + 1)::numeric(10, 2) AS price, ({below(30, 9)} * 0.01)::numeric(4, 2) AS discount,
-               {below(1_000_000, 10)}::float8 / 7000 AS weight
-        FROM generate_series(1::bigint, {rows}) AS series(i)"""
+               'product ' || {below(5000, 5)} AS product, 1 + {below(20, 7)} AS quantity,
+               ({below(99_900, 8)} * 0.01 + 1)::numeric(10, 2) AS price,
+               ({below(30, 9)} * 0.01)::numeric(4, 2) AS discount, {below(1_000_000, 10)}::float8 / 7000 AS weight
+        FROM generate_series(1::bigint, {count}) AS series(i)"""
+
+
+def sales(copies: int) -> str:
+    """Each item is sold several times, on other days and to other customers, since making its values is slow."""
+    row = f"(i * {COPIES} + sale)"
+    return f"""
+        SELECT {row} AS id, date '2020-01-01' + {below(1826, 1, row)} AS day, {below(1_000_000, 6, row)} AS customer,
+               store, region, channel, product, quantity, price, discount, weight
+        FROM items, generate_series(1, {copies}) AS series(sale)"""
 
 
 REVENUE = "price * quantity * (1 - discount)"
@@ -75,32 +88,37 @@ def check_same(name: str, ours: list[tuple[Any, ...]], theirs: list[tuple[Any, .
 
 def main() -> None:
     rows = int(sys.argv[1]) if len(sys.argv) > 1 else 20_000_000
-    heap_rows = int(sys.argv[2]) if len(sys.argv) > 2 else rows // 20
+    heap_copies = COPIES if sys.argv[2:] == ["whole"] else 1
     duck = None
     if importlib.util.find_spec("duckdb"):
         import duckdb
 
         duck = duckdb.connect()
-        duck.execute(f"CREATE TABLE sales AS {sales(rows)} ORDER BY store, day")
+        duck.execute(items(rows // COPIES))
+        duck.execute(f"CREATE TABLE sales AS {sales(COPIES)} ORDER BY store, day")
     else:
         print("DuckDB is not installed (pip install duckdb), so it is not timed.")
     with database() as db:
-        db.execute("SELECT scidb.materialize(%s, path => 'public.sales', segby => 'store', sort => 'store,day')", [sales(rows)])
-        db.execute(f"CREATE TABLE heap AS {sales(heap_rows)}")
+        db.execute(items(rows // COPIES))
+        layout = "path => 'public.sales', segby => 'store', sort => 'store,day'"
+        db.execute(f"SELECT scidb.materialize(%s, {layout})", [sales(COPIES)])
+        db.execute(f"CREATE TABLE heap AS {sales(heap_copies)}")
         db.execute("VACUUM ANALYZE heap")
         # As it is planned at the full size.
         db.execute("SET parallel_setup_cost = 0; SET jit = off")
         over_heap, over_duckdb = [], []
         for name, text in QUERIES.items():
             ours = milliseconds(fetching(db, text), 3, 0.02)
-            heap = milliseconds(fetching(db, text.replace("FROM sales", "FROM heap")), 1, 0) * rows / heap_rows
-            over_heap.append(report(name, ours, "heap table" + (", scaled" if heap_rows < rows else ""), heap))
+            heap = milliseconds(fetching(db, text.replace("FROM sales", "FROM heap")), 1, 0) * COPIES / heap_copies
+            over_heap.append(report(name, ours, "heap table" + (", scaled" if heap_copies < COPIES else ""), heap))
             if duck:
                 check_same(name, fetching(db, text)(), fetching(duck, text)())
                 over_duckdb.append(report(name, ours, "DuckDB", milliseconds(fetching(duck, text), 3, 0.02)))
         for peer, ratios in (("the heap table", over_heap), ("DuckDB", over_duckdb)):
             if ratios:
-                print(f"Against {peer}: {statistics.geometric_mean(ratios):.2f}x on average, {min(ratios):.2f}x at least")
+                print(
+                    f"Against {peer}: {statistics.geometric_mean(ratios):.2f}x on average, {min(ratios):.2f}x at least"
+                )
 
 
 if __name__ == "__main__":

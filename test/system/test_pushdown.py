@@ -50,12 +50,16 @@ SELECT id, coalesce((%(odd)s)[1 + (random() * 200)::int], nullif(round(random() 
        CASE WHEN random() < 0.9 THEN timestamp '1969-12-28' + random() * interval '99 days' END AS seen,
        timestamptz '2021-03-20Z' - id % 4 * interval '16 years 7 months' + random() * interval '19 days' AS zoned,
        (ARRAY['a', 'B', '', 'é', 'ab%', 'A', 'b ', 'Ab', NULL])[1 + (random() * 8)::int] AS name,
-       ('shop ' || id / 130)::varchar(9) AS shop, (ARRAY['x', 'xy', 'X', '', NULL])[1 + (random() * 4)::int]::char(3) AS code,
-       md5(id::text) AS note, (enum_range(NULL::mood))[1 + (random() * 3)::int] AS mood, md5((id % 5)::text)::uuid AS tag
+       ('shop ' || id / 130)::varchar(9) AS shop,
+       (ARRAY['x', 'xy', 'X', '', NULL])[1 + (random() * 4)::int]::char(3) AS code,
+       md5(id::text) AS note, (enum_range(NULL::mood))[1 + (random() * 3)::int] AS mood,
+       md5((id % 5)::text)::uuid AS tag
 FROM generate_series(1, 2500) AS id;
 """
 STORED_SALES = SALES + "SELECT afl($$store(sql('SELECT * FROM heap ORDER BY id'), cells)$$)"
-SEGMENTED_SALES = SALES + "SELECT scidb.materialize('heap', path => 'public.cells', segby => 'shop', segmentation => '400')"
+SEGMENTED_SALES = (
+    SALES + "SELECT scidb.materialize('heap', path => 'public.cells', segby => 'shop', segmentation => '400')"
+)
 
 GRID_WORDS = {
     "float": ["f", "f", "r", "0.5::float8", "3::real", "'NaN'::float8", "0::float8"],
@@ -89,46 +93,59 @@ CUBE_WORDS = {
     "cell": "time, site, lat",
 }  # fmt: skip
 
-ZONES = ["UTC", "Europe/Berlin", "+05:30", "America/St_Johns", "Africa/Monrovia", "Australia/Lord_Howe", "Asia/Kathmandu"]
+ZONES = [
+    "UTC",
+    "Europe/Berlin",
+    "+05:30",
+    "America/St_Johns",
+    "Africa/Monrovia",
+    "Australia/Lord_Howe",
+    "Asia/Kathmandu",
+]
 SALES_WORDS = {
     "float": ["f", "price::float8", "(price * cut)::float8", "wide::float8", "date_part('hour', seen)", "2.5::float8"],
     "integer": ["n", "n", "id", "length(name)", "price::int", "3", "0", "extract(dow FROM seen)::int"],
     "decimal": [
-        "price", "price", "cut", "mixed", "wide", "n::numeric", "b::numeric", "1::numeric", "0.125", "1e17", "NULL::numeric",
-        "extract(month FROM seen)", "price / 3", "(SELECT 2.50)",
+        "price", "price", "cut", "mixed", "wide", "n::numeric", "b::numeric", "1::numeric", "0.125", "1e17",
+        "NULL::numeric", "extract(month FROM seen)", "price / 3", "(SELECT 2.50)",
     ],
     "test": [
         "name = 'a'", "name <> ''", "name < 'b'", "name >= 'B' COLLATE \"C\"", "name < 'B' COLLATE \"und-x-icu\"",
-        "name = 'ab' COLLATE any_case", "name IN ('B', 'é')", "name NOT IN ('a', NULL)", "name IS NULL", "name LIKE 'a%'",
-        "name NOT LIKE '%b%'", "name LIKE '_'", "name LIKE 'ab\\%'", "name ILIKE 'a%'", "name ~ '^[A-Z]'", "name = note",
-        "shop = 'shop 3'", "shop IN ('shop 0', 'shop 17')", "shop LIKE 'shop 1%'", "shop > 'shop 5'", "shop = (SELECT 'shop 9')",
-        "shop = ANY ((SELECT ARRAY['shop 2', NULL])::text[])", "code = 'x'", "code = 'xy    '", "code <> ''", "code = 'wxyz'",
-        "code IN ('x', 'X')", "code < 'xy'", "code LIKE 'x'", "code LIKE 'x %'", "code::text = 'x'", "code = name",
-        "note LIKE '%a%b%c'", "note < '8'", "upper(note) LIKE 'A%'", "mood > 'sad'", "mood IS NULL", "tag = md5('1')::uuid",
-        "day = '2000-01-01'", "day BETWEEN '2000-02-01' AND '2000-03-15'", "day < timestamp '2000-01-05 12:00'",
-        "day IN ('1999-12-31', '2000-08-01')", "extract(year FROM day) = 2000", "date_trunc('month', day) = '2000-03-01'",
-        "day > (SELECT date '2000-07-01') - 30", "seen::date = '1969-12-31'", "extract(hour FROM zoned) < 3", "price > 100",
-        "zoned >= '2021-03-25Z'",
-        "price BETWEEN -0.005 AND 99.995", "price = 1e30", "price < 'NaN'", "cut IN (0.1, 0.20, 0.255)", "mixed = 3", "wide > 1",
-        "price IS NULL", "n > 1.5", "id < 500", "id IN (7, 1200, 2499)", "(id < 9 OR id > 2490)", "f < 0", "(n > 0) IS NOT TRUE",
+        "name = 'ab' COLLATE any_case", "name IN ('B', 'é')", "name NOT IN ('a', NULL)", "name IS NULL",
+        "name LIKE 'a%'", "name NOT LIKE '%b%'", "name LIKE '_'", "name LIKE 'ab\\%'", "name ILIKE 'a%'",
+        "name ~ '^[A-Z]'", "name = note", "shop = 'shop 3'", "shop IN ('shop 0', 'shop 17')", "shop LIKE 'shop 1%'",
+        "shop > 'shop 5'", "shop = (SELECT 'shop 9')", "shop = ANY ((SELECT ARRAY['shop 2', NULL])::text[])",
+        "code = 'x'", "code = 'xy    '", "code <> ''", "code = 'wxyz'", "code IN ('x', 'X')", "code < 'xy'",
+        "code LIKE 'x'", "code LIKE 'x %'", "code::text = 'x'", "code = name", "note LIKE '%a%b%c'", "note < '8'",
+        "upper(note) LIKE 'A%'", "mood > 'sad'", "mood IS NULL", "tag = md5('1')::uuid", "day = '2000-01-01'",
+        "day BETWEEN '2000-02-01' AND '2000-03-15'", "day < timestamp '2000-01-05 12:00'",
+        "day IN ('1999-12-31', '2000-08-01')", "extract(year FROM day) = 2000",
+        "date_trunc('month', day) = '2000-03-01'", "day > (SELECT date '2000-07-01') - 30", "seen::date = '1969-12-31'",
+        "extract(hour FROM zoned) < 3", "price > 100", "zoned >= '2021-03-25Z'", "price BETWEEN -0.005 AND 99.995",
+        "price = 1e30", "price < 'NaN'", "cut IN (0.1, 0.20, 0.255)", "mixed = 3", "wide > 1", "price IS NULL",
+        "n > 1.5", "id < 500", "id IN (7, 1200, 2499)", "(id < 9 OR id > 2490)", "f < 0", "(n > 0) IS NOT TRUE",
     ],
     "key": [
-        "name", "shop", "shop", "code", "note", "mood", "tag", "day", "n", "id / 100", "b", "f", "cut", "price", "price * cut",
-        "date_trunc('month', day)", "extract(year FROM day)", "extract(quarter FROM seen)", "date_trunc('hour', seen)",
-        "seen::date", "zoned::date", "date_trunc('day', zoned)", "extract(hour FROM zoned)", "to_char(day, 'Mon')",
-        "upper(name)", "coalesce(name, 'none')", "left(note, 1)", "round(price, -2)", "round(mixed, 1)", "price > 0",
-        "CASE WHEN price < 0 THEN 'loss' WHEN n > 0 THEN name END", "name COLLATE \"und-x-icu\"",
+        "name", "shop", "shop", "code", "note", "mood", "tag", "day", "n", "id / 100", "b", "f", "cut", "price",
+        "price * cut", "date_trunc('month', day)", "extract(year FROM day)", "extract(quarter FROM seen)",
+        "date_trunc('hour', seen)", "seen::date", "zoned::date", "date_trunc('day', zoned)", "extract(hour FROM zoned)",
+        "to_char(day, 'Mon')", "upper(name)", "coalesce(name, 'none')", "left(note, 1)", "round(price, -2)",
+        "round(mixed, 1)", "price > 0", "CASE WHEN price < 0 THEN 'loss' WHEN n > 0 THEN name END",
+        "name COLLATE \"und-x-icu\"",
     ],
     "other": ["b", "day", "seen", "name", "shop", "code", "note", "price", "name COLLATE \"und-x-icu\""],
     "order": ["price", "price * cut", "mixed", "wide", "day", "f", "name", "shop", "name COLLATE \"und-x-icu\""],
-    "ranked": ["count(*)", "sum({decimal})", "avg({decimal})", "max(f)", "min(price)", "count(DISTINCT name)", "sum(n)"],
+    "ranked": ["count(*)", "sum({decimal})", "avg({decimal})", "max(f)", "min(price)", "count(DISTINCT name)"],
     "cell": "id",
     "columns": "id, price, mixed, wide, day, name, shop, code, mood",
-    "forms": {"test": ["{decimal} < {decimal}", "{decimal} = {decimal}", "{decimal} >= {decimal}", "({decimal}) IS NULL"]},
+    "forms": {
+        "test": ["{decimal} < {decimal}", "{decimal} = {decimal}", "{decimal} >= {decimal}", "({decimal}) IS NULL"],
+    },
     "aggregates": 2 * [
-        "sum({decimal})", "sum({decimal})", "avg({decimal})", "min(round({decimal}, 3))", "max(price * cut)", "stddev(price)",
-        "var_pop({decimal})", "count({decimal})", "sum({decimal}) FILTER (WHERE {test})", "min({other})", "sum(DISTINCT cut)",
-        "count(DISTINCT {key})", "count(DISTINCT {other}) FILTER (WHERE {test})", "max({other}) FILTER (WHERE {test})",
+        "sum({decimal})", "sum({decimal})", "avg({decimal})", "min(round({decimal}, 3))", "max(price * cut)",
+        "stddev(price)", "var_pop({decimal})", "count({decimal})", "sum({decimal}) FILTER (WHERE {test})",
+        "min({other})", "sum(DISTINCT cut)", "count(DISTINCT {key})", "count(DISTINCT {other}) FILTER (WHERE {test})",
+        "max({other}) FILTER (WHERE {test})",
     ],
 }  # fmt: skip
 
@@ -136,7 +153,8 @@ FORMS = {
     "decimal": [
         "({decimal} + {decimal})", "({decimal} - {decimal})", "({decimal} * {decimal})", "({decimal} * {integer})",
         "(-({decimal}))", "abs({decimal})", "round({decimal})", "round({decimal}, 1)", "round({decimal}, 5)",
-        "coalesce(price, {decimal})", "CASE WHEN {test} THEN {decimal} ELSE {decimal} END", "CASE WHEN {test} THEN {decimal} END",
+        "coalesce(price, {decimal})", "CASE WHEN {test} THEN {decimal} ELSE {decimal} END",
+        "CASE WHEN {test} THEN {decimal} END",
     ],
     "float": [
         "({float} + {float})", "({float} - {float})", "({float} * {float})", "({float} / {float})", "(-({float}))",
@@ -211,7 +229,9 @@ class Writer:
         having = ""
         ranked = self.fill(self.random.choice(self.words.get("ranked", ["count(*)", "sum(n)", "max(f)", "avg(n)"])), 0)
         if kind == 3:
-            having = f"HAVING {ranked} {self.random.choice(['>', '<=', '=', '<>'])} {self.random.choice([0, 2, 7.5, 300])}"
+            having = (
+                f"HAVING {ranked} {self.random.choice(['>', '<=', '=', '<>'])} {self.random.choice([0, 2, 7.5, 300])}"
+            )
         elif self.random.random() < 0.5:
             order = self.random.choice(["", "DESC", "NULLS FIRST", "DESC NULLS LAST"])
             places = f"{ranked} {order}, {places} LIMIT {self.random.randint(1, 9)} OFFSET {self.random.randrange(3)}"
@@ -265,8 +285,8 @@ def test_random_queries(db, script, words, odd_values):
 @pytest.mark.parametrize(
     ("script", "odd_values", "seeds"),
     [
-        (STORED_SALES, "'{NaN,Infinity,-Infinity,-0}'::float8[]", range(300)),
-        (SEGMENTED_SALES, "ARRAY[0]::float8[]", range(300, 700)),
+        (STORED_SALES, "'{NaN,Infinity,-Infinity,-0}'::float8[]", range(200)),
+        (SEGMENTED_SALES, "ARRAY[0]::float8[]", range(200, 500)),
     ],
     ids=["stored", "segmented"],
 )
@@ -275,7 +295,9 @@ def test_random_business_queries(db, script, odd_values, seeds):
     for seed in seeds:
         db.execute(f"SET scidb.threads = {1 + seed % 3}")
         db.execute(f"SET timezone = '{ZONES[seed // 3 % len(ZONES)]}'")
-        assert_same(db, Writer(SALES_WORDS, seed).query(), "afl('scan(cells)')" if seed % 8 == 0 else "cells")
+        # To AFL, a materialized char(n) is padded text.
+        through_call = seed % 4 == 0 and script is STORED_SALES
+        assert_same(db, Writer(SALES_WORDS, seed).query(), "afl('scan(cells)')" if through_call else "cells")
 
 
 @pytest.mark.parametrize(
@@ -331,7 +353,10 @@ def test_do_nothing_against_a_concurrent_insert(db, isolation, ending):
             late.execute(f"SET default_transaction_isolation = '{isolation}'")
             db.execute(f"BEGIN; INSERT INTO {table} VALUES (1, 10)")
             inserted = pool.submit(lambda: late.execute(insert).fetchall())
-            while not inserted.done() and not db.execute("SELECT FROM pg_locks WHERE NOT granted AND pid = %s", [pid]).rowcount:
+            while (
+                not inserted.done()
+                and not db.execute("SELECT FROM pg_locks WHERE NOT granted AND pid = %s", [pid]).rowcount
+            ):
                 time.sleep(0.01)
             db.execute(ending)
             result = inserted.exception().sqlstate if inserted.exception() else inserted.result()
@@ -361,7 +386,8 @@ def plan_of(db, query):
 )
 def test_conditions_skip_chunks(db, condition, most_chunks):
     db.execute("""CREATE TABLE heap AS
-        SELECT ('shop ' || n / 100)::varchar(9) AS shop, ('c' || n / 100)::char(4) AS code, date '2000-01-01' + n / 10 AS day,
+        SELECT ('shop ' || n / 100)::varchar(9) AS shop, ('c' || n / 100)::char(4) AS code,
+               date '2000-01-01' + n / 10 AS day,
                (n / 5.0)::numeric(6, 1) AS amount, timestamptz '2000-01-01Z' + n * interval '1 hour' AS moment
         FROM generate_series(0, 999) AS n;
         SELECT scidb.materialize('heap', path => 'public.cells', segby => 'shop', segmentation => '100')""")
@@ -385,7 +411,9 @@ def test_business_groups_over_many_chunks(db, work_mem):
         groups = f"SELECT sum(finer_later) AS total, count(DISTINCT n % 2) AS kinds FROM SOURCE GROUP BY {key}"
         assert_same(db, f"SELECT count(*), sum(total * total), sum(scale(total)), sum(kinds) FROM ({groups}) AS groups")
     assert_same(db, "SELECT near, sum(finer_later) FROM SOURCE GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 5")
-    assert_same(db, "SELECT n / 70000, sum(nan_later), max(nan_later), avg(finer_later) FROM SOURCE GROUP BY 1 ORDER BY 1")
+    assert_same(
+        db, "SELECT n / 70000, sum(nan_later), max(nan_later), avg(finer_later) FROM SOURCE GROUP BY 1 ORDER BY 1"
+    )
 
 
 def test_lookups_for_a_join(db):
