@@ -29,6 +29,37 @@ Rows distribute(Rows rows, SegmentsOf segments_of, const Keys& keys) {
   return sort_by(std::move(rows), Keys{{width}} + keys, width);
 }
 
+// Sorts each segment alone, as many at once as the budget allows. False if the largest is too large for that, or the
+// segments are too small to be worth it.
+bool sort_in_memory(Arrangement& arrangement, const Keys& keys) {
+  constexpr size_t copies = 3, sorting_bytes_per_row = 32, largest_bytes = size_t{256} << 20;
+  const RowSet& rows = *arrangement.rows;
+  const std::vector<Scope> scopes = arrangement.scopes();
+  int64_t most_rows = 0;
+  for (const Segment& segment : arrangement.segments) most_rows = std::max(most_rows, segment.rows);
+  const size_t bytes = most_rows * (copies * rows.bytes() / rows.size() + sorting_bytes_per_row);
+  const size_t lanes = std::min(memory_limit() / 2 / bytes, scopes.size());
+  if (lanes == 0 || bytes > largest_bytes || scopes.size() == 1 || most_rows < static_cast<int64_t>(piece_rows)) return false;
+  const Rows sorted = std::make_shared<RowSet>();
+  std::atomic<size_t> next = 0;
+  parallel_for(lanes, [&](size_t) {
+    for (size_t place = next++; place < scopes.size(); place = next++) {
+      std::vector<Batch> parts;
+      read_rows(rows, scopes[place].first, scopes[place].end, [&](Batch batch, int64_t) { parts.push_back(std::move(batch)); });
+      if (parts.empty()) continue;
+      const Batch whole = concatenate(std::exchange(parts, {}));
+      const Vector<Row> order = order_by(whole, keys);
+      for (size_t first = 0, count = chunk_cells; first < order.size(); first += count) {
+        checkpoint();
+        sorted->add(take_detached(whole, std::span(order).subspan(first, std::min(count, order.size() - first))), place);
+      }
+    }
+  });
+  sorted->close();
+  arrangement.rows = sorted;
+  return true;
+}
+
 Arrangement follow(const Assignment& assignment, Rows rows, const Keys& keys) {
   Arrangement arrangement{std::move(rows), assignment.segments()};
   if (assignment.rises()) {
@@ -101,7 +132,7 @@ struct NumberedRows {
   NumberedRows(const Plan& plan, const RowSet& rows, const Assignment& source) : counts(max_segments + 1) {
     const Scope all{0, rows.size()};
     const auto source_segments = [&](int64_t first, size_t count) { return source.numbers(first, count); };
-    plan.segment_number->evaluate(rows, {&all, 1}, source_segments, [&](const Column& values, int64_t first) {
+    plan.segment_number->evaluate(rows, plan.fields, {&all, 1}, source_segments, [&](const Column& values, int64_t first) {
       for (size_t start = 0; start < values.size; start += piece_rows) {
         numbers.add({count(values.slice(start, std::min(piece_rows, values.size - start)))}, first + start);
       }
@@ -243,7 +274,7 @@ Arrangement arrange(const Plan& plan, Rows rows, const Assignment& source, const
 }
 
 void sort_segments(Arrangement& arrangement, const Keys& keys) {
-  if (keys.empty()) return;
+  if (keys.empty() || arrangement.rows->size() == 0 || sort_in_memory(arrangement, keys)) return;
   if (arrangement.segments.size() == 1) {
     arrangement.rows = sort_by(std::move(arrangement.rows), keys);
     return;
@@ -290,7 +321,10 @@ void remove_duplicates(const Plan& plan, Arrangement& arrangement, bool is_numbe
   const size_t width = plan.fields.size(), segment = width, precedence = width + 1, place = width + 2;
   const Assignment segments(arrangement.segments);
   AttributeList columns = plan.dedup;
-  for (const Key& key : plan.dedup_order) columns.push_back(key.column);
+  columns.insert(columns.end(), plan.dedup_order.begin(), plan.dedup_order.end());
+  Keys preference = plan.keys(plan.dedup_order);
+  for (Key& key : preference) key.descending = plan.highest_wins;
+  if (is_numbered) preference.push_back({precedence});
   Rows candidates = derive(*arrangement.rows, [&](const Batch& batch, int64_t first) {
     Batch keys = only_columns(batch, columns, width);
     keys.push_back(segments.numbers(first, row_count(batch)));
@@ -299,7 +333,7 @@ void remove_duplicates(const Plan& plan, Arrangement& arrangement, bool is_numbe
     return keys;
   });
   const Keys same = plan.keys(plan.dedup) + Keys{{segment}};
-  candidates = sort_by(std::move(candidates), same + plan.dedup_order + (is_numbered ? Keys{{precedence}} : Keys()));
+  candidates = sort_by(std::move(candidates), same + preference);
   const Marks winners = mark_runs(*candidates, same);
   Marks kept(winners.size());
   for_each_batch(*candidates, [&](const Batch& batch, int64_t first) {
@@ -309,11 +343,10 @@ void remove_duplicates(const Plan& plan, Arrangement& arrangement, bool is_numbe
   keep_marked(arrangement, kept);
 }
 
-void apply_selection(const Formula& selection, Arrangement& arrangement) {
+void apply_selection(const Plan& plan, Arrangement& arrangement) {
   const Assignment segments(arrangement.segments);
   Marks kept(arrangement.rows->size());
-  selection.evaluate(
-      *arrangement.rows, arrangement.scopes(),
+  plan.selection->evaluate(*arrangement.rows, plan.fields, arrangement.scopes(),
       [&](int64_t first, size_t count) { return segments.numbers(first, count); },
       [&](const Column& truths, int64_t first) {
         kept.set(first, {truths.data<uint8_t>(), truths.size});

@@ -61,7 +61,7 @@ void sort_segments(Arrangement& arrangement, const Keys& keys);
 void split_segments(const Plan& plan, Arrangement& arrangement);
 // With `is_numbered`, the last column decides between rows that tie, and else their order does.
 void remove_duplicates(const Plan& plan, Arrangement& arrangement, bool is_numbered);
-void apply_selection(const Formula& selection, Arrangement& arrangement);
+void apply_selection(const Plan& plan, Arrangement& arrangement);
 // The marked rows, with the given columns and place holders for the other fields.
 Rows marked_rows(const RowSet& rows, const Marks& marks, const AttributeList& columns, size_t width);
 

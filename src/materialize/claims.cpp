@@ -10,10 +10,11 @@ namespace {
 constexpr SqlState check_violation{"23514"};
 
 std::string key_text(const Plan& plan, const Batch& row, const AttributeList& columns) {
+  const Batch shown = widened(row, std::span(plan.fields).first(plan.stored));
   std::string names, values;
   for (const size_t column : columns) {
     names += (names.empty() ? "" : ", ") + plan.fields[column].attribute.name;
-    values += fmt::format("{}{:.200}", values.empty() ? "" : ", ", to_literal(row[column].at(0)));
+    values += fmt::format("{}{:.200}", values.empty() ? "" : ", ", to_literal(shown[column].at(0)));
   }
   return fmt::format("({}) = ({})", names, values);
 }

@@ -215,15 +215,17 @@ Column Formula::evaluate(const Batch& batch, int64_t first_number, const Column&
   return values;
 }
 
-void Formula::evaluate(const RowSet& rows, std::span<const Scope> scopes,
+void Formula::evaluate(const RowSet& rows, const Fields& fields, std::span<const Scope> scopes,
                        FunctionRef<Column(int64_t, size_t)> segments_of,
                        FunctionRef<void(const Column&, int64_t)> visit) const {
   const auto segments = [&](int64_t first, size_t count) {
     return reads_segment_ ? segments_of(first, count) : Column{TypeId::Int64, count};
   };
+  const auto values_in = [&](const Batch& batch) { return widened(only_columns(batch, columns_, width_), std::span(fields).first(width_)); };
   if (calls_.empty()) {
-    for_each_batch(rows, [&](const Batch& batch, int64_t start) {
-      const int64_t end = start + static_cast<int64_t>(row_count(batch));
+    for_each_batch(rows, [&](const Batch& held, int64_t start) {
+      const int64_t end = start + static_cast<int64_t>(row_count(held));
+      const Batch batch = values_in(held);
       auto scope =
           std::partition_point(scopes.begin(), scopes.end(), [&](const Scope& one) { return one.end <= start; });
       for (; scope != scopes.end() && scope->first < end; ++scope) {
@@ -238,7 +240,7 @@ void Formula::evaluate(const RowSet& rows, std::span<const Scope> scopes,
     if (scope.first == scope.end) continue;
     std::vector<Batch> parts;
     read_rows(rows, scope.first, scope.end,
-              [&](const Batch& batch, int64_t) { parts.push_back(only_columns(batch, columns_, width_)); });
+              [&](const Batch& batch, int64_t) { parts.push_back(values_in(batch)); });
     const Batch whole = concatenate(std::exchange(parts, {}));
     visit(evaluate(whole, 1, segments(scope.first, scope.end - scope.first)), scope.first);
   }

@@ -70,11 +70,13 @@ std::vector<size_t> stored_columns(const Options& options, const Names& source) 
 Plan::Plan(const Options& options, Fields all_fields, size_t stored, bool appends)
     : fields(std::move(all_fields)),
       stored(stored),
+      appends(appends),
       is_key_sorted(options.has("sortseg")),
       copies_segments(options.text("segmentation") == "seg_"),
       packing(Packing::named(options.text("segopt"))),
       split_rows(options.integer("splitseg")),
-      keeps_order(options.flag("keeporder")) {
+      keeps_order(options.flag("keeporder")),
+      highest_wins(options.text("deduporder").starts_with('`')) {
   const ColumnFinder in_table(fields, stored), in_rows(fields, appends ? stored : fields.size());
   const std::string_view key_attribute = is_key_sorted ? "sortseg" : "segby";
   key = in_table.find(options.names(key_attribute), key_attribute);
@@ -94,8 +96,7 @@ Plan::Plan(const Options& options, Fields all_fields, size_t stored, bool append
     claims.push_back({key_attribute, Claim::Kind::Whole, key});
 
   dedup = in_rows.find(options.names("dedup"), "dedup");
-  dedup_order = keys(in_rows.find(options.names("deduporder"), "deduporder"));
-  for (Key& winner : dedup_order) winner.descending = options.text("deduporder").starts_with('`');
+  dedup_order = in_rows.find(options.names("deduporder"), "deduporder");
   if (options.has("select")) {
     const Fields visible(fields.begin(), appends ? fields.begin() + static_cast<ptrdiff_t>(stored) : fields.end());
     selection.emplace(options.text("select"), "select", visible, Formula::Result::Truth);
@@ -103,8 +104,13 @@ Plan::Plan(const Options& options, Fields all_fields, size_t stored, bool append
 }
 
 bool Plan::needs(size_t field) const {
-  return field < stored || has(dedup, field) || (!dedup_order.empty() && dedup_order.front().column == field) ||
+  return field < stored || compares(field) ||
          (segment_number && has(segment_number->columns(), field)) || (selection && has(selection->columns(), field));
+}
+
+bool Plan::compares(size_t field) const {
+  return has(key, field) || has(order, field) || has(dedup, field) || has(dedup_order, field) ||
+         std::any_of(claims.begin(), claims.end(), [&](const Claim& claim) { return has(claim.columns, field); });
 }
 
 bool Plan::dedups_whole_table() const {

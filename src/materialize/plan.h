@@ -33,6 +33,8 @@ struct Plan {
 
   Keys keys(const AttributeList& columns) const { return keys_of(fields, columns); }
   bool needs(size_t field) const;
+  // Whether rows are sorted or grouped on the field, apart from what the expressions do.
+  bool compares(size_t field) const;
   // With no order asked for, rows lie in that of the key, so that a scan can skip chunks.
   const AttributeList& physical_order() const { return order.empty() && !keeps_order ? key : order; }
   // Whether two rows that `dedup` takes for one are sure to be in one segment.
@@ -42,6 +44,7 @@ struct Plan {
 
   Fields fields;
   size_t stored;
+  bool appends;
   AttributeList key;    // segby or sortseg
   bool is_key_sorted;   // sortseg
   AttributeList order;  // sortseg, then sort
@@ -55,7 +58,8 @@ struct Plan {
   bool keeps_order;
 
   AttributeList dedup;
-  Keys dedup_order;
+  AttributeList dedup_order;  // one column, or none
+  bool highest_wins;
   std::optional<Formula> selection;
 };
 

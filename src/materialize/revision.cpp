@@ -31,7 +31,7 @@ int64_t finish_segments(const Plan& plan, Arrangement& arrangement, int64_t stor
   }
   check_segment_count(count);
   if (!plan.dedup.empty()) remove_duplicates(plan, arrangement, needs_source_numbers(plan));
-  if (plan.selection) apply_selection(*plan.selection, arrangement);
+  if (plan.selection) apply_selection(plan, arrangement);
   return count;
 }
 
@@ -291,6 +291,9 @@ Revision lay_out(const Plan& plan, Rows rows, const Assignment& source) {
   Revision revision{arrange(plan, with_source_numbers(plan, std::move(rows)), source, {}), plan.promises(), true};
   revision.segmentation.count = finish_segments(plan, revision.arrangement, 0);
   verify_claims(plan, revision.arrangement, nullptr, {});
+  Fields stored = plan.fields;
+  stored.resize(plan.stored);
+  revision.arrangement.rows->set_view([stored](Batch batch) { return widened(std::move(batch), stored); });
   return revision;
 }
 

@@ -91,19 +91,20 @@ class KeyReader {
       }
     }
     for (size_t place = 0; place < keys.size(); ++place) {
-      if (keys[place].rank) tables_[place].finish(keys[place].rank);
+      if (keys[place].rank) on_backend_thread([&] { tables_[place].finish(keys[place].rank); });
     }
   }
   KeyReader(const Keys& keys, const RowSet& rows)
       : KeyReader(keys, rows.batch_count(), [&](size_t number) { return rows.batch(number); }) {}
 
   bool converts(size_t key, TypeId type) const {
-    return keys_[key].rank || type == TypeId::Numeric || type == TypeId::DateTimeTz;
+    return keys_[key].rank || keys_[key].sortable || type == TypeId::Numeric || type == TypeId::DateTimeTz;
   }
 
   Column read(const Batch& batch, size_t key) const {
     const Column& values = batch[keys_[key].column];
     if (!converts(key, values.type)) return values;
+    if (keys_[key].sortable) return keys_[key].sortable(values);
     if (keys_[key].rank) return tables_[key].ranks_of(values);
     return values.type == TypeId::Numeric ? sortable_decimals(values) : instants_of(values);
   }
@@ -160,9 +161,17 @@ std::vector<std::string> names_of(std::span<const Field> fields) {
   return names;
 }
 
+Batch widened(Batch batch, std::span<const Field> fields) {
+  batch.resize(fields.size());
+  for (size_t column = 0; column < fields.size(); ++column) {
+    if (batch[column] && fields[column].widen) batch[column] = fields[column].widen(batch[column]);
+  }
+  return batch;
+}
+
 Keys keys_of(const Fields& fields, std::span<const size_t> columns) {
   Keys keys;
-  for (const size_t column : columns) keys.push_back({column, false, fields[column].rank});
+  for (const size_t column : columns) keys.push_back({column, false, fields[column].rank, fields[column].sortable});
   return keys;
 }
 

@@ -17,19 +17,28 @@ using Rows = std::shared_ptr<RowSet>;
 // Gives int64 ranks that order and compare as the values do. It belongs on the backend's thread.
 using Ranker = std::function<Column(const Column&)>;
 
+// Any thread may call it.
+using Conversion = std::function<Column(const Column&)>;
+
 // One column of the rows.
 struct Field {
   Attribute attribute;
   Ranker rank = {};        // if only the server can compare its values
   bool is_padded = false;  // its text ends in blanks that do not count
+
+  // For a column that the rows hold in a narrow form: how to get its values, and keys that sort as those do.
+  Conversion widen = {}, sortable = {};
 };
 using Fields = std::vector<Field>;
 std::vector<std::string> names_of(std::span<const Field> fields);
+// With the values of the fields, and no further columns.
+Batch widened(Batch batch, std::span<const Field> fields);
 
 struct Key {
   size_t column;
   bool descending = false;
   Ranker rank = {};
+  Conversion sortable = {};
 };
 using Keys = std::vector<Key>;
 Keys keys_of(const Fields& fields, std::span<const size_t> columns);

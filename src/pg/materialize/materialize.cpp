@@ -147,7 +147,7 @@ class Materialization {
     options_.check_needs();
     const Furnishing furnishing(options_, &previous);
     const std::vector<RowColumn> columns = table_columns(table, array->schema());
-    const Plan plan = make_plan(columns, true);
+    Plan plan = make_plan(columns, true);
     materializing::Rows rows = source_.read(plan, fields_);
 
     const std::shared_ptr<StoredArray> current = array->changed(array->schema());
@@ -241,7 +241,7 @@ class Materialization {
   }
 
   Revision lay_out(const std::vector<RowColumn>& columns) {
-    const Plan plan = make_plan(columns, false);
+    Plan plan = make_plan(columns, false);
     const materializing::Assignment segments = source_segments(plan);
     Revision revision = materializing::lay_out(plan, source_.read(plan, fields_), segments);
     warn_of_local_dedup(plan, revision);

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "array/text.h"
+#include "materialize/collector.h"
 #include "materialize/stored_segments.h"
 #include "pg/datums.h"
 #include "pg/host.h"
@@ -69,7 +70,7 @@ SqlQuery MaterializeSource::narrowed(std::vector<WantedColumn>& wanted) const {
   return {fmt::format("SELECT {} FROM {}", list, qualified_name(relation_)), true};
 }
 
-materializing::Rows MaterializeSource::read(const materializing::Plan& plan,
+materializing::Rows MaterializeSource::read(materializing::Plan& plan,
                                             std::span<const WantedColumn> fields) const {
   std::vector<WantedColumn> wanted;
   std::vector<size_t> places;
@@ -79,7 +80,8 @@ materializing::Rows MaterializeSource::read(const materializing::Plan& plan,
     places.push_back(field);
   }
   const SqlQuery query = narrowed(wanted);
-  materializing::Rows rows = std::make_shared<RowSet>();
+  // Rows that are appended are compared with stored ones, and so keep their form.
+  materializing::RowCollector rows(plan.fields, !plan.appends);
   // A scan of a large table may start where another is, and workers mix their rows.
   std::vector<Setting> settings{{"synchronize_seqscans", "off"}};
   if (plan.keeps_order) settings.push_back({"max_parallel_workers_per_gather", "0"});
@@ -87,11 +89,10 @@ materializing::Rows MaterializeSource::read(const materializing::Plan& plan,
     query.read(wanted, [&](Batch given, size_t) {
       Batch batch(fields.size());
       for (size_t place = 0; place < given.size(); ++place) batch[places[place]] = std::move(given[place]);
-      rows->add(std::move(batch), 0);
+      rows.add(std::move(batch));
     });
   });
-  rows->close();
-  return rows;
+  return rows.finish(plan);
 }
 
 materializing::Assignment MaterializeSource::segments() const {

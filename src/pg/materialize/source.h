@@ -17,8 +17,8 @@ class MaterializeSource {
   // With the types that a table holds them in.
   const std::vector<RowColumn>& columns() const { return columns_; }
   materializing::Names names() const;
-  // Runs the query. There is a wanted column for each of the plan's fields.
-  materializing::Rows read(const materializing::Plan& plan, std::span<const WantedColumn> fields) const;
+  // Runs the query. There is a wanted column for each of the plan's fields, which learn how the rows hold them.
+  materializing::Rows read(materializing::Plan& plan, std::span<const WantedColumn> fields) const;
   // Those of a materialized table. Anything else is one segment.
   materializing::Assignment segments() const;
   bool is_query() const { return !OidIsValid(relation_); }
