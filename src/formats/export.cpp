@@ -1,6 +1,7 @@
 #include "formats/export.h"
 
 #include "array/error.h"
+#include "engine/collect/rows.h"
 #include "formats/binary.h"
 #include "formats/image.h"
 #include "formats/netcdf/netcdf.h"
@@ -19,6 +20,13 @@ bool has_lines(const FormatName& format) {
   return name == "csv" || name == "csv+" || name == "tsv" || name == "tsv+" || name == "dcsv";
 }
 
+// A dataframe's positions are hidden, and those of a table's segments lie far apart.
+NodePtr without_gaps(Node& dataframe) {
+  const Schema& schema = dataframe.schema();
+  const Expressions columns = attributes_of(schema, Request::everything(schema).attributes);
+  return make_numbered(schema, collect_rows(dataframe, columns, TileReader::Order::RowMajor));
+}
+
 }  // namespace
 
 void check_size(double bytes, const ExportOptions& options) {
@@ -28,8 +36,11 @@ void check_size(double bytes, const ExportOptions& options) {
       .with_hint("This format has room for every position, empty or not. Narrow the bounds with subarray().");
 }
 
-void export_array(Node& node, std::string_view format_text, const ExportOptions& options, ByteSink sink) {
+void export_array(Node& array, std::string_view format_text, const ExportOptions& options, ByteSink sink) {
   const FormatName format(format_text);
+  const bool has_room_for_gaps = !has_lines(format) && !format.is_template() && format.base != "opaque";
+  const NodePtr packed = array.schema().dataframe && has_room_for_gaps ? without_gaps(array) : nullptr;
+  Node& node = packed ? *packed : array;
   if (format.is_text_family()) return write_text(node, format, options, sink);
   if (has_lines(format)) return write_lines(node, format, options, sink);
   if (format.is_template()) return write_binary(node, parse_template(format.base, node.schema()), sink);

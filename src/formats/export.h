@@ -24,7 +24,7 @@ void check_size(double bytes, const ExportOptions& options);
 
 // Opens the node and writes it. The format is one of SciDB's, with any options after a colon, a binary template, `npy`,
 // `netcdf`, `png` or `heatmap`. Any other is an error that lists them.
-void export_array(Node& node, std::string_view format, const ExportOptions& options, ByteSink sink);
+void export_array(Node& array, std::string_view format, const ExportOptions& options, ByteSink sink);
 
 // The same for what iquery prints: six digits, and an error for a format that is not text.
 void print_array(Node& node, std::string_view format, Dialect dialect, ByteSink sink);

@@ -709,6 +709,7 @@ def test_afl_reads_the_table(db):
         db, "SELECT store, count(*) FROM sales WHERE weight > 2 AND store >= 0 GROUP BY 1 ORDER BY 1"
     )
     assert rows(db, "SELECT id FROM afl('limit(sort(m, id), 3)')") == [(1,), (2,), (3,)]
+    assert value(db, "SELECT afl_text('project(m, id)')").count("(") == 2000
     db.execute("SELECT afl('store(m, copy)')")
     assert have_same_rows(db, "TABLE copy", "TABLE sales")
     assert rows(db, "SELECT name FROM scidb.materialized_tables") == [("m",)]
