@@ -49,7 +49,7 @@ bool sort_in_memory(Arrangement& arrangement, const Keys& keys) {
       if (parts.empty()) continue;
       const Batch whole = concatenate(std::exchange(parts, {}));
       const Vector<Row> order = order_by(whole, keys);
-      for (size_t first = 0, count = chunk_cells; first < order.size(); first += count) {
+      for (size_t first = 0, count = 4 * piece_rows; first < order.size(); first += count) {
         checkpoint();
         sorted->add(take_detached(whole, std::span(order).subspan(first, std::min(count, order.size() - first))), place);
       }

@@ -327,6 +327,7 @@ void write_revision(StoredArray& array, Revision revision) {
   }
   SetChange change;
   change.is_segmented = true;
+  change.cell_bytes = revision.arrangement.rows->bytes() / std::max<int64_t>(revision.arrangement.rows->size(), 1);
   change.overwritten = std::make_shared<SegmentCells>(array.schema(), written, std::move(revision.arrangement.rows));
   if (!revision.vacated.empty())
     change.erased = std::make_shared<SegmentCells>(array.schema(), revision.vacated, nullptr);

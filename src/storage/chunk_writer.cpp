@@ -75,8 +75,9 @@ double wanted_cells(const Schema& schema, const Region& first) {
 
 // Even over the declared box, so that arrays of one shape share a grid. But where the first cells are a wide, thin slab
 // of that box, the chunks are made thinner.
-std::vector<int64_t> choose_edge_bits(const Schema& schema, const Region& first) {
-  const double cells = cells_per_chunk(schema, wanted_cells(schema, first));
+std::vector<int64_t> choose_edge_bits(const Schema& schema, const Region& first, size_t cell_bytes) {
+  const size_t fitting = std::bit_floor(largest_chunk_bytes / std::clamp<size_t>(cell_bytes, 1, largest_chunk_bytes));
+  const double cells = cells_per_chunk(schema, std::min(wanted_cells(schema, first), static_cast<double>(fitting)));
   Box shape = declared_box(schema);
   std::vector<int64_t> edges = balanced_edges(shape, cells);
   while (is_dense(first)) {
@@ -112,7 +113,7 @@ class ChunkWriter {
     for (const Role role : {Role::Erased, Role::Overwritten, Role::Inserted}) {
       if (source(role)) add_pieces(role, pieces);
     }
-    if (set_.layout().cells == 0) set_.start_over(choose_edge_bits(set_.schema(), written_region(pieces)));
+    if (set_.layout().cells == 0) set_.start_over(choose_edge_bits(set_.schema(), written_region(pieces), change_.cell_bytes));
     layout_ = set_.layout();
     descend_into(top_level(), std::move(pieces), change_.is_segmented, std::nullopt);
     run_tasks();

@@ -20,6 +20,8 @@ struct SetChange {
   std::optional<int64_t> unchanged_since = {};
   // The cells are laid out as segments, which share no chunk however few cells they have.
   bool is_segmented = false;
+  // What a cell takes with its text, if that is known. A new grid is finer for large cells.
+  size_t cell_bytes = 0;
 };
 
 // Throws 2202E for a position outside the dimension's declared range.

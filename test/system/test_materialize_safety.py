@@ -157,3 +157,20 @@ def test_a_dump_gives_the_same_rows_segments_and_descriptions(db, new_database, 
         for _ in range(2):
             assert state(copy) == state(db) and rows(copy, "TABLE latest") == rows(db, "TABLE latest")
             assert materialize(copy, source, append=1) == materialize(db, source, append=1)
+
+
+def test_long_values_get_smaller_chunks(db):
+    source = "SELECT n, repeat(md5(n::text), 300) AS t FROM generate_series(1, 8000) n"
+    db.execute("SET scidb.work_mem = '64MB'")
+    materialize(db, source, sort="t")
+    assert rows(db, "SELECT n, md5(t) FROM m") == rows(db, f"SELECT n, md5(t) FROM ({source}) s ORDER BY t")
+
+
+def test_columns_that_stop_fitting_their_narrow_form(db):
+    source = """SELECT CASE WHEN n < 30000 THEN 'same' ELSE n::text END AS t, n,
+                       CASE n WHEN 40000 THEN 'NaN' WHEN 45000 THEN 0.125 ELSE nullif(n % 9, 0) * 0.5 END AS x
+                FROM generate_series(1, 50000) n"""
+    db.execute("SET scidb.work_mem = '16MB'")
+    materialize(db, source, sortseg="x", sort="t", segmentation=9000)
+    expected = f"SELECT s::text FROM ({source}) s ORDER BY x <> 'NaN' NULLS FIRST, x, t, n"
+    assert rows(db, "SELECT m::text FROM m") == rows(db, expected)

@@ -194,6 +194,23 @@ SCIDB_SIMD Extremes<T> find_extremes(const T* values, size_t count) {
   return {least, greatest, nans};
 }
 
+// Values that came from a dictionary share their characters, and need be compared only once.
+std::pair<const std::string_view*, const std::string_view*> text_extremes(std::span<const std::string_view> texts) {
+  std::array<std::string_view, 1024> seen{};
+  const std::string_view *least = texts.data(), *greatest = texts.data();
+  for (const std::string_view& text : texts) {
+    std::string_view& earlier = seen[reinterpret_cast<uintptr_t>(text.data()) / 4 % seen.size()];
+    if (earlier.data() == text.data() && earlier.size() == text.size() && !text.empty()) continue;
+    earlier = text;
+    if (text < *least) {
+      least = &text;
+    } else if (*greatest < text) {
+      greatest = &text;
+    }
+  }
+  return {least, greatest};
+}
+
 // Other SQL types do not order as their text does.
 bool is_character_type(const Type& type) {
   return type.sql_name.starts_with("character") &&
@@ -221,7 +238,7 @@ Statistics statistics_of(const Column& values, size_t nulls, const Type& declare
       statistics.max = Value::of(values.type, extremes.greatest);
     } else if ((values.type == TypeId::String || values.type == TypeId::DateTimeTz || is_character_type(declared)) &&
                values.size > 0) {
-      const auto [least, greatest] = std::minmax_element(data, data + values.size);
+      const auto [least, greatest] = text_extremes({data, values.size});
       if (std::max(least->size(), greatest->size()) > longest_text_bound) return;
       statistics.min = Value::of(values.type, *least);
       statistics.max = Value::of(values.type, *greatest);

@@ -56,7 +56,9 @@ class Splitters {
   Splitters(const RowSet& rows, std::span<const SortKey> keys, size_t buckets) : keys_(keys) {
     constexpr size_t sample_per_bucket = 24;
     if (buckets == 1) return;
-    const RowSet::Sample sample = rows.sample(std::min<size_t>(buckets * sample_per_bucket, rows.size()));
+    const size_t affordable = memory_limit() / 16 / (rows.bytes() / rows.size() + 1);
+    const size_t wanted = std::clamp(affordable, 2 * buckets, buckets * sample_per_bucket);
+    const RowSet::Sample sample = rows.sample(std::min<size_t>(wanted, rows.size()));
     const Vector<Row> order = sorted_order(sample.rows, keys);
     Vector<Row> chosen;
     for (size_t bucket = 1; bucket < buckets; ++bucket) {
