@@ -58,9 +58,27 @@ class OwnerSearch {
       : plan_(plan), stored_(stored), keys_(plan.keys(plan.key)) {}
 
   Vector<int32_t> find(const RowSet& new_keys) const {
-    Rows keys = plan_.is_key_sorted ? disjoint_ranges() : nullptr;
-    const bool is_by_range = keys != nullptr;
-    if (!is_by_range) keys = stored_keys(bounds_of(new_keys, plan_.fields, plan_.key));
+    if (Rows ends = plan_.is_key_sorted ? disjoint_ranges() : nullptr) return search(std::move(ends), new_keys, true);
+    const std::vector<ValueBounds> bounds = bounds_of(new_keys, plan_.fields, plan_.key);
+    if (!is_in_key_order()) {
+      // A key that goes on is likely to be in its segment's last chunk.
+      std::vector<Range> last_chunks;
+      for (const StoredSegments::Extent& extent : stored_.extents()) {
+        if (!extent.chunks.empty()) last_chunks.push_back(extent.chunks.back());
+      }
+      Vector<int32_t> owners = search(stored_keys(last_chunks, bounds), new_keys, false);
+      if (std::all_of(owners.begin(), owners.end(), [](int32_t owner) { return owner >= 0; })) return owners;
+    }
+    return search(stored_keys({Range()}, bounds), new_keys, false);
+  }
+
+ private:
+  static constexpr int32_t new_key = -1;
+
+  bool is_in_key_order() const { return plan_.order.empty() || plan_.is_key_sorted; }
+
+  // `keys` has stored keys with their segments: the two ends of each segment, if the search is by range.
+  Vector<int32_t> search(Rows keys, const RowSet& new_keys, bool is_by_range) const {
     for_each_batch(new_keys, [&](const Batch& batch, int64_t first) {
       keys->add(tagged(batch, new_key), max_coordinate + first);
     });
@@ -89,9 +107,6 @@ class OwnerSearch {
     return owners;
   }
 
- private:
-  static constexpr int32_t new_key = -1;
-
   static Batch tagged(Batch keys, int64_t segment) {
     keys.push_back(Column::repeat(Value::integer(segment), row_count(keys)));
     return keys;
@@ -115,18 +130,19 @@ class OwnerSearch {
     return rows;
   }
 
-  Rows stored_keys(std::vector<ValueBounds> bounds) const {
+  Rows stored_keys(const std::vector<Range>& ranges, const std::vector<ValueBounds>& bounds) const {
     Rows rows = std::make_shared<RowSet>();
-    stored_.read({}, plan_.key, std::move(bounds), [&](Batch batch, Coordinate first) {
-      batch.pop_back();
-      rows->add(tagged(distinct_keys(batch), segment_of(first)), first);
-    });
+    for (const Range positions : ranges) {
+      stored_.read(positions, plan_.key, bounds, [&](Batch batch, Coordinate first) {
+        batch.pop_back();
+        rows->add(tagged(distinct_keys(batch), segment_of(first)), first);
+      });
+    }
     return rows;
   }
 
   Batch distinct_keys(const Batch& keys) const {
-    const bool is_in_key_order = plan_.order.empty() || plan_.is_key_sorted;
-    if (is_in_key_order) return without_repeats(keys);
+    if (is_in_key_order()) return without_repeats(keys);
     Keys by_bits;
     for (const size_t column : plan_.key) by_bits.push_back({column});
     return without_repeats(take(keys, order_by(keys, by_bits)));
