@@ -29,10 +29,10 @@ LAYOUTS = {
     "segby store, sort day": (", segby => 'store', sort => 'day'", "ORDER BY store, day"),
 }
 PARQUET = """
-import sys, duckdb, pyarrow.parquet
-table = duckdb.sql(f"FROM read_csv('{sys.argv[1]}/sales.csv', types = {{'amount': 'DECIMAL(12, 2)', 'units': 'INT', 'sale': 'INT'}})")
-table.write_parquet(sys.argv[1] + '/DuckDB.parquet', compression='zstd')
-pyarrow.parquet.write_table(pyarrow.parquet.read_table(sys.argv[1] + '/DuckDB.parquet'), sys.argv[1] + '/pyarrow.parquet', compression='zstd')
+import duckdb, pyarrow.parquet as parquet
+table = duckdb.sql("FROM read_csv('sales.csv', types = {'amount': 'DECIMAL(12, 2)', 'units': 'INT', 'sale': 'INT'})")
+table.write_parquet("DuckDB.parquet", compression="zstd")
+parquet.write_table(parquet.read_table("DuckDB.parquet"), "pyarrow.parquet", compression="zstd")
 """
 
 
@@ -82,9 +82,15 @@ def smallest(db: Connection) -> None:
     with shared_folder() as folder:
         folder.chmod(0o777)
         db.execute(sql.SQL("COPY (TABLE m) TO {} CSV HEADER").format(str(folder / "sales.csv")))
-        subprocess.run([PEERS, "-c", PARQUET, folder], check=True)
+        subprocess.run([PEERS, "-c", PARQUET], cwd=folder, check=True)
         for file in sorted(folder.glob("*.parquet")):
-            report("size at smallest", megabytes(db, "m$chunks"), f"{file.stem}'s zstd Parquet", file.stat().st_size / 1e6, "MB")
+            report(
+                "size at smallest",
+                megabytes(db, "m$chunks"),
+                f"{file.stem}'s zstd Parquet",
+                file.stat().st_size / 1e6,
+                "MB",
+            )
 
 
 def main() -> None:

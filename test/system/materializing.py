@@ -7,7 +7,8 @@ SALES = """
 CREATE TABLE sales AS
 SELECT n AS id, nullif(abs(hashint4(n)) % 13, 12) AS store, 'region ' || abs(hashint4(n)) % 13 / 4 AS region,
        date '2024-01-01' + abs(hashint4(n + 7)) % 40 AS day, nullif(hashint4(n + 1) % 6, 0) AS units,
-       (hashint4(n + 2) % 20000 / 100.0)::numeric(9, 2) AS amount, nullif(abs(hashint4(n + 3)) % 64, 0) / 8::float8 AS weight
+       (hashint4(n + 2) % 20000 / 100.0)::numeric(9, 2) AS amount,
+       nullif(abs(hashint4(n + 3)) % 64, 0) / 8::float8 AS weight
 FROM generate_series(1, 2000) n
 """
 

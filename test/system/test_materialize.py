@@ -94,13 +94,14 @@ def test_a_bad_element(db, element, words):
             "replace restartable shared_target temp".split(),
             ["2"],
         ),
-        *itertools.product("cols dedup exclude indexcols keys segby select sort sortseg".split(), ["nothing", "id,,day"]),
+        *itertools.product("cols dedup exclude indexcols keys segby select sort sortseg".split(), ["no", "id,,day"]),
         *itertools.product(["path"], ["1st", "a-b", "x" * 64, ".m"]),
         *itertools.product(["segmentation"], ["-1", "region", "id/2", "id", "id-2", "id+"]),
         *itertools.product(["stripe_factor"], ["0", "1.5", "half"]),
         ("adv_rotate", "left"), ("adv_stripe", "one"), ("adv_type", "ring"), ("adv_machs", "a;;b"), ("machs", ","),
-        ("compression", "tiny"), ("deduporder", "id,day"), ("maxdown", "-1"), ("method", "rows"), ("owner", "nobody_at_all"),
-        ("segopt", "xf"), ("segopt", "ff++"), ("splitseg", "0"), ("store_type", "tape"), ("store_type", "ssd"), ("stripe", "0"),
+        ("compression", "tiny"), ("deduporder", "id,day"), ("maxdown", "-1"), ("method", "rows"),
+        ("owner", "nobody_at_all"), ("stripe", "0"),
+        ("segopt", "xf"), ("segopt", "ff++"), ("splitseg", "0"), ("store_type", "tape"), ("store_type", "ssd"),
         ("stripemethod", "shuffle"), ("targetdir", "/no/such/place"), ("users", "nobody_at_all"),
     ],
 )  # fmt: skip
@@ -305,7 +306,8 @@ def test_indexcols(db):
 
 
 def test_compression(db):
-    source = """SELECT *, md5((id % 700)::text) || ' or ' || id AS note, day::timestamptz + id * interval '1.5 s' AS sold
+    source = """SELECT *, md5((id % 700)::text) || ' or ' || id AS note,
+                       day::timestamptz + id * interval '1.5 s' AS sold
                 FROM sales"""
     size = {}
     for level in ["none", "fastest", "faster", "fast", "small", "smaller", "smallest", None]:
@@ -403,7 +405,8 @@ def test_splitseg(db):
     materialize(db, "sales", segmentation="id>1001", splitseg=500)
     assert sizes(db) == [251, 250, 500, 500, 499]
     assert rows(db, "TABLE m") == rows(db, "TABLE sales")
-    source = "SELECT k, n FROM unnest('{10,10,70,5,5}'::int[]) WITH ORDINALITY s (size, k), generate_series(1, size) n ORDER BY -n"
+    source = """SELECT k, n FROM unnest('{10,10,70,5,5}'::int[]) WITH ORDINALITY s (size, k), generate_series(1, size) n
+        ORDER BY -n"""
     materialize(db, source, replace=1, segmentation="0*k", segby="k", sort="n", splitseg=20)
     assert sizes(db) == [20, 70, 10] and all(map(is_sorted, segments(db, "n")))
 
@@ -491,8 +494,12 @@ SELECTIONS = {
     "g_cumcnt(store;units>0;)=3": f"count(*) FILTER (WHERE units > 0) {BY_STORE} ORDER BY id) = 3",
     "weight=g_cumhi(store;;day;weight)": f"weight = max(weight) {BY_STORE} ORDER BY day, id)",
     "id=g_movhi(store;;day;id;3;'lag')": f"id = max(id) {BY_STORE} ORDER BY day, id ROWS 2 PRECEDING)",
-    "day=g_movhi(store;;;day;4;'lead')": f"day = max(day) {BY_STORE} ORDER BY id ROWS BETWEEN CURRENT ROW AND 3 FOLLOWING)",
-    "g_movsum(store;;;units;3;'center')>5": f"sum(units) {BY_STORE} ORDER BY id ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING) > 5",
+    "day=g_movhi(store;;;day;4;'lead')": (
+        f"day = max(day) {BY_STORE} ORDER BY id ROWS BETWEEN CURRENT ROW AND 3 FOLLOWING)"
+    ),
+    "g_movsum(store;;;units;3;'center')>5": (
+        f"sum(units) {BY_STORE} ORDER BY id ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING) > 5"
+    ),
     "g_first1(store;g_cnt(store day;)=1;day)": (
         "id IN (SELECT DISTINCT ON (store) id FROM (SELECT store, day, min(id) AS id FROM sales "
         "GROUP BY store, day HAVING count(*) = 1) single ORDER BY store, day)"
@@ -518,8 +525,9 @@ def test_select_sees_one_segment_after_dedup(db):
 
 @pytest.mark.parametrize(
     "selection",
-    ["id", "region", "id=", "(id=1", "id='", "g_hi(store;;day)", "g_sum(store;units;id)>0", "g_first1(;;units)", "g_sum(store)",
-     "g_nothing(;;id)", "nothing(id)", "g_movhi(;;;id;0;)>0", "g_cnt(id+1;)>0", "mod(id;0)=1", "(" * 5000, "1+" * 5000 + "1"],
+    ["id", "region", "id=", "(id=1", "id='", "g_hi(store;;day)", "g_sum(store;units;id)>0", "g_first1(;;units)",
+     "g_sum(store)", "g_nothing(;;id)", "nothing(id)", "g_movhi(;;;id;0;)>0", "g_cnt(id+1;)>0", "mod(id;0)=1",
+     "(" * 5000, "1+" * 5000 + "1"],
     ids=lambda selection: selection[:30],
 )  # fmt: skip
 def test_a_bad_selection(db, selection):
@@ -532,17 +540,20 @@ CREATE TYPE pair AS (n int, t text);
 CREATE DOMAIN price AS numeric(6, 2) CHECK (VALUE > 0);
 CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 CREATE TABLE typed (
-  b bool, i2 int2, i8 int8, f4 real, f8 float8, n numeric, ns numeric(12, 3), v varchar(5), c char(4), bare bpchar, t text COLLATE "en-x-icu",
-  folded text COLLATE blind, bytes bytea, d date, ts timestamp(2), tz timestamptz, tm time(1), iv interval, u uuid, m mood, ms mood[], p pair,
-  dom price, ns_list numeric(4, 1)[], jb jsonb, ip inet, bits varbit(9), cash money, r int4range, nm name, one "char");
+  b bool, i2 int2, i8 int8, f4 real, f8 float8, n numeric, ns numeric(12, 3), v varchar(5), c char(4), bare bpchar,
+  t text COLLATE "en-x-icu", folded text COLLATE blind, bytes bytea, d date, ts timestamp(2), tz timestamptz,
+  tm time(1), iv interval, u uuid, m mood, ms mood[], p pair, dom price, ns_list numeric(4, 1)[], jb jsonb, ip inet,
+  bits varbit(9), cash money, r int4range, nm name, one "char");
 INSERT INTO typed VALUES
-  (true, -32768, 9223372036854775807, '-0', 'Infinity', '1e40', 1.5, 'b ', 'ab', 'a ', 'a', 'Oslo', '\\x00ff', 'infinity', '0001-01-01 BC',
-   '2024-03-31 01:30+05', '24:00', '1 mon -3 days', gen_random_uuid(), 'angry', '{sad,NULL}', '(1,"x,y")', 10, '{{1.5},{2}}', '{"a": [1.0]}',
-   '::1', '101', 1.25, '[1,5)', 'é', 'x'),
-  (false, 7, -1, 0.1, 1e-310, -0.050, -999999999.999, '', '', '', 'B', 'OSLO', '', '1969-12-31', '-infinity', '-infinity', '00:00:00.5',
-   '25 hours', gen_random_uuid(), 'sad', '{}', '(,)', 9.99, '[0:0]={3}', 'null', '10.0.0.0/8', '', -3, 'empty', '', 'y'),
-  (true, 0, 0, 1e30, -5, -0.5, 0, 'Ünï', 'é', 'b', 'c', 'bergen', 'a', '2024-02-29', '2024-01-01 00:00:00.25', '1999-12-31 23:59:59.999999Z',
-   '12:00', '1 day', gen_random_uuid(), 'calm', '{calm}', '(2,"")', 100, '{}', '"s"', '9.0.0.1', '1', 0, '(,3)', 'n', 'a');
+  (true, -32768, 9223372036854775807, '-0', 'Infinity', '1e40', 1.5, 'b ', 'ab', 'a ', 'a', 'Oslo', '\\x00ff',
+   'infinity', '0001-01-01 BC', '2024-03-31 01:30+05', '24:00', '1 mon -3 days', gen_random_uuid(), 'angry',
+   '{sad,NULL}', '(1,"x,y")', 10, '{{1.5},{2}}', '{"a": [1.0]}', '::1', '101', 1.25, '[1,5)', 'é', 'x'),
+  (false, 7, -1, 0.1, 1e-310, -0.050, -999999999.999, '', '', '', 'B', 'OSLO', '', '1969-12-31', '-infinity',
+   '-infinity', '00:00:00.5', '25 hours', gen_random_uuid(), 'sad', '{}', '(,)', 9.99, '[0:0]={3}', 'null',
+   '10.0.0.0/8', '', -3, 'empty', '', 'y'),
+  (true, 0, 0, 1e30, -5, -0.5, 0, 'Ünï', 'é', 'b', 'c', 'bergen', 'a', '2024-02-29', '2024-01-01 00:00:00.25',
+   '1999-12-31 23:59:59.999999Z', '12:00', '1 day', gen_random_uuid(), 'calm', '{calm}', '(2,"")', 100, '{}', '"s"',
+   '9.0.0.1', '1', 0, '(,3)', 'n', 'a');
 INSERT INTO typed DEFAULT VALUES;
 """
 
@@ -550,7 +561,8 @@ INSERT INTO typed DEFAULT VALUES;
 def test_every_type_comes_back_as_itself(db):
     db.execute(TYPES)
     materialize(db, "typed")
-    columns = "SELECT attname, atttypid, atttypmod, attcollation FROM pg_attribute WHERE attrelid = '{}'::regclass AND attnum > 0"
+    columns = """SELECT attname, atttypid, atttypmod, attcollation FROM pg_attribute
+        WHERE attrelid = '{}'::regclass AND attnum > 0"""
     assert sorted(rows(db, columns.format("m"))) == sorted(rows(db, columns.format("typed")))
     db.execute("INSERT INTO m TABLE typed")
     materialize(db, "typed", append=1)
@@ -571,7 +583,8 @@ def test_replace_keeps_views_and_grants(db):
     materialize(db, "sales")
     db.execute("""
         CREATE ROLE m_ann; GRANT SELECT (amount) ON m TO m_ann; COMMENT ON COLUMN m.amount IS 'money';
-        CREATE VIEW totals WITH (security_barrier) AS SELECT store, sum(amount) FROM m JOIN generate_series(0, 5) store USING (store) GROUP BY 1""")
+        CREATE VIEW totals WITH (security_barrier) AS
+        SELECT store, sum(amount) FROM m JOIN generate_series(0, 5) store USING (store) GROUP BY 1""")
     identity = "SELECT 'm'::regclass::oid, reloptions FROM pg_class WHERE relname = 'totals'"
     before = rows(db, identity)
     for source in [
@@ -586,7 +599,8 @@ def test_replace_keeps_views_and_grants(db):
     assert rows(db, identity) == before
     assert rows(
         db,
-        "SELECT has_column_privilege('m_ann', 'm', n, 'SELECT'), col_description('m'::regclass, n) FROM unnest('{2,3}'::int2[]) n",
+        """SELECT has_column_privilege('m_ann', 'm', n, 'SELECT'), col_description('m'::regclass, n)
+        FROM unnest('{2,3}'::int2[]) n""",
     ) == [
         (True, "money"),
         (False, None),
@@ -600,7 +614,8 @@ def chunks(db):
     """The version that last wrote each chunk, by segment."""
     return rows(
         db,
-        """SELECT get_byte(key, 5)::int, max(first_version) FROM "m$chunks" WHERE kind = 'c' GROUP BY key ORDER BY key""",
+        """SELECT get_byte(key, 5)::int, max(first_version) FROM "m$chunks" WHERE kind = 'c' GROUP BY key
+        ORDER BY key""",
     )
 
 
