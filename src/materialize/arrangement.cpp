@@ -39,19 +39,22 @@ bool sort_in_memory(Arrangement& arrangement, const Keys& keys) {
   for (const Segment& segment : arrangement.segments) most_rows = std::max(most_rows, segment.rows);
   const size_t bytes = most_rows * (copies * rows.bytes() / rows.size() + sorting_bytes_per_row);
   const size_t lanes = std::min(memory_limit() / 2 / bytes, scopes.size());
-  if (lanes == 0 || bytes > largest_bytes || scopes.size() == 1 || most_rows < static_cast<int64_t>(piece_rows)) return false;
+  if (lanes == 0 || bytes > largest_bytes || scopes.size() == 1 || most_rows < static_cast<int64_t>(piece_rows))
+    return false;
   const Rows sorted = std::make_shared<RowSet>();
   std::atomic<size_t> next = 0;
   parallel_for(lanes, [&](size_t) {
     for (size_t place = next++; place < scopes.size(); place = next++) {
       std::vector<Batch> parts;
-      read_rows(rows, scopes[place].first, scopes[place].end, [&](Batch batch, int64_t) { parts.push_back(std::move(batch)); });
+      read_rows(rows, scopes[place].first, scopes[place].end,
+                [&](Batch batch, int64_t) { parts.push_back(std::move(batch)); });
       if (parts.empty()) continue;
       const Batch whole = concatenate(std::exchange(parts, {}));
       const Vector<Row> order = order_by(whole, keys);
       for (size_t first = 0, count = 4 * piece_rows; first < order.size(); first += count) {
         checkpoint();
-        sorted->add(take_detached(whole, std::span(order).subspan(first, std::min(count, order.size() - first))), place);
+        sorted->add(take_detached(whole, std::span(order).subspan(first, std::min(count, order.size() - first))),
+                    place);
       }
     }
   });
@@ -132,11 +135,12 @@ struct NumberedRows {
   NumberedRows(const Plan& plan, const RowSet& rows, const Assignment& source) : counts(max_segments + 1) {
     const Scope all{0, rows.size()};
     const auto source_segments = [&](int64_t first, size_t count) { return source.numbers(first, count); };
-    plan.segment_number->evaluate(rows, plan.fields, {&all, 1}, source_segments, [&](const Column& values, int64_t first) {
-      for (size_t start = 0; start < values.size; start += piece_rows) {
-        numbers.add({count(values.slice(start, std::min(piece_rows, values.size - start)))}, first + start);
-      }
-    });
+    plan.segment_number->evaluate(
+        rows, plan.fields, {&all, 1}, source_segments, [&](const Column& values, int64_t first) {
+          for (size_t start = 0; start < values.size; start += piece_rows) {
+            numbers.add({count(values.slice(start, std::min(piece_rows, values.size - start)))}, first + start);
+          }
+        });
     numbers.close();
   }
 
@@ -346,7 +350,8 @@ void remove_duplicates(const Plan& plan, Arrangement& arrangement, bool is_numbe
 void apply_selection(const Plan& plan, Arrangement& arrangement) {
   const Assignment segments(arrangement.segments);
   Marks kept(arrangement.rows->size());
-  plan.selection->evaluate(*arrangement.rows, plan.fields, arrangement.scopes(),
+  plan.selection->evaluate(
+      *arrangement.rows, plan.fields, arrangement.scopes(),
       [&](int64_t first, size_t count) { return segments.numbers(first, count); },
       [&](const Column& truths, int64_t first) {
         kept.set(first, {truths.data<uint8_t>(), truths.size});

@@ -64,7 +64,9 @@ class Codes final : public Narrowing {
 
  private:
   // The code of a missing value is no_row.
-  static Column look_up(const Column& table, const Column& codes) { return take(table, {codes.data<Row>(), codes.size}); }
+  static Column look_up(const Column& table, const Column& codes) {
+    return take(table, {codes.data<Row>(), codes.size});
+  }
 
   size_t budget_, bytes_ = 0;
   KeyTable numbers_;
@@ -114,7 +116,8 @@ class Instants final : public Narrowing {
 RowCollector::RowCollector(const Fields& fields, bool narrows) : narrowings_(fields.size()) {
   if (!narrows) return;
   const auto holds_bytes = [](const Field& field) { return is_bytes(field.attribute.type.id); };
-  const size_t budget = memory_limit() / 8 / std::max<size_t>(std::count_if(fields.begin(), fields.end(), holds_bytes), 1);
+  const size_t budget =
+      memory_limit() / 8 / std::max<size_t>(std::count_if(fields.begin(), fields.end(), holds_bytes), 1);
   for (size_t column = 0; column < fields.size(); ++column) {
     const TypeId type = fields[column].attribute.type.id;
     if (type == TypeId::Numeric) {

@@ -221,7 +221,9 @@ void Formula::evaluate(const RowSet& rows, const Fields& fields, std::span<const
   const auto segments = [&](int64_t first, size_t count) {
     return reads_segment_ ? segments_of(first, count) : Column{TypeId::Int64, count};
   };
-  const auto values_in = [&](const Batch& batch) { return widened(only_columns(batch, columns_, width_), std::span(fields).first(width_)); };
+  const auto values_in = [&](const Batch& batch) {
+    return widened(only_columns(batch, columns_, width_), std::span(fields).first(width_));
+  };
   if (calls_.empty()) {
     for_each_batch(rows, [&](const Batch& held, int64_t start) {
       const int64_t end = start + static_cast<int64_t>(row_count(held));
@@ -239,8 +241,7 @@ void Formula::evaluate(const RowSet& rows, const Fields& fields, std::span<const
   for (const Scope& scope : scopes) {
     if (scope.first == scope.end) continue;
     std::vector<Batch> parts;
-    read_rows(rows, scope.first, scope.end,
-              [&](const Batch& batch, int64_t) { parts.push_back(values_in(batch)); });
+    read_rows(rows, scope.first, scope.end, [&](const Batch& batch, int64_t) { parts.push_back(values_in(batch)); });
     const Batch whole = concatenate(std::exchange(parts, {}));
     visit(evaluate(whole, 1, segments(scope.first, scope.end - scope.first)), scope.first);
   }

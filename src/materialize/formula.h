@@ -34,7 +34,8 @@ class Formula {
 
   // `visit` gets the values from any thread, a batch at a time, with the number of their first row. The scopes follow
   // each other and cover the rows. `segments_of(first, count)` gives the values of seg_.
-  void evaluate(const RowSet& rows, const Fields& fields, std::span<const Scope> scopes, FunctionRef<Column(int64_t, size_t)> segments_of,
+  void evaluate(const RowSet& rows, const Fields& fields, std::span<const Scope> scopes,
+                FunctionRef<Column(int64_t, size_t)> segments_of,
                 FunctionRef<void(const Column&, int64_t)> visit) const;
 
  private:

@@ -104,8 +104,8 @@ Plan::Plan(const Options& options, Fields all_fields, size_t stored, bool append
 }
 
 bool Plan::needs(size_t field) const {
-  return field < stored || compares(field) ||
-         (segment_number && has(segment_number->columns(), field)) || (selection && has(selection->columns(), field));
+  return field < stored || compares(field) || (segment_number && has(segment_number->columns(), field)) ||
+         (selection && has(selection->columns(), field));
 }
 
 bool Plan::compares(size_t field) const {

@@ -113,7 +113,8 @@ class ChunkWriter {
     for (const Role role : {Role::Erased, Role::Overwritten, Role::Inserted}) {
       if (source(role)) add_pieces(role, pieces);
     }
-    if (set_.layout().cells == 0) set_.start_over(choose_edge_bits(set_.schema(), written_region(pieces), change_.cell_bytes));
+    if (set_.layout().cells == 0)
+      set_.start_over(choose_edge_bits(set_.schema(), written_region(pieces), change_.cell_bytes));
     layout_ = set_.layout();
     descend_into(top_level(), std::move(pieces), change_.is_segmented, std::nullopt);
     run_tasks();

@@ -13,7 +13,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     options.check_conflicts();
     options.check_needs();
 
-    const Fields fields = {{{"i", TypeId::Int64}}, {{"x", TypeId::Double}}, {{"s", TypeId::String}}, {{"n", TypeId::Numeric}}};
+    const Fields fields = {
+        {{"i", TypeId::Int64}}, {{"x", TypeId::Double}}, {{"s", TypeId::String}}, {{"n", TypeId::Numeric}}};
     const Row repeated[] = {3, 1, no_row, 3, 0, 2, 1, 1, no_row, 4};
     const Column values = take(sequence_column(-1, 5), repeated);
     Batch batch;

@@ -45,14 +45,11 @@ Names names_of(const Schema& schema) {
 }
 
 Schema schema_of(const std::vector<RowColumn>& columns, const Options& options) {
-  Schema schema{.attributes = {}, .dimensions = {{"row"}}, .dataframe = true};
+  Schema schema{.attributes = {}, .dimensions = {{"$seq"}}, .dataframe = true};
   for (const RowColumn& column : columns) {
     schema.attributes.push_back({column.name, column.type});
     schema.attributes.back().compression = options.has("compression") ? options.text("compression") : "faster";
   }
-  std::string& row = schema.dimensions.front().name;
-  while (std::any_of(columns.begin(), columns.end(), [&](const RowColumn& column) { return column.name == row; }))
-    row += '_';
   check_limits(schema);
   return schema;
 }
@@ -153,6 +150,9 @@ class Materialization {
     const std::shared_ptr<StoredArray> current = array->changed(array->schema());
     const materializing::StoredSegments stored(*current);
     if (materializing::needs_new_layout(plan, stored)) {
+      // A false claim would show the caller keys that others wrote.
+      if (!plan.claims.empty())
+        open_materialized(table, Rights::OfCurrentUser)->relation().require(Right::SeeEverything);
       notify(fmt::format("other statements have changed \"{}\", so all of it is laid out again", array->schema().name));
     }
     const materializing::AppendMode mode{options_.flag("end_append"), options_.flag("exclusive"),
@@ -161,7 +161,10 @@ class Materialization {
     warn_of_local_dedup(plan, revision);
     // They are no longer true of every segment.
     if (!is_unchanged("select", previous)) options_.erase("select");
-    if (!is_unchanged("dedup", previous)) options_.erase("dedup"), options_.erase("deduporder");
+    if (!is_unchanged("dedup", previous)) {
+      options_.erase("dedup");
+      options_.erase("deduporder");
+    }
     Schema schema = array->schema();
     for (Attribute& attribute : schema.attributes) {
       if (options_.has("compression")) attribute.compression = options_.text("compression");

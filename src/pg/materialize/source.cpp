@@ -70,8 +70,7 @@ SqlQuery MaterializeSource::narrowed(std::vector<WantedColumn>& wanted) const {
   return {fmt::format("SELECT {} FROM {}", list, qualified_name(relation_)), true};
 }
 
-materializing::Rows MaterializeSource::read(materializing::Plan& plan,
-                                            std::span<const WantedColumn> fields) const {
+materializing::Rows MaterializeSource::read(materializing::Plan& plan, std::span<const WantedColumn> fields) const {
   std::vector<WantedColumn> wanted;
   std::vector<size_t> places;
   for (size_t field = 0; field < fields.size(); ++field) {
