@@ -1,6 +1,8 @@
 // Lays panels out, and draws what surrounds their marks.
 #include "plot/figure.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cfloat>
 #include <cmath>

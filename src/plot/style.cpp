@@ -1,8 +1,11 @@
 #include "plot/style.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "array/text.h"
 #include "plot/palettes.h"

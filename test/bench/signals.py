@@ -40,7 +40,7 @@ def convolved(side: int) -> Any:
 def wavelet_rows() -> Any:
     """PyWavelets has no threads of its own, but lets go of the interpreter."""
     with ThreadPoolExecutor(CORES) as pool:
-        bands = pool.map(lambda rows: pywt.dwt(rows, "db4"), np.array_split(VALUES, 8 * CORES))
+        bands = pool.map(partial(pywt.dwt, wavelet="db4"), np.array_split(VALUES, 8 * CORES))
         return sum(a.sum() + d.sum() for a, d in bands)
 
 
