@@ -5,8 +5,10 @@
 #include <cmath>
 
 #include "array/calendar.h"
+#include "array/coded.h"
 #include "array/text.h"
 #include "distribution/terms.h"
+#include "engine/expression/kernels.h"
 #include "engine/runtime.h"
 
 namespace scidb::distribution {
@@ -139,6 +141,8 @@ Error unsorted(const Binning& binning, size_t place, std::string_view bound, std
 
 std::string real_text(double real) { return to_text(Value::real(real)); }
 
+uint8_t is_picked(std::string_view text) { return hash_text(text) >> 56 == 0; }
+
 class Chooser {
  public:
   Chooser(const Binning& binning, const Source& source, const ExpressionPtr& condition)
@@ -155,7 +159,7 @@ class Chooser {
       return binning_.count > 1 ? static_cast<size_t>(binning_.count) : usual;
     };
     if (binning_.kind == Kind::ByValue || (reads_values(binning_) && !is_on_a_line(type_))) {
-      by_value();
+      binning_.kind == Kind::Automatic && type_ != TypeId::Sql ? by_value_or_by_range() : by_value();
     } else if (!binning_.exact_bounds.empty()) {
       exact();
     } else if (!is_on_a_line(type_)) {
@@ -315,6 +319,27 @@ class Chooser {
     }
     counts.front() = nans;
     axis_.plan.cuts = take(found.values, kept);
+  }
+
+  // Too many values to have a bin each get ranges, which start at those that their hashes pick.
+  void by_value_or_by_range() {
+    try {
+      return by_value();
+    } catch (const Error& failure) {
+      if (failure.state != sqlstate::limit_exceeded) throw;
+    }
+    const ExpressionPtr picks = call({"picked", {type_}, TypeId::Bool, row_kernel<is_picked>}, {value_});
+    const Selection picked(source_, condition_ ? logical_and(condition_, picks) : picks, {value_});
+    const Column sample = count_categories(picked, most_bins_of_a_column).values;
+    ColumnBuilder cuts(type_);
+    cuts.push_value(Value::zero(type_));
+    const size_t step = sample.size / usual_equal_weights[0] + 1;
+    for (size_t row = step; row < sample.size; row += step) cuts.push_from(sample, row);
+    axis_.plan = {binning_.column, cuts.finish()};
+    axis_.bounds.resize(axis_.plan.cuts.size);
+    for (size_t cut = 0; cut < axis_.bounds.size(); ++cut) {
+      axis_.exact_bounds.push_back(value_text(axis_.plan.cuts.at(cut), source_.time_zone));
+    }
   }
 
   void count_by_tally() {

@@ -133,8 +133,9 @@ std::vector<Step> cumulative_steps(const Histogram& histogram, size_t most) {
   if (rows.empty()) return {};
   Vector<int64_t> below(rows.size() + 1);
   std::partial_sum(rows.begin(), rows.end(), below.begin() + 1);
-  // The open bins start at no bound, and the last category ends at none.
-  const size_t first = 1 - histogram.axes[0].first_bin(), all = rows.size() + 1 - 2 * first;
+  // The first open bin starts at no bound. Text has none above its greatest value, and gets a step without one.
+  const BinAxis& axis = histogram.axes[0];
+  const size_t first = 1 - axis.first_bin(), all = rows.size() + (axis.lower(0) ? 0 : 1) - first;
   const size_t kept = std::min(all, most);
   std::vector<Step> steps;
   for (size_t step = 0; step < kept; ++step) {

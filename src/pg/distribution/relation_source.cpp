@@ -16,6 +16,7 @@
 extern "C" {
 #include <pgtime.h>
 #include <utils/lsyscache.h>
+#include <utils/typcache.h>
 }
 
 namespace scidb::pg {
@@ -31,12 +32,15 @@ int32_t session_offset(int64_t microseconds) {
 
 std::string_view without_padding(std::string_view text) { return text.substr(0, text.find_last_not_of(' ') + 1); }
 
-// A domain counts as its base type, and each of SQL's kinds of text as a string.
+// A domain counts as its base type, and each of SQL's kinds of text as a string. So does a type without an order.
 ExpressionPtr as_plain_type(ExpressionPtr value, Oid relation, const std::string& column) {
   if (value->type.id != TypeId::Sql && value->type.id != TypeId::String) return value;
   const Oid base = server([&] { return getBaseType(get_atttype(relation, get_attnum(relation, column.c_str()))); });
   const bool is_text = base == VARCHAROID || base == BPCHAROID || base == NAMEOID;
   const TypeId type = is_text ? TypeId::String : base == OIDOID ? TypeId::UInt32 : afl_type_of(base).id;
+  if (type == TypeId::Sql && !server([&] { return OidIsValid(lookup_type_cache(base, TYPECACHE_LT_OPR)->lt_opr); })) {
+    return cast(std::move(value), TypeId::String);
+  }
   if (type == TypeId::Sql || type == TypeId::Binary) return value;
   value = cast(std::move(value), TypeId::String);
   if (base == BPCHAROID) return call({"unpadded", {type}, type, row_kernel<without_padding>}, {value});
