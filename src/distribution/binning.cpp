@@ -127,9 +127,10 @@ Vector<double> equal_width_bounds(Key least, Key greatest, size_t count, TypeId 
 
 void check_count(Exact count, const Binning& binning) {
   if (count < 0) throw error(sqlstate::invalid_parameter, "the count of bins cannot be {}", binning.count);
-  if (count <= most_bins_of_a_column) return;
+  const size_t most = binning.kind == Kind::EqualWeight ? most_equal_weights : most_bins_of_a_column;
+  if (count <= most) return;
   throw error(sqlstate::limit_exceeded, "{:.15g} bins for column \"{}\" are past the limit of {}",
-              static_cast<double>(count), binning.column, most_bins_of_a_column);
+              static_cast<double>(count), binning.column, most);
 }
 
 Error unsorted(const Binning& binning, size_t place, std::string_view bound, std::string_view before) {
@@ -159,7 +160,7 @@ class Chooser {
       return binning_.count > 1 ? static_cast<size_t>(binning_.count) : usual;
     };
     if (binning_.kind == Kind::ByValue || (reads_values(binning_) && !is_on_a_line(type_))) {
-      binning_.kind == Kind::Automatic && type_ != TypeId::Sql ? by_value_or_by_range() : by_value();
+      binning_.kind == Kind::Automatic&& type_ != TypeId::Sql ? by_value_or_by_range() : by_value();
     } else if (!binning_.exact_bounds.empty()) {
       exact();
     } else if (!is_on_a_line(type_)) {

@@ -141,6 +141,7 @@ void build_index(StoredArray& array, size_t attribute) {
                        array.newest().number,
                        cells,
                        std::max(2 * cells, fewest_changes_between_maps),
+                       tally.room_for(promised_detail),
                        tally.has_few_values()};
   write_sketches(values, head);
   if (has_keys(type)) write_tally(array.table(), head, tally);
@@ -151,11 +152,12 @@ void build_index(StoredArray& array, size_t attribute) {
 // What a write does to a tally. Many threads may add to it at once.
 class TallyChange {
  public:
-  explicit TallyChange(Tally tally) : tally_(std::move(tally)) {}
+  TallyChange(ChunkTable& table, const IndexHead& head)
+      : table_(table), head_(head), stored_(read_tally(table, head)) {}
 
   void add(const Tile& tile, const Column& column, int sign) {
     const bool is_small = tile.size <= most_pending;
-    if (!is_small) std::call_once(prepared_, [&] { prepare(); });
+    if (!is_small) prepare_once();
     for_each_row_block(tile, column, [&](const RowBlock& rows) {
       std::array<Key, RowBlock::capacity> keys;
       std::array<uint32_t, RowBlock::capacity> bins{};
@@ -166,36 +168,45 @@ class TallyChange {
     });
   }
 
-  // Gives the tally with the change. If the change is small, it is added to `pending` too.
-  Tally finish(std::optional<Tally>& pending) {
-    Tally change(tally_.type());
+  // The change by itself, if it is small.
+  std::optional<Tally> as_pending() const {
+    if (by_leaf_ || strays_.size() > most_pending) return std::nullopt;
+    Tally change(type());
     change.nans = nans_;
+    change.add(strays_);
+    return change;
+  }
+
+  // The whole tally with the change.
+  Tally finish() {
+    Tally tally = by_leaf_ ? std::move(tally_) : decode_tally(table_, head_, stored_);
     if (beyond_) strays_.push_back(*beyond_);
-    if (by_leaf_ || strays_.size() > most_pending) pending.reset();
-    std::erase_if(inside_, [](const Leaf& leaf) { return leaf.count == 0 && !leaf.is_loose; });
-    if (pending) {
-      change.add(std::exchange(strays_, {}));
-      pending->add(change);
-    }
-    tally_.add(change);
-    strays_.insert(strays_.end(), inside_.begin(), inside_.end());
-    tally_.add(std::move(strays_));
-    return std::move(tally_);
+    std::copy_if(inside_.begin(), inside_.end(), std::back_inserter(strays_),
+                 [](const Leaf& leaf) { return leaf.count != 0 || leaf.is_loose; });
+    tally.nans += nans_;
+    tally.add(std::move(strays_));
+    return tally;
   }
 
  private:
-  void prepare() {
+  TypeId type() const { return head_.pending.type(); }
+
+  // The others wait at a checkpoint, where they learn if this fails.
+  void prepare_once() {
+    if (is_claimed_.exchange(true)) return wait_until([&] { return is_prepared_.load(); });
+    tally_ = decode_tally(table_, head_, stored_);
     Vector<Key> lows;
     for (const Leaf& leaf : tally_.leaves()) {
       lows.push_back(leaf.low);
       inside_.push_back({leaf.low, leaf.high, 0});
     }
-    by_leaf_.emplace(tally_.type(), lows);
+    by_leaf_.emplace(type(), lows);
+    is_prepared_ = true;
   }
 
   // `bin` is one more than the place of the leaf that may hold the key.
   void add(Key key, uint32_t bin, int sign) {
-    if (key == nan_key && has_real_keys(tally_.type())) {
+    if (key == nan_key && has_real_keys(type())) {
       nans_ += sign;
     } else if (bin > 0 && key <= inside_[bin - 1].high) {
       Leaf& leaf = inside_[bin - 1];
@@ -209,8 +220,11 @@ class TallyChange {
     }
   }
 
-  Tally tally_;
-  std::once_flag prepared_;
+  const ChunkTable& table_;
+  const IndexHead& head_;
+  Bytes stored_;
+  std::atomic<bool> is_claimed_ = false, is_prepared_ = false;
+  Tally tally_{type()};
   std::optional<Bins> by_leaf_;
   std::mutex mutex_;
   Vector<Leaf> inside_, strays_;
@@ -223,13 +237,14 @@ class TallyChange {
 class IndexUpkeep::Index {
  public:
   Index(const ChunkSet& cells, IndexHead head) : head_(std::move(head)) {
-    if (has_keys(head_.pending.type())) change_.emplace(read_tally(cells, head_));
+    if (has_keys(head_.pending.type())) change_.emplace(cells.table(), head_);
   }
 
   const IndexHead& head() const { return head_; }
 
   void count(const Tile& cells, int sign) {
     if (sign > 0) written_ += cells.cell_count();
+    if (sign < 0) has_removed_ = true;
     if (change_) change_->add(cells, cells.columns[head_.attribute], sign);
   }
 
@@ -237,32 +252,40 @@ class IndexUpkeep::Index {
     if (written_ > head_.changes_left) return build_index(array, head_.attribute);
     head_.changes_left -= written_;
     head_.version = array.newest().number;
-    head_.cells = array.newest().cells.cells;
     if (change_) store_change(array, *change_);
+    head_.cells = array.newest().cells.cells;
     write_index_head(array.table(), head_);
   }
 
  private:
   void store_change(StoredArray& array, TallyChange& change) {
-    std::optional<Tally> pending = std::exchange(head_.pending, Tally(head_.pending.type()));
-    Tally tally = change.finish(pending);
-    const bool is_fine = tally.is_fine(promised_detail);
-    if (!is_fine) {
-      const Values values(array, head_.attribute);
-      tally.refine(*values.node, values.request, head_.attribute, stored_detail);
-    }
-    head_.has_few_values = tally.has_few_values();
-    if (is_fine && pending && pending->leaves().size() <= most_pending) {
+    std::optional<Tally> pending = change.as_pending();
+    if (pending) pending->add(head_.pending);
+    if (pending && pending->leaves().size() > most_pending) pending.reset();
+    if (pending && !has_removed_ && written_ <= head_.room) {
+      head_.room -= written_;
       head_.pending = std::move(*pending);
       return;
     }
-    tally.coarsen(stored_detail);
-    write_tally(array.table(), head_, tally);
+    Tally tally = change.finish();
+    if (!tally.is_fine(promised_detail)) {
+      const Values values(array, head_.attribute);
+      tally.refine(*values.node, values.request, head_.attribute, stored_detail);
+      pending.reset();
+    }
+    if (!pending) {
+      tally.coarsen(stored_detail);
+      write_tally(array.table(), head_, tally);
+    }
+    head_.pending = pending.value_or(Tally(tally.type()));
+    head_.room = tally.room_for(promised_detail);
+    head_.has_few_values = tally.has_few_values();
   }
 
   IndexHead head_;
   std::optional<TallyChange> change_;
   std::atomic<uint64_t> written_ = 0;
+  std::atomic<bool> has_removed_ = false;
 };
 
 IndexUpkeep::IndexUpkeep(const ChunkSet& cells, int64_t version)
@@ -347,7 +370,7 @@ std::optional<Tally> indexed_tally(StoredArray& array, size_t attribute, bool on
   const std::optional<IndexHead> head = read_index_head(cells, attribute);
   if (!head || head->version != array.newest().number || (only_of_few_values && !head->has_few_values))
     return std::nullopt;
-  return read_tally(cells, *head);
+  return decode_tally(array.table(), *head, read_tally(array.table(), *head));
 }
 
 Statistics attribute_statistics(StoredArray& array, size_t attribute) {

@@ -123,7 +123,7 @@ std::optional<IndexHead> read_index_head(const ChunkSet& cells, size_t attribute
   ByteReader in(payload_of(cells.table(), *row));
   const TypeId type = in.get_type(), cut_type = has_keys(type) ? TypeId::Int64 : type;
   if (type != cells.schema().attributes[attribute].type.id) return std::nullopt;
-  const uint64_t cell_count = in.get_count(), changes_left = in.get_count();
+  const uint64_t cell_count = in.get_count(), changes_left = in.get_count(), room = in.get_count();
   const bool has_few_values = in.get_flag();
   std::vector<Value> cuts(in.get_count(nan_code - 1));
   for (Value& cut : cuts) cut = in.get_value(cut_type);
@@ -134,7 +134,8 @@ std::optional<IndexHead> read_index_head(const ChunkSet& cells, size_t attribute
   return IndexHead{attribute,          {type, Column::from_values(cut_type, cuts)},
                    get_counts(in),     Tally::read(in, type),
                    row->first_version, cell_count,
-                   changes_left,       has_few_values};
+                   changes_left,       room,
+                   has_few_values};
 }
 
 void write_index_head(ChunkTable& table, const IndexHead& head) {
@@ -142,6 +143,7 @@ void write_index_head(ChunkTable& table, const IndexHead& head) {
   out.put(head.pending.type());
   out.put_count(head.cells);
   out.put_count(head.changes_left);
+  out.put_count(head.room);
   out.put_count(head.has_few_values);
   const Column& cuts = head.code_map.cuts();
   out.put_count(cuts.size);
@@ -151,17 +153,21 @@ void write_index_head(ChunkTable& table, const IndexHead& head) {
   replace_row(table, RowKind::Index, head, out);
 }
 
-Tally read_tally(const ChunkSet& cells, const IndexHead& head) {
-  const std::optional<StoredRow> row = find_row(cells.table(), RowKind::Tally, head.attribute);
-  if (!row) throw damaged(cells.table(), "a part of an index is missing");
-  ByteReader in(payload_of(cells.table(), *row));
+Bytes read_tally(ChunkTable& table, const IndexHead& head) {
+  const std::optional<StoredRow> row = find_row(table, RowKind::Tally, head.attribute);
+  if (!row) throw damaged(table, "a part of an index is missing");
+  return payload_of(table, *row);
+}
+
+Tally decode_tally(const ChunkTable& table, const IndexHead& head, const Bytes& stored) {
+  ByteReader in(stored);
   Tally tally = Tally::read(in, head.pending.type());
   tally.add(head.pending);
   auto left = static_cast<int64_t>(head.cells);
   const auto fits = [&](int64_t count) { return count >= 0 && count <= std::exchange(left, left - count); };
   if (!fits(tally.nans) ||
       !std::all_of(tally.leaves().begin(), tally.leaves().end(), [&](const Leaf& leaf) { return fits(leaf.count); })) {
-    throw damaged(cells.table(), "an index holds an impossible count");
+    throw damaged(table, "an index holds an impossible count");
   }
   return tally;
 }

@@ -28,7 +28,8 @@ struct IndexHead {
   int64_t version = 0;      // the one that it describes
   uint64_t cells = 0;
   uint64_t changes_left = 0;    // cells that may be written before the map is made again
-  bool has_few_values = false;  // as the tally says
+  uint64_t room = 0;            // values that may be added without looking at the tally
+  bool has_few_values = false;  // as the tally said when it was last looked at
 };
 
 // A fragment's codes, one for each of its rows.
@@ -54,8 +55,9 @@ std::string index_key(size_t attribute);
 std::vector<size_t> find_indexes(ChunkTable& table);
 // Nothing if the attribute has no index.
 std::optional<IndexHead> read_index_head(const ChunkSet& cells, size_t attribute);
-// With what is pending.
-Tally read_tally(const ChunkSet& cells, const IndexHead& head);
+Bytes read_tally(ChunkTable& table, const IndexHead& head);
+// With what is pending. Any thread may call it.
+Tally decode_tally(const ChunkTable& table, const IndexHead& head, const Bytes& stored);
 // These replace the row that is there.
 void write_index_head(ChunkTable& table, const IndexHead& head);
 void write_tally(ChunkTable& table, const IndexHead& head, const Tally& tally);

@@ -27,8 +27,10 @@ def megabytes(db: Connection) -> float:
 
 
 def blocks_read(db: Connection, query: str) -> int:
-    return sum(first(db, f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {query}")[0]["Plan"][f"Shared {how} Blocks"]
-               for how in ("Hit", "Read"))
+    return sum(
+        first(db, f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {query}")[0]["Plan"][f"Shared {how} Blocks"]
+        for how in ("Hit", "Read")
+    )
 
 
 def index(db: Connection) -> None:
@@ -45,15 +47,24 @@ def index(db: Connection) -> None:
     }
     without = {job: (milliseconds(partial(first, db, query), 3), first(db, query)) for job, query in queries.items()}
     db.execute("CHECKPOINT")
-    report("building the index", once(lambda: first(db, "SELECT scidb.create_index('doubles', 'v')")),
-           "storing the column", storing)
+    report(
+        "building the index",
+        once(lambda: first(db, "SELECT scidb.create_index('doubles', 'v')")),
+        "storing the column",
+        storing,
+    )
     report(f"index size, {(megabytes(db) - column) / column:.1%}", megabytes(db) - column, "the column", column, "MB")
     for job, query in queries.items():
         assert np.isclose(first(db, query), without[job][1], rtol=1e-12)
         report(job, milliseconds(partial(first, db, query)), "without the index", without[job][0])
     db.execute("SET scidb.cache_size = 0")
-    report("pages for a cumulative distribution", blocks_read(db, queries["cumulative distribution"]), "in the column",
-           column * 128, "pg")
+    report(
+        "pages for a cumulative distribution",
+        blocks_read(db, queries["cumulative distribution"]),
+        "in the column",
+        column * 128,
+        "pg",
+    )
     db.execute("RESET scidb.cache_size")
 
 
@@ -65,8 +76,12 @@ def heap(db: Connection) -> None:
         ours = f"SELECT sum(count) FROM scidb.distribution('heap', 'a', '{condition}', {bounds})"
         theirs = f"SELECT sum(n) FROM (SELECT count(*) AS n FROM heap WHERE {condition} GROUP BY width_bucket(a, 0, 1, 100)) s"
         assert first(db, ours) == first(db, theirs)
-        report(f"heap table where {condition}", milliseconds(partial(first, db, ours), 3), "width_bucket, GROUP BY",
-               milliseconds(partial(first, db, theirs), 3))
+        report(
+            f"heap table where {condition}",
+            milliseconds(partial(first, db, ours), 3),
+            "width_bucket, GROUP BY",
+            milliseconds(partial(first, db, theirs), 3),
+        )
 
 
 if __name__ == "__main__":

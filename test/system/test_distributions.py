@@ -36,8 +36,11 @@ def load(db, count):
     db.execute("SELECT setseed(0.25)")
     db.execute("CREATE TABLE heap AS " + ROWS.format(0, count - 1))
     for name in SOURCES[1:]:
-        afl(db, f"create array {name} <u:double null, g:double null, f:float null, k:int32 null, big:int64 null, "
-                "n:numeric null, s:string null, t:datetime null> [i=0:*]")
+        afl(
+            db,
+            f"create array {name} <u:double null, g:double null, f:float null, k:int32 null, big:int64 null, "
+            "n:numeric null, s:string null, t:datetime null> [i=0:*]",
+        )
         db.execute(f"INSERT INTO {name} SELECT * FROM heap")
     for column in COLUMNS:
         db.execute("SELECT scidb.create_index('indexed', %s)", [column])
@@ -51,16 +54,29 @@ def random_test(dice):
     big, word, day = 9007199254740000 + dice.randrange(30000), f"w{dice.randrange(600)}", dice.randrange(1, 29)
     limit, whole, cents = dice.choice([0, dice.gauss(0, 3)]), dice.randrange(-50, 800) / 2, dice.randrange(30000) / 100
     unless_nan = "OR g = 'NaN'" if how == "!=" else "AND g <> 'NaN'"
-    same = [f"k {how} {whole}", f"k IN ({members})", f"big {how} {big}", f"n {how} {cents}", f"s {how} '{word}'",
-            f"s LIKE '{word[:2]}_'", f"i BETWEEN {int(low * 1e5)} AND {int((low + width) * 1e5)}", "k IS NULL",
-            f"t BETWEEN '2020-02-{day}' AND '2020-02-{day} 07:00'", f"big BETWEEN {big} AND {big + 77}"]
-    return dice.choice([(test, test) for test in same] + 2 * [
-        (f"{low} <= u < {low + width}", f"u >= {low} AND u < {low + width}"),
-        (f"{low * 100} < f <= {(low + width) * 100}", f"f > {low * 100} AND f <= {(low + width) * 100}"),
-        (f"g {how} {limit}", f"g {how} {limit} {unless_nan}"),
-        (f"{limit + width} >= g > {limit}", f"g > {limit} AND g <= {limit + width}"),
-        (f"k / 8 - sqrt(u) {how} 2", f"k / 8::float8 - sqrt(u) {how} 2"),
-    ])
+    same = [
+        f"k {how} {whole}",
+        f"k IN ({members})",
+        f"big {how} {big}",
+        f"n {how} {cents}",
+        f"s {how} '{word}'",
+        f"s LIKE '{word[:2]}_'",
+        f"i BETWEEN {int(low * 1e5)} AND {int((low + width) * 1e5)}",
+        "k IS NULL",
+        f"t BETWEEN '2020-02-{day}' AND '2020-02-{day} 07:00'",
+        f"big BETWEEN {big} AND {big + 77}",
+    ]
+    return dice.choice(
+        [(test, test) for test in same]
+        + 2
+        * [
+            (f"{low} <= u < {low + width}", f"u >= {low} AND u < {low + width}"),
+            (f"{low * 100} < f <= {(low + width) * 100}", f"f > {low * 100} AND f <= {(low + width) * 100}"),
+            (f"g {how} {limit}", f"g {how} {limit} {unless_nan}"),
+            (f"{limit + width} >= g > {limit}", f"g > {limit} AND g <= {limit + width}"),
+            (f"k / 8 - sqrt(u) {how} 2", f"k / 8::float8 - sqrt(u) {how} 2"),
+        ]
+    )
 
 
 def random_condition(dice, depth=2):
@@ -77,12 +93,22 @@ def check_conditions(db, dice, turns):
         column = dice.choice(["u", "g", "f", "k"])
         even = [step * 0.25 - 1 for step in range(12)]
         bounds = dice.choice([even, sorted({dice.gauss(0, 10 ** dice.uniform(-1, 2)) for _ in range(30)})])
-        binned = rows(db, f"SELECT CASE WHEN {column} <> 'NaN'::float8 THEN width_bucket({column}::float8, %s) END, "
-                          f"count(*) FROM heap WHERE {where} GROUP BY 1", bounds)
+        binned = rows(
+            db,
+            f"SELECT CASE WHEN {column} <> 'NaN'::float8 THEN width_bucket({column}::float8, %s) END, "
+            f"count(*) FROM heap WHERE {where} GROUP BY 1",
+            bounds,
+        )
         for source in SOURCES:
             assert rows(db, "SELECT scidb.count_where(%s, %s)", source, condition) == [(sum(n for _, n in binned),)]
-            got = rows(db, "SELECT bin, count FROM scidb.distribution(%s, %s, %s, %s) WHERE count > 0",
-                       source, column, condition, bounds)
+            got = rows(
+                db,
+                "SELECT bin, count FROM scidb.distribution(%s, %s, %s, %s) WHERE count > 0",
+                source,
+                column,
+                condition,
+                bounds,
+            )
             assert got == sorted(row for row in binned if row[0] is not None), (source, condition)
         pushed = f"SELECT count(*), sum(i) FROM {{}} WHERE {where}"
         assert rows(db, pushed.format("indexed")) == rows(db, pushed.format("heap")), where
@@ -94,8 +120,14 @@ def check_automatic_bins(db):
     for column in ("u", "g", "f", "k", "n"):
         for bins in (None, 7):
             got = rows(db, "SELECT lower, count FROM scidb.distribution('indexed', %s, bins => %s::int)", column, bins)
-            want = dict(rows(db, f"SELECT width_bucket({column}::float8, %s), count(*) FROM heap "
-                                 f"WHERE {column} <> 'NaN'::float8 GROUP BY 1", [lower for lower, _ in got[1:]]))
+            want = dict(
+                rows(
+                    db,
+                    f"SELECT width_bucket({column}::float8, %s), count(*) FROM heap "
+                    f"WHERE {column} <> 'NaN'::float8 GROUP BY 1",
+                    [lower for lower, _ in got[1:]],
+                )
+            )
             assert [count for _, count in got] == [want.get(place, 0) for place in range(len(got))]
     ranges = "SELECT name, exact_min, actual_max, rows, nulls, nans FROM scidb.column_info(%s) WHERE name <> 'n'"
     assert rows(db, ranges, "heap") == rows(db, ranges, "indexed")
@@ -113,6 +145,7 @@ def test_every_write_keeps_the_index(db):
     load(db, 24_000)
     dice = random.Random(2)
     writes = [
+        "INSERT INTO {} VALUES (80000, -3, 'NaN', 1, 999, 0, 0, 'a', '2001-01-01')",
         "UPDATE {} SET u = 7, g = 'NaN', s = 'zz' WHERE i = 5",
         "DELETE FROM {} WHERE u > 0.9999 OR t < '2020-01-01 01:00'",
         "UPDATE {} SET k = k + 1, u = u / 2, g = NULL WHERE i % 7 = 0",
@@ -130,10 +163,35 @@ def test_every_write_keeps_the_index(db):
         check_automatic_bins(db)
 
 
+def test_every_column_has_a_cumulative_distribution(db):
+    db.execute(
+        "CREATE TABLE wide AS SELECT i::text COLLATE \"C\" AS id, '{}'::json AS j FROM generate_series(0, 1000000) i"
+    )
+    steps = rows(db, "SELECT name, label, count FROM scidb.cumulative_distributions('wide', NULL, 4)")
+    below = [rows(db, "SELECT count(*) FROM wide WHERE id < %s", label)[0][0] for _, label, _ in steps[:3]]
+    assert [count for _, _, count in steps] == [*below, 1_000_001, 0, 1_000_001]
+
+
+def test_a_materialized_table_is_indexed_through_an_append(db):
+    db.execute("CREATE TABLE heap AS " + ROWS.format(0, 19_999))
+    db.execute(
+        "SELECT scidb.materialize('SELECT * FROM heap WHERE i < 15000', path => 'indexed', segby => 'k', "
+        "indexcols => %s)",
+        [",".join(COLUMNS)],
+    )
+    db.execute("SELECT scidb.materialize('SELECT * FROM heap WHERE i >= 15000', path => 'indexed', append => '1')")
+    db.execute("CREATE VIEW plain AS SELECT * FROM indexed")
+    check_conditions(db, random.Random(3), 8)
+    check_automatic_bins(db)
+
+
 def wreck_values(db, name):
     """Whatever reads a value now fails by its checksum."""
-    db.execute(sql.SQL("UPDATE {} SET payload = convert_to(repeat('x', length(payload)), 'UTF8') WHERE kind = 'c'")
-               .format(sql.Identifier(f"{name}$chunks")))
+    db.execute(
+        sql.SQL("UPDATE {} SET payload = convert_to(repeat('x', length(payload)), 'UTF8') WHERE kind = 'c'").format(
+            sql.Identifier(f"{name}$chunks")
+        )
+    )
 
 
 def test_unconditional_distributions_read_no_values(db):
@@ -148,8 +206,13 @@ def test_unconditional_distributions_read_no_values(db):
         afl(db, f"delete({name}, v > 8.99)")
         db.execute(f"UPDATE {name} SET v = -50 WHERE i = 3")
     wreck_values(db, "indexed")
-    for call in ("cumulative_distribution(%s, 'v')", "cumulative_distribution(%s, 'k')", "count_where(%s, 'k < 17')",
-                 "distribution(%s, 'v', bins => 10)", "distribution(%s, 'k', NULL, '{5, 70}')"):
+    for call in (
+        "cumulative_distribution(%s, 'v')",
+        "cumulative_distribution(%s, 'k')",
+        "count_where(%s, 'k < 17')",
+        "distribution(%s, 'v', bins => 10)",
+        "distribution(%s, 'k', NULL, '{5, 70}')",
+    ):
         assert rows(db, f"SELECT * FROM scidb.{call}", "indexed") == rows(db, f"SELECT * FROM scidb.{call}", "plain")
     with pytest.raises(psycopg.errors.DataCorrupted):
         rows(db, "SELECT * FROM scidb.cumulative_distribution('indexed', 'v', 'k > 5')")
@@ -159,8 +222,10 @@ def test_filter_and_sql_use_the_index(db):
     afl(db, "store(build(<v:double>[y=0:599, x=0:599], sin(y * 600 + x)), waves)")
     db.execute("SELECT scidb.create_index('waves', 'v')")
     want = sum(0.2 < math.sin(cell) < 0.21 for cell in range(360_000))
-    for query in ("SELECT count(*) FROM waves WHERE v > 0.2 AND v < 0.21",
-                  "SELECT * FROM afl('op_count(filter(waves, v > 0.2 and v < 0.21))')"):
+    for query in (
+        "SELECT count(*) FROM waves WHERE v > 0.2 AND v < 0.21",
+        "SELECT * FROM afl('op_count(filter(waves, v > 0.2 and v < 0.21))')",
+    ):
         assert rows(db, query)[0][-1] == want
         assert "index on v" in str(rows(db, "EXPLAIN ANALYZE " + query))
     afl(db, "insert(build(<v:double>[y=0:599, x=0:99], 0.205), waves)")

@@ -10,7 +10,7 @@
 namespace scidb {
 namespace {
 
-// A bin's edge may move by a tenth of its weight, to find a round number.
+// A bin's edge may move by a tenth of its weight, to find a round number, and by more if there are very many.
 constexpr int64_t parts_per_bin = 10;
 // What one pass counts, unless more are needed: each thread's counters then stay near its L2 cache.
 constexpr uint64_t usual_pieces = 65536;
@@ -88,6 +88,7 @@ class PieceCounter {
     std::erase_if(lanes, [](const Vector<Piece>& lane) { return lane.empty(); });
     Vector<Leaf> found;
     for (size_t place = 0; place < piece_count_; ++place) {
+      checkpoint();
       Leaf leaf{INT64_MAX, INT64_MIN, 0};
       for (const Vector<Piece>& lane : lanes)
         leaf = merged(leaf, {lane[place].low, lane[place].high, lane[place].count});
@@ -135,7 +136,8 @@ size_t lanes_for(const Regions& regions) {
 }
 
 Tally::Detail Tally::Detail::for_bins(size_t bins) {
-  return {std::max<int64_t>(many_values, parts_per_bin * static_cast<int64_t>(bins)), many_values};
+  return {std::clamp<int64_t>(parts_per_bin * static_cast<int64_t>(bins), many_values, 2 * most_equal_weights),
+          many_values};
 }
 
 Tally Tally::of(Node& node, const Request& request, size_t attribute, Detail detail) {
@@ -161,6 +163,7 @@ void Tally::add(Vector<Leaf> leaves) {
   std::merge(leaves_.begin(), leaves_.end(), leaves.begin(), leaves.end(), all.begin(), is_before);
   leaves_.clear();
   for (Leaf leaf : all) {
+    checkpoint();
     for (; !leaves_.empty() && hull_of(leaves_.back()).high >= hull_of(leaf).low; leaves_.pop_back()) {
       leaf = merged(leaves_.back(), leaf);
     }
@@ -186,6 +189,12 @@ Vector<size_t> Tally::coarse_leaves(Detail detail) const {
 }
 
 bool Tally::is_fine(Detail detail) const { return coarse_leaves(detail).empty(); }
+
+uint64_t Tally::room_for(Detail detail) const {
+  int64_t heaviest = 0;
+  for (const Leaf& leaf : leaves_) heaviest = std::max(heaviest, leaf.is_single() ? 0 : leaf.count);
+  return heaviest == 0 ? UINT64_MAX : std::max<int64_t>(0, total() / detail.parts - heaviest);
+}
 
 void Tally::refine(Node& node, const Request& request, size_t attribute, Detail detail) {
   for (Vector<size_t> places = coarse_leaves(detail); !places.empty(); places = coarse_leaves(detail)) {

@@ -13,6 +13,7 @@ namespace scidb {
 
 // A column with fewer distinct values gets a bin for each.
 inline constexpr size_t many_values = 10'000;
+inline constexpr size_t most_equal_weights = 100'000;
 
 // One for each thread that can be kept busy, for work whose result does not depend on their count.
 size_t lanes_for(const Regions& regions);
@@ -52,6 +53,8 @@ class Tally {
   void add(Vector<Leaf> leaves);
   void add(const Tally& change);
   bool is_fine(Detail detail) const;
+  // How many values may be added, wherever they fall, to a tally that is to stay fine.
+  uint64_t room_for(Detail detail) const;
   // Reads again the values of the leaves that are too coarse, if there are any.
   void refine(Node& node, const Request& request, size_t attribute, Detail detail);
   // Merges what is finer than that.
