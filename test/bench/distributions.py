@@ -74,7 +74,8 @@ def heap(db: Connection) -> None:
     bounds = f"'{{{', '.join(str(step / 100) for step in range(101))}}}'"
     for condition in ("true", "b < 0.5", "b < 0.001"):
         ours = f"SELECT sum(count) FROM scidb.distribution('heap', 'a', '{condition}', {bounds})"
-        theirs = f"SELECT sum(n) FROM (SELECT count(*) AS n FROM heap WHERE {condition} GROUP BY width_bucket(a, 0, 1, 100)) s"
+        counts = f"SELECT count(*) AS n FROM heap WHERE {condition} GROUP BY width_bucket(a, 0, 1, 100)"
+        theirs = f"SELECT sum(n) FROM ({counts}) counts"
         assert first(db, ours) == first(db, theirs)
         report(
             f"heap table where {condition}",

@@ -37,6 +37,11 @@ def seeds(target: str) -> list[bytes]:
         return [fixture.read_bytes() for fixture in (TOP / "test" / "fixtures").glob("*.bin")]
     if target == "afl":
         return [*examples("operators.md"), *files()]
+    if target == "condition":
+        return [
+            b"not (1 < i & 0x1F <= -x ^ 2 xor s like 'a%') minus u in (1 2 3; 4ULL, 5) || any(n) = 1.5",
+            b'from_unixtime_local(t, "%Y") = 2001 && d between "2001-01-01" and 1e9 or s contains (a, b) or exists b',
+        ]
     return []
 
 

@@ -145,7 +145,7 @@ def test_every_write_keeps_the_index(db):
     load(db, 24_000)
     dice = random.Random(2)
     writes = [
-        "INSERT INTO {} VALUES (80000, -3, 'NaN', 1, 999, 0, 0, 'a', '2001-01-01')",
+        "INSERT INTO {} VALUES (80000, 3, 'NaN', 1, 999, 0, 0, 'a', '2001-01-01')",
         "UPDATE {} SET u = 7, g = 'NaN', s = 'zz' WHERE i = 5",
         "DELETE FROM {} WHERE u > 0.9999 OR t < '2020-01-01 01:00'",
         "UPDATE {} SET k = k + 1, u = u / 2, g = NULL WHERE i % 7 = 0",
