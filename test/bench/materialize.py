@@ -98,8 +98,9 @@ def main() -> None:
     with database() as db:
         db.execute(f"SELECT setseed(0.5); CREATE TABLE sales AS {SALES.format(first=1, last=rows)}")
         db.execute("VACUUM ANALYZE sales")
-        times(db)
+        # First, while the backend holds no memory from another call.
         append_in_tight_memory(db, rows)
+        times(db)
         smallest(db)
 
 
