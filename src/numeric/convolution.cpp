@@ -47,19 +47,24 @@ template <size_t chained>
   }
 }
 
+template <bool seeks_chains>
 [[gnu::always_inline]] inline void sum_groups(std::span<const Tap> taps, const double* source, double* into) {
   Group sums[groups] = {};
-  for (const Tap *tap = taps.data(), *end = tap + taps.size(); tap < end;) {
-    ptrdiff_t chained = 1;
-    while (chained < most_chained && chained < end - tap && tap[chained].offset == tap->offset + chained * lanes)
-      ++chained;
-    switch (chained) {
-      case 1: add_chain<1>(tap, source, sums); break;
-      case 2: add_chain<2>(tap, source, sums); break;
-      case 3: add_chain<3>(tap, source, sums); break;
-      default: add_chain<most_chained>(tap, source, sums);
+  if constexpr (!seeks_chains) {
+    for (const Tap& tap : taps) add_chain<1>(&tap, source, sums);
+  } else {
+    for (const Tap *tap = taps.data(), *end = tap + taps.size(); tap < end;) {
+      ptrdiff_t chained = 1;
+      while (chained < most_chained && chained < end - tap && tap[chained].offset == tap->offset + chained * lanes)
+        ++chained;
+      switch (chained) {
+        case 1: add_chain<1>(tap, source, sums); break;
+        case 2: add_chain<2>(tap, source, sums); break;
+        case 3: add_chain<3>(tap, source, sums); break;
+        default: add_chain<most_chained>(tap, source, sums);
+      }
+      tap += chained;
     }
-    tap += chained;
   }
 #pragma GCC unroll 8
   for (size_t at = 0; at < groups; ++at) reinterpret_cast<Group*>(into)[at].values = sums[at].values;
@@ -75,9 +80,12 @@ template <class Sum>
 // The last groups overlap those before them, which is quicker than to take the rest one by one.
 SCIDB_SIMD void sum_piece(std::span<const Tap> taps, const double* source, size_t count, double* sums) {
   const size_t step = count >= groups * lanes ? groups * lanes : count >= lanes ? lanes : 1;
+  // Short chains save less than it costs to look for them.
+  const bool has_chains = taps.size() > 2 && taps[2].offset == taps[0].offset + 2 * lanes;
   for (size_t next = 0; next < count; next += step) {
     const size_t at = std::min(next, count - step);
-    if (step == groups * lanes) sum_groups(taps, source + at, sums + at);
+    if (step == groups * lanes && has_chains) sum_groups<true>(taps, source + at, sums + at);
+    if (step == groups * lanes && !has_chains) sum_groups<false>(taps, source + at, sums + at);
     if (step == lanes) sum_one<Group>(taps, source + at, sums + at);
     if (step == 1) sum_one<double>(taps, source + at, sums + at);
   }

@@ -78,7 +78,7 @@ def functions(db: Connection) -> None:
     def total(call: str, *columns: str) -> Callable[[], Any]:
         sums = sql.SQL(", ".join(f"sum({name})" for name in columns))
         query = sql.SQL("SELECT {} FROM uaf({})").format(sums, f"EXECUTE FUNCTION {call}")
-        return lambda: db.execute(query).fetchone()
+        return lambda: db.execute(query).fetchall()[0]
 
     race("TD_DFFT, 4,096 series of 4,096", total(f"TD_DFFT({SERIES})", "real_v", "imag_v"), ROWS)
     call = f"TD_CONVOLVE2({MATRIX.format('a')}, {MATRIX.format('k15')}, INPUT_FMT(INPUT_MODE(ONE2ONE)))"
