@@ -167,6 +167,7 @@ class ArrayScan {
         call(), purpose, [&](int place) { return expressions_.evaluate(expressions_.first_argument() + place); });
     if (bound.node) check_column_list(bound.node->schema(), plan_.column_types);
     if (!bound.node && plan_.grouped) bound.node = no_cells(plan_.column_types);
+    if (bound.node && plan_.limit > 0 && !plan_.sort_keys) bound.node = uaf::first_rows(bound.node, plan_.limit);
     return bound;
   }
 
@@ -195,7 +196,7 @@ class ArrayScan {
       return cursor_.start(
           given_rows(top_cells(selection, fields(translate), plan_.sort_keys, translate, plan_.limit)));
     }
-    const NodePtr cells = plan_.limit > 0 ? uaf::first_rows(selection.cells(), plan_.limit) : selection.cells();
+    const NodePtr cells = selection.cells();
     const auto order = plan_.row_major ? TileReader::Order::RowMajor : TileReader::Order::Any;
     RowSourcePtr few = !call() && runs_ > 1 ? read_few_cells(*cells, fields(translate)) : nullptr;
     cursor_.start(few ? std::move(few) : read_cells(cells, fields(translate), order));
