@@ -18,7 +18,10 @@ constexpr SqlState protocol_violation{"08P01"};
 constexpr size_t deepest_expression = 500, most_parts = 100'000, most_arguments = 16;
 
 ExpressionPtr make_library_call(std::string_view name, TypeId result, Expressions arguments, const Column& /*table*/) {
-  const auto has_type = [](TypeId type, const ExpressionPtr& argument) { return type == argument->type.id; };
+  // A parameter of type Void takes any.
+  const auto has_type = [](TypeId type, const ExpressionPtr& argument) {
+    return type == TypeId::Void || type == argument->type.id;
+  };
   for (const Function& function : scalar_functions()) {
     const std::vector<TypeId>& types = function.parameters;
     if (function.name == name && function.result == result &&

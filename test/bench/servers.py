@@ -1,6 +1,7 @@
 """Spread arrays, on private servers of this machine: what travels, and what a second server gains."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 from harness import Connection, afl, milliseconds, report
@@ -35,11 +36,15 @@ def second_server(db: Connection) -> None:
     afl(db, "store(build(<v:double>[x=0:4095, y=0:4095], sin(x * 4096.0 + y)), alone)")
     db.execute("SET scidb.servers = 'a, b'")
     afl(db, "store(alone, shared)")
-    one, two = (
-        milliseconds(lambda name=name: afl(db, f"aggregate({name}, sum({HEAVY}))"), turns=3)  # type: ignore[misc]
-        for name in ("alone", "shared")
-    )
-    report("compute-bound, two servers of one thread", two, "one server of one thread", one)
+
+    def time_of(array: str, threads: int) -> float:
+        db.execute(f"SET scidb.threads = {threads}")
+        return milliseconds(partial(afl, db, f"aggregate({array}, sum({HEAVY}))"))
+
+    one = time_of("alone", 1)
+    report("compute-bound, two servers of one thread", time_of("shared", 1), "one server of one thread", one)
+    report("this machine's limit: two threads", time_of("alone", 2), "one thread", one)
+    print("chunks:", db.execute("SELECT server, chunks FROM scidb.chunks_by_server('shared')").fetchall())
 
 
 if __name__ == "__main__":

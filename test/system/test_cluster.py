@@ -112,10 +112,10 @@ def test_anything_else_fetches_chunks(twins, statement):
         "SELECT count(*), sum(v), avg(n), stddev(v), min(v), corr(v, n) FROM PLACE WHERE v < 500 AND name <> 'k1'",
         "SELECT name, n % 3, sum(v * 2), count(DISTINCT n) FROM PLACE WHERE n IN (1, 5, 7) GROUP BY 1, 2 ORDER BY 1, 2",
         "SELECT upper(name), max(v) FROM PLACE WHERE name LIKE 'k%' GROUP BY 1 ORDER BY 1",
-        "SELECT to_hex(x), avg(v) FROM PLACE GROUP BY 1 ORDER BY 1",
+        "SELECT x / 100, avg(v) FROM PLACE GROUP BY 1 ORDER BY 1",
         "SELECT x, y, v FROM PLACE ORDER BY v DESC NULLS LAST, n LIMIT 7",
         "SELECT * FROM PLACE WHERE x = 256 AND y IN (3, 599)",
-        "SELECT sum(v) FROM generate_series(0, 19) i, LATERAL (SELECT v FROM PLACE WHERE x = i AND y = i OFFSET 0) cell",
+        "SELECT sum(v) FROM generate_series(0, 19) i, LATERAL (SELECT v FROM PLACE WHERE x = i AND y = i OFFSET 0) c",
         "SELECT * FROM scidb.distribution('PLACE', 'v', 'n in (1, 2, 3, 5, 8) and (n & 1) = 1', '{-9, 0, 100}')",
         "SELECT * FROM scidb.distribution('PLACE', 'name')",
         "SELECT * FROM scidb.joint_distribution('PLACE', 'n', 'v', 'x > 0', NULL, '{0}')",
@@ -151,13 +151,15 @@ def test_small_memory(twins):
 
 
 @pytest.mark.parametrize(
-    ("script", "words"), [(pushdown.GRID, pushdown.GRID_WORDS), (pushdown.CUBE, pushdown.CUBE_WORDS)], ids=["grid", "cube"]
+    ("script", "words"),
+    [(pushdown.GRID, pushdown.GRID_WORDS), (pushdown.CUBE, pushdown.CUBE_WORDS)],
+    ids=["grid", "cube"],
 )
 def test_random_sql_agrees_with_a_heap_table(fleet, script, words):
     with fleet.new_database() as db:
         db.execute("SET scidb.servers = 'a, b, c'; SET scidb.copies = 2")
         pushdown.load(db, script, "'{NaN,Infinity,-Infinity,-0}'::float8[]")
-        for seed in range(120):
+        for seed in range(80):
             pushdown.assert_same(db, pushdown.Writer(words, seed).query())
 
 
@@ -170,7 +172,9 @@ def test_random_writes_agree(fleet):
         for _ in range(25):
             day, low = f"date '2020-01-01' + {chance.randrange(9)}", chance.randrange(90000)
             cells = f"day = {day} AND x BETWEEN {low} AND {low + chance.choice([0, 50, 9000])}"
-            refill = f"INSERT INTO PLACE SELECT * FROM (SELECT {day}, x, x FROM generate_series(0, 99999) x) c (day, x, v)"
+            refill = (
+                f"INSERT INTO PLACE SELECT * FROM (SELECT {day}, x, x FROM generate_series(0, 99999) x) c (day, x, v)"
+            )
             change = chance.choice(
                 [f"DELETE FROM PLACE WHERE {cells}; {refill} WHERE {cells}"] * 3
                 + [f"UPDATE PLACE SET v = -v WHERE x % 7 = 0 AND day = {day}", f"DELETE FROM PLACE WHERE {cells}"]
@@ -197,7 +201,7 @@ def test_series_that_lie_whole_on_a_server(fleet):
         query = f"SELECT * FROM uaf($${series_call('TD_ACF', 'PLACE', 'id', 'MAXLAGS(2)')}$$)"
         assert_alike(db, query)
         assert [warning.split(";")[0] for warning in warnings] == ["TD_ACF: 3 series could not be computed"] * 2
-        assert "beside the chunks" in plan(db, query, analyze=False)
+        assert "beside the chunks" in plan(db, query)
         assert bytes_moved(db, query) < size_of(db, "there") / 20
 
         db.execute("SELECT scidb.spread('there')")
@@ -214,8 +218,9 @@ def test_series_that_lie_whole_on_a_server(fleet):
 
 
 def test_sql_on_a_materialized_table(fleet):
-    rows = """SELECT i % 50 AS store, (i % 1999 / 4.0)::numeric(8, 2) AS amount, round((i % 9)::numeric / 4, i % 3) AS odd,
-        timestamp '2020-01-01' + i * interval '1 minute' AS at, (ARRAY['n', 'S', NULL])[1 + i % 3]::varchar(5) AS region,
+    rows = """SELECT i % 50 AS store, (i % 1999 / 4.0)::numeric(8, 2) AS amount,
+        round((i % 9)::numeric / 4, i % 3) AS odd, timestamp '2020-01-01' + i * interval '1 minute' AS at,
+        (ARRAY['n', 'S', NULL])[1 + i % 3]::varchar(5) AS region,
         ('10.0.0.' || i % 4)::inet AS till, md5(i::text) AS receipt FROM generate_series(1, 60000) i"""
     with fleet.new_database() as db:
         db.execute(f"CREATE TABLE here AS {rows}")

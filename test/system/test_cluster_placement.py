@@ -112,7 +112,9 @@ def test_a_new_server_takes_only_its_share(fleet):
 
 def test_rights(fleet):
     with fleet.new_database() as db:
-        db.execute("CREATE EXTENSION dblink; CREATE ROLE keeper; CREATE ROLE reader; GRANT CREATE ON SCHEMA public TO keeper")
+        db.execute(
+            "CREATE EXTENSION dblink; CREATE ROLE keeper; CREATE ROLE reader; GRANT CREATE ON SCHEMA public TO keeper"
+        )
         db.execute("CREATE USER MAPPING FOR keeper SERVER a OPTIONS (user 'postgres')")
         db.execute("SET ROLE keeper")
         afl(db, f"store(apply({CELLS}, secret, y), grid)")
@@ -208,4 +210,6 @@ def test_an_append_goes_on_with_the_stripe(eleven):
 )
 def test_bad_machines_fail_before_any_work(eleven, attributes):
     with pytest.raises((errors.InvalidParameterValue, errors.UndefinedObject)):
-        eleven.execute("SELECT scidb.materialize('SELECT 1 / (random() * 0)::int', %s)", [f"<materialize {attributes}/>"])
+        eleven.execute(
+            "SELECT scidb.materialize('SELECT 1 / (random() * 0)::int', %s)", [f"<materialize {attributes}/>"]
+        )

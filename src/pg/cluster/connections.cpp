@@ -40,7 +40,7 @@ namespace {
 
 using cluster::Ask;
 using cluster::Call;
-using Clock = std::chrono::steady_clock;
+using Clock = Dblink::Clock;
 
 constexpr int protocol_number = 1;
 // The VERSION of a foreign server that has joined starts so.
@@ -272,13 +272,16 @@ class OwnersServers final : public cluster::Servers {
       state.bytes_sent += text.size();
       attempt(call, [&] { connection.link.send(text); });
     }
-    for (const Clock::time_point start = Clock::now();; Dblink::pause(Clock::now() - start)) {
+    for (;;) {
       for (auto& entry : busy) {
         Call& call = *entry.first;
         if (!call.failure) attempt(call, [&] { take_reply(call, entry.second, deadline); });
       }
       std::erase_if(busy, [](const auto& entry) { return entry.first->failure || !entry.second; });
       if (busy.empty()) return;
+      Clock::time_point quiet_since;
+      for (const auto& entry : busy) quiet_since = std::max(quiet_since, entry.second->link.last_active());
+      Dblink::pause(quiet_since);
     }
   }
 

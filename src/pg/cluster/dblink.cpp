@@ -144,19 +144,20 @@ void Dblink::send(std::string_view query) {
   const PGFunction send_query = library().send_query;
   if (DatumGetInt32(call_dblink([&] { return DirectFunctionCall2(send_query, own_name, text); })) == 0)
     throw error(cluster::connection_failure, "The connection was lost.");
+  last_active_ = Clock::now();
 }
 
 bool Dblink::is_busy() {
-  // Each look takes in what the socket holds, and lets the other end go on sending.
-  constexpr int looks = 4;
+  // A look takes in what the socket holds, and is only this slow if that was much.
+  constexpr std::chrono::microseconds slow_look{50};
   const ScratchContext scratch;
   const ContextSwitch in_scratch(scratch.get());
   const PGFunction ask = library().is_busy;
   const Datum own_name = name();
-  for (int look = 0; look < looks; ++look) {
-    if (DatumGetInt32(call_dblink([&] { return DirectFunctionCall1(ask, own_name); })) == 0) return false;
-  }
-  return true;
+  const Clock::time_point start = Clock::now();
+  const bool is_busy = DatumGetInt32(call_dblink([&] { return DirectFunctionCall1(ask, own_name); })) != 0;
+  if (const Clock::time_point end = Clock::now(); end - start > slow_look) last_active_ = end;
+  return is_busy;
 }
 
 Bytes Dblink::receive() {
@@ -168,14 +169,15 @@ Bytes Dblink::receive() {
   if (value == 0) throw error(cluster::connection_failure, "It sent no reply.");
   Bytes reply = Bytes::copy_of(varlena_view(value));
   // The results end with none, which is when the other end has committed.
-  while (is_busy()) pause({});
+  while (is_busy()) pause(last_active_);
   call_dblink([&] { return next_result(get_result, own_name); });
   return reply;
 }
 
-void Dblink::pause(std::chrono::nanoseconds waited) {
-  constexpr int64_t shortest = 10, longest = 500, share = 8;
-  const int64_t microseconds = std::chrono::duration_cast<std::chrono::microseconds>(waited).count();
+void Dblink::pause(Clock::time_point quiet_since) {
+  constexpr int64_t shortest = 10, longest = 2000, share = 8;
+  const int64_t microseconds =
+      std::chrono::duration_cast<std::chrono::microseconds>(Clock::now() - quiet_since).count();
   server([&] {
     pgstat_report_wait_start(PG_WAIT_EXTENSION);
     pg_usleep(std::clamp(microseconds / share, shortest, longest));

@@ -14,6 +14,8 @@ namespace scidb::pg {
 // belongs on the backend's thread, and allocates in the current context.
 class Dblink {
  public:
+  using Clock = std::chrono::steady_clock;
+
   // `options` are libpq's. Unless the role is a superuser, they must hold a password that the server asks for.
   Dblink(const std::string& options, Oid role);
   Dblink(const Dblink&) = delete;
@@ -26,13 +28,16 @@ class Dblink {
   // Once it is not busy.
   Bytes receive();
 
-  // Waits before the next look at busy connections, for a time that grows with the wait so far. It can be cancelled.
-  static void pause(std::chrono::nanoseconds waited);
+  // When it last sent a query, or seemed to take in a part of a reply.
+  Clock::time_point last_active() const { return last_active_; }
+  // dblink gives no socket to wait on. This sleeps for a time that grows with the quiet so far, and can be cancelled.
+  static void pause(Clock::time_point quiet_since);
 
  private:
   Datum name() const;
 
   std::string name_;
+  Clock::time_point last_active_;
 };
 
 }  // namespace scidb::pg
