@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
+#include <cstring>
 #include <mutex>
 #include <numeric>
 
 #include "array/simd.h"
+#include "array/tile_ops.h"
 #include "engine/collect/key_grid.h"
 #include "engine/expression/evaluator.h"
 #include "engine/expression/functions.h"
