@@ -29,7 +29,7 @@ Error false_claim(const Plan& plan, const Claim& claim, std::string detail) {
 
 // The claim's columns and then the segment, for each row of the table as it will be that could break the claim.
 Rows claimed_rows(const Plan& plan, const Claim& claim, const Arrangement& arrangement, const StoredSegments* stored) {
-  const Rows rows = std::make_shared<RowSet>();
+  Rows rows = std::make_shared<RowSet>();
   const auto add = [&](const Batch& batch, Column segments, uint64_t sequence) {
     Batch keys = only_columns(batch, claim.columns, plan.stored);
     keys.push_back(std::move(segments));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "array/error.h"
 #include "engine/aggregate/group_states.h"
 #include "engine/collect/ordering.h"
 #include "engine/expression/evaluator.h"

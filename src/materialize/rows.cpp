@@ -214,14 +214,14 @@ void for_each_batch(const RowSet& rows, FunctionRef<void(const Batch&, int64_t)>
 }
 
 Rows derive(const RowSet& rows, BatchChange change) {
-  const Rows changed = std::make_shared<RowSet>();
+  Rows changed = std::make_shared<RowSet>();
   for_each_batch(rows, [&](const Batch& batch, int64_t first) { changed->add(change(batch, first), first); });
   changed->close();
   return changed;
 }
 
 Rows transform(Rows rows, BatchChange change) {
-  const Rows changed = std::make_shared<RowSet>();
+  Rows changed = std::make_shared<RowSet>();
   parallel_for(rows->batch_count(), [&](size_t number) {
     Batch batch = rows->batch(number);
     rows->drop(number);
@@ -281,7 +281,7 @@ Rows sort_by(Rows rows, const Keys& keys, size_t width) {
     for (const size_t key : converted) batch.push_back(reader.read(batch, key));
     return batch;
   });
-  const Rows sorted = std::make_shared<RowSet>();
+  Rows sorted = std::make_shared<RowSet>();
   sort_rows(*rows, sort_keys, [&](int64_t start, Batch part) {
     part.resize(std::min(width, first_row.size()));
     sorted->add(std::move(part), start);

@@ -198,7 +198,7 @@ ExpressionPtr number_of(const ExpressionPtr& value) {
 ExpressionPtr truth_of(const ExpressionPtr& value) {
   if (is_time(value))
     throw error(sqlstate::type_mismatch, "a selection must be 0 or 1, not a {}", type_name(value->type));
-  const ExpressionPtr truth =
+  ExpressionPtr truth =
       value->type.id == TypeId::Bool ? value : call_on_rows<checked_truth>("truth", TypeId::Bool, {real_of(value)});
   if (!truth->nullable) return truth;
   return if_else(truth, constant(Value::boolean(true)), constant(Value::boolean(false)));

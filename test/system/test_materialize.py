@@ -585,6 +585,7 @@ def test_replace_keeps_views_and_grants(db):
         CREATE ROLE m_ann; GRANT SELECT (amount) ON m TO m_ann; COMMENT ON COLUMN m.amount IS 'money';
         CREATE VIEW totals WITH (security_barrier) AS
         SELECT store, sum(amount) FROM m JOIN generate_series(0, 5) store USING (store) GROUP BY 1""")
+    db.execute("CREATE MATERIALIZED VIEW greatest_amount AS SELECT max(amount) FROM m WITH NO DATA")
     identity = "SELECT 'm'::regclass::oid, reloptions FROM pg_class WHERE relname = 'totals'"
     before = rows(db, identity)
     for source in [
@@ -597,6 +598,9 @@ def test_replace_keeps_views_and_grants(db):
         materialize(db, source, replace=1)
         assert rows(db, "TABLE m") == whole and rows(db, "TABLE totals ORDER BY 1") == expected
     assert rows(db, identity) == before
+    db.execute("REFRESH MATERIALIZED VIEW greatest_amount")
+    assert rows(db, "TABLE greatest_amount") == rows(db, "SELECT max(amount) FROM sales")
+    db.execute("DROP MATERIALIZED VIEW greatest_amount")
     assert rows(
         db,
         """SELECT has_column_privilege('m_ann', 'm', n, 'SELECT'), col_description('m'::regclass, n)

@@ -16,7 +16,10 @@ extern "C" {
 #include <catalog/indexing.h>
 #include <catalog/pg_rewrite.h>
 #include <commands/tablecmds.h>
+#include <commands/view.h>
+#include <parser/analyze.h>
 #include <storage/lmgr.h>
+#include <tcop/tcopprot.h>
 #include <utils/lsyscache.h>
 #include <utils/rel.h>
 #include <utils/ruleutils.h>
@@ -65,7 +68,9 @@ class DetachedRules {
           .with_hint("Keep the columns and their types, or drop what depends on them first.");
     }
     rules_ = catalog_rows(fmt::format(R"(
-        SELECT r.oid::text, c.relowner::text, regexp_replace(pg_get_ruledef(r.oid), '^CREATE', 'CREATE OR REPLACE')
+        SELECT r.oid::text, c.relowner::text, CASE c.relkind WHEN 'm' THEN c.oid::text ELSE '' END,
+               CASE c.relkind WHEN 'm' THEN pg_get_viewdef(c.oid)
+                              ELSE regexp_replace(pg_get_ruledef(r.oid), '^CREATE', 'CREATE OR REPLACE') END
         FROM pg_rewrite r JOIN pg_class c ON c.oid = r.ev_class
         WHERE r.oid IN (SELECT objid FROM pg_depend WHERE classid = 'pg_rewrite'::regclass
                           AND refclassid = 'pg_class'::regclass AND refobjid = {}))",
@@ -87,13 +92,23 @@ class DetachedRules {
     for (const std::vector<std::string>& rule : rules_) {
       SetUserIdAndSecContext(std::stoul(rule[1]),
                              context | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
-      run_command(rule[2]);
+      rule[2].empty() ? run_command(rule[3]) : store_query(std::stoul(rule[2]), rule[3]);
     }
     SetUserIdAndSecContext(caller, context);
   }
 
  private:
-  std::vector<std::vector<std::string>> rules_;  // the OID, the owner and the command
+  // No command replaces the query of a materialized view.
+  static void store_query(Oid view, const std::string& query) {
+    server([&] {
+      auto* parsed = static_cast<RawStmt*>(linitial(pg_parse_query(query.c_str())));
+      StoreViewQuery(view, parse_analyze_fixedparams(parsed, query.c_str(), nullptr, 0, nullptr), true);
+      CommandCounterIncrement();
+    });
+  }
+
+  // The rule's OID and owner; then a materialized view's OID and query, or else nothing and a command.
+  std::vector<std::vector<std::string>> rules_;
 };
 
 // For each column after the first `kept`: its name, and a command that gives it back a grant or its comment.
