@@ -2,6 +2,7 @@
 #include "pg/distribution/relation_source.h"
 
 #include "array/calendar.h"
+#include "array/text.h"
 #include "engine/expression/functions.h"
 #include "engine/expression/kernels.h"
 #include "pg/datums.h"
