@@ -6,6 +6,7 @@
 #include "array/calendar.h"
 #include "array/text.h"
 #include "engine/expression/functions.h"
+#include "engine/runtime.h"
 #include "plot/marks.h"
 #include "uaf/functions/pictures.h"
 #include "uaf/functions/signal_columns.h"
