@@ -177,7 +177,7 @@ NodePtr bind_dwt(Call& call) {
   const auto band_length = [=](size_t length) {
     return numeric::band_length(length, choice.wavelet.analysis.low.size(), choice.extension);
   };
-  const LineStep::Kernel kernel = [=](const LineBatch& lines) {
+  const auto kernel = [=](const LineBatch& lines) {
     for (size_t at = 0; at < lines.inputs.size(); ++at) {
       numeric::analyse(choice.wavelet.analysis, choice.extension, {lines.count, lines.length, 1}, lines.inputs[at],
                        lines.results[2 * at], lines.results[2 * at + 1]);
@@ -190,7 +190,8 @@ NodePtr bind_dwt(Call& call) {
         bands.push_back(result_named(attribute.name + (axis == choice.axes[0] ? "_" : "") + band));
     }
     check_limits({bands, node->schema().dimensions});
-    node = transformed(call, node, std::move(bands), {"dwt", axis, band_length, [=](size_t) { return kernel; }});
+    node = transformed(call, node, std::move(bands),
+                       {"dwt", axis, band_length, [=](size_t) { return LineStep::Kernel(kernel); }});
   }
   return node;
 }
@@ -209,7 +210,7 @@ NodePtr bind_idwt(Call& call) {
   const auto restored_length = [=](size_t length) {
     return numeric::restored_length(length, choice.wavelet.synthesis.low.size(), choice.extension);
   };
-  const LineStep::Kernel kernel = [=](const LineBatch& lines) {
+  const auto kernel = [=](const LineBatch& lines) {
     for (size_t at = 0; at < lines.results.size(); ++at) {
       numeric::synthesise(choice.wavelet.synthesis, choice.extension, {lines.count, lines.length, 1},
                           lines.inputs[2 * at], lines.inputs[2 * at + 1], lines.result_length, lines.results[at]);
@@ -223,8 +224,8 @@ NodePtr bind_idwt(Call& call) {
     }
     std::vector<Attribute> restored;
     for (size_t at = 0; at < bands.size(); at += 2) restored.push_back(result_named(restored_name(bands[at].name)));
-    node =
-        transformed(call, node, std::move(restored), {"idwt", *axis, restored_length, [=](size_t) { return kernel; }});
+    node = transformed(call, node, std::move(restored),
+                       {"idwt", *axis, restored_length, [=](size_t) { return LineStep::Kernel(kernel); }});
   }
   return node;
 }
