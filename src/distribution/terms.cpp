@@ -157,6 +157,7 @@ ExpressionPtr remake(std::string_view name, TypeId /*result*/, std::vector<Expre
     return fits ? search(arguments[0], members) : nullptr;
   }
   std::vector<Term> terms;
+  terms.reserve(arguments.size());
   for (ExpressionPtr& argument : arguments) terms.push_back({std::move(argument)});
   const Source none{"", nullptr, {}};
   try {
@@ -269,7 +270,8 @@ int64_t instant_of_local(int64_t local, const TimeZone& zone) {
 
 int64_t parse_time(std::string_view text, TypeId type, const Source& source) {
   const std::optional<int64_t> local = parse_datetime(text);
-  const bool needs_no_zone = local == INT64_MAX || local == INT64_MIN || to_lower(trim(text)).ends_with('z');
+  const bool needs_no_zone =
+      (local && (*local == INT64_MAX || *local == INT64_MIN)) || to_lower(trim(text)).ends_with('z');
   if (local) return type == TypeId::DateTimeTz && !needs_no_zone ? instant_of_local(*local, source.time_zone) : *local;
   if (const std::optional<ZonedTime> zoned = ZonedTime::parse(text)) {
     return type == TypeId::DateTimeTz ? zoned->utc : zoned->local();

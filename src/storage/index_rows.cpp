@@ -48,7 +48,7 @@ uint64_t fingerprint(const Fragment& fragment, size_t attribute) {
 }
 
 Column codes_of(const Bins& map, const Tile& tile, const Column& values) {
-  const Column codes{TypeId::UInt8, tile.size, Buffer::filled(tile.size, null_code)};
+  Column codes{TypeId::UInt8, tile.size, Buffer::filled(tile.size, null_code)};
   auto* const out = codes.data<uint8_t>();
   for_each_row_block(tile, values, [&](const RowBlock& rows) {
     std::array<uint32_t, RowBlock::capacity> bins;
