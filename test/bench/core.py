@@ -3,7 +3,6 @@
 We are timed from the client, and also reduce each result to its variance so that it need not be sent.
 """
 
-import importlib
 import math
 import statistics
 from collections.abc import Callable
@@ -13,20 +12,12 @@ import netCDF4
 import numexpr
 import numpy as np
 import scipy.ndimage
-from harness import Connection, afl, database, milliseconds, report, store
+from harness import Connection, afl, database, milliseconds, optional_module, report, store
 
 SIDE = 4096
 RELIEF = "/usr/share/ferret-vis/data/etopo5.cdf"
 Array = np.ndarray[Any, Any]
 Peers = dict[str, Callable[[], Any]]
-
-
-def optional_module(name: str) -> Any:
-    try:
-        return importlib.import_module(name)
-    except ImportError:
-        print(f"{name} is not installed, and is left out as a peer. PYTHON=... names another interpreter.")
-        return None
 
 
 numbagg = optional_module("numbagg")

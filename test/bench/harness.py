@@ -1,5 +1,6 @@
 """What the benchmarks share. Each is a script that prints rows; `make bench BENCH=name` runs one."""
 
+import importlib
 import os
 import statistics
 import tempfile
@@ -14,6 +15,14 @@ import psycopg
 from psycopg import sql
 
 Connection = psycopg.Connection[tuple[Any, ...]]
+
+
+def optional_module(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        print(f"{name} is not installed, and is left out as a peer. PYTHON=... names another interpreter.")
+        return None
 
 
 @contextmanager

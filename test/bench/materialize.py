@@ -3,17 +3,13 @@
 Usage: materialize.py [millions of rows]
 """
 
-import subprocess
 import sys
 import time
 from functools import partial
-from pathlib import Path
 
-from harness import Connection, database, report, shared_folder
+from harness import Connection, database, optional_module, report, shared_folder
 from operators import private_megabytes
 from psycopg import sql
-
-PEERS = Path.home() / ".cache" / "scidb_pg-peers" / "bin" / "python"
 
 # Three years of sales, in no order. Some products sell far more often than others.
 SALES = """
@@ -28,12 +24,6 @@ LAYOUTS = {
     "sortseg day": (", sortseg => 'day'", "ORDER BY day"),
     "segby store, sort day": (", segby => 'store', sort => 'day'", "ORDER BY store, day"),
 }
-PARQUET = """
-import duckdb, pyarrow.parquet as parquet
-table = duckdb.sql("FROM read_csv('sales.csv', types = {'amount': 'DECIMAL(12, 2)', 'units': 'INT', 'sale': 'INT'})")
-table.write_parquet("DuckDB.parquet", compression="zstd")
-parquet.write_table(parquet.read_table("DuckDB.parquet"), "pyarrow.parquet", compression="zstd")
-"""
 
 
 def seconds(db: Connection, statement: str) -> float:
@@ -76,21 +66,20 @@ def append_in_tight_memory(db: Connection, rows: int) -> None:
 def smallest(db: Connection) -> None:
     spent = materialize(db, ", sortseg => 'day', compression => 'smallest'")
     print(f"materialize at smallest: {spent:.1f} s")
-    if not PEERS.exists():
-        print(f"size at smallest: {megabytes(db, 'm$chunks'):.1f} MB. Parquet needs DuckDB and pyarrow in {PEERS}")
+    size = megabytes(db, "m$chunks")
+    duckdb, parquet = optional_module("duckdb"), optional_module("pyarrow.parquet")
+    if not duckdb or not parquet:
+        print(f"size at smallest: {size:.1f} MB")
         return
     with shared_folder() as folder:
         folder.chmod(0o777)
-        db.execute(sql.SQL("COPY (TABLE m) TO {} CSV HEADER").format(str(folder / "sales.csv")))
-        subprocess.run([PEERS, "-c", PARQUET], cwd=folder, check=True)
-        for file in sorted(folder.glob("*.parquet")):
-            report(
-                "size at smallest",
-                megabytes(db, "m$chunks"),
-                f"{file.stem}'s zstd Parquet",
-                file.stat().st_size / 1e6,
-                "MB",
-            )
+        text, ducks, arrows = (folder / name for name in ("sales.csv", "DuckDB.parquet", "pyarrow.parquet"))
+        db.execute(sql.SQL("COPY (TABLE m) TO {} CSV HEADER").format(str(text)))
+        table = duckdb.read_csv(str(text), dtype={"amount": "DECIMAL(12, 2)", "units": "INT", "sale": "INT"})
+        table.write_parquet(str(ducks), compression="zstd")
+        parquet.write_table(parquet.read_table(ducks), arrows, compression="zstd")
+        for file in (ducks, arrows):
+            report("size at smallest", size, f"{file.stem}'s zstd Parquet", file.stat().st_size / 1e6, "MB")
 
 
 def main() -> None:
