@@ -9,7 +9,7 @@
 #include "pg/host.h"
 #include "pg/progress.h"
 #include "pg/settings.h"
-#include "uaf/functions/grid.h"
+#include "uaf/wall_clock.h"
 
 #include "pg/datums.h"
 #include "pg/shared_memory.h"

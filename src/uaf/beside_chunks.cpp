@@ -272,6 +272,8 @@ std::optional<Bytes> describe_for_servers(const Plan& plan, const Statement& sta
       !(is_named_by_dimensions(source) ? has_distinct_labels(source) : is_whole_in_segments(source))) {
     return std::nullopt;
   }
+  // Another server's session has another time zone.
+  if (source.input.axis.type.id == TypeId::DateTimeTz) return std::nullopt;
   Parameters parameters;
   if (!gather_parameters(statement.call, plan.environment, parameters)) return std::nullopt;
   ByteWriter out;

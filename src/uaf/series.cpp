@@ -8,6 +8,7 @@
 #include "array/simd.h"
 #include "array/text.h"
 #include "engine/runtime.h"
+#include "uaf/wall_clock.h"
 
 namespace scidb::uaf {
 namespace {
@@ -237,7 +238,7 @@ std::optional<size_t> first_uneven_step(const Column& axis) {
   if (axis.size < 3) return std::nullopt;
   size_t length = 0;
   if (is_time(axis.type)) {
-    const Vector<int64_t> times = microseconds_of(axis);
+    const Vector<int64_t> times = microseconds_of(on_its_calendar(axis));
     length = even_length(times);
     if (length < axis.size) length = std::max(length, monthly_run(times).length);
   } else if (axis.type == TypeId::Int64) {
@@ -249,7 +250,10 @@ std::optional<size_t> first_uneven_step(const Column& axis) {
 }
 
 Column continue_axis(const Column& axis, size_t count) {
-  if (is_time(axis.type)) return time_column(axis.type, continue_times(microseconds_of(axis), count));
+  if (is_time(axis.type)) {
+    const Column times = on_its_calendar(axis);
+    return off_its_calendar(time_column(times.type, continue_times(microseconds_of(times), count)), axis.type);
+  }
   Column next = Column::allocate(axis.type, count);
   if (axis.type == TypeId::Int64) {
     const Vector<int64_t> values = continue_evenly({axis.data<int64_t>(), axis.size}, 1, count);

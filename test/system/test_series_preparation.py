@@ -339,3 +339,21 @@ def test_the_validator_lists_just_the_offending_points(calls):
     ragged = calls.cells([0, 0, 1, 2, 2], [0, 1, 0, 1, 2], v=np.arange(5.0))
     calls("TD_INPUTVALIDATOR", ragged, "FAILURE_MODE(FUNC_ALL)").expect(row_i=[1, 2], column_i=[0, 0], v=[2, 3])
     assert calls("TD_INPUTVALIDATOR", calls.matrix(v=np.ones((3, 4))), "FAILURE_MODE(FUNC_ALL)").rows == []
+
+
+@pytest.mark.parametrize("step", ["MS", "D"])
+def test_local_days_and_months_are_even_steps(calls, step):
+    """The axis crosses both changes of the clock, and its continuation one more."""
+    times = list(pd.date_range("2024-01-01", "2025-05-01", freq=step, tz="Europe/Berlin").to_pydatetime())
+    known = times[: times.index(datetime.fromisoformat("2025-03-01 00:00+01:00")) + 1]
+    values = np.arange(len(known), dtype=float)
+    unit = {"MS": "CAL_MONTHS(1)", "D": "DAYS(1)"}[step]
+    with calls.connection.transaction(force_rollback=True):
+        calls.connection.execute("SET LOCAL TimeZone = 'Europe/Berlin'")
+        series = calls.series(known, "timestamptz", more=", INTERVAL(CAL_MONTHS(1))", v=values)
+        calls("TD_SINFO", series).expect(discrete=1)
+        calls("TD_SIMPLEEXP", series, f"FORECAST_PERIODS({len(times) - len(known)})", flow=True).expect(row_i=times)
+        grid = f"TIMECODE(START_VALUE(DATE '2024-01-01'), DURATION({unit})), INTERPOLATE(LINEAR)"
+        calls("TD_RESAMPLE", series, grid).expect(row_i=known, v=values)
+        seasons = calls("TD_SEASONALNORMALIZE", series, "SEASON_CYCLE(CYCLES(CAL_YEARS), DURATION(1)), SEASON_INFO(1)")
+        seasons.expect(season_no=[time.month for time in known])

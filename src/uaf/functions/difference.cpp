@@ -4,6 +4,7 @@
 #include "numeric/sums.h"
 #include "uaf/function.h"
 #include "uaf/functions/spacing.h"
+#include "uaf/wall_clock.h"
 
 namespace scidb::uaf {
 namespace {
@@ -90,12 +91,13 @@ const Registration diff({
 
 // The axis with so many more points before its first.
 Column extended_back(const Column& axis, size_t count) {
-  const Vector<double> positions = numbers_of(axis);
+  const Column even = on_its_calendar(axis);
+  const Vector<double> positions = numbers_of(even);
   const Spacing spacing = Spacing::usual(positions, axis.type);
   Vector<double> earlier(count);
   for_each_index(count,
                  [&](size_t row) { earlier[row] = spacing.after(positions[0], -static_cast<int64_t>(count - row)); });
-  return concatenate(std::array{axis_column(axis.type, earlier), axis});
+  return concatenate(std::array{off_its_calendar(axis_column(even.type, earlier), axis.type), axis});
 }
 
 Column cut_or_continued(const Column& axis, size_t size) {

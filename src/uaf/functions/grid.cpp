@@ -9,6 +9,7 @@
 #include "array/calendar.h"
 #include "numeric/sums.h"
 #include "uaf/function.h"
+#include "uaf/wall_clock.h"
 
 namespace scidb::uaf {
 namespace {
@@ -17,11 +18,8 @@ constexpr Coordinate second = microseconds_per_second, minute = 60 * second, hou
 constexpr Coordinate day = microseconds_per_day, week = 7 * day, year = 365.2425L * day, month = year / 12;
 constexpr Coordinate most_places = 1e15;
 
-UtcOffset utc_offset = [](int64_t) { return 0; };
-
-Coordinate offset_at(Coordinate utc) { return second * utc_offset(static_cast<int64_t>(utc)); }
-Coordinate wall_clock_of(Coordinate utc) { return utc + offset_at(utc); }
-Coordinate utc_of(Coordinate wall) { return wall - offset_at(wall - offset_at(wall)); }
+Coordinate wall_clock_of(Coordinate utc) { return uaf::wall_clock_of(static_cast<int64_t>(utc)); }
+Coordinate utc_of(Coordinate wall) { return uaf::utc_of(static_cast<int64_t>(wall)); }
 
 int64_t day_number(Coordinate time) { return static_cast<int64_t>(std::floor(time / day)); }
 int day_of_month(Coordinate time) { return civil_from_days(day_number(time)).day; }
@@ -146,8 +144,6 @@ Coordinate fixed_step(const Gaps& gaps, TypeId type, bool is_sparse) {
 }
 
 }  // namespace
-
-void set_utc_offset(UtcOffset offset) { utc_offset = offset; }
 
 Step step_of(Duration duration) { return {month * duration.months + duration.microseconds, duration.months}; }
 

@@ -14,10 +14,6 @@ namespace scidb::uaf {
 // a `timestamptz` whose step is shorter than a day.
 using Coordinate = long double;
 
-// Seconds east of Greenwich in the session's time zone, at microseconds since 1970. It may be called on any thread.
-using UtcOffset = int32_t (*)(int64_t);
-void set_utc_offset(UtcOffset offset);
-
 struct Step {
   Coordinate width = 0;
   int64_t months = 0;  // if not zero, the width is the mean one

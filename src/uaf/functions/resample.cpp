@@ -7,6 +7,7 @@
 #include "numeric/interpolation.h"
 #include "uaf/function.h"
 #include "uaf/functions/spacing.h"
+#include "uaf/wall_clock.h"
 
 namespace scidb::uaf {
 namespace {
@@ -43,11 +44,15 @@ struct TimeGrid {
 
   Sampling operator()(const Column& axis) const {
     const Vector<int64_t> observed = microseconds_of(axis);
-    const int64_t first = points_through(observed.front() - 1), count = points_through(observed.back()) - first;
+    const auto on_grid = [&](int64_t time) { return is_on_wall_clock ? wall_clock_of(time) : time; };
+    const int64_t first = points_through(on_grid(observed.front()) - 1);
+    const int64_t count = points_through(on_grid(observed.back())) - first;
     check_grid_size(static_cast<double>(count));
     Vector<int64_t> times(count);
-    for_each_index(count,
-                   [&](size_t row) { times[row] = add_duration(start, step, first + static_cast<int64_t>(row)); });
+    for_each_index(count, [&](size_t row) {
+      const int64_t time = add_duration(start, step, first + static_cast<int64_t>(row));
+      times[row] = is_on_wall_clock ? std::clamp(utc_of(time), observed.front(), observed.back()) : time;
+    });
     const auto in_seconds = [&](const Vector<int64_t>& instants) {
       Vector<double> seconds(instants.size());
       for_each_index(instants.size(), [&](size_t row) {
@@ -61,6 +66,7 @@ struct TimeGrid {
   int64_t start;
   Duration step;
   TypeId type;  // of the result's axis, if it has its own
+  bool is_on_wall_clock;
 };
 
 struct NumberGrid {
@@ -112,10 +118,15 @@ std::function<Sampling(const Column&)> bind_grid(Call& call) {
     const bool is_whole = start == std::floor(start) && step == std::floor(step);
     return NumberGrid{start, step, choose_axis(is_whole ? input : TypeId::Double)};
   }
-  const int64_t start = start_time(grid.scalar("START_VALUE"));
+  const Value& first = grid.scalar("START_VALUE");
+  int64_t start = start_time(first);
   const Duration step = grid.duration("DURATION");
+  const bool is_on_wall_clock = input == TypeId::DateTimeTz && step.microseconds % microseconds_per_day == 0;
+  if (is_on_wall_clock && first.type == TypeId::DateTimeTz) start = wall_clock_of(start);
+  if (!is_on_wall_clock && input == TypeId::DateTimeTz && first.type != input) start = utc_of(start);
   const bool is_daily = start % microseconds_per_day == 0 && step.microseconds % microseconds_per_day == 0;
-  return TimeGrid{start, step, choose_axis(input == TypeId::Date && !is_daily ? TypeId::DateTime : input)};
+  return TimeGrid{start, step, choose_axis(input == TypeId::Date && !is_daily ? TypeId::DateTime : input),
+                  is_on_wall_clock};
 }
 
 numeric::InterpolationRule bind_interpolation(const Arguments& arguments) {

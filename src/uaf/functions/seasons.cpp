@@ -8,6 +8,7 @@
 #include "numeric/sums.h"
 #include "uaf/function.h"
 #include "uaf/functions/fit_columns.h"
+#include "uaf/wall_clock.h"
 
 namespace scidb::uaf {
 namespace {
@@ -67,7 +68,7 @@ class Seasons {
   Vector<Place> places(const Column& axis) const {
     Vector<Place> found(axis.size);
     if (is_time(axis.type)) {
-      const Vector<int64_t> times = microseconds_of(axis);
+      const Vector<int64_t> times = wall_clock_of(axis);
       const int64_t usual_origin = cycle_.duration.months != 0 ? 0 : first_monday;
       const int64_t origin = interval_.zero.is_null() ? usual_origin : microseconds_of(interval_.zero);
       for_each_index(axis.size, [&](size_t point) { found[point] = place_of_time(origin, times[point]); });

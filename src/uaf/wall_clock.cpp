@@ -1,0 +1,61 @@
+#include "uaf/wall_clock.h"
+
+#include <optional>
+
+#include "array/calendar.h"
+#include "engine/runtime.h"
+#include "numeric/sums.h"
+#include "uaf/series.h"
+
+namespace scidb::uaf {
+namespace {
+
+UtcOffset utc_offset = [](int64_t) { return 0; };
+
+int64_t offset_at(int64_t utc) {
+  const bool is_infinite = utc == INT64_MIN || utc == INT64_MAX;
+  return is_infinite ? 0 : microseconds_per_second * utc_offset(utc);
+}
+
+}  // namespace
+
+void set_utc_offset(UtcOffset offset) { utc_offset = offset; }
+
+int64_t wall_clock_of(int64_t utc) { return utc + offset_at(utc); }
+int64_t utc_of(int64_t wall_clock) { return wall_clock - offset_at(wall_clock - offset_at(wall_clock)); }
+int64_t wall_clock_of(const Value& time) { return wall_clock_of(Column::repeat(time, 1)).front(); }
+
+Vector<int64_t> wall_clock_of(const Column& times) {
+  Vector<int64_t> shown = microseconds_of(times);
+  if (times.type == TypeId::DateTimeTz)
+    numeric::for_each_index(shown.size(), [&](size_t row) { shown[row] = wall_clock_of(shown[row]); });
+  return shown;
+}
+
+Column on_its_calendar(const Column& axis) {
+  if (axis.type != TypeId::DateTimeTz) return axis;
+  Vector<int64_t> times = microseconds_of(axis);
+  std::optional<int64_t> first;
+  bool is_midnight_in_utc = true;
+  for (size_t row = 0; row < times.size(); ++row) {
+    checkpoint();
+    if (axis.is_missing(row)) continue;
+    is_midnight_in_utc &= times[row] % microseconds_per_day == 0;
+    times[row] = wall_clock_of(times[row]);
+    if (!first) first = times[row];
+    if ((times[row] - *first) % microseconds_per_day != 0) return axis;
+  }
+  if (is_midnight_in_utc) return axis;
+  Column local = time_column(TypeId::DateTime, times);
+  local.missing = axis.missing;
+  return local;
+}
+
+Column off_its_calendar(const Column& values, TypeId axis) {
+  if (values.type == axis) return values;
+  Vector<int64_t> times = microseconds_of(values);
+  numeric::for_each_index(times.size(), [&](size_t row) { times[row] = utc_of(times[row]); });
+  return time_column(axis, times);
+}
+
+}  // namespace scidb::uaf
