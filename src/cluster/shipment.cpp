@@ -411,6 +411,7 @@ void Shipment::for_each_result(const Job& job, std::vector<Task> tasks, Results 
     std::vector<Task> round;
     round.reserve(queues.size());
     const double cells_sent = room / typical_cell_bytes / static_cast<double>(queues.size());
+    round.reserve(queues.size());
     for (auto& entry : queues) round.push_back(take_some(entry.second, cells, cells_sent));
     std::erase_if(queues, [](const auto& entry) { return entry.second.empty(); });
     double bytes = 0;

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <mutex>
 
+#include "array/error.h"
 #include "formats/cell_order.h"
 #include "formats/image.h"
 #include "plot/heatmap.h"

@@ -27,5 +27,5 @@ void run_statement(std::string_view input) {
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  return scidb::fuzz::run(data, size, run_statement);
+  return scidb::fuzz::run(data, size, [](std::string_view input) { run_statement(input); });
 }

@@ -208,6 +208,7 @@ class OwnersServers final : public cluster::Servers {
       const Clock::time_point start = Clock::now();
       std::vector<Call> greetings;
       std::vector<bool> is_new;
+      is_new.reserve(open.size());
       for (const Call* call : open)
         is_new.push_back(connect(greetings.emplace_back(Call{call->server, request.bytes()})));
       send_and_wait(greetings, Clock::now() + patience);
