@@ -52,7 +52,10 @@ LANGUAGE_FLAGS = -std=c++20 -Isrc -Iinclude $(LIBRARY_FLAGS) -fopenmp -DEIGEN_DO
   -Wall -Wextra -Wno-psabi
 # Only src/pg is told where the server's headers are.
 SERVER_FLAGS = -isystem $(includedir_server) -idirafter src/pg/fallback $(filter -D%,$(CPPFLAGS))
-OPTIMIZE ?= -O2 -ftree-vectorize -fvect-cost-model=dynamic
+# These passes, and GCC's garbage collector, take a fifth of the build's time, and the kernels do not need them.
+QUICKER_BUILD = -pipe --param ggc-min-heapsize=600000 -fno-schedule-insns2 -fno-gcse -fno-ipa-icf -fno-ipa-bit-cp \
+  -fno-ipa-vrp -fno-devirtualize-speculatively
+OPTIMIZE ?= -O2 -ftree-vectorize -fvect-cost-model=dynamic $(QUICKER_BUILD)
 COMPILE = $(CXX) $(LANGUAGE_FLAGS) -fPIC -fno-semantic-interposition -fvisibility-inlines-hidden \
   -fstack-protector-strong -MMD -MP $(PG_CXXFLAGS) -c $< -o $@
 
