@@ -8,7 +8,7 @@ MAKEFLAGS += -j$(shell getconf _NPROCESSORS_ONLN)
 endif
 
 # These start before PostgreSQL is installed, so they cannot include PGXS.
-SELF_CONTAINED = demo demo-stop cluster-demo test soak bench dist deb
+SELF_CONTAINED = demo demo-stop cluster-demo test soak sanitize bench dist deb
 ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
 .PHONY: $(SELF_CONTAINED)
 $(SELF_CONTAINED):
@@ -19,10 +19,19 @@ LIBRARIES = fmt re2 netcdf liblz4 libzstd libpng libjpeg cairo pugixml
 LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) eigen3))
 LIBRARY_LINK := $(shell pkg-config --libs $(LIBRARIES)) -lstdc++ -lm -fopenmp
 
-CORE_OBJS := $(patsubst %.cpp,build/%.o,$(shell find src -name '*.cpp' -not -path 'src/pg/*' | sort))
-SERVER_BUILD := build/pg$(shell $(PG_CONFIG) --version | sed 's/[^0-9]*\([0-9]*\).*/\1/')
-SERVER_OBJS := $(patsubst src/pg/%.cpp,$(SERVER_BUILD)/%.o,$(shell find src/pg -name '*.cpp' | sort))
-UNIT_OBJS = $(patsubst %.cpp,build/%.o,$(shell find test/unit -name '*.cpp' | sort))
+# A folder is compiled as one unit, all.o, in half the time that its files take one by one. These go by file: they
+# set macros for their libraries, or disagree on what `Node` is. Add the folder that you are editing.
+override BY_FILE += src/engine/aggregate src/engine/expression src/numeric src/pg src/pg/scan test/unit test/unit/support
+sources_in = $(sort $(wildcard $(1)/*.cpp))
+units_in = $(if $(filter $(1),$(BY_FILE)),$(basename $(call sources_in,$(1))),$(1)/all)
+UNITS := $(foreach folder,$(sort $(patsubst %/,%,$(dir $(shell find src test/unit -name '*.cpp')))),$(call units_in,$(folder)))
+
+# SANITIZE=address or thread makes a tree of its own, with clang.
+BUILD := build$(SANITIZE:%=/%)
+SERVER_BUILD := $(BUILD)/pg$(shell $(PG_CONFIG) --version | sed 's/[^0-9]*\([0-9]*\).*/\1/')
+CORE_OBJS := $(patsubst %,$(BUILD)/%.o,$(filter-out src/pg/% test/%,$(UNITS)))
+SERVER_OBJS := $(patsubst src/pg/%,$(SERVER_BUILD)/%.o,$(filter src/pg/%,$(UNITS)))
+UNIT_OBJS := $(patsubst %,$(BUILD)/%.o,$(filter test/%,$(UNITS)))
 
 MODULE_big = scidb_pg
 OBJS = $(CORE_OBJS) $(SERVER_OBJS)
@@ -52,36 +61,53 @@ LANGUAGE_FLAGS = -std=c++20 -Isrc -Iinclude $(LIBRARY_FLAGS) -fopenmp -DEIGEN_DO
   -Wall -Wextra -Wno-psabi
 # Only src/pg is told where the server's headers are.
 SERVER_FLAGS = -isystem $(includedir_server) -idirafter src/pg/fallback $(filter -D%,$(CPPFLAGS))
-# These passes, and GCC's garbage collector, take a fifth of the build's time, and the kernels do not need them.
-QUICKER_BUILD = -pipe --param ggc-min-heapsize=600000 -fno-schedule-insns2 -fno-gcse -fno-ipa-icf -fno-ipa-bit-cp \
-  -fno-ipa-vrp -fno-devirtualize-speculatively
-OPTIMIZE ?= -O2 -ftree-vectorize -fvect-cost-model=dynamic $(QUICKER_BUILD)
-COMPILE = $(CXX) $(LANGUAGE_FLAGS) -fPIC -fno-semantic-interposition -fvisibility-inlines-hidden \
-  -fstack-protector-strong -MMD -MP $(PG_CXXFLAGS) -c $< -o $@
+OPTIMIZE ?= -O2 -ftree-vectorize -fvect-cost-model=dynamic
+ifdef SANITIZE
+CXX = clang++
+SANITIZER = -fsanitize=$(SANITIZE:address=address,undefined) -fno-sanitize-recover=all -gline-tables-only
+OPTIMIZE = -O1 $(SANITIZER) $(if $(filter address,$(SANITIZE)),-fsanitize=fuzzer-no-link)
+endif
+COMPILE = $(CXX) $(LANGUAGE_FLAGS) -pipe -fPIC -fno-semantic-interposition -fvisibility-inlines-hidden \
+  -fstack-protector-strong -MMD -MP $(PG_CXXFLAGS) -c -o $@
+COMPILE_CORE = $(COMPILE) $(OPTIMIZE) -include $(BUILD)/src/precompiled.h
+COMPILE_SERVER = $(COMPILE) $(OPTIMIZE) $(SERVER_FLAGS) -include $(SERVER_BUILD)/precompiled.h
 
 # The compiler takes a precompiled header only under the macros that it was made with, so src/pg has its own.
-build/src/precompiled.h.gch: src/precompiled.h
+$(BUILD)/src/precompiled.h.gch: src/precompiled.h
 	@mkdir -p $(@D) && cp $< $(@D)
-	$(COMPILE) $(OPTIMIZE)
+	$(COMPILE) $(OPTIMIZE) -x c++-header $<
 
 $(SERVER_BUILD)/precompiled.h.gch: src/precompiled.h
 	@mkdir -p $(@D) && cp $< $(@D)
-	$(COMPILE) $(OPTIMIZE) $(SERVER_FLAGS)
+	$(COMPILE) $(OPTIMIZE) $(SERVER_FLAGS) -x c++-header $<
 
-build/src/%.o: src/%.cpp build/src/precompiled.h.gch
+# Takes a folder, and writes the source of its unit beside the object.
+whole_folder = mkdir -p $(@D) && printf '\#include "%s"\n' $(call sources_in,$(1)) > $(@:.o=.cpp)
+WHOLE_FLAGS = -iquote . $(if $(SANITIZE),,-Wno-subobject-linkage) $(@:.o=.cpp)
+
+.SECONDEXPANSION:
+$(BUILD)/src/%/all.o: $$(call sources_in,src/$$*) $(BUILD)/src/precompiled.h.gch
+	@$(call whole_folder,src/$*)
+	$(COMPILE_CORE) $(WHOLE_FLAGS)
+
+$(BUILD)/src/%.o: src/%.cpp $(BUILD)/src/precompiled.h.gch
 	@mkdir -p $(@D)
-	$(COMPILE) $(OPTIMIZE) -include build/src/precompiled.h
+	$(COMPILE_CORE) $<
+
+$(SERVER_BUILD)/%/all.o: $$(call sources_in,src/pg/$$*) $(SERVER_BUILD)/precompiled.h.gch
+	@$(call whole_folder,src/pg/$*)
+	$(COMPILE_SERVER) $(WHOLE_FLAGS)
 
 $(SERVER_BUILD)/%.o: src/pg/%.cpp $(SERVER_BUILD)/precompiled.h.gch
 	@mkdir -p $(@D)
-	$(COMPILE) $(OPTIMIZE) $(SERVER_FLAGS) -include $(SERVER_BUILD)/precompiled.h
+	$(COMPILE_SERVER) $<
+
+$(BUILD)/test/%.o: test/%.cpp
+	@mkdir -p $(@D)
+	$(COMPILE) $(SANITIZER) -Itest/unit $<
 
 # A matrix product needs fused multiply-adds to reach the speed of the CPU.
-build/src/numeric/product.o: private OPTIMIZE += -ffp-contract=fast
-
-build/test/%.o: test/%.cpp
-	@mkdir -p $(@D)
-	$(COMPILE) -Itest/unit
+$(BUILD)/src/numeric/product.o: private OPTIMIZE += -ffp-contract=fast
 
 # Relinks when PG_CONFIG names another server. The file must exist all along, as PGXS does not remake a missing one.
 $(shlib): src/pg/exports.map build/server-version
@@ -93,19 +119,19 @@ $(DATA_built): $(sort $(wildcard sql/extension/*.sql))
 	@mkdir -p $(@D)
 	cat $^ > $@
 
-build/unit_tests: $(UNIT_OBJS) $(CORE_OBJS)
-	$(CXX) $^ -o $@ $(PG_CXXFLAGS) -lgmock -lgtest -lgtest_main $(LIBRARY_LINK)
+$(BUILD)/unit_tests: $(UNIT_OBJS) $(CORE_OBJS)
+	$(CXX) $^ -o $@ $(SANITIZER) $(PG_CXXFLAGS) -lgmock -lgtest -lgtest_main $(LIBRARY_LINK)
 
-# Everything but src/pg, under libFuzzer and the sanitizers. test/fuzz/run starts these.
-FUZZ_FLAGS = -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all
-FUZZ_OBJS = $(patsubst build/%,build/fuzz/%,$(CORE_OBJS))
-build/fuzz/%.o: %.cpp
-	@mkdir -p $(@D)
-	clang++ $(filter-out -fopenmp,$(LANGUAGE_FLAGS)) -Itest/unit $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
+ifdef SANITIZE
+$(SERVER_BUILD)/scidb_pg.so: $(OBJS)
+	$(CXX) -shared $^ -o $@ $(SANITIZER) -shared-libsan $(SHLIB_LINK)
 
-build/fuzz/bin/%: build/fuzz/test/fuzz/%.o $(FUZZ_OBJS)
+FUZZ_OBJS = $(patsubst %.cpp,$(BUILD)/%.o,$(call sources_in,test/fuzz))
+$(FUZZ_OBJS): private SANITIZER += -O1 -fsanitize=fuzzer-no-link
+$(BUILD)/fuzz/%: $(BUILD)/test/fuzz/%.o $(CORE_OBJS)
 	@mkdir -p $(@D)
-	clang++ $(FUZZ_FLAGS) -fsanitize=fuzzer $^ -o $@ $(filter-out -fopenmp,$(LIBRARY_LINK))
+	$(CXX) $^ -o $@ $(SANITIZER) -fsanitize=fuzzer $(LIBRARY_LINK)
+endif
 
 CPP_FILES = $(shell find src include test -name '*.cpp' -o -name '*.h')
 .PHONY: format check-format tidy
@@ -117,5 +143,5 @@ tidy: $(addprefix tidy/,$(filter %.cpp,$(CPP_FILES)))
 tidy/%:
 	@clang-tidy --quiet $* -- $(filter-out -fopenmp,$(LANGUAGE_FLAGS)) -Itest/unit $(SERVER_FLAGS) -fno-caret-diagnostics
 
--include $(OBJS:.o=.d) $(UNIT_OBJS:.o=.d) $(FUZZ_OBJS:.o=.d) build/src/precompiled.h.d $(SERVER_BUILD)/precompiled.h.d
+-include $(OBJS:.o=.d) $(UNIT_OBJS:.o=.d) $(FUZZ_OBJS:.o=.d) $(BUILD)/src/precompiled.h.d $(SERVER_BUILD)/precompiled.h.d
 endif

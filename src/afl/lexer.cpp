@@ -9,8 +9,6 @@
 namespace scidb::afl {
 namespace {
 
-bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
-
 bool is_name_letter(char letter) {
   const char lower = static_cast<char>(letter | 0x20);
   return (lower >= 'a' && lower <= 'z') || is_digit(letter) || letter == '_' || letter == '$' || (letter & 0x80) != 0;

@@ -13,7 +13,7 @@ namespace {
 
 using Kind = Syntax::Kind;
 
-constexpr size_t most_phrases = 1'000'000;
+constexpr size_t most_expanded_phrases = 1'000'000;
 
 constexpr std::string_view builtin_source = R"(
 op_count(input) = aggregate(input, count(*));
@@ -61,7 +61,7 @@ class Expander {
   struct Depth {
     Depth(Expander& expander, size_t position) : expander(expander) {
       checkpoint();
-      if (++expander.depth_ <= max_depth + max_nesting && ++expander.phrases_ <= most_phrases) return;
+      if (++expander.depth_ <= max_depth + max_nesting && ++expander.phrases_ <= most_expanded_phrases) return;
       throw error(sqlstate::too_complex, "the statement grows too large as its macros are expanded")
           .with_hint("A macro cannot call itself.")
           .at(position);

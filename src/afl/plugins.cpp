@@ -34,7 +34,7 @@ auto in_plugin(const std::string& name, const Work& work) {
   }
 }
 
-TypeId type_named(const std::string& name) {
+TypeId plugin_type_named(const std::string& name) {
   if (const std::optional<TypeId> type = find_type(name)) return *type;
   throw error(sqlstate::undefined_object, "the plugin names a type \"{}\" that does not exist", name);
 }
@@ -54,11 +54,11 @@ class KernelCalls final : public scidb_pg::Calls {
 };
 
 Function adapt(const scidb_pg::ScalarFunction& source) {
-  Function function{to_lower(source.name), {}, type_named(source.result), [](const KernelCall& call) {
+  Function function{to_lower(source.name), {}, plugin_type_named(source.result), [](const KernelCall& call) {
                       const auto& plugin = *static_cast<const scidb_pg::ScalarFunction*>(call.state);
                       in_plugin(plugin.name, [&] { plugin.compute(KernelCalls(call)); });
                     }};
-  for (const std::string& parameter : source.parameters) function.parameters.push_back(type_named(parameter));
+  for (const std::string& parameter : source.parameters) function.parameters.push_back(plugin_type_named(parameter));
   function.state = std::make_shared<scidb_pg::ScalarFunction>(source);
   return function;
 }
@@ -80,7 +80,7 @@ class PluginAccumulator : public Accumulator {
     for_each_group(groups, [&](char* state, size_t row) { plugin_.merge(state, theirs + row * stride_); });
   }
   Column finish() override {
-    const TypeId type = type_named(plugin_.result);
+    const TypeId type = plugin_type_named(plugin_.result);
     ColumnBuilder results(type);
     for (size_t at = 0; at < states_.size(); at += stride_) {
       Value value = Value::zero(type);
@@ -105,8 +105,8 @@ class PluginAccumulator : public Accumulator {
 };
 
 AggregateFunction adapt(const scidb_pg::AggregateFunction& source) {
-  const TypeId parameter = type_named(source.parameter);
-  const TypeId result = type_named(source.result);
+  const TypeId parameter = plugin_type_named(source.parameter);
+  const TypeId result = plugin_type_named(source.result);
   if (is_bytes(result))
     throw error(sqlstate::not_supported, "the plugin's aggregate {} cannot give a {}", source.name, source.result);
   return {to_lower(source.name), 1, source.summary, [=](const std::vector<ExpressionPtr>& arguments) {

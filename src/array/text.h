@@ -29,6 +29,7 @@ std::string quote_text(std::string_view text, char quote = '\'');
 // The name as AFL reads it: in double quotes unless it is a plain identifier.
 std::string quote_name(std::string_view name);
 
+inline bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 std::string to_lower(std::string_view text);
 std::string_view trim(std::string_view text);
 // A hint of the form `Did you mean "x"?`, or an empty string if no candidate is near.

@@ -16,8 +16,8 @@ constexpr std::array<std::string_view, 20> type_names = {
     "uint64", "float", "double", "datetime", "date",  "string", "binary", "datetimetz", "uuid",   "numeric"};
 
 // PostgreSQL's text for a numeric, without the zeros that do not count.
-struct Decimal {
-  explicit Decimal(std::string_view text) {
+struct DecimalDigits {
+  explicit DecimalDigits(std::string_view text) {
     if (text == "NaN") {
       band = -3;
       return;
@@ -40,7 +40,7 @@ struct Decimal {
   std::string_view whole, fraction;
 };
 
-int compare_decimals(const Decimal& left, const Decimal& right) {
+int compare_decimals(const DecimalDigits& left, const DecimalDigits& right) {
   if (left.band != right.band) return left.band - right.band;
   int order = compare_numbers(left.whole.size(), right.whole.size());
   if (order == 0) order = left.whole.compare(right.whole);
@@ -80,7 +80,7 @@ Value Value::zero(TypeId type) {
 }
 
 int compare_bytes(TypeId type, std::string_view left, std::string_view right) {
-  if (type == TypeId::Numeric) return compare_decimals(Decimal(left), Decimal(right));
+  if (type == TypeId::Numeric) return compare_decimals(DecimalDigits(left), DecimalDigits(right));
   if (type == TypeId::DateTimeTz) return left.substr(0, sizeof(int64_t)).compare(right.substr(0, sizeof(int64_t)));
   return left.compare(right);
 }

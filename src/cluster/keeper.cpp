@@ -103,9 +103,9 @@ void remove(ByteReader& request, ChunkTable& payloads, const std::string& coordi
 }
 
 // One input of a shipped plan: chunks that lie here, and cells that came with the request.
-class Leaf final : public Node {
+class KeptCells final : public Node {
  public:
-  Leaf(const Schema& schema, NodePtr scan, std::vector<Tile> tiles)
+  KeptCells(const Schema& schema, NodePtr scan, std::vector<Tile> tiles)
       : Node("shipped input", schema), scan_(std::move(scan)), tiles_(std::move(tiles)) {}
 
   void produce(const Box& box, TileSink sink) const override {
@@ -146,7 +146,7 @@ NodePtr read_leaf(ByteReader& request, const Schema& schema, ChunkTable& payload
   ChunkSet set(payloads, kept_payload, "", schema, {}, still_current, true);
   set.use_only(std::move(chunks));
   NodePtr scan = make_scan(std::move(set), schema, [](const Request&) {});
-  return std::make_shared<Leaf>(schema, std::move(scan), read_cells(request.share(request.get_count()), schema));
+  return std::make_shared<KeptCells>(schema, std::move(scan), read_cells(request.share(request.get_count()), schema));
 }
 
 void run(ByteReader& request, ChunkTable& payloads, ByteWriter& reply) {

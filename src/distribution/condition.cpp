@@ -25,7 +25,6 @@ struct Token {
   size_t offset;
 };
 
-bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 bool is_in_word(char letter) {
   const auto byte = static_cast<unsigned char>(letter);
   return byte >= 0x80 || std::isalnum(byte) || letter == '_' || letter == '.' || letter == '$';

@@ -19,8 +19,6 @@
 namespace scidb::distribution {
 namespace {
 
-using Kind = Expression::Kind;
-
 constexpr size_t most_lanes = 32, most_counters = size_t{4} << 20;
 // Neighbouring rows go to different copies of the counters, so that a run in one bin does not wait for each sum.
 constexpr size_t copies = 4, most_copied_bins = 512;
@@ -236,15 +234,16 @@ struct KeyRange {
   // False if the condition is of another kind.
   bool narrow(const Expression& condition) {
     const std::vector<ExpressionPtr>& parts = condition.arguments;
-    if (condition.kind == Kind::And) return narrow(*parts[0]) && narrow(*parts[1]);
-    if (condition.kind != Kind::Call || parts.size() != 2 || parts[1]->kind != Kind::Constant) return false;
+    if (condition.kind == Expression::Kind::And) return narrow(*parts[0]) && narrow(*parts[1]);
+    if (condition.kind != Expression::Kind::Call || parts.size() != 2 || parts[1]->kind != Expression::Kind::Constant)
+      return false;
     const std::string& how = condition.function.name;
     const bool below = how == "<" || how == "<=", above = how == ">" || how == ">=";
     const bool is_widened = parts[0]->function.name == "double" && parts[0]->arguments[0]->type == TypeId::Float;
     const ExpressionPtr& own = is_widened ? parts[0]->arguments[0] : parts[0];
     const Value& limit = parts[1]->constant;
-    if ((!below && !above && how != "=") || own->kind != Kind::Attribute || limit.is_null() || !has_keys(limit.type) ||
-        limit.type == TypeId::Numeric || limit.type != parts[0]->type.id ||
+    if ((!below && !above && how != "=") || own->kind != Expression::Kind::Attribute || limit.is_null() ||
+        !has_keys(limit.type) || limit.type == TypeId::Numeric || limit.type != parts[0]->type.id ||
         (attribute && attribute->place != own->place)) {
       return false;
     }

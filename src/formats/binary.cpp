@@ -12,8 +12,8 @@ namespace scidb::formats {
 namespace {
 
 constexpr uint8_t present_mark = 0xff;
-constexpr size_t block_bytes = size_t{1} << 20;
-constexpr size_t widest_field = size_t{1} << 20;
+constexpr size_t binary_block_bytes = size_t{1} << 20;
+constexpr size_t widest_template_field = size_t{1} << 20;
 
 // SciDB's times are whole seconds, and its datetimetz is the local time and then the offset.
 struct SecondsWithOffset {
@@ -42,7 +42,7 @@ TemplateField parse_field(std::string_view text, size_t& next_attribute) {
   }
   if (const size_t end = rest.find(')'); rest.starts_with('(') && end != std::string_view::npos) {
     const uint32_t width = parse_value(TypeId::UInt32, rest.substr(1, end - 1)).value_or(Value()).as<uint32_t>();
-    if (width == 0 || width > widest_field || (field.width != 0 && field.width != width)) {
+    if (width == 0 || width > widest_template_field || (field.width != 0 && field.width != width)) {
       throw bad_template(excerpt(trim(text)) + " has a width that it cannot take");
     }
     field.width = width;
@@ -54,7 +54,7 @@ TemplateField parse_field(std::string_view text, size_t& next_attribute) {
   return field;
 }
 
-int64_t to_microseconds(int64_t seconds) {
+int64_t seconds_to_microseconds(int64_t seconds) {
   int64_t microseconds = seconds;
   if (seconds != INT64_MIN && seconds != INT64_MAX &&
       __builtin_mul_overflow(seconds, microseconds_per_second, &microseconds)) {
@@ -80,13 +80,13 @@ T load(std::string_view bytes) {
 void push_bytes(ColumnBuilder& builder, TypeId type, std::string_view bytes) {
   switch (type) {
     case TypeId::Bool: return builder.push<uint8_t>(bytes[0] != 0);
-    case TypeId::DateTime: return builder.push(to_microseconds(load<int64_t>(bytes)));
+    case TypeId::DateTime: return builder.push(seconds_to_microseconds(load<int64_t>(bytes)));
     case TypeId::DateTimeTz: {
       const auto [local, offset] = load<SecondsWithOffset>(bytes);
       if (offset <= -86400 || offset >= 86400)
         throw error(sqlstate::invalid_binary, "{} seconds are no time zone", offset);
       return builder.push<std::string_view>(
-          ZonedTime{to_microseconds(local - offset), static_cast<int32_t>(offset)}.to_bytes());
+          ZonedTime{seconds_to_microseconds(local - offset), static_cast<int32_t>(offset)}.to_bytes());
     }
     case TypeId::String: return builder.push(bytes.substr(0, bytes.find('\0')));
     case TypeId::Numeric: return builder.push_value(cast_value(Value::string(bytes.substr(0, bytes.find('\0'))), type));
@@ -169,7 +169,7 @@ void write_sized(ByteWriter& out, const TemplateField& field, std::string_view b
   out.fill(field.width == 0 ? terminated : field.width - bytes.size());
 }
 
-void write_field(ByteWriter& out, const TemplateField& field, const Column& column, size_t row) {
+void write_template_field(ByteWriter& out, const TemplateField& field, const Column& column, size_t row) {
   const uint8_t missing = column.missing ? column.missing_bytes()[row] : 0;
   if (field.nullable) out.put<uint8_t>(missing - 1);
   if (!field.attribute || missing != 0) return out.fill(field.width != 0 ? field.width : sizeof(uint32_t));
@@ -198,7 +198,8 @@ Bytes write_cells(const CellBatch& cells, const Schema& schema, const std::vecto
   ByteWriter out(cells.size() * fields.size() * 9);
   for (size_t row = 0; row < cells.size(); ++row) {
     checkpoint();
-    for (size_t place = 0; place < fields.size(); ++place) write_field(out, fields[place], columns[place], row);
+    for (size_t place = 0; place < fields.size(); ++place)
+      write_template_field(out, fields[place], columns[place], row);
   }
   return out.bytes();
 }
@@ -225,7 +226,7 @@ std::vector<TemplateField> parse_template(std::string_view text, const Schema& s
 NodePtr read_binary(const Schema& schema, const InputFile& file, const std::vector<TemplateField>& fields) {
   CellSequence cells(schema);
   uint64_t number = 1;
-  for (uint64_t offset = 0, wanted = block_bytes; offset < file.size();) {
+  for (uint64_t offset = 0, wanted = binary_block_bytes; offset < file.size();) {
     checkpoint();
     const Bytes block = file.read_up_to(offset, wanted);
     std::string_view rest = block.view();
@@ -235,7 +236,7 @@ NodePtr read_binary(const Schema& schema, const InputFile& file, const std::vect
           .with_hint("It is truncated, or was written with another template.");
     }
     offset += block.size - rest.size();
-    wanted = rest.size() == block.size ? 2 * wanted : block_bytes;
+    wanted = rest.size() == block.size ? 2 * wanted : binary_block_bytes;
   }
   return cells.finish();
 }

@@ -283,7 +283,7 @@ class CsvPlan {
     };
     for (size_t place = 0; place < columns_.size() && !options_.decimal_comma; ++place) {
       const ColumnLooks& column = columns_[place];
-      if (is_number(type_at(place)) && column.count({Look::Comma}) > column.count({Look::Point}))
+      if (is_number(type_at(place)) && column.count({Look::DecimalComma}) > column.count({Look::DecimalPoint}))
         options_.decimal_comma = true;
     }
     for (size_t place = 0; place < columns_.size(); ++place) {

@@ -14,8 +14,6 @@ namespace {
 
 using enum Look;
 
-constexpr CharSet is_digit("0123456789");
-
 size_t count_digits(std::string_view text, size_t first) {
   size_t end = first;
   while (end < text.size() && is_digit(text[end])) ++end;
@@ -42,7 +40,7 @@ Look plain_number(std::string_view text) {
     const size_t exponent = at + 1 + (text[at + 1] == '-' || text[at + 1] == '+');
     if (const size_t digits = count_digits(text, exponent); digits > 0 && digits <= 3) at = exponent + digits;
   }
-  return at < text.size() ? Word : comma ? Comma : Point;
+  return at < text.size() ? Word : comma ? DecimalComma : DecimalPoint;
 }
 
 bool is_decorated_number(std::string_view text) {
@@ -87,7 +85,7 @@ Look look_of(std::string_view field) {
   if (equals_word(field, "true") || equals_word(field, "false")) return Boolean;
   const std::string_view unsigned_part = field.substr(field[0] == '-' || field[0] == '+');
   if (equals_word(unsigned_part, "nan") || equals_word(unsigned_part, "inf") || equals_word(unsigned_part, "infinity"))
-    return Point;
+    return DecimalPoint;
   constexpr size_t longest_time = 48;
   if (field.size() > longest_time || (field[0] >= 'A' && field[0] <= 'z')) return Word;
   const Look time = time_look(field);
@@ -102,7 +100,8 @@ void ColumnLooks::add(std::string_view field, uint64_t offset) {
   if (look >= Date) has_time_of_day_ |= field.find(':') != std::string_view::npos;
   if (look != Missing && whole_parts_.high != max_coordinate) {
     int64_t whole = max_coordinate;
-    if (look == Integer || look == Point || look == Comma) std::from_chars(field.begin(), field.end(), whole);
+    if (look == Integer || look == DecimalPoint || look == DecimalComma)
+      std::from_chars(field.begin(), field.end(), whole);
     whole_parts_ = {std::min(whole_parts_.low, whole), std::max(whole_parts_.high, whole)};
   }
   ++total_;
@@ -138,7 +137,7 @@ TypeId ColumnLooks::type() const {
   if (only({Integer})) return TypeId::Int64;
   if (only({Integer, LongInteger})) return TypeId::Numeric;
   if (only({Integer, LongInteger, LeadingZero})) return TypeId::String;
-  if (only({Integer, LongInteger, LeadingZero, Point, PointOrGroup, Comma, CommaOrGroup, Decorated}))
+  if (only({Integer, LongInteger, LeadingZero, DecimalPoint, PointOrGroup, DecimalComma, CommaOrGroup, Decorated}))
     return TypeId::Double;
   if (only({Date, DayFirst, MonthFirst, EitherOrder, ShortYear}))
     return has_time_of_day_ ? TypeId::DateTime : TypeId::Date;
@@ -163,17 +162,18 @@ Spelling spelling_of(const ColumnLooks& column, size_t place, TypeId type, const
   };
   Spelling spelling;
   if (is_number(type) || type == TypeId::Numeric) {
-    spelling.decimal_comma =
-        options.decimal_comma.value_or(false) && column.count({Point}) <= column.count({Comma, CommaOrGroup});
-    if (!options.decimal_comma && column.count({Decorated, Point}) == 0) {
+    spelling.decimal_comma = options.decimal_comma.value_or(false) &&
+                             column.count({DecimalPoint}) <= column.count({DecimalComma, CommaOrGroup});
+    if (!options.decimal_comma && column.count({Decorated, DecimalPoint}) == 0) {
       refuse({CommaOrGroup}, "may have a decimal comma or a thousands separator",
              "Give decimal: ',' for a decimal comma. Thousands separators must be removed.");
     }
   } else if (type == TypeId::Date || type == TypeId::DateTime || type == TypeId::DateTimeTz) {
     spelling.serial_dates = options.serial_dates.value_or(false);
-    spelling.decimal_comma = spelling.serial_dates && column.count({Comma}) > 0;
+    spelling.decimal_comma = spelling.serial_dates && column.count({DecimalComma}) > 0;
     if (!spelling.serial_dates && column.serial_date_type("date")) {
-      refuse({Integer, Point, Comma}, "is a number, not a date", "Give serial_dates: true for a spreadsheet's dates.");
+      refuse({Integer, DecimalPoint, DecimalComma}, "is a number, not a date",
+             "Give serial_dates: true for a spreadsheet's dates.");
     }
     refuse({ShortYear}, "has a year of two digits",
            "Write dates as 2024-02-01, or give a schema that reads them as strings.");
@@ -193,7 +193,7 @@ std::string odd_word_warning(const ColumnLooks& column, size_t place, const Inpu
 }
 
 std::string serial_date_warning(const ColumnLooks& column, size_t place, const InputFile& file) {
-  return located(file, place, column.example({Integer, Point, Comma}),
+  return located(file, place, column.example({Integer, DecimalPoint, DecimalComma}),
                  "may be a spreadsheet's date, but is read as a number; give serial_dates: true or false");
 }
 

@@ -17,9 +17,9 @@ enum class Look : uint8_t {
   Integer,
   LongInteger,   // past int64
   LeadingZero,   // 007
-  Point,         // 1.5
+  DecimalPoint,  // 1.5
   PointOrGroup,  // 1.234
-  Comma,         // 1,5
+  DecimalComma,  // 1,5
   CommaOrGroup,  // 1,234
   Decorated,     // $1,234.50 and 5%
   Date,          // the year or the month's name tells the order

@@ -11,9 +11,9 @@
 namespace scidb::formats {
 namespace {
 
-class BlockParser {
+class RecordParser {
  public:
-  BlockParser(const Schema& schema, const DelimitedLayout& layout, const TextBlock& block)
+  RecordParser(const Schema& schema, const DelimitedLayout& layout, const TextBlock& block)
       : attributes_(schema.attributes),
         layout_(layout),
         block_(block),
@@ -215,7 +215,7 @@ NodePtr read_delimited(const Schema& schema, const InputFile& file, DelimitedLay
       file, start, [&](std::string_view text) { return whole_records(text, layout.punctuation); },
       [&](const TextBlock& block) {
         if (layout.foreign) check_utf8(file, block);
-        return BlockParser(schema, layout, block).parse(options.max_errors);
+        return RecordParser(schema, layout, block).parse(options.max_errors);
       },
       [&](ParsedCells& parsed) {
         for (Problem& problem : parsed.problems) {

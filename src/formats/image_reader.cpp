@@ -136,7 +136,7 @@ std::unique_ptr<Decoder> decoder_for(std::string_view file) {
   throw error(sqlstate::bad_file_format, "the file is neither a PNG nor a JPEG");
 }
 
-Schema schema_of(const ImageShape& shape) {
+Schema image_schema(const ImageShape& shape) {
   Schema schema = {
       {}, {{"y", {0, static_cast<int64_t>(shape.height) - 1}}, {"x", {0, static_cast<int64_t>(shape.width) - 1}}}};
   if (shape.channels < 3) schema.attributes = {{"gray", shape.type, false}};
@@ -192,7 +192,7 @@ plot::Picture read_picture(std::string_view file, size_t most_pixels) {
 
 NodePtr read_image(const InputFile& file) {
   const Bytes bytes = file.read_up_to(0, file.size());
-  return make_import("read_image", schema_of(decoder_for(bytes.view())->read_header()),
+  return make_import("read_image", image_schema(decoder_for(bytes.view())->read_header()),
                      [bytes](const Schema& schema) { return decode_image(bytes.view(), schema); });
 }
 

@@ -34,7 +34,7 @@ void require_one_dimension(const Schema& schema, const FormatName& format) {
       .with_hint("Read the coordinates as attributes of a flat array, and redimension() it.");
 }
 
-DelimitedLayout layout_of(const FormatName& format) {
+DelimitedLayout delimited_layout(const FormatName& format) {
   const bool csv = format.base == "csv";
   format.allow("lptcdsrEnN?");
   DelimitedLayout layout;
@@ -79,7 +79,7 @@ NodePtr make_input(Schema schema, InputFilePtr file, std::string_view format_tex
     read = [file, options](const Schema& target) { return read_text(target, *file, options); };
   } else if (format.base == "csv" || format.base == "tsv") {
     require_one_dimension(schema, format);
-    read = [file, options, layout = layout_of(format)](const Schema& target) {
+    read = [file, options, layout = delimited_layout(format)](const Schema& target) {
       return read_delimited(target, *file, layout, options);
     };
   } else if (format.is_template()) {

@@ -46,7 +46,7 @@ void write_line(ByteWriter& out, size_t fields, const LineStyle& style, Function
   out.put('\n');
 }
 
-Bytes header_of(const Schema& schema, const LineStyle& style) {
+Bytes header_line(const Schema& schema, const LineStyle& style) {
   ByteWriter out;
   write_line(out, style.coordinates + schema.attributes.size(), style, [&](size_t field) {
     const std::string& name =
@@ -80,7 +80,7 @@ void write_lines(Node& node, const FormatName& format, const ExportOptions& opti
   LineStyle style = {value_style(format, options), format.base.starts_with("tsv") ? '\t' : ','};
   style.coordinates = !schema.dataframe && (dcsv || format.base.ends_with('+')) ? schema.rank() : 0;
   style.braces = dcsv && style.coordinates > 0;
-  if (dcsv || format.has('l')) sink(header_of(schema, style).view());
+  if (dcsv || format.has('l')) sink(header_line(schema, style).view());
   for_each_batch(node, Order::Chunks, [&](std::span<const CellBatch> batches) {
     std::vector<Bytes> lines(batches.size());
     parallel_for(batches.size(), [&](size_t place) { lines[place] = lines_of(batches[place], schema, style); });

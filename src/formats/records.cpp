@@ -6,8 +6,6 @@
 namespace scidb::formats {
 namespace {
 
-constexpr size_t nowhere = std::string_view::npos;
-
 bool starts_field(std::string_view text, size_t at, const Punctuation& punctuation) {
   const char delimiter = punctuation.delimiter;
   while (punctuation.trims && at > 0 && (text[at - 1] == ' ' || text[at - 1] == '\t') && text[at - 1] != delimiter)
@@ -17,12 +15,12 @@ bool starts_field(std::string_view text, size_t at, const Punctuation& punctuati
 
 size_t opening_quote(std::string_view text, size_t from, char quote, const Punctuation& punctuation) {
   size_t at = text.find(quote, from);
-  while (at != nowhere && !starts_field(text, at, punctuation)) at = text.find(quote, at + 1);
+  while (at != std::string_view::npos && !starts_field(text, at, punctuation)) at = text.find(quote, at + 1);
   return at;
 }
 
 // `plain` is cleared if there is an escape on the way.
-size_t closing_quote(std::string_view text, size_t opening, bool& plain) {
+size_t end_of_quoted_field(std::string_view text, size_t opening, bool& plain) {
   const char quote = text[opening];
   for (size_t at = opening + 1; at < text.size(); ++at) {
     const bool escape = text[at] == '\\' && quote == '\'';
@@ -31,7 +29,7 @@ size_t closing_quote(std::string_view text, size_t opening, bool& plain) {
     plain = false;
     ++at;
   }
-  return nowhere;
+  return std::string_view::npos;
 }
 
 // The end of the last whole record that ends after `from`, which is outside quotes, or 0.
@@ -39,13 +37,15 @@ size_t last_record_end(std::string_view text, size_t from, const Punctuation& pu
   const bool has_quotes = punctuation.quote != 0 && punctuation.quote != Punctuation::guess;
   size_t cut = 0;
   while (from < text.size()) {
-    const size_t opening = has_quotes ? opening_quote(text, from, punctuation.quote, punctuation) : nowhere;
+    const size_t opening =
+        has_quotes ? opening_quote(text, from, punctuation.quote, punctuation) : std::string_view::npos;
     size_t end = std::min(opening, text.size());
     while (end > from && text[end - 1] != '\n' && text[end - 1] != '\r') --end;
     if (end > from) cut = end;
     bool plain = true;
-    const size_t closing = opening == nowhere ? nowhere : closing_quote(text, opening, plain);
-    from = closing == nowhere ? nowhere : closing + 1;
+    const size_t closing =
+        opening == std::string_view::npos ? std::string_view::npos : end_of_quoted_field(text, opening, plain);
+    from = closing == std::string_view::npos ? std::string_view::npos : closing + 1;
   }
   return cut;
 }
@@ -73,7 +73,7 @@ size_t estimate_count(std::string_view text, char character) {
 bool needs_guard(std::string_view text) {
   static constexpr CharSet starts_formula("=+-@\t\r\n");
   const size_t first = text.find_first_not_of("' ");
-  return first != nowhere && starts_formula(text[first]);
+  return first != std::string_view::npos && starts_formula(text[first]);
 }
 
 char unescape(char letter) {
@@ -91,7 +91,7 @@ char unescape(char letter) {
 size_t whole_records(std::string_view text, Punctuation& punctuation) {
   if (punctuation.quote == Punctuation::guess) {
     const size_t first = std::min(opening_quote(text, 0, '"', punctuation), opening_quote(text, 0, '\'', punctuation));
-    if (first != nowhere) punctuation.quote = text[first];
+    if (first != std::string_view::npos) punctuation.quote = text[first];
   }
   // The last byte may be the first half of a line end.
   if (text.ends_with('\r')) text.remove_suffix(1);
@@ -118,7 +118,7 @@ Field RecordScanner::read_field() {
   at_ = last;
   while (punctuation_.trims && last != first && is_padding(last[-1])) --last;
   const std::string_view raw(first, last - first);
-  if (!punctuation_.escapes || raw.find('\\') == nowhere) return {raw, raw};
+  if (!punctuation_.escapes || raw.find('\\') == std::string_view::npos) return {raw, raw};
   unescaped_.clear();
   for (size_t i = 0; i < raw.size(); ++i)
     unescaped_ += raw[i] == '\\' && i + 1 < raw.size() ? unescape(raw[++i]) : raw[i];
@@ -128,8 +128,8 @@ Field RecordScanner::read_field() {
 Field RecordScanner::read_quoted() {
   const std::string_view rest(at_, end_ - at_);
   bool plain = true;
-  const size_t closing = closing_quote(rest, 0, plain);
-  if (closing == nowhere) {
+  const size_t closing = end_of_quoted_field(rest, 0, plain);
+  if (closing == std::string_view::npos) {
     at_ = end_;
     return {rest, rest, true, "has a quote that is not closed"};
   }

@@ -13,29 +13,29 @@
 namespace scidb::materializing {
 namespace {
 
-using Kind = GroupFunction::Kind;
+using GroupKind = GroupFunction::Kind;
 
 constexpr GroupFunction functions[] = {
-    {"g_sum", "GSX", Kind::Total, "sum"},
-    {"g_hi", "GSX", Kind::Total, "max"},
-    {"g_lo", "GSX", Kind::Total, "min"},
-    {"g_avg", "GSX", Kind::Total, "avg"},
-    {"g_median", "GSX", Kind::Total, "median"},
-    {"g_cnt", "GS", Kind::Total, "count"},
-    {"g_first1", "GSO", Kind::First},
-    {"g_last1", "GSO", Kind::Last},
-    {"g_rank", "GSOX", Kind::Rank},
-    {"g_rankskip", "GSX", Kind::RankSkip},
-    {"g_rankuniq", "GSX", Kind::RankUnique},
-    {"g_cumsum", "GSOX", Kind::Running, "sum"},
-    {"g_cumhi", "GSOX", Kind::Running, "max"},
-    {"g_cumlo", "GSOX", Kind::Running, "min"},
-    {"g_cumavg", "GSOX", Kind::Running, "avg"},
-    {"g_cumcnt", "GSO", Kind::Running, "count"},
-    {"g_movsum", "GSOXWP", Kind::Moving, "sum"},
-    {"g_movhi", "GSOXWP", Kind::Moving, "max"},
-    {"g_movlo", "GSOXWP", Kind::Moving, "min"},
-    {"g_movavg", "GSOXWP", Kind::Moving, "avg"},
+    {"g_sum", "GSX", GroupKind::Total, "sum"},
+    {"g_hi", "GSX", GroupKind::Total, "max"},
+    {"g_lo", "GSX", GroupKind::Total, "min"},
+    {"g_avg", "GSX", GroupKind::Total, "avg"},
+    {"g_median", "GSX", GroupKind::Total, "median"},
+    {"g_cnt", "GS", GroupKind::Total, "count"},
+    {"g_first1", "GSO", GroupKind::First},
+    {"g_last1", "GSO", GroupKind::Last},
+    {"g_rank", "GSOX", GroupKind::Rank},
+    {"g_rankskip", "GSX", GroupKind::RankSkip},
+    {"g_rankuniq", "GSX", GroupKind::RankUnique},
+    {"g_cumsum", "GSOX", GroupKind::Running, "sum"},
+    {"g_cumhi", "GSOX", GroupKind::Running, "max"},
+    {"g_cumlo", "GSOX", GroupKind::Running, "min"},
+    {"g_cumavg", "GSOX", GroupKind::Running, "avg"},
+    {"g_cumcnt", "GSO", GroupKind::Running, "count"},
+    {"g_movsum", "GSOXWP", GroupKind::Moving, "sum"},
+    {"g_movhi", "GSOXWP", GroupKind::Moving, "max"},
+    {"g_movlo", "GSOXWP", GroupKind::Moving, "min"},
+    {"g_movavg", "GSOXWP", GroupKind::Moving, "avg"},
 };
 
 // The call's value over a group and a place in it.
@@ -108,7 +108,7 @@ Column along_groups(const GroupCall& call, const OrderedRows& rows, const Column
   for (size_t dimension = 0; dimension < schema.rank(); ++dimension)
     schema.dimensions[dimension].range = cells.box[dimension];
   const NodePtr lines = make_tiles(std::move(schema), {cells});
-  const NodePtr results = call.function->kind == Kind::Running
+  const NodePtr results = call.function->kind == GroupKind::Running
                               ? make_cumulate(lines, 1, {aggregate_of(call)})
                               : make_window(lines, {{0, 0}, call.reach}, {aggregate_of(call)});
   return rows.restore(read_all(*results).columns.front());
@@ -130,14 +130,14 @@ Column first_flags(const OrderedRows& rows, const uint8_t* takes_part, bool from
 }
 
 // Nulls come last in each group, and get no rank.
-Column ranks(Kind kind, const OrderedRows& rows, const Column& values) {
+Column ranks(GroupKind kind, const OrderedRows& rows, const Column& values) {
   Column result = Column::allocate(TypeId::Int64, values.size);
   result.missing = values.missing;
   int64_t seen = 0, rank = 0;
   for (size_t place = 0; place < values.size; ++place) {
     if (rows.starts_run(place)) seen = rank = 0;
     ++seen;
-    if (kind == Kind::Rank || rows.starts_run(place, 1)) rank = kind == Kind::RankUnique ? rank + 1 : seen;
+    if (kind == GroupKind::Rank || rows.starts_run(place, 1)) rank = kind == GroupKind::RankUnique ? rank + 1 : seen;
     result.data<int64_t>()[rows.order()[place]] = rank;
   }
   return result;
@@ -162,10 +162,10 @@ Type GroupCall::result_type() const { return function->aggregate.empty() ? TypeI
 Column GroupCall::evaluate(const Tile& rows) const {
   const Column selection = Evaluator(takes_part).evaluate(rows), values = Evaluator(value).evaluate(rows);
   check_order(*this, rows.columns, selection.data<uint8_t>());
-  const Kind kind = function->kind;
+  const GroupKind kind = function->kind;
   Batch columns = rows.columns;
   Keys within = order;
-  if (kind == Kind::Rank || kind == Kind::RankSkip || kind == Kind::RankUnique) {
+  if (kind == GroupKind::Rank || kind == GroupKind::RankSkip || kind == GroupKind::RankUnique) {
     Ranker rank;
     if (values.type == TypeId::Sql)
       rank = [&](const Column& some) { return host().rank_sql_values(value->type, some); };
@@ -174,11 +174,11 @@ Column GroupCall::evaluate(const Tile& rows) const {
   }
   const OrderedRows ordered(columns, rows.size, groups, within);
   switch (kind) {
-    case Kind::Total: return totals(*this, ordered, values);
-    case Kind::Running:
-    case Kind::Moving: return along_groups(*this, ordered, values);
-    case Kind::First:
-    case Kind::Last: return first_flags(ordered, selection.data<uint8_t>(), kind == Kind::Last);
+    case GroupKind::Total: return totals(*this, ordered, values);
+    case GroupKind::Running:
+    case GroupKind::Moving: return along_groups(*this, ordered, values);
+    case GroupKind::First:
+    case GroupKind::Last: return first_flags(ordered, selection.data<uint8_t>(), kind == GroupKind::Last);
     default: return ranks(kind, ordered, values);
   }
 }

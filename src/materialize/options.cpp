@@ -9,9 +9,9 @@
 namespace scidb::materializing {
 namespace {
 
-enum class Kind { Flag, Text, Count, PositiveCount, Choice, List, Lists, Columns, ColumnLists, Special };
+enum class ValueKind { Flag, Text, Count, PositiveCount, Choice, List, Lists, Columns, ColumnLists, Special };
 
-enum class Scope {
+enum class Reach {
   Call,
   Idle,    // has no meaning in PostgreSQL
   Table,   // stays with the table, and an append may change it
@@ -20,8 +20,8 @@ enum class Scope {
 
 struct Definition {
   std::string_view name;
-  Kind kind;
-  Scope scope;
+  ValueKind kind;
+  Reach scope;
   std::string_view expected = {};  // the choices, or what a special value must be
   bool (*accepts)(std::string_view) = nullptr;
 };
@@ -100,55 +100,56 @@ bool is_fraction(std::string_view text) {
 }
 
 constexpr Definition definitions[] = {
-    {"adv_machs", Kind::Lists, Scope::Layout},
-    {"adv_rotate", Kind::Special, Scope::Layout, "an integer, or random", is_rotation},
-    {"adv_stripe", Kind::Special, Scope::Layout, "a list of counts", is_list_of_counts},
-    {"adv_type", Kind::Choice, Scope::Layout, "group, list"},
-    {"append", Kind::Flag, Scope::Call},
-    {"cols", Kind::List, Scope::Call},
-    {"compression", Kind::Choice, Scope::Table, "none, fastest, faster, fast, small, smaller, smallest"},
-    {"dedup", Kind::Columns, Scope::Table},
-    {"deduporder", Kind::Special, Scope::Table, "one column, after a backtick if its highest value wins",
+    {"adv_machs", ValueKind::Lists, Reach::Layout},
+    {"adv_rotate", ValueKind::Special, Reach::Layout, "an integer, or random", is_rotation},
+    {"adv_stripe", ValueKind::Special, Reach::Layout, "a list of counts", is_list_of_counts},
+    {"adv_type", ValueKind::Choice, Reach::Layout, "group, list"},
+    {"append", ValueKind::Flag, Reach::Call},
+    {"cols", ValueKind::List, Reach::Call},
+    {"compression", ValueKind::Choice, Reach::Table, "none, fastest, faster, fast, small, smaller, smallest"},
+    {"dedup", ValueKind::Columns, Reach::Table},
+    {"deduporder", ValueKind::Special, Reach::Table, "one column, after a backtick if its highest value wins",
      is_dedup_order},
-    {"end_append", Kind::Flag, Scope::Call},
-    {"exclude", Kind::List, Scope::Call},
-    {"exclusive", Kind::Flag, Scope::Call},
-    {"indexcols", Kind::Columns, Scope::Call},
-    {"inherit_users", Kind::Flag, Scope::Call},
-    {"job_responsibility", Kind::Flag, Scope::Idle},
-    {"keeporder", Kind::Flag, Scope::Call},
-    {"keys", Kind::ColumnLists, Scope::Layout},
-    {"ldesc", Kind::Text, Scope::Table},
-    {"ldesc_query", Kind::Flag, Scope::Call},
-    {"linkheader", Kind::Text, Scope::Table},
-    {"machs", Kind::List, Scope::Layout},
-    {"makets", Kind::Flag, Scope::Idle},
-    {"maxdown", Kind::Count, Scope::Table},
-    {"method", Kind::Choice, Scope::Idle, "bundle, columns"},
-    {"nomaxdown", Kind::Flag, Scope::Call},
-    {"owner", Kind::Text, Scope::Call},
-    {"path", Kind::Text, Scope::Call},
-    {"replace", Kind::Flag, Scope::Call},
-    {"restartable", Kind::Flag, Scope::Idle},
-    {"sdesc", Kind::Text, Scope::Table},
-    {"segby", Kind::Columns, Scope::Layout},
-    {"segby_advise", Kind::ColumnLists, Scope::Layout},
-    {"segmentation", Kind::Special, Scope::Table, "a count of rows, 0, or an expression", is_segmentation},
-    {"segopt", Kind::Special, Scope::Table, "nf, ff, bf, wf, nfd, ffd, bfd or wfd, perhaps with +, - or 0", is_packing},
-    {"select", Kind::Text, Scope::Table},
-    {"shared_target", Kind::Flag, Scope::Idle},
-    {"sort", Kind::Columns, Scope::Layout},
-    {"sortseg", Kind::Columns, Scope::Layout},
-    {"sortseg_advise", Kind::ColumnLists, Scope::Layout},
-    {"splitseg", Kind::PositiveCount, Scope::Table},
-    {"store_type", Kind::Choice, Scope::Table, "nvm, ssd"},
-    {"stripe", Kind::PositiveCount, Scope::Layout},
-    {"stripe_factor", Kind::Special, Scope::Layout, "a number above 0 and at most 1", is_fraction},
-    {"stripemethod", Kind::Choice, Scope::Layout, "mirror"},
-    {"targetdir", Kind::Text, Scope::Table},
-    {"temp", Kind::Flag, Scope::Call},
-    {"title", Kind::Text, Scope::Table},
-    {"users", Kind::List, Scope::Call},
+    {"end_append", ValueKind::Flag, Reach::Call},
+    {"exclude", ValueKind::List, Reach::Call},
+    {"exclusive", ValueKind::Flag, Reach::Call},
+    {"indexcols", ValueKind::Columns, Reach::Call},
+    {"inherit_users", ValueKind::Flag, Reach::Call},
+    {"job_responsibility", ValueKind::Flag, Reach::Idle},
+    {"keeporder", ValueKind::Flag, Reach::Call},
+    {"keys", ValueKind::ColumnLists, Reach::Layout},
+    {"ldesc", ValueKind::Text, Reach::Table},
+    {"ldesc_query", ValueKind::Flag, Reach::Call},
+    {"linkheader", ValueKind::Text, Reach::Table},
+    {"machs", ValueKind::List, Reach::Layout},
+    {"makets", ValueKind::Flag, Reach::Idle},
+    {"maxdown", ValueKind::Count, Reach::Table},
+    {"method", ValueKind::Choice, Reach::Idle, "bundle, columns"},
+    {"nomaxdown", ValueKind::Flag, Reach::Call},
+    {"owner", ValueKind::Text, Reach::Call},
+    {"path", ValueKind::Text, Reach::Call},
+    {"replace", ValueKind::Flag, Reach::Call},
+    {"restartable", ValueKind::Flag, Reach::Idle},
+    {"sdesc", ValueKind::Text, Reach::Table},
+    {"segby", ValueKind::Columns, Reach::Layout},
+    {"segby_advise", ValueKind::ColumnLists, Reach::Layout},
+    {"segmentation", ValueKind::Special, Reach::Table, "a count of rows, 0, or an expression", is_segmentation},
+    {"segopt", ValueKind::Special, Reach::Table, "nf, ff, bf, wf, nfd, ffd, bfd or wfd, perhaps with +, - or 0",
+     is_packing},
+    {"select", ValueKind::Text, Reach::Table},
+    {"shared_target", ValueKind::Flag, Reach::Idle},
+    {"sort", ValueKind::Columns, Reach::Layout},
+    {"sortseg", ValueKind::Columns, Reach::Layout},
+    {"sortseg_advise", ValueKind::ColumnLists, Reach::Layout},
+    {"splitseg", ValueKind::PositiveCount, Reach::Table},
+    {"store_type", ValueKind::Choice, Reach::Table, "nvm, ssd"},
+    {"stripe", ValueKind::PositiveCount, Reach::Layout},
+    {"stripe_factor", ValueKind::Special, Reach::Layout, "a number above 0 and at most 1", is_fraction},
+    {"stripemethod", ValueKind::Choice, Reach::Layout, "mirror"},
+    {"targetdir", ValueKind::Text, Reach::Table},
+    {"temp", ValueKind::Flag, Reach::Call},
+    {"title", ValueKind::Text, Reach::Table},
+    {"users", ValueKind::List, Reach::Call},
 };
 
 struct Pair {
@@ -181,17 +182,17 @@ const Definition& definition_of(std::string_view name) {
 std::string fault_of(const Definition& definition, std::string_view value) {
   const auto unless = [](bool is_right, std::string_view expected) { return std::string(is_right ? "" : expected); };
   switch (definition.kind) {
-    case Kind::Flag: return unless(value == "0" || value == "1", "0 or 1");
-    case Kind::Text: return "";
-    case Kind::Count: return unless(parse_number<int64_t>(value) >= 0, "an integer that is not negative");
-    case Kind::PositiveCount: return unless(parse_number<int64_t>(value) > 0, "a positive integer");
-    case Kind::Choice:
+    case ValueKind::Flag: return unless(value == "0" || value == "1", "0 or 1");
+    case ValueKind::Text: return "";
+    case ValueKind::Count: return unless(parse_number<int64_t>(value) >= 0, "an integer that is not negative");
+    case ValueKind::PositiveCount: return unless(parse_number<int64_t>(value) > 0, "a positive integer");
+    case ValueKind::Choice:
       return unless(is_choice(value, definition.expected), "one of " + std::string(definition.expected));
-    case Kind::List:
-    case Kind::Columns: return unless(is_list(value), "names with commas between them");
-    case Kind::Lists:
-    case Kind::ColumnLists: return unless(is_list_of_lists(value), "lists of names with semicolons between them");
-    case Kind::Special: break;
+    case ValueKind::List:
+    case ValueKind::Columns: return unless(is_list(value), "names with commas between them");
+    case ValueKind::Lists:
+    case ValueKind::ColumnLists: return unless(is_list_of_lists(value), "lists of names with semicolons between them");
+    case ValueKind::Special: break;
   }
   return unless(definition.accepts(value), definition.expected);
 }
@@ -207,7 +208,8 @@ Error lacks(std::string_view first, std::string_view second) {
 // The value with each of the columns `from` under its name in `to`.
 std::string respell(const Definition& definition, std::string_view value, const Names& from, const Names& to) {
   const bool is_order = definition.name == "deduporder";
-  if (definition.kind != Kind::Columns && definition.kind != Kind::ColumnLists && !is_order) return std::string(value);
+  if (definition.kind != ValueKind::Columns && definition.kind != ValueKind::ColumnLists && !is_order)
+    return std::string(value);
   const std::string prefix = is_order && value.starts_with('`') ? "`" : "";
   std::string text;
   for (const std::string_view list : split(value.substr(prefix.size()), ';')) {
@@ -232,7 +234,7 @@ std::string respell(const Definition& definition, std::string_view value, const 
 void Options::set(std::string_view name, std::string value) {
   const Definition& definition = definition_of(name);
   if (find(name)) throw error(sqlstate::invalid_parameter, "attribute \"{}\" is given twice", name);
-  if (definition.kind != Kind::Text) value = std::string(trim(value));
+  if (definition.kind != ValueKind::Text) value = std::string(trim(value));
   if (const std::string expected = fault_of(definition, value); !expected.empty()) {
     throw bad_value(name, value).with_hint(fmt::format("It takes {}.", expected));
   }
@@ -261,7 +263,7 @@ void Options::erase(std::string_view name) {
 }
 
 bool Options::is_on(std::string_view name) const {
-  return definition_of(name).kind == Kind::Flag ? flag(name) : has(name);
+  return definition_of(name).kind == ValueKind::Flag ? flag(name) : has(name);
 }
 
 void Options::check_needs() const {
@@ -292,7 +294,7 @@ void Options::check_conflicts() const {
 std::vector<std::string> Options::idle_notices() const {
   std::vector<std::string> notices;
   for (const auto& [name, value] : given_) {
-    if (definition_of(name).scope == Scope::Idle) {
+    if (definition_of(name).scope == Reach::Idle) {
       notices.push_back(fmt::format("attribute \"{}\" has no effect in PostgreSQL", name));
     } else if (name == "segopt" && has_packing_suffix(value)) {
       notices.push_back(fmt::format("the suffix \"{}\" of attribute \"segopt\" has no effect", value.back()));
@@ -325,7 +327,7 @@ Properties Options::settings(const Names& columns) const {
   Properties settings{{"cols", join_names(columns)}};
   for (const auto& [name, value] : given_) {
     const Definition& definition = definition_of(name);
-    if (value.empty() || definition.scope == Scope::Call || definition.scope == Scope::Idle) continue;
+    if (value.empty() || definition.scope == Reach::Call || definition.scope == Reach::Idle) continue;
     settings.emplace_back(name, respell(definition, value, columns, columns));
   }
   return settings;
@@ -347,7 +349,7 @@ void Options::inherit(const Options& table) {
       return to_lower(respell(definition_of(name), options.text(name), {}, {}));
     };
     const bool repeats_sortseg = name == "segby" && names(name) == table.names("sortseg");
-    if (definition_of(name).scope != Scope::Layout || spelling(*this) == spelling(table) || repeats_sortseg) continue;
+    if (definition_of(name).scope != Reach::Layout || spelling(*this) == spelling(table) || repeats_sortseg) continue;
     if (name == "adv_rotate" && value == "random" && table.has(name)) continue;
     throw error(sqlstate::invalid_parameter, "attribute \"{}\" cannot change with \"append\"", name)
         .with_detail(fmt::format("The table has {}=\"{}\".", name, table.text(name)))
@@ -356,7 +358,7 @@ void Options::inherit(const Options& table) {
   if (integer("segmentation") == 0) erase("segmentation");
   const bool has_own_dedup = find("dedup") && names("dedup") != table.names("dedup");
   for (const auto& [name, value] : table.given_) {
-    if (definition_of(name).scope == Scope::Layout) erase(name);
+    if (definition_of(name).scope == Reach::Layout) erase(name);
     // An expression is about one source's rows.
     if (name == "segmentation" && table.integer(name).value_or(0) == 0) continue;
     const bool is_overruled = (name == "deduporder" && has_own_dedup) || (name == "splitseg" && flag("exclusive")) ||

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "array/error.h"
+#include "array/text.h"
 
 namespace scidb::materializing {
 namespace {
@@ -23,7 +24,6 @@ constexpr std::array<std::array<std::string_view, 6>, 5> levels = {{
 }};
 constexpr size_t power_level = levels.size() - 1;
 
-bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 bool starts_name(char letter) {
   return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') || letter == '_' ||
          static_cast<unsigned char>(letter) >= 0x80;

@@ -99,7 +99,7 @@ void draw_markers(const Frame& frame, const Style& style, size_t count, const au
   if (!places.empty()) frame.canvas.stamp(stamp_of(style, frame.point), places);
 }
 
-void draw(const Frame& frame, const Curve& curve) {
+void draw_mark(const Frame& frame, const Curve& curve) {
   const size_t count = curve.x.size();
   const auto position_of = [&](size_t place) { return frame.at(curve.x[place], curve.y[place]); };
   draw_line(frame, pen_of(curve.style, frame.point), count, position_of);
@@ -119,7 +119,7 @@ Limits sides_of(const Bars& bars, size_t bar) {
 }
 
 // On whole pixels, so that edges are sharp. Bars that start at the same pixel become one.
-void draw(const Frame& frame, const Bars& bars) {
+void draw_mark(const Frame& frame, const Bars& bars) {
   const Rectangle bounds = frame.area.widened(2);
   const bool touch = bars.x.size() > bars.heights.size(), are_stems = !touch && bars.width == 0;
   const auto column_of = [&](double x) {
@@ -185,7 +185,7 @@ void draw_ribbon(const Frame& frame, Colour colour, size_t count, const auto& sl
   flush();
 }
 
-void draw(const Frame& frame, const Band& band) {
+void draw_mark(const Frame& frame, const Band& band) {
   const auto slice_of = [&](size_t place) {
     return Slice{frame.x(band.x[place]), frame.y(band.low[place]), frame.y(band.high[place])};
   };
@@ -220,7 +220,7 @@ Colour colour_of(const Frame& frame, double value) {
   return frame.colours.at(share_of(value, frame.colour_limits.low, frame.colour_limits.high));
 }
 
-void draw(const Frame& frame, const Mesh& mesh) {
+void draw_mark(const Frame& frame, const Mesh& mesh) {
   if (mesh.values.empty()) return;
   Picture picture(frame.area.height, frame.area.width, 4);
   const std::vector<CellRun> across = cells_under(mesh.x_edges, frame.x, frame.area.left, picture.width),
@@ -251,7 +251,7 @@ double spacing_of(const Wiggles& wiggles) {
 }
 
 // Traces that would run together are thinned out, and swing that much wider.
-void draw(const Frame& frame, const Wiggles& wiggles) {
+void draw_mark(const Frame& frame, const Wiggles& wiggles) {
   Extent values;
   values.add(wiggles.values);
   const double largest = std::max(std::abs(values.low), std::abs(values.high));
@@ -297,7 +297,7 @@ Style with_marker(Style style) {
   return style;
 }
 
-void draw(const Frame& frame, const Shapes& shapes) {
+void draw_mark(const Frame& frame, const Shapes& shapes) {
   for (size_t part = 0, next = 1; part < shapes.parts.size(); part = next++) {
     const Shapes::Part& own = shapes.parts[part];
     const bool has_value = std::isfinite(own.value);
@@ -368,7 +368,7 @@ void Extents::add(const Mark& mark) {
 Pen pen_of(const Style& style, double point) { return {style.colour, style.line_width * point, style.dash}; }
 
 void draw_mark(const Frame& frame, const Mark& mark) {
-  std::visit([&](const auto& own) { draw(frame, own); }, mark);
+  std::visit([&](const auto& own) { draw_mark(frame, own); }, mark);
 }
 
 std::string_view name_of(const Mark& mark) {

@@ -56,14 +56,14 @@ int ChunkSet::edge_bits(int level, size_t dimension) const {
   return std::min(static_cast<int>(layout_.edge_bits[dimension]) + level, highest_level);
 }
 
-Block ChunkSet::block_at(int level, const Point& point) const {
-  Block block{level, point};
+GridBlock ChunkSet::block_at(int level, const Point& point) const {
+  GridBlock block{level, point};
   for (size_t dimension = 0; dimension < point.size(); ++dimension)
     block.place[dimension] >>= edge_bits(level, dimension);
   return block;
 }
 
-Box ChunkSet::box_of(const Block& block) const {
+Box ChunkSet::box_of(const GridBlock& block) const {
   Box box(block.place.size());
   for (size_t dimension = 0; dimension < box.size(); ++dimension) {
     const __int128 edge = __int128{1} << edge_bits(block.level, dimension), low = block.place[dimension] * edge;
@@ -72,7 +72,7 @@ Box ChunkSet::box_of(const Block& block) const {
   return box;
 }
 
-std::string ChunkSet::key_of(const Block& block) const {
+std::string ChunkSet::key_of(const GridBlock& block) const {
   std::string key = key_prefix_ + static_cast<char>(block.level);
   for (const Coordinate place : block.place) {
     for (size_t byte = place_size; byte-- > 0;) key.push_back(static_cast<char>((place ^ sign_bit) >> (8 * byte)));
@@ -80,12 +80,12 @@ std::string ChunkSet::key_of(const Block& block) const {
   return key;
 }
 
-Block ChunkSet::block_of(const StoredRow& row) const {
+GridBlock ChunkSet::block_of(const StoredRow& row) const {
   if (row.key.size() != key_prefix_.size() + 1 + place_size * schema_.rank()) {
     throw damaged(*table_, "a chunk has a key of the wrong length");
   }
   const auto* next = reinterpret_cast<const uint8_t*>(row.key.data()) + key_prefix_.size();
-  Block block{*next++, Point(schema_.rank())};
+  GridBlock block{*next++, Point(schema_.rank())};
   for (Coordinate& place : block.place) {
     uint64_t bits = 0;
     for (size_t byte = 0; byte < place_size; ++byte) bits = bits << 8 | *next++;
@@ -124,7 +124,7 @@ Fragment ChunkSet::checked_fragment(StoredRow row, const Box& room) const {
 
 // A transaction that keeps writing leaves dead rows between the fragments, which nothing can clear away before it ends.
 // So in a chunk that it wrote each fragment is sought by name, which leaves the cursor with another range.
-Chunk ChunkSet::read_down(RowCursor& cursor, StoredRow top, Block block) const {
+Chunk ChunkSet::read_down(RowCursor& cursor, StoredRow top, GridBlock block) const {
   const bool seeks = !top.committed;
   Chunk chunk{std::move(block), {}};
   const Box room = box_of(chunk.block);
@@ -141,12 +141,12 @@ Chunk ChunkSet::read_down(RowCursor& cursor, StoredRow top, Block block) const {
 }
 
 void ChunkSet::visit_current(RowCursor& cursor, int level, const Box& box,
-                             FunctionRef<bool(StoredRow, Block)> visit) const {
+                             FunctionRef<bool(StoredRow, GridBlock)> visit) const {
   const Box places = places_in(level, box);
   RowRange range = rows_between(level, places);
   cursor.seek(range);
   while (std::optional<StoredRow> row = next_row(*table_, cursor)) {
-    Block block = block_of(*row);
+    GridBlock block = block_of(*row);
     range.below_high_key = holds(places, block.place);
     if (range.below_high_key) {
       range.high_key = row->key;
@@ -224,7 +224,7 @@ std::vector<Chunk> ChunkSet::find(const Box& box) const {
       continue;
     }
     const auto first = static_cast<ptrdiff_t>(chunks.size());
-    visit_current(*cursor, level, wanted, [&](StoredRow top, Block block) {
+    visit_current(*cursor, level, wanted, [&](StoredRow top, GridBlock block) {
       chunks.push_back(read_down(*cursor, std::move(top), std::move(block)));
       return true;
     });
@@ -234,7 +234,7 @@ std::vector<Chunk> ChunkSet::find(const Box& box) const {
   return chunks;
 }
 
-std::optional<Chunk> ChunkSet::find(const Block& block) const {
+std::optional<Chunk> ChunkSet::find(const GridBlock& block) const {
   if (!uses(block.level) || !overlaps(box_of(block), layout_.box)) return std::nullopt;
   const std::string key = key_of(block);
   const std::unique_ptr<RowCursor> cursor = table_->cursor();
@@ -244,15 +244,15 @@ std::optional<Chunk> ChunkSet::find(const Block& block) const {
   return read_down(*cursor, std::move(*top), block);
 }
 
-std::optional<Block> ChunkSet::find_any_inside(const Block& block) const {
-  std::optional<Block> found;
+std::optional<GridBlock> ChunkSet::find_any_inside(const GridBlock& block) const {
+  std::optional<GridBlock> found;
   if (layout_.cells == 0) return found;
   const Box box = intersect(box_of(block), layout_.box);
   if (is_empty(box)) return found;
   const std::unique_ptr<RowCursor> cursor = table_->cursor();
   for (int level = 0; level < block.level && !found; ++level) {
     if (!uses(level)) continue;
-    visit_current(*cursor, level, box, [&](const StoredRow&, Block inside) {
+    visit_current(*cursor, level, box, [&](const StoredRow&, GridBlock inside) {
       found = std::move(inside);
       return false;
     });

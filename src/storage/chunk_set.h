@@ -15,7 +15,7 @@ namespace scidb {
 
 inline constexpr int highest_level = 62;
 
-struct Block {
+struct GridBlock {
   int level;
   Point place;  // counted in that level's edges
 };
@@ -23,7 +23,7 @@ struct Block {
 struct Chunk {
   uint64_t cells() const { return fragments.back().chunk_cells; }
 
-  Block block;
+  GridBlock block;
   std::vector<Fragment> fragments;  // the base first
 };
 
@@ -47,25 +47,25 @@ class ChunkSet {
   void use_only(std::vector<std::vector<StoredRow>> chunks);
 
   int edge_bits(int level, size_t dimension) const;
-  Block block_at(int level, const Point& point) const;
-  Box box_of(const Block& block) const;
-  std::string key_of(const Block& block) const;
+  GridBlock block_at(int level, const Point& point) const;
+  Box box_of(const GridBlock& block) const;
+  std::string key_of(const GridBlock& block) const;
 
   // The chunks whose blocks overlap the box, by level and then in row-major order.
   std::vector<Chunk> find(const Box& box) const;
   // These two are for the newest version.
-  std::optional<Chunk> find(const Block& block) const;
-  std::optional<Block> find_any_inside(const Block& block) const;
+  std::optional<Chunk> find(const GridBlock& block) const;
+  std::optional<GridBlock> find_any_inside(const GridBlock& block) const;
 
  private:
   bool uses(int level) const { return (layout_.levels >> level & 1) != 0; }
   Box places_in(int level, const Box& box) const;
   RowRange rows_between(int level, const Box& places) const;
-  Block block_of(const StoredRow& row) const;
+  GridBlock block_of(const StoredRow& row) const;
   Fragment checked_fragment(StoredRow row, const Box& room) const;
-  Chunk read_down(RowCursor& cursor, StoredRow top, Block block) const;
+  Chunk read_down(RowCursor& cursor, StoredRow top, GridBlock block) const;
   // Visits the top row of each current chunk, backward, until `visit` gives false. Else it must read_down.
-  void visit_current(RowCursor& cursor, int level, const Box& box, FunctionRef<bool(StoredRow, Block)> visit) const;
+  void visit_current(RowCursor& cursor, int level, const Box& box, FunctionRef<bool(StoredRow, GridBlock)> visit) const;
   void find_past(int level, const Box& box, std::vector<Chunk>& chunks) const;
 
   void check_complete(std::span<const Chunk> chunks) const;

@@ -203,7 +203,7 @@ class ChunkWriter {
   }
 
   // `witness` is a chunk that is known to lie inside the block that the pieces come from.
-  void descend_into(int level, Pieces pieces, bool dense, const std::optional<Block>& witness) {
+  void descend_into(int level, Pieces pieces, bool dense, const std::optional<GridBlock>& witness) {
     Pieces parts;
     for (Piece& piece : pieces) cut(std::move(piece), level, parts);
     std::map<Point, Pieces> blocks;
@@ -214,7 +214,7 @@ class ChunkWriter {
   }
 
   // Writes to the chunk that this block has or should have, or else goes on to smaller blocks.
-  void descend(const Block& block, Pieces pieces, bool dense, std::optional<Block> witness) {
+  void descend(const GridBlock& block, Pieces pieces, bool dense, std::optional<GridBlock> witness) {
     checkpoint();
     const Region written = written_region(pieces);
     dense = dense || is_dense(written);

@@ -91,7 +91,6 @@ constexpr FormulaFunction formula_functions[] = {
     {"radians", 1, {}, row_kernel<to_radians>},
 };
 
-bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 bool is_name_letter(char letter) {
   const auto code = static_cast<unsigned char>(letter);
   return code >= 0x80 || std::isalnum(code) != 0 || letter == '_';
@@ -102,9 +101,9 @@ bool is_numbered_variable(std::string_view name) {
   return name.size() > 1 && name[0] == 'x' && std::all_of(name.begin() + 1, name.end(), is_digit);
 }
 
-class Parser {
+class FormulaParser {
  public:
-  Parser(std::string_view text, std::span<const Field> variables) : text_(text), variables_(variables) {
+  FormulaParser(std::string_view text, std::span<const Field> variables) : text_(text), variables_(variables) {
     const auto characters = std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xc0) != 0x80; });
     if (static_cast<size_t>(characters) > most_characters)
       throw error(sqlstate::limit_exceeded, "FORMULA is longer than {} characters", most_characters);
@@ -338,11 +337,11 @@ void Formula::evaluate(const Variables& variables, size_t first_row, std::span<d
 }
 
 Formula parse_formula(std::string_view text, std::span<const Field> variables) {
-  return Parser(text, variables).formula();
+  return FormulaParser(text, variables).formula();
 }
 
 std::vector<ModelTerm> parse_model(std::string_view text, std::span<const Field> variables) {
-  return Parser(text, variables).model();
+  return FormulaParser(text, variables).model();
 }
 
 }  // namespace scidb::uaf

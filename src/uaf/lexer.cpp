@@ -3,17 +3,17 @@
 #include <algorithm>
 
 #include "array/error.h"
+#include "array/text.h"
 #include "engine/runtime.h"
 
 namespace scidb::uaf {
 namespace {
 
-using Kind = Token::Kind;
+using TokenKind = Token::Kind;
 
 constexpr size_t max_tokens = 1'000'000;
 
 char upper(char letter) { return letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : letter; }
-bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 bool starts_word(char letter) {
   return (upper(letter) >= 'A' && upper(letter) <= 'Z') || letter == '_' || letter & 0x80;
 }
@@ -25,7 +25,7 @@ class Scanner {
   Token next() {
     skip_blanks_and_comments();
     const size_t start = at_;
-    const Kind kind = scan();
+    const TokenKind kind = scan();
     return {kind, start, text_.substr(start, at_ - start)};
   }
 
@@ -57,22 +57,22 @@ class Scanner {
     throw error(sqlstate::syntax_error, "the comment has no end").at(start);
   }
 
-  Kind scan() {
-    if (at_ == text_.size()) return Kind::End;
+  TokenKind scan() {
+    if (at_ == text_.size()) return TokenKind::End;
     if (is_digit(ahead()) || (ahead() == '.' && is_digit(ahead(1)))) return scan_number();
     if (ahead() == '\'' || ahead() == '"') return scan_quoted(false);
     if (upper(ahead()) == 'E' && ahead(1) == '\'') return ++at_, scan_quoted(true);
     if (ahead() == '$') return scan_dollar();
-    if (!starts_word(ahead())) return text_[at_++] == ';' ? Kind::End : Kind::Symbol;
+    if (!starts_word(ahead())) return text_[at_++] == ';' ? TokenKind::End : TokenKind::Symbol;
     while (starts_word(ahead()) || is_digit(ahead()) || ahead() == '$') ++at_;
-    return Kind::Word;
+    return TokenKind::Word;
   }
 
   void skip_digits() {
     while (is_digit(ahead())) ++at_;
   }
 
-  Kind scan_number() {
+  TokenKind scan_number() {
     skip_digits();
     if (ahead() == '.') ++at_;
     skip_digits();
@@ -81,31 +81,31 @@ class Scanner {
       at_ += digit;
       skip_digits();
     }
-    return Kind::Number;
+    return TokenKind::Number;
   }
 
-  Kind scan_quoted(bool with_escapes) {
+  TokenKind scan_quoted(bool with_escapes) {
     const size_t start = at_;
     const char quote = text_[at_++];
     while (at_ < text_.size()) {
       const char letter = text_[at_++];
-      if (letter == quote && ahead() != quote) return quote == '"' ? Kind::QuotedName : Kind::Text;
+      if (letter == quote && ahead() != quote) return quote == '"' ? TokenKind::QuotedName : TokenKind::Text;
       if (letter == quote || (letter == '\\' && with_escapes)) ++at_;
     }
     throw error(sqlstate::syntax_error, "the quoted {} has no end", quote == '"' ? "name" : "string").at(start);
   }
 
-  Kind scan_dollar() {
+  TokenKind scan_dollar() {
     const size_t start = at_++;
-    if (is_digit(ahead())) return skip_digits(), Kind::Parameter;
+    if (is_digit(ahead())) return skip_digits(), TokenKind::Parameter;
     size_t length = 0;
     while (starts_word(ahead(length)) || is_digit(ahead(length))) ++length;
-    if (ahead(length) != '$') return Kind::Symbol;
+    if (ahead(length) != '$') return TokenKind::Symbol;
     const std::string_view quote = text_.substr(start, length + 2);
     const size_t close = text_.find(quote, start + quote.size());
     if (close == std::string_view::npos) throw error(sqlstate::syntax_error, "the quoted string has no end").at(start);
     at_ = close + quote.size();
-    return Kind::Text;
+    return TokenKind::Text;
   }
 
   std::string_view text_;
@@ -121,13 +121,13 @@ std::string doubling(std::string_view text, std::string_view letters) {
 }  // namespace
 
 bool Token::is(std::string_view word) const {
-  return (kind == Kind::Word || kind == Kind::Symbol) &&
+  return (kind == TokenKind::Word || kind == TokenKind::Symbol) &&
          std::equal(word.begin(), word.end(), spelling.begin(), spelling.end(),
                     [](char wanted, char found) { return wanted == upper(found); });
 }
 
 std::string Token::content() const {
-  if (kind != Kind::Text && kind != Kind::QuotedName) return std::string(spelling);
+  if (kind != TokenKind::Text && kind != TokenKind::QuotedName) return std::string(spelling);
   if (spelling.front() == '$') {
     const size_t quote = spelling.find('$', 1) + 1;
     return std::string(spelling.substr(quote, spelling.size() - 2 * quote));
@@ -150,7 +150,7 @@ std::vector<Token> scan_statement(std::string_view text, size_t position) {
     if (tokens.size() > max_tokens) {
       throw error(sqlstate::limit_exceeded, "the statement has more than {} tokens", max_tokens).at(position);
     }
-  } while (tokens.back().kind != Kind::End);
+  } while (tokens.back().kind != TokenKind::End);
   return tokens;
 }
 

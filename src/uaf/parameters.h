@@ -100,6 +100,9 @@ class Arguments {
   bool flag(std::string_view name) const;
   // Of a choice or a text.
   std::string text(std::string_view name) const;
+  std::string text_or(std::string_view name, const std::string& otherwise = {}) const {
+    return has(name) ? text(name) : otherwise;
+  }
   // The place of a choice among those declared, to be cast to an enum in the same order.
   size_t choice(std::string_view name) const;
   const Value& scalar(std::string_view name) const;

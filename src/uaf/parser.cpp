@@ -11,7 +11,7 @@
 namespace scidb::uaf {
 namespace {
 
-using Kind = Token::Kind;
+using TokenKind = Token::Kind;
 
 constexpr size_t max_depth = 100;
 // Each level is described again by every level around it.
@@ -40,7 +40,7 @@ class Parser {
     } else {
       throw unexpected("EXECUTE FUNCTION, CALL, SELECT, CREATE TABLE or DROP TABLE");
     }
-    if (peek().kind != Kind::End) throw unexpected("the end of the statement");
+    if (peek().kind != TokenKind::End) throw unexpected("the end of the statement");
     return statement;
   }
 
@@ -57,7 +57,7 @@ class Parser {
 
   Error unexpected(std::string_view wanted) const {
     const std::string found =
-        peek().kind == Kind::End ? "the end of the statement" : fmt::format("\"{:.60}\"", peek().spelling);
+        peek().kind == TokenKind::End ? "the end of the statement" : fmt::format("\"{:.60}\"", peek().spelling);
     return error(sqlstate::syntax_error, "expected {}, found {}", wanted, found).at(peek().position);
   }
 
@@ -65,14 +65,14 @@ class Parser {
   bool sees_execute() const { return peek().is("EXECUTE") && peek(1).is("FUNCTION"); }
   bool sees_table_function() const {
     const size_t name = peek().is("TD_SYSFNLIB") && peek(1).is(".") ? 2 : 0;
-    if (peek(name).kind != Kind::Word || !peek(name + 1).is("(") || !peek(name + 2).is("ON")) return false;
+    if (peek(name).kind != TokenKind::Word || !peek(name + 1).is("(") || !peek(name + 2).is("ON")) return false;
     return find_function(peek(name).spelling) != nullptr;
   }
 
   Name name() {
     if (!peek().is_name()) throw unexpected("a name");
     const Token& token = next();
-    return {token.content(), token.kind == Kind::QuotedName, token.position};
+    return {token.content(), token.kind == TokenKind::QuotedName, token.position};
   }
 
   TableName table_name() {
@@ -186,21 +186,22 @@ class Parser {
       found.push_back(is_query ? derived_table() : owner == "DT" ? type() : item(depth + 1));
       const bool is_column = owner == "SERIES_ID" || owner == "MATRIX_ID" || owner == "FIELDS";
       if (is_column && accept("AS")) found.back().alias = name();
-    } while (accept(",") || (found.back().names.empty() && peek().kind == Kind::Word && peek(1).is("(")));
+    } while (accept(",") || (found.back().names.empty() && peek().kind == TokenKind::Word && peek(1).is("(")));
     if (!accept(")")) throw unexpected("\",\" or \")\"");
     return found;
   }
 
   Item item(size_t depth) {
     const Token& first = peek();
-    if (first.kind == Kind::Word && (peek(1).is("(") || peek(1).is("["))) return call(depth);
-    if ((first.is("DATE") || first.is("TIMESTAMP")) && peek(1).kind == Kind::Text) return time();
+    if (first.kind == TokenKind::Word && (peek(1).is("(") || peek(1).is("["))) return call(depth);
+    if ((first.is("DATE") || first.is("TIMESTAMP")) && peek(1).kind == TokenKind::Text) return time();
     if (touches_word_or_number()) return run_of_tokens();
-    if (first.is("-") || first.is("+") || first.kind == Kind::Number) return number();
+    if (first.is("-") || first.is("+") || first.kind == TokenKind::Number) return number();
     if (accept("NULL")) return {Item::Kind::Literal, first.position, "NULL"};
     if (first.is_name()) return dotted_name();
-    if (first.kind == Kind::Text) return {Item::Kind::Literal, next().position, {}, {}, Value::string(first.content())};
-    if (first.kind != Kind::Parameter) throw unexpected("a name or a value");
+    if (first.kind == TokenKind::Text)
+      return {Item::Kind::Literal, next().position, {}, {}, Value::string(first.content())};
+    if (first.kind != TokenKind::Parameter) throw unexpected("a name or a value");
     const Value number = parse_value(TypeId::Int64, first.spelling.substr(1)).value_or(Value::integer(INT64_MAX));
     return {Item::Kind::Parameter, next().position, std::string(first.spelling), {}, number};
   }
@@ -233,7 +234,9 @@ class Parser {
   }
 
   bool touches_word_or_number() const {
-    const auto is_plain = [](const Token& token) { return token.kind == Kind::Word || token.kind == Kind::Number; };
+    const auto is_plain = [](const Token& token) {
+      return token.kind == TokenKind::Word || token.kind == TokenKind::Number;
+    };
     return is_plain(peek()) && is_plain(peek(1)) && peek().end() == peek(1).position;
   }
 
@@ -246,8 +249,8 @@ class Parser {
 
   Item number() {
     Item item{Item::Kind::Literal, peek().position, peek().is("-") ? "-" : ""};
-    if (peek().kind == Kind::Symbol) next();
-    if (peek().kind != Kind::Number) throw unexpected("a number");
+    if (peek().kind == TokenKind::Symbol) next();
+    if (peek().kind != TokenKind::Number) throw unexpected("a number");
     item.text += next().spelling;
     std::optional<Value> value = parse_value(TypeId::Int64, item.text);
     if (!value) value = parse_value(TypeId::Double, item.text);
@@ -274,14 +277,15 @@ class Parser {
   // Words, and numbers in parentheses. Teradata's CHARACTER SET is dropped.
   Item type() {
     Item type{Item::Kind::Sql, peek().position};
-    if (peek().kind != Kind::Word) throw unexpected("the name of a type");
-    for (bool is_inside = false; is_inside || peek().kind == Kind::Word || peek().is("(");) {
+    if (peek().kind != TokenKind::Word) throw unexpected("the name of a type");
+    for (bool is_inside = false; is_inside || peek().kind == TokenKind::Word || peek().is("(");) {
       if (peek().is("CHARACTER") && peek(1).is("SET")) {
         at_ += 2;
         name();
         continue;
       }
-      if (is_inside && peek().kind != Kind::Number && !peek().is(",") && !peek().is(")")) throw unexpected("a number");
+      if (is_inside && peek().kind != TokenKind::Number && !peek().is(",") && !peek().is(")"))
+        throw unexpected("a number");
       is_inside = peek().is("(") || (is_inside && !peek().is(")"));
       type.text += (type.text.empty() ? "" : " ") + to_upper(next().spelling);
     }
@@ -311,7 +315,7 @@ class Parser {
     SqlText sql{.position = peek().position};
     std::vector<size_t> call_depths;  // of the calls that are open: each ends when the depth falls below its own
     size_t depth = 0;
-    for (; peek().kind != Kind::End && (depth > 0 || !(peek().is(stop) || peek().is(")"))); next()) {
+    for (; peek().kind != TokenKind::End && (depth > 0 || !(peek().is(stop) || peek().is(")"))); next()) {
       const bool is_subquery = sees_execute();
       if (is_subquery || (!tokens_[at_ - (at_ > 0)].is(".") && sees_table_function())) {
         if (call_depths.empty()) sql.calls.push_back({peek().position - sql.position, 0, is_subquery});

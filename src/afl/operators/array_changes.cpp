@@ -153,7 +153,7 @@ NodePtr bind_lock_arrays(Call& call) {
   return nullptr;
 }
 
-const Registration registrations[] = {
+const Registration change_registrations[] = {
     Registration(
         {"create_array", "storage", "create_array(name, schema [, temporary])",
          "Makes an array without cells, as `create [temp] array name schema` does. A schema without dimensions "

@@ -19,7 +19,7 @@ Value count(uint64_t number) { return Value::of(TypeId::UInt64, number); }
 std::shared_ptr<NamedArray> named_array(Call& call) { return call.binder().named_array(call.next("an array's name")); }
 
 // Gives unbounded dimensions the bounds of the cells.
-NodePtr trim(NodePtr cells, const std::optional<Box>& occupied) {
+NodePtr trimmed_to(NodePtr cells, const std::optional<Box>& occupied) {
   for (size_t place = 0; occupied && place < occupied->size(); ++place) {
     Dimension& dimension = cells->edit_schema().dimensions[place];
     if (dimension.is_labelled()) dimension.range = dimension.usable_range();
@@ -47,7 +47,7 @@ NodePtr bind_scan(Call& call) {
   NodePtr cells = call.binder().array(name);
   if (!trims || call.binder().describing()) return cells;
   const std::shared_ptr<NamedArray> array = call.binder().named_array(name);
-  return trim(std::move(cells), array->occupied_box(call.binder().version(name, *array)));
+  return trimmed_to(std::move(cells), array->occupied_box(call.binder().version(name, *array)));
 }
 
 NodePtr bind_versions(Call& call) {
@@ -183,7 +183,7 @@ NodePtr bind_summarize(Call& call) {
   return make_remap(table, {{"inst", {0, 0}}, table->schema().dimensions[0]}, {AxisMap::identity(1)});
 }
 
-const Registration registrations[] = {
+const Registration read_registrations[] = {
     Registration(
         {"scan", "storage", "scan(name[@version] [, time | trim])",
          "Reads a stored array, as its bare name does: the newest version, the one with that number, or the newest "

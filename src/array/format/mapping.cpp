@@ -10,8 +10,8 @@ namespace {
 
 using Kind = Mapping::Kind;
 
-constexpr std::array powers_of_ten = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8, 1e9,
-                                      1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18};
+constexpr std::array exact_powers_of_ten = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8, 1e9,
+                                            1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18};
 
 // Adding this leaves a small number's nearest integer in the low bits. AVX2 has no conversions for int64.
 constexpr double rounding_bias = 0x1.8p52;
@@ -42,7 +42,8 @@ SCIDB_SIMD void map_forward(Mapping mapping, const T* in, size_t count, int64_t*
     const double scale = mapping.scaling.scale, offset = mapping.scaling.offset;
     const auto* bits = reinterpret_cast<const Bits*>(in);
     if (mapping.kind == Kind::Decimal) {
-      map_each(in, count, out, [power = powers_of_ten[shift]](T number) { return nearest_integer(number * power); });
+      map_each(in, count, out,
+               [power = exact_powers_of_ten[shift]](T number) { return nearest_integer(number * power); });
     } else if (mapping.kind == Kind::Scaled) {
       map_each(in, count, out, [=](T number) { return nearest_integer((number - offset) / scale); });
     } else if (mapping.kind == Kind::Bits) {
@@ -66,7 +67,7 @@ SCIDB_SIMD void map_back(Mapping mapping, const int64_t* in, size_t count, T* ou
       map_each(in, count, out, [](int64_t integer) { return exact_double(integer); });
     } else if (mapping.kind == Kind::Decimal) {
       map_each(in, count, out,
-               [power = powers_of_ten[shift]](int64_t integer) { return exact_double(integer) / power; });
+               [power = exact_powers_of_ten[shift]](int64_t integer) { return exact_double(integer) / power; });
     } else if (mapping.kind == Kind::Scaled) {
       map_each(in, count, out, [=](int64_t integer) { return static_cast<T>(exact_double(integer)) * scale + offset; });
     } else if (mapping.kind == Kind::Bits) {
@@ -86,8 +87,8 @@ template <class T>
 std::optional<uint8_t> decimal_places(std::span<const T> probes) {
   std::optional<uint8_t> best;
   double best_bits = 8.0 * sizeof(T);
-  for (size_t places = 0; places < powers_of_ten.size(); ++places) {
-    const double power = powers_of_ten[places];
+  for (size_t places = 0; places < exact_powers_of_ten.size(); ++places) {
+    const double power = exact_powers_of_ten[places];
     const auto misses = std::count_if(probes.begin(), probes.end(), [=](T number) {
       return static_cast<T>(exact_double(nearest_integer(number * power)) / power) != number;
     });
@@ -112,7 +113,8 @@ std::vector<Mapping> floating_candidates(const Column& column, const std::option
   if (scaling) mappings.push_back({Kind::Scaled, 0, *scaling});
   if (const auto places = decimal_places<T>(probes)) {
     mappings.push_back({Kind::Decimal, *places});
-    if (*places + 1U < powers_of_ten.size()) mappings.push_back({Kind::Decimal, static_cast<uint8_t>(*places + 1)});
+    if (*places + 1U < exact_powers_of_ten.size())
+      mappings.push_back({Kind::Decimal, static_cast<uint8_t>(*places + 1)});
   }
   mappings.push_back({Kind::Bits, unused_bits});
   mappings.push_back({Kind::FoldedBits, unused_bits});
@@ -129,7 +131,8 @@ Mapping Mapping::read(ByteReader& in, TypeId type) {
   if (mapping.kind == Kind::Scaled) {
     mapping.scaling = {in.get<double>(), in.get<double>()};
   } else if (mapping.kind != Kind::Integer) {
-    mapping.parameter = in.get_count(mapping.kind == Kind::Decimal ? powers_of_ten.size() - 1 : 8 * width_of(type) - 2);
+    mapping.parameter =
+        in.get_count(mapping.kind == Kind::Decimal ? exact_powers_of_ten.size() - 1 : 8 * width_of(type) - 2);
   }
   return mapping;
 }

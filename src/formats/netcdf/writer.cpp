@@ -13,7 +13,7 @@
 namespace scidb::formats {
 namespace {
 
-void check(int status, std::string_view name = {}) {
+void check_written(int status, std::string_view name = {}) {
   if (status == NC_NOERR) return;
   throw error(status == NC_ENOMEM ? sqlstate::out_of_memory : sqlstate::data_exception, "cannot write {} as netCDF: {}",
               name.empty() ? "the array" : excerpt(name), nc_strerror(status));
@@ -22,7 +22,7 @@ void check(int status, std::string_view name = {}) {
 // Only our own data reaches libnetcdf here, so it runs in this process, on the backend's thread.
 class NewFile {
  public:
-  NewFile() { check(nc_create_mem("export", NC_NETCDF4, 0, &id_)); }
+  NewFile() { check_written(nc_create_mem("export", NC_NETCDF4, 0, &id_)); }
   NewFile(const NewFile&) = delete;
   NewFile& operator=(const NewFile&) = delete;
   ~NewFile() {
@@ -31,17 +31,17 @@ class NewFile {
 
   int add_dimension(const std::string& name, size_t length) const {
     int dimension = 0;
-    check(nc_def_dim(id_, name.c_str(), length, &dimension), name);
+    check_written(nc_def_dim(id_, name.c_str(), length, &dimension), name);
     return dimension;
   }
 
   int add_variable(const std::string& name, const Packing& packing, std::span<const int> dimensions) const {
     int variable = 0;
-    check(
+    check_written(
         nc_def_var(id_, name.c_str(), netcdf_type_of(packing.type()), dimensions.size(), dimensions.data(), &variable),
         name);
     if (is_number(packing.type()) && !find_property(packing.properties(), "_FillValue")) {
-      check(nc_def_var_fill(id_, variable, NC_NOFILL, nullptr), name);
+      check_written(nc_def_var_fill(id_, variable, NC_NOFILL, nullptr), name);
     }
     add_properties(variable, packing.properties());
     return variable;
@@ -54,10 +54,10 @@ class NewFile {
       if (key.find('/') != std::string::npos || (key.starts_with('_') && key != "_FillValue")) continue;
       if (const std::vector<Value> numbers = numbers_in(properties, key); !numbers.empty()) {
         const Column column = Column::from_values(numbers[0].type, numbers);
-        check(nc_put_att(id_, variable, key.c_str(), netcdf_type_of(column.type), column.size, column.data<void>()),
-              key);
+        check_written(
+            nc_put_att(id_, variable, key.c_str(), netcdf_type_of(column.type), column.size, column.data<void>()), key);
       } else {
-        check(nc_put_att_text(id_, variable, key.c_str(), text.size(), text.data()), key);
+        check_written(nc_put_att_text(id_, variable, key.c_str(), text.size(), text.data()), key);
       }
     }
   }
@@ -70,18 +70,18 @@ class NewFile {
       count.push_back(range.length());
     }
     if (values.type != TypeId::String)
-      return check(nc_put_vara(id_, variable, start.data(), count.data(), values.data<void>()));
+      return check_written(nc_put_vara(id_, variable, start.data(), count.data(), values.data<void>()));
     TextArena terminated;
     Vector<const char*> strings;
     for (const std::string_view text : std::span(values.data<std::string_view>(), values.size)) {
       strings.push_back(terminated.copy(std::string(text) + '\0').data());
     }
-    check(nc_put_vara_string(id_, variable, start.data(), count.data(), strings.data()));
+    check_written(nc_put_vara_string(id_, variable, start.data(), count.data(), strings.data()));
   }
 
   void close(ByteSink sink) {
     NC_memio image = {};
-    check(nc_close_memio(std::exchange(id_, -1), &image));
+    check_written(nc_close_memio(std::exchange(id_, -1), &image));
     const std::unique_ptr<char, void (*)(void*)> bytes(static_cast<char*>(image.memory), std::free);
     constexpr size_t piece = size_t{1} << 20;
     for (size_t first = 0; first < image.size; first += piece) {

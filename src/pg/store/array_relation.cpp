@@ -182,7 +182,7 @@ class ForeignRelation final : public ArrayRelation {
   bool is_checked_;
 };
 
-std::shared_ptr<StoredArray> open(Oid relation, const ForeignTable& table, Snapshot snapshot, Rights rights) {
+std::shared_ptr<StoredArray> open_described(Oid relation, const ForeignTable& table, Snapshot snapshot, Rights rights) {
   std::shared_ptr<ChunkTable> chunks = open_chunk_table(table.chunk_table, table.name, snapshot);
   const std::optional<StoredRow> head = find_head(*chunks);
   Schema schema = load_schema(*chunks, head, table);
@@ -229,7 +229,7 @@ bool is_known_to_user(Oid relation) {
 std::shared_ptr<StoredArray> open_stored_array(Oid relation, Snapshot snapshot, Rights rights) {
   if (!snapshot && !ActiveSnapshotSet())
     throw error(sqlstate::internal, "an array cannot be opened without a snapshot");
-  return open(relation, describe(relation), snapshot ? snapshot : GetActiveSnapshot(), rights);
+  return open_described(relation, describe(relation), snapshot ? snapshot : GetActiveSnapshot(), rights);
 }
 
 void prepare_to_write(bool temporary) {
@@ -277,7 +277,7 @@ void take_turn(Oid relation, Rights rights, FunctionRef<void(const std::shared_p
     LockDatabaseObject(RelationRelationId, table.chunk_table, 0, ExclusiveLock);
   });
   with_new_snapshot([&](Snapshot snapshot) {
-    const std::shared_ptr<StoredArray> array = open(relation, table, snapshot, rights);
+    const std::shared_ptr<StoredArray> array = open_described(relation, table, snapshot, rights);
     claim_head(array->table(), table);
     change(array, snapshot);
   });

@@ -96,7 +96,7 @@ void find_anchor() {
 }
 
 // A server call.
-void attach() {
+void attach_segment() {
   if (area) return;
   find_anchor();
   MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
@@ -207,7 +207,7 @@ class SharedCache final : public ChunkCache {
 
   Bytes find(const CacheKey& key) override {
     const Slot* slot = server([&] {
-      attach();
+      attach_segment();
       return pin({file_, key});
     });
     if (!slot) return {};
@@ -219,7 +219,7 @@ class SharedCache final : public ChunkCache {
     const size_t room = capacity();
     if (size > room) return;
     server([&] {
-      attach();
+      attach_segment();
       const dsa_pointer entry = allocate(size, room);
       if (!DsaPointerIsValid(entry)) return;
       fill(address_of(entry));

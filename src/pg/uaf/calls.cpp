@@ -89,11 +89,6 @@ CallBinder find_uaf_binder(std::string_view symbol) {
   return symbol == "scidb_art_layer" ? bind_art_layer : nullptr;
 }
 
-}  // namespace scidb::pg
-
-using namespace scidb;
-using namespace scidb::pg;
-
 // A query in a literal never gets here: it is rewritten into uaf_rows_bound.
 SCIDB_FUNCTION(scidb_uaf) {
   const std::string_view text = statement_text(fcinfo);
@@ -124,3 +119,5 @@ SCIDB_FUNCTION(scidb_series_parameters) {
 }
 
 SCIDB_FUNCTION(scidb_art_fields) { return next_row(fcinfo, bind_art_fields); }
+
+}  // namespace scidb::pg

@@ -14,30 +14,30 @@
 namespace scidb::uaf {
 namespace {
 
-constexpr Coordinate second = microseconds_per_second, minute = 60 * second, hour = 60 * minute;
-constexpr Coordinate day = microseconds_per_day, week = 7 * day, year = 365.2425L * day, month = year / 12;
-constexpr Coordinate most_places = 1e15;
+constexpr AxisValue second = microseconds_per_second, minute = 60 * second, hour = 60 * minute;
+constexpr AxisValue day = microseconds_per_day, week = 7 * day, year = 365.2425L * day, month = year / 12;
+constexpr AxisValue most_places = 1e15;
 
-Coordinate wall_clock_of(Coordinate utc) { return uaf::wall_clock_of(static_cast<int64_t>(utc)); }
-Coordinate utc_of(Coordinate wall) { return uaf::utc_of(static_cast<int64_t>(wall)); }
+AxisValue wall_value_of(AxisValue utc) { return wall_clock_of(static_cast<int64_t>(utc)); }
+AxisValue utc_value_of(AxisValue wall) { return utc_of(static_cast<int64_t>(wall)); }
 
-int64_t day_number(Coordinate time) { return static_cast<int64_t>(std::floor(time / day)); }
-int day_of_month(Coordinate time) { return civil_from_days(day_number(time)).day; }
+int64_t day_number(AxisValue time) { return static_cast<int64_t>(std::floor(time / day)); }
+int day_of_month(AxisValue time) { return civil_from_days(day_number(time)).day; }
 
-int64_t months_since_1970(Coordinate time) {
+int64_t months_since_1970(AxisValue time) {
   const CivilDate date = civil_from_days(day_number(time));
   return 12 * (date.year - 1970) + date.month - 1;
 }
 
 // 1 January 1970 was a Thursday.
 constexpr int64_t first_monday = -3;
-int64_t days_since_monday(Coordinate time) { return ((day_number(time) - first_monday) % 7 + 7) % 7; }
+int64_t days_since_monday(AxisValue time) { return ((day_number(time) - first_monday) % 7 + 7) % 7; }
 // A weekend counts as the Monday after it.
-int64_t weekday_number(Coordinate time) {
+int64_t weekday_number(AxisValue time) {
   return 5 * floor_divide(day_number(time) - first_monday, 7) + std::min<int64_t>(days_since_monday(time), 5);
 }
 
-Vector<Coordinate> coordinates_of(const Column& axis) {
+Vector<AxisValue> coordinates_of(const Column& axis) {
   if (axis.type == TypeId::Double) return {axis.data<double>(), axis.data<double>() + axis.size};
   if (axis.type == TypeId::Int64) return {axis.data<int64_t>(), axis.data<int64_t>() + axis.size};
   const Vector<int64_t> times = microseconds_of(axis);
@@ -47,7 +47,7 @@ Vector<Coordinate> coordinates_of(const Column& axis) {
 // The distances between neighbouring points that differ.
 class Gaps {
  public:
-  explicit Gaps(const Vector<Coordinate>& points) {
+  explicit Gaps(const Vector<AxisValue>& points) {
     // The latest are enough to tell the step, and they are the ones that the forecast continues.
     constexpr size_t enough = 20'000;
     for (size_t i = points.size() - 1; i > 0 && gaps_.size() < enough; --i) {
@@ -57,28 +57,28 @@ class Gaps {
   }
 
   size_t size() const { return gaps_.size(); }
-  Coordinate least() const { return gaps_[0]; }
-  Coordinate median() const { return gaps_[(size() - 1) / 2]; }
+  AxisValue least() const { return gaps_[0]; }
+  AxisValue median() const { return gaps_[(size() - 1) / 2]; }
 
   // The share of them that are within `slack` of a multiple of the step, up to the `most`th.
-  double share_on(Coordinate step, Coordinate slack, Coordinate most = most_places) const {
-    const auto count = std::count_if(gaps_.begin(), gaps_.end(), [&](Coordinate gap) {
-      return std::abs(gap - step * std::clamp<Coordinate>(std::rint(gap / step), 1, most)) <= slack;
+  double share_on(AxisValue step, AxisValue slack, AxisValue most = most_places) const {
+    const auto count = std::count_if(gaps_.begin(), gaps_.end(), [&](AxisValue gap) {
+      return std::abs(gap - step * std::clamp<AxisValue>(std::rint(gap / step), 1, most)) <= slack;
     });
     return static_cast<double>(count) / static_cast<double>(size());
   }
 
   // In whole units.
-  int64_t common_divisor(Coordinate unit) const {
+  int64_t common_divisor(AxisValue unit) const {
     int64_t divisor = 0;
-    for (const Coordinate gap : gaps_) divisor = std::gcd(divisor, std::llrint(std::min(gap / unit, 9e18L)));
+    for (const AxisValue gap : gaps_) divisor = std::gcd(divisor, std::llrint(std::min(gap / unit, 9e18L)));
     return std::max<int64_t>(divisor, 1);
   }
 
   // The step that best accounts for those gaps that are a few steps long.
-  Coordinate refined(Coordinate step) const {
-    Coordinate length = 0, steps = 0;
-    for (const Coordinate gap : gaps_) {
+  AxisValue refined(AxisValue step) const {
+    AxisValue length = 0, steps = 0;
+    for (const AxisValue gap : gaps_) {
       if (gap > 10 * step) break;
       length += gap;
       steps += std::rint(gap / step);
@@ -87,14 +87,14 @@ class Gaps {
   }
 
  private:
-  Vector<Coordinate> gaps_;
+  Vector<AxisValue> gaps_;
 };
 
 // The nearest step that a clock or a calendar would have.
-Coordinate round_duration(Coordinate width) {
-  if (width < second) return std::max<Coordinate>(1, std::rint(width));
-  Coordinate best = second;
-  for (const Coordinate unit : {second, minute, hour, day}) {
+AxisValue round_duration(AxisValue width) {
+  if (width < second) return std::max<AxisValue>(1, std::rint(width));
+  AxisValue best = second;
+  for (const AxisValue unit : {second, minute, hour, day}) {
     for (const int count : {1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 15, 20, 30}) {
       const bool is_round = unit == day ? count < 3 || count % 7 == 0 : (unit == hour ? 24 : 60) % count == 0;
       if (is_round && std::abs(unit * count - width) < std::abs(best - width)) best = unit * count;
@@ -104,40 +104,40 @@ Coordinate round_duration(Coordinate width) {
 }
 
 // Months are told from steps of 28 or 30 days by keeping to a day of the month, or else by being uneven.
-bool steps_by_months(const Vector<Coordinate>& points, const Gaps& gaps, bool is_sparse) {
+bool steps_by_months(const Vector<AxisValue>& points, const Gaps& gaps, bool is_sparse) {
   if (gaps.median() < 27 * day || gaps.share_on(month, 4 * day) < 0.9) return false;
   const auto all = [&](const auto& holds) { return std::all_of(points.begin(), points.end(), holds); };
   const bool is_uneven = gaps.share_on(gaps.least(), 0) < 1 && (!is_sparse || gaps.size() >= 6);
-  return is_uneven || all([&](Coordinate it) { return day_of_month(it) == day_of_month(points[0]); }) ||
-         all([](Coordinate it) { return day_of_month(it + day) == 1; });
+  return is_uneven || all([&](AxisValue it) { return day_of_month(it) == day_of_month(points[0]); }) ||
+         all([](AxisValue it) { return day_of_month(it + day) == 1; });
 }
 
-bool skips_weekends(const Vector<Coordinate>& points) {
+bool skips_weekends(const Vector<AxisValue>& points) {
   const auto weekdays = static_cast<size_t>(weekday_number(points.back()) - weekday_number(points[0]));
   return weekdays >= 9 && 2 * points.size() > weekdays &&
-         std::all_of(points.begin(), points.end(), [](Coordinate point) { return days_since_monday(point) < 5; });
+         std::all_of(points.begin(), points.end(), [](AxisValue point) { return days_since_monday(point) < 5; });
 }
 
 // The sales days of a slow item may all be an even number apart by chance. So a step of several units must be the
 // usual gap, or else a week.
-std::optional<Coordinate> sparse_step(const Gaps& gaps, TypeId type) {
-  for (const Coordinate unit : {day, hour, Coordinate{1}}) {
+std::optional<AxisValue> sparse_step(const Gaps& gaps, TypeId type) {
+  for (const AxisValue unit : {day, hour, AxisValue{1}}) {
     if (is_time(type) == (unit == 1) || gaps.share_on(unit, 0) < 1) continue;
-    const Coordinate divisor = unit * static_cast<Coordinate>(gaps.common_divisor(unit));
+    const AxisValue divisor = unit * static_cast<AxisValue>(gaps.common_divisor(unit));
     return gaps.size() > 2 && (divisor == gaps.median() || divisor == week) ? divisor : unit;
   }
   return {};
 }
 
-Coordinate fixed_step(const Gaps& gaps, TypeId type, bool is_sparse) {
-  if (const std::optional<Coordinate> step = is_sparse ? sparse_step(gaps, type) : std::nullopt) return *step;
-  const Coordinate median = gaps.median();
+AxisValue fixed_step(const Gaps& gaps, TypeId type, bool is_sparse) {
+  if (const std::optional<AxisValue> step = is_sparse ? sparse_step(gaps, type) : std::nullopt) return *step;
+  const AxisValue median = gaps.median();
   if (type == TypeId::Double) {
     const bool has_finer_step = gaps.share_on(median, 0.3 * median) < 0.9 && gaps.least() > median / 20;
     return gaps.refined(has_finer_step ? gaps.least() : median);
   }
   if (gaps.share_on(median, 0) >= 0.9) return median;
-  const auto divisor = static_cast<Coordinate>(gaps.common_divisor(1));
+  const auto divisor = static_cast<AxisValue>(gaps.common_divisor(1));
   const bool is_jittered = gaps.share_on(median, 0.3 * median, 1) >= 0.8;
   if (!is_jittered && divisor > median / 50) return divisor;
   return type == TypeId::Int64 ? median : round_duration(median);
@@ -148,7 +148,7 @@ Coordinate fixed_step(const Gaps& gaps, TypeId type, bool is_sparse) {
 Step step_of(Duration duration) { return {month * duration.months + duration.microseconds, duration.months}; }
 
 Grid::Grid(const Column& axis, std::optional<Step> step, bool is_sparse) : type_(axis.type) {
-  Vector<Coordinate> points = coordinates_of(axis);
+  Vector<AxisValue> points = coordinates_of(axis);
   if (type_ == TypeId::DateTimeTz) {
     const Gaps gaps(points);
     on_wall_clock_ = (step ? step->width : gaps.size() > 0 ? gaps.median() : day) >= 22 * hour;
@@ -156,7 +156,7 @@ Grid::Grid(const Column& axis, std::optional<Step> step, bool is_sparse) : type_
   if (on_wall_clock_) {
     // The clock goes back once a year, and the points must stay in order.
     numeric::for_each_index(points.size(), [&](size_t i) {
-      points[i] = i == 0 ? wall_clock_of(points[i]) : std::max(wall_clock_of(points[i]), points[i - 1]);
+      points[i] = i == 0 ? wall_value_of(points[i]) : std::max(wall_value_of(points[i]), points[i - 1]);
     });
   }
   last_ = points.back();
@@ -166,7 +166,7 @@ Grid::Grid(const Column& axis, std::optional<Step> step, bool is_sparse) : type_
     choose_step(points, is_sparse);
   }
   if (step_.months > 0) anchor_months(points);
-  const auto is_off_grid = [&](Coordinate point) {
+  const auto is_off_grid = [&](AxisValue point) {
     checkpoint();
     return std::abs(at(nearest_place(point)) - point) > slack();
   };
@@ -175,7 +175,7 @@ Grid::Grid(const Column& axis, std::optional<Step> step, bool is_sparse) : type_
   numeric::for_each_index(points.size(), [&](size_t i) { places_[i] = nearest_place(points[i]); });
 }
 
-void Grid::choose_step(const Vector<Coordinate>& points, bool is_sparse) {
+void Grid::choose_step(const Vector<AxisValue>& points, bool is_sparse) {
   const Gaps gaps(points);
   has_assumed_step_ = gaps.size() == 0;
   if (has_assumed_step_) {
@@ -189,13 +189,13 @@ void Grid::choose_step(const Vector<Coordinate>& points, bool is_sparse) {
 }
 
 // Short months cut a late day off, so the anchor is the point on the latest day, unless the days wander.
-void Grid::anchor_months(const Vector<Coordinate>& points) {
-  const std::span<const Coordinate> recent = std::span(points).last(std::min<size_t>(points.size(), 12));
+void Grid::anchor_months(const Vector<AxisValue>& points) {
+  const std::span<const AxisValue> recent = std::span(points).last(std::min<size_t>(points.size(), 12));
   days_before_ =
-      std::all_of(recent.begin(), recent.end(), [](Coordinate point) { return day_of_month(point + day) == 1; });
-  Coordinate anchor = last_;
+      std::all_of(recent.begin(), recent.end(), [](AxisValue point) { return day_of_month(point + day) == 1; });
+  AxisValue anchor = last_;
   if (days_before_ == 0 && day_of_month(last_ + day) == 1) {
-    for (const Coordinate point : recent) anchor = day_of_month(point) > day_of_month(anchor) ? point : anchor;
+    for (const AxisValue point : recent) anchor = day_of_month(point) > day_of_month(anchor) ? point : anchor;
   }
   anchor_ = static_cast<int64_t>(anchor + day * days_before_);
   anchor_place_ = nearest_place(anchor);
@@ -205,7 +205,7 @@ void Grid::anchor_months(const Vector<Coordinate>& points) {
 void Grid::start_buckets() {
   has_buckets_ = true;
   if (step_.months == 0) {
-    const Coordinate zero = is_time(type_) && std::fmod(step_.width, week) == 0 ? first_monday * day : 0;
+    const AxisValue zero = is_time(type_) && std::fmod(step_.width, week) == 0 ? first_monday * day : 0;
     last_ = zero + step_.width * std::floor((last_ - zero + slack()) / step_.width);
     return;
   }
@@ -214,19 +214,19 @@ void Grid::start_buckets() {
   anchor_place_ = days_before_ = 0;
 }
 
-Coordinate Grid::slack() const { return type_ == TypeId::Double ? 1e-6 * step_.width : 0; }
+AxisValue Grid::slack() const { return type_ == TypeId::Double ? 1e-6 * step_.width : 0; }
 
-int64_t Grid::nearest_place(Coordinate point) const {
+int64_t Grid::nearest_place(AxisValue point) const {
   if (has_buckets_ && step_.months > 0) {
     return floor_divide(months_since_1970(point) - months_since_1970(last_), step_.months);
   }
   if (step_.skips_weekends) return weekday_number(point) - weekday_number(last_);
-  const Coordinate steps = std::clamp((point - last_ + slack()) / step_.width, -most_places, most_places);
+  const AxisValue steps = std::clamp((point - last_ + slack()) / step_.width, -most_places, most_places);
   return std::llrint(has_buckets_ ? std::floor(steps) : steps);
 }
 
-Coordinate Grid::at(int64_t place) const {
-  const Coordinate limit = is_time(type_) ? 9e18L : type_ == TypeId::Int64 ? INT64_MAX : DBL_MAX;
+AxisValue Grid::at(int64_t place) const {
+  const AxisValue limit = is_time(type_) ? 9e18L : type_ == TypeId::Int64 ? INT64_MAX : DBL_MAX;
   if (std::abs(last_ + step_.width * place) > limit) throw failure("its axis runs out of range");
   if (step_.months > 0) {
     return add_duration(anchor_, {.months = step_.months}, place - anchor_place_) - day * days_before_;
@@ -236,9 +236,9 @@ Coordinate Grid::at(int64_t place) const {
 }
 
 int64_t Grid::first_place_from(const Value& value) const {
-  Coordinate point = coordinates_of(Column::repeat(value, 1))[0];
-  if (on_wall_clock_ && value.type == TypeId::DateTimeTz) point = wall_clock_of(point);
-  if (type_ == TypeId::DateTimeTz && !on_wall_clock_ && value.type != TypeId::DateTimeTz) point = utc_of(point);
+  AxisValue point = coordinates_of(Column::repeat(value, 1))[0];
+  if (on_wall_clock_ && value.type == TypeId::DateTimeTz) point = wall_value_of(point);
+  if (type_ == TypeId::DateTimeTz && !on_wall_clock_ && value.type != TypeId::DateTimeTz) point = utc_value_of(point);
   const int64_t place = nearest_place(point);
   return place + (at(place) < point - slack());
 }
@@ -246,12 +246,12 @@ int64_t Grid::first_place_from(const Value& value) const {
 Column Grid::values(int64_t first_place, size_t count) const {
   Column numbers = Column::allocate(type_ == TypeId::Double ? type_ : TypeId::Int64, count);
   for (size_t row = 0; row < count; ++row) {
-    const Coordinate point = at(first_place + static_cast<int64_t>(row));
+    const AxisValue point = at(first_place + static_cast<int64_t>(row));
     if (type_ == TypeId::Double) {
       numbers.data<double>()[row] = static_cast<double>(point);
       continue;
     }
-    numbers.data<int64_t>()[row] = static_cast<int64_t>(on_wall_clock_ ? utc_of(point) : point);
+    numbers.data<int64_t>()[row] = static_cast<int64_t>(on_wall_clock_ ? utc_value_of(point) : point);
   }
   return is_time(type_) ? time_column(type_, {numbers.data<int64_t>(), count}) : numbers;
 }
@@ -259,10 +259,10 @@ Column Grid::values(int64_t first_place, size_t count) const {
 std::vector<size_t> Grid::calendar_periods() const {
   if (!is_time(type_)) return {};
   if (step_.skips_weekends) return {5, 261};
-  constexpr Coordinate longest = 2016;
+  constexpr AxisValue longest = 2016;
   std::vector<size_t> periods;
-  for (const Coordinate cycle : {minute, hour, day, week, year}) {
-    const Coordinate steps = cycle / step_.width, whole = std::rint(steps);
+  for (const AxisValue cycle : {minute, hour, day, week, year}) {
+    const AxisValue steps = cycle / step_.width, whole = std::rint(steps);
     // Few things repeat by the minute or the hour, so those count only where a day is too long.
     const bool is_likely = cycle >= day || day / step_.width > 1440;
     if (is_likely && whole >= 2 && whole <= longest && std::abs(steps - whole) < 0.005 * steps) {

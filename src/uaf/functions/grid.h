@@ -12,10 +12,10 @@ namespace scidb::uaf {
 
 // Holds any axis value exactly. A time is in microseconds since 1970 on the session's wall clock, or in UTC if it is
 // a `timestamptz` whose step is shorter than a day.
-using Coordinate = long double;
+using AxisValue = long double;
 
 struct Step {
-  Coordinate width = 0;
+  AxisValue width = 0;
   int64_t months = 0;  // if not zero, the width is the mean one
   bool skips_weekends = false;
 };
@@ -37,17 +37,17 @@ class Grid {
   bool has_assumed_step() const { return has_assumed_step_; }
 
  private:
-  void choose_step(const Vector<Coordinate>& points, bool is_sparse);
-  void anchor_months(const Vector<Coordinate>& points);
+  void choose_step(const Vector<AxisValue>& points, bool is_sparse);
+  void anchor_months(const Vector<AxisValue>& points);
   void start_buckets();
-  Coordinate slack() const;
-  int64_t nearest_place(Coordinate point) const;
-  Coordinate at(int64_t place) const;
+  AxisValue slack() const;
+  int64_t nearest_place(AxisValue point) const;
+  AxisValue at(int64_t place) const;
 
   TypeId type_;
   Step step_;
   bool on_wall_clock_ = false, has_assumed_step_ = false, has_buckets_ = false;
-  Coordinate last_;
+  AxisValue last_;
   // Months are counted from a point at this place. The ends of months are a day before their starts.
   int64_t anchor_ = 0, anchor_place_ = 0, days_before_ = 0;
   Vector<int64_t> places_;

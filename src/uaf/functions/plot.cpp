@@ -17,10 +17,6 @@ namespace {
 constexpr size_t most_series = 1024;
 constexpr int longest_grid_side = 32;
 
-std::string text_or(const Arguments& arguments, std::string_view name, const std::string& otherwise = {}) {
-  return arguments.has(name) ? arguments.text(name) : otherwise;
-}
-
 // Nothing if the parameter is absent, and an error if `find` makes nothing of it.
 template <class T>
 std::optional<T> looked_up(const Arguments& arguments, std::string_view name,
@@ -78,7 +74,7 @@ double end_of_range(const Value& end, const std::string& name, plot::Quantity qu
 
 // `letter` is X or Y.
 plot::Scale scale_in(const Arguments& arguments, const std::string& letter, const Field& shown) {
-  plot::Scale scale = {.label = text_or(arguments, letter + "LABEL", shown.name),
+  plot::Scale scale = {.label = arguments.text_or(letter + "LABEL", shown.name),
                        .quantity = quantity_of(shown.type.id),
                        .flipped = arguments.flag("FLIP" + letter)};
   const std::string range = letter + "RANGE", format = letter + "FORMAT";
@@ -89,7 +85,7 @@ plot::Scale scale_in(const Arguments& arguments, const std::string& letter, cons
     scale.limits = {std::min(first, last), std::max(first, last)};
     scale.flipped ^= first > last;
   }
-  if (text_or(arguments, format).empty()) return scale;
+  if (arguments.text_or(format).empty()) return scale;
   scale.format = plot::TickFormat::parse(arguments.text(format), scale.quantity);
   if (scale.format) return scale;
   throw error(sqlstate::invalid_parameter, "{} must be like {}, not {}", format,
@@ -126,7 +122,7 @@ plot::Panel panel_in(const Arguments& arguments, const Input& input, PlotType ty
   if (!input.is_matrix() && input.fields.size() > 1 && type != PlotType::Correlation) up.name.clear();
   const Arguments& colours = arguments.record("COLORMAP");
   plot::Panel panel = {
-      .title = text_or(arguments, "TITLE"),
+      .title = arguments.text_or("TITLE"),
       .x = scale_in(arguments, "X", is_map ? Field() : input.axis),
       .y = scale_in(arguments, "Y", is_map ? Field() : up),
       .colouring = {colour_map_in(colours, "NAME"), limits_in(colours, "RANGE"), colours.flag("COLORBAR"),
@@ -175,7 +171,7 @@ class Plotter {
  public:
   explicit Plotter(Call& call) : format_(static_cast<plot::ImageFormat>(call.arguments().choice("IMAGE"))) {
     const Arguments& arguments = call.arguments();
-    figure_ = {.title = text_or(arguments, "TITLE"),
+    figure_ = {.title = arguments.text_or("TITLE"),
                .width = static_cast<int>(arguments.integer("WIDTH")),
                .height = static_cast<int>(arguments.integer("HEIGHT")),
                .dots_per_inch = arguments.real("DPI")};

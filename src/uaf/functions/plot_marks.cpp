@@ -17,16 +17,16 @@ using plot::Numbers;
 constexpr double bar_share = 0.8;
 
 // Two fields that bound an interval, as the forecasters and TD_ACF name them.
-struct Interval {
+struct BandFields {
   size_t low, high;
   std::string name;
 };
 
-std::vector<Interval> intervals_among(const std::vector<Field>& fields) {
+std::vector<BandFields> intervals_among(const std::vector<Field>& fields) {
   static constexpr std::string_view spellings[][3] = {{"lo_80", "hi_80", "80% interval"},
                                                       {"lo_95", "hi_95", "95% interval"},
                                                       {"conf_low", "conf_hi", "confidence band"}};
-  std::vector<Interval> intervals;
+  std::vector<BandFields> intervals;
   for (size_t low = 0; low < fields.size(); ++low) {
     for (const auto& spelling : spellings) {
       std::string partner = to_lower(fields[low].name);
@@ -102,14 +102,14 @@ class MarkMaker {
   // The bounds of an interval are shaded, and are curves only where SERIES asks for them.
   void add_curves(const Series& series) {
     const Numbers x = numbers(series.axis);
-    const std::vector<Interval> intervals =
-        plot_.type == PlotType::Line ? intervals_among(fields_) : std::vector<Interval>();
+    const std::vector<BandFields> intervals =
+        plot_.type == PlotType::Line ? intervals_among(fields_) : std::vector<BandFields>();
     const size_t first_mark = panel_.marks.size();
     const plot::Style dots = {.dash = plot::Dash::None, .marker = 'o'};
     std::optional<plot::Colour> colour;
     for (size_t field = 0; field < fields_.size(); ++field) {
       const bool is_bound = std::any_of(intervals.begin(), intervals.end(),
-                                        [&](const Interval& own) { return own.low == field || own.high == field; });
+                                        [&](const BandFields& own) { return own.low == field || own.high == field; });
       const Look look = next_look(series, field, fields_.size() - 2 * intervals.size(),
                                   plot_.type == PlotType::Scatter ? dots : plot::Style(), !is_bound);
       if (is_bound && !look.is_listed) continue;
@@ -117,7 +117,7 @@ class MarkMaker {
       if (!is_bound) colour = look.style.colour;
     }
     if (!colour && !intervals.empty()) colour = plot::cycle_colour(colours_used_++);
-    for (const Interval& interval : intervals) {
+    for (const BandFields& interval : intervals) {
       panel_.marks.emplace(panel_.marks.begin() + first_mark,
                            plot::Band{x, numbers(series.columns[interval.low]), numbers(series.columns[interval.high]),
                                       *colour, &series == instances_.data() ? interval.name : ""});

@@ -97,7 +97,7 @@ Layer statistics_layer() {
   return layer;
 }
 
-Layer layer_of_residuals(size_t variables) {
+Layer residual_layer(size_t variables) {
   Layer layer{.name = std::string(residuals_layer)};
   for (size_t number = 1; number <= variables; ++number) layer.add(fmt::format("X{}", number));
   add_residual_columns(layer);
@@ -122,7 +122,7 @@ Kernel bind_regression(Call& call) {
     for (const char* name : {"CONF_INT_LOW", "CONF_INT_HIGH"}) layer.add(name);
   }
   if (arguments.flag("MODEL_STATS")) kernel.statistics = call.add_layer(statistics_layer());
-  if (arguments.flag("RESIDUALS")) kernel.residuals = call.add_layer(layer_of_residuals(fields.variables.size()));
+  if (arguments.flag("RESIDUALS")) kernel.residuals = call.add_layer(residual_layer(fields.variables.size()));
   call.set_property("coefficients", std::to_string(kernel.model.terms.size()));
   if (kernel.model.has_constant()) call.set_property(std::string(constant_property), "1");
   return kernel;

@@ -17,8 +17,8 @@ using numeric::for_each_index;
 using numeric::Values;
 
 constexpr double most_seasons = 1e6;
-constexpr int64_t first_monday = 4 * microseconds_per_day;
-constexpr std::string_view statistics_layer = "ARTMETADATA";
+constexpr int64_t first_monday_midnight = 4 * microseconds_per_day;
+constexpr std::string_view metadata_layer = "ARTMETADATA";
 // Scores that are numbered from 0 have lost their places on the axis, so this hidden layer keeps each one's season.
 constexpr std::string_view seasons_layer = "ARTSEASONS";
 
@@ -69,7 +69,7 @@ class Seasons {
     Vector<Place> found(axis.size);
     if (is_time(axis.type)) {
       const Vector<int64_t> times = wall_clock_of(axis);
-      const int64_t usual_origin = cycle_.duration.months != 0 ? 0 : first_monday;
+      const int64_t usual_origin = cycle_.duration.months != 0 ? 0 : first_monday_midnight;
       const int64_t origin = interval_.zero.is_null() ? usual_origin : microseconds_of(interval_.zero);
       for_each_index(axis.size, [&](size_t point) { found[point] = place_of_time(origin, times[point]); });
     } else {
@@ -231,7 +231,7 @@ Kernel bind_normalize(Call& call) {
   layer.add_each("", call.input().fields);
   if ((extras & 1) != 0) kernel.season_column = layer.add("SEASON_NO", TypeId::Int64);
   if ((extras & 2) != 0) kernel.cycle_column = layer.add("CYCLE_NO", TypeId::Int64);
-  Layer statistics{.name = std::string(statistics_layer)};
+  Layer statistics{.name = std::string(metadata_layer)};
   for (const Field& field : call.input().fields) {
     statistics.add("MEAN_" + field.name);
     statistics.add("SD_" + field.name);
@@ -356,8 +356,8 @@ size_t row_of_season(const Series& statistics, size_t season, size_t seasons) {
 
 Kernel bind_unnormalize(Call& call) {
   if (call.input(1).by_name) {
-    const bool has_statistics = call.input(1).art->find_layer(statistics_layer) != nullptr;
-    call.choose_payload(1, has_statistics ? statistics_layer : primary_layer);
+    const bool has_statistics = call.input(1).art->find_layer(metadata_layer) != nullptr;
+    call.choose_payload(1, has_statistics ? metadata_layer : primary_layer);
   }
   const auto find_seasons = bind_seasons(call);
   const std::vector<std::optional<size_t>> pairs = pairs_of_fields(call);

@@ -114,7 +114,7 @@ std::vector<std::string> prefixes_of(std::string_view content) {
   return {content == "ADHOC" ? "" : "REAL_"};
 }
 
-Kernel bind_conversion(Call& call) {
+Kernel bind_table_conversion(Call& call) {
   const std::string content = call.arguments().text("CONTENT");
   const std::vector<Field>& fields = call.input().fields;
   const std::vector<std::string> prefixes = prefixes_of(content);
@@ -179,7 +179,7 @@ const Registration tracking({
     .bind = bind_tracking,
 });
 
-const Registration conversion({
+const Registration table_conversion({
     .name = "TD_CONVERTTABLEFORUAF",
     .id = 809,
     .family = Family::Utilities,
@@ -199,7 +199,7 @@ const Registration conversion({
     .form = Form::Table,
     .example = R"(SELECT * FROM TD_CONVERTTABLEFORUAF(
   ON (SELECT v, w FROM signal ORDER BY n) AS INPUTTABLE USING TABLETYPE('MATRIX') CONTENT('REAL')) AS t)",
-    .bind = bind_conversion,
+    .bind = bind_table_conversion,
 });
 
 }  // namespace

@@ -32,7 +32,7 @@ void append(Vector<char>& bytes, const T* values, size_t count) {
 }
 
 template <class Container>
-bool take(std::string_view& bytes, size_t count, Container& into) {
+bool take_items(std::string_view& bytes, size_t count, Container& into) {
   constexpr size_t width = sizeof(typename Container::value_type);
   if (count > bytes.size() / width) return false;
   into.resize(count);
@@ -50,10 +50,10 @@ bool take_axis(std::string_view& bytes, TypeId type, size_t count, Column& axis)
   const std::string_view start = bytes;
   if (type == TypeId::Double) {
     Vector<double> values;
-    if (!take(bytes, count, values) || !numeric::all_finite(values) || !rises(values)) return false;
+    if (!take_items(bytes, count, values) || !numeric::all_finite(values) || !rises(values)) return false;
   } else {
     Vector<int64_t> values;
-    if (!take(bytes, count, values) || !rises(values)) return false;
+    if (!take_items(bytes, count, values) || !rises(values)) return false;
     if (is_time(type)) {
       axis = time_column(type, values);
       return true;
@@ -71,10 +71,11 @@ bool take_model(std::string_view& bytes, const Header& header, numeric::ArimaMod
       .variance = header.variance,
       .conditional = header.conditional != 0};
   for (const numeric::ArmaPart part : numeric::arma_parts) {
-    if (!take(bytes, header.order[part], model.form.lags[part])) return false;
+    if (!take_items(bytes, header.order[part], model.form.lags[part])) return false;
   }
   return model.form.is_valid() && header.regressors <= max_regressors && header.variance >= 0 &&
-         take(bytes, model.form.coefficient_count(), model.coefficients) && numeric::all_finite(model.coefficients);
+         take_items(bytes, model.form.coefficient_count(), model.coefficients) &&
+         numeric::all_finite(model.coefficients);
 }
 
 }  // namespace
@@ -115,18 +116,18 @@ Vector<char> encode_arima(const StoredArima& stored) {
 
 std::optional<StoredArima> decode_arima(std::string_view bytes) {
   std::vector<Header> headers;
-  if (!take(bytes, 1, headers)) return {};
+  if (!take_items(bytes, 1, headers)) return {};
   const Header& header = headers[0];
   StoredArima stored = {.model = {}, .fitted = header.fitted};
   const bool is_sound = header.mark == Header::first_version && header.axis_type < stored_axis_types.size() &&
                         take_model(bytes, header, stored.model) && header.fitted <= header.points &&
                         header.fitted > stored.model.form.lost_points() &&
-                        take(bytes, stored.model.coefficients.size(), stored.standard_errors) &&
+                        take_items(bytes, stored.model.coefficients.size(), stored.standard_errors) &&
                         take_axis(bytes, stored_axis_types[header.axis_type], header.points, stored.axis);
   if (!is_sound) return {};
   stored.fields.resize(1 + header.regressors);
   for (Vector<double>& field : stored.fields) {
-    if (!take(bytes, header.points, field) || !numeric::all_finite(field)) return {};
+    if (!take_items(bytes, header.points, field) || !numeric::all_finite(field)) return {};
   }
   return bytes.empty() ? std::optional(std::move(stored)) : std::nullopt;
 }

@@ -114,13 +114,9 @@ class BankSource {
   Extension extension_;
 };
 
-std::string text_or(const Arguments& arguments, std::string_view name, const std::string& otherwise) {
-  return arguments.has(name) ? arguments.text(name) : otherwise;
-}
-
 size_t rank_of(const Call& call) { return 1 + call.input().is_matrix(); }
 // `a`, `d` or nothing.
-std::string part_in(const Call& call) { return rank_of(call) == 1 ? text_or(call.arguments(), "PART", "") : ""; }
+std::string part_in(const Call& call) { return rank_of(call) == 1 ? call.arguments().text_or("PART", "") : ""; }
 
 std::vector<size_t> bands_of(const std::string& part, size_t rank) {
   if (!part.empty()) return {part == "d"};
@@ -130,7 +126,7 @@ std::vector<size_t> bands_of(const std::string& part, size_t rank) {
 class Forward {
  public:
   explicit Forward(Call& call)
-      : source_(call, text_or(call.arguments(), "WAVELET", ""), extension_named(call.arguments().text("MODE")),
+      : source_(call, call.arguments().text_or("WAVELET", ""), extension_named(call.arguments().text("MODE")),
                 &numeric::Wavelet::analysis),
         levels_(call.arguments().count("LEVEL")),
         bands_(bands_of(part_in(call), rank_of(call))) {
@@ -143,7 +139,7 @@ class Forward {
     if (rank == 2) call.layer().column_type = TypeId::Int64;
     if (levels_ > 1 && bands_.size() > 1) details_ = call.add_layer(std::move(details));
     shape_ = call.add_layer({.name = std::string(shape_layer), .columns = {{"LENGTH"}}, .hidden = true});
-    call.set_property("wavelet", text_or(call.arguments(), "WAVELET", ""));
+    call.set_property("wavelet", call.arguments().text_or("WAVELET", ""));
     call.set_property("mode", call.arguments().text("MODE"));
     call.set_property("part", part_in(call));
     call.set_property("levels", std::to_string(levels_));
@@ -189,8 +185,8 @@ class Forward {
 };
 
 // What the forward transform left with its ART. For other bands, one level with the defaults.
-struct History {
-  static History of(const Input& input) {
+struct Provenance {
+  static Provenance of(const Input& input) {
     const Art* art = input.art.get();
     if (!input.by_name || !art->find_layer(shape_layer)) return {};
     const auto property = [&](std::string_view key) {
@@ -207,9 +203,9 @@ struct History {
   size_t levels = 1;
 };
 
-BankSource inverse_source(const Call& call, const History& history) {
-  const std::string wavelet = text_or(call.arguments(), "WAVELET", call.input_count() == 1 ? history.wavelet : "");
-  const Extension extension = extension_named(text_or(call.arguments(), "MODE", history.mode));
+BankSource inverse_source(const Call& call, const Provenance& history) {
+  const std::string wavelet = call.arguments().text_or("WAVELET", call.input_count() == 1 ? history.wavelet : "");
+  const Extension extension = extension_named(call.arguments().text_or("MODE", history.mode));
   const auto canonical = [](const std::string& name) { return name == "haar" ? "db1" : name; };
   const bool halves = extension == Extension::Periodization;
   if (history.is_known && halves != (extension_named(history.mode) == Extension::Periodization))
@@ -223,7 +219,7 @@ BankSource inverse_source(const Call& call, const History& history) {
 
 class Inverse {
  public:
-  Inverse(Call& call, size_t rank) : history_(History::of(call.input())), source_(inverse_source(call, history_)) {
+  Inverse(Call& call, size_t rank) : history_(Provenance::of(call.input())), source_(inverse_source(call, history_)) {
     if (call.input().by_name) call.choose_payload(0, call.input().layer.empty() ? primary_layer : call.input().layer);
     if (rank_of(call) != rank)
       throw error(sqlstate::invalid_parameter, "the input must be a {}", rank == 1 ? "series" : "matrix");
@@ -305,7 +301,7 @@ class Inverse {
     return shapes;
   }
 
-  History history_;
+  Provenance history_;
   BankSource source_;
   std::string part_;
   std::vector<size_t> bands_;
@@ -331,18 +327,18 @@ std::vector<Parameter> forward_parameters() {
           integer("LEVEL", "How many times to split the approximation.").between(1, 15).or_else("1")};
 }
 
-std::vector<Parameter> inverse_parameters() {
+std::vector<Parameter> reconstruction_parameters() {
   return {text("WAVELET", "As for TD_DWT. An ART knows its own."), text("MODE", "As for TD_DWT. An ART knows its own."),
           integer("LEVEL", "How many levels of an ART to undo, by default all.").between(1, 15)};
 }
 
-Kernel bind_forward(Call& call) { return Forward(call); }
+Kernel bind_decomposition(Call& call) { return Forward(call); }
 template <size_t rank>
-Kernel bind_inverse(Call& call) {
+Kernel bind_reconstruction(Call& call) {
   return Inverse(call, rank);
 }
 
-const Registration forward({
+const Registration dwt({
     .name = "TD_DWT",
     .id = 513,
     .family = Family::Signal,
@@ -354,10 +350,10 @@ const Registration forward({
     .inputs = inputs("The series to transform.", Takes::Series, analysis_filters),
     .parameters = joined(forward_parameters(), {choice("PART", {"a", "d"}, "Gives only that band.")}),
     .example = "EXECUTE FUNCTION TD_DWT(\n  " SIGNAL_SPEC ",\n  FUNC_PARAMS(WAVELET('db4'), LEVEL(2)))",
-    .bind = bind_forward,
+    .bind = bind_decomposition,
 });
 
-const Registration forward_2d({
+const Registration dwt_2d({
     .name = "TD_DWT2D",
     .id = 514,
     .family = Family::Signal,
@@ -367,10 +363,10 @@ const Registration forward_2d({
     .inputs = inputs("The matrix to transform.", Takes::Matrix, analysis_filters),
     .parameters = forward_parameters(),
     .example = "EXECUTE FUNCTION TD_DWT2D(\n  " GRID_SPEC ",\n  FUNC_PARAMS(WAVELET('haar')))",
-    .bind = bind_forward,
+    .bind = bind_decomposition,
 });
 
-const Registration inverse({
+const Registration idwt({
     .name = "TD_IDWT",
     .id = 515,
     .family = Family::Signal,
@@ -379,25 +375,25 @@ const Registration inverse({
         "other bands it undoes one, as PyWavelets' `idwt`, and the length is even.",
     .results = "`magnitude_1`, `magnitude_2` and so on, one for each variable.",
     .inputs = inputs("An approximation and a detail for each variable.", Takes::Series | Takes::Art, synthesis_filters),
-    .parameters = joined(inverse_parameters(),
+    .parameters = joined(reconstruction_parameters(),
                          {choice("PART", {"a", "d"},
                                  "Reads only that band, as if the rest were zeros. Each field is then one.")}),
     .example = "EXECUTE FUNCTION INTO VOLATILE ART(bands) TD_DWT(\n  " SIGNAL_SPEC
                ",\n  FUNC_PARAMS(WAVELET('sym5'), LEVEL(3)));\nEXECUTE FUNCTION TD_IDWT(ART_SPEC(TABLE_NAME(bands)))",
-    .bind = bind_inverse<1>,
+    .bind = bind_reconstruction<1>,
 });
 
-const Registration inverse_2d({
+const Registration idwt_2d({
     .name = "TD_IDWT2D",
     .id = 516,
     .family = Family::Signal,
     .summary = "Undoes TD_DWT2D, as TD_IDWT undoes TD_DWT.",
     .results = "`magnitude_1`, `magnitude_2` and so on, one for each variable.",
     .inputs = inputs("The bands AA, DA, AD and DD of each variable.", Takes::Matrix | Takes::Art, synthesis_filters),
-    .parameters = inverse_parameters(),
+    .parameters = reconstruction_parameters(),
     .example = "EXECUTE FUNCTION INTO VOLATILE ART(bands) TD_DWT2D(\n  " GRID_SPEC
                ",\n  FUNC_PARAMS(WAVELET('db2'), LEVEL(2)));\nEXECUTE FUNCTION TD_IDWT2D(ART_SPEC(TABLE_NAME(bands)))",
-    .bind = bind_inverse<2>,
+    .bind = bind_reconstruction<2>,
 });
 
 }  // namespace
