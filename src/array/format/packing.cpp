@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "array/lanes.h"
 #include "array/simd.h"
 
 namespace scidb {
@@ -10,7 +11,7 @@ namespace {
 
 constexpr size_t lane_count = 8;
 constexpr size_t row_bytes = lane_count * sizeof(uint64_t);
-using Lanes = uint64_t __attribute__((vector_size(32)));
+using Lanes = simd::VectorOf<uint64_t>;
 struct __attribute__((packed, may_alias)) Unaligned {
   Lanes lanes;
 };

@@ -11,30 +11,18 @@
 #include <cstring>
 #include <type_traits>
 
+#include "array/lanes.h"
 #include "array/simd.h"
 #include "array/tile_ops.h"
 #include "engine/aggregate/fold.h"
 
 namespace scidb::folding {
 
-// The same on every CPU, so that sums round alike.
-inline constexpr size_t lanes = 4;
+using simd::lanes, simd::Unaligned, simd::VectorOf;
+
 // So few states need not be asked for ahead.
 inline constexpr size_t cached_states = 8192;
 inline constexpr size_t cache_line = 64, page = 4096;
-
-template <class T>
-struct VectorType {
-  typedef T Type __attribute__((vector_size(lanes * sizeof(T))));
-};
-template <class T>
-using VectorOf = typename VectorType<T>::Type;
-
-// Planes start anywhere, and hold integers as well as doubles.
-template <class T>
-struct [[gnu::packed, gnu::may_alias]] Unaligned {
-  T value;
-};
 
 // The bits of a 32-bit word that come from one of its bytes.
 constexpr int64_t byte_mask(int byte) {
@@ -201,12 +189,7 @@ struct Kernels {
       if constexpr (std::is_same_v<Input, Ones>) {
         return V{} + 1;
       } else {
-        const Input* at = reinterpret_cast<const Input*>(values.data) + i;
-        if constexpr (std::is_same_v<V, Lane>) {
-          return *at;
-        } else {
-          return V{at[0], at[1], at[2], at[3]};
-        }
+        return simd::load_lanes<V>(reinterpret_cast<const Input*>(values.data) + i);
       }
     }
     // `changed` in the lanes whose value counts, and `unchanged` in the others.

@@ -63,14 +63,13 @@ void add_integer_operation(FunctionList& list) {
            checked_kernel<IntegerOperation<symbol, T, Out>, Out, T, T>);
 }
 
-template <class Left, class Right>
+template <class T>
 void add_floating_operations(FunctionList& list) {
-  using Out = std::common_type_t<Left, Right>;
-  const std::vector parameters = {number_type<Left>(), number_type<Right>()};
-  list.add_simd("+", parameters, number_type<Out>(), simd_kernel<std::plus<>, Out, Left, Right>);
-  list.add_simd("-", parameters, number_type<Out>(), simd_kernel<std::minus<>, Out, Left, Right>);
-  list.add_simd("*", parameters, number_type<Out>(), simd_kernel<std::multiplies<>, Out, Left, Right>);
-  list.add_simd("/", parameters, number_type<Out>(), simd_kernel<std::divides<>, Out, Left, Right>);
+  constexpr TypeId type = number_type<T>();
+  list.add_simd("+", {type, type}, type, simd_kernel<std::plus<>, T, T, T>);
+  list.add_simd("-", {type, type}, type, simd_kernel<std::minus<>, T, T, T>);
+  list.add_simd("*", {type, type}, type, simd_kernel<std::multiplies<>, T, T, T>);
+  list.add_simd("/", {type, type}, type, simd_kernel<std::divides<>, T, T, T>);
 }
 
 }  // namespace
@@ -78,7 +77,7 @@ void add_floating_operations(FunctionList& list) {
 void add_arithmetic(FunctionList& list) {
   for_each_number_type([&]<class T>(T, TypeId type) {
     if constexpr (std::is_floating_point_v<T>) {
-      add_floating_operations<T, T>(list);
+      add_floating_operations<T>(list);
       list.add("%", {type, type}, type, row_kernel<remainder_of<T>>);
       list.add_simd("-", {type}, type, simd_kernel<std::negate<>, T, T>);
     } else {
@@ -91,9 +90,6 @@ void add_arithmetic(FunctionList& list) {
       list.add("-", {type}, number_type<Signed>(), checked_kernel<IntegerNegation<T>, Signed, T>);
     }
   });
-  // Widening on the way saves a pass over measurements, which are mostly floats.
-  add_floating_operations<float, double>(list);
-  add_floating_operations<double, float>(list);
 }
 
 }  // namespace scidb

@@ -6,6 +6,7 @@
 
 #include "array/error.h"
 #include "array/simd.h"
+#include "engine/expression/fusion.h"
 #include "engine/runtime.h"
 
 namespace scidb {
@@ -45,6 +46,10 @@ const uint8_t* or_none(const uint8_t* mask) { return mask ? mask : no_mask.data(
 
 SCIDB_SIMD void mark_either(const uint8_t* a, const uint8_t* b, uint8_t* out, size_t size) {
   for (size_t i = 0; i < size; ++i) out[i] = (a[i] | b[i]) != 0;
+}
+
+SCIDB_SIMD void mark_too(const uint8_t* mask, uint8_t* __restrict out, size_t size) {
+  for (size_t i = 0; i < size; ++i) out[i] |= mask[i] != 0;
 }
 
 // A comparison would make the compiler widen every lane.
@@ -93,8 +98,8 @@ SCIDB_SIMD void combine_truths(Operand left, Operand right, uint8_t decisive, ui
 size_t slices_of(const Expression& expression, bool is_root) {
   const Function& function = expression.function;
   if (expression.kind != Kind::Call || function.reads_skip || function.nulls == Nulls::Custom) return 1;
-  if (function.name == "/" || function.name == "sqrt") return 8;
-  return is_root && expression.size <= 3 ? 4 : 1;
+  const bool is_long = function.name == "/" || function.name == "sqrt" || function.name == fused_name;
+  return is_long || (is_root && expression.size <= 3) ? 4 : 1;
 }
 
 struct Needs {
@@ -235,9 +240,10 @@ class Pass {
         if (!mask) continue;
         if (function.nulls == Nulls::KeepCode) {
           std::memcpy(slot.missing.data(), mask, size_);
+        } else if (missing) {
+          mark_too(mask, slot.missing.data(), size_);
         } else {
-          // In place only for a third mask, which is rare and need not be vectorized.
-          mark_either(mask, or_none(missing), slot.missing.data(), size_);
+          mark_either(mask, no_mask.data(), slot.missing.data(), size_);
         }
         missing = slot.missing.data();
       }
@@ -305,6 +311,31 @@ class Pass {
   size_t first_ = 0, size_ = 0;
 };
 
+// One cheap call on columns without a missing value needs no slots, and so can take long stretches of them.
+bool compute_directly(const Expression& expression, const Tile& tile, const Column& result) {
+  const Function& function = expression.function;
+  const auto is_whole_column = [&](const ExpressionPtr& argument) {
+    return argument->kind == Kind::Attribute && !tile.columns[argument->place].missing;
+  };
+  if (expression.kind != Kind::Call || function.reads_skip || function.nulls == Nulls::Custom || is_bytes(result.type) ||
+      !std::all_of(expression.arguments.begin(), expression.arguments.end(), is_whole_column)) {
+    return false;
+  }
+  constexpr size_t stretch = 32 * vector_size;
+  std::array<const void*, most_arguments> values{};
+  const std::array<const uint8_t*, most_arguments> masks{};
+  for (size_t first = 0; first < tile.size; first += stretch) {
+    checkpoint();
+    for (size_t i = 0; i < expression.arguments.size(); ++i) {
+      const Column& column = tile.columns[expression.arguments[i]->place];
+      values[i] = column.data<char>() + first * width_of(column.type);
+    }
+    function.kernel({std::min(stretch, tile.size - first), values.data(), masks.data(), nullptr,
+                     result.data<char>() + first * width_of(result.type), nullptr, nullptr, function.state.get()});
+  }
+  return true;
+}
+
 }  // namespace
 
 struct Evaluator::Program {
@@ -314,6 +345,7 @@ struct Evaluator::Program {
 };
 
 Evaluator::Evaluator(ExpressionPtr expression) {
+  expression = fuse_arithmetic(expression, most_arguments);
   Compiler compiler;
   Step root = compiler.compile(*expression, true);
   program_ = std::make_shared<const Program>(Program{std::move(expression), std::move(root), compiler.needs});
@@ -326,6 +358,7 @@ Column Evaluator::evaluate(const Tile& tile) const {
   if (expression.kind == Kind::Constant) return Column::repeat(expression.constant, tile.size);
 
   Column result = Column::allocate(expression.type.id, tile.size);
+  if (compute_directly(expression, tile, result)) return result;
   const size_t width = width_of(result.type);
   TextArena text;
   Pass pass(tile, program_->needs, text);
