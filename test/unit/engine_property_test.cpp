@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "support/trial.h"
 
@@ -81,10 +82,12 @@ TEST(EngineProperty, Window) {
 
 // Too large for the plain reference, so the transposed array is the reference: there the long reach lies on the last
 // axis, whose path the other tests check.
-TEST(EngineProperty, TallWindowsOnWideArrays) {
-  for_seeds(12, [](uint64_t seed) {
+TEST(EngineProperty, WindowsDownWideArrays) {
+  for_seeds(16, [](uint64_t seed) {
     TestEngine engine(seed);
-    const int64_t before = engine.random.one_of<int64_t>({0, 40, 97, 500}), after = engine.random.between(70, 130);
+    const bool is_tall = seed % 2 == 0;
+    const int64_t before = is_tall ? engine.random.one_of({0, 40, 97, 500}) : engine.random.between(0, 2);
+    const int64_t after = is_tall ? engine.random.between(70, 130) : engine.random.one_of({0, 1, 9});
     const std::string grid = fmt::format(
         "filter(build(<v:double null>[x=-7:{}, y=0:{}], iif(x * y % {} = 3, null, (x * 7919 + y * 104729) % 1009)), "
         "{})",
@@ -135,6 +138,55 @@ TEST(EngineProperty, ApplyAndFilter) {
                                         "d{}), m, -a0), d0 >= {} and (a0 > -20 or a1 < 3))",
                                         trial.rank - 1, cut),
                             expected);
+  });
+}
+
+// An expression of the attributes a0 to a3 as text, and as a function of a cell's values.
+struct Arithmetic {
+  std::string text;
+  std::function<double(const std::vector<double>&)> value;
+};
+
+Arithmetic random_arithmetic(Random& random, int64_t operations) {
+  if (operations == 0) {
+    const int64_t place = random.between(0, 4);
+    if (place == 4) return {"0.375", [](auto&) { return 0.375; }};
+    return {fmt::format("double(a{})", place), [=](auto& cell) { return cell[place]; }};
+  }
+  const char operation = random.one_of({'+', '-', '-', '*', '/', '/', 'r', 'n'});
+  const bool is_unary = operation == 'r' || operation == 'n';
+  const int64_t on_left = is_unary ? operations - 1 : random.between(0, operations - 1);
+  const Arithmetic a = random_arithmetic(random, on_left);
+  if (operation == 'r')
+    return {"sqrt(abs(" + a.text + "))", [=](auto& cell) { return std::sqrt(std::abs(a.value(cell))); }};
+  if (operation == 'n') return {"-(" + a.text + ")", [=](auto& cell) { return -a.value(cell); }};
+  const Arithmetic b = random_arithmetic(random, operations - 1 - on_left);
+  return {fmt::format("({} {} {})", a.text, operation, b.text), [=](auto& cell) {
+            const double x = a.value(cell), y = b.value(cell);
+            return operation == '+' ? x + y : operation == '-' ? x - y : operation == '*' ? x * y : x / y;
+          }};
+}
+
+TEST(EngineProperty, FusedArithmetic) {
+  for_seeds(120, [](uint64_t seed) {
+    Trial trial(seed, 10);
+    using enum TypeId;
+    const TestArray array =
+        random_array(trial.random, random_box(trial.random, 1, 700), {Double, Float, Double, Int32});
+    trial.define("B", array);
+    const Arithmetic arithmetic = random_arithmetic(trial.random, trial.random.one_of({2, 3, 5, 12, 40}));
+    // Only an expression of one operand keeps a missing code.
+    trial.check("project(apply(B, r, 1 * " + arithmetic.text + "), r)", plain_map(array.cells, [&](Point&, Cell& cell) {
+                  std::vector<double> numbers;
+                  bool is_null = false;
+                  for (const Value& value : cell) {
+                    is_null |= value.is_null() &&
+                               arithmetic.text.find(fmt::format("a{}", numbers.size())) != std::string::npos;
+                    numbers.push_back(value.is_null() ? 0 : number_of(value));
+                  }
+                  cell = {is_null ? Value::null() : Value::real(arithmetic.value(numbers))};
+                  return true;
+                }));
   });
 }
 

@@ -27,9 +27,8 @@ Planes lifted(const Fold& fold, const Values& values, size_t size, Planes room) 
 
 // Van Herk and Gil-Werman: cut the axis into blocks of the window's width. Every window is then the end of one block
 // and the start of the next.
-// `input(i, room)` gives a line, which it may make in `room`. `scratch` holds two lines.
 template <class Input>
-void slide_lines(const Fold& fold, const Input& input, Planes out, SlideAxis axis, size_t inner, Planes scratch) {
+void slide_wide(const Fold& fold, const Input& input, StateLines out, SlideAxis axis, size_t inner, Planes scratch) {
   const auto width = static_cast<ptrdiff_t>(axis.width);
   const auto inputs = static_cast<ptrdiff_t>(axis.inputs);
   const auto outputs = static_cast<ptrdiff_t>(axis.outputs);
@@ -37,7 +36,7 @@ void slide_lines(const Fold& fold, const Input& input, Planes out, SlideAxis axi
   for (ptrdiff_t first = 0; first < outputs; first += width) {
     const ptrdiff_t start = first - axis.lead;
     const ptrdiff_t count = std::min(width, outputs - first);
-    const auto output = [&](ptrdiff_t k) { return k < count ? out + (first + k) * inner : scratch; };
+    const auto output = [&](ptrdiff_t k) { return k < count ? out[first + k] : scratch; };
 
     ptrdiff_t k = std::min(width, inputs - start) - 1;
     Planes suffix = input(start + k, output(k));
@@ -82,14 +81,27 @@ class Parts {
   size_t size_ = 0;
 };
 
-void slide_narrow(const Fold& fold, Planes in, Planes out, SlideAxis axis, size_t inner) {
+template <class Input>
+void slide_narrow(const Fold& fold, const Input& input, StateLines out, SlideAxis axis, size_t inner, Planes scratch) {
+  std::array<Planes, narrow_width> held;
+  size_t next = 0;
   for (ptrdiff_t i = 0; i < static_cast<ptrdiff_t>(axis.outputs); ++i) {
-    const size_t first = std::max<ptrdiff_t>(i - axis.lead, 0);
+    const size_t first = std::max<ptrdiff_t>(i - axis.lead, 0), end = std::min(i - axis.lead + axis.width, axis.inputs);
+    for (; next < end; ++next) held[next % narrow_width] = input(next, scratch + next % narrow_width * inner);
     Parts lines;
-    lines.add(in + first * inner, std::min(i - axis.lead + axis.width, axis.inputs) - first, inner);
-    lines.combine(fold, out + i * inner, inner);
+    for (size_t line = first; line < end; ++line) lines.add(held[line % narrow_width]);
+    lines.combine(fold, out[i], inner);
   }
 }
+
+// `input(i, room)` gives a line, which it may make in `room`.
+template <class Input>
+void slide_lines(const Fold& fold, const Input& input, StateLines out, SlideAxis axis, size_t inner, Planes scratch) {
+  axis.width <= narrow_width ? slide_narrow(fold, input, out, axis, inner, scratch)
+                             : slide_wide(fold, input, out, axis, inner, scratch);
+}
+
+FoldStates scratch_for(const Fold& fold, size_t inner) { return {fold, narrow_width * inner}; }
 
 // A window is some short windows of this width in a row, and single states for the rest. 0 if that takes too many.
 size_t best_block(size_t width) {
@@ -157,59 +169,90 @@ Stage slide(const Fold& fold, Stage stage, size_t outer, SlideAxis axis, size_t 
     slide_flat(fold, stage.planes, result.planes, outer, axis, inner);
     return result;
   }
-  const FoldStates scratch(fold, 2 * inner);
+  const FoldStates scratch = scratch_for(fold, inner);
   for (size_t o = 0; o < outer; ++o) {
-    const Planes in = stage.planes + o * axis.inputs * inner;
-    const Planes out = result.planes + o * axis.outputs * inner;
-    if (axis.width <= narrow_width) {
-      slide_narrow(fold, in, out, axis, inner);
-    } else {
-      slide_lines(
-          fold, [&](size_t i, Planes) { return in + i * inner; }, out, axis, inner, scratch.planes());
-    }
+    const auto line = [in = stage.planes + o * axis.inputs * inner, inner](size_t i, Planes) { return in + i * inner; };
+    slide_lines(fold, line, {result.planes + o * axis.outputs * inner, inner}, axis, inner, scratch.planes());
   }
   return result;
 }
 
 Stage slide_values(const Fold& fold, Values values, SlideAxis axis, size_t inner) {
-  if (inner < long_line || axis.width <= narrow_width) {
-    Stage all = are_states(fold, values) ? Stage() : Stage(fold, axis.inputs * inner);
-    all.planes = lifted(fold, values, axis.inputs * inner, all.planes);
-    return slide(fold, std::move(all), 1, axis, inner);
+  Stage all = are_states(fold, values) ? Stage() : Stage(fold, axis.inputs * inner);
+  all.planes = lifted(fold, values, axis.inputs * inner, all.planes);
+  return slide(fold, std::move(all), 1, axis, inner);
+}
+
+void ValueLines::add_block(const std::optional<Values>& values, size_t lines) {
+  for (size_t line = 0; line < lines; ++line) {
+    lines_.push_back({values ? std::optional(*values + line * length_) : std::nullopt, lines - line});
   }
-  // Lifting a line each time it is needed is cheaper than keeping all their states.
-  const auto line = [&](size_t i, Planes room) { return lifted(fold, values + i * inner, inner, room); };
-  Stage result(fold, axis.outputs * inner);
-  slide_lines(fold, line, result.planes, axis, inner, FoldStates(fold, 2 * inner).planes());
-  return result;
 }
 
-TallSlide::TallSlide(const Fold& fold, size_t pieces, size_t inner)
-    : fold_(&fold), pieces_(pieces), inner_(inner), totals_(fold, (pieces + 2) * inner) {
-  fold.clear(total(pieces), 2 * inner);
+Planes ValueLines::states(const Fold& fold, ptrdiff_t line, Planes room) const {
+  if (line >= 0 && line < std::ssize(lines_)) {
+    if (const std::optional<Values>& values = lines_[line].values) return lifted(fold, *values, length_, room);
+  }
+  fold.clear(room, length_);
+  return room;
 }
 
-// To slide_lines, all that lies between the two pieces is one line.
-Stage TallSlide::windows(const std::optional<Values>& leaving, const std::optional<Values>& entering,
-                         size_t lines) const {
-  const auto line = [&](size_t i, Planes room) {
-    if (i == lines) {
-      fold_->combine(room, total(piece_ + 1), total(pieces_ + 1), inner_);
-      return room;
+template <class Visit>
+void ValueLines::for_each_run(ptrdiff_t first, size_t count, const Visit& visit) const {
+  const ptrdiff_t end = std::min(first + static_cast<ptrdiff_t>(count), std::ssize(lines_));
+  for (ptrdiff_t line = std::max<ptrdiff_t>(first, 0); line < end;) {
+    const auto& [values, to_end] = lines_[line];
+    const ptrdiff_t rows = std::min(static_cast<ptrdiff_t>(to_end), end - line);
+    if (values) visit(*values, static_cast<size_t>(rows));
+    line += rows;
+  }
+}
+
+void ValueLines::add_to(const Fold& fold, Planes totals, ptrdiff_t first, size_t count) const {
+  for_each_run(first, count,
+               [&](Values values, size_t rows) { fold.add_rows(totals, values, length_, rows, length_); });
+}
+
+// The hardware reads further ahead in four streams than in one.
+void ValueLines::fetch(ptrdiff_t first, size_t count) const {
+  for_each_run(first, count, [&](Values values, size_t rows) {
+    constexpr size_t streams = 4, cache_line = 64;
+    const size_t stream = rows * length_ * values.width / streams;
+    const volatile char* bytes = values.data;
+    for (size_t at = 0; at < stream; at += cache_line) {
+      for (size_t s = 0; s < streams; ++s) static_cast<void>(bytes[s * stream + at]);
     }
-    const std::optional<Values>& values = i < lines ? leaving : entering;
-    return values ? lifted(*fold_, *values + i % (lines + 1) * inner_, inner_, room) : total(pieces_);
-  };
-  Stage result(*fold_, lines * inner_);
-  slide_lines(*fold_, line, result.planes, {2 * lines + 1, lines, lines + 2, 0}, inner_,
-              FoldStates(*fold_, 2 * inner_).planes());
-  return result;
+  });
 }
 
-void TallSlide::enter(const std::optional<Values>& entering, size_t lines) {
+// Lifting a line each time it is needed is cheaper than keeping all their states.
+void slide_down(const Fold& fold, const ValueLines& lines, size_t first, SlideAxis axis, StateLines out) {
+  checkpoint();
+  if (axis.width <= narrow_width) lines.fetch(static_cast<ptrdiff_t>(first + axis.inputs - axis.outputs), axis.outputs);
+  const auto line = [&](size_t i, Planes room) { return lines.states(fold, static_cast<ptrdiff_t>(first + i), room); };
+  slide_lines(fold, line, out, axis, lines.length(), scratch_for(fold, lines.length()).planes());
+}
+
+TallSlide::TallSlide(const Fold& fold, const ValueLines& lines, size_t pieces)
+    : fold_(&fold), lines_(&lines), pieces_(pieces), inner_(lines.length()), totals_(fold, (pieces + 2) * inner_) {
+  fold.clear(total(pieces), 2 * inner_);
+}
+
+// To slide_wide, all that lies between the two pieces is one line.
+void TallSlide::write_windows(ptrdiff_t leaving, ptrdiff_t entering, size_t count, StateLines out) const {
+  const auto line = [&, between = static_cast<ptrdiff_t>(count)](ptrdiff_t i, Planes room) {
+    if (i != between) return lines_->states(*fold_, i < between ? leaving + i : entering + (i - between - 1), room);
+    fold_->combine(room, total(piece_ + 1), total(pieces_ + 1), inner_);
+    return room;
+  };
+  slide_wide(*fold_, line, out, {2 * count + 1, count, count + 2, 0}, inner_, scratch_for(*fold_, inner_).planes());
+}
+
+void TallSlide::advance(ptrdiff_t leaving, ptrdiff_t entering, size_t count, const StateLines* out) {
   const Planes own = total(piece_), entered = total(pieces_ + 1);
   fold_->clear(own, inner_);
-  if (entering) fold_->add_rows(own, *entering, inner_, lines, inner_);
+  lines_->add_to(*fold_, own, entering, count);
+  if (out) write_windows(leaving, entering, count, *out);
   fold_->combine(entered, entered, own, inner_);
   if (++piece_ == pieces_) {
     while (--piece_ > 0) fold_->combine(total(piece_ - 1), total(piece_ - 1), total(piece_), inner_);

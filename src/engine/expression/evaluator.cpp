@@ -317,7 +317,8 @@ bool compute_directly(const Expression& expression, const Tile& tile, const Colu
   const auto is_whole_column = [&](const ExpressionPtr& argument) {
     return argument->kind == Kind::Attribute && !tile.columns[argument->place].missing;
   };
-  if (expression.kind != Kind::Call || function.reads_skip || function.nulls == Nulls::Custom || is_bytes(result.type) ||
+  if (expression.kind != Kind::Call || function.reads_skip || function.nulls == Nulls::Custom ||
+      is_bytes(result.type) ||
       !std::all_of(expression.arguments.begin(), expression.arguments.end(), is_whole_column)) {
     return false;
   }

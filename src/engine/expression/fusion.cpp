@@ -21,7 +21,20 @@ constexpr size_t most_operations = 24;
 constexpr size_t most_instructions = 4 * most_operations + 1;
 
 // Each works on the accumulator and an operand.
-enum class Operation { Load, Widen, Store, Add, Multiply, Subtract, SubtractFrom, Divide, DivideInto, Root, Abs, Negate };
+enum class Operation {
+  Load,
+  Widen,
+  Store,
+  Add,
+  Multiply,
+  Subtract,
+  SubtractFrom,
+  Divide,
+  DivideInto,
+  Root,
+  Abs,
+  Negate
+};
 
 struct Spelling {
   std::string_view name;

@@ -1,7 +1,6 @@
 #include "engine/nodes/dense_windows.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 
 #include "array/simd.h"
@@ -12,7 +11,7 @@ namespace scidb {
 namespace {
 
 // The other axes are done on this many states at a time, which stay in the cache.
-constexpr size_t piece_states = piece_rows / 2;
+constexpr size_t piece_states = piece_rows;
 // A band of whole windows with more states than this would not.
 constexpr size_t largest_band = 65536;
 constexpr int64_t fewest_piece_lines = 8;
@@ -45,8 +44,13 @@ struct Channel {
 
   const Fold* fold;
   size_t argument;
+  std::vector<ValueLines> strips = {};
   Stage band{};  // slid along the first axis
 };
+
+void mark_empty_cells_missing(Tile& tile) {
+  for (Column& column : tile.columns) column.missing = either(tile.absent, column.missing, tile.size);
+}
 
 // The first axis is done a band of lines at a time, and the others on pieces of that band.
 class DenseWindows {
@@ -77,67 +81,99 @@ class DenseWindows {
 
   void produce(TileSink sink) {
     const Span outer = span(0, box_[0]);
-    const bool is_tall = outer.width() > 4 * std::max(fewest_piece_lines, piece_lines_) && slab_ >= long_line &&
-                         outer.width() * slab_ > largest_band;
+    if (slab_ < long_line) return slide_thin(outer.width(), sink);
+    cut_into_strips();
+    const bool is_tall =
+        outer.width() > 4 * std::max(fewest_piece_lines, piece_lines_) && outer.width() * slab_ > largest_band;
     is_tall ? slide_in_pieces(outer, sink) : slide_in_bands(outer.width(), sink);
   }
 
  private:
   Span span(size_t d, Range output) const { return {cells_.box[d], output, reach_[d]}; }
+  ptrdiff_t line_at(Coordinate at) const { return at - cells_.box[0].low; }
 
-  void slide_in_bands(int64_t width, TileSink sink) {
-    const Tile all = lines(cells_.box[0], 0);
+  void slide_thin(int64_t width, TileSink sink) {
+    Tile all = cells_.part(cells_.box);
     cells_.tiles.clear();
-    const bool is_thin = slab_ < long_line;
-    const int64_t band =
-        is_thin ? std::max(piece_lines_, 4 * width) : std::max<int64_t>(1, piece_lines_ / width) * width;
+    mark_empty_cells_missing(all);
+    const int64_t band = std::max(piece_lines_, 4 * width);
     for (Coordinate low = box_[0].low; low <= box_[0].high; low += band) {
       const Span outer = span(0, {low, std::min(low + band - 1, box_[0].high)});
-      const size_t first = (outer.input.low - all.box[0].low) * slab_;
       for (Channel& channel : channels_) {
-        channel.band = slide_values(*channel.fold, *channel.values_in(all) + first, outer.axis(), slab_);
+        const Values first = *channel.values_in(all) + line_at(outer.input.low) * slab_;
+        channel.band = slide_values(*channel.fold, first, outer.axis(), slab_);
       }
-      finish_band(outer.output, is_thin ? band : piece_lines_, sink);
+      finish_band(outer.output, band, sink);
+    }
+  }
+
+  void cut_into_strips() {
+    strips_ = cells_.strips();
+    cells_.tiles.clear();
+    for (std::vector<Tile>& blocks : strips_) {
+      std::for_each(blocks.begin(), blocks.end(), mark_empty_cells_missing);
+      for (Channel& channel : channels_) {
+        ValueLines& lines = channel.strips.emplace_back(strides_of(blocks[0].box)[0]);
+        for (const Tile& block : blocks) lines.add_block(channel.values_in(block), block.box[0].length());
+      }
+    }
+  }
+
+  // Calls `visit` for each channel's strips in turn, with the strip's part of that channel's band.
+  template <class Visit>
+  void for_each_strip(const Visit& visit) const {
+    for (const Channel& channel : channels_) {
+      Planes first = channel.band.planes;
+      for (const ValueLines& lines : channel.strips) {
+        visit(*channel.fold, lines, StateLines{std::exchange(first, first + lines.length()), slab_});
+      }
+    }
+  }
+
+  void make_bands(int64_t lines) {
+    for (Channel& channel : channels_) channel.band = Stage(*channel.fold, lines * slab_);
+  }
+
+  void slide_in_bands(int64_t width, TileSink sink) {
+    const int64_t band = std::min(std::max<int64_t>(1, piece_lines_ / width) * width, box_[0].length());
+    make_bands(band);
+    for (Coordinate low = box_[0].low; low <= box_[0].high; low += band) {
+      const Span outer = span(0, {low, std::min(low + band - 1, box_[0].high)});
+      for_each_strip([&](const Fold& fold, const ValueLines& lines, StateLines out) {
+        slide_down(fold, lines, line_at(outer.input.low), outer.axis(), out);
+      });
+      finish_band(outer.output, piece_lines_, sink);
     }
   }
 
   void slide_in_pieces(const Span& outer, TileSink sink) {
     const int64_t block = outer.width() - 1, height = std::max(fewest_piece_lines, piece_lines_);
-    std::vector<TallSlide> slides;
-    for (const Channel& channel : channels_) slides.emplace_back(*channel.fold, (block + height - 1) / height, slab_);
+    make_bands(height);
+    std::vector<std::pair<TallSlide, StateLines>> slides;
+    for_each_strip([&](const Fold& fold, const ValueLines& lines, StateLines out) {
+      slides.emplace_back(TallSlide(fold, lines, (block + height - 1) / height), out);
+    });
     // The block before the first output only fills the slides.
     for (Coordinate start = box_[0].low - block; start <= box_[0].high; start += block) {
       for (Coordinate low = start; low < start + block && low <= box_[0].high; low += height) {
+        checkpoint();
         const Range piece{low, std::min(low + height, start + block) - 1};
         const bool has_outputs = start >= box_[0].low;
-        const Tile leaving = has_outputs ? lines(piece, -outer.reach.before) : Tile();
-        const Tile entering = lines(piece, outer.reach.after);
-        for (size_t c = 0; c < channels_.size(); ++c) {
-          Channel& channel = channels_[c];
-          const std::optional<Values> values = channel.values_in(entering);
-          if (has_outputs) channel.band = slides[c].windows(channel.values_in(leaving), values, piece.length());
-          slides[c].enter(values, piece.length());
-        }
+        const ptrdiff_t leaving = line_at(low) - outer.reach.before, entering = line_at(low) + outer.reach.after;
+        for (auto& [slide, out] : slides)
+          slide.advance(leaving, entering, piece.length(), has_outputs ? &out : nullptr);
         if (has_outputs) finish_band(intersect(piece, box_[0]), piece_lines_, sink);
       }
     }
   }
 
-  // An empty cell counts as a missing value.
-  Tile lines(Range range, int64_t shift) const {
-    checkpoint();
-    Box box = cells_.box;
-    box[0] = {range.low + shift, range.high + shift};
-    Tile tile = cells_.part(box);
-    for (Column& column : tile.columns) column.missing = either(tile.absent, column.missing, tile.size);
-    return tile;
-  }
-
+  // In even pieces of about `step` lines.
   void finish_band(Range lines, int64_t step, TileSink sink) {
+    const int64_t pieces = std::max<int64_t>(1, (lines.length() + step / 2) / step);
     Box part = box_;
-    for (Coordinate first = lines.low; first <= lines.high; first += step) {
-      part[0] = {first, std::min(first + step - 1, lines.high)};
-      sink(finish(part, (first - lines.low) * slab_));
+    for (int64_t piece = 0; piece < pieces; ++piece) {
+      part[0] = {lines.low + lines.length() * piece / pieces, lines.low + lines.length() * (piece + 1) / pieces - 1};
+      sink(finish(part, (part[0].low - lines.low) * slab_));
     }
   }
 
@@ -155,9 +191,10 @@ class DenseWindows {
 
   // Without gaps, a window's count is the product of its lengths. Pieces differ only near the ends of the first axis.
   Planes full_counts(const Box& part) {
-    const std::array shape = {part[0].length(), std::min(part[0].low - cells_.box[0].low, reach_[0].before),
-                              std::min(cells_.box[0].high - part[0].high, reach_[0].after)};
-    if (shape == std::exchange(counted_shape_, shape)) return counts_.planes();
+    const Range reached = widened(part[0], reach_[0]);
+    const bool is_inner = intersect(reached, cells_.box[0]) == reached;
+    if (is_inner && part[0].length() <= inner_lines_counted_) return counts_.planes();
+    inner_lines_counted_ = is_inner ? part[0].length() : 0;
     if (line_counts_.empty()) {
       line_counts_.assign(1, 1);
       for (size_t d = part.size(); d-- > 1;) {
@@ -203,8 +240,9 @@ class DenseWindows {
     return result;
   }
 
-  Mosaic cells_;      // with a column for each aggregate's argument
-  Mosaic positions_;  // without columns, and without tiles if no cell is empty
+  Mosaic cells_;                           // with a column for each aggregate's argument
+  Mosaic positions_;                       // without columns, and without tiles if no cell is empty
+  std::vector<std::vector<Tile>> strips_;  // what the channels' lines point into
   const Box& box_;
   std::span<const Reach> reach_;
   const std::vector<Aggregate>& aggregates_;
@@ -213,27 +251,12 @@ class DenseWindows {
   int64_t piece_lines_;
   std::vector<bool> is_counted_;  // for each aggregate
   std::vector<Channel> channels_;
-  std::array<int64_t, 3> counted_shape_{};
+  int64_t inner_lines_counted_ = 0;
   Vector<double> line_counts_;
   FoldStates counts_;
 };
 
 }  // namespace
-
-void Mosaic::add(const Tile& tile) {
-  tiles.push_back(tile);
-  extend(box, tile.box);
-  count += tile.cell_count();
-}
-
-Tile Mosaic::part(const Box& wanted) const {
-  std::vector<Tile> inside;
-  for (const Tile& tile : tiles) {
-    if (!overlaps(tile.box, wanted)) continue;
-    if (Tile cropped = crop(tile, wanted); cropped.size > 0) inside.push_back(std::move(cropped));
-  }
-  return assemble_dense(inside, wanted);
-}
 
 void slide_windows(Mosaic cells, const Box& box, std::span<const Reach> reach, const AggregateList& list,
                    TileSink sink) {

@@ -183,27 +183,36 @@ class Join : public StepNode {
     if (is_empty(shared)) return;
     if (same_axes_) return sink(side_by_side(crop(tile, shared), crop(others, shared)));
 
-    const std::vector<size_t> strides = strides_of(others.box);
     // Pieces that differ only along a broadcast axis share one copy of the right side.
-    AxisOffsets last_offsets;
     Tile theirs;
     for_each_piece(crop(tile, shared), 2 * piece_rows, [&](const Tile& piece) {
       checkpoint();
       Box box = piece.box;
-      AxisOffsets offsets;
-      for (const Range range : box) offsets.push_back(steps(range.length(), 0));
-      for (const JoinKey& key : keys_) {
-        const size_t stride = strides[key.right_dimension];
-        size_t offset = (box[key.left_dimension].low - others.box[key.right_dimension].low) * stride;
-        for (size_t& entry : offsets[key.left_dimension]) entry += std::exchange(offset, offset + stride);
-      }
-      for (const size_t d : unpaired_) {
-        box.push_back(others.box[d]);
-        offsets.push_back(steps(others.box[d].length(), strides[d]));
-      }
-      if (offsets != last_offsets) theirs = take_grid(others, last_offsets = std::move(offsets), box);
+      for (const size_t d : unpaired_) box.push_back(others.box[d]);
+      if (theirs.size == 0 || !reads_alike(theirs.box, box))
+        theirs = take_grid(others, offsets_in(others.box, box), box);
       sink(side_by_side(repeated(piece, std::move(box)), theirs));
     });
+  }
+
+  bool reads_alike(const Box& a, const Box& b) const {
+    return std::equal(a.begin(), a.end(), b.begin(), [](Range x, Range y) { return x.length() == y.length(); }) &&
+           std::all_of(keys_.begin(), keys_.end(),
+                       [&](const JoinKey& key) { return a[key.left_dimension] == b[key.left_dimension]; });
+  }
+
+  // Where the cells of a box of the result lie in a dense tile of the right side.
+  AxisOffsets offsets_in(const Box& theirs, const Box& box) const {
+    const std::vector<size_t> strides = strides_of(theirs);
+    AxisOffsets offsets;
+    for (size_t d = 0; d < left_rank_; ++d) offsets.push_back(steps(box[d].length(), 0));
+    for (const JoinKey& key : keys_) {
+      const size_t stride = strides[key.right_dimension];
+      size_t offset = (box[key.left_dimension].low - theirs[key.right_dimension].low) * stride;
+      for (size_t& entry : offsets[key.left_dimension]) entry += std::exchange(offset, offset + stride);
+    }
+    for (const size_t d : unpaired_) offsets.push_back(steps(theirs[d].length(), strides[d]));
+    return offsets;
   }
 
   // Each cell once for each position on the right's own axes.
