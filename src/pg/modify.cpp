@@ -9,6 +9,7 @@
 #include "pg/datums.h"
 #include "pg/lists.h"
 #include "pg/modify.h"
+#include "pg/relations.h"
 #include "pg/scan/execution.h"
 #include "pg/scan/rows.h"
 #include "pg/snapshots.h"
@@ -20,7 +21,7 @@ extern "C" {
 #include <executor/executor.h>
 #include <nodes/makefuncs.h>
 #include <optimizer/appendinfo.h>
-#include <utils/datum.h>
+#include <utils/lsyscache.h>
 #include <utils/rel.h>
 #include <utils/snapmgr.h>
 }
@@ -34,26 +35,41 @@ constexpr const char* row_id_name = "ctid";
 
 ExecutorFinish_hook_type next_finish_hook;
 
+// How the values of a dimension lie in a Datum.
+class DatumLayout {
+ public:
+  explicit DatumLayout(Oid type) {
+    server([&] { get_typlenbyval(type, &length_, &by_value_); });
+  }
+
+  bool by_value() const { return by_value_; }
+  // The same for the same value. They are borrowed from the argument.
+  std::string_view bytes_of(const Datum& value) const {
+    if (by_value_) return {reinterpret_cast<const char*>(&value), sizeof value};
+    return length_ < 0 ? varlena_view(value) : std::string_view(DatumGetPointer(value), length_);
+  }
+
+ private:
+  int16 length_ = 0;
+  bool by_value_ = false;
+};
+
 // The cells that a statement has met, by the values of their dimensions. 64 neighbours share an entry.
 class CellSet {
  public:
-  explicit CellSet(std::span<const RowColumn> dimensions) {
-    for (const RowColumn& column : dimensions) types_.push_back(column.sql_type.oid);
-  }
+  explicit CellSet(std::span<const DatumLayout> layouts) : layouts_(layouts) {}
 
   // Returns whether the cell is new.
   bool add(const Datum* values) {
     std::string key;
     uint64_t bit = 1;
-    for (size_t place = 0; place < types_.size(); ++place) {
-      if (types_[place] == TEXTOID || types_[place] == NUMERICOID) {
-        key += varlena_view(values[place]);
-        key += '\0';
-        continue;
-      }
-      Datum number = values[place];
-      if (place + 1 == types_.size()) bit <<= std::exchange(number, number / 64) % 64;
-      key.append(reinterpret_cast<const char*>(&number), sizeof number);
+    for (size_t place = 0; place < layouts_.size(); ++place) {
+      const DatumLayout& layout = layouts_[place];
+      Datum value = values[place];
+      if (layout.by_value() && place + 1 == layouts_.size()) bit <<= std::exchange(value, value / 64) % 64;
+      const std::string_view bytes = layout.bytes_of(value);
+      if (!layout.by_value()) key += fmt::format("{}:", bytes.size());
+      key += bytes;
     }
     constexpr size_t reserved_entries = 256, entry_bytes = 96;
     if (entries_.size() >= reserved_.size() * reserved_entries)
@@ -63,7 +79,7 @@ class CellSet {
   }
 
  private:
-  std::vector<Oid> types_;
+  std::span<const DatumLayout> layouts_;
   std::unordered_map<std::string, uint64_t> entries_;
   std::deque<Reservation> reserved_;
 };
@@ -114,6 +130,7 @@ class Modification {
         dimensions_(shown_dimensions(array_->schema())),
         identity_(columns_.begin(), columns_.begin() + static_cast<ptrdiff_t>(dimensions_)) {
     if (dimensions_ == 0) identity_.push_back({"position", TypeId::Int64, {INT8OID}});
+    for (const RowColumn& column : identity_) layouts_.emplace_back(column.sql_type.oid);
     values_.resize(identity_.size() + columns_.size());
     nulls_ = Buffer::filled(values_.size(), 0);
   }
@@ -122,10 +139,10 @@ class Modification {
   void skip_occupied_cells() {
     if (dimensions_ == 0) return;
     skips_occupied_ = true;
-    met_.emplace(identity_);
+    met_.emplace(layouts_);
   }
   // A join can name a cell twice, and as in a table only the first time counts.
-  void expect_repeats() { met_.emplace(identity_); }
+  void expect_repeats() { met_.emplace(layouts_); }
 
   size_t dimensions() const { return dimensions_; }
   // Takes what names the cell that is updated or erased next: its dimensions, or a dataframe's position.
@@ -170,10 +187,24 @@ class Modification {
     if (updated_ && updated_->size() > 0) flush_updated();
     if (erased_ && erased_->size() > 0) flush_erased();
     const std::shared_ptr<CellEdits> edits = std::move(edits_);
-    if (edits.use_count() == 1) edits->finish();
+    if (edits.use_count() > 1) return;
+    try {
+      edits->finish();
+    } catch (const Error& failure) {
+      // As with a table's key: after an UPDATE, the place comes in part from the array.
+      if (failure.state != sqlstate::unique_violation || may_see_dimensions()) throw;
+      throw error(failure.state, "two cells of array \"{}\" would have one place", array_->schema().name);
+    }
   }
 
  private:
+  bool may_see_dimensions() const {
+    for (size_t place = 0; place < dimensions_; ++place) {
+      if (!may_select(relation_, static_cast<AttrNumber>(place + 1))) return false;
+    }
+    return true;
+  }
+
   // Each row must learn at once whether it counts, so the statement takes its turn to write at the first, and sees what
   // the writers before it left. A transaction that keeps one snapshot fails instead if there was such a writer.
   const Occupancy& occupancy() {
@@ -201,11 +232,7 @@ class Modification {
   bool moves(const Datum* values, const bool* nulls) {
     for (size_t place = 0; place < dimensions_; ++place) {
       if (nulls[place]) return true;
-      if (values[place] == old_cell()[place]) continue;
-      const Oid type = columns_[place].sql_type.oid;
-      if ((type != TEXTOID && type != NUMERICOID) || varlena_view(values[place]) != varlena_view(old_cell()[place])) {
-        return true;
-      }
+      if (layouts_[place].bytes_of(values[place]) != layouts_[place].bytes_of(old_cell()[place])) return true;
     }
     return false;
   }
@@ -239,7 +266,8 @@ class Modification {
   std::vector<RowColumn> columns_;
   size_t dimensions_;
   std::vector<RowColumn> identity_;
-  std::vector<Datum> values_;  // the identity, then the attributes
+  std::vector<DatumLayout> layouts_;  // of the identity
+  std::vector<Datum> values_;         // the identity, then the attributes
   Buffer nulls_;
   std::optional<RowBatch> inserted_, updated_, erased_;
   bool skips_occupied_ = false;
@@ -337,15 +365,15 @@ void read_old_cell(const ModifyState& state, TupleTableSlot* planned) {
 
 TupleTableSlot* insert_row(EState* /*query*/, ResultRelInfo* target, TupleTableSlot* row, TupleTableSlot* /*planned*/) {
   slot_getallattrs(row);
-  return entry_point([&] { return state_of(target).changes->insert(row->tts_values, row->tts_isnull); }) ? row
-                                                                                                         : nullptr;
+  const bool counts = entry_point([&] { return state_of(target).changes->insert(row->tts_values, row->tts_isnull); });
+  return counts ? row : nullptr;
 }
 
 TupleTableSlot* update_row(EState* /*query*/, ResultRelInfo* target, TupleTableSlot* row, TupleTableSlot* planned) {
   slot_getallattrs(row);
   read_old_cell(state_of(target), planned);
-  return entry_point([&] { return state_of(target).changes->update(row->tts_values, row->tts_isnull); }) ? row
-                                                                                                         : nullptr;
+  const bool counts = entry_point([&] { return state_of(target).changes->update(row->tts_values, row->tts_isnull); });
+  return counts ? row : nullptr;
 }
 
 TupleTableSlot* delete_row(EState* /*query*/, ResultRelInfo* target, TupleTableSlot* row, TupleTableSlot* planned) {

@@ -128,3 +128,14 @@ def test_columns_stay_right_beside_concurrent_ddl(db):
         finally:
             stop.set()
         running.result()
+
+
+@pytest.mark.parametrize(
+    ("afl_type", "label"), [("uuid", "md5(n::text)::uuid"), ("binary", "int4send(n)"), ("numeric", "n * 1.5")]
+)
+def test_labels_that_are_passed_by_reference_are_told_apart(db, afl_type, label):
+    db.execute(f"SELECT afl_exec('create array a <v:int32> [k({afl_type})=*]')")
+    db.execute(f"CREATE VIEW twice AS SELECT {label} AS k, n FROM generate_series(1, 100) n, generate_series(1, 2)")
+    assert db.execute("INSERT INTO a TABLE twice ON CONFLICT DO NOTHING").rowcount == 100
+    assert db.execute("UPDATE a SET v = v + 1 FROM twice WHERE a.k = twice.k").rowcount == 100
+    assert db.execute("SELECT sum(v) FROM a").fetchone() == (5150,)
