@@ -32,7 +32,7 @@ LEFT JOIN (pg_constraint k
                               AND link.refclassid = 'pg_class'::regclass AND link.refobjid <> k.conrelid)
        ON k.conrelid = c.oid AND k.conname = 'scidb_chunks'
 LEFT JOIN LATERAL scidb.try_describe_array(c.oid) facts ON true
-WHERE NOT pg_is_other_temp_schema(n.oid)
+WHERE NOT pg_is_other_temp_schema(n.oid) AND has_schema_privilege(n.oid, 'USAGE')
   AND (pg_has_role(c.relowner, 'USAGE') OR has_table_privilege(c.oid, 'DELETE')
        OR has_any_column_privilege(c.oid, 'SELECT, INSERT, UPDATE'));
 COMMENT ON VIEW scidb.arrays IS 'The arrays on which the current user has a privilege, with their sizes';

@@ -13,7 +13,7 @@ BEGIN
     PERFORM (parts[2]::jsonb ->> 'expected_min')::float8, (parts[2]::jsonb ->> 'expected_max')::float8;
     notes := parts[2];
     description := parts[1];
-  EXCEPTION WHEN data_exception THEN
+  EXCEPTION WHEN data_exception OR program_limit_exceeded THEN
     RETURN;
   END;
 END $$;
@@ -85,7 +85,8 @@ FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
 CROSS JOIN LATERAL scidb.split_comment(obj_description(c.oid, 'pg_class')) comment
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname NOT IN ('pg_catalog', 'information_schema')
-  AND NOT pg_is_other_temp_schema(n.oid) AND has_any_column_privilege(c.oid, 'SELECT')
+  AND NOT pg_is_other_temp_schema(n.oid) AND has_schema_privilege(n.oid, 'USAGE')
+  AND has_any_column_privilege(c.oid, 'SELECT')
   AND NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.deptype = 'e')
   AND NOT EXISTS (SELECT FROM pg_depend link JOIN pg_constraint k ON k.oid = link.objid
                   WHERE link.classid = 'pg_constraint'::regclass AND link.refclassid = 'pg_class'::regclass

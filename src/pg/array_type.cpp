@@ -8,8 +8,10 @@
 #include "pg/datums.h"
 #include "pg/environment.h"
 #include "pg/symbols.h"
+#include "pg/unnamed_types.h"
 
 extern "C" {
+#include <access/transam.h>
 #include <catalog/pg_type.h>
 #include <libpq/pqformat.h>
 #include <parser/parse_coerce.h>
@@ -24,13 +26,17 @@ namespace {
 // With the varlena's header these put the stored form on a multiple of 8, where numbers are read in place.
 constexpr std::string_view padding{"\0\0\0\0", 4};
 
+Error cannot_cast(Oid from, Oid to) {
+  return error(SqlState{"42846"}, "cannot cast an array of {} to an array of {}", sql_type_name({from}),
+               sql_type_name({to}));
+}
+
 // Converts values in place with SQL's own cast, which rounds where AFL's would truncate.
 void cast_elements(Oid from, Oid to, std::span<Datum> values, const bool* nulls) {
   if (from == to) return;
   Oid function = InvalidOid;
   if (server([&] { return find_coercion_pathway(to, from, COERCION_EXPLICIT, &function); }) != COERCION_PATH_FUNC) {
-    throw error(SqlState{"42846"}, "cannot cast an array of {} to an array of {}", sql_type_name({from}),
-                sql_type_name({to}));
+    throw cannot_cast(from, to);
   }
   server([&] {
     FmgrInfo cast;
@@ -86,6 +92,13 @@ void check_fits_sql_array(const Schema& schema, const Box& box) {
   }
 }
 
+// A cast from a type that is not PostgreSQL's own would run a function of whoever wrote the value.
+SqlType type_to_cast_from(const Schema& schema, Oid element) {
+  const SqlType type = base_type_of(row_columns(schema).back().sql_type);
+  if (type.oid >= FirstNormalObjectId) throw cannot_cast(type.oid, element);
+  return type;
+}
+
 // Empty cells become nulls.
 Datum make_sql_array(Node& node, Oid element) {
   const Box box = box_to_fill(node.schema(), node.open(Request::everything(node.schema())), node);
@@ -99,7 +112,7 @@ Datum make_sql_array(Node& node, Oid element) {
     const Tile dense = assemble_dense({&cells, 1}, box);
     Column column = dense.columns.front();
     column.missing = either(column.missing, dense.absent, count);
-    const SqlType shown = row_columns(node.schema()).back().sql_type;
+    const SqlType shown = type_to_cast_from(node.schema(), element);
     to_datums(column, shown, values.data(), nulls.as<bool>());
     cast_elements(shown.oid, element, values, nulls.as<bool>());
   }
@@ -153,11 +166,6 @@ Bytes make_value_of_sql_array(Datum array, Integers integers) {
   return make_array_value(*make_tiles(std::move(schema), std::move(tiles)));
 }
 
-}  // namespace scidb::pg
-
-using namespace scidb;
-using namespace scidb::pg;
-
 SCIDB_FUNCTION(scidb_array_in) {
   ServerEnvironment environment;
   return array_datum(afl::parse_array_text(PG_GETARG_CSTRING(0), environment));
@@ -195,3 +203,5 @@ SCIDB_FUNCTION(scidb_array_to_sql) {
   const Oid element = server([&] { return get_element_type(get_func_rettype(fcinfo->flinfo->fn_oid)); });
   return make_sql_array(*scan_array_value(array_bytes(PG_GETARG_DATUM(0))), element);
 }
+
+}  // namespace scidb::pg

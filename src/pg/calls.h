@@ -28,8 +28,6 @@ struct DescribedLiteral {
   std::vector<std::string> settings = {};  // the arguments that follow the statement once it is rewritten
   std::vector<std::pair<std::string, Oid>> relations = {};  // and after those, what each of its names stands for
 };
-// A statement that returns no cells gives no node.
-DescribedLiteral describe_afl(std::string_view statement);
 
 // The arguments from `first` on, where an array after the word VARIADIC stands for its elements.
 std::vector<Argument> arguments_from(FunctionCallInfo fcinfo, int first);
@@ -39,6 +37,8 @@ std::vector<std::pair<std::string, Oid>> pinned_relations(FunctionCallInfo fcinf
 Error not_rewritten(FunctionCallInfo fcinfo);
 // The body of a function that returns cells as a set.
 Datum next_row(FunctionCallInfo fcinfo, CallBinder bind);
+// The end of one that has none to return.
+Datum no_rows(FunctionCallInfo fcinfo);
 
 // Whether the function is one of ours that return cells as a set. A server call.
 bool returns_cells(Oid function);

@@ -1,13 +1,15 @@
 #include <algorithm>
+#include <map>
 
-#include "array/calendar.h"
 #include "array/text.h"
 #include "engine/read.h"
 #include "pg/array_type.h"
 #include "pg/datums.h"
 #include "pg/environment.h"
 #include "pg/files.h"
+#include "pg/host.h"
 #include "pg/libraries.h"
+#include "pg/messages.h"
 #include "pg/progress.h"
 #include "pg/settings.h"
 #include "pg/sql_source.h"
@@ -25,16 +27,6 @@ extern "C" {
 
 namespace scidb::pg {
 namespace {
-
-int32_t utc_offset_at(TimestampTz time) {
-  return server([&] {
-    pg_tm fields{};
-    fsec_t fraction = 0;
-    int seconds_west = 0;
-    timestamp2tm(time, &seconds_west, &fields, &fraction, nullptr, nullptr);
-    return -seconds_west;
-  });
-}
 
 // AFL computes with neither decimals nor small integers, and SQL writes 0.5 as the one and drivers send 5 as the other.
 Value number_of_decimal(const Value& decimal) {
@@ -83,7 +75,7 @@ ServerEnvironment::ServerEnvironment() : catalog_(make_catalog()) {
   const TimestampTz start = GetCurrentStatementStartTimestamp();
   dialect = dialect_setting();
   now = value_of_datum(TypeId::DateTime, TIMESTAMPOID, TimestampGetDatum(start), false).as<int64_t>();
-  utc_offset = utc_offset_at(start);
+  utc_offset = session_utc_offset(now);
   report_progress(0, 0);
   load_listed_libraries();
 }
@@ -125,9 +117,7 @@ std::unique_ptr<afl::OutputFile> ServerEnvironment::create_file(const std::strin
   return create_server_file(path);
 }
 
-void ServerEnvironment::warn(const std::string& message) {
-  server([&] { ereport(WARNING, errmsg_internal("%s", printable_copy(message))); });
-}
+void ServerEnvironment::warn(const std::string& message) { pg::warn(message); }
 
 std::vector<afl::Environment::RunningQuery> ServerEnvironment::running_queries() {
   const Tile rows = read_all(*make_query_source("SELECT pid, query FROM scidb.progress ORDER BY pid"));
@@ -150,9 +140,10 @@ void ServerEnvironment::cancel_query(int64_t id) {
   read_all(*make_query_source(fmt::format("SELECT pg_catalog.pg_cancel_backend({})", process)));
 }
 
+// Each role has its own, or a caller could rewrite the statements of a SECURITY DEFINER function.
 std::vector<afl::Macro>& ServerEnvironment::module_macros() {
-  static std::vector<afl::Macro> macros;
-  return macros;
+  static std::map<Oid, std::vector<afl::Macro>> macros;
+  return macros[GetUserId()];
 }
 
 }  // namespace scidb::pg

@@ -9,6 +9,7 @@
 #include "pg/host.h"
 #include "pg/progress.h"
 #include "pg/settings.h"
+#include "pg/unnamed_types.h"
 #include "uaf/wall_clock.h"
 
 #include "pg/datums.h"
@@ -122,16 +123,6 @@ void prepare_for_tasks() {
   arranged = true;
 }
 
-// Unlike pg_localtime, this call only reads the zone's table, so a worker may make it.
-int32_t session_utc_offset(int64_t microseconds) {
-  const pg_time_t seconds = floor_divide(microseconds, microseconds_per_second);
-  long offset = 0, later_offset = 0;
-  int is_summer = 0, later_is_summer = 0;
-  pg_time_t change = 0;
-  pg_next_dst_boundary(&seconds, &offset, &is_summer, &change, &later_offset, &later_is_summer, session_timezone);
-  return static_cast<int32_t>(offset);
-}
-
 class ServerHost final : public Host {
  public:
   int thread_count() override {
@@ -148,11 +139,23 @@ class ServerHost final : public Host {
   void add_progress(size_t found, size_t done) override { report_progress(found, done); }
 
   Column rank_sql_values(const Type& type, const Column& values) override {
-    return rank_values(sql_type_of(type), values);
+    const SqlType base = base_type_of(sql_type_of(type));
+    refuse_others_checks(base.oid);
+    return rank_values(base, values);
   }
 };
 
 }  // namespace
+
+// Unlike pg_localtime, this call only reads the zone's table, so a worker may make it.
+int32_t session_utc_offset(int64_t microseconds) {
+  const pg_time_t seconds = floor_divide(microseconds, microseconds_per_second);
+  long offset = 0, later_offset = 0;
+  int is_summer = 0, later_is_summer = 0;
+  pg_time_t change = 0;
+  pg_next_dst_boundary(&seconds, &offset, &is_summer, &change, &later_offset, &later_is_summer, session_timezone);
+  return static_cast<int32_t>(offset);
+}
 
 Column rank_values(const SqlType& type, const Column& values) {
   const ScratchContext scratch;

@@ -8,12 +8,14 @@
 
 #include "afl/plugins.h"
 #include "array/text.h"
+#include "pg/messages.h"
+#include "pg/query_rows.h"
+#include "pg/relations.h"
 
 #include "pg/guard.h"
 
 extern "C" {
 #include <commands/dbcommands.h>
-#include <executor/spi.h>
 #include <utils/builtins.h>
 #include <utils/guc.h>
 #include <utils/lsyscache.h>
@@ -72,7 +74,7 @@ void load_listed_libraries() {
     try {
       load(short_name(name));
     } catch (const Error& failure) {
-      server([&] { ereport(WARNING, errmsg_internal("%s", failure.what())); });
+      warn(failure.message);
     }
   }
 }
@@ -96,14 +98,9 @@ void set_library_listed(const std::string& given_name, bool listed) {
     load(name);
     list.append(!list.empty(), ',') += name;
   }
-  server([&] {
-    SPI_connect();
-    SPI_execute(psprintf("ALTER DATABASE %s SET %s = %s", quote_identifier(get_database_name(MyDatabaseId)),
-                         setting_name, quote_literal_cstr(list.c_str())),
-                false, 0);
-    SPI_finish();
-    SetConfigOption(setting_name, list.c_str(), PGC_SUSET, PGC_S_SESSION);
-  });
+  const char* database = server([] { return quote_identifier(get_database_name(MyDatabaseId)); });
+  run_command(fmt::format("ALTER DATABASE {} SET {} = {}", database, setting_name, quoted_literal(list)));
+  server([&] { SetConfigOption(setting_name, list.c_str(), PGC_SUSET, PGC_S_SESSION); });
 }
 
 }  // namespace scidb::pg

@@ -3,12 +3,11 @@
 #include "pg/progress.h"
 
 #include "pg/compat.h"
-#include "pg/guard.h"
+#include "pg/results.h"
 
 extern "C" {
 #include <access/xact.h>
 #include <catalog/pg_authid.h>
-#include <funcapi.h>
 #include <pgstat.h>
 }
 
@@ -43,22 +42,16 @@ void report_progress(size_t found, size_t done) {
   pgstat_progress_update_multi_param(3, slots, counts);
 }
 
-}  // namespace scidb::pg
-
-using namespace scidb::pg;
-
 SCIDB_FUNCTION(scidb_task_counts) {
-  server([&] {
-    InitMaterializedSRF(fcinfo, 0);
-    const auto* result = reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);
-    for (int place = 1; place <= pgstat_fetch_stat_numbackends(); ++place) {
-      const PgBackendStatus& backend = backend_status(place);
-      if (!is_counting(backend) || !may_watch(backend)) continue;
-      Datum values[] = {Int32GetDatum(backend.st_procpid), Int64GetDatum(backend.st_progress_param[found_slot]),
-                        Int64GetDatum(backend.st_progress_param[done_slot])};
-      bool nulls[3] = {};
-      tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
-    }
-  });
+  ResultRows rows(fcinfo);
+  const int backends = server([] { return pgstat_fetch_stat_numbackends(); });
+  for (int place = 1; place <= backends; ++place) {
+    const PgBackendStatus& backend = *server([&] { return &backend_status(place); });
+    if (!is_counting(backend) || !server([&] { return may_watch(backend); })) continue;
+    rows.add({Int32GetDatum(backend.st_procpid), Int64GetDatum(backend.st_progress_param[found_slot]),
+              Int64GetDatum(backend.st_progress_param[done_slot])});
+  }
   return 0;
 }
+
+}  // namespace scidb::pg

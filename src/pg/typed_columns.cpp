@@ -11,6 +11,7 @@
 #include <functional>
 #include <vector>
 
+#include "pg/afl_calls.h"
 #include "pg/calls.h"
 #include "pg/datums.h"
 #include "pg/lists.h"
@@ -442,10 +443,7 @@ std::optional<Description> take_parsed_description(const List* arguments) {
   return description;
 }
 
-}  // namespace scidb::pg
-
-using namespace scidb;
-using namespace scidb::pg;
-
 SCIDB_FUNCTION(scidb_afl_query_in) { return read_query({"afl", "afl_rows_bound", describe_afl}, fcinfo); }
 SCIDB_FUNCTION(scidb_uaf_query_in) { return read_query({"uaf", "uaf_rows_bound", describe_uaf}, fcinfo); }
+
+}  // namespace scidb::pg

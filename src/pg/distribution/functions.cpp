@@ -5,63 +5,29 @@
 #include "array/text.h"
 #include "distribution/condition.h"
 #include "distribution/histogram.h"
-#include "engine/runtime.h"
 #include "pg/datums.h"
 #include "pg/distribution/relation_source.h"
+#include "pg/messages.h"
+#include "pg/results.h"
 #include "storage/index.h"
 
 #include "pg/compat.h"
 
 extern "C" {
 #include <executor/executor.h>
-#include <funcapi.h>
 #include <mb/pg_wchar.h>
 #include <utils/builtins.h>
-#include <utils/tuplestore.h>
 }
 
 namespace scidb::pg {
 namespace {
 
 using namespace distribution;
-using Cell = std::optional<Datum>;
 
 constexpr int fewest_cumulative_bounds = 4;
 
-Cell real_cell(std::optional<double> real) { return real ? Cell(Float8GetDatum(*real)) : std::nullopt; }
-Cell count_cell(size_t count) { return Int64GetDatum(static_cast<int64_t>(count)); }
-
-// The rows of a function that returns a set.
-class ResultRows {
- public:
-  explicit ResultRows(FunctionCallInfo fcinfo) : result_(reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo)) {
-    server([&] { InitMaterializedSRF(fcinfo, 0); });
-    values_.resize(width());
-    nulls_ = std::make_unique<bool[]>(width());
-  }
-
-  size_t width() const { return result_->setDesc->natts; }
-  std::string_view name_of(size_t column) const { return NameStr(TupleDescAttr(result_->setDesc, column)->attname); }
-
-  // What `cell_at` allocates is freed.
-  void add(FunctionRef<Cell(size_t column)> cell_at) {
-    checkpoint();
-    const ContextSwitch memory(scratch_.get());
-    for (size_t column = 0; column < values_.size(); ++column) {
-      const Cell cell = cell_at(column);
-      values_[column] = cell.value_or(0);
-      nulls_[column] = !cell;
-    }
-    server([&] { tuplestore_putvalues(result_->setResult, result_->setDesc, values_.data(), nulls_.get()); });
-    scratch_.reset();
-  }
-
- private:
-  ReturnSetInfo* result_;
-  std::vector<Datum> values_;
-  std::unique_ptr<bool[]> nulls_;
-  ScratchContext scratch_;
-};
+DatumOrNull real_datum(std::optional<double> real) { return real ? DatumOrNull(Float8GetDatum(*real)) : std::nullopt; }
+DatumOrNull count_datum(size_t count) { return Int64GetDatum(static_cast<int64_t>(count)); }
 
 void require(const NullableDatum& argument, std::string_view name) {
   if (argument.isnull) throw error(sqlstate::invalid_parameter, "{} cannot be null", name);
@@ -147,9 +113,7 @@ Histogram answer(const Source& source, const Question& question) {
   std::string columns;
   for (const Binning& axis : question.axes)
     columns += fmt::format("{}\"{}\"", columns.empty() ? "" : " or ", axis.column);
-  const std::string message =
-      fmt::format("skipped {} {} where {} is NaN", histogram.nans, histogram.nans == 1 ? "row" : "rows", columns);
-  server([&] { ereport(NOTICE, errmsg_internal("%s", message.c_str())); });
+  notify(fmt::format("skipped {} {} where {} is NaN", histogram.nans, histogram.nans == 1 ? "row" : "rows", columns));
   return histogram;
 }
 
@@ -173,17 +137,17 @@ class BinRows {
       for (size_t axis = histogram_.axes.size(), rest = place; axis-- > 0; rest /= histogram_.axes[axis].size()) {
         bins[axis] = rest % histogram_.axes[axis].size();
       }
-      rows_.add([&](size_t column) -> Cell {
+      rows_.add_by_column([&](size_t column) -> DatumOrNull {
         const BinAxis& axis = histogram_.axes[axes_[column]];
         const size_t bin = bins[axes_[column]];
         const Counts& counts = histogram_.counts;
         switch (contents_[column]) {
           case Content::Bin: return Int32GetDatum(static_cast<int32>(bin));
-          case Content::Lower: return real_cell(axis.lower(bin));
-          case Content::Upper: return real_cell(axis.upper(bin));
+          case Content::Lower: return real_datum(axis.lower(bin));
+          case Content::Upper: return real_datum(axis.upper(bin));
           case Content::Label: return make_text(axis.label(bin));
-          case Content::Count: return count_cell(counts.rows[place]);
-          case Content::Weight: return counts.weights.empty() ? std::nullopt : real_cell(counts.weights[place]);
+          case Content::Count: return count_datum(counts.rows[place]);
+          case Content::Weight: return counts.weights.empty() ? std::nullopt : real_datum(counts.weights[place]);
           default: return make_text(bars[place]);
         }
       });
@@ -217,12 +181,12 @@ void add_cumulative(ResultRows& rows, const Source& source, const std::string& c
   const Histogram histogram = answer(source, {{automatic}, condition});
   const BinAxis& axis = histogram.axes[0];
   for (const Step& step : cumulative_steps(histogram, most)) {
-    rows.add([&](size_t column) -> Cell {
+    rows.add_by_column([&](size_t column) -> DatumOrNull {
       const std::string_view name = rows.name_of(column);
       if (name == "name") return make_text(axis.plan.column);
-      if (name == "count") return count_cell(step.rows_below);
+      if (name == "count") return count_datum(step.rows_below);
       if (step.bin == axis.size()) return std::nullopt;
-      return name == "bound" ? real_cell(axis.lower(step.bin)) : make_text(axis.lower_label(step.bin));
+      return name == "bound" ? real_datum(axis.lower(step.bin)) : make_text(axis.lower_label(step.bin));
     });
   }
 }
@@ -244,15 +208,15 @@ void add_column_range(ResultRows& rows, const RelationSource& relation, const Fi
   const Statistics found = column_statistics(relation.source, field.value);
   const bool is_attribute = relation.array && field.value->kind == Expression::Kind::Attribute;
   const uint64_t bytes = is_attribute ? index_bytes(*relation.array, field.value->place) : 0;
-  rows.add([&](size_t column) -> Cell {
+  rows.add_by_column([&](size_t column) -> DatumOrNull {
     const std::string_view name = rows.name_of(column);
     const Value& end = name.ends_with("min") ? found.min : found.max;
     if (name == "name") return make_text(field.name);
-    if (name.starts_with("actual")) return real_cell(real_of_value(end));
+    if (name.starts_with("actual")) return real_datum(real_of_value(end));
     if (name.starts_with("exact"))
-      return end.is_null() ? Cell() : make_text(value_text(end, relation.source.time_zone));
-    if (name == "index_bytes") return bytes == 0 ? std::nullopt : count_cell(bytes);
-    return count_cell(name == "nulls" ? found.nulls : name == "nans" ? found.nans : found.values + found.nulls);
+      return end.is_null() ? DatumOrNull() : make_text(value_text(end, relation.source.time_zone));
+    if (name == "index_bytes") return bytes == 0 ? std::nullopt : count_datum(bytes);
+    return count_datum(name == "nulls" ? found.nulls : name == "nans" ? found.nans : found.values + found.nulls);
   });
 }
 
@@ -265,9 +229,6 @@ plot::ImageFormat image_format(const std::string& name) {
 }
 
 }  // namespace
-}  // namespace scidb::pg
-
-using namespace scidb::pg;
 
 SCIDB_FUNCTION(scidb_distribution) {
   const NullableDatum* arguments = fcinfo->args;
@@ -317,7 +278,7 @@ SCIDB_FUNCTION(scidb_column_ranges) {
     return 0;
   }
   const std::string column = text_of(fcinfo->args[1]);
-  const scidb::ExpressionPtr value = relation.source.read(column);
+  const ExpressionPtr value = relation.source.read(column);
   add_column_range(rows, relation, {relation.source.find(column)->name, value});
   return 0;
 }
@@ -336,8 +297,10 @@ SCIDB_FUNCTION(scidb_histogram_picture) {
   const Question question = question_of(fcinfo, axes);
   const RelationSource relation(source_argument(fcinfo));
   const NullableDatum* options = fcinfo->args + axes + 3;
-  const std::string where = scidb::trim(question.condition).empty() ? "" : " where " + question.condition;
+  const std::string where = trim(question.condition).empty() ? "" : " where " + question.condition;
   const PictureOptions picture{relation.source.name + where, question.weight, image_format(text_of(options[0])),
                                integer_of(options[1], 0), integer_of(options[2], 0)};
   return make_varlena(draw_histogram(answer(relation.source, question), picture));
 }
+
+}  // namespace scidb::pg

@@ -3,14 +3,13 @@
 #include <string>
 #include <string_view>
 
-#include "pg/guard.h"
+#include "pg/results.h"
 
 extern "C" {
 #include <access/relation.h>
 #include <catalog/objectaddress.h>
 #include <catalog/pg_class.h>
 #include <commands/comment.h>
-#include <commands/event_trigger.h>
 #include <utils/memutils.h>
 }
 
@@ -53,13 +52,11 @@ void keep_notes(CommentStmt& statement) {
 }
 
 }  // namespace
-}  // namespace scidb::pg
 
 SCIDB_FUNCTION(scidb_keep_notes) {
-  if (!fcinfo->context || fcinfo->context->type != T_EventTriggerData) {
-    throw scidb::error(scidb::sqlstate::not_supported, "this function is for event triggers");
-  }
-  ::Node* command = reinterpret_cast<EventTriggerData*>(fcinfo->context)->parsetree;
-  if (command->type == T_CommentStmt) scidb::pg::keep_notes(*reinterpret_cast<CommentStmt*>(command));
+  ::Node& command = event_command(fcinfo);
+  if (command.type == T_CommentStmt) keep_notes(reinterpret_cast<CommentStmt&>(command));
   PG_RETURN_NULL();
 }
+
+}  // namespace scidb::pg

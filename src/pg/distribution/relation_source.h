@@ -19,7 +19,4 @@ struct RelationSource {
   distribution::Source source;
 };
 
-// Throws if there is no such relation.
-std::string relation_name(Oid relation);
-
 }  // namespace scidb::pg

@@ -64,10 +64,12 @@ class Draft {
 };
 
 // Pushes what it can of clauses that are in the order to test them. After one that stays behind, only those go ahead
-// that can neither fail nor leak a value, since it may be there to guard them.
-void push_conditions(Draft& draft, const List* clauses) {
+// that can neither fail nor leak a value, since it may be there to guard them. The same holds behind a security
+// barrier, since the engine may test a label or a dictionary's entry that only hidden cells have.
+void push_conditions(Draft& draft, RelOptInfo* relation, const List* clauses) {
   for (RestrictInfo* clause : Each<RestrictInfo*>(clauses)) {
     const bool may_go_ahead = list_length(draft.pushed_quals) < most_conditions &&
+                              restriction_is_securely_promotable(clause, relation) &&
                               (draft.local_quals == NIL || !contain_leaked_vars(node_of(clause->clause)));
     if (const Term term = may_go_ahead ? draft.lowering.expression(clause->clause) : Term()) {
       draft.plan.conditions = lappend(draft.plan.conditions, term.list());
@@ -381,7 +383,7 @@ void add_scan_paths(PlannerInfo* root, RelOptInfo* relation) {
   for (RestrictInfo* clause : Each<RestrictInfo*>(relation->baserestrictinfo)) {
     if (!clause->pseudoconstant) clauses = lappend(clauses, clause);
   }
-  push_conditions(draft, in_testing_order(root, clauses));
+  push_conditions(draft, relation, in_testing_order(root, clauses));
   const Cost engine = cells_read(root, relation, clauses) * cell_cost;
   add_plain_path(root, relation, draft, engine);
   add_top_path(root, relation, draft, engine);
@@ -392,7 +394,7 @@ void add_grouping_path(PlannerInfo* root, RelOptInfo* input, RelOptInfo* grouped
   if (input->reloptkind != RELOPT_BASEREL || IS_DUMMY_REL(input) || root->parse->groupingSets) return;
   Draft draft(input);
   draft.plan.grouped = true;
-  push_conditions(draft, in_testing_order(root, input->baserestrictinfo));
+  push_conditions(draft, input, in_testing_order(root, input->baserestrictinfo));
   if (draft.local_quals) return;
 
   GroupOutputs outputs{};
@@ -436,7 +438,7 @@ PlanParts plan_scan(PlannerInfo* root, RelOptInfo* relation, const List* path_pr
     if (!clause->pseudoconstant) row_clauses = lappend(row_clauses, clause);
   }
   Draft draft(relation);
-  push_conditions(draft, in_testing_order(root, row_clauses));
+  push_conditions(draft, relation, in_testing_order(root, row_clauses));
   push_columns(draft, relation);
   draft.plan.row_major = kind == PathKind::RowMajor;
   draft.plan.with_row_id = source_of(relation).dataframe && root->parse->commandType != CMD_SELECT;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pg/cluster/spreading.h"
+#include "pg/relations.h"
 #include "pg/store/definition.h"
 #include "pg/store/heap_table.h"
 #include "pg/store/link.h"
@@ -111,7 +112,9 @@ class ForeignRelation final : public ArrayRelation {
         name_(table.name),
         is_temporary_(table.is_temporary),
         dimensions_(dimensions),
-        is_checked_(rights == Rights::OfCurrentUser) {}
+        is_checked_(rights == Rights::OfCurrentUser) {
+    if (is_checked_) require_schema_of(oid);
+  }
 
   bool is_temporary() const override { return is_temporary_; }
 
@@ -218,6 +221,7 @@ LOCKTAG all_arrays_lock() {
 }  // namespace
 
 bool is_known_to_user(Oid relation) {
+  if (!may_use_schema_of(relation)) return false;
   return server([&] {
     constexpr AclMode on_columns = ACL_SELECT | ACL_INSERT | ACL_UPDATE;
     return owns_relation(relation, GetUserId()) ||
@@ -244,7 +248,8 @@ void prepare_to_write(bool temporary) {
 }
 
 void lock_all_arrays(bool locked) {
-  if (!superuser()) throw error(sqlstate::insufficient_privilege, "must be superuser to lock the arrays");
+  if (!server([] { return superuser(); }))
+    throw error(sqlstate::insufficient_privilege, "must be superuser to lock the arrays");
   server([&] {
     const LOCKTAG tag = all_arrays_lock();
     if (locked == holds_lock(tag, ShareLock)) return;

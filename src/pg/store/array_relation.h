@@ -18,7 +18,7 @@ enum class Rights { OfCurrentUser, CheckedAlready };
 // An array whose chunk table has a head row in this layer is an analytic result table, and takes no writes.
 inline constexpr int16 result_description_layer = -1;
 
-// Whether the current user has any privilege on the relation or on one of its columns.
+// Whether the current user may use the relation's schema, and has any privilege on it or on one of its columns.
 bool is_known_to_user(Oid relation);
 // A null snapshot means the active one.
 std::shared_ptr<StoredArray> open_stored_array(Oid relation, Snapshot snapshot, Rights rights);

@@ -4,6 +4,7 @@
 
 #include "pg/datums.h"
 #include "pg/query_rows.h"
+#include "pg/relations.h"
 #include "pg/store/heap_table.h"
 #include "pg/store/link.h"
 
@@ -25,10 +26,6 @@ constexpr SqlState name_too_long{"42622"};
 
 bool changing_columns = false;
 
-std::string literal(const char* text) {
-  return server([&] { return quote_literal_cstr(text); });
-}
-
 std::string qualified(Oid schema, const std::string& name) {
   return server([&] { return quote_qualified_identifier(get_namespace_name(schema), name.c_str()); });
 }
@@ -42,7 +39,7 @@ std::string default_clause(const Value& value, const SqlType& type) {
   bool is_null = false;
   to_datums(Column::repeat(value, 1), type, &datum, &is_null);
   if (is_null) return "";
-  return " DEFAULT " + literal(server([&] {
+  return " DEFAULT " + quoted_literal(server([&] {
            Oid output = InvalidOid;
            bool is_varlena = false;
            getTypeOutputInfo(type.oid, &output, &is_varlena);
@@ -86,8 +83,7 @@ std::string quoted_name(const std::string& name) {
 }
 
 std::string qualified_name(Oid relation) {
-  const char* name = server([&] { return get_rel_name(relation); });
-  if (!name) throw error(sqlstate::undefined_array, "relation {} does not exist", relation);
+  const std::string name = relation_name(relation);
   return qualified(server([&] { return get_rel_namespace(relation); }), name);
 }
 

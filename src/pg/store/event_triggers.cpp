@@ -1,6 +1,8 @@
 // Keeps an array and its chunk table together under DDL. Most of the work is done before the command, while the link
 // can still be followed; if the command then fails, the work is rolled back with it. A relation whose partner is
 // missing, as during a restore, is left alone.
+#include "pg/lists.h"
+#include "pg/results.h"
 #include "pg/store/array_relation.h"
 #include "pg/store/definition.h"
 #include "pg/store/link.h"
@@ -17,7 +19,6 @@ extern "C" {
 #include <catalog/pg_constraint.h>
 #include <catalog/pg_foreign_server.h>
 #include <commands/defrem.h>
-#include <commands/event_trigger.h>
 #include <commands/tablecmds.h>
 #include <storage/lmgr.h>
 #include <utils/acl.h>
@@ -62,8 +63,9 @@ void refuse_inheritance(Oid relation) {
 ObjectAddress relation_address(Oid relation) { return {RelationRelationId, relation, 0}; }
 
 void before_drop(const DropStmt& drop) {
-  for (int place = 0; drop.removeType == OBJECT_FOREIGN_TABLE && place < list_length(drop.objects); ++place) {
-    const Oid array = lock_array(makeRangeVarFromNameList(static_cast<List*>(list_nth(drop.objects, place))));
+  if (drop.removeType != OBJECT_FOREIGN_TABLE) return;
+  for (List* name : Each<List*>(drop.objects)) {
+    const Oid array = lock_array(makeRangeVarFromNameList(name));
     const ObjectAddress parent = relation_address(array), chunks = relation_address(chunk_table_of(array));
     if (OidIsValid(chunks.objectId)) recordDependencyOn(&chunks, &parent, DEPENDENCY_AUTO);
   }
@@ -145,20 +147,18 @@ void before_alter_other(Oid relation, const AlterTableCmd& command) {
 
 void before_alter(const AlterTableStmt& alter) {
   const Oid relation = find(alter.relation);
-  for (int place = 0; OidIsValid(relation) && place < list_length(alter.cmds); ++place) {
-    const auto& command = *static_cast<AlterTableCmd*>(list_nth(alter.cmds, place));
+  if (!OidIsValid(relation)) return;
+  for (const AlterTableCmd* command : Each<const AlterTableCmd*>(alter.cmds)) {
     if (is_on_our_wrapper(relation)) {
-      before_alter_array(alter.relation, relation, command);
+      before_alter_array(alter.relation, relation, *command);
     } else {
-      before_alter_other(relation, command);
+      before_alter_other(relation, *command);
     }
   }
 }
 
 void before_create(const CreateStmt& create) {
-  for (int place = 0; place < list_length(create.inhRelations); ++place) {
-    refuse_inheritance(find(static_cast<RangeVar*>(list_nth(create.inhRelations, place))));
-  }
+  for (const RangeVar* parent : Each<const RangeVar*>(create.inhRelations)) refuse_inheritance(find(parent));
 }
 
 void after_create(const CreateStmt& create) {
@@ -180,8 +180,8 @@ List* arrays_in(const GrantStmt& grant) {
   if (grant.objtype != OBJECT_TABLE) return NIL;
   if (grant.targtype != ACL_TARGET_OBJECT) return all_arrays();
   List* arrays = NIL;
-  for (int place = 0; place < list_length(grant.objects); ++place) {
-    const Oid relation = find(static_cast<RangeVar*>(list_nth(grant.objects, place)));
+  for (const RangeVar* name : Each<const RangeVar*>(grant.objects)) {
+    const Oid relation = find(name);
     const Oid array = !OidIsValid(relation) || is_on_our_wrapper(relation) ? relation : array_of(relation);
     if (OidIsValid(array)) arrays = lappend_oid(arrays, array);
   }
@@ -192,12 +192,11 @@ void before_grant(const GrantStmt& grant) {
   if (arrays_in(grant) == NIL) return;
   // A parallel restore grants on an array and on its chunk table at once, and both would change one catalog row.
   LockDatabaseObject(ForeignServerRelationId, InvalidOid, 0, ExclusiveLock);
-  for (int right = 0; grant.is_grant && grant.targtype == ACL_TARGET_OBJECT && right < list_length(grant.privileges);
-       ++right) {
-    if (static_cast<AccessPriv*>(list_nth(grant.privileges, right))->cols == NIL) continue;
-    for (int place = 0; place < list_length(grant.objects); ++place) {
-      refuse_if_chunk_table(find(static_cast<RangeVar*>(list_nth(grant.objects, place))), "grant on columns of");
-    }
+  if (!grant.is_grant || grant.targtype != ACL_TARGET_OBJECT) return;
+  for (const AccessPriv* right : Each<const AccessPriv*>(grant.privileges)) {
+    if (right->cols == NIL) continue;
+    for (const RangeVar* name : Each<const RangeVar*>(grant.objects))
+      refuse_if_chunk_table(find(name), "grant on columns of");
   }
 }
 
@@ -232,12 +231,6 @@ void rename_field(Oid array, const char* from, const char* to) {
   });
 }
 
-const ::Node& command_of(FunctionCallInfo fcinfo) {
-  if (!fcinfo->context || fcinfo->context->type != T_EventTriggerData)
-    throw error(sqlstate::not_supported, "this function is for event triggers");
-  return *reinterpret_cast<EventTriggerData*>(fcinfo->context)->parsetree;
-}
-
 template <class Statement>
 const Statement& as(const ::Node& command) {
   return reinterpret_cast<const Statement&>(command);
@@ -270,14 +263,15 @@ void after(const ::Node& command) {
 }
 
 }  // namespace
-}  // namespace scidb::pg
 
 SCIDB_FUNCTION(scidb_before_ddl) {
-  scidb::pg::before(scidb::pg::command_of(fcinfo));
+  before(event_command(fcinfo));
   PG_RETURN_NULL();
 }
 
 SCIDB_FUNCTION(scidb_after_ddl) {
-  scidb::pg::after(scidb::pg::command_of(fcinfo));
+  after(event_command(fcinfo));
   PG_RETURN_NULL();
 }
+
+}  // namespace scidb::pg

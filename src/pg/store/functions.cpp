@@ -1,7 +1,7 @@
 // scidb.attach, and what the view scidb.arrays shows of one array.
-#include <algorithm>
-
 #include "pg/datums.h"
+#include "pg/relations.h"
+#include "pg/results.h"
 #include "pg/store/array_relation.h"
 #include "pg/store/definition.h"
 #include "pg/store/heap_table.h"
@@ -11,8 +11,6 @@
 #include "pg/compat.h"
 
 extern "C" {
-#include <access/htup_details.h>
-#include <funcapi.h>
 #include <storage/lmgr.h>
 #include <utils/lsyscache.h>
 #include <utils/snapmgr.h>
@@ -21,21 +19,15 @@ extern "C" {
 namespace scidb::pg {
 namespace {
 
-std::string name_of(Oid relation) {
-  const char* name = server([&] { return get_rel_name(relation); });
-  if (!name) throw error(sqlstate::undefined_array, "relation {} does not exist", relation);
-  return name;
-}
-
 Oid attach(Oid chunk_table, std::string name) {
-  const std::string table_name = name_of(chunk_table);
+  const std::string table_name = relation_name(chunk_table);
   if (!server([&] { return owns_relation(chunk_table, GetUserId()); })) {
     throw error(sqlstate::insufficient_privilege, "must be owner of table \"{}\"", table_name);
   }
   server([&] { LockRelationOid(chunk_table, ShareUpdateExclusiveLock); });
   if (const Oid array = server([&] { return array_of(chunk_table); }); OidIsValid(array)) {
     throw error(sqlstate::duplicate_array, "\"{}\" already holds the cells of array \"{}\"", table_name,
-                name_of(array));
+                relation_name(array));
   }
   if (name.empty()) name = table_name.substr(0, table_name.rfind(chunk_table_suffix));
   range_var_of({"", name});
@@ -47,25 +39,17 @@ Oid attach(Oid chunk_table, std::string name) {
 }
 
 Datum describe_array(Oid relation, FunctionCallInfo fcinfo) {
-  if (!is_array(relation)) throw error(sqlstate::wrong_object_type, "\"{}\" is not an array", name_of(relation));
+  if (!is_array(relation)) throw error(sqlstate::wrong_object_type, "\"{}\" is not an array", relation_name(relation));
   const std::shared_ptr<StoredArray> array = open_stored_array(relation, nullptr, Rights::OfCurrentUser);
-  const std::vector<Version> versions = array->versions();
-  Datum values[] = {make_text(schema_text(array->schema(), Dialect::Classic)), Int64GetDatum(array->newest().number),
-                    Int64GetDatum(versions.size()), Int64GetDatum(array->cell_count())};
-  bool nulls[std::size(values)] = {};
-  return server([&] {
-    TupleDesc description = nullptr;
-    get_call_result_type(fcinfo, nullptr, &description);
-    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(description), values, nulls));
-  });
+  return result_row(fcinfo,
+                    {make_text(schema_text(array->schema(), Dialect::Classic)), Int64GetDatum(array->newest().number),
+                     Int64GetDatum(array->versions().size()), Int64GetDatum(array->cell_count())});
 }
 
 }  // namespace
+
+SCIDB_FUNCTION(scidb_attach) { PG_RETURN_OID(attach(PG_GETARG_OID(0), std::string(varlena_view(PG_GETARG_DATUM(1))))); }
+
+SCIDB_FUNCTION(scidb_describe_array) { return describe_array(PG_GETARG_OID(0), fcinfo); }
+
 }  // namespace scidb::pg
-
-SCIDB_FUNCTION(scidb_attach) {
-  using namespace scidb::pg;
-  PG_RETURN_OID(attach(PG_GETARG_OID(0), std::string(varlena_view(PG_GETARG_DATUM(1)))));
-}
-
-SCIDB_FUNCTION(scidb_describe_array) { return scidb::pg::describe_array(PG_GETARG_OID(0), fcinfo); }

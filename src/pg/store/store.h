@@ -14,7 +14,7 @@ extern "C" {
 
 namespace scidb::pg {
 
-// For _PG_init. Defines scidb.cache_size.
+// For _PG_init. Defines the settings of the cache and of spreading.
 void init_store();
 
 // Nothing here holds a server resource but locks, which last to the end of the transaction. So each object may be

@@ -9,7 +9,6 @@
 #include "pg/uaf/result_tables.h"
 
 extern "C" {
-#include <funcapi.h>
 #include <storage/lmgr.h>
 #include <utils/builtins.h>
 }
@@ -95,8 +94,7 @@ SCIDB_FUNCTION(scidb_uaf) {
   const uaf::Statement statement = uaf::parse_statement(text);
   if (statement.returns_rows()) throw not_a_literal("uaf", text, describe_uaf(text).bound.node->schema());
   execute(statement, {});
-  FuncCallContext* calls = server([&] { return SRF_FIRSTCALL_INIT(); });
-  SRF_RETURN_DONE(calls);
+  return no_rows(fcinfo);
 }
 
 SCIDB_FUNCTION(scidb_uaf_rows) { return next_row(fcinfo, bind_uaf_rows); }

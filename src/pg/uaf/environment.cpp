@@ -23,9 +23,13 @@ extern "C" {
 namespace scidb::pg {
 namespace {
 
-// The one OID that a query of the catalog gives, if any. Its $1 is the name.
-Oid only_match(const std::string& query, const std::string& name) {
-  const Argument argument{TEXTOID, make_text(name), false};
+// The one row of a catalog that has the name in any letter case, and meets the condition, if there is one. Operators
+// have their schemas, since the search path is the caller's.
+Oid only_match(std::string_view catalog, std::string_view column, const std::string& name, std::string_view condition) {
+  const std::string query =
+      fmt::format("SELECT oid::bigint FROM pg_catalog.{} WHERE pg_catalog.lower({}) OPERATOR(pg_catalog.=) $1 AND {}",
+                  catalog, column, condition);
+  const Argument argument{TEXTOID, make_text(to_lower(name)), false};
   const Tile found = read_all(*make_query_source(query, {&argument, 1}));
   if (found.size < 2) return found.size == 0 ? InvalidOid : static_cast<Oid>(found.columns[0].at(0).as<int64_t>());
   throw error(sqlstate::ambiguous_column, "\"{}\" could be several names that differ only in letter case", name)
@@ -37,8 +41,7 @@ Oid find_schema(const std::string& name) {
   for (const std::string& spelling : {name, to_lower(name)}) {
     if (const Oid schema = server([&] { return LookupExplicitNamespace(spelling.c_str(), true); })) return schema;
   }
-  return only_match(
-      "SELECT oid::bigint FROM pg_catalog.pg_namespace WHERE pg_catalog.lower(nspname) = pg_catalog.lower($1)", name);
+  return only_match("pg_namespace", "nspname", name, "true");
 }
 
 // The same for a relation in a schema or, without one, on the search path.
@@ -51,10 +54,9 @@ Oid find_in(Oid schema, const std::string& name) {
   for (const std::string& spelling : {name, to_lower(name)}) {
     if (const Oid relation = find_exactly(spelling)) return relation;
   }
-  const Oid relation = only_match(
-      "SELECT oid::bigint FROM pg_catalog.pg_class WHERE pg_catalog.lower(relname) = pg_catalog.lower($1) AND " +
-          (OidIsValid(schema) ? fmt::format("relnamespace = {}", schema) : "pg_catalog.pg_table_is_visible(oid)"),
-      name);
+  const std::string is_there = OidIsValid(schema) ? fmt::format("relnamespace OPERATOR(pg_catalog.=) '{}'", schema)
+                                                  : "pg_catalog.pg_table_is_visible(oid)";
+  const Oid relation = only_match("pg_class", "relname", name, is_there);
   const char* spelling = server([&] { return get_rel_name(relation); });
   return spelling ? find_exactly(spelling) : InvalidOid;
 }

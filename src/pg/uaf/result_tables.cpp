@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "array/text.h"
+#include "pg/relations.h"
 #include "storage/rows.h"
 #include "uaf/statement.h"
 
@@ -31,7 +32,7 @@ namespace {
 
 std::shared_ptr<ChunkTable> open_layer(Oid relation, int64_t layer, Snapshot snapshot) {
   const Oid chunks = server([&] { return chunk_table_of(relation); });
-  return open_chunk_table(chunks, server([&] { return get_rel_name(relation); }), snapshot, static_cast<int16>(layer));
+  return open_chunk_table(chunks, relation_name(relation), snapshot, static_cast<int16>(layer));
 }
 
 Schema schema_in(ChunkTable& layer) {
@@ -141,7 +142,7 @@ Oid empty_array(const ArrayName& name, const uaf::Target& target, const Schema& 
   const Oid old = lock_replaceable(name, target);
   if (OidIsValid(old) && server([&] { return get_rel_namespace(old); }) == space && has_columns(old, schema)) {
     prepare_to_write(target.is_volatile);
-    run_command("DELETE FROM " + qualified_name(server([&] { return chunk_table_of(old); })));
+    run_command("DELETE FROM ONLY " + qualified_name(server([&] { return chunk_table_of(old); })));
     with_new_snapshot([&](Snapshot snapshot) { StoredArray::initialize(*open_layer(old, 0, snapshot), schema); });
     return old;
   }
@@ -171,6 +172,7 @@ std::shared_ptr<const uaf::Art> load_art(Oid relation) {
 
 NodePtr scan_layer(Oid relation, int64_t layer) {
   server([&] { LockRelationOid(relation, AccessShareLock); });
+  require_schema_of(relation);
   const std::string name = qualified_name(relation);
   if (server([&] { return pg_class_aclcheck(relation, GetUserId(), ACL_SELECT); }) != ACLCHECK_OK) {
     throw error(sqlstate::insufficient_privilege, "permission denied for table {}", name)

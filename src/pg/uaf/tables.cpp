@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "cluster/shipment.h"
+#include "pg/relations.h"
+#include "pg/unnamed_types.h"
 #include "uaf/layer_writer.h"
 #include "uaf/lexer.h"
 #include "uaf/statement.h"
@@ -17,7 +19,6 @@
 #include "pg/compat.h"
 
 extern "C" {
-#include <access/table.h>
 #include <executor/executor.h>
 #include <nodes/makefuncs.h>
 #include <optimizer/optimizer.h>
@@ -39,8 +40,7 @@ struct SqlColumn {
 };
 
 SqlColumn column_of(std::string name, SqlType type) {
-  SqlType base = type;
-  base.oid = server([&] { return getBaseTypeAndTypmod(type.oid, &base.typmod); });
+  const SqlType base = base_type_of(type);
   return {{std::move(name), afl_type_of(base.oid, base.typmod)},
           base.oid == type.oid ? "" : "::" + sql_type_name(base)};
 }
@@ -241,17 +241,8 @@ class RelationTable final : public SqlTable {
  public:
   RelationTable(Oid relation, afl::Purpose purpose, std::span<const Argument> parameters)
       : SqlTable(parameters), relation_(relation), purpose_(purpose) {
-    const TupleDesc descriptor = server([&] {
-      Relation table = table_open(relation, AccessShareLock);
-      TupleDesc copy = CreateTupleDescCopy(RelationGetDescr(table));
-      table_close(table, NoLock);
-      return copy;
-    });
-    for (int place = 0; place < descriptor->natts; ++place) {
-      const Form_pg_attribute column = TupleDescAttr(descriptor, place);
-      if (!column->attisdropped)
-        columns_.push_back(column_of(NameStr(column->attname), {column->atttypid, column->atttypmod}));
-    }
+    for (const RowColumn& column : pg::columns_of(descriptor_of(relation)))
+      columns_.push_back(column_of(column.name, column.sql_type));
     art_ = load_art(relation);
   }
 
@@ -293,8 +284,7 @@ class RelationTable final : public SqlTable {
   std::string from_item(size_t layer) const override {
     if (layer == 0) return qualified_name(relation_);
     return fmt::format("(SELECT * FROM scidb.art_layer({}, {}) AS {}) AS {}", relation_, layer,
-                       column_list(uaf::layer_schema(*art_, art_->layers[layer])),
-                       sql_name(server([&] { return get_rel_name(relation_); })));
+                       column_list(uaf::layer_schema(*art_, art_->layers[layer])), sql_name(relation_name(relation_)));
   }
 
   Oid relation_;
