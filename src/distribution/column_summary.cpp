@@ -15,6 +15,8 @@
 namespace scidb::distribution {
 namespace {
 
+constexpr const char *categories_job = "count categories", *extent_job = "find extent";
+
 // Keys outside `least` and `greatest` do not count.
 SCIDB_SIMD void widen_extent(std::span<const Key> keys, Key least, Key greatest, Key& low, Key& high) {
   Key lowest = low, highest = high;
@@ -70,7 +72,7 @@ CategoryCounter count_categories_of(Node& rows, size_t most) {
       add(merged, values, counts);
     }
   };
-  if (ask_servers(rows, {"count categories", description.bytes()}, take)) return merged;
+  if (ask_servers(rows, {categories_job, description.bytes()}, take)) return merged;
 
   const Regions regions = open_all(rows);
   std::vector<CategoryCounter> lanes(lanes_for(regions));
@@ -95,7 +97,7 @@ void send_categories(ByteReader& description, Node& rows, ByteWriter& out) {
   cluster::write_column(out, concatenate(found.values));
   for (const int64_t count : found.counts) out.put_signed(count);
 }
-const cluster::JobRegistration categories_registration("count categories", cluster::in_turn<send_categories>);
+const cluster::JobRegistration categories_registration(categories_job, cluster::in_turn<send_categories>);
 
 struct Extent {
   void merge(const Extent& other) {
@@ -111,7 +113,7 @@ Extent extent_of(Node& rows, bool finite_ends) {
   Extent all;
   ByteWriter description;
   description.put_count(finite_ends);
-  if (ask_servers(rows, {"find extent", description.bytes()}, [&](ByteReader& in) { all.merge(in.get<Extent>()); }))
+  if (ask_servers(rows, {extent_job, description.bytes()}, [&](ByteReader& in) { all.merge(in.get<Extent>()); }))
     return all;
   const TypeId type = only_type(rows);
   const bool is_real = has_real_keys(type);
@@ -142,7 +144,7 @@ Extent extent_of(Node& rows, bool finite_ends) {
 void send_extent(ByteReader& description, Node& rows, ByteWriter& out) {
   out.put(extent_of(rows, description.get_flag()));
 }
-const cluster::JobRegistration extent_registration("find extent", cluster::in_turn<send_extent>);
+const cluster::JobRegistration extent_registration(extent_job, cluster::in_turn<send_extent>);
 
 }  // namespace
 

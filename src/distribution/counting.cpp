@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 
 #include "array/simd.h"
 #include "cluster/plan_format.h"
@@ -11,14 +10,13 @@
 #include "distribution/terms.h"
 #include "engine/collect/key_table.h"
 #include "engine/collect/rows.h"
-#include "engine/expression/functions.h"
 #include "engine/nodes/nodes.h"
 #include "engine/runtime.h"
-#include "engine/stored_cells.h"
 
 namespace scidb::distribution {
 namespace {
 
+constexpr const char* bins_job = "count bins";
 constexpr size_t most_lanes = 32, most_counters = size_t{4} << 20;
 // Neighbouring rows go to different copies of the counters, so that a run in one bin does not wait for each sum.
 constexpr size_t copies = 4, most_copied_bins = 512;
@@ -42,7 +40,7 @@ SCIDB_SIMD void divert_skipped(const uint8_t* __restrict skipped, size_t size, u
 void add_rows(const uint32_t* __restrict bins, const RowBlock& rows, std::span<const Column> columns,
               int64_t* __restrict counts, size_t copy_step) {
   constexpr size_t slice = 32, cache_line = 64;
-  std::array<std::pair<uintptr_t, size_t>, 4> ahead;
+  std::array<std::pair<uintptr_t, size_t>, most_axes + 1> ahead;
   const size_t streams = rows.listed ? 0 : columns.size();
   for (size_t stream = 0; stream < streams; ++stream) {
     const size_t width = width_of(columns[stream].type);
@@ -151,21 +149,6 @@ class BinCounter {
   size_t bin_count_ = 1, copy_step_;
 };
 
-int64_t count_cells_of(Node& rows) {
-  std::atomic<int64_t> count = 0;
-  if (ask_servers(rows, {"count rows"}, [&](ByteReader& in) { count += in.get_signed(); })) return count;
-  for_each_tile(rows, open_all(rows),
-                [&](size_t, const Tile& tile) { count += static_cast<int64_t>(tile.cell_count()); });
-  return count;
-}
-
-void send_count(ByteReader& /*description*/, Node& rows, ByteWriter& out) { out.put_signed(count_cells_of(rows)); }
-const cluster::JobRegistration count_registration("count rows", cluster::in_turn<send_count>);
-
-int64_t count_cells(const Source& source, const ExpressionPtr& condition) {
-  return count_cells_of(Selection(source, condition, {}).node());
-}
-
 Counts count_bins_of(Node& rows, const CountPlan& plan) {
   const BinCounter counter(plan, rows.schema());
   const Regions regions = open_all(rows);
@@ -193,7 +176,8 @@ CountPlan read_count_plan(ByteReader& in, const Schema& rows) {
     for (size_t cut = 1; fits && !by_value && cut < cuts.size; ++cut) fits = compare(cuts, cut - 1, cuts, cut) <= 0;
     bins *= static_cast<double>(plan.axes.back().bin_count(type));
   }
-  if (!fits || plan.axes.empty() || bins > INT32_MAX) throw cluster::malformed("the bins do not fit their columns");
+  if (!fits || plan.axes.empty() || plan.axes.size() > most_axes || bins > INT32_MAX)
+    throw cluster::malformed("the bins do not fit their columns");
   return plan;
 }
 
@@ -207,7 +191,7 @@ void send_bins(ByteReader& description, Node& rows, ByteWriter& out) {
     if (!counts.weights.empty()) out.put(counts.weights[bin]);
   }
 }
-const cluster::JobRegistration bins_registration("count bins", cluster::in_turn<send_bins>);
+const cluster::JobRegistration bins_registration(bins_job, cluster::in_turn<send_bins>);
 
 Counts count_bins_there(Node& rows, const CountPlan& plan) {
   ByteWriter description;
@@ -219,7 +203,7 @@ Counts count_bins_there(Node& rows, const CountPlan& plan) {
   const BinCounter counter(plan, rows.schema());
   Counts counts = counter.zeros();
   counter.finish(counts);
-  ask_servers(rows, {"count bins", description.bytes()}, [&](ByteReader& in) {
+  ask_servers(rows, {bins_job, description.bytes()}, [&](ByteReader& in) {
     for (size_t bin = 0; in.remaining() > 0; ++bin) {
       bin += in.get_count(counts.rows.size());
       counts.rows.at(bin) += in.get_signed();
@@ -227,68 +211,6 @@ Counts count_bins_there(Node& rows, const CountPlan& plan) {
     }
   });
   return counts;
-}
-
-// The keys that pass a condition which only compares one attribute with constants.
-struct KeyRange {
-  // False if the condition is of another kind.
-  bool narrow(const Expression& condition) {
-    const std::vector<ExpressionPtr>& parts = condition.arguments;
-    if (condition.kind == Expression::Kind::And) return narrow(*parts[0]) && narrow(*parts[1]);
-    if (condition.kind != Expression::Kind::Call || parts.size() != 2 || parts[1]->kind != Expression::Kind::Constant)
-      return false;
-    const std::string& how = condition.function.name;
-    const bool below = how == "<" || how == "<=", above = how == ">" || how == ">=";
-    const bool is_widened = parts[0]->function.name == "double" && parts[0]->arguments[0]->type == TypeId::Float;
-    const ExpressionPtr& own = is_widened ? parts[0]->arguments[0] : parts[0];
-    const Value& limit = parts[1]->constant;
-    if ((!below && !above && how != "=") || own->kind != Expression::Kind::Attribute || limit.is_null() ||
-        !has_keys(limit.type) || limit.type == TypeId::Numeric || limit.type != parts[0]->type.id ||
-        (attribute && attribute->place != own->place)) {
-      return false;
-    }
-    const __int128 key = key_of(limit);
-    if (has_real_keys(limit.type) && key == nan_key) return false;
-    if (!below) low = std::max(low, key + (how == ">"));
-    if (!above) high = std::min(high, key - (how == "<"));
-    attribute = own;
-    tested = parts[0];
-    return true;
-  }
-
-  ExpressionPtr attribute = {}, tested = {};
-  __int128 low = INT64_MIN, high = INT64_MAX;
-};
-
-// The index counts the leaves that lie inside the range, which leaves at most two to be read.
-std::optional<int64_t> count_by_index(const Source& source, const ExpressionPtr& condition) {
-  KeyRange range;
-  const std::optional<Tally> tally = range.narrow(*condition) ? source.indexed_tally(*range.attribute) : std::nullopt;
-  if (!tally) return std::nullopt;
-  const auto test = [&](std::string_view how, __int128 key) {
-    return call_function(how, {range.tested, constant(value_of_key(static_cast<Key>(key), range.tested->type.id))});
-  };
-  int64_t count = 0;
-  std::vector<ExpressionPtr> edge_tests;
-  std::vector<Leaf> edges;
-  for (const Leaf& leaf : tally->leaves()) {
-    const __int128 low = std::max<__int128>(range.low, leaf.low), high = std::min<__int128>(range.high, leaf.high);
-    if (low == leaf.low && high == leaf.high) {
-      count += leaf.count;
-    } else if (low <= high) {
-      edges.push_back(leaf);
-      edge_tests.push_back(logical_and(test(">=", low), test("<=", high)));
-    }
-  }
-  auto* const stored = dynamic_cast<StoredCells*>(source.cells.get());
-  const TypeId type = range.attribute->type.id;
-  if (edges.size() == 2 && stored &&
-      stored->drop_between(
-          {range.attribute->place, value_of_key(edges[0].high, type), value_of_key(edges[1].low, type)})) {
-    edge_tests = {logical_and(condition, join_all(edge_tests, logical_or))};
-  }
-  for (const ExpressionPtr& edge : edge_tests) count += count_cells(source, edge);
-  return count;
 }
 
 }  // namespace
@@ -319,12 +241,6 @@ Counts count_in_bins(const Source& source, const CountPlan& plan) {
   const Selection selection(source, parse_condition(plan.condition, source), values);
   Node& rows = selection.node();
   return dynamic_cast<SpreadRows*>(&rows) ? count_bins_there(rows, plan) : count_bins_of(rows, plan);
-}
-
-int64_t count_rows(const Source& source, const ExpressionPtr& condition) {
-  if (!condition && source.stored) return static_cast<int64_t>(source.stored->rows);
-  const std::optional<int64_t> indexed = condition ? count_by_index(source, condition) : std::nullopt;
-  return indexed ? *indexed : count_cells(source, condition);
 }
 
 }  // namespace scidb::distribution

@@ -8,6 +8,8 @@
 
 namespace scidb::distribution {
 
+inline constexpr size_t most_axes = 3;
+
 // Values of the rows that meet a condition, as the attributes of a node.
 class Selection {
  public:

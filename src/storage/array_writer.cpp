@@ -89,9 +89,9 @@ std::optional<Column> matching_labels(const Dimension& source, const Dimension& 
 }
 
 // Where the source's cells go in the target, one dimension at a time.
-class Placement {
+class Relocation {
  public:
-  explicit Placement(const Schema& source) {
+  explicit Relocation(const Schema& source) {
     for (size_t place = 0; place < source.rank(); ++place) {
       dimensions_.push_back({source.dimensions[place].name, source.dimensions[place].usable_range()});
       maps_.push_back(AxisMap::identity(place));
@@ -164,7 +164,7 @@ class Writer final : public ArrayWriter {
     const NodePtr cells = conform_attributes(source, schema());
     Draft draft(*array_, Draft::Author::Afl);
     draft.clear();
-    Placement placement(cells->schema());
+    Relocation relocation(cells->schema());
     for (size_t place = 0; place < schema().rank(); ++place) {
       const Dimension &from = cells->schema().dimensions[place], &to = schema().dimensions[place];
       std::optional<Column> labels = matching_labels(from, to, schema().name);
@@ -173,10 +173,10 @@ class Writer final : public ArrayWriter {
         throw error(sqlstate::outside_bounds, "dimension \"{}\" of array \"{}\" has room for {} labels, not {}",
                     to.name, schema().name, to.range.length(), labels->size);
       }
-      if (labels->size > 0) placement.shift(place, from.usable_range(), to.range.low);
+      if (labels->size > 0) relocation.shift(place, from.usable_range(), to.range.low);
       draft.set_labels(place, std::move(*labels));
     }
-    draft.commit({.overwritten = placement.apply(cells)});
+    draft.commit({.overwritten = relocation.apply(cells)});
     finish(source->schema());
   }
 
@@ -186,16 +186,16 @@ class Writer final : public ArrayWriter {
   void erase(NodePtr cells) override {
     relation().require(Right::Delete);
     Draft draft(*array_, Draft::Author::Afl);
-    Placement placement(cells->schema());
+    Relocation relocation(cells->schema());
     for (size_t place = 0; place < schema().rank(); ++place) {
       if (!array_->newest().axes[place].has_late_labels) continue;
       const Axis& axis = draft.axis(place);
       Vector<Row> slots(axis.size());
       for (Row position = 0; position < slots.size(); ++position) slots[position] = axis.slot_at(position);
       const Coordinate low = schema().dimensions[place].range.low;
-      placement.scatter(place, low, slots, low);
+      relocation.scatter(place, low, slots, low);
     }
-    draft.commit({.erased = placement.apply(std::move(cells))});
+    draft.commit({.erased = relocation.apply(std::move(cells))});
     array_ = array_->changed(schema());
   }
 
@@ -249,7 +249,7 @@ class Writer final : public ArrayWriter {
     const Box box = bounding_box(opened->regions());
 
     Draft draft(*array_, Draft::Author::Afl);
-    Placement placement(cells->schema());
+    Relocation relocation(cells->schema());
     for (size_t place = 0; place < schema().rank(); ++place) {
       Dimension from = cells->schema().dimensions[place];
       const Dimension& to = schema().dimensions[place];
@@ -258,17 +258,17 @@ class Writer final : public ArrayWriter {
       if (labels) {
         from.labels = *labels;
         from.label_type = to.label_type;
-        placement.scatter(place, box[place].low, match(draft.axis(place), from, box[place], place == along),
-                          to.range.low);
+        relocation.scatter(place, box[place].low, match(draft.axis(place), from, box[place], place == along),
+                           to.range.low);
       } else if (place == along) {
         Range range = box[place];
         if (range.length() > 1) range.low = std::min(first_position(*opened, place), range.high);
-        placement.shift(place, range, draft.next_position(place));
+        relocation.shift(place, range, draft.next_position(place));
       }
     }
 
     SetChange change;
-    (relation().allows(Right::Update) ? change.overwritten : change.inserted) = placement.apply(opened);
+    (relation().allows(Right::Update) ? change.overwritten : change.inserted) = relocation.apply(opened);
     change.refuse_occupied = [&](const Point&) {
       throw error(sqlstate::insufficient_privilege, "permission denied for array \"{}\"", schema().name)
           .with_detail("Overwriting a cell needs the UPDATE privilege.");

@@ -36,6 +36,18 @@ bool retreat_into(const Box& box, Point& point) {
 
 }  // namespace
 
+GridBlock GridBlock::of_key(std::string_view key) {
+  if (key.empty()) return {0, {}};
+  const auto* next = reinterpret_cast<const uint8_t*>(key.data());
+  GridBlock block{*next++, Point((key.size() - 1) / place_size)};
+  for (Coordinate& place : block.place) {
+    uint64_t bits = 0;
+    for (size_t byte = 0; byte < place_size; ++byte) bits = bits << 8 | *next++;
+    place = static_cast<Coordinate>(bits ^ sign_bit);
+  }
+  return block;
+}
+
 Box bounding_box(std::span<const Fragment> fragments) {
   Box box;
   for (const Fragment& fragment : fragments) extend(box, fragment.directory.box);
@@ -84,14 +96,7 @@ GridBlock ChunkSet::block_of(const StoredRow& row) const {
   if (row.key.size() != key_prefix_.size() + 1 + place_size * schema_.rank()) {
     throw damaged(*table_, "a chunk has a key of the wrong length");
   }
-  const auto* next = reinterpret_cast<const uint8_t*>(row.key.data()) + key_prefix_.size();
-  GridBlock block{*next++, Point(schema_.rank())};
-  for (Coordinate& place : block.place) {
-    uint64_t bits = 0;
-    for (size_t byte = 0; byte < place_size; ++byte) bits = bits << 8 | *next++;
-    place = static_cast<Coordinate>(bits ^ sign_bit);
-  }
-  return block;
+  return GridBlock::of_key(std::string_view(row.key).substr(key_prefix_.size()));
 }
 
 Box ChunkSet::places_in(int level, const Box& box) const {

@@ -16,6 +16,9 @@ namespace scidb {
 inline constexpr int highest_level = 62;
 
 struct GridBlock {
+  // From a chunk's key, without its prefix.
+  static GridBlock of_key(std::string_view key);
+
   int level;
   Point place;  // counted in that level's edges
 };

@@ -12,22 +12,18 @@ namespace {
 // Blocks by their place in a fragment: the positions, then the attributes.
 using Blocks = std::vector<Bytes>;
 
-// Gives each block's place, and its extent in the payload.
-void for_each_block(const Fragment& fragment, const std::vector<bool>& wanted,
-                    FunctionRef<void(size_t, BlockExtent)> visit) {
-  for (size_t block = 0; block < fragment.block_hashes.size(); ++block) {
-    if (block > 0 && block <= fragment.attribute_count() && !wanted[block - 1]) continue;
-    const BlockExtent extent =
-        block == 0 ? fragment.directory.positions : fragment.directory.attributes[block - 1].block;
-    if (extent.size > 0) visit(block, {extent.offset - fragment.header_size, extent.size});
-  }
+std::vector<Fragment::Block> wanted_blocks(const Fragment& fragment, const std::vector<bool>& wanted) {
+  std::vector<Fragment::Block> blocks = fragment.blocks();
+  std::erase_if(blocks, [&](const Fragment::Block& block) {
+    return block.number > 0 && block.number <= fragment.attribute_count() && !wanted[block.number - 1];
+  });
+  return blocks;
 }
 
 Blocks request_blocks(const Fragment& fragment, const std::vector<bool>& wanted, PayloadReader& reader) {
   Blocks blocks(fragment.block_hashes.size());
-  for_each_block(fragment, wanted, [&](size_t block, BlockExtent extent) {
-    blocks[block] = reader.add(fragment.row, extent, fragment.block_hashes[block]);
-  });
+  for (const auto& [number, extent, hash] : wanted_blocks(fragment, wanted))
+    blocks[number] = reader.add(fragment.row, extent, hash);
   return blocks;
 }
 
@@ -97,9 +93,8 @@ CodedTile read_coded(const ChunkSet& set, std::span<const Fragment> fragments, c
 void expect_overlay(const ChunkSet& set, std::span<const Fragment> fragments, const std::vector<bool>& wanted) {
   for (const Fragment& fragment : fragments) {
     if (fragment.row.payload_address.empty()) continue;
-    for_each_block(fragment, wanted, [&](size_t, BlockExtent extent) {
-      set.table().expect_read({&fragment.row, extent.offset, extent.size});
-    });
+    for (const Fragment::Block& block : wanted_blocks(fragment, wanted))
+      set.table().expect_read({&fragment.row, block.extent.offset, block.extent.size});
   }
 }
 

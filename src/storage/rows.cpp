@@ -249,6 +249,15 @@ void write_version(ChunkTable& table, const VersionRecord& version, const Schema
   insert_row(table, std::move(row), {});
 }
 
+std::vector<Fragment::Block> Fragment::blocks() const {
+  std::vector<Block> blocks;
+  for (size_t number = 0; number < block_hashes.size(); ++number) {
+    const auto [offset, size] = number == 0 ? directory.positions : directory.attributes[number - 1].block;
+    if (size > 0) blocks.push_back({number, {offset - header_size, size}, block_hashes[number]});
+  }
+  return blocks;
+}
+
 Fragment read_fragment(const ChunkTable& table, StoredRow row) {
   WordReader words(table, row.summary);
   const int64_t below = words.within(0, row.first_version - 1);

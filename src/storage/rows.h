@@ -43,6 +43,14 @@ struct VersionRecord {
 
 // A chunk's base, or a change to the fragments below it.
 struct Fragment {
+  struct Block {
+    size_t number;       // 0 for the positions, and then the attributes
+    BlockExtent extent;  // in the payload
+    uint64_t hash;
+  };
+
+  // Those that have bytes.
+  std::vector<Block> blocks() const;
   size_t attribute_count() const { return directory.attributes.size() - (erases ? 1 : 0); }
 
   StoredRow row;
