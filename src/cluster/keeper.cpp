@@ -38,8 +38,8 @@ void put(ByteReader& request, ChunkTable& payloads, const std::string& coordinat
 // Nothing if the fragment has no such block, or its bytes are damaged.
 std::optional<Bytes> read_block(ChunkTable& payloads, const Fragment& fragment, BlockExtent extent) {
   if (extent.size == 0) return Bytes();
-  const std::vector<HashedBlock> blocks = blocks_of(fragment);
-  const auto block = std::find_if(blocks.begin(), blocks.end(), [&](const HashedBlock& known) {
+  const std::vector<Fragment::Block> blocks = fragment.blocks();
+  const auto block = std::find_if(blocks.begin(), blocks.end(), [&](const Fragment::Block& known) {
     return known.extent.offset == extent.offset && known.extent.size == extent.size;
   });
   if (block == blocks.end()) return std::nullopt;

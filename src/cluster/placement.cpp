@@ -3,18 +3,19 @@
 #include <algorithm>
 #include <charconv>
 #include <numeric>
+#include <optional>
 
 #include "array/error.h"
-#include "storage/rows.h"
+#include "cluster/preference.h"
+#include "storage/chunk_set.h"
 #include "storage/segments.h"
 
 namespace scidb::cluster {
 namespace {
 
 constexpr std::string_view order_names[] = {"hash", "whole", "stripe", "groups in turn"};
-constexpr std::string_view dimension_word = "dimension ", group_word = "copies ", server_word = "server ";
-// A chunk's key is its level in one byte, and then this many for each dimension.
-constexpr size_t place_bytes = 8;
+constexpr std::string_view dimension_word = "dimension ", group_word = "copies ", server_word = "server ",
+                           seat_word = "seat ";
 
 Error not_a_placement(std::string_view word) {
   return error(sqlstate::corrupt_data, "the placement of an array is damaged at \"{:.100}\"", word);
@@ -28,25 +29,33 @@ size_t number_after(std::string_view prefix, std::string_view word) {
 }
 
 void add_once(std::vector<std::string>& names, const std::string& name) {
-  if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
+  if (!is_among(names, name)) names.push_back(name);
 }
 
-std::string hashed_part(std::string_view key, std::span<const size_t> dimensions) {
-  if (dimensions.empty()) return std::string(key);
-  std::string part(key.substr(0, 1));
+GridBlock hashed_part(const GridBlock& block, std::span<const size_t> dimensions) {
+  if (dimensions.empty()) return block;
+  GridBlock part{block.level, {}};
   for (const size_t dimension : dimensions) {
-    if (dimension < key.size() / place_bytes) part += key.substr(1 + dimension * place_bytes, place_bytes);
+    if (dimension < block.place.size()) part.place.push_back(block.place[dimension]);
   }
   return part;
 }
 
-void choose_by_score(const Placement::Group& group, uint64_t chunk, std::vector<std::string>& chosen) {
-  std::vector<std::pair<uint64_t, const std::string*>> scores;
-  scores.reserve(group.servers.size());
-  for (const std::string& server : group.servers) scores.emplace_back(hash_bytes(server, chunk), &server);
-  std::sort(scores.rbegin(), scores.rend());
-  scores.resize(std::min(group.copies, scores.size()));
-  for (const auto& score : scores) add_once(chosen, *score.second);
+void choose_preferred(const Placement::Group& group, const std::map<std::string, size_t>& seats, const GridBlock& block,
+                      std::vector<std::string>& chosen) {
+  std::vector<const std::string*> seated;
+  for (const std::string& server : group.servers) {
+    size_t seat = seats.contains(server) ? seats.at(server) : 0;
+    while (seat < seated.size() && seated[seat]) ++seat;
+    seated.resize(std::max(seated.size(), seat + 1));
+    seated[seat] = &server;
+  }
+  size_t wanted = group.copies;
+  for (const size_t seat : preferred_seats(block, seated.size())) {
+    if (!seated[seat]) continue;
+    add_once(chosen, *seated[seat]);
+    if (--wanted == 0) return;
+  }
 }
 
 void choose_in_turn(const Placement::Group& group, uint64_t turn, std::vector<std::string>& chosen) {
@@ -63,13 +72,17 @@ Placement Placement::parse(std::span<const std::string> words) {
   const auto* name = std::find(std::begin(order_names), std::end(order_names), first);
   if (name == std::end(order_names)) throw not_a_placement(first);
   Placement placement{static_cast<Order>(name - std::begin(order_names))};
+  std::optional<std::string> last_server;
   for (const std::string& word : words.subspan(1)) {
     if (word.starts_with(dimension_word)) {
       placement.hashed_dimensions.push_back(number_after(dimension_word, word));
     } else if (word.starts_with(group_word)) {
       placement.groups.push_back({{}, number_after(group_word, word)});
     } else if (word.starts_with(server_word) && !placement.groups.empty()) {
-      placement.groups.back().servers.push_back(word.substr(server_word.size()));
+      last_server = word.substr(server_word.size());
+      placement.groups.back().servers.push_back(*last_server);
+    } else if (word.starts_with(seat_word) && last_server && number_after(seat_word, word) < max_servers) {
+      placement.seats[*last_server] = number_after(seat_word, word);
     } else {
       throw not_a_placement(word);
     }
@@ -83,7 +96,10 @@ std::vector<std::string> Placement::words() const {
   for (const size_t dimension : hashed_dimensions) words.push_back(fmt::format("{}{}", dimension_word, dimension));
   for (const Group& group : groups) {
     words.push_back(fmt::format("{}{}", group_word, group.copies));
-    for (const std::string& server : group.servers) words.push_back(fmt::format("{}{}", server_word, server));
+    for (const std::string& server : group.servers) {
+      words.push_back(fmt::format("{}{}", server_word, server));
+      if (seats.contains(server)) words.push_back(fmt::format("{}{}", seat_word, seats.at(server)));
+    }
   }
   return words;
 }
@@ -103,9 +119,9 @@ std::vector<std::string> Placement::servers_of(std::string_view key, Coordinate 
     choose_in_turn(groups[segment % groups.size()], 0, chosen);
     return chosen;
   }
-  const uint64_t chunk = hash_bytes(hashed_part(key, hashed_dimensions));
+  const GridBlock block = hashed_part(GridBlock::of_key(key), hashed_dimensions);
   for (const Group& group : groups) {
-    order == Order::Hash ? choose_by_score(group, chunk, chosen) : choose_in_turn(group, segment, chosen);
+    order == Order::Hash ? choose_preferred(group, seats, block, chosen) : choose_in_turn(group, segment, chosen);
   }
   return chosen;
 }

@@ -1,7 +1,9 @@
 // The one rule that gives a chunk its servers, for arrays and for the segments of materialized tables.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,9 +15,13 @@ namespace scidb::cluster {
 
 inline constexpr size_t max_servers = 1000;
 
+inline bool is_among(std::span<const std::string> servers, const std::string& server) {
+  return std::find(servers.begin(), servers.end(), server) != servers.end();
+}
+
 struct Placement {
   enum class Order {
-    Hash,          // each group gives the servers that score highest for the chunk, so a new one takes only its share
+    Hash,          // each group gives the servers that the chunk prefers, so a new one takes only its share
     Whole,         // each group gives its first servers
     Stripe,        // each group gives segment i to its servers from place i on, going round
     GroupsInTurn,  // of n groups, group i mod n alone gives segment i its first servers
@@ -44,6 +50,8 @@ struct Placement {
   Order order = Order::Hash;
   std::vector<Group> groups = {};
   std::vector<size_t> hashed_dimensions = {};  // none for all
+  // Under Hash, chunks know the servers by these numbers. One without a seat of its own takes the next that is free.
+  std::map<std::string, size_t> seats = {};
 };
 
 }  // namespace scidb::cluster

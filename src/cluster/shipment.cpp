@@ -1,69 +1,18 @@
 #include "cluster/shipment.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <deque>
 
 #include "cluster/plan_format.h"
-#include "engine/read.h"
 #include "engine/runtime.h"
-#include "storage/fragments.h"
 
 namespace scidb::cluster {
 namespace {
 
-constexpr const char* cells_job = "cells";
 // A task goes to a server only if it needs no more cells from elsewhere than this share of those that lie there.
 // Or if they are so few that fetching their chunks would cost more.
 constexpr double most_sent = 0.75, few_cells = chunk_cells / 8;
-// An input of this size is sent to every server that needs it, however little lies there.
-constexpr double small_input = 16 * chunk_cells;
-
-std::vector<std::pair<std::string_view, JobWork>>& jobs() {
-  static std::vector<std::pair<std::string_view, JobWork>> all;
-  return all;
-}
-
-// The cells of an open node that lie in some regions.
-class Share final : public Node {
- public:
-  Share(const NodePtr& cells, const std::vector<bool>& attributes, const Regions& parts)
-      : Node("share", cells->schema()), cells_(*cells), attributes_(attributes), parts_(parts) {}
-
-  void produce(const Box& box, TileSink sink) const override {
-    parts_.for_each_part(box, [&](size_t, const Box& part) { cells_.produce(part, sink); });
-  }
-  double estimated_cells() const override { return total_cells(parts_.regions()); }
-
- private:
-  Regions prepare(const Request& request) override {
-    for (size_t place = 0; place < attributes_.size(); ++place) {
-      if (request.attributes[place] && !attributes_[place]) throw malformed("a job reads an attribute that is closed");
-    }
-    return clip(parts_.regions(), request.box);
-  }
-
-  const Node& cells_;
-  std::vector<bool> attributes_;
-  RegionIndex parts_;
-};
-
-// The description has a flag for each attribute.
-std::vector<Bytes> send_cells(ByteReader& description, std::span<const NodePtr> tasks) {
-  Request request = Request::everything(tasks.front()->schema());
-  for (auto&& is_wanted : request.attributes) is_wanted = description.get_flag();
-  std::vector<Bytes> results(tasks.size());
-  parallel_for(tasks.size(), [&](size_t task) {
-    ByteWriter out;
-    write_cells(out, *tasks[task], tasks[task]->open(request), request.attributes);
-    results[task] = out.bytes();
-  });
-  return results;
-}
-
-const JobRegistration cells_registration(cells_job, send_cells);
 
 // Adds the parts of the box that the disjoint boxes do not cover yet.
 void add_uncovered(std::vector<Box>& boxes, Box box, size_t first = 0) {
@@ -93,89 +42,7 @@ Task take_some(std::deque<Task>& queue, double cells, double cells_sent) {
   return task;
 }
 
-bool has(const std::vector<std::string>& servers, const std::string& server) {
-  return std::find(servers.begin(), servers.end(), server) != servers.end();
-}
-
 }  // namespace
-
-JobRegistration::JobRegistration(std::string_view name, JobWork work) { jobs().emplace_back(name, work); }
-
-std::vector<Bytes> do_job(const Job& job, const NodePtr& cells, const std::vector<bool>& attributes,
-                          std::span<const Regions> tasks) {
-  const auto known = std::find_if(jobs().begin(), jobs().end(), [&](auto& entry) { return entry.first == job.name; });
-  if (known == jobs().end()) throw malformed("its job is unknown");
-  std::vector<NodePtr> shares;
-  for (const Regions& parts : tasks) shares.push_back(std::make_shared<Share>(cells, attributes, parts));
-  ByteReader description(job.description);
-  return known->second(description, shares);
-}
-
-Job cells_job_for(const std::vector<bool>& attributes) {
-  ByteWriter description;
-  for (const bool is_wanted : attributes) description.put_count(is_wanted);
-  return {cells_job, description.bytes()};
-}
-
-void write_cells(ByteWriter& out, const Node& node, const Regions& regions, const std::vector<bool>& attributes) {
-  for (const Region& region : regions) {
-    Tile tile = gather(node, region.box);
-    if (tile.size == 0) continue;
-    keep_attributes(tile, attributes);
-    if (tile = tighten(std::move(tile)); tile.size > 0) write_tile(out, tile);
-  }
-}
-
-std::vector<Tile> read_cells(const Bytes& result, const Schema& schema) {
-  std::vector<Tile> tiles;
-  for (ByteReader in(result); in.remaining() > 0;) tiles.push_back(read_tile(in, schema));
-  return tiles;
-}
-
-SpreadScan::SpreadScan(const NodePtr& scan, ChunkSet set, SpreadTable& table)
-    : StoredCells("spread scan", scan->schema()),
-      scan_(std::static_pointer_cast<StoredCells>(scan)),
-      set_(std::move(set)),
-      table_(table) {}
-
-Regions SpreadScan::prepare(const Request& request) {
-  opened_ = request;
-  is_listed_ = false;
-  scan_->edit_schema() = schema();
-  return regions_ = scan_->open(request);
-}
-
-void SpreadScan::list_chunks() {
-  if (std::exchange(is_listed_, true)) return;
-  chunks_.clear();
-  reservation_.reset();
-  const RegionIndex opened(std::move(regions_));
-  Regions regions;
-  size_t copies = 0;
-  for (const Chunk& chunk : set_.find(opened_.box)) {
-    checkpoint();
-    const Region region{bounding_box(chunk.fragments), static_cast<double>(chunk.cells())};
-    if (opened.overlapping(region.box).empty()) continue;
-    HeldChunk& held = chunks_.emplace_back(HeldChunk{region, {}, chunk.fragments.front().row.locations});
-    for (const Fragment& fragment : chunk.fragments) {
-      copies += held.fragments.emplace_back(Copies::of(fragment.row)).ids.size();
-      std::erase_if(held.servers, [&](const std::string& server) { return !has(fragment.row.locations, server); });
-    }
-    regions.push_back(region);
-  }
-  reservation_.emplace(chunks_.size() * 2 * sizeof(HeldChunk) + copies * (3 * sizeof(std::string) + id_size));
-  index_ = RegionIndex(std::move(regions));
-}
-
-std::string SpreadScan::describe() const {
-  const std::optional<Placement>& placement = table_.placement();
-  std::string line = fmt::format("scan {} from servers {}", table_.array_name(),
-                                 fmt::join(placement ? placement->servers() : std::vector<std::string>(), ", "));
-  if (opened_.box.empty()) return line;
-  const Traffic& traffic = table_.traffic();
-  return line + fmt::format(" (tasks run there: {}, blocks fetched: {}, bytes moved: {})", traffic.tasks_sent.load(),
-                            traffic.blocks_fetched.load(), traffic.bytes.load());
-}
 
 bool streams_from_servers(const Node& node) {
   if (node.inputs().empty()) return dynamic_cast<const SpreadScan*>(&node) != nullptr;
@@ -219,7 +86,6 @@ Shipment::Branch Shipment::describe(const NodePtr& node) {
 
 Regions Shipment::open(const Request& request) {
   attributes_ = request.attributes;
-  loads_.clear();
   return cells_->open(request);
 }
 
@@ -233,11 +99,11 @@ void Shipment::for_each_read(const Branch& branch, Box box, FunctionRef<void(siz
   }
 }
 
-void Shipment::choose_server(Task& task) {
+std::vector<Shipment::Offer> Shipment::offers_for(const Task& task) const {
   Servers& servers = table_->servers();
   std::map<std::string, double> held;
   double cells = 0;
-  bool sends_other_inputs = false;
+  bool sends_other_inputs = job_holds_cells_;
   const auto count_chunk = [&](const SpreadScan& scan, const SpreadScan::HeldChunk& chunk, const Box& part) {
     const double share = chunk.region.cells * volume(part) / volume(chunk.region.box);
     bool is_held = false;
@@ -263,18 +129,45 @@ void Shipment::choose_server(Task& task) {
       if (const double all = leaf.node->estimated_cells(); all > small_input) cells += std::min(all, volume(box));
     });
   }
-  task.server.reset();
+  std::vector<Offer> offers;
   for (const auto& [server, own] : held) {
-    if (cells - own > std::max(most_sent * own, few_cells) ||
-        (sends_other_inputs && !servers.takes_users_cells(server)))
-      continue;
-    // What must be sent counts several times, as it travels twice and is encoded twice.
-    const auto cost = [&](const std::string& name) { return loads_[name] + 8 * (cells - held.at(name)); };
-    if (!task.server || cost(server) < cost(*task.server)) task.server = server;
+    if (cells - own > std::max(most_sent * own, few_cells)) continue;
+    if (!sends_other_inputs || servers.takes_users_cells(server)) offers.push_back({server, cells, cells - own});
   }
-  if (!task.server) return;
-  loads_[*task.server] += cells;
-  task.cells_sent = cells - held.at(*task.server);
+  return offers;
+}
+
+// Each task goes to the server with the least to do. The first choices are made blindly, so those tasks that have a
+// choice make it again, until none gains by that.
+void Shipment::deal(std::span<Task* const> tasks) {
+  constexpr int most_passes = 8;
+  // What must be sent counts several times, as it travels twice and is encoded twice.
+  constexpr double sending_cost = 8;
+  std::map<std::string, double> loads;
+  const auto choose = [&](Task& task, std::span<const Offer> offers) {
+    checkpoint();
+    if (task.server) loads[*task.server] -= offers.front().cells;
+    const auto cost = [&](const Offer& offer) {
+      return std::pair(loads[offer.server] + sending_cost * offer.cells_sent, offer.server != task.server);
+    };
+    const Offer& best = *std::min_element(offers.begin(), offers.end(),
+                                          [&](const Offer& a, const Offer& b) { return cost(a) < cost(b); });
+    loads[best.server] += best.cells;
+    task.cells_sent = best.cells_sent;
+    return std::exchange(task.server, best.server) != best.server;
+  };
+  std::vector<std::pair<Task*, std::vector<Offer>>> undecided;
+  for (Task* task : tasks) {
+    checkpoint();
+    task->server.reset();
+    std::vector<Offer> offers = offers_for(*task);
+    if (!offers.empty()) choose(*task, offers);
+    if (offers.size() > 1) undecided.emplace_back(task, std::move(offers));
+  }
+  bool has_moved = true;
+  for (int pass = 0; pass < most_passes && std::exchange(has_moved, false); ++pass) {
+    for (const auto& [task, offers] : undecided) has_moved |= choose(*task, offers);
+  }
 }
 
 std::vector<Task> Shipment::assign(const Regions& regions) {
@@ -290,10 +183,10 @@ std::vector<Task> Shipment::assign_together(std::vector<Regions> sets) {
   }
   std::vector<Task> tasks;
   tasks.reserve(sets.size());
-  for (Regions& parts : sets) {
-    checkpoint();
-    choose_server(tasks.emplace_back(Task{std::nullopt, std::move(parts)}));
-  }
+  std::vector<Task*> all;
+  all.reserve(sets.size());
+  for (Regions& parts : sets) all.push_back(&tasks.emplace_back(Task{std::nullopt, std::move(parts)}));
+  deal(all);
   return tasks;
 }
 
@@ -312,7 +205,7 @@ void Shipment::write_leaf_cells(ByteWriter& out, const Leaf& leaf, const std::st
   for (const Box& read : reads) {
     leaf.scan->chunk_index().for_each_part(read, [&](size_t chunk, const Box& part) {
       std::vector<Box>& parts = by_chunk[chunk];
-      if (!has(leaf.scan->chunk(chunk).servers, server)) add_uncovered(parts, part);
+      if (!is_among(leaf.scan->chunk(chunk).servers, server)) add_uncovered(parts, part);
     });
   }
   Regions edges;
@@ -371,11 +264,15 @@ Bytes Shipment::request_for(const Job& job, const std::string& server, std::span
 std::vector<std::optional<Bytes>> Shipment::run(const Job& job, std::vector<Task> tasks) {
   std::vector<std::optional<Bytes>> results(tasks.size());
   for (;;) {
+    const auto is_open = [&](const Task& task) { return task.server && !results[&task - tasks.data()]; };
+    std::vector<Task*> stranded;
+    for (Task& task : tasks) {
+      if (is_open(task) && failed_.contains(*task.server)) stranded.push_back(&task);
+    }
+    if (!stranded.empty()) on_backend_thread([&] { deal(stranded); });
     std::map<std::string, std::vector<Task*>> by_server;
     for (Task& task : tasks) {
-      if (results[&task - tasks.data()]) continue;
-      if (task.server && failed_.contains(*task.server)) on_backend_thread([&] { choose_server(task); });
-      if (task.server) by_server[*task.server].push_back(&task);
+      if (is_open(task)) by_server[*task.server].push_back(&task);
     }
     if (by_server.empty()) return results;
     std::vector<Call> calls;
@@ -409,7 +306,6 @@ void Shipment::for_each_result(const Job& job, std::vector<Task> tasks, Results 
   for (Task& task : tasks) queues[task.server].push_back(std::move(task));
   for (double cells = kind == Results::Growing ? first_cells : most_cells; !queues.empty();) {
     std::vector<Task> round;
-    round.reserve(queues.size());
     const double cells_sent = room / typical_cell_bytes / static_cast<double>(queues.size());
     round.reserve(queues.size());
     for (auto& entry : queues) round.push_back(take_some(entry.second, cells, cells_sent));

@@ -13,55 +13,9 @@
 #include <vector>
 
 #include "cluster/job.h"
-#include "cluster/spread_table.h"
-#include "engine/stored_cells.h"
-#include "storage/chunk_set.h"
+#include "cluster/spread_scan.h"
 
 namespace scidb::cluster {
-
-// The scan of a spread array. Read as a node, it fetches chunks.
-class SpreadScan final : public StoredCells {
- public:
-  struct HeldChunk {
-    Region region;
-    std::vector<Copies> fragments;
-    std::vector<std::string> servers;  // that have all of them
-  };
-
-  // The scan keeps the table alive.
-  SpreadScan(const NodePtr& scan, ChunkSet set, SpreadTable& table);
-
-  SpreadTable& table() const { return table_; }
-  const std::vector<Attribute>& stored_attributes() const { return set_.schema().attributes; }
-  const std::vector<bool>& attributes_opened() const { return opened_.attributes; }
-  // On the backend's thread, once after each opening and before the next two.
-  void list_chunks();
-  const HeldChunk& chunk(size_t place) const { return chunks_[place]; }
-  const RegionIndex& chunk_index() const { return index_; }
-
-  void produce(const Box& box, TileSink sink) const override { scan_->produce(box, sink); }
-  void produce_coded(const Box& box, FunctionRef<void(const CodedTile&)> sink) const override {
-    scan_->produce_coded(box, sink);
-  }
-  bool may_hold(const Box& box, size_t attribute, FunctionRef<bool(const Statistics&)> admits) const override {
-    return scan_->may_hold(box, attribute, admits);
-  }
-  std::string describe() const override;
-  double estimated_cells() const override { return scan_->estimated_cells(); }
-
- private:
-  Regions prepare(const Request& request) override;
-
-  std::shared_ptr<StoredCells> scan_;
-  ChunkSet set_;
-  SpreadTable& table_;
-  Request opened_;
-  Regions regions_;
-  bool is_listed_ = true;
-  std::vector<HeldChunk> chunks_;
-  RegionIndex index_;
-  std::optional<Reservation> reservation_;
-};
 
 // A node that has its one input's cells, and only gets them in another way.
 class Detour : public Node {
@@ -82,6 +36,8 @@ bool streams_from_servers(const Node& node);
 // What the results of one round of tasks may take, over all servers.
 inline size_t round_bytes() { return std::min<size_t>(memory_limit() / 16, size_t{64} << 20); }
 inline constexpr double typical_cell_bytes = 8;
+// An input of this size is sent to every server that needs it, however little lies there.
+inline constexpr double small_input = 16 * chunk_cells;
 
 struct Task {
   std::optional<std::string> server;  // none for one that is better done here
@@ -96,6 +52,8 @@ class Shipment {
 
   // Opens the cells.
   Regions open(const Request& request);
+  // For a job whose description holds cells of the current user's, which not every server may get.
+  void expect_cells_in_job() { job_holds_cells_ = true; }
   // A task for each region, which must lie in the box that was opened. On the backend's thread.
   std::vector<Task> assign(const Regions& regions);
   // The same for sets of regions that must stay together.
@@ -121,10 +79,17 @@ class Shipment {
     std::optional<size_t> leaf = {};
   };
 
+  // A server that could do a task.
+  struct Offer {
+    std::string server;
+    double cells, cells_sent;
+  };
+
   explicit Shipment(NodePtr cells);
   Branch describe(const NodePtr& node);
   void for_each_read(const Branch& branch, Box box, FunctionRef<void(size_t leaf, const Box&)> visit) const;
-  void choose_server(Task& task);
+  std::vector<Offer> offers_for(const Task& task) const;
+  void deal(std::span<Task* const> tasks);
   Bytes request_for(const Job& job, const std::string& server, std::span<Task* const> tasks);
   void write_leaf_cells(ByteWriter& out, const Leaf& leaf, const std::string& server, std::span<const Box> reads);
   Bytes cut_out(const Leaf& leaf, const Regions& parts);
@@ -136,7 +101,7 @@ class Shipment {
   Branch root_;
   std::vector<bool> attributes_;
   std::set<std::string> failed_;
-  std::map<std::string, double> loads_;
+  bool job_holds_cells_ = false;
 };
 
 }  // namespace scidb::cluster

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cluster/shipment.h"
+#include "cluster/spread_scan.h"
 #include "engine/runtime.h"
 
 namespace scidb::cluster {
@@ -56,16 +56,6 @@ std::string Copies::stub() const {
 const std::string* Copies::id_on(const std::string& server) const {
   const auto found = std::find(servers.begin(), servers.end(), server);
   return found == servers.end() ? nullptr : &ids[found - servers.begin()];
-}
-
-std::vector<HashedBlock> blocks_of(const Fragment& fragment) {
-  std::vector<HashedBlock> blocks;
-  for (size_t block = 0; block < fragment.block_hashes.size(); ++block) {
-    const auto [offset, size] =
-        block == 0 ? fragment.directory.positions : fragment.directory.attributes[block - 1].block;
-    if (size > 0) blocks.push_back({{offset - fragment.header_size, size}, fragment.block_hashes[block]});
-  }
-  return blocks;
 }
 
 void Traffic::count(std::span<const Call> calls) {
@@ -323,7 +313,7 @@ uint64_t SpreadTable::move_rows(std::span<const Fragment> fragments) {
     payloads[place] = row.payload;
     if (row.payload_address.empty()) continue;
     payloads[place] = {Buffer::filled(row.payload_size, 0), row.payload_size};
-    for (const auto& [extent, hash] : blocks_of(fragments[place])) {
+    for (const auto& [number, extent, hash] : fragments[place].blocks()) {
       reads.push_back({{&row, extent.offset, extent.size}, payloads[place].buffer.as<char>() + extent.offset, hash});
     }
   }

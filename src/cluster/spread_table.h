@@ -31,13 +31,6 @@ struct Copies {
   std::vector<std::string> servers = {}, ids = {};
 };
 
-// The blocks of a fragment that have bytes, with their places in its payload.
-struct HashedBlock {
-  BlockExtent extent;
-  uint64_t hash;
-};
-std::vector<HashedBlock> blocks_of(const Fragment& fragment);
-
 // What has travelled for one array since it was opened.
 struct Traffic {
   void count(std::span<const Call> calls);

@@ -45,22 +45,23 @@ struct Errand {
   std::atomic<bool> done = false;
 };
 
-// Spins while the wait is likely to be short, then leaves the core to others.
+// Spins while the wait is likely to be short, then leaves the core to others. Naps stay a small part of the wait so
+// far, and grow so that one for another server costs nothing.
 class Backoff {
  public:
   void wait() {
-    constexpr int yields = 2000;
-    constexpr timespec nap{0, 50'000};
+    constexpr long yields = 2000, shortest = 50'000, longest = 1'000'000, growth = 2000;
     if (++turns_ < yields) {
       sched_yield();
     } else {
+      const timespec nap{0, std::clamp((turns_ - yields) * growth, shortest, longest)};
       nanosleep(&nap, nullptr);
     }
   }
   void reset() { turns_ = 0; }
 
  private:
-  int turns_ = 0;
+  long turns_ = 0;
 };
 
 // The state of one parallel_for.

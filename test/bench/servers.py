@@ -9,8 +9,9 @@ from harness import Connection, afl, milliseconds, report
 sys.path.append(str(Path(__file__).resolve().parents[1] / "system"))
 from spread import Fleet, traffic
 
-# 1 GB of doubles that do not compress.
-GIGABYTE = "build(<v:double>[x=0:11263, y=0:11263], sin(x * 11264.0 + y))"
+# Doubles that hardly compress, and take over 1 GB at rest.
+GIGABYTE = "build(<v:double>[x=0:12799, y=0:12287], sin(x * 12288.0 + y))"
+SHAPES = ["x=0:4095, y=0:4095", "x=1:2700, y=1:5300", "x=0:89, y=0:349, z=0:409", "y=0:11999999"]
 HEAVY = "sin(v) * cos(2 * v) + exp(v) * log(2 + v) + atan(v) * pow(2 + v, v)"
 
 
@@ -18,6 +19,7 @@ def bytes_sent(db: Connection) -> None:
     db.execute("SET scidb.servers = 'a, b, c'")
     afl(db, f"store({GIGABYTE}, large)")
     ((stored,),) = db.execute("SELECT sum(bytes)::bigint FROM scidb.chunks_by_server('large')").fetchall()
+    assert stored >= 1 << 30
     for job, query in {
         "aggregate": "SELECT * FROM afl('aggregate(large, avg(v), stdev(v), max(v))')",
         "aggregate for each x": "SELECT * FROM afl('aggregate(large, avg(v), x)')",
@@ -31,20 +33,22 @@ def bytes_sent(db: Connection) -> None:
         print(f"{job:44} {moved / 1e6:10.2f} MB   {100 * moved / stored:.3f}% of {stored / 1e6:.0f} MB", flush=True)
 
 
+def time_of(db: Connection, array: str, threads: int) -> float:
+    db.execute(f"SET scidb.threads = {threads}")
+    return milliseconds(partial(afl, db, f"aggregate({array}, sum({HEAVY}))"), turns=3)
+
+
 def second_server(db: Connection) -> None:
-    db.execute("RESET scidb.servers")
-    afl(db, "store(build(<v:double>[x=0:4095, y=0:4095], sin(x * 4096.0 + y)), alone)")
-    db.execute("SET scidb.servers = 'a, b'")
-    afl(db, "store(alone, shared)")
-
-    def time_of(array: str, threads: int) -> float:
-        db.execute(f"SET scidb.threads = {threads}")
-        return milliseconds(partial(afl, db, f"aggregate({array}, sum({HEAVY}))"))
-
-    one = time_of("alone", 1)
-    report("compute-bound, two servers of one thread", time_of("shared", 1), "one server of one thread", one)
-    report("this machine's limit: two threads", time_of("alone", 2), "one thread", one)
-    print("chunks:", db.execute("SELECT server, chunks FROM scidb.chunks_by_server('shared')").fetchall())
+    for shape in SHAPES:
+        db.execute("RESET scidb.servers")
+        afl(db, f"store(build(<v:double>[{shape}], sin(y + random() % 1000)), alone)")
+        db.execute("SET scidb.servers = 'a, b'")
+        afl(db, "store(alone, shared)")
+        print(shape, db.execute("SELECT server, chunks FROM scidb.chunks_by_server('shared')").fetchall())
+        one = time_of(db, "alone", 1)
+        report("compute-bound, two servers of one thread", time_of(db, "shared", 1), "one server of one thread", one)
+        report("this machine's limit: two threads", time_of(db, "alone", 2), "one thread", one)
+        db.execute("DROP FOREIGN TABLE alone, shared")
 
 
 if __name__ == "__main__":

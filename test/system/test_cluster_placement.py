@@ -110,6 +110,35 @@ def test_a_new_server_takes_only_its_share(fleet):
                 assert column(there, "SELECT count(*) FROM scidb_store.payloads") == [0]
 
 
+def test_a_grid_is_dealt_evenly(eleven):
+    """Dice would stay within these bounds about once in a thousand tries."""
+    afl(eleven, "store(build(<v:bool>[x=-700:3899, y=0:9799], true), flat)")
+    chunks = sum(holdings(eleven, "flat").values())
+    for count, slack in [(2, 0.5), (3, 3), (5, 3), (7, 3)]:
+        eleven.execute("SELECT scidb.spread('flat', %s)", [list("lmnopqr"[:count])])
+        assert all(abs(held - chunks / count) <= slack for held in holdings(eleven, "flat").values())
+
+
+def test_chunks_lie_alike_however_their_servers_came_together(eleven):
+    afl(eleven, f"store({CELLS}, grid)")
+    eleven.execute("SELECT scidb.spread('grid', '{v,l,m,q}', copies => 2)")
+    for change in ("drain('m', 'grid')", "rebalance('grid', '{v,l,q,o}')"):
+        before = locations(eleven)
+        eleven.execute(f"SELECT scidb.{change}")
+        assert all("m" in before[key] or set(now) <= {*before[key], "o"} for key, now in locations(eleven).items())
+    changed = locations(eleven)
+    eleven.execute("SELECT scidb.gather('grid'); SELECT scidb.spread('grid', '{l,o,q,v}', copies => 2)")
+    assert locations(eleven) == changed
+
+
+def test_a_spoilt_array_blocks_no_drain(fleet):
+    with fleet.new_database() as db:
+        afl(db, f"store({CELLS}, grid)")
+        afl(db, "create array spoilt <v:int64> [x=0:9]")
+        db.execute("""UPDATE "spoilt$chunks" SET checksum = 0; SELECT scidb.spread('grid'); SELECT scidb.drain('a')""")
+        assert set(holdings(db)) == {"b", "c"}
+
+
 def test_rights(fleet):
     with fleet.new_database() as db:
         db.execute(

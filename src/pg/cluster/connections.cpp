@@ -10,29 +10,20 @@
 
 #include "engine/runtime.h"
 #include "pg/cluster/dblink.h"
+#include "pg/cluster/members.h"
 #include "pg/datums.h"
 #include "storage/rows.h"
 
-#include "pg/lists.h"
-
 extern "C" {
-#include <access/genam.h>
 #include <access/htup_details.h>
-#include <access/table.h>
 #include <access/transam.h>
 #include <access/xact.h>
 #include <access/xlog.h>
-#include <catalog/pg_authid.h>
-#include <catalog/pg_foreign_server.h>
-#include <commands/defrem.h>
-#include <executor/spi.h>
-#include <foreign/foreign.h>
 #include <funcapi.h>
 #include <mb/pg_wchar.h>
+#include <pgtime.h>
 #include <storage/procarray.h>
 #include <utils/builtins.h>
-#include <utils/fmgrprotos.h>
-#include <utils/syscache.h>
 }
 
 namespace scidb::pg {
@@ -40,83 +31,12 @@ namespace {
 
 using cluster::Ask;
 using cluster::Call;
-using Clock = Dblink::Clock;
+using Clock = std::chrono::steady_clock;
 
 constexpr int protocol_number = 1;
-// The VERSION of a foreign server that has joined starts so.
-constexpr std::string_view joined_mark = "scidb_pg ";
 // For the answer to a greeting. A server that has let this pass, or was as slow to refuse a connection, is not asked
 // again for a while by readers that have another copy.
 constexpr std::chrono::seconds patience{10}, slow_failure{1}, time_to_shun{30};
-
-constexpr std::pair<const char*, const char*> wanted_options[] = {{"connect_timeout", "5"},
-                                                                  {"keepalives_idle", "10"},
-                                                                  {"keepalives_interval", "5"},
-                                                                  {"keepalives_count", "3"},
-                                                                  {"tcp_user_timeout", "30000"}};
-
-// Those of postgres_fdw that libpq does not know.
-constexpr std::string_view wrapper_options[] = {
-    "analyze_sampling", "async_capable", "batch_size",        "extensions",          "fdw_startup_cost",
-    "fdw_tuple_cost",   "fetch_size",    "keep_connections",  "parallel_abort",      "parallel_commit",
-    "truncatable",      "updatable",     "password_required", "use_remote_estimate", "use_scram_passthrough"};
-
-const ForeignServer* find_server(const std::string& name) {
-  return server([&] { return name.size() < NAMEDATALEN ? GetForeignServerByName(name.c_str(), true) : nullptr; });
-}
-
-const ForeignServer& existing_server(const std::string& name) {
-  const ForeignServer* found = find_server(name);
-  if (!found) throw error(sqlstate::undefined_object, "server \"{}\" does not exist", name);
-  const char* wrapper = server([&] { return GetForeignDataWrapper(found->fdwid)->fdwname; });
-  if (std::strcmp(wrapper, "postgres_fdw") == 0) return *found;
-  throw error(sqlstate::wrong_object_type, "server \"{}\" is not one of postgres_fdw", name);
-}
-
-bool has_joined(const ForeignServer& foreign) {
-  return foreign.serverversion && std::string_view(foreign.serverversion).starts_with(joined_mark);
-}
-
-bool has_mapping(Oid role, Oid foreign) {
-  const auto exists = [&](Oid user) {
-    return SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(user), ObjectIdGetDatum(foreign));
-  };
-  return server([&] { return exists(role) || exists(InvalidOid); });
-}
-
-// How one role reaches one server.
-struct Route {
-  bool operator==(const Route&) const = default;
-
-  std::string options;
-  Oid connecting_role;  // whom dblink asks for a password, unless a superuser
-};
-
-Route route_to(const std::string& name, Oid role) {
-  const ForeignServer& foreign = existing_server(name);
-  if (!has_mapping(role, foreign.serverid)) {
-    throw error(sqlstate::undefined_object, "role \"{}\" has no user mapping for server \"{}\"",
-                server([&] { return GetUserNameFromId(role, false); }), name);
-  }
-  Route route{"fallback_application_name=scidb_pg", role};
-  for (const List* options :
-       {foreign.options, server([&] { return GetUserMapping(role, foreign.serverid)->options; })}) {
-    for (DefElem* option : Each<DefElem*>(options)) {
-      const std::string_view key = option->defname;
-      // Only a superuser can have set this.
-      if (key == "password_required" && !server([&] { return defGetBoolean(option); }))
-        route.connecting_role = BOOTSTRAP_SUPERUSERID;
-      if (std::find(std::begin(wrapper_options), std::end(wrapper_options), key) != std::end(wrapper_options)) continue;
-      route.options += fmt::format(" {}='", key);
-      for (const char letter : std::string_view(server([&] { return defGetString(option); }))) {
-        if (letter == '\'' || letter == '\\') route.options += '\\';
-        route.options += letter;
-      }
-      route.options += '\'';
-    }
-  }
-  return route;
-}
 
 // SQL can reach dblink's connections by name, and a reader may be using the owner's. So the other end obeys only
 // requests that bear the secret, and proves with its token before each that it is still the other end.
@@ -202,6 +122,7 @@ class OwnersServers final : public cluster::Servers {
     ByteWriter request = cluster::start_request(Ask::Greet);
     request.put_text(protocol_name());
     request.put_text(coordinator_name());
+    request.put_text(time_zone_name());
     std::vector<Call*> open;
     for (Call& call : calls) open.push_back(&call);
     while (!open.empty()) {
@@ -280,9 +201,10 @@ class OwnersServers final : public cluster::Servers {
       }
       std::erase_if(busy, [](const auto& entry) { return entry.first->failure || !entry.second; });
       if (busy.empty()) return;
-      Clock::time_point quiet_since;
-      for (const auto& entry : busy) quiet_since = std::max(quiet_since, entry.second->link.last_active());
-      Dblink::pause(quiet_since);
+      std::vector<const Dblink*> links;
+      links.reserve(busy.size());
+      for (const auto& entry : busy) links.push_back(&entry.second->link);
+      Dblink::wait_for_any(links);
     }
   }
 
@@ -301,29 +223,9 @@ class OwnersServers final : public cluster::Servers {
   std::map<std::string, bool> answering_;
 };
 
-// As the current user, who must own the server.
-void mark_as_joined(const ForeignServer& foreign) {
-  std::string added;
-  for (const auto& wanted : wanted_options) {
-    bool is_set = false;
-    for (const DefElem* option : Each<DefElem*>(foreign.options))
-      is_set |= std::strcmp(option->defname, wanted.first) == 0;
-    if (!is_set) added += fmt::format("{}ADD {} '{}'", added.empty() ? "" : ", ", wanted.first, wanted.second);
-  }
-  const std::string command =
-      fmt::format("ALTER SERVER {} VERSION '{}{}' {}", server([&] { return quote_identifier(foreign.servername); }),
-                  joined_mark, SCIDB_VERSION, added.empty() ? "" : "OPTIONS (" + added + ")");
-  server([&] {
-    SPI_connect();
-    SPI_execute(command.c_str(), false, 0);
-    SPI_finish();
-    CommandCounterIncrement();
-  });
-}
-
 void add_server(const std::string& name) {
   if (name == local_server) throw error(sqlstate::invalid_parameter, "\"{}\" stands for this server", name);
-  mark_as_joined(existing_server(name));
+  mark_as_joined(name);
   // The reply is the name of the database there. Two servers that were one would hold each other's copies.
   std::vector<Call> calls{{name, cluster::start_request(Ask::Join).bytes()}};
   OwnersServers servers(GetUserId());
@@ -344,8 +246,7 @@ void add_server(const std::string& name) {
 }
 
 Datum describe_connection(const std::string& name, FunctionCallInfo fcinfo) {
-  const ForeignServer* foreign = find_server(name);
-  const bool may_ask = may_use_server(name, GetUserId()) && has_mapping(GetUserId(), foreign->serverid);
+  const bool may_ask = may_use_server(name, GetUserId()) && has_user_mapping(name, GetUserId());
   uint64_t sent = 0, received = 0;
   for (const auto& [key, state] : states()) {
     sent += key.first == name ? state.bytes_sent : 0;
@@ -368,6 +269,10 @@ std::string protocol_name() {
                      GetDatabaseEncodingName());
 }
 
+std::string time_zone_name() {
+  return server([] { return pg_get_timezone_name(session_timezone); });
+}
+
 std::string random_bytes(size_t count) {
   std::string bytes(count, '\0');
   if (!pg_strong_random(bytes.data(), count)) throw error(sqlstate::internal, "could not make a random number");
@@ -386,44 +291,6 @@ std::string coordinator_name() {
 }
 
 std::shared_ptr<cluster::Servers> servers_of(Oid owner) { return std::make_shared<OwnersServers>(owner); }
-
-std::vector<std::string> joined_servers() {
-  List* const all = server([] {
-    List* found = NIL;
-    Relation catalog = table_open(ForeignServerRelationId, AccessShareLock);
-    SysScanDesc scan = systable_beginscan(catalog, ForeignServerOidIndexId, true, nullptr, 0, nullptr);
-    while (HeapTuple tuple = systable_getnext(scan)) {
-      const Oid oid = reinterpret_cast<Form_pg_foreign_server>(GETSTRUCT(tuple))->oid;
-      if (ForeignServer* foreign = GetForeignServerExtended(oid, FSV_MISSING_OK)) found = lappend(found, foreign);
-    }
-    systable_endscan(scan);
-    table_close(catalog, AccessShareLock);
-    return found;
-  });
-  std::vector<std::string> names;
-  for (const ForeignServer* foreign : Each<ForeignServer*>(all)) {
-    if (has_joined(*foreign)) names.emplace_back(foreign->servername);
-  }
-  return names;
-}
-
-bool may_use_server(const std::string& name, Oid role) {
-  const ForeignServer* foreign = find_server(name);
-  return foreign && server([&] {
-           return DatumGetBool(DirectFunctionCall3(has_server_privilege_id_id, ObjectIdGetDatum(role),
-                                                   ObjectIdGetDatum(foreign->serverid), CStringGetTextDatum("USAGE")));
-         });
-}
-
-void require_server(const std::string& name, Oid role) {
-  if (!has_joined(existing_server(name))) {
-    throw error(sqlstate::wrong_state, "server \"{}\" has not joined", name).with_hint("Call scidb.add_server.");
-  }
-  if (may_use_server(name, role)) return;
-  throw error(sqlstate::insufficient_privilege, "permission denied for server \"{}\"", name)
-      .with_detail(fmt::format("Role \"{}\" needs USAGE on it to place data there.",
-                               server([&] { return GetUserNameFromId(role, false); })));
-}
 
 bool is_being_written(std::string_view id) {
   TransactionId writer = InvalidTransactionId;

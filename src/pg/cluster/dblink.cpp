@@ -1,8 +1,11 @@
 #include "pg/cluster/dblink.h"
 
-#include <algorithm>
+#include <poll.h>
+#include <sys/stat.h>
+
 #include <cstring>
 #include <set>
+#include <vector>
 
 #include "cluster/servers.h"
 #include "pg/datums.h"
@@ -59,6 +62,23 @@ Datum call_dblink(FunctionRef<Datum()> call) {
     FreeErrorData(failure.data);
     throw own;
   }
+}
+
+// dblink does not tell its socket. But a new descriptor is the lowest that is free, so it is among the first few that
+// held no socket before. Gives -1 unless exactly one of those holds one now.
+int socket_opened_by(FunctionRef<void()> connect) {
+  constexpr int spare_descriptors = 8;
+  struct stat status {};
+  std::vector<int> candidates;
+  for (int descriptor = 0, unused = 0; unused < spare_descriptors; ++descriptor) {
+    const bool is_open = fstat(descriptor, &status) == 0;
+    unused += !is_open;
+    if (!is_open || !S_ISSOCK(status.st_mode)) candidates.push_back(descriptor);
+  }
+  connect();
+  std::erase_if(candidates,
+                [&](int descriptor) { return fstat(descriptor, &status) != 0 || !S_ISSOCK(status.st_mode); });
+  return candidates.size() == 1 ? candidates.front() : -1;
 }
 
 class RoleSwitch {
@@ -121,7 +141,7 @@ Dblink::Dblink(const std::string& options, Oid role) {
   const Datum text = make_text(as_name + options), own_name = name();
   const PGFunction connect = library().connect;
   const RoleSwitch as_role(role);
-  call_dblink([&] { return DirectFunctionCall2(connect, own_name, text); });
+  socket_ = socket_opened_by([&] { call_dblink([&] { return DirectFunctionCall2(connect, own_name, text); }); });
 }
 
 Dblink::~Dblink() {
@@ -144,20 +164,14 @@ void Dblink::send(std::string_view query) {
   const PGFunction send_query = library().send_query;
   if (DatumGetInt32(call_dblink([&] { return DirectFunctionCall2(send_query, own_name, text); })) == 0)
     throw error(cluster::connection_failure, "The connection was lost.");
-  last_active_ = Clock::now();
 }
 
 bool Dblink::is_busy() {
-  // A look takes in what the socket holds, and is only this slow if that was much.
-  constexpr std::chrono::microseconds slow_look{50};
   const ScratchContext scratch;
   const ContextSwitch in_scratch(scratch.get());
   const PGFunction ask = library().is_busy;
   const Datum own_name = name();
-  const Clock::time_point start = Clock::now();
-  const bool is_busy = DatumGetInt32(call_dblink([&] { return DirectFunctionCall1(ask, own_name); })) != 0;
-  if (const Clock::time_point end = Clock::now(); end - start > slow_look) last_active_ = end;
-  return is_busy;
+  return DatumGetInt32(call_dblink([&] { return DirectFunctionCall1(ask, own_name); })) != 0;
 }
 
 Bytes Dblink::receive() {
@@ -169,18 +183,22 @@ Bytes Dblink::receive() {
   if (value == 0) throw error(cluster::connection_failure, "It sent no reply.");
   Bytes reply = Bytes::copy_of(varlena_view(value));
   // The results end with none, which is when the other end has committed.
-  while (is_busy()) pause(last_active_);
+  for (const Dblink* self = this; is_busy();) wait_for_any({&self, 1});
   call_dblink([&] { return next_result(get_result, own_name); });
   return reply;
 }
 
-void Dblink::pause(Clock::time_point quiet_since) {
-  constexpr int64_t shortest = 10, longest = 2000, share = 8;
-  const int64_t microseconds =
-      std::chrono::duration_cast<std::chrono::microseconds>(Clock::now() - quiet_since).count();
+// A signal ends the wait. The limit is for one that comes just before it, and for a socket that is not known.
+void Dblink::wait_for_any(std::span<const Dblink* const> links) {
+  std::vector<pollfd> sockets;
+  int milliseconds = 50;
+  for (const Dblink* link : links) {
+    sockets.push_back({link->socket_, POLLIN, 0});
+    if (link->socket_ < 0) milliseconds = 1;
+  }
   server([&] {
     pgstat_report_wait_start(PG_WAIT_EXTENSION);
-    pg_usleep(std::clamp(microseconds / share, shortest, longest));
+    poll(sockets.data(), sockets.size(), milliseconds);
     pgstat_report_wait_end();
     CHECK_FOR_INTERRUPTS();
   });

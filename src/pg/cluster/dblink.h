@@ -1,7 +1,7 @@
 // One connection of dblink's. Its library is called directly, so its SQL functions need not exist.
 #pragma once
 
-#include <chrono>
+#include <span>
 #include <string>
 
 #include "array/memory.h"
@@ -14,8 +14,6 @@ namespace scidb::pg {
 // belongs on the backend's thread, and allocates in the current context.
 class Dblink {
  public:
-  using Clock = std::chrono::steady_clock;
-
   // `options` are libpq's. Unless the role is a superuser, they must hold a password that the server asks for.
   Dblink(const std::string& options, Oid role);
   Dblink(const Dblink&) = delete;
@@ -28,16 +26,14 @@ class Dblink {
   // Once it is not busy.
   Bytes receive();
 
-  // When it last sent a query, or seemed to take in a part of a reply.
-  Clock::time_point last_active() const { return last_active_; }
-  // dblink gives no socket to wait on. This sleeps for a time that grows with the quiet so far, and can be cancelled.
-  static void pause(Clock::time_point quiet_since);
+  // Until one of them has news, or for a moment at most. It can be cancelled.
+  static void wait_for_any(std::span<const Dblink* const> links);
 
  private:
   Datum name() const;
 
   std::string name_;
-  Clock::time_point last_active_;
+  int socket_ = -1;  // if it is known
 };
 
 }  // namespace scidb::pg

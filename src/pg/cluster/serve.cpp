@@ -30,7 +30,7 @@ constexpr const char *store_schema = "scidb_store", *store_table = "payloads";
 
 // A connection that has been greeted takes nothing but requests with its secret.
 struct Session {
-  std::string secret, token, coordinator;
+  std::string secret, token, coordinator, time_zone;
   bool is_serving = false;
   post_parse_analyze_hook_type next_hook = nullptr;
 } session;
@@ -48,15 +48,17 @@ void refuse_other_statements(ParseState* state, Query* query, JumbleState* jumbl
   if (session.next_hook) session.next_hook(state, query, jumble);
 }
 
+// A server call. False if the value is refused.
+bool set_for_session(const char* name, const char* value) {
+  return set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SET, true, DEBUG1, false) > 0;
+}
+
 // A server call. A write must be on disk before the coordinator commits the rows that name it.
 void prepare_session() {
-  const auto set = [](const char* name, const char* value) {
-    set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SET, true, DEBUG1, false);
-  };
-  if (synchronous_commit == SYNCHRONOUS_COMMIT_OFF) set("synchronous_commit", "on");
-  set("default_transaction_isolation", "read committed");
-  set("bytea_output", "hex");
-  set("client_connection_check_interval", "100");
+  if (synchronous_commit == SYNCHRONOUS_COMMIT_OFF) set_for_session("synchronous_commit", "on");
+  set_for_session("default_transaction_isolation", "read committed");
+  set_for_session("bytea_output", "hex");
+  set_for_session("client_connection_check_interval", "100");
 }
 
 Bytes greet(std::string_view secret, ByteReader& request) {
@@ -64,9 +66,10 @@ Bytes greet(std::string_view secret, ByteReader& request) {
     throw error(sqlstate::not_supported, "it has {}, and the coordinator has {:.100}", protocol_name(), theirs);
   }
   const std::string_view coordinator = request.get_text();
-  if (coordinator.size() >= NAMEDATALEN || !std::all_of(coordinator.begin(), coordinator.end(), isxdigit))
+  if (coordinator.size() >= NAMEDATALEN || coordinator.find_first_not_of("0123456789abcdef") != std::string_view::npos)
     throw error(sqlstate::invalid_parameter, "that is not the name of a coordinator");
   session.coordinator = coordinator;
+  session.time_zone = request.get_text();
   if (session.secret.empty()) {
     server([] { prepare_session(); });
     session.token = random_bytes(secret_size);
@@ -74,6 +77,14 @@ Bytes greet(std::string_view secret, ByteReader& request) {
     session.next_hook = std::exchange(post_parse_analyze_hook, refuse_other_statements);
   }
   return Bytes::copy_of(session.token);
+}
+
+// If this server does not know it, the coordinator does the work itself.
+void adopt_time_zone() {
+  const char* zone = session.time_zone.c_str();
+  if (time_zone_name() == zone) return;
+  if (!server([&] { return set_for_session("TimeZone", zone); }))
+    throw error(sqlstate::not_supported, "it does not know time zone \"{:.100}\"", zone);
 }
 
 // Invalid if there is none.
@@ -106,7 +117,10 @@ Bytes use_store(Ask ask, ByteReader& request) {
   if ((ask == Ask::List || ask == Ask::Remove) && !server([&] { return owns_relation(store, GetUserId()); }))
     throw error(sqlstate::insufficient_privilege, "must be owner of table {}.{}", store_schema, store_table);
   if (ask == Ask::Put || ask == Ask::Remove) server([] { PreventCommandIfReadOnly("a write to an array"); });
-  if (ask == Ask::Run) load_listed_libraries();
+  if (ask == Ask::Run) {
+    load_listed_libraries();
+    adopt_time_zone();
+  }
   const std::shared_ptr<ChunkTable> payloads = open_chunk_table(store, store_table, GetActiveSnapshot());
   return cluster::answer(ask, request, *payloads, session.coordinator);
 }

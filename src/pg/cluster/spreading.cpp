@@ -28,6 +28,7 @@ extern "C" {
 namespace scidb::pg {
 namespace {
 
+using cluster::is_among;
 using cluster::Placement;
 using Names = std::vector<std::string>;
 using Change = FunctionRef<std::optional<Placement>(StoredArray&)>;
@@ -35,16 +36,20 @@ using Change = FunctionRef<std::optional<Placement>(StoredArray&)>;
 char* default_servers = nullptr;
 int copies_setting = 1;
 
-bool has(const Names& names, const std::string& name) {
-  return std::find(names.begin(), names.end(), name) != names.end();
-}
-
 void require_array(Oid relation) {
   if (is_array(relation)) return;
   const char* name = server([&] { return get_rel_name(relation); });
   if (!name) throw error(sqlstate::undefined_array, "relation {} does not exist", relation);
   throw error(sqlstate::wrong_object_type, "\"{}\" is not an array", name)
       .with_hint("Only arrays and materialized tables can lie on other servers.");
+}
+
+std::optional<Placement> seated(std::optional<Placement> placement) {
+  if (!placement || placement->order != Placement::Order::Hash) return placement;
+  for (const std::string& name : placement->servers()) {
+    if (const std::optional<size_t> seat = seat_of(name)) placement->seats[name] = *seat;
+  }
+  return placement;
 }
 
 // The change sees the array once it is this writer's turn.
@@ -131,7 +136,7 @@ uint64_t rebalance(Oid relation, const std::optional<Names>& servers) {
     Names& own = placement->groups.front().servers;
     if (servers) own = *servers;
     for (const std::string& name : servers ? Names() : usable_servers(relation)) {
-      if (!has(own, name)) own.push_back(name);
+      if (!is_among(own, name)) own.push_back(name);
     }
     return placement;
   });
@@ -147,8 +152,15 @@ std::map<Oid, Placement> spread_arrays() {
         server([&] { return isAnyTempNamespace(get_rel_namespace(array)) ? InvalidOid : chunk_table_of(array); });
     if (!OidIsValid(directory)) continue;
     const std::string name = server([&] { return get_rel_name(array); });
-    const std::optional<StoredRow> head = find_head(*open_chunk_table(directory, name, SnapshotSelf));
-    if (head && !head->locations.empty()) placements.emplace(array, Placement::parse(head->locations));
+    try {
+      const std::optional<StoredRow> head = find_head(*open_chunk_table(directory, name, SnapshotSelf));
+      if (head && !head->locations.empty()) placements.emplace(array, Placement::parse(head->locations));
+    } catch (const Error& failure) {
+      // Or anybody could block these commands for all, by spoiling an array of their own.
+      if (failure.state == sqlstate::cancelled || failure.state == sqlstate::out_of_memory) throw;
+      const std::string message = fmt::format("array \"{}\" is left out: {}", name, failure.message);
+      server([&] { ereport(WARNING, errmsg_internal("%s", message.c_str())); });
+    }
   }
   return placements;
 }
@@ -185,9 +197,9 @@ uint64_t drain_array(Oid relation, const std::string& name) {
 uint64_t drain(const std::string& name, Oid only) {
   if (OidIsValid(only)) require_array(only);
   uint64_t copied = 0;
-  bool is_known = has(joined_servers(), name);
+  bool is_known = is_among(joined_servers(), name);
   for (const auto& [relation, placement] : spread_arrays()) {
-    if (!has(placement.servers(), name)) continue;
+    if (!is_among(placement.servers(), name)) continue;
     is_known = true;
     if (!OidIsValid(only) || only == relation) copied += drain_array(relation, name);
   }
@@ -227,11 +239,11 @@ void keep_servers(const ::Node& command) {
       names.emplace_back(name->sval);
   }
   const Names joined = joined_servers();
-  std::erase_if(names, [&](const std::string& name) { return !has(joined, name); });
+  std::erase_if(names, [&](const std::string& name) { return !is_among(joined, name); });
   if (names.empty()) return;
   for (const auto& entry : spread_arrays()) {
     for (const std::string& name : names) {
-      if (!has(entry.second.servers(), name)) continue;
+      if (!is_among(entry.second.servers(), name)) continue;
       throw error({"2BP01"}, "server \"{}\" holds cells of array \"{}\"", name,
                   server([&] { return get_rel_name(entry.first); }))
           .with_hint("Move them with scidb.drain, or drop the array.");
@@ -280,13 +292,13 @@ uint64_t place_array(Oid relation, const std::shared_ptr<StoredArray>& array, co
   if (placement) placement->check();
   const Names known = before ? before->servers() : Names();
   for (const std::string& name : placement ? placement->servers() : Names()) {
-    if (has(known, name)) continue;
+    if (is_among(known, name)) continue;
     for (const Oid role : {GetUserId(), owner}) require_server(name, role);
   }
   const std::shared_ptr<ChunkTable> own(array, &array->table());
   const auto table = before ? std::static_pointer_cast<cluster::SpreadTable>(own)
                             : std::make_shared<cluster::SpreadTable>(own, std::nullopt, servers_of(owner));
-  table->set_placement(placement);
+  table->set_placement(seated(placement));
   write(
       std::make_shared<StoredArray>(table, std::shared_ptr<ArrayRelation>(array, &array->relation()), array->schema()));
   return table->settle();
