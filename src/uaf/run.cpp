@@ -244,8 +244,7 @@ class Runner {
   }
 
   void run() {
-    if (cursors_.front().at_end()) return;
-    if (plan_.input_count() > 1 && plan_.mode != InputMode::Match) fix_second_input();
+    if (plan_.input_count() > 1 && plan_.mode != InputMode::Match && !cursors_.front().at_end()) fix_second_input();
     // A statement that is cut short by LIMIT should not wait for a full wave.
     size_t wave_instances = std::min<size_t>(results_.wanted.rows, max_wave_instances);
     const size_t wave_points = points_in_memory(sources_.front());

@@ -217,6 +217,86 @@ def test_series_that_lie_whole_on_a_server(fleet):
         assert bytes_moved(db, query) < size_of(db, "there_rows") / 20
 
 
+def spec(table, field="v", condition=""):
+    return f"""SERIES_SPEC(TABLE_NAME({table}), SERIES_ID(id), ROW_AXIS(SEQUENCE(t)),
+        PAYLOAD(FIELDS({field}), CONTENT(REAL))) {condition}"""
+
+
+def products(first, second, mode):
+    return f"""SELECT id, count(*), sum(out_v) FROM uaf($$EXECUTE FUNCTION TD_BINARYSERIESOP({first}, {second},
+        FUNC_PARAMS(MATHOP(MUL)), INPUT_FMT(INPUT_MODE({mode})))$$) GROUP BY id ORDER BY id"""
+
+
+@pytest.fixture(scope="module")
+def paired(fleet):
+    """Each pair of arrays lies alike. The second has other bounds, and lacks some series of the first."""
+    with fleet.new_database() as db:
+        db.execute("CREATE TABLE one AS SELECT 'only' AS id, t, cos(t) AS v FROM generate_series(0, 499) t")
+        for place, machines in (("here", ""), ("there", "a,b,c")):
+            afl(db, f"store(apply(build(<v:double>[id=0:799, t=0:499], sin(t * (id + 1))), w, v * v), {place})")
+            afl(db, f"store(build(<u:double>[id=300:1099, t=0:499], cos(t + id)), {place}_too)")
+            db.execute(
+                "SELECT scidb.materialize('here', path => %s, segby => 'id', segmentation => '70000', machs => %s)",
+                [f"{place}_rows", machines],
+            )
+        db.execute("SELECT scidb.spread(name, dimensions => '{id}') FROM unnest('{there,there_too}'::regclass[]) name")
+        yield db
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "mode"),
+    [
+        (spec("PLACE"), spec("PLACE", "w", "WHERE id % 5 > 0"), "MATCH"),
+        (spec("PLACE"), spec("PLACE_too", "u"), "MATCH"),
+        (spec("PLACE_rows"), spec("PLACE_rows", "w"), "MATCH"),
+        (spec("PLACE"), spec("one"), "MANY2ONE"),
+        (spec("PLACE_rows"), spec("PLACE_too", "u", "WHERE id = 1000"), "MANY2ONE"),
+        (spec("PLACE", "v", "WHERE id = 7"), spec("(SELECT * FROM one)"), "ONE2ONE"),
+    ],
+    ids=["two fields", "two arrays", "segments", "a table", "a spread series", "one to one"],
+)
+def test_two_series_meet_beside_the_chunks(paired, first, second, mode):
+    query = products(first, second, mode)
+    warnings = []
+
+    def note(notice):
+        warnings.append(notice.message_primary.split(";")[0])
+
+    paired.add_notice_handler(note)
+    assert_alike(paired, query)
+    paired.remove_notice_handler(note)
+    assert warnings[: len(warnings) // 2] == warnings[len(warnings) // 2 :]
+    assert "beside the chunks, where" in plan(paired, query)
+    assert blocks_fetched(paired, query) <= (2 if "1000" in second else 0)
+
+
+@pytest.mark.parametrize("mode", ["MANY2ONE", "ONE2ONE"])
+def test_surplus_series_are_refused_wherever_they_lie(paired, mode):
+    inputs = [spec("there", "v", "WHERE id IN (1, 700)"), spec("one")][:: -1 if mode == "MANY2ONE" else 1]
+    with pytest.raises(psycopg.errors.InvalidParameterValue, match="needs one instance"):
+        paired.execute(products(*inputs, mode))
+
+
+def test_servers_take_days_in_the_zone_of_the_session(fleet):
+    """The days are 24 hours apart in UTC, but for one of 23."""
+    rows = """SELECT id, day, id + extract(day FROM day)::float8 AS v FROM generate_series(1, 30) id,
+        generate_series(timestamptz '2021-03-01 00:00', '2021-03-27 00:00', '1 day') day"""
+    query = """SELECT * FROM uaf($$EXECUTE FUNCTION TD_RESAMPLE(SERIES_SPEC(TABLE_NAME(PLACE), SERIES_ID(id),
+        ROW_AXIS(TIMECODE(day)), PAYLOAD(FIELDS(v), CONTENT(REAL))), FUNC_PARAMS(
+        TIMECODE(START_VALUE(TIMESTAMP '2021-03-01 00:00:00'), DURATION(DAYS(2))), INTERPOLATE(LINEAR)),
+        OUTPUT_FMT(INDEX_STYLE(FLOW_THROUGH)))$$)"""
+    with fleet.new_database() as db:
+        db.execute(f"SET TimeZone = 'America/New_York'; CREATE TABLE here AS {rows}")
+        db.execute(
+            "SELECT scidb.materialize('here', path => 'there', segby => 'id', segmentation => '300', machs => 'a,b,c')"
+        )
+        for zone in ("'America/New_York'", "INTERVAL '-09:30' HOUR TO MINUTE", "'UTC'"):
+            db.execute(f"SET TIME ZONE {zone}")
+            assert_alike(db, query)
+            assert "beside the chunks, where" in plan(db, query)
+            assert blocks_fetched(db, query) == 0
+
+
 def test_sql_on_a_materialized_table(fleet):
     rows = """SELECT i % 50 AS store, (i % 1999 / 4.0)::numeric(8, 2) AS amount,
         round((i % 9)::numeric / 4, i % 3) AS odd, timestamp '2020-01-01' + i * interval '1 minute' AS at,
