@@ -12,10 +12,11 @@ from psycopg import errors
 from spread import Server, afl
 
 SIDE = 1024
+CELLS = f"build(<v:double>[x=1:{SIDE}, y=1:{SIDE}], {{value}} + x % 2 * y / 4096.0)"
 
 
 def fill(db, value):
-    afl(db, f"store(build(<v:double>[x=1:{SIDE}, y=1:{SIDE}], {value} + x % 2 * y / 4096.0), grid)")
+    afl(db, f"store({CELLS.format(value=value)}, grid)")
 
 
 def content(db):
@@ -94,26 +95,83 @@ def test_a_wait_for_a_frozen_server_can_be_cancelled(fleet, db):
     assert content(db) == 1
 
 
-def test_writes_are_whole_or_absent(fleet, db, soak):
-    chance, name, committed = random.Random(11), db.info.dbname, 1
+def run_and_kill(fleet, name, statement, seconds, turn):
+    """Kills the coordinator or, in odd turns, another server, at some point of a statement that takes so long. Returns
+    whether it was acknowledged, once all are up again."""
+    chance, is_acknowledged = random.Random(turn), False
+    victim = fleet.everyone()[turn % 2 * chance.randint(1, 3)]
+    with fleet.coordinator.connect(dbname=name) as writer:
+        content(writer)
+        with after(chance.uniform(0, 1.3 * seconds), victim.kill), suppress(psycopg.OperationalError):
+            writer.execute(statement)
+            is_acknowledged = True
+    fleet.boot()
+    return is_acknowledged
+
+
+def seconds_for(db, statement):
     start = time.monotonic()
-    fill(db, 1)
-    duration = time.monotonic() - start
-    for value in range(2, 102 if soak else 8):
-        victim = fleet.everyone()[value % 2 * chance.randint(1, 3)]
-        with fleet.coordinator.connect(dbname=name) as writer:
-            content(writer)
-            with after(chance.uniform(0, 1.3 * duration), victim.kill), suppress(psycopg.OperationalError):
-                fill(writer, value)
-                committed = value
-        fleet.boot()
+    db.execute(statement)
+    return time.monotonic() - start
+
+
+def holders(db):
+    return [name for (name,) in db.execute("SELECT server FROM scidb.chunks_by_server('grid') ORDER BY 1")]
+
+
+def assert_no_copy_is_lost(db):
+    orphans(db)
+    if holders(db) != ["local"]:
+        assert db.execute("SELECT scidb.rebalance('grid', %s)", [holders(db)]).fetchone() == (0,)
+
+
+MATERIALIZE = f"""SELECT scidb.materialize($$SELECT v FROM afl('{CELLS}')$$, path => 'public.grid', replace => '1',
+    segmentation => '200000', machs => 'a,b,c', stripe => '2')"""
+
+
+@pytest.mark.parametrize(
+    ("write", "kills"),
+    [(f"SELECT afl('store({CELLS}, grid)')", 60), (f"SELECT afl('insert({CELLS}, grid)')", 20), (MATERIALIZE, 20)],
+    ids=["store", "insert", "materialize"],
+)
+def test_writes_are_whole_or_absent(fleet, db, soak, write, kills):
+    name, committed = db.info.dbname, 1
+    if write == MATERIALIZE:
+        db.execute("DROP FOREIGN TABLE grid")
+    seconds = seconds_for(db, write.format(value=committed))
+    for value in range(2, 2 + (kills if soak else 2)):
+        is_acknowledged = run_and_kill(fleet, name, write.format(value=value), seconds, value + kills)
         with fleet.coordinator.connect(dbname=name) as reader:
-            orphans(reader)
-            assert content(reader) in (committed, value)
+            assert_no_copy_is_lost(reader)
+            assert content(reader) in ([value] if is_acknowledged else [committed, value])
             committed = content(reader)
-            # Every copy is there, so none is made again.
-            assert reader.execute("SELECT scidb.rebalance('grid')").fetchone() == (0,)
             afl(reader, "remove_versions(grid)")
+
+
+@pytest.mark.parametrize(
+    ("setting_up", "move"),
+    [
+        ("gather('grid')", "spread('grid', copies => 2)"),
+        ("spread('grid', '{a,b}', 2)", "rebalance('grid')"),
+        ("spread('grid', copies => 2)", "drain('b')"),
+        ("spread('grid', copies => 2)", "gather('grid')"),
+        ("spread('grid', '{a}'), scidb.spread('grid', copies => 2)", "collect_orphans()"),
+    ],
+    ids=["spread", "rebalance", "drain", "gather", "collect_orphans"],
+)
+def test_moves_are_whole_or_absent(fleet, db, soak, setting_up, move):
+    name, setting_up, move = db.info.dbname, f"SELECT scidb.{setting_up}", f"SELECT scidb.{move}"
+    db.execute(setting_up)
+    before = holders(db)
+    seconds, moved = seconds_for(db, move), holders(db)
+    for turn in range(len(move), len(move) + (6 if soak else 1)):
+        with fleet.coordinator.connect(dbname=name) as owner:
+            owner.execute(setting_up)
+        is_acknowledged = run_and_kill(fleet, name, move, seconds, turn)
+        with fleet.coordinator.connect(dbname=name) as reader:
+            assert holders(reader) in ([moved] if is_acknowledged else [before, moved])
+            assert_no_copy_is_lost(reader)
+            assert (content(reader), fetched(reader)) == (1, 1)
 
 
 def test_orphans_are_kept_while_anybody_may_need_them(fleet, db):

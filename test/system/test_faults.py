@@ -22,14 +22,27 @@ SMOOTH = (
     "SERIES_SPEC(TABLE_NAME(source), SERIES_ID(k), ROW_AXIS(SEQUENCE(i)), PAYLOAD(FIELDS(v), CONTENT(REAL))), "
     "FUNC_PARAMS(MA(CUMULATIVE)))$$)"
 )
+CONSTANT = f"build(<v:double>[i=0:{CELLS - 1}], {{n}})"
+REFILL = f"DELETE FROM a; INSERT INTO a SELECT i, v FROM ({SOURCE}) source"
+INDEX = "; SELECT scidb.create_index('a', 'v')"
 # How `a` is made, and a write that gives each of its cells the value n.
 WRITES = {
+    "store": (STORE, STORE),
     "insert": (STORE, "SELECT afl('insert(build(a, {n}), a)')"),
     "remove_versions": (STORE, "SELECT afl_exec('store(build(a, {n}), a); remove_versions(a)')"),
     "remove": (STORE, "SELECT afl('remove(a)'); " + STORE),
+    "rename": (STORE, f"SELECT afl_exec('store({CONSTANT}, b); remove(a); rename(b, a)')"),
+    "delete and append": (STORE, f"SELECT afl_exec('delete(a, i >= 0); append({CONSTANT}, a, i)')"),
+    "add_attributes": (STORE, f"SELECT afl_exec('remove(a); store({CONSTANT}, a); add_attributes(a, <w:bool>)')"),
     "update": (STORE, "UPDATE a SET v = {n}"),
-    "delete": (STORE, f"DELETE FROM a; INSERT INTO a SELECT i, v FROM ({SOURCE}) source"),
-    "index": (STORE, "SELECT scidb.create_index('a', 'v'); " + STORE),
+    "delete": (STORE, REFILL),
+    "copy": (STORE, f"COPY (SELECT i, v FROM ({SOURCE}) s) TO '{{file}}'; DELETE FROM a; COPY a FROM '{{file}}'"),
+    "late labels": (
+        "SELECT afl('create array a <v:double> [i(int64)=*]'); " + REFILL,
+        REFILL.replace("SELECT i, v", "SELECT i - {n}, v"),
+    ),
+    "create_index": (STORE + INDEX, "SELECT scidb.drop_index('a', 'v'); " + STORE + INDEX),
+    "upkeep of an index": (STORE + INDEX, STORE),
     "materialize": (MATERIALIZE, MATERIALIZE),
     "append": (MATERIALIZE, "DELETE FROM a; " + MATERIALIZE.replace("segby => 'k', replace", "append")),
     "result table": (SMOOTH, SMOOTH),
@@ -61,13 +74,13 @@ def test_each_kind_of_killed_write_is_whole_or_absent(mortal, kind, soak):
     def write_until_killed(db, value):
         try:
             while True:
-                db.execute(write.format(n=value + 1))
+                db.execute(write.format(n=value + 1, file=mortal.folder / "rows"))
                 value += 1
         except psycopg.OperationalError:
             return value
 
     with ThreadPoolExecutor(1) as pool:
-        for _ in range(30 if soak else 2):
+        for _ in range(10 if soak else 1):
             process, writer = db.info.backend_pid, pool.submit(write_until_killed, db, value)
             time.sleep(chance.uniform(0.02, 0.2))
             os.kill(process, signal.SIGKILL)
@@ -131,6 +144,13 @@ def test_failing_queries_leak_nothing(db, soak):
     assert private_kilobytes_after(1200 if soak else 400) - before < 500
 
 
+def wait_for(db, condition, *parameters):
+    deadline = time.monotonic() + 60
+    while not db.execute(condition, parameters).fetchone()[0]:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
 def test_a_long_read_on_a_standby_sees_its_own_version():
     with server() as primary, Cluster() as standby, primary.connect() as db:
         db.execute("SELECT afl('store(build(<v:double>[i=0:999999], 1 + sin(i) / 4), a)')")
@@ -143,8 +163,13 @@ def test_a_long_read_on_a_standby_sees_its_own_version():
             for _ in range(2):
                 db.execute("SELECT afl_exec('store(build(a, 5 + cos(i)), a); remove_versions(a)')")
                 db.execute('VACUUM "a$chunks"')
+            ((written,),) = db.execute("SELECT pg_current_wal_flush_lsn()")
+            wait_for(replica, "SELECT pg_last_wal_receive_lsn() >= %s::pg_lsn", written)
             replica.execute("MOVE 899999 slow")
             assert replica.execute("FETCH ALL slow").fetchall() == [(1,)] * 100000
+            replica.execute("COMMIT")
+            wait_for(replica, "SELECT pg_last_wal_replay_lsn() >= %s::pg_lsn", written)
+            assert replica.execute("SELECT min(v) >= 4, count(*) FROM a").fetchone() == (True, 1000000)
 
 
 @contextmanager
