@@ -64,7 +64,7 @@ SERVER_FLAGS = -isystem $(includedir_server) -idirafter src/pg/fallback $(filter
 OPTIMIZE ?= -O2 -ftree-vectorize -fvect-cost-model=dynamic
 ifdef SANITIZE
 CXX = clang++
-SANITIZER = -fsanitize=$(SANITIZE:address=address,undefined) -fno-sanitize-recover=all -gline-tables-only
+SANITIZER = -fsanitize=$(SANITIZE:address=address,undefined) -fno-sanitize-recover=all -gline-tables-only -w
 OPTIMIZE = -O1 $(SANITIZER) $(if $(filter address,$(SANITIZE)),-fsanitize=fuzzer-no-link)
 endif
 COMPILE = $(CXX) $(LANGUAGE_FLAGS) -pipe -fPIC -fno-semantic-interposition -fvisibility-inlines-hidden \
@@ -123,12 +123,14 @@ $(BUILD)/unit_tests: $(UNIT_OBJS) $(CORE_OBJS)
 	$(CXX) $^ -o $@ $(SANITIZER) $(PG_CXXFLAGS) -lgmock -lgtest -lgtest_main $(LIBRARY_LINK)
 
 ifdef SANITIZE
+$(SERVER_OBJS) $(SERVER_BUILD)/precompiled.h.gch: OPTIMIZE = -O0 $(SANITIZER)
 $(SERVER_BUILD)/scidb_pg.so: $(OBJS)
 	$(CXX) -shared $^ -o $@ $(SANITIZER) -shared-libsan $(SHLIB_LINK)
 
-FUZZ_OBJS = $(patsubst %.cpp,$(BUILD)/%.o,$(call sources_in,test/fuzz))
-$(FUZZ_OBJS): private SANITIZER += -O1 -fsanitize=fuzzer-no-link
-$(BUILD)/fuzz/%: $(BUILD)/test/fuzz/%.o $(CORE_OBJS)
+FUZZ_SUPPORT = $(patsubst %.cpp,$(BUILD)/%.o,$(call sources_in,test/fuzz/support))
+FUZZ_OBJS = $(patsubst %.cpp,$(BUILD)/%.o,$(call sources_in,test/fuzz)) $(FUZZ_SUPPORT)
+$(FUZZ_OBJS): private SANITIZER += -Itest/fuzz
+$(BUILD)/fuzz/%: $(BUILD)/test/fuzz/%.o $(FUZZ_SUPPORT) $(CORE_OBJS)
 	@mkdir -p $(@D)
 	$(CXX) $^ -o $@ $(SANITIZER) -fsanitize=fuzzer $(LIBRARY_LINK)
 endif
@@ -141,7 +143,7 @@ check-format:
 	clang-format --dry-run -Werror $(CPP_FILES)
 tidy: $(addprefix tidy/,$(filter %.cpp,$(CPP_FILES)))
 tidy/%:
-	@clang-tidy --quiet $* -- $(filter-out -fopenmp,$(LANGUAGE_FLAGS)) -Itest/unit $(SERVER_FLAGS) -fno-caret-diagnostics
+	@clang-tidy --quiet $* -- $(filter-out -fopenmp,$(LANGUAGE_FLAGS)) -Itest/unit -Itest/fuzz $(SERVER_FLAGS) -fno-caret-diagnostics
 
 -include $(OBJS:.o=.d) $(UNIT_OBJS:.o=.d) $(FUZZ_OBJS:.o=.d) $(BUILD)/src/precompiled.h.d $(SERVER_BUILD)/precompiled.h.d
 endif

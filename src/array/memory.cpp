@@ -14,6 +14,18 @@
 #include "array/error.h"
 #include "array/spare_memory.h"
 
+// AddressSanitizer must see each block freed, and where its bytes end.
+#if defined(__has_feature) && !defined(__SANITIZE_ADDRESS__)
+#if __has_feature(address_sanitizer)
+#define __SANITIZE_ADDRESS__
+#endif
+#endif
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size)
+#endif
+
 namespace scidb {
 namespace {
 
@@ -188,7 +200,10 @@ void* allocate_block(size_t count, size_t width) {
       return std::exchange(list, *static_cast<void**>(list));
     }
   }
-  if (void* block = size < mapped_size ? small_block(size) : large_blocks.take(size)) return block;
+  if (void* block = size < mapped_size ? small_block(size) : large_blocks.take(size)) {
+    ASAN_POISON_MEMORY_REGION(static_cast<char*>(block) + bytes, size - bytes);
+    return block;
+  }
   refund(memory, size);
   throw std::bad_alloc();
 }

@@ -58,7 +58,7 @@ class TextBudget {
     const size_t cells = tile.cell_count();
     double position_text = 2.0 * tile.box.size();
     for (const Range& range : tile.box) {
-      position_text += 1 + std::max(fmt::formatted_size("{}", range.low), fmt::formatted_size("{}", range.high));
+      position_text += 1 + std::max(std::to_string(range.low).size(), std::to_string(range.high).size());
     }
     // A cell's position is written where it does not follow the one before it.
     const size_t positions = tile.is_sparse() || cells < tile.size ? cells : cells / tile.box.back().length();

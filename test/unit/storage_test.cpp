@@ -13,15 +13,6 @@
 namespace scidb {
 namespace {
 
-struct OwnRelation final : ArrayRelation {
-  bool is_temporary() const override { return false; }
-  bool allows(Right) const override { return true; }
-  void require(Right) const override {}
-  void require_attribute(size_t) const override {}
-  void add_columns(const Schema&, size_t) override {}
-  int64_t now() const override { return 0; }
-};
-
 // By what rows show of the dimensions.
 using Cells = std::map<Point, int64_t>;
 

@@ -1,17 +1,25 @@
-// A chunk table without a server.
+// A chunk table and its relation, without a server.
 #pragma once
-
-#include <gtest/gtest.h>
 
 #include <algorithm>
 #include <map>
 #include <tuple>
 
+#include "array/error.h"
 #include "storage/chunk_table.h"
 
 namespace scidb {
 
-class MemoryTable final : public ChunkTable {
+struct OwnRelation final : ArrayRelation {
+  bool is_temporary() const override { return false; }
+  bool allows(Right) const override { return true; }
+  void require(Right) const override {}
+  void require_attribute(size_t) const override {}
+  void add_columns(const Schema&, size_t) override {}
+  int64_t now() const override { return 0; }
+};
+
+class MemoryTable : public ChunkTable {
  public:
   using Key = std::tuple<RowKind, int64_t, std::string, int64_t>;
   using Rows = std::map<Key, std::shared_ptr<StoredRow>>;
@@ -28,14 +36,13 @@ class MemoryTable final : public ChunkTable {
     stored.committed = rows_written % 4 != 0;  // a reader treats its own rows differently
     stored.payload = Bytes::copy_of(payload);
     stored.payload_size = payload.size();
-
-    EXPECT_TRUE(changed_.emplace(key_of(row, row.last_version), std::make_shared<StoredRow>(stored)).second);
+    add(stored);
   }
   void update(const StoredRow& row) override {
-    EXPECT_EQ(changed_.erase(key_of(row, still_current)), 1U);
-    changed_.emplace(key_of(row, row.last_version), std::make_shared<StoredRow>(row));
+    erase(key_of(row, still_current));
+    add(row);
   }
-  void remove(const StoredRow& row) override { EXPECT_EQ(changed_.erase(key_of(row, row.last_version)), 1U); }
+  void remove(const StoredRow& row) override { erase(key_of(row, row.last_version)); }
   void show_changes() override { visible = changed_; }
 
   size_t count(RowKind kind) const {
@@ -82,6 +89,14 @@ class MemoryTable final : public ChunkTable {
     }
     std::map<std::pair<uint64_t, uint64_t>, Bytes> entries;
   };
+
+  void add(const StoredRow& row) {
+    if (changed_.emplace(key_of(row, row.last_version), std::make_shared<StoredRow>(row)).second) return;
+    throw error(sqlstate::unique_violation, "two rows have one key");
+  }
+  void erase(const Key& key) {
+    if (changed_.erase(key) == 0) throw error(sqlstate::serialization_failure, "the row is gone");
+  }
 
   static Key key_of(const StoredRow& row, int64_t last_version) {
     return {row.kind, last_version, row.key, row.first_version};
