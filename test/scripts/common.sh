@@ -3,6 +3,7 @@ set -euo pipefail
 export PG_CONFIG=${PG_CONFIG:-pg_config} PYTHONDONTWRITEBYTECODE=1
 python=${PYTHON:-/usr/bin/python3} # the one that sees Debian's packages
 version=$(sed -n "s/^default_version = '\(.*\)'/\1/p" scidb_pg.control)
+server_environment=() # NAME=value, for start_server
 
 as_root() {
   if [[ $EUID == 0 ]]; then "$@"; else sudo "$@"; fi
@@ -64,8 +65,8 @@ start_server() {
   export PGHOST PGPORT=5432 PGUSER=postgres PGDATABASE=postgres PGTZ=UTC PATH=$bin:$PATH
   as_server "$bin/initdb" -A trust -U postgres -E UTF8 --locale=C.UTF-8 --no-sync "$PGHOST/data" >/dev/null
   # The server outlives make, so it must not hold the pipe that make counts its jobs with.
-  as_server "$bin/pg_ctl" -D "$PGHOST/data" -l "$PGHOST/log" -w -o "-k $PGHOST -c listen_addresses= $*" start \
-    >/dev/null 3>&- 4>&-
+  as_server env "${server_environment[@]}" "$bin/pg_ctl" -D "$PGHOST/data" -l "$PGHOST/log" -w \
+    -o "-k $PGHOST -c listen_addresses= $*" start >/dev/null 3>&- 4>&-
 }
 
 # Takes the server's folder.
