@@ -105,6 +105,7 @@ struct ArimaSearch {
   size_t max_differences = 2, max_seasonal_differences = 1;
   DifferencingTests tests = DifferencingTests::KpssAndStrength;
   bool allows_constant = true;
+  bool allows_fixed_season = false;  // a seasonal MA root on the unit circle, which undoes the seasonal difference
   Criterion criterion = Criterion::Aicc;
   bool stepwise = true;  // otherwise every order with at most five terms
   size_t max_models = 94;

@@ -168,12 +168,11 @@ class OrderSearch {
     return allows_constant_ && improves({best_.order, !best_.constant});
   }
 
-  // Roots at the edge of the unit circle mark terms that cancel each other or a difference. A seasonal moving
-  // average may lie there: that is a season which does not change, and the exact filter forecasts it well.
-  static bool is_sound(const ArimaModel& model) {
+  // Roots at the edge of the unit circle mark terms that cancel each other or a difference.
+  bool is_sound(const ArimaModel& model) const {
     return std::all_of(arma_parts.begin(), arma_parts.end(), [&](ArmaPart part) {
       const Values terms = Values(model.coefficients).subspan(model.form.first_of(part), model.form.lags[part].size());
-      return has_roots_beyond(terms, part, part == SeasonalMa ? 0.99 : 1.01);
+      return has_roots_beyond(terms, part, part == SeasonalMa && search_.allows_fixed_season ? 0.99 : 1.01);
     });
   }
 

@@ -3,13 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
-#include <optional>
 
-#include "numeric/forecast/arima.h"
+#include "numeric/forecast/combination.h"
 #include "numeric/forecast/seasons.h"
 #include "numeric/forecast/simple.h"
-#include "numeric/forecast/smoothing.h"
 #include "numeric/forecast/theta.h"
 #include "numeric/probability.h"
 
@@ -20,99 +17,6 @@ namespace {
 constexpr size_t most_points = 10'000, most_cycles = 8;
 // Longer cycles are taken out by a decomposition, since a model would need a state for each phase.
 constexpr size_t longest_combined_period = 13, longest_modelled_period = 24;
-
-using Forecasts = std::vector<Forecast>;
-
-// Seasonal factors can explode after a spike. No sound forecast moves by the history's whole range at every step.
-bool is_usable(const Forecast& forecast, Values values) {
-  const auto [low, high] = std::minmax_element(values.begin(), values.end());
-  double reach = *high - *low + 1e-9 * magnitude(values);
-  for (const double mean : forecast.prediction.mean) {
-    reach += *high - *low;
-    if (!(mean >= *low - reach && mean <= *high + reach)) return false;
-  }
-  return forecast.freedom <= 0 || all_finite(forecast.prediction.variance);
-}
-
-// An error in the drift grows with each step, and soon outweighs those of the other coefficients.
-void add_drift_variance(const ArimaFit& fit, Values values, Prediction& prediction) {
-  const double error = arima_standard_errors(fit, {values}, {}).back();
-  for (size_t step = 0; std::isfinite(error) && step < prediction.variance.size(); ++step) {
-    prediction.variance[step] += std::pow(error * static_cast<double>(step + 1), 2);
-  }
-}
-
-void add_arima(Values values, const ArimaSearch& search, size_t horizon, double weight, Forecasts& forecasts) {
-  std::optional<ArimaFit> fit = search_arima(values, search);
-  if (!fit) return;
-  ArimaModel& model = fit->model;
-  const auto points = static_cast<double>(fit->points), freedom = points - static_cast<double>(fit->estimated);
-  model.variance *= points / freedom;
-  Forecast forecast = {model.form.name(), {}, predict_arima(model, {values}, horizon), model.variance, freedom, weight};
-  if (model.form.constant) forecast.model += model.form.is_differenced() ? " with drift" : " with mean";
-  if (model.form.constant && model.form.differences > 0) add_drift_variance(*fit, values, forecast.prediction);
-  const std::vector<std::string> names = model.form.coefficient_names();
-  for (size_t i = 0; i < names.size(); ++i) forecast.estimates.push_back({names[i], model.coefficients[i]});
-  forecast.estimates.push_back({"VARIANCE", model.variance});
-  forecast.estimates.push_back(
-      {"AICC", information(Criterion::Aicc, fit->log_likelihood, fit->estimated + 1, fit->points)});
-  forecasts.push_back(std::move(forecast));
-}
-
-// Adds to each form's weight its Akaike weight among the forms that `counts`, leaving out the unlikely.
-template <class Filter>
-void add_akaike_weights(const std::vector<EtsFit>& fits, const Filter& counts, std::vector<double>& weights) {
-  const auto best = std::find_if(fits.begin(), fits.end(), counts);
-  if (best == fits.end()) return;
-  std::vector<double> odds(fits.size());
-  for (size_t i = 0; i < fits.size(); ++i) {
-    const double relative = counts(fits[i]) ? std::exp((best->aicc - fits[i].aicc) / 2) : 0;
-    odds[i] = relative > 0.01 ? relative : 0;
-  }
-  add_multiple(weights, 1 / std::accumulate(odds.begin(), odds.end(), 0.0), odds);
-}
-
-// The weights add up to 1, and the damped forms may get another 1 among themselves.
-void add_ets(Values values, size_t period, size_t horizon, bool also_damped, Forecasts& forecasts) {
-  const std::vector<EtsFit> fits = fit_ets_family(values, period);
-  std::vector<double> weights(fits.size());
-  add_akaike_weights(
-      fits, [](const EtsFit&) { return true; }, weights);
-  if (also_damped) {
-    add_akaike_weights(
-        fits, [](const EtsFit& it) { return it.model.form.trend == Trend::Damped; }, weights);
-  }
-  for (size_t i = 0; i < fits.size(); ++i) {
-    if (weights[i] == 0) continue;
-    forecasts.push_back(forecast_ets(fits[i], values, horizon));
-    forecasts.back().weight = weights[i];
-  }
-}
-
-// `arima_weight` is against 1 for each of the five others.
-Forecasts fit_models(Values values, Method method, size_t period, size_t horizon, double arima_weight = 1) {
-  Forecasts forecasts;
-  const bool all = method == Method::Auto;
-  const auto add = [&](AdjustedMethod which) {
-    forecasts.push_back(forecast_adjusted(values, which, period, horizon));
-  };
-  if (all || method == Method::Theta) add(AdjustedMethod::Theta);
-  if (all) add(AdjustedMethod::OptimizedTheta);
-  if (all) add(AdjustedMethod::ComplexSmoothing);
-  if (all || method == Method::Ets || method == Method::Mstl) add_ets(values, period, horizon, all, forecasts);
-  if (all || method == Method::Arima) add_arima(values, {.period = period}, horizon, arima_weight, forecasts);
-  return forecasts;
-}
-
-// Leaves out a member whose errors are twice another's: it has missed something plain, such as a steady trend. Errors
-// from few points must be smaller still to count.
-void weigh(Forecasts& forecasts) {
-  double limit = HUGE_VAL, total = 0;
-  for (const Forecast& it : forecasts) limit = std::min(limit, it.error_variance * std::max(4.0, 100 / it.freedom));
-  std::erase_if(forecasts, [&](const Forecast& forecast) { return forecast.error_variance > limit; });
-  for (const Forecast& forecast : forecasts) total += forecast.weight;
-  for (Forecast& forecast : forecasts) forecast.weight /= total;
-}
 
 Vector<double> interpolated(Values values) {
   Vector<double> filled(values.begin(), values.end());
@@ -138,7 +42,7 @@ class Forecaster {
  public:
   Forecaster(Values values, const ForecastRequest& request) : request_(request), horizon_(request.horizon) {
     const std::vector<size_t>& known = request.periods.empty() ? request.expected_periods : request.periods;
-    is_never_negative_ = std::none_of(values.begin(), values.end(), [](double value) { return value < 0; });
+    if (std::none_of(values.begin(), values.end(), [](double value) { return value < 0; })) floor_ = 0;
     const bool fits = request.method <= Method::Mstl;
     const size_t kept = fits ? std::max(most_points, known.empty() ? 0 : most_cycles * known.back()) : values.size();
     given_ = values.last(std::min(kept, values.size()));
@@ -188,8 +92,8 @@ class Forecaster {
     const size_t longest = method == Method::Mstl   ? 1
                            : method == Method::Auto ? longest_combined_period
                                                     : longest_modelled_period;
-    if (period > longest || result_.periods.size() > 1) return fit_adjusted();
-    return fit_models(values_, method, period, horizon_);
+    is_adjusted_ = period > longest || result_.periods.size() > 1;
+    return is_adjusted_ ? fit_adjusted() : fit_members(values_, method, period, horizon_);
   }
 
   void choose_periods() {
@@ -236,11 +140,11 @@ class Forecaster {
     const std::vector<size_t>& periods = result_.periods;
     const bool adds_seasonal_arima =
         request_.method == Method::Auto && periods.size() == 1 && periods[0] <= longest_modelled_period;
-    const double arima_weight = adds_seasonal_arima ? 2.5 : 5;
+    const double arima_weight = members_beside_arima / (adds_seasonal_arima ? 2 : 1);
     const Seasonality seasonality = loess_seasonality(values_, periods, horizon_);
     const Vector<double> adjusted = seasonality.removed_from(values_);
     const Values recent = Values(adjusted).last(std::min(most_points, adjusted.size()));
-    Forecasts forecasts = fit_models(recent, request_.method, 1, horizon_, arima_weight);
+    Forecasts forecasts = fit_members(recent, request_.method, 1, horizon_, arima_weight);
     for (Forecast& forecast : forecasts) {
       // The errors lack the noise that the seasons took in, and the forecast bears it once more.
       const double taken = forecast.error_variance * seasonality.noise_share / (1 - seasonality.noise_share);
@@ -272,33 +176,28 @@ class Forecaster {
     return forecast_naive(values_, 1, horizon_);
   }
 
-  // The mean and the variance of the mixture, so that members who disagree widen the interval.
+  // Behind STL the noise often has a short memory. The smoothers take it for a random walk and give wide bands.
   void combine(const Forecasts& forecasts) {
-    double freedom = 0;
-    for (const Forecast& forecast : forecasts) freedom += forecast.weight * forecast.freedom;
-    const std::array<double, 2> widths = {student_t_two_sided_critical(0.2, freedom),
-                                          student_t_two_sided_critical(0.05, freedom)};
-    for (size_t step = 0; step < horizon_; ++step) {
-      const auto mean_of = [&](const Forecast& forecast) { return bounded(forecast.prediction.mean[step]); };
-      double centre = 0, variance = 0;
-      for (const Forecast& it : forecasts) centre += it.weight * mean_of(it);
-      for (const Forecast& it : forecasts) {
-        variance += it.weight * (it.prediction.variance[step] + (mean_of(it) - centre) * (mean_of(it) - centre));
-      }
-      result_.mean.push_back(centre);
-      for (size_t end = 0; end < result_.bounds.size(); ++end) {
-        result_.bounds[end].push_back(bounded(centre + (end % 2 ? 1 : -1) * widths[end / 2] * std::sqrt(variance)));
+    const Forecast whole = mixture(forecasts, floor_, is_adjusted_ ? values_.size() : 0);
+    const std::array<double, 2> widths = {student_t_two_sided_critical(0.2, whole.freedom),
+                                          student_t_two_sided_critical(0.05, whole.freedom)};
+    result_.mean = whole.prediction.mean;
+    for (size_t end = 0; end < result_.bounds.size(); ++end) {
+      const double reach = (end % 2 ? 1 : -1) * widths[end / 2];
+      for (size_t step = 0; step < horizon_; ++step) {
+        result_.bounds[end].push_back(bounded(result_.mean[step] + reach * std::sqrt(whole.prediction.variance[step])));
       }
     }
   }
 
-  double bounded(double value) const { return is_never_negative_ && value <= 0 ? 0 : value; }
+  double bounded(double value) const { return value <= floor_ ? floor_ : value; }
 
   const ForecastRequest& request_;
   size_t horizon_;
   Vector<double> filled_;
   Values given_, values_;  // what is fitted, with its gaps and without
-  bool is_never_negative_;
+  double floor_ = -HUGE_VAL;
+  bool is_adjusted_ = false;
   AutomaticForecast result_ = {};
 };
 

@@ -85,8 +85,7 @@ Decomposition stl(Values values, size_t period, size_t window) {
 
 // How freely the seasons follow the data.
 struct Flexibility {
-  // In cycles, for the period at that place among the rising ones. Bandara, Hyndman and Bergmeir chose 11, 15 and so
-  // on.
+  // In cycles, for the period at that place among the rising ones: Bandara, Hyndman and Bergmeir's 11, 15 and so on.
   size_t window(size_t place) const { return (11 + 4 * place) * stiffness; }
   // Across neighbouring phases, of which a long period has too many to estimate each alone.
   size_t blur(size_t period) const { return blurs && period >= least_blurred_period ? period / 8 | 1 : 1; }
@@ -234,6 +233,22 @@ size_t best_period(Values values, std::span<const size_t> known) {
   return best;
 }
 
+// The likeliest of the calendar's usual periods among the higher multiples of `known`, or 0. They are so few that they
+// need less evidence than a search does.
+size_t customary_period(Values values, size_t known) {
+  const double plain_variance = short_memory_variance(values);
+  size_t best = 0;
+  double least_chance = 0.005;
+  for (const size_t period : {4, 7, 12, 24, 52}) {
+    if (period == known || period % known != 0 || 2 * period > values.size()) continue;
+    const double chance = Evidence(values, plain_variance, period).chance;
+    if (chance >= least_chance) continue;
+    best = period;
+    least_chance = chance;
+  }
+  return best;
+}
+
 }  // namespace
 
 Vector<double> seasonal_indices(Values values, size_t period, bool as_factors) {
@@ -312,6 +327,11 @@ std::vector<size_t> find_periods(Values values, std::span<const size_t> expected
   }
   while (periods.size() < most_periods) {
     const size_t period = best_period(rest, periods);
+    if (period == 0) break;
+    take(period);
+  }
+  while (expected.empty() && periods.size() < most_periods) {
+    const size_t period = customary_period(rest, periods.empty() ? 1 : periods[0]);
     if (period == 0) break;
     take(period);
   }

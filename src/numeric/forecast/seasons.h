@@ -35,7 +35,8 @@ double seasonal_strength(Values values, size_t period);
 
 // Whether the series repeats after so many points, beyond what chance and its short memory explain.
 bool has_period(Values values, size_t period);
-// The periods that the series shows, rising. Those `expected` are tried first, and need less evidence.
+// The periods that the series shows, rising. Those `expected` are tried first, and need less evidence. So do the
+// calendar's usual ones, if none is expected.
 std::vector<size_t> find_periods(Values values, std::span<const size_t> expected);
 
 }  // namespace scidb::numeric

@@ -254,6 +254,7 @@ numeric::ArimaSearch given_search(const Arguments& arguments) {
       .max_seasonal_differences = arguments.count("MAX_DS"),
       .tests = numeric::DifferencingTests::DickeyFullerAndOcsb,
       .allows_constant = arguments.flag("CONSTANT"),
+      .allows_fixed_season = true,
       .criterion = static_cast<numeric::Criterion>(arguments.choice("INFOR_CRITERIA")),
       .stepwise = arguments.flag("STEPWISE"),
       .max_models = arguments.count("NMODELS"),
@@ -325,8 +326,7 @@ std::vector<Parameter> estimate_parameters(const Parameter& own) {
           .between(0, 1),
       choice("ALGORITHM", {"OLE", "MLE", "CSS_MLE", "CSS"},
              "MLE and CSS_MLE maximize the exact likelihood. CSS minimizes the conditional sum of squares, and so does "
-             "OLE, "
-             "for AR terms only and with t tests.")
+             "OLE, for AR terms only and with t tests.")
           .required(),
       own,
       real("INIT", "Where the optimizer starts: AR, MA, SAR, SMA, the constant, the regressors.").list().nullable(),
