@@ -6,11 +6,11 @@
 #include "array/calendar.h"
 #include "engine/runtime.h"
 #include "engine/shared_cores.h"
+#include "numeric/axis/wall_clock.h"
 #include "pg/host.h"
 #include "pg/progress.h"
 #include "pg/settings.h"
 #include "pg/unnamed_types.h"
-#include "uaf/wall_clock.h"
 
 #include "pg/datums.h"
 #include "pg/shared_memory.h"
@@ -185,7 +185,7 @@ Column rank_values(const SqlType& type, const Column& values) {
 void install_host() {
   static ServerHost server_host;
   set_host(&server_host);
-  uaf::set_utc_offset(session_utc_offset);
+  numeric::set_utc_offset(session_utc_offset);
   server([] { RegisterResourceReleaseCallback(TemporaryFile::forget_closed, nullptr); });
 }
 

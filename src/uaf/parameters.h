@@ -10,16 +10,11 @@
 #include <vector>
 
 #include "array/value.h"
+#include "numeric/axis/times.h"
 
 namespace scidb::uaf {
 
-// DAYS(7), CAL_MONTHS(1) and the like. One of the two members is zero.
-struct Duration {
-  bool operator==(const Duration&) const = default;
-
-  int64_t months = 0;
-  int64_t microseconds = 0;
-};
+using numeric::Duration;
 
 // Made by the functions below, then narrowed: `integer("LAG", "...").required().at_least(0)`.
 struct Parameter {

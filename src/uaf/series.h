@@ -12,6 +12,7 @@
 
 #include "array/column.h"
 #include "array/schema.h"
+#include "numeric/axis/steps.h"
 #include "uaf/parameters.h"
 
 namespace scidb::uaf {
@@ -119,22 +120,11 @@ struct Series {
   size_t identifier_row = 0;
 };
 
-constexpr bool is_time(TypeId type) {
-  return type == TypeId::Date || type == TypeId::DateTime || type == TypeId::DateTimeTz;
-}
-// Microseconds since 1970 (UTC if there are zones), for a column or a value of a time type.
-Vector<int64_t> microseconds_of(const Column& times);
-int64_t microseconds_of(const Value& time);
-// The reverse. A Date is rounded down.
-Column time_column(TypeId type, std::span<const int64_t> microseconds);
-// Any axis as doubles: a time is in microseconds since 1970, and a null is null_real.
-Vector<double> numbers_of(const Column& axis);
-// `times` durations later, or earlier. A day past the end of a shorter month becomes its last. Throws on overflow.
-int64_t add_duration(int64_t microseconds, Duration duration, int64_t times = 1);
-// The first row of a sorted axis whose step from the row before differs from the first step, if any. Equal numbers of
-// calendar months are equal steps, and so are doubles that differ only by rounding.
-std::optional<size_t> first_uneven_step(const Column& axis);
-// The `count` values that follow a sorted axis, at its calendar or median step. One point steps by 1, or by a day.
-Column continue_axis(const Column& axis, size_t count);
+using numeric::continue_axis;
+using numeric::first_uneven_step;
+using numeric::is_time;
+using numeric::microseconds_of;
+using numeric::numbers_of;
+using numeric::time_column;
 
 }  // namespace scidb::uaf

@@ -9,7 +9,7 @@
 #include "uaf/lexer.h"
 #include "uaf/statement.h"
 #include "uaf/values.h"
-#include "uaf/wall_clock.h"
+#include "numeric/axis/wall_clock.h"
 
 namespace scidb::uaf {
 namespace {
@@ -251,7 +251,7 @@ class SpecBinder {
     Value zero = value_of(call.items[1], environment_);
     if (zero.type == TypeId::String) zero = parse_time(zero.bytes).value_or(zero);
     if (zero.is_null() || !is_time(zero.type)) throw wrong("followed by a date or a timestamp");
-    return {.duration = *length, .zero = Value::of(TypeId::DateTime, wall_clock_of(zero))};
+    return {.duration = *length, .zero = Value::of(TypeId::DateTime, numeric::wall_clock_of(zero))};
   }
 
   void generate() {

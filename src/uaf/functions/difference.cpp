@@ -3,8 +3,6 @@
 
 #include "numeric/sums.h"
 #include "uaf/function.h"
-#include "uaf/functions/spacing.h"
-#include "uaf/wall_clock.h"
 
 namespace scidb::uaf {
 namespace {
@@ -89,15 +87,8 @@ const Registration diff({
     .bind = bind_diff,
 });
 
-// The axis with so many more points before its first.
 Column extended_back(const Column& axis, size_t count) {
-  const Column even = on_its_calendar(axis);
-  const Vector<double> positions = numbers_of(even);
-  const Spacing spacing = Spacing::usual(positions, axis.type);
-  Vector<double> earlier(count);
-  for_each_index(count,
-                 [&](size_t row) { earlier[row] = spacing.after(positions[0], -static_cast<int64_t>(count - row)); });
-  return concatenate(std::array{off_its_calendar(axis_column(even.type, earlier), axis.type), axis});
+  return concatenate(std::array{numeric::precede_axis(axis, count), axis});
 }
 
 Column cut_or_continued(const Column& axis, size_t size) {

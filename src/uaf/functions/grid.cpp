@@ -9,32 +9,28 @@
 #include "array/calendar.h"
 #include "numeric/sums.h"
 #include "uaf/function.h"
-#include "uaf/wall_clock.h"
+#include "numeric/axis/wall_clock.h"
 
 namespace scidb::uaf {
 namespace {
 
+using numeric::MonthTime;
+
 constexpr AxisValue second = microseconds_per_second, minute = 60 * second, hour = 60 * minute;
-constexpr AxisValue day = microseconds_per_day, week = 7 * day, year = 365.2425L * day, month = year / 12;
+constexpr AxisValue day = microseconds_per_day, week = 7 * day;
+constexpr AxisValue month = numeric::microseconds_per_mean_month, year = 12 * month;
 constexpr AxisValue most_places = 1e15;
 
-AxisValue wall_value_of(AxisValue utc) { return wall_clock_of(static_cast<int64_t>(utc)); }
-AxisValue utc_value_of(AxisValue wall) { return utc_of(static_cast<int64_t>(wall)); }
+AxisValue wall_value_of(AxisValue utc) { return numeric::wall_clock_of(static_cast<int64_t>(utc)); }
+AxisValue utc_value_of(AxisValue wall) { return numeric::utc_of(static_cast<int64_t>(wall)); }
 
-int64_t day_number(AxisValue time) { return static_cast<int64_t>(std::floor(time / day)); }
-int day_of_month(AxisValue time) { return civil_from_days(day_number(time)).day; }
+MonthTime month_time(AxisValue time) { return MonthTime::of(static_cast<int64_t>(time)); }
 
-int64_t months_since_1970(AxisValue time) {
-  const CivilDate date = civil_from_days(day_number(time));
-  return 12 * (date.year - 1970) + date.month - 1;
-}
-
-// 1 January 1970 was a Thursday.
-constexpr int64_t first_monday = -3;
-int64_t days_since_monday(AxisValue time) { return ((day_number(time) - first_monday) % 7 + 7) % 7; }
+int64_t days_since_first_monday(AxisValue time) { return static_cast<int64_t>(std::floor((time - numeric::first_monday) / day)); }
+int64_t days_since_monday(AxisValue time) { return (days_since_first_monday(time) % 7 + 7) % 7; }
 // A weekend counts as the Monday after it.
 int64_t weekday_number(AxisValue time) {
-  return 5 * floor_divide(day_number(time) - first_monday, 7) + std::min<int64_t>(days_since_monday(time), 5);
+  return 5 * floor_divide(days_since_first_monday(time), 7) + std::min<int64_t>(days_since_monday(time), 5);
 }
 
 Vector<AxisValue> coordinates_of(const Column& axis) {
@@ -108,8 +104,8 @@ bool steps_by_months(const Vector<AxisValue>& points, const Gaps& gaps, bool is_
   if (gaps.median() < 27 * day || gaps.share_on(month, 4 * day) < 0.9) return false;
   const auto all = [&](const auto& holds) { return std::all_of(points.begin(), points.end(), holds); };
   const bool is_uneven = gaps.share_on(gaps.least(), 0) < 1 && (!is_sparse || gaps.size() >= 6);
-  return is_uneven || all([&](AxisValue it) { return day_of_month(it) == day_of_month(points[0]); }) ||
-         all([](AxisValue it) { return day_of_month(it + day) == 1; });
+  return is_uneven || all([&](AxisValue it) { return month_time(it).day == month_time(points[0]).day; }) ||
+         all([](AxisValue it) { return month_time(it).ends_month(); });
 }
 
 bool skips_weekends(const Vector<AxisValue>& points) {
@@ -143,29 +139,32 @@ AxisValue fixed_step(const Gaps& gaps, TypeId type, bool is_sparse) {
   return type == TypeId::Int64 ? median : round_duration(median);
 }
 
+// Steps of a day or more do, unless the points are midnights in UTC and not on the wall clock.
+bool follows_wall_clock(const Vector<AxisValue>& points, std::optional<Step> step) {
+  const auto is_midnight = [](AxisValue time) { return static_cast<int64_t>(time) % microseconds_per_day == 0; };
+  const bool is_local = is_midnight(wall_value_of(points.front())) && is_midnight(wall_value_of(points.back()));
+  if (!is_local && std::all_of(points.begin(), points.end(), is_midnight)) return false;
+  const Gaps gaps(points);
+  return (step ? step->width : gaps.size() > 0 ? gaps.median() : day) >= 22 * hour;
+}
+
 }  // namespace
 
 Step step_of(Duration duration) { return {month * duration.months + duration.microseconds, duration.months}; }
 
 Grid::Grid(const Column& axis, std::optional<Step> step, bool is_sparse) : type_(axis.type) {
   Vector<AxisValue> points = coordinates_of(axis);
-  if (type_ == TypeId::DateTimeTz) {
-    const Gaps gaps(points);
-    on_wall_clock_ = (step ? step->width : gaps.size() > 0 ? gaps.median() : day) >= 22 * hour;
-  }
-  if (on_wall_clock_) {
-    // The clock goes back once a year, and the points must stay in order.
-    numeric::for_each_index(points.size(), [&](size_t i) {
-      points[i] = i == 0 ? wall_value_of(points[i]) : std::max(wall_value_of(points[i]), points[i - 1]);
-    });
-  }
+  if (type_ == TypeId::DateTimeTz && follows_wall_clock(points, step)) move_to_wall_clock(points);
   last_ = points.back();
   if (step) {
     step_ = *step;
   } else {
     choose_step(points, is_sparse);
   }
-  if (step_.months > 0) anchor_months(points);
+  if (step_.months > 0) {
+    const std::span<const AxisValue> recent = std::span(points).last(std::min<size_t>(points.size(), 12));
+    last_month_ = MonthTime::among(static_cast<int64_t>(last_), std::vector<int64_t>(recent.begin(), recent.end()));
+  }
   const auto is_off_grid = [&](AxisValue point) {
     checkpoint();
     return std::abs(at(nearest_place(point)) - point) > slack();
@@ -173,6 +172,14 @@ Grid::Grid(const Column& axis, std::optional<Step> step, bool is_sparse) : type_
   if (step && std::any_of(points.begin(), points.end(), is_off_grid)) start_buckets();
   places_.resize(points.size());
   numeric::for_each_index(points.size(), [&](size_t i) { places_[i] = nearest_place(points[i]); });
+}
+
+// The clock goes back once a year, and the points must stay in order.
+void Grid::move_to_wall_clock(Vector<AxisValue>& points) {
+  on_wall_clock_ = true;
+  numeric::for_each_index(points.size(), [&](size_t i) {
+    points[i] = i == 0 ? wall_value_of(points[i]) : std::max(wall_value_of(points[i]), points[i - 1]);
+  });
 }
 
 void Grid::choose_step(const Vector<AxisValue>& points, bool is_sparse) {
@@ -188,37 +195,23 @@ void Grid::choose_step(const Vector<AxisValue>& points, bool is_sparse) {
   }
 }
 
-// Short months cut a late day off, so the anchor is the point on the latest day, unless the days wander.
-void Grid::anchor_months(const Vector<AxisValue>& points) {
-  const std::span<const AxisValue> recent = std::span(points).last(std::min<size_t>(points.size(), 12));
-  days_before_ =
-      std::all_of(recent.begin(), recent.end(), [](AxisValue point) { return day_of_month(point + day) == 1; });
-  AxisValue anchor = last_;
-  if (days_before_ == 0 && day_of_month(last_ + day) == 1) {
-    for (const AxisValue point : recent) anchor = day_of_month(point) > day_of_month(anchor) ? point : anchor;
-  }
-  anchor_ = static_cast<int64_t>(anchor + day * days_before_);
-  anchor_place_ = nearest_place(anchor);
-}
-
 // Weeks start on Monday, and the others at multiples of the step.
 void Grid::start_buckets() {
   has_buckets_ = true;
   if (step_.months == 0) {
-    const AxisValue zero = is_time(type_) && std::fmod(step_.width, week) == 0 ? first_monday * day : 0;
+    const AxisValue zero = is_time(type_) && std::fmod(step_.width, week) == 0 ? numeric::first_monday : 0;
     last_ = zero + step_.width * std::floor((last_ - zero + slack()) / step_.width);
     return;
   }
-  const int64_t months = step_.months * floor_divide(months_since_1970(last_), step_.months);
-  last_ = anchor_ = add_duration(0, {.months = 1}, months);
-  anchor_place_ = days_before_ = 0;
+  last_month_ = {step_.months * floor_divide(month_time(last_).month, step_.months)};
+  last_ = last_month_.after(0);
 }
 
 AxisValue Grid::slack() const { return type_ == TypeId::Double ? 1e-6 * step_.width : 0; }
 
 int64_t Grid::nearest_place(AxisValue point) const {
   if (has_buckets_ && step_.months > 0) {
-    return floor_divide(months_since_1970(point) - months_since_1970(last_), step_.months);
+    return floor_divide(month_time(point).month - last_month_.month, step_.months);
   }
   if (step_.skips_weekends) return weekday_number(point) - weekday_number(last_);
   const AxisValue steps = std::clamp((point - last_ + slack()) / step_.width, -most_places, most_places);
@@ -228,9 +221,7 @@ int64_t Grid::nearest_place(AxisValue point) const {
 AxisValue Grid::at(int64_t place) const {
   const AxisValue limit = is_time(type_) ? 9e18L : type_ == TypeId::Int64 ? INT64_MAX : DBL_MAX;
   if (std::abs(last_ + step_.width * place) > limit) throw failure("its axis runs out of range");
-  if (step_.months > 0) {
-    return add_duration(anchor_, {.months = step_.months}, place - anchor_place_) - day * days_before_;
-  }
+  if (step_.months > 0) return last_month_.after(step_.months * place);
   if (!step_.skips_weekends) return last_ + step_.width * place;
   return last_ + day * (place + 2 * floor_divide(days_since_monday(last_) + place, 5));
 }

@@ -37,8 +37,8 @@ class Grid {
   bool has_assumed_step() const { return has_assumed_step_; }
 
  private:
+  void move_to_wall_clock(Vector<AxisValue>& points);
   void choose_step(const Vector<AxisValue>& points, bool is_sparse);
-  void anchor_months(const Vector<AxisValue>& points);
   void start_buckets();
   AxisValue slack() const;
   int64_t nearest_place(AxisValue point) const;
@@ -48,8 +48,7 @@ class Grid {
   Step step_;
   bool on_wall_clock_ = false, has_assumed_step_ = false, has_buckets_ = false;
   AxisValue last_;
-  // Months are counted from a point at this place. The ends of months are a day before their starts.
-  int64_t anchor_ = 0, anchor_place_ = 0, days_before_ = 0;
+  numeric::MonthTime last_month_ = {};
   Vector<int64_t> places_;
 };
 

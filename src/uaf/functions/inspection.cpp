@@ -9,18 +9,18 @@
 #include "numeric/sums.h"
 #include "uaf/function.h"
 #include "uaf/functions/fit_columns.h"
-#include "uaf/functions/spacing.h"
-#include "uaf/wall_clock.h"
+#include "numeric/axis/wall_clock.h"
 
 namespace scidb::uaf {
 namespace {
 
 using numeric::for_each_index;
+using numeric::Spacing;
 using numeric::Values;
 
 // As numbers_of on the axis's calendar, but an infinite time is infinite.
 Vector<double> positions_of(const Column& axis) {
-  Vector<double> positions = numbers_of(on_its_calendar(axis));
+  Vector<double> positions = numbers_of(numeric::on_its_calendar(axis));
   for_each_index(is_time(axis.type) ? axis.size : 0, [&](size_t row) {
     if (std::abs(positions[row]) >= 0x1p63) positions[row] *= INFINITY;
   });
@@ -90,7 +90,7 @@ void describe_axis(const Rows& row, size_t first, const Column& distinct, size_t
   if (distinct.size == 1) return;
   const Vector<double> positions = positions_of(distinct);
   const Spacing mean{(positions.back() - positions.front()) / static_cast<double>(entries - 1)};
-  const Spacing step = is_even && is_time(distinct.type) ? Spacing::usual(positions, distinct.type) : mean;
+  const Spacing step = is_even && is_time(distinct.type) ? Spacing::usual(distinct) : mean;
   row.set(0, first + 5, {step_text(step, distinct.type, !is_even)});
 }
 
@@ -218,7 +218,7 @@ class AxisCheck {
       : axis_(axis),
         name_(name),
         positions_(positions_of(axis)),
-        step_(Spacing::usual(positions_of(distinct_values(axis)), axis.type)) {}
+        step_(Spacing::usual(distinct_values(axis))) {}
 
   bool is_same(size_t point, size_t other) const {
     return (positions_[point] == positions_[other] || std::isnan(positions_[point])) &&

@@ -1,13 +1,11 @@
-// TD_RESAMPLE, and the spacing of axes.
+// Interpolating a series onto an even grid.
 #include <algorithm>
 #include <cmath>
 
 #include "array/calendar.h"
-#include "engine/aggregate/accumulators.h"
 #include "numeric/interpolation.h"
 #include "uaf/function.h"
-#include "uaf/functions/spacing.h"
-#include "uaf/wall_clock.h"
+#include "numeric/axis/wall_clock.h"
 
 namespace scidb::uaf {
 namespace {
@@ -16,7 +14,6 @@ using numeric::for_each_index;
 using numeric::Interpolation;
 using numeric::Values;
 
-constexpr double microseconds_per_month = 30.436875 * microseconds_per_day;
 constexpr double most_points = 1e9;
 
 void check_grid_size(double points) {
@@ -33,25 +30,18 @@ struct Sampling {
 
 struct TimeGrid {
   // How many grid points lie at or before a time.
-  int64_t points_through(int64_t time) const {
-    if (time < start) return 0;
-    if (step.months == 0) return static_cast<int64_t>((static_cast<__int128>(time) - start) / step.microseconds) + 1;
-    const double months = (static_cast<double>(time) - static_cast<double>(start)) / microseconds_per_month;
-    int64_t points = std::max<int64_t>(static_cast<int64_t>(months) / step.months - 1, 0);
-    while (add_duration(start, step, points) <= time) ++points;
-    return points;
-  }
+  int64_t points_through(int64_t time) const { return time < start ? 0 : numeric::steps_after(start, step, time) + 1; }
 
   Sampling operator()(const Column& axis) const {
     const Vector<int64_t> observed = microseconds_of(axis);
-    const auto on_grid = [&](int64_t time) { return is_on_wall_clock ? wall_clock_of(time) : time; };
+    const auto on_grid = [&](int64_t time) { return is_on_wall_clock ? numeric::wall_clock_of(time) : time; };
     const int64_t first = points_through(on_grid(observed.front()) - 1);
     const int64_t count = points_through(on_grid(observed.back())) - first;
     check_grid_size(static_cast<double>(count));
     Vector<int64_t> times(count);
     for_each_index(count, [&](size_t row) {
-      const int64_t time = add_duration(start, step, first + static_cast<int64_t>(row));
-      times[row] = is_on_wall_clock ? std::clamp(utc_of(time), observed.front(), observed.back()) : time;
+      const int64_t time = numeric::add_duration(start, step, first + static_cast<int64_t>(row));
+      times[row] = is_on_wall_clock ? std::clamp(numeric::utc_of(time), observed.front(), observed.back()) : time;
     });
     const auto in_seconds = [&](const Vector<int64_t>& instants) {
       Vector<double> seconds(instants.size());
@@ -69,6 +59,18 @@ struct TimeGrid {
   bool is_on_wall_clock;
 };
 
+Column number_axis(TypeId type, Values places) {
+  Column axis = Column::allocate(type, places.size());
+  for_each_index(places.size(), [&](size_t row) {
+    if (type == TypeId::Double) {
+      axis.data<double>()[row] = places[row];
+    } else {
+      axis.data<int64_t>()[row] = static_cast<int64_t>(std::clamp(places[row], -0x1p63, 0x1.fffffffffffffp62));
+    }
+  });
+  return axis;
+}
+
 struct NumberGrid {
   Sampling operator()(const Column& axis) const {
     Sampling sampling{.knots = numbers_of(axis), .places = {}, .axis = {}};
@@ -85,7 +87,7 @@ struct NumberGrid {
       while (knot + 1 < knots.size() && knots[knot] < place - slack) ++knot;
       sampling.places[row] = knots[knot] <= place + slack ? knots[knot] : std::max(place, knots.front());
     });
-    if (type != TypeId::Void) sampling.axis = axis_column(type, sampling.places);
+    if (type != TypeId::Void) sampling.axis = number_axis(type, sampling.places);
     return sampling;
   }
 
@@ -122,8 +124,8 @@ std::function<Sampling(const Column&)> bind_grid(Call& call) {
   int64_t start = start_time(first);
   const Duration step = grid.duration("DURATION");
   const bool is_on_wall_clock = input == TypeId::DateTimeTz && step.microseconds % microseconds_per_day == 0;
-  if (is_on_wall_clock && first.type == TypeId::DateTimeTz) start = wall_clock_of(start);
-  if (!is_on_wall_clock && input == TypeId::DateTimeTz && first.type != input) start = utc_of(start);
+  if (is_on_wall_clock && first.type == TypeId::DateTimeTz) start = numeric::wall_clock_of(start);
+  if (!is_on_wall_clock && input == TypeId::DateTimeTz && first.type != input) start = numeric::utc_of(start);
   const bool is_daily = start % microseconds_per_day == 0 && step.microseconds % microseconds_per_day == 0;
   return TimeGrid{start, step, choose_axis(input == TypeId::Date && !is_daily ? TypeId::DateTime : input),
                   is_on_wall_clock};
@@ -203,47 +205,5 @@ const Registration resample({
     .bind = bind_resample,
 });
 
-size_t steps_that_fit(const Spacing& spacing, Values positions) {
-  size_t count = 0;
-  for_each_index(positions.size() - 1,
-                 [&](size_t row) { count += spacing.separates(positions[row], positions[row + 1]); });
-  return count;
-}
-
 }  // namespace
-
-Spacing Spacing::usual(Values positions, TypeId axis) {
-  if (positions.size() < 2) return {is_time(axis) ? microseconds_per_day : 1.0};
-  Vector<double> steps(positions.size() - 1);
-  for_each_index(steps.size(), [&](size_t row) { steps[row] = positions[row + 1] - positions[row]; });
-  const double width = select_rank(steps, (steps.size() - 1) / 2);
-  const double largest = std::max(-positions.front(), positions.back());
-  const double rounding = axis == TypeId::Double || largest > 0x1p53 ? 1e-15 * largest : 0;
-  const Spacing fixed{.width = width, .slack = rounding + (axis == TypeId::Double ? 1e-6 * width : 0)};
-  const Spacing monthly{.width = width, .months = is_time(axis) ? std::llround(width / microseconds_per_month) : 0};
-  return monthly.months > 0 && steps_that_fit(monthly, positions) >= steps_that_fit(fixed, positions) ? monthly : fixed;
-}
-
-// Going back as well makes the last days of two months one step apart.
-bool Spacing::separates(double from, double to) const {
-  return months == 0 ? std::abs(to - from - width) <= slack : after(from, 1) == to || after(to, -1) == from;
-}
-
-double Spacing::after(double position, int64_t steps) const {
-  if (months == 0) return position + static_cast<double>(steps) * width;
-  return static_cast<double>(add_duration(static_cast<int64_t>(position), {.months = months}, steps));
-}
-
-Column axis_column(TypeId type, Values positions) {
-  Column axis = Column::allocate(type == TypeId::Double ? type : TypeId::Int64, positions.size());
-  for_each_index(positions.size(), [&](size_t row) {
-    if (type == TypeId::Double) {
-      axis.data<double>()[row] = positions[row];
-    } else {
-      axis.data<int64_t>()[row] = static_cast<int64_t>(std::clamp(positions[row], -0x1p63, 0x1.fffffffffffffp62));
-    }
-  });
-  return is_time(type) ? time_column(type, {axis.data<int64_t>(), axis.size}) : axis;
-}
-
 }  // namespace scidb::uaf

@@ -2,36 +2,24 @@
 #include <algorithm>
 #include <cmath>
 
-#include "array/box.h"
 #include "array/calendar.h"
 #include "array/text.h"
 #include "numeric/sums.h"
 #include "uaf/function.h"
 #include "uaf/functions/fit_columns.h"
-#include "uaf/wall_clock.h"
+#include "numeric/axis/wall_clock.h"
 
 namespace scidb::uaf {
 namespace {
 
 using numeric::for_each_index;
+using numeric::steps_after;
 using numeric::Values;
 
 constexpr double most_seasons = 1e6;
-constexpr int64_t first_monday_midnight = 4 * microseconds_per_day;
 constexpr std::string_view metadata_layer = "ARTMETADATA";
 // Scores that are numbered from 0 have lost their places on the axis, so this hidden layer keeps each one's season.
 constexpr std::string_view seasons_layer = "ARTSEASONS";
-
-// How many whole steps a time lies after an origin, rounded down.
-int64_t steps_after(int64_t origin, Duration step, int64_t time) {
-  if (step.months == 0) return floor_divide(time - origin, step.microseconds);
-  const auto month_of = [](int64_t instant) {
-    const CivilDate date = civil_from_days(floor_divide(instant, microseconds_per_day));
-    return date.year * 12 + date.month;
-  };
-  const int64_t steps = floor_divide(month_of(time) - month_of(origin), step.months);
-  return add_duration(origin, step, steps) > time ? steps - 1 : steps;
-}
 
 // The length of a cycle: a duration on a time axis, else a width.
 struct Cycle {
@@ -68,8 +56,8 @@ class Seasons {
   Vector<Place> places(const Column& axis) const {
     Vector<Place> found(axis.size);
     if (is_time(axis.type)) {
-      const Vector<int64_t> times = wall_clock_of(axis);
-      const int64_t usual_origin = cycle_.duration.months != 0 ? 0 : first_monday_midnight;
+      const Vector<int64_t> times = numeric::wall_clock_of(axis);
+      const int64_t usual_origin = cycle_.duration.months != 0 ? 0 : numeric::first_monday;
       const int64_t origin = interval_.zero.is_null() ? usual_origin : microseconds_of(interval_.zero);
       for_each_index(axis.size, [&](size_t point) { found[point] = place_of_time(origin, times[point]); });
     } else {
@@ -92,7 +80,7 @@ class Seasons {
 
   Place place_of_time(int64_t origin, int64_t time) const {
     const int64_t cycle = steps_after(origin, cycle_.duration, time);
-    return within_count(cycle, steps_after(add_duration(origin, cycle_.duration, cycle), interval_.duration, time));
+    return within_count(cycle, steps_after(numeric::add_duration(origin, cycle_.duration, cycle), interval_.duration, time));
   }
 
   Place place_of_offset(double offset) const {

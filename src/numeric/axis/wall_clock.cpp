@@ -1,13 +1,13 @@
-#include "uaf/wall_clock.h"
+#include "numeric/axis/wall_clock.h"
 
 #include <optional>
 
 #include "array/calendar.h"
 #include "engine/runtime.h"
 #include "numeric/sums.h"
-#include "uaf/series.h"
+#include "numeric/axis/times.h"
 
-namespace scidb::uaf {
+namespace scidb::numeric {
 namespace {
 
 UtcOffset utc_offset = [](int64_t) { return 0; };
@@ -28,7 +28,7 @@ int64_t wall_clock_of(const Value& time) { return wall_clock_of(Column::repeat(t
 Vector<int64_t> wall_clock_of(const Column& times) {
   Vector<int64_t> shown = microseconds_of(times);
   if (times.type == TypeId::DateTimeTz)
-    numeric::for_each_index(shown.size(), [&](size_t row) { shown[row] = wall_clock_of(shown[row]); });
+    for_each_index(shown.size(), [&](size_t row) { shown[row] = wall_clock_of(shown[row]); });
   return shown;
 }
 
@@ -54,8 +54,8 @@ Column on_its_calendar(const Column& axis) {
 Column off_its_calendar(const Column& values, TypeId axis) {
   if (values.type == axis) return values;
   Vector<int64_t> times = microseconds_of(values);
-  numeric::for_each_index(times.size(), [&](size_t row) { times[row] = utc_of(times[row]); });
+  for_each_index(times.size(), [&](size_t row) { times[row] = utc_of(times[row]); });
   return time_column(axis, times);
 }
 
-}  // namespace scidb::uaf
+}  // namespace scidb::numeric

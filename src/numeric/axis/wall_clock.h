@@ -5,7 +5,7 @@
 
 #include "array/column.h"
 
-namespace scidb::uaf {
+namespace scidb::numeric {
 
 // Seconds east of Greenwich in that zone at an instant. It may be called on any thread.
 using UtcOffset = int32_t (*)(int64_t);
@@ -23,4 +23,4 @@ Column on_its_calendar(const Column& axis);
 // The reverse, for more values of an axis of that type.
 Column off_its_calendar(const Column& values, TypeId axis);
 
-}  // namespace scidb::uaf
+}  // namespace scidb::numeric
