@@ -1,25 +1,18 @@
-#define EIGEN_NO_DEBUG  // its assertions would end the process
-
-#include <Eigen/Core>
 #include <cmath>
 #include <limits>
 #include <utility>
 #include <vector>
 
 #include "numeric/decompositions.h"
+#include "numeric/matrices.h"
 #include "numeric/product.h"
 
 namespace scidb::numeric {
 namespace {
 
-using Eigen::Index;
-using RowMajor = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 using MatrixView = Eigen::Map<RowMajor>;
 
 constexpr Index panel_width = 64;
-
-// Scaling by a power of two is exact.
-double scale_for(double largest) { return largest > 0 ? std::ldexp(1.0, -std::max(std::ilogb(largest), -1000)) : 1.0; }
 
 // Gauss-Jordan steps within some columns, which end up holding what the same steps do to the others.
 bool eliminate_panel(MatrixView& matrix, Index first, Index width, std::vector<Index>& pivots, const Poll& poll) {

@@ -1,25 +1,18 @@
-#define EIGEN_NO_DEBUG  // its assertions would end the process
-
 #include "numeric/least_squares.h"
 
-#include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "engine/runtime.h"
 #include "numeric/decompositions.h"
+#include "numeric/matrices.h"
 
 namespace scidb::numeric {
 namespace {
 
-using Eigen::Index;
-using Eigen::MatrixXd;
-using Eigen::VectorXd;
-using RowMajor = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 using Triangle = Eigen::Map<const MatrixXd, Eigen::Unaligned, Eigen::OuterStride<>>;
 
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 // Of columns that are scaled to length 1. NIST's Filip, the worst that anyone expects to solve, has 5e9.
 constexpr double largest_condition = 1e13;
 // A block of this many values stays in the L1 cache.
@@ -27,11 +20,10 @@ constexpr size_t block_values = 3072;
 
 bool is_safe_square(double square) { return square > 1e-200 && square < 1e200; }
 
-// A power of two, so exact, that brings the largest of the values near 1.
 double unit_scale(Values values, double other = 0) {
   double largest = std::abs(other);
   for (const double value : values) largest = std::max(largest, std::abs(value));
-  return largest > 0 && std::isfinite(largest) ? std::ldexp(1.0, -std::max(std::ilogb(largest), -1000)) : 1;
+  return scale_for(largest);
 }
 
 double length_of(Values values) {
@@ -176,7 +168,7 @@ std::optional<LinearFit> LeastSquares::solve_leading(size_t terms, Solver solver
     residual = std::hypot(residual, length_of_line(unexplained));
   }
   fit.residual_squares = residual * residual;
-  const double deviation = fit.residual_freedom > 0 ? residual / std::sqrt(fit.residual_freedom) : not_a_number;
+  const double deviation = fit.residual_freedom > 0 ? residual / std::sqrt(fit.residual_freedom) : NAN;
   for (Index term = 0; term < size; ++term)
     fit.standard_errors[term] = deviation * length_of_line(inverse->matrix.row(term));
   return fit;
@@ -188,7 +180,7 @@ double LeastSquares::residual_squares_of_leading(size_t terms) const {
 
 double LeastSquares::last_coefficient_of_leading(size_t terms) const {
   const Values last = factor_column(terms - 1);
-  if (!(std::abs(last.back()) * largest_condition > length_of(last))) return not_a_number;
+  if (!(std::abs(last.back()) * largest_condition > length_of(last))) return NAN;
   return factor_column(terms_)[terms - 1] / last.back();
 }
 

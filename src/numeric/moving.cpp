@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "array/memory.h"
-#include "engine/runtime.h"
+#include "engine/aggregate/slide.h"
 
 namespace scidb::numeric {
 namespace {
@@ -79,22 +79,12 @@ void moving_weighted_sum(Values values, Values weights, std::span<double> into) 
   });
 }
 
-// Cut into blocks of its width, a window is the end of one block and the start of the next.
 Vector<double> moving_average(Values values, size_t width) {
   Vector<double> means(values.size() - width + 1);
-  for (size_t block = 0; block < means.size(); block += width) {
-    checkpoint();
-    const size_t windows = std::min(width, means.size() - block);
-    double tail = 0, head = 0;
-    for (size_t i = width; i-- > 0;) {
-      tail += values[block + i];
-      if (i < windows) means[block + i] = tail;
-    }
-    for (size_t i = 0; i < windows; ++i) {
-      if (i > 0) head += values[block + width + i - 1];
-      means[block + i] = (means[block + i] + head) / static_cast<double>(width);
-    }
-  }
+  const Stage points({const_cast<double*>(values.data()), 0});
+  const Stage sums = slide(fold_of(FoldKind::Sum), points, 1, {values.size(), means.size(), width, 0}, 1);
+  const double* sum = sums.planes.data;
+  for_each_index(means.size(), [&](size_t row) { means[row] = sum[row] / static_cast<double>(width); });
   return means;
 }
 

@@ -15,7 +15,6 @@
 #include <boost/math/special_functions/gamma.hpp>
 #include <boost/math/tools/toms748_solve.hpp>
 #include <cmath>
-#include <limits>
 #include <numbers>
 
 #include "array/memory.h"
@@ -23,8 +22,6 @@
 
 namespace scidb::numeric {
 namespace {
-
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 bool is_freedom(double freedom) { return freedom > 0 && std::isfinite(freedom); }
 bool is_probability(double probability) { return probability >= 0 && probability <= 1; }
@@ -84,7 +81,7 @@ double ratio_quantile(Values weights, double probability) {
 double normal_cdf(double value) { return std::erfc(-value / std::numbers::sqrt2) / 2; }
 
 double normal_quantile(double probability) {
-  if (!is_probability(probability)) return not_a_number;
+  if (!is_probability(probability)) return NAN;
   return 0 - std::numbers::sqrt2 * boost::math::erfc_inv(2 * probability);
 }
 
@@ -95,18 +92,18 @@ double student_t_two_sided_tail(double value, double freedom) { return f_upper_t
 double student_t_two_sided_critical(double tail, double freedom) { return std::sqrt(f_critical(tail, 1, freedom)); }
 
 double chi_square_upper_tail(double value, double freedom) {
-  if (std::isnan(value) || !is_freedom(freedom)) return not_a_number;
+  if (std::isnan(value) || !is_freedom(freedom)) return NAN;
   if (value <= 0) return 1;
   return std::isinf(value) ? 0 : boost::math::gamma_q(freedom / 2, value / 2);
 }
 
 double chi_square_critical(double tail, double freedom) {
-  if (!is_probability(tail) || !is_freedom(freedom)) return not_a_number;
+  if (!is_probability(tail) || !is_freedom(freedom)) return NAN;
   return 2 * boost::math::gamma_q_inv(freedom / 2, tail);
 }
 
 double f_upper_tail(double value, double numerator_freedom, double denominator_freedom) {
-  if (std::isnan(value) || !is_freedom(numerator_freedom) || !is_freedom(denominator_freedom)) return not_a_number;
+  if (std::isnan(value) || !is_freedom(numerator_freedom) || !is_freedom(denominator_freedom)) return NAN;
   if (value <= 0) return 1;
   const double scaled = value * numerator_freedom, total = scaled + denominator_freedom;
   // The smaller of the two shares is the one that is known precisely.
@@ -116,7 +113,7 @@ double f_upper_tail(double value, double numerator_freedom, double denominator_f
 }
 
 double f_critical(double tail, double numerator_freedom, double denominator_freedom) {
-  if (!is_probability(tail) || !is_freedom(numerator_freedom) || !is_freedom(denominator_freedom)) return not_a_number;
+  if (!is_probability(tail) || !is_freedom(numerator_freedom) || !is_freedom(denominator_freedom)) return NAN;
   double rest = 0;
   const double share = boost::math::ibetac_inv(numerator_freedom / 2, denominator_freedom / 2, tail, &rest);
   return denominator_freedom * share / (numerator_freedom * rest);
@@ -138,7 +135,7 @@ double kolmogorov_upper_tail(double value) {
 // Each bound is such a ratio, weighted by the least or the greatest eigenvalues of the sum of squared differences.
 DurbinWatsonBounds durbin_watson_bounds(size_t samples, size_t regressors, bool has_constant, double tail) {
   const size_t first = has_constant ? 1 : 0;
-  if (samples <= regressors + first || !is_probability(tail)) return {not_a_number, not_a_number};
+  if (samples <= regressors + first || !is_probability(tail)) return {NAN, NAN};
   Vector<double> eigenvalues(samples);
   for_each_index(samples, [&](size_t place) {
     eigenvalues[place] = 2 - 2 * std::cos(std::numbers::pi * static_cast<double>(place) / static_cast<double>(samples));

@@ -1,8 +1,4 @@
 // Golub and Reinsch's decomposition. Eigen's own cannot be stopped, and takes over a minute to compile.
-#define EIGEN_NO_DEBUG  // its assertions would end the process
-
-#include <Eigen/Core>
-#include <Eigen/Householder>
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -11,13 +7,11 @@
 #include <vector>
 
 #include "numeric/decompositions.h"
+#include "numeric/matrices.h"
 
 namespace scidb::numeric {
 namespace {
 
-using Eigen::Index;
-using Eigen::MatrixXd;
-using Eigen::VectorXd;
 
 constexpr double epsilon = std::numeric_limits<double>::epsilon();
 
@@ -177,14 +171,14 @@ class Decomposition {
   MatrixXd vectors_;
 };
 
-// The matrix, or its transpose if it is wide, divided by `scale`.
+// The matrix, or its transpose if it is wide, times `scale`.
 MatrixXd tall_copy(const double* matrix, Index rows, Index columns, double scale, const Poll& poll) {
   const bool is_wide = columns > rows;
   MatrixXd tall(std::max(rows, columns), std::min(rows, columns));
   for (Index row = 0; row < rows; ++row) {
     poll();
     for (Index column = 0; column < columns; ++column)
-      (is_wide ? tall(column, row) : tall(row, column)) = *matrix++ / scale;
+      (is_wide ? tall(column, row) : tall(row, column)) = *matrix++ * scale;
   }
   return tall;
 }
@@ -195,9 +189,8 @@ bool singular_factor(const double* matrix, size_t rows, size_t columns, Singular
                      const Poll& poll) {
   using enum SingularFactor;
   const auto height = static_cast<Index>(rows), width = static_cast<Index>(columns), rank = std::min(height, width);
-  // Squares of the scaled values neither overflow nor vanish.
   const double largest = Eigen::Map<const VectorXd>(matrix, height * width).cwiseAbs().maxCoeff();
-  const double scale = largest > 0 ? std::ldexp(1.0, std::ilogb(largest)) : 1;
+  const double scale = scale_for(largest);
   const SingularFactor side = factor == Values || width <= height ? factor : factor == Left ? Right : Left;
   Decomposition parts(tall_copy(matrix, height, width, scale, poll), side, poll);
   if (!parts.diagonalize()) return false;
@@ -211,7 +204,7 @@ bool singular_factor(const double* matrix, size_t rows, size_t columns, Singular
     poll();
     const Index from = order[place];
     const double sign = factor == Right && values[from] < 0 ? -1 : 1;
-    if (factor == Values) result[place] = std::abs(values[from]) * scale;
+    if (factor == Values) result[place] = std::abs(values[from]) / scale;
     for (Index entry = 0; entry < parts.vectors().rows(); ++entry) {
       result[factor == Left ? entry * rank + place : place * width + entry] = sign * parts.vectors()(entry, from);
     }

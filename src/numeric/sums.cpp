@@ -4,12 +4,10 @@
 #include <limits>
 
 #include "array/simd.h"
+#include "numeric/doubles.h"
 
 namespace scidb::numeric {
 namespace {
-
-using Lanes [[gnu::vector_size(32)]] = double;
-constexpr size_t lanes = sizeof(Lanes) / sizeof(double);
 
 template <class T>
 T load(const double* from) {
@@ -21,15 +19,15 @@ T load(const double* from) {
 // `term` is given a reader, which takes a pointer to the lanes or the single value at the current place.
 template <class Term>
 SCIDB_SIMD double sum_piece(size_t first, size_t end, Term term) {
-  Lanes sums[4] = {};
+  Doubles sums[4] = {};
   size_t at = first;
   for (; at + 4 * lanes <= end; at += 4 * lanes) {
 #pragma GCC unroll 4
     for (size_t k = 0; k < 4; ++k)
-      sums[k] += term([&](const double* from) { return load<Lanes>(from + at + k * lanes); });
+      sums[k] += term([&](const double* from) { return load<Doubles>(from + at + k * lanes); });
   }
-  for (; at + lanes <= end; at += lanes) sums[0] += term([&](const double* from) { return load<Lanes>(from + at); });
-  const Lanes merged = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  for (; at + lanes <= end; at += lanes) sums[0] += term([&](const double* from) { return load<Doubles>(from + at); });
+  const Doubles merged = (sums[0] + sums[1]) + (sums[2] + sums[3]);
   double total = (merged[0] + merged[1]) + (merged[2] + merged[3]);
   for (; at < end; ++at) total += term([&](const double* from) { return from[at]; });
   return total;
@@ -50,14 +48,14 @@ SCIDB_SIMD void add_multiple_piece(double* __restrict target, double factor, con
 // The lanes run over the shifts. Fixed values that lie a vector apart meet the same loads, so they are taken together.
 template <size_t vectors>
 SCIDB_SIMD void add_sliding_group(const double* fixed, size_t count, const double* sliding, double* sums) {
-  Lanes partial[vectors] = {};
+  Doubles partial[vectors] = {};
   size_t at = 0;
   for (; at + 3 * lanes <= count; at += 2 * lanes) {
     for (const size_t end = at + lanes; at < end; ++at) {
       const double first = fixed[at], second = fixed[at + lanes], third = fixed[at + 2 * lanes];
 #pragma GCC unroll 12
       for (size_t k = 0; k < vectors + 2; ++k) {
-        const auto values = load<Lanes>(sliding + at + k * lanes);
+        const auto values = load<Doubles>(sliding + at + k * lanes);
         if (k < vectors) partial[k] += first * values;
         if (k >= 1 && k <= vectors) partial[k - 1] += second * values;
         if (k >= 2) partial[k - 2] += third * values;
@@ -66,7 +64,7 @@ SCIDB_SIMD void add_sliding_group(const double* fixed, size_t count, const doubl
   }
   for (; at < count; ++at) {
 #pragma GCC unroll 12
-    for (size_t k = 0; k < vectors; ++k) partial[k] += fixed[at] * load<Lanes>(sliding + at + k * lanes);
+    for (size_t k = 0; k < vectors; ++k) partial[k] += fixed[at] * load<Doubles>(sliding + at + k * lanes);
   }
   for (size_t shift = 0; shift < vectors * lanes; ++shift) sums[shift] += partial[shift / lanes][shift % lanes];
 }

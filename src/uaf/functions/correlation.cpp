@@ -284,8 +284,7 @@ Kernel bind_dickey_fuller(Call& call) {
   layer.add("NULL_HYP", TypeId::String);
   return [=](Instance& instance) {
     const Values values = complete_run(instance.input())[0];
-    const size_t least = numeric::dickey_fuller_least_length(deterministic, lags);
-    if (values.size() < least) throw failure("it has {} points, and needs {}", values.size(), least);
+    require_points(values, numeric::dickey_fuller_least_length(deterministic, lags));
     const std::optional<numeric::UnitRootTest> test = numeric::dickey_fuller(values, deterministic, lags);
     if (!test) throw failure("it is constant, or follows the test's regression exactly");
     instance.add_row(primary,

@@ -152,15 +152,19 @@ size_t Bands::add_columns(Layer& layer, std::string_view prefix) const {
   return first;
 }
 
-void Bands::write(const Rows& rows, size_t row, size_t first_column, double forecast, double standard_error,
+void Bands::write(const Rows& rows, size_t first_row, size_t first_column, Values forecasts, Values variances,
                   double freedom) const {
-  static const double reach_80 = numeric::normal_quantile(0.9), reach_95 = numeric::normal_quantile(0.975);
-  const auto write_pair = [&](double reach) {
-    rows.reals(first_column++)[row] = or_null(forecast - reach * standard_error);
-    rows.reals(first_column++)[row] = or_null(forecast + reach * standard_error);
+  const auto write_pair = [&](double tail) {
+    const double reach = std::isinf(freedom) ? numeric::normal_quantile(1 - tail / 2) : numeric::student_t_two_sided_critical(tail, freedom);
+    for (const double signed_reach : {-reach, reach}) {
+      const std::span<double> bound = rows.reals(first_column++).subspan(first_row);
+      numeric::for_each_index(forecasts.size(), [&](size_t step) {
+        bound[step] = or_null(forecasts[step] + signed_reach * std::sqrt(variances[step]));
+      });
+    }
   };
-  if (eighty) write_pair(std::isinf(freedom) ? reach_80 : numeric::student_t_two_sided_critical(0.2, freedom));
-  if (ninety_five) write_pair(std::isinf(freedom) ? reach_95 : numeric::student_t_two_sided_critical(0.05, freedom));
+  if (eighty) write_pair(0.2);
+  if (ninety_five) write_pair(0.05);
 }
 
 }  // namespace scidb::uaf

@@ -45,8 +45,8 @@ struct Bands {
   static Bands chosen(const Arguments& arguments);
 
   size_t add_columns(Layer& layer, std::string_view prefix = {}) const;
-  // Normal bands around one row's forecast, or Student's where the error has few degrees of freedom.
-  void write(const Rows& rows, size_t row, size_t first_column, double forecast, double standard_error,
+  // Normal bands around the forecasts of consecutive rows, or Student's where the errors have few degrees of freedom.
+  void write(const Rows& rows, size_t first_row, size_t first_column, numeric::Values forecasts, numeric::Values variances,
              double freedom = HUGE_VAL) const;
 
   bool eighty = true, ninety_five = true;

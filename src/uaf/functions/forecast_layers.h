@@ -52,12 +52,8 @@ inline Rows add_point_rows(Instance& instance, LayerId layer, const Series& seri
 inline void write_prediction(const Rows& rows, size_t first_row, size_t column, const Bands& bands,
                              const numeric::Prediction& prediction, double freedom = HUGE_VAL) {
   if (!numeric::all_finite(prediction.mean)) throw failure("its forecast is not finite");
-  for (size_t step = 0; step < prediction.mean.size(); ++step) {
-    checkpoint();
-    rows.reals(column)[first_row + step] = prediction.mean[step];
-    bands.write(rows, first_row + step, column + 1, prediction.mean[step], std::sqrt(prediction.variance[step]),
-                freedom);
-  }
+  std::copy(prediction.mean.begin(), prediction.mean.end(), &rows.reals(column)[first_row]);
+  bands.write(rows, first_row, column + 1, prediction.mean, prediction.variance, freedom);
 }
 
 }  // namespace scidb::uaf

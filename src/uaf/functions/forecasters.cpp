@@ -5,7 +5,6 @@
 #include "numeric/forecast/smoothing.h"
 #include "numeric/forecast/structural.h"
 #include "numeric/moving.h"
-#include "numeric/time_warping.h"
 #include "uaf/functions/forecast_layers.h"
 
 namespace scidb::uaf {
@@ -322,11 +321,9 @@ const Registration simple_smoothing({
     .id = 705,
     .family = Family::Forecasting,
     .summary = "Simple exponential smoothing: the next forecast is ALPHA times the value plus 1 - ALPHA times its "
-               "forecast. The "
-               "variance h steps ahead is the mean squared error times 1 + (h - 1) ALPHA^2.",
+               "forecast. The variance h steps ahead is the mean squared error times 1 + (h - 1) ALPHA^2.",
     .results = "The history and then the future: `observed_value`, `forecast_value` and the bands. ARTFITMETADATA: the "
-               "measures "
-               "of fit. ARTFITRESIDUALS: `actual_value`, `calc_value`, `residual`.",
+               "measures of fit. ARTFITRESIDUALS: `actual_value`, `calc_value`, `residual`.",
     .inputs = {{.description = "The series to forecast.", .contents = Real}},
     .parameters = {forecast_periods(),
                    real("ALPHA", "The smoothing factor. If absent, it minimizes the squared errors.").between(0, 1),
@@ -347,8 +344,7 @@ const Registration kalman({
     .family = Family::Forecasting,
     .summary =
         "Forecasts each field by a Kalman filter over Harvey's structural model: a level, a slope and a season that "
-        "each "
-        "take random steps, seen through noise. The variances maximize the likelihood. A null is a missing point.",
+        "each take random steps, seen through noise. The variances maximize the likelihood. A null is a missing point.",
     .results =
         "A row for each step: `<field>_forecast_value` and `<field>_lo_80` to `<field>_hi_95`. ARTFITRESIDUALS, after "
         "the points that fix the states: `<field>_actual_value`, `<field>_calc_value`, `<field>_residual`.",
@@ -363,64 +359,6 @@ const Registration kalman({
   SERIES_SPEC(TABLE_NAME(sales), SERIES_ID(store), ROW_AXIS(TIMECODE(day)), PAYLOAD(FIELDS(units), CONTENT(REAL))),
   FUNC_PARAMS(FORECAST_PERIODS(3), SEASONAL_PERIODS(7), PREDICTION_INTERVALS("95"))))",
     .bind = bind_kalman,
-});
-
-Kernel bind_time_warping(Call& call) {
-  const size_t width = call.input(0).fields.size(), radius = call.arguments().count("RADIUS"),
-               shown = call.arguments().count("WARPPATH");
-  if (call.input(1).fields.size() != width) {
-    throw error(sqlstate::invalid_parameter, "the first input has {} fields and the second {}", width,
-                call.input(1).fields.size());
-  }
-  const auto distance = static_cast<numeric::PointDistance>(call.arguments().choice("DISTANCE"));
-  const bool shows_places = shown & 1, shows_axes = shown & 2;
-  Layer& layer = call.layer();
-  layer.add("WARPDISTANCE");
-  if (shows_places) layer.columns.insert(layer.columns.end(), {{"WARPX", TypeId::Int64}, {"WARPY", TypeId::Int64}});
-  if (shows_axes) {
-    layer.columns.insert(layer.columns.end(),
-                         {{"WARPX_I", call.input(0).axis.type}, {"WARPY_I", call.input(1).axis.type}});
-  }
-
-  return [=](Instance& instance) {
-    std::array<std::vector<Values>, 2> fields;
-    for (size_t place = 0; place < 2 * width; ++place) {
-      fields[place / width].push_back(instance.input(place / width).field(place % width));
-    }
-    const numeric::Warp warp = numeric::warp(fields[0], fields[1], distance, radius);
-    const Rows rows = instance.add_rows(primary, shown == 0 ? 1 : warp.path.size());
-    rows.fill(0, warp.distance);
-    for (size_t side = 0; shown > 0 && side < 2; ++side) {
-      Vector<Row> places;
-      for (const numeric::Warp::Pair& pair : warp.path) places.push_back(side == 0 ? pair.left : pair.right);
-      if (shows_places) std::copy(places.begin(), places.end(), rows.integers(1 + side).begin());
-      if (shows_axes) rows.copy((shows_places ? 3 : 1) + side, take(instance.input(side).axis, places));
-    }
-  };
-}
-
-const Registration time_warping({
-    .name = "TD_DTW",
-    .id = 707,
-    .family = Family::Forecasting,
-    .summary =
-        "The distance between two series when each may be stretched in time: the least sum of the distances between "
-        "paired points. FastDTW finds it at half the resolution and refines that path within RADIUS points, so the "
-        "result may be a little too high. It is exact where a series has at most RADIUS + 2 points.",
-    .results = "`warpdistance`. With WARPPATH, a row for each pair: its places from 0 as `warpx` and `warpy` (1 or 3), "
-               "and its "
-               "axis values as `warpx_i` and `warpy_i` (2 or 3).",
-    .inputs = {{.description = "A series."}, {.description = "The series to compare it with, of as many fields."}},
-    .parameters = {integer("RADIUS", "How far from the coarser path to search.").or_else("10").between(0, 1000),
-                   choice("DISTANCE", {"EUCLIDEAN", "MANHATTAN", "BINARY"},
-                          "Between two points. BINARY is 0 if they are equal, else 1.")
-                       .or_else("EUCLIDEAN"),
-                   integer("WARPPATH", "What to show of the path.").or_else("0").between(0, 3)},
-    .example = R"(EXECUTE FUNCTION TD_DTW(
-  SERIES_SPEC(TABLE_NAME(signal), SERIES_ID(id), ROW_AXIS(SEQUENCE(n)), PAYLOAD(FIELDS(v), CONTENT(REAL))),
-  SERIES_SPEC(TABLE_NAME(signal), SERIES_ID(id), ROW_AXIS(SEQUENCE(n)), PAYLOAD(FIELDS(w), CONTENT(REAL))),
-  FUNC_PARAMS(WARPPATH(1)), INPUT_FMT(INPUT_MODE(MATCH))))",
-    .bind = bind_time_warping,
 });
 
 }  // namespace

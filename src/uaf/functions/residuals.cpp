@@ -34,7 +34,7 @@ Kernel bind_residual_mean(Call& call) {
   layer.add("NULL_HYPOTH", TypeId::String);
   return [=](Instance& instance) {
     const Values residuals = instance.input().field();
-    if (residuals.size() < 2) throw failure("it has {} points, and needs 2", residuals.size());
+    require_points(residuals, 2);
     const auto count = static_cast<double>(residuals.size());
     const double mean = numeric::mean(residuals), variance = numeric::sum_of_squares(residuals, mean) / (count - 1);
     if (!(variance > 0 && std::isfinite(variance))) throw failure("its variance is {}", variance);
@@ -234,6 +234,10 @@ std::vector<Values> complete_run(const Series& series) {
                   to_text(series.axis.at(first + (flaw - values.begin()))));
   }
   return fields;
+}
+
+void require_points(Values values, size_t least) {
+  if (values.size() < least) throw failure("it has {} points, and needs {}", values.size(), least);
 }
 
 RegressorFields RegressorFields::bind(Call& call, ResidualsWith others, UsualPlace usual, std::string_view count) {

@@ -33,6 +33,8 @@ void choose_residuals(Call& call, ResidualsWith others);
 // between them fails the series.
 std::vector<numeric::Values> complete_run(const Series& series);
 
+void require_points(numeric::Values values, size_t least);
+
 // A payload of regressors and a residual, which is the field named RESIDUAL or else the one at its usual place.
 struct RegressorFields {
   enum class UsualPlace { First, Last };

@@ -16,10 +16,6 @@ namespace {
 using numeric::for_each_index;
 using numeric::Values;
 
-void require_points(Values values, size_t least) {
-  if (values.size() < least) throw failure("it has {} points, and needs {}", values.size(), least);
-}
-
 // The sum of the squared deviations, without which none of these tests has a meaning.
 double required_variation(Values values) {
   const double squares = numeric::sum_of_squares(values, numeric::mean(values));
