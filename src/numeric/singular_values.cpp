@@ -12,7 +12,6 @@
 namespace scidb::numeric {
 namespace {
 
-
 constexpr double epsilon = std::numeric_limits<double>::epsilon();
 
 // Takes (along, across) to (length, 0).

@@ -1,20 +1,17 @@
 #include "numeric/sums.h"
 
-#include <cstring>
 #include <limits>
 
+#include "array/lanes.h"
 #include "array/simd.h"
-#include "numeric/doubles.h"
 
 namespace scidb::numeric {
 namespace {
 
-template <class T>
-T load(const double* from) {
-  T value;
-  std::memcpy(&value, from, sizeof value);
-  return value;
-}
+using Doubles = simd::VectorOf<double>;
+using simd::lanes;
+
+Doubles load(const double* from) { return reinterpret_cast<const simd::Unaligned<Doubles>*>(from)->value; }
 
 // `term` is given a reader, which takes a pointer to the lanes or the single value at the current place.
 template <class Term>
@@ -23,10 +20,9 @@ SCIDB_SIMD double sum_piece(size_t first, size_t end, Term term) {
   size_t at = first;
   for (; at + 4 * lanes <= end; at += 4 * lanes) {
 #pragma GCC unroll 4
-    for (size_t k = 0; k < 4; ++k)
-      sums[k] += term([&](const double* from) { return load<Doubles>(from + at + k * lanes); });
+    for (size_t k = 0; k < 4; ++k) sums[k] += term([&](const double* from) { return load(from + at + k * lanes); });
   }
-  for (; at + lanes <= end; at += lanes) sums[0] += term([&](const double* from) { return load<Doubles>(from + at); });
+  for (; at + lanes <= end; at += lanes) sums[0] += term([&](const double* from) { return load(from + at); });
   const Doubles merged = (sums[0] + sums[1]) + (sums[2] + sums[3]);
   double total = (merged[0] + merged[1]) + (merged[2] + merged[3]);
   for (; at < end; ++at) total += term([&](const double* from) { return from[at]; });
@@ -55,7 +51,7 @@ SCIDB_SIMD void add_sliding_group(const double* fixed, size_t count, const doubl
       const double first = fixed[at], second = fixed[at + lanes], third = fixed[at + 2 * lanes];
 #pragma GCC unroll 12
       for (size_t k = 0; k < vectors + 2; ++k) {
-        const auto values = load<Doubles>(sliding + at + k * lanes);
+        const auto values = load(sliding + at + k * lanes);
         if (k < vectors) partial[k] += first * values;
         if (k >= 1 && k <= vectors) partial[k - 1] += second * values;
         if (k >= 2) partial[k - 2] += third * values;
@@ -64,7 +60,7 @@ SCIDB_SIMD void add_sliding_group(const double* fixed, size_t count, const doubl
   }
   for (; at < count; ++at) {
 #pragma GCC unroll 12
-    for (size_t k = 0; k < vectors; ++k) partial[k] += fixed[at] * load<Doubles>(sliding + at + k * lanes);
+    for (size_t k = 0; k < vectors; ++k) partial[k] += fixed[at] * load(sliding + at + k * lanes);
   }
   for (size_t shift = 0; shift < vectors * lanes; ++shift) sums[shift] += partial[shift / lanes][shift % lanes];
 }

@@ -5,11 +5,11 @@
 
 #include "array/text.h"
 #include "engine/read.h"
+#include "numeric/axis/wall_clock.h"
 #include "uaf/layer_writer.h"
 #include "uaf/lexer.h"
 #include "uaf/statement.h"
 #include "uaf/values.h"
-#include "numeric/axis/wall_clock.h"
 
 namespace scidb::uaf {
 namespace {

@@ -1,6 +1,6 @@
 """AUTO_FORECAST on series whose future is known, and on what real tables hold."""
 
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -53,6 +53,20 @@ def test_periods(calls):
     assert periods(calls, calls.series(hours, v=cycle(900, 24) - weekends + noise(900))) == [24, 168]
     assert periods(calls, calls.series(v=np.cumsum(noise(300)))) == []
     assert periods(calls, calls.series(v=cycle(100, 10)), "FORECAST_PERIODS(1), PERIOD(1)") == []
+
+
+def test_a_faint_cycle_of_a_usual_length_is_found_without_a_calendar(calls):
+    values = np.concatenate([0.8 * np.sin(np.pi * np.arange(120) / 6) + noise(120, seed) for seed in range(40)])
+    for shown, least, most in [(values, 20, 40), (noise(4800), 0, 3)]:
+        spec = calls.series(id=np.repeat(np.arange(40), 120), v=shown)
+        assert least <= periods(calls, spec, "FORECAST_PERIODS(1), MODEL(THETA)").count(12) <= most
+
+
+def test_intervals_of_noise_with_a_short_memory_are_not_those_of_a_random_walk(calls):
+    values = np.array([cycle(448, 24) + autoregressive(448, seed) for seed in range(20)])
+    spec = calls.series(id=np.repeat(np.arange(20), 400), v=values[:, :400].ravel())
+    result, actual = calls(FORECAST, spec, "FORECAST_PERIODS(48), PERIOD(24)"), values[:, 400:].ravel()
+    assert 0.72 < np.mean((result["lo_80"] <= actual) & (actual <= result["hi_80"])) < 0.92
 
 
 def test_a_steady_trend_is_not_damped(calls):
@@ -153,6 +167,14 @@ def test_local_midnights_stay_so_across_a_change_of_the_clocks(calls):
         calls(FORECAST, calls.series(midnights[:10], "timestamptz", v=noise(10)), "FORECAST_PERIODS(5)").expect(
             row_i=midnights[10:]
         )
+
+
+def test_midnights_in_utc_stay_so_in_another_zone(calls):
+    midnights = [datetime(2024, 3, 1, tzinfo=UTC) + timedelta(day) for day in range(13)]
+    with calls.connection.transaction():
+        calls.connection.execute("SET LOCAL timezone = 'America/New_York'")
+        spec = calls.series(midnights[:8], "timestamptz", v=noise(8))
+        calls(FORECAST, spec, "FORECAST_PERIODS(5)").expect(row_i=midnights[8:])
 
 
 def test_gaps_duplicates_and_nulls(calls):

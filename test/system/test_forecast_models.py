@@ -7,6 +7,7 @@ import psycopg
 import pytest
 from scipy import optimize, signal, stats
 from series_calls import art, autoregressive, noise, payload
+from statsmodels import datasets
 from statsmodels.regression.linear_model import OLS
 from statsmodels.tsa.holtwinters import SimpleExpSmoothing
 from statsmodels.tsa.statespace.sarimax import SARIMAX
@@ -58,6 +59,38 @@ def test_arma_with_a_mean(calls, algorithm):
     calls.layer(name, "ARTFITMETADATA").expect(1e-6, mse=reference.scale, var_count=4, num_samples=200)
     ahead = reference.get_forecast(8, exog=np.ones(8))
     expect_forecast(calls("TD_ARIMAFORECAST", art(name), "FORECAST_PERIODS(8)"), ahead.predicted_mean, ahead.se_mean)
+
+
+CLASSICS = {
+    "nile": (lambda data: data["volume"], (1, 1, 1), None),
+    "sunspots": (lambda data: data["SUNACTIVITY"], (2, 0, 1), None),
+    "macrodata": (lambda data: data["unemp"], (2, 0, 0), None),
+    "co2": (lambda data: data["co2"].interpolate().iloc[::13], (0, 1, 1), (0, 1, 1, 4)),
+    "elnino": (lambda data: data.to_numpy()[:12, 1:].ravel(), (1, 0, 0), (1, 1, 0, 12)),
+}
+
+
+@pytest.mark.parametrize("dataset", CLASSICS)
+def test_classic_series_reach_the_likelihood_of_statsmodels(calls, dataset):
+    choose, order, seasonal = CLASSICS[dataset]
+    values = np.array(choose(getattr(datasets, dataset).load_pandas().data), float)
+    constant = int(order[1] == 0 and not seasonal)
+    terms = np.ones(len(values)) if constant else None
+    reference = maximized(
+        SARIMAX(values, terms, order, seasonal or (0, 0, 0, 0), simple_differencing=True, concentrate_scale=True)
+    )
+    name = calls.store("TD_ARIMAESTIMATE", calls.series(v=values), model(order, seasonal, constant))
+    found = calls.layer(name, "ARTPRIMARY")["coeff_value"]
+    np.testing.assert_allclose(found, np.roll(reference.params, -constant), rtol=1e-3, atol=1e-3)
+    gain = calls("TD_SELECTION_CRITERIA", art(name), "USE_LIKELIHOOD(1)")["mlr"][0] - reference.llf
+    assert -1e-5 < gain < 1e-2
+
+
+def test_a_missing_month_does_not_move_the_forecast_off_its_day(calls):
+    months = np.arange("2022-01", "2024-03", dtype="M8[M]").astype("M8[D]")
+    spec = calls.series(np.delete(months[:23], 9), "date", v=noise(22))
+    name = calls.store("TD_ARIMAESTIMATE", spec, model((1, 0, 0)))
+    calls("TD_ARIMAFORECAST", art(name), "FORECAST_PERIODS(3)", flow=True).expect(row_i=months[23:].tolist())
 
 
 def test_seasonal_estimate_validation_and_forecast(calls):

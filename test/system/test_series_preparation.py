@@ -175,6 +175,12 @@ def test_differencing_matches_numpy_and_is_undone(calls, lag, times, more):
     calls("TD_UNDIFF", differences, orders + starts, flow=True).expect(row_i=dates.tolist(), out_v=values)
 
 
+def test_undoing_differences_goes_back_by_the_ends_of_months(calls):
+    ends = np.arange("2024-03", "2024-09", dtype="M8[M]").astype("M8[D]") - 1
+    parameters = "LAG(2), DIFFERENCES(1), SEASONAL_MULTIPLIER(0), INITIAL_VALUES(1, 2)"
+    calls("TD_UNDIFF", calls.series(ends[2:], "date", v=noise(4)), parameters, flow=True).expect(row_i=ends.tolist())
+
+
 def test_power_transforms_match_scipy_and_are_undone(calls):
     values = np.exp(noise(20))
     expected = {

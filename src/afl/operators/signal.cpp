@@ -11,10 +11,10 @@
 #include "engine/expression/functions.h"
 #include "engine/nodes/nodes.h"
 #include "engine/read.h"
+#include "numeric/axis/steps.h"
 #include "numeric/fourier.h"
 #include "numeric/interpolation.h"
 #include "numeric/wavelets.h"
-#include "numeric/axis/steps.h"
 
 namespace scidb::afl {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "array/calendar.h"
 #include "engine/runtime.h"
-#include "numeric/sums.h"
 #include "numeric/axis/times.h"
+#include "numeric/sums.h"
 
 namespace scidb::numeric {
 namespace {

@@ -243,7 +243,8 @@ const Registration auto_forecast({
         "[Forecasting](forecasting.md) has a tutorial and the method.",
     .results =
         "A row for each step, with its axis value as `row_i`: `forecast_value`, `lo_80`, `hi_80`, `lo_95`, `hi_95`, "
-        "`model`, and `status`, which is `ok` or says what was repaired or given up. ARTMODELS: `model`, `parameter`, `value`. "
+        "`model`, and `status`, which is `ok` or says what was repaired or given up. ARTMODELS: `model`, `parameter`, "
+        "`value`. "
         "ARTBACKTEST: `fold`, `step`, `actual_value`, `error`, and the columns from `forecast_value` to `model`.",
     .inputs = {{.description = "The series to forecast.",
                 .contents = Real,

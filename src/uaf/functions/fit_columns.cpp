@@ -155,7 +155,8 @@ size_t Bands::add_columns(Layer& layer, std::string_view prefix) const {
 void Bands::write(const Rows& rows, size_t first_row, size_t first_column, Values forecasts, Values variances,
                   double freedom) const {
   const auto write_pair = [&](double tail) {
-    const double reach = std::isinf(freedom) ? numeric::normal_quantile(1 - tail / 2) : numeric::student_t_two_sided_critical(tail, freedom);
+    const double reach = std::isinf(freedom) ? numeric::normal_quantile(1 - tail / 2)
+                                             : numeric::student_t_two_sided_critical(tail, freedom);
     for (const double signed_reach : {-reach, reach}) {
       const std::span<double> bound = rows.reals(first_column++).subspan(first_row);
       numeric::for_each_index(forecasts.size(), [&](size_t step) {

@@ -46,8 +46,8 @@ struct Bands {
 
   size_t add_columns(Layer& layer, std::string_view prefix = {}) const;
   // Normal bands around the forecasts of consecutive rows, or Student's where the errors have few degrees of freedom.
-  void write(const Rows& rows, size_t first_row, size_t first_column, numeric::Values forecasts, numeric::Values variances,
-             double freedom = HUGE_VAL) const;
+  void write(const Rows& rows, size_t first_row, size_t first_column, numeric::Values forecasts,
+             numeric::Values variances, double freedom = HUGE_VAL) const;
 
   bool eighty = true, ninety_five = true;
 };

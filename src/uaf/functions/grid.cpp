@@ -7,9 +7,9 @@
 
 #include "array/box.h"
 #include "array/calendar.h"
+#include "numeric/axis/wall_clock.h"
 #include "numeric/sums.h"
 #include "uaf/function.h"
-#include "numeric/axis/wall_clock.h"
 
 namespace scidb::uaf {
 namespace {
@@ -26,7 +26,9 @@ AxisValue utc_value_of(AxisValue wall) { return numeric::utc_of(static_cast<int6
 
 MonthTime month_time(AxisValue time) { return MonthTime::of(static_cast<int64_t>(time)); }
 
-int64_t days_since_first_monday(AxisValue time) { return static_cast<int64_t>(std::floor((time - numeric::first_monday) / day)); }
+int64_t days_since_first_monday(AxisValue time) {
+  return static_cast<int64_t>(std::floor((time - numeric::first_monday) / day));
+}
 int64_t days_since_monday(AxisValue time) { return (days_since_first_monday(time) % 7 + 7) % 7; }
 // A weekend counts as the Monday after it.
 int64_t weekday_number(AxisValue time) {

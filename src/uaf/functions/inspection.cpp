@@ -6,10 +6,10 @@
 #include "array/text.h"
 #include "engine/collect/ordering.h"
 #include "engine/expression/functions.h"
+#include "numeric/axis/wall_clock.h"
 #include "numeric/sums.h"
 #include "uaf/function.h"
 #include "uaf/functions/fit_columns.h"
-#include "numeric/axis/wall_clock.h"
 
 namespace scidb::uaf {
 namespace {
@@ -215,10 +215,7 @@ const Registration matrix_info({
 class AxisCheck {
  public:
   AxisCheck(const Column& axis, std::string_view name)
-      : axis_(axis),
-        name_(name),
-        positions_(positions_of(axis)),
-        step_(Spacing::usual(distinct_values(axis))) {}
+      : axis_(axis), name_(name), positions_(positions_of(axis)), step_(Spacing::usual(distinct_values(axis))) {}
 
   bool is_same(size_t point, size_t other) const {
     return (positions_[point] == positions_[other] || std::isnan(positions_[point])) &&

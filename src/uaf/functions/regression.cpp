@@ -145,9 +145,11 @@ Function regression(std::string_view name, int id, std::string_view summary, con
       .summary = summary,
       .results =
           "A row for each term: `coeff_name` and `coeff_value`; with COEFF_STATS `std_error`, `tstat_value`, "
-          "`tstat_prob`, `signif_rating` (`***` below 0.001, `**` 0.01, `*` 0.05, `.` 0.1), `conf_int_low` and `conf_int_high`. "
+          "`tstat_prob`, `signif_rating` (`***` below 0.001, `**` 0.01, `*` 0.05, `.` 0.1), `conf_int_low` and "
+          "`conf_int_high`. "
           "ARTFITMETADATA: `multiple_r_squared` (about zero if there is no constant), `adjusted_r_squared`, "
-          "`fstatistic`, `std_error2` (the residuals' standard error), `std_error_df`, `explained_df`, `unexplained_df` and "
+          "`fstatistic`, `std_error2` (the residuals' standard error), `std_error_df`, `explained_df`, "
+          "`unexplained_df` and "
           "`prob_value`. ARTFITRESIDUALS: `x1` and so on, `actual_value`, `calc_value` and `residual`.",
       .inputs = {{.description =
                       "The response, the explanatory fields, and perhaps a weight. Points with a null, a NaN "

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "array/calendar.h"
+#include "numeric/axis/wall_clock.h"
 #include "numeric/interpolation.h"
 #include "uaf/function.h"
-#include "numeric/axis/wall_clock.h"
 
 namespace scidb::uaf {
 namespace {

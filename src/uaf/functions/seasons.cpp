@@ -4,10 +4,10 @@
 
 #include "array/calendar.h"
 #include "array/text.h"
+#include "numeric/axis/wall_clock.h"
 #include "numeric/sums.h"
 #include "uaf/function.h"
 #include "uaf/functions/fit_columns.h"
-#include "numeric/axis/wall_clock.h"
 
 namespace scidb::uaf {
 namespace {
@@ -80,7 +80,8 @@ class Seasons {
 
   Place place_of_time(int64_t origin, int64_t time) const {
     const int64_t cycle = steps_after(origin, cycle_.duration, time);
-    return within_count(cycle, steps_after(numeric::add_duration(origin, cycle_.duration, cycle), interval_.duration, time));
+    return within_count(cycle,
+                        steps_after(numeric::add_duration(origin, cycle_.duration, cycle), interval_.duration, time));
   }
 
   Place place_of_offset(double offset) const {
