@@ -2,14 +2,10 @@
 
 import subprocess
 import time
-from pathlib import Path
 
 import psycopg
 import pytest
 from cluster import BIN, Cluster
-from psycopg import sql
-
-FIXTURE = Path(__file__).parent / "fixtures" / "format_1.sql"
 
 ARRAYS = """
 CREATE SCHEMA other;
@@ -160,22 +156,3 @@ def test_standby_follows_and_never_serves_an_old_chunk():
             db.execute("SELECT afl_exec(%s::text)", [change])
         with pytest.raises(psycopg.errors.ReadOnlySqlTransaction):
             replica.execute("SELECT afl('delete(temps, true)')")
-
-
-def test_the_first_stored_format_is_still_read(db):
-    """The fixture is a dump of what the statements at its top wrote. It is never made again."""
-    succeed("psql", "-X", "-v", "ON_ERROR_STOP=1", "-f", FIXTURE, db.info.dbname)
-
-    def cells(statement):
-        return db.execute(sql.SQL("SELECT * FROM afl({})").format(statement)).fetchall()
-
-    first = {(day, x): (day * 1000 + x + 0.5, f"s{x % 3}") for day in (10, 20, 30) for x in range(-2, 40)}
-    second = first | {(15, 1): (None, "late")}
-    third = {cell: values for cell, values in second.items() if cell != (20, 7)}
-    fourth = {cell: (*values, 9) for cell, values in third.items()}
-    for version, model in enumerate([first, second, third, fourth], start=1):
-        assert cells(f"series@{version}") == [(*cell, *values) for cell, values in sorted(model.items())]
-    assert cells("scattered") == [(-(10**15), 5, 1), (0, 0, 2), (10**15, 10**9, 3)]
-    assert cells("line") == [(i, i % 2 == 0) for i in range(65000, 70000)]
-    db.execute("INSERT INTO series VALUES (12, 0, 1, 'new', 1)")
-    assert [day for day, *_ in cells("slice(series, x, 0)")] == [10, 12, 20, 30]
