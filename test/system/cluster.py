@@ -1,17 +1,22 @@
 """Private PostgreSQL servers, for tests that kill, upgrade or replicate one."""
 
+import atexit
 import os
 import shutil
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import psycopg
 
 PG_CONFIG = os.environ.get("PG_CONFIG", "pg_config")
 BIN = Path(subprocess.check_output([PG_CONFIG, "--bindir"], text=True).strip())
+# Removing a server's files can take seconds of waiting for the disk. Python waits for these threads before it exits.
+REMOVERS = ThreadPoolExecutor(8)
 
 
 def run_as_server(*command, cwd="/"):
@@ -32,6 +37,15 @@ def server_folder():
     return folder
 
 
+@cache
+def first_data(bin):
+    """A data directory to copy, which is ten times as fast as making one."""
+    data = server_folder() / "data"
+    atexit.register(shutil.rmtree, data.parent)
+    run_as_server(bin / "initdb", "-A", "trust", "-U", "postgres", "-E", "UTF8", "--locale=C.UTF-8", "--no-sync", data)
+    return data
+
+
 class Cluster:
     """Listens only on a socket in its own folder. Leaving the `with` block stops and removes it."""
 
@@ -47,13 +61,13 @@ class Cluster:
     def __exit__(self, *_):
         if (self.data / "postmaster.pid").exists():
             self.stop("immediate")
-        shutil.rmtree(self.folder)
+        REMOVERS.submit(shutil.rmtree, self.folder)
 
     def run(self, program, *arguments):
         return run_as_server(self.bin / program, *arguments, cwd=self.folder)
 
     def create(self):
-        self.run("initdb", "-A", "trust", "-U", "postgres", "-E", "UTF8", "--locale=C.UTF-8", "--no-sync", self.data)
+        run_as_server("cp", "-a", first_data(self.bin), self.data)
         return self
 
     def start(self, **settings):

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psycopg
-from cluster import Cluster, run_as_server
+from cluster import Cluster
 from psycopg import sql
 
 SMALL = {"shared_buffers": "32MB", "max_connections": 20, "fsync": "off", "autovacuum": "off"}
@@ -69,8 +69,7 @@ class Fleet(ExitStack):
         self.keepers = {name: self.enter_context(Server(**settings)) for name in names}
         self.databases, self.kept_in = 0, "postgres"
         for keeper in self.keepers.values():
-            run_as_server("cp", "-a", self.coordinator.data, keeper.data)
-            with keeper.boot().connect() as db:
+            with keeper.create().boot().connect() as db:
                 db.execute("CREATE EXTENSION scidb_pg")
         self.boot()
 
