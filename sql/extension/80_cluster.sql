@@ -35,7 +35,7 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION scidb.hand_over IS 'On a server that holds chunks: lets a coordinator collect those of the one it replaced';
 
-CREATE FUNCTION scidb.serve(request bytea) RETURNS bytea LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'scidb_serve';
+CREATE FUNCTION scidb.serve(request text) RETURNS text LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'scidb_serve';
 COMMENT ON FUNCTION scidb.serve IS 'What a coordinator calls on the servers that hold its chunks';
 
 CREATE FUNCTION scidb.chunks_by_server(relation regclass) RETURNS TABLE (server text, chunks bigint, bytes bigint)

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t most_expected = 4096;
 
 // What travels in one exchange, over all servers.
-size_t batch_bytes() { return std::min<size_t>(memory_limit() / 16, size_t{16} << 20); }
+size_t batch_bytes() { return std::min<size_t>(memory_limit() / 16, size_t{8} << 20); }
 
 bool lies_elsewhere(const StoredRow& row) { return row.kind == RowKind::Cells && !row.locations.empty(); }
 

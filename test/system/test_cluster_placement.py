@@ -164,7 +164,7 @@ def test_rights(fleet):
                 db.execute(f"SELECT * FROM {command}")
         # The reader's session holds the owner's connection, which must be of no other use to it.
         borrowed = column(db, "SELECT max(name) FROM unnest(dblink_get_connections()) name")[0]
-        for command in ("SELECT count(*) FROM scidb_store.payloads", r"SELECT scidb.serve($$\x" + "00" * 16 + "06$$)"):
+        for command in ("SELECT count(*) FROM scidb_store.payloads", "SELECT scidb.serve($$" + "0" * 24 + "60$$)"):
             with pytest.raises(errors.InsufficientPrivilege, match="coordinator"):
                 db.execute("SELECT * FROM dblink(%s, %s) AS t(x text)", [borrowed, command])
         db.execute("SELECT dblink_disconnect(%s)", [borrowed])

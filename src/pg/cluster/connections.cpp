@@ -12,18 +12,16 @@
 #include "pg/cluster/dblink.h"
 #include "pg/cluster/members.h"
 #include "pg/datums.h"
+#include "pg/results.h"
 #include "storage/rows.h"
 
 extern "C" {
-#include <access/htup_details.h>
 #include <access/transam.h>
 #include <access/xact.h>
 #include <access/xlog.h>
-#include <funcapi.h>
 #include <mb/pg_wchar.h>
 #include <pgtime.h>
 #include <storage/procarray.h>
-#include <utils/builtins.h>
 }
 
 namespace scidb::pg {
@@ -60,12 +58,13 @@ std::map<std::pair<std::string, Oid>, ServerState>& states() {
   return *all;
 }
 
-std::string request_text(std::string_view secret, std::string_view request) {
-  std::string text(request_prefix);
-  text.resize(text.size() + 2 * (secret.size() + request.size()));
-  char* next = text.data() + request_prefix.size();
-  for (const std::string_view bytes : {secret, request}) next += hex_encode(bytes.data(), bytes.size(), next);
-  return text.append(request_suffix);
+Datum request_text(std::string_view secret, std::string_view request) {
+  const size_t letters = cluster::letters_for(secret.size() + request.size());
+  char* next = nullptr;
+  const Datum text = allocate_text(request_prefix.size() + letters + request_suffix.size(), next);
+  next += request_prefix.copy(next, request_prefix.size());
+  request_suffix.copy(cluster::write_letters(request, cluster::write_letters(secret, next)), request_suffix.size());
+  return text;
 }
 
 Error naming(const std::string& name, Error failure) {
@@ -190,8 +189,10 @@ class OwnersServers final : public cluster::Servers {
       if (call.failure) continue;
       ServerState& state = state_of(call.server);
       Connection& connection = *(busy[&call] = std::move(state.connection));
-      const std::string text = request_text(connection.secret, call.request.view());
-      state.bytes_sent += text.size();
+      const ScratchContext scratch;
+      const ContextSwitch in_scratch(scratch.get());
+      const Datum text = request_text(connection.secret, call.request.view());
+      state.bytes_sent += varlena_view(text).size();
       attempt(call, [&] { connection.link.send(text); });
     }
     for (;;) {
@@ -213,9 +214,14 @@ class OwnersServers final : public cluster::Servers {
       if (Clock::now() < deadline) return;
       throw error(cluster::connection_failure, "It did not answer a greeting in {} seconds.", patience.count());
     }
-    call.reply = connection->link.receive();
+    const ScratchContext scratch;
+    const ContextSwitch in_scratch(scratch.get());
+    const std::string_view letters = connection->link.receive();
+    const size_t size = cluster::bytes_in(letters.size());
+    call.reply = {Buffer::allocate(size), size};
+    cluster::read_letters(letters, call.reply.buffer.as<char>());
     ServerState& state = state_of(call.server);
-    state.bytes_received += 2 * call.reply.size;
+    state.bytes_received += letters.size();
     state.connection = std::move(connection);
   }
 
@@ -252,14 +258,9 @@ Datum describe_connection(const std::string& name, FunctionCallInfo fcinfo) {
     sent += key.first == name ? state.bytes_sent : 0;
     received += key.first == name ? state.bytes_received : 0;
   }
-  Datum values[] = {BoolGetDatum(may_ask && OwnersServers(GetUserId()).answers(name)), Int64GetDatum(sent),
-                    Int64GetDatum(received)};
-  bool nulls[] = {!may_ask, false, false};
-  return server([&] {
-    TupleDesc description = nullptr;
-    get_call_result_type(fcinfo, nullptr, &description);
-    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(description), values, nulls));
-  });
+  const DatumOrNull is_online =
+      may_ask ? DatumOrNull(BoolGetDatum(OwnersServers(GetUserId()).answers(name))) : std::nullopt;
+  return result_row(fcinfo, {is_online, Int64GetDatum(sent), Int64GetDatum(received)});
 }
 
 }  // namespace
@@ -267,6 +268,13 @@ Datum describe_connection(const std::string& name, FunctionCallInfo fcinfo) {
 std::string protocol_name() {
   return fmt::format("scidb_pg {}, protocol {}, encoding {}", SCIDB_VERSION, protocol_number,
                      GetDatabaseEncodingName());
+}
+
+Datum allocate_text(size_t size, char*& content) {
+  void* const text = server([&] { return palloc(VARHDRSZ + size); });
+  SET_VARSIZE(text, VARHDRSZ + size);
+  content = VARDATA(text);
+  return PointerGetDatum(text);
 }
 
 std::string time_zone_name() {
@@ -300,13 +308,13 @@ bool is_being_written(std::string_view id) {
       [&] { return TransactionIdPrecedes(writer, ReadNextTransactionId()) && TransactionIdIsInProgress(writer); });
 }
 
-}  // namespace scidb::pg
-
 SCIDB_FUNCTION(scidb_add_server) {
-  scidb::pg::add_server(std::string(scidb::pg::varlena_view(PG_GETARG_DATUM(0))));
+  add_server(std::string(varlena_view(PG_GETARG_DATUM(0))));
   PG_RETURN_VOID();
 }
 
 SCIDB_FUNCTION(scidb_describe_connection) {
-  return scidb::pg::describe_connection(std::string(scidb::pg::varlena_view(PG_GETARG_DATUM(0))), fcinfo);
+  return describe_connection(std::string(varlena_view(PG_GETARG_DATUM(0))), fcinfo);
 }
+
+}  // namespace scidb::pg

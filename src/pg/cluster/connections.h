@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "cluster/letters.h"
 #include "cluster/servers.h"
 #include "pg/cluster/members.h"
 
@@ -16,10 +17,12 @@ namespace scidb::pg {
 std::string protocol_name();
 // The session's. A server works in its coordinator's.
 std::string time_zone_name();
-// Every request follows the secret of its connection, in hexadecimal between these.
-inline constexpr std::string_view request_prefix = "SELECT scidb.serve($$\\x", request_suffix = "$$)";
-inline constexpr size_t secret_size = 16;
+// Every request follows the secret of its connection, as letters between these.
+inline constexpr std::string_view request_prefix = "SELECT scidb.serve($$", request_suffix = "$$)";
+inline constexpr size_t secret_size = 3 * cluster::bytes_spelt_together;
 std::string random_bytes(size_t count);
+// The caller fills it.
+Datum allocate_text(size_t size, char*& content);
 
 // Of this database in this data directory. A restored, cloned or promoted copy has another.
 std::string coordinator_name();

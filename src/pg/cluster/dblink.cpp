@@ -96,10 +96,10 @@ class RoleSwitch {
   int outer_context_ = 0;
 };
 
-// The one value of the next result, or 0 if there is none. A server call.
+// The one value of the next result, or 0 if there is none. All of it stays in the current context. A server call.
 Datum next_result(PGFunction get_result, Datum name) {
   TupleDesc row = CreateTemplateTupleDesc(1);
-  TupleDescInitEntry(row, 1, "reply", BYTEAOID, -1, 0);
+  TupleDescInitEntry(row, 1, "reply", TEXTOID, -1, 0);
   ReturnSetInfo set{};
   set.type = T_ReturnSetInfo;
   set.econtext = CreateStandaloneExprContext();
@@ -124,8 +124,7 @@ Datum next_result(PGFunction get_result, Datum name) {
   if (!set.setResult) return 0;
   TupleTableSlot* slot = MakeSingleTupleTableSlot(row, &TTSOpsMinimalTuple);
   bool is_null = true;
-  const Datum value = tuplestore_gettupleslot(set.setResult, true, true, slot) ? slot_getattr(slot, 1, &is_null) : 0;
-  tuplestore_end(set.setResult);
+  const Datum value = tuplestore_gettupleslot(set.setResult, true, false, slot) ? slot_getattr(slot, 1, &is_null) : 0;
   return is_null ? 0 : value;
 }
 
@@ -159,10 +158,10 @@ Datum Dblink::name() const {
   return server([&] { return CStringGetTextDatum(name_.c_str()); });
 }
 
-void Dblink::send(std::string_view query) {
-  const Datum text = make_varlena(query), own_name = name();
+void Dblink::send(Datum query) {
+  const Datum own_name = name();
   const PGFunction send_query = library().send_query;
-  if (DatumGetInt32(call_dblink([&] { return DirectFunctionCall2(send_query, own_name, text); })) == 0)
+  if (DatumGetInt32(call_dblink([&] { return DirectFunctionCall2(send_query, own_name, query); })) == 0)
     throw error(cluster::connection_failure, "The connection was lost.");
 }
 
@@ -174,18 +173,15 @@ bool Dblink::is_busy() {
   return DatumGetInt32(call_dblink([&] { return DirectFunctionCall1(ask, own_name); })) != 0;
 }
 
-Bytes Dblink::receive() {
-  const ScratchContext scratch;
-  const ContextSwitch in_scratch(scratch.get());
+std::string_view Dblink::receive() {
   const PGFunction get_result = library().get_result;
   const Datum own_name = name();
   const Datum value = call_dblink([&] { return next_result(get_result, own_name); });
   if (value == 0) throw error(cluster::connection_failure, "It sent no reply.");
-  Bytes reply = Bytes::copy_of(varlena_view(value));
   // The results end with none, which is when the other end has committed.
   for (const Dblink* self = this; is_busy();) wait_for_any({&self, 1});
   call_dblink([&] { return next_result(get_result, own_name); });
-  return reply;
+  return varlena_view(value);
 }
 
 // A signal ends the wait. The limit is for one that comes just before it, and for a socket that is not known.

@@ -4,8 +4,6 @@
 #include <span>
 #include <string>
 
-#include "array/memory.h"
-
 #include "pg/postgres.h"
 
 namespace scidb::pg {
@@ -20,11 +18,11 @@ class Dblink {
   Dblink& operator=(const Dblink&) = delete;
   ~Dblink();
 
-  // The query must give one bytea.
-  void send(std::string_view query);
+  // The query must give one text.
+  void send(Datum query);
   bool is_busy();
   // Once it is not busy.
-  Bytes receive();
+  std::string_view receive();
 
   // Until one of them has news, or for a moment at most. It can be cancelled.
   static void wait_for_any(std::span<const Dblink* const> links);

@@ -12,6 +12,7 @@
 #include "engine/runtime.h"
 #include "pg/cluster/connections.h"
 #include "pg/datums.h"
+#include "pg/results.h"
 
 extern "C" {
 #include <access/genam.h>
@@ -25,7 +26,6 @@ extern "C" {
 #include <catalog/pg_control.h>
 #include <catalog/pg_foreign_server.h>
 #include <catalog/pg_type.h>
-#include <funcapi.h>
 #include <storage/lmgr.h>
 #include <storage/procarray.h>
 #include <tcop/utility.h>
@@ -34,7 +34,6 @@ extern "C" {
 #include <utils/lsyscache.h>
 #include <utils/rel.h>
 #include <utils/snapmgr.h>
-#include <utils/tuplestore.h>
 }
 
 namespace scidb::pg {
@@ -185,8 +184,8 @@ void read_listing(const Call& listing, size_t place, Candidates& candidates) {
 }
 
 void collect_orphans(FunctionCallInfo fcinfo) {
-  server([&] {
-    InitMaterializedSRF(fcinfo, 0);
+  ResultRows rows(fcinfo);
+  server([] {
     PreventCommandIfReadOnly("scidb.collect_orphans");
     PreventCommandDuringRecovery("scidb.collect_orphans");
   });
@@ -214,22 +213,22 @@ void collect_orphans(FunctionCallInfo fcinfo) {
   server([] { flush_commits(); });
   servers->exchange(calls);
 
-  const auto* result = reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);
   for (const Call& call : calls) {
-    if (call.failure) report(WARNING, call.failure->message, "Its orphans stay until the next call.");
-    ByteReader reply(call.reply);
-    const bool failed = call.failure.has_value();
-    Datum values[] = {make_text(call.server), Int64GetDatum(failed ? 0 : reply.get_count()),
-                      Int64GetDatum(failed ? 0 : reply.get_count())};
-    bool nulls[] = {false, failed, failed};
-    server([&] { tuplestore_putvalues(result->setResult, result->setDesc, values, nulls); });
+    if (call.failure) {
+      report(WARNING, call.failure->message, "Its orphans stay until the next call.");
+      rows.add({make_text(call.server), std::nullopt, std::nullopt});
+    } else {
+      ByteReader reply(call.reply);
+      rows.add({make_text(call.server), Int64GetDatum(reply.get_count()), Int64GetDatum(reply.get_count())});
+    }
   }
 }
 
 }  // namespace
-}  // namespace scidb::pg
 
 SCIDB_FUNCTION(scidb_collect_orphans) {
-  scidb::pg::collect_orphans(fcinfo);
+  collect_orphans(fcinfo);
   return 0;
 }
+
+}  // namespace scidb::pg

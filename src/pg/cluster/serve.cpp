@@ -1,6 +1,9 @@
 // scidb.serve: all that a coordinator ever calls on the servers that keep its payloads.
 #include <algorithm>
 #include <string>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "cluster/keeper.h"
 #include "pg/cluster/connections.h"
@@ -57,8 +60,16 @@ bool set_for_session(const char* name, const char* value) {
 void prepare_session() {
   if (synchronous_commit == SYNCHRONOUS_COMMIT_OFF) set_for_session("synchronous_commit", "on");
   set_for_session("default_transaction_isolation", "read committed");
-  set_for_session("bytea_output", "hex");
   set_for_session("client_connection_check_interval", "100");
+}
+
+// The server makes several copies of each request, and faulting their pages in anew would take most of its time. These
+// are the limits up to which glibc adapts by itself.
+void keep_freed_memory() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
 }
 
 Bytes greet(std::string_view secret, ByteReader& request) {
@@ -72,6 +83,7 @@ Bytes greet(std::string_view secret, ByteReader& request) {
   session.time_zone = request.get_text();
   if (session.secret.empty()) {
     server([] { prepare_session(); });
+    keep_freed_memory();
     session.token = random_bytes(secret_size);
     session.secret = secret;
     session.next_hook = std::exchange(post_parse_analyze_hook, refuse_other_statements);
@@ -137,6 +149,17 @@ Bytes serve(std::string_view message) {
   return Bytes::copy_of(coordinator_name());
 }
 
+Datum serve_letters(std::string_view letters) {
+  char* request = nullptr;
+  const Datum bytes = allocate_text(cluster::bytes_in(letters.size()), request);
+  cluster::read_letters(letters, request);
+  const Bytes reply = serve(varlena_view(bytes));
+  char* content = nullptr;
+  const Datum text = allocate_text(cluster::letters_for(reply.size), content);
+  cluster::write_letters(reply.view(), content);
+  return text;
+}
+
 }  // namespace
 }  // namespace scidb::pg
 
@@ -153,7 +176,7 @@ Datum scidb_serve(PG_FUNCTION_ARGS) {
       Serving() { session.is_serving = true; }
       ~Serving() { session.is_serving = false; }
     } const serving;
-    return make_varlena(serve(varlena_view(PG_GETARG_DATUM(0))).view());
+    return serve_letters(varlena_view(PG_GETARG_DATUM(0)));
   });
   error_context_stack = hide.previous;
   return reply;

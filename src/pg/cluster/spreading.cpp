@@ -6,6 +6,9 @@
 #include "cluster/spread_table.h"
 #include "pg/cluster/connections.h"
 #include "pg/datums.h"
+#include "pg/messages.h"
+#include "pg/relations.h"
+#include "pg/results.h"
 #include "pg/store/array_relation.h"
 #include "pg/store/heap_table.h"
 #include "pg/store/link.h"
@@ -16,12 +19,9 @@
 
 extern "C" {
 #include <catalog/namespace.h>
-#include <commands/event_trigger.h>
-#include <funcapi.h>
 #include <utils/guc.h>
 #include <utils/lsyscache.h>
 #include <utils/snapmgr.h>
-#include <utils/tuplestore.h>
 #include <utils/varlena.h>
 }
 
@@ -38,9 +38,7 @@ int copies_setting = 1;
 
 void require_array(Oid relation) {
   if (is_array(relation)) return;
-  const char* name = server([&] { return get_rel_name(relation); });
-  if (!name) throw error(sqlstate::undefined_array, "relation {} does not exist", relation);
-  throw error(sqlstate::wrong_object_type, "\"{}\" is not an array", name)
+  throw error(sqlstate::wrong_object_type, "\"{}\" is not an array", relation_name(relation))
       .with_hint("Only arrays and materialized tables can lie on other servers.");
 }
 
@@ -158,8 +156,7 @@ std::map<Oid, Placement> spread_arrays() {
     } catch (const Error& failure) {
       // Or anybody could block these commands for all, by spoiling an array of their own.
       if (failure.state == sqlstate::cancelled || failure.state == sqlstate::out_of_memory) throw;
-      const std::string message = fmt::format("array \"{}\" is left out: {}", name, failure.message);
-      server([&] { ereport(WARNING, errmsg_internal("%s", message.c_str())); });
+      warn(fmt::format("array \"{}\" is left out: {}", name, failure.message));
     }
   }
   return placements;
@@ -185,9 +182,8 @@ uint64_t drain_array(Oid relation, const std::string& name) {
           .with_hint("Call scidb.rebalance to give it more, or scidb.gather to bring it to this server.");
     }
     if (copies_in(after) < copies_in(*before)) {
-      const std::string message = fmt::format("array \"{}\" now has too few servers for its {} copies",
-                                              array.schema().name, copies_in(*before));
-      server([&] { ereport(WARNING, errmsg_internal("%s", message.c_str())); });
+      warn(fmt::format("array \"{}\" now has too few servers for its {} copies", array.schema().name,
+                       copies_in(*before)));
     }
     return after;
   });
@@ -208,7 +204,7 @@ uint64_t drain(const std::string& name, Oid only) {
 }
 
 void show_chunks(Oid relation, FunctionCallInfo fcinfo) {
-  server([&] { InitMaterializedSRF(fcinfo, 0); });
+  ResultRows rows(fcinfo);
   require_array(relation);
   const std::shared_ptr<StoredArray> array = open_stored_array(relation, nullptr, Rights::OfCurrentUser);
   array->relation().require(ArrayRelation::Right::SeeVersions);
@@ -222,12 +218,8 @@ void show_chunks(Oid relation, FunctionCallInfo fcinfo) {
       totals[name].second += static_cast<int64_t>(row.payload_size);
     }
   });
-  const auto* result = reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);
-  for (const auto& [name, total] : totals) {
-    Datum values[] = {make_text(name), Int64GetDatum(total.first), Int64GetDatum(total.second)};
-    bool nulls[std::size(values)] = {};
-    server([&] { tuplestore_putvalues(result->setResult, result->setDesc, values, nulls); });
-  }
+  for (const auto& [name, total] : totals)
+    rows.add({make_text(name), Int64GetDatum(total.first), Int64GetDatum(total.second)});
 }
 
 // Rows name their servers, so one that holds cells must stay under its name.
@@ -244,8 +236,7 @@ void keep_servers(const ::Node& command) {
   for (const auto& entry : spread_arrays()) {
     for (const std::string& name : names) {
       if (!is_among(entry.second.servers(), name)) continue;
-      throw error({"2BP01"}, "server \"{}\" holds cells of array \"{}\"", name,
-                  server([&] { return get_rel_name(entry.first); }))
+      throw error({"2BP01"}, "server \"{}\" holds cells of array \"{}\"", name, relation_name(entry.first))
           .with_hint("Move them with scidb.drain, or drop the array.");
     }
   }
@@ -323,33 +314,29 @@ void place_by_default(Oid relation) {
   });
 }
 
-}  // namespace scidb::pg
+SCIDB_FUNCTION(scidb_spread) { PG_RETURN_INT64(spread(relation_argument(fcinfo), fcinfo)); }
 
-SCIDB_FUNCTION(scidb_spread) { PG_RETURN_INT64(scidb::pg::spread(scidb::pg::relation_argument(fcinfo), fcinfo)); }
-
-SCIDB_FUNCTION(scidb_gather) { PG_RETURN_INT64(scidb::pg::gather_array(PG_GETARG_OID(0))); }
+SCIDB_FUNCTION(scidb_gather) { PG_RETURN_INT64(gather_array(PG_GETARG_OID(0))); }
 
 SCIDB_FUNCTION(scidb_rebalance) {
-  using namespace scidb::pg;
   const std::optional<Names> servers = names_argument(fcinfo, 1);
   PG_RETURN_INT64(PG_ARGISNULL(0) ? rebalance_all(servers) : rebalance(PG_GETARG_OID(0), servers));
 }
 
 SCIDB_FUNCTION(scidb_drain) {
-  using namespace scidb::pg;
-  if (PG_ARGISNULL(0)) throw scidb::error(scidb::sqlstate::invalid_parameter, "the server cannot be null");
+  if (PG_ARGISNULL(0)) throw error(sqlstate::invalid_parameter, "the server cannot be null");
   const Oid only = PG_ARGISNULL(1) ? InvalidOid : PG_GETARG_OID(1);
   PG_RETURN_INT64(drain(std::string(varlena_view(PG_GETARG_DATUM(0))), only));
 }
 
 SCIDB_FUNCTION(scidb_chunks_by_server) {
-  scidb::pg::show_chunks(PG_GETARG_OID(0), fcinfo);
+  show_chunks(PG_GETARG_OID(0), fcinfo);
   return 0;
 }
 
 SCIDB_FUNCTION(scidb_keep_servers) {
-  if (!fcinfo->context || fcinfo->context->type != T_EventTriggerData)
-    throw scidb::error(scidb::sqlstate::not_supported, "this function is for event triggers");
-  scidb::pg::keep_servers(*reinterpret_cast<EventTriggerData*>(fcinfo->context)->parsetree);
+  keep_servers(event_command(fcinfo));
   PG_RETURN_NULL();
 }
+
+}  // namespace scidb::pg
