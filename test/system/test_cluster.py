@@ -96,7 +96,6 @@ def test_afl_runs_beside_the_chunks(twins, statement):
         "aggregate(PLACE, median(v))",
         "limit(sort(PLACE, v desc, n), 5)",
         "between(cumulate(PLACE, sum(n), y), 400, 590, 499, 599)",
-        "aggregate(join(PLACE, transpose(subarray(PLACE_too, 0, 0, 499, 499))), sum(v * w))",
         "aggregate(window(PLACE, 601, 301, sum(n) as total), sum(total))",
     ],
 )
@@ -125,6 +124,11 @@ def test_anything_else_fetches_chunks(twins, statement):
 def test_only_partial_results_travel(twins, query):
     assert_alike(twins, query)
     assert bytes_moved(twins, query) < size_of(twins, "there") / 20
+
+
+def test_a_join_of_chunks_that_need_not_lie_alike(twins):
+    for other in ("transpose(subarray(PLACE_too, 0, 0, 499, 499))", "subarray(PLACE_too, 200, 300, 499, 599)"):
+        assert_alike(twins, f"SELECT * FROM afl('aggregate(join(PLACE, {other}), sum(v * w))')")
 
 
 def test_bins_of_equal_weight_do_not_depend_on_the_servers(twins):

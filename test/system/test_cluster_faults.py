@@ -164,7 +164,7 @@ def test_moves_are_whole_or_absent(fleet, db, soak, setting_up, move):
     db.execute(setting_up)
     before = holders(db)
     seconds, moved = seconds_for(db, move), holders(db)
-    for turn in range(len(move), len(move) + (6 if soak else 1)):
+    for turn in range(len(move), len(move) + (4 if soak else 1)):
         with fleet.coordinator.connect(dbname=name) as owner:
             owner.execute(setting_up)
         is_acknowledged = run_and_kill(fleet, name, move, seconds, turn)

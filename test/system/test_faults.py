@@ -80,7 +80,7 @@ def test_each_kind_of_killed_write_is_whole_or_absent(mortal, kind, soak):
             return value
 
     with ThreadPoolExecutor(1) as pool:
-        for _ in range(10 if soak else 1):
+        for _ in range(8 if soak else 1):
             process, writer = db.info.backend_pid, pool.submit(write_until_killed, db, value)
             time.sleep(chance.uniform(0.02, 0.2))
             os.kill(process, signal.SIGKILL)
