@@ -59,6 +59,14 @@ TEST_F(Language, Arithmetic) {
                  {"hygepmf(1, 2, 2, 2) between 0.6666 and 0.6667", "true"}});
 }
 
+TEST_F(Language, ComparesNarrowIntegersWithAnyConstant) {
+  EXPECT_EQ(
+      values("project(apply(build(<v:uint8>[i=0:0], 255), a, v = 255, b, v < 256, c, -1 < v, d, v = 511), a, b, c, d)"),
+      "true,true,true,false");
+  EXPECT_EQ(values("project(apply(build(<v:int8>[i=0:0], -128), a, v = -128, b, v > -129, c, v = 128), a, b, c)"),
+            "true,true,false");
+}
+
 TEST_F(Language, MissingValues) {
   expect_values({{"missing(5) + 1", "null"},
                  {"sqrt(missing(5))", "?5"},

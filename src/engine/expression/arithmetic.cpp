@@ -19,14 +19,7 @@ struct IntegerOperation {
     if constexpr (symbol == '/' || symbol == '%') {
       const bool overflows = std::is_signed_v<T> && a == std::numeric_limits<T>::min() && b == static_cast<T>(-1);
       const T divisor = b == 0 || overflows ? 1 : b;
-      const auto apply = [](auto x, auto y) { return symbol == '/' ? x / y : x % y; };
-      // A 32-bit division is several times faster on many CPUs.
-      if constexpr (sizeof(T) == 8) {
-        const bool narrow = static_cast<uint64_t>(a | divisor) >> 32 == 0;
-        out = narrow ? apply(static_cast<uint32_t>(a), static_cast<uint32_t>(divisor)) : apply(a, divisor);
-      } else {
-        out = apply(a, divisor);
-      }
+      out = symbol == '/' ? a / divisor : a % divisor;
       return b == 0 || (symbol == '/' && overflows);
     } else if constexpr (symbol == '*') {
       return __builtin_mul_overflow(a, b, &out);
@@ -41,6 +34,24 @@ struct IntegerOperation {
   static Error blame(T a, T b) {
     if (b == 0 && (symbol == '/' || symbol == '%')) return error(sqlstate::division_by_zero, "division by zero");
     return overflow(number_type<Out>(), std::to_string(a), symbol, std::to_string(b));
+  }
+};
+
+// Of int64 values below 2^30 in size. A quotient of such doubles has the right whole part.
+template <char symbol>
+struct SmallOperation {
+  static bool fails(int64_t& out, int64_t a, int64_t b) {
+    constexpr uint64_t half = uint64_t{1} << 30;
+    const bool is_large = ((a + half) | (b + half)) >= 2 * half;
+    if constexpr (symbol == '*') {
+      out = int64_t{static_cast<int32_t>(a)} * static_cast<int32_t>(b);
+      return is_large;
+    } else {
+      const int32_t x = static_cast<int32_t>(a) | static_cast<int32_t>(is_large), y = static_cast<int32_t>(b);
+      const auto quotient = static_cast<int32_t>(static_cast<double>(x) / static_cast<double>(y | (y == 0)));
+      out = symbol == '/' ? quotient : x - quotient * y;
+      return is_large | (b == 0);
+    }
   }
 };
 
@@ -59,8 +70,11 @@ T remainder_of(T a, T b) {
 template <char symbol, class T, class Out = T>
 void add_integer_operation(FunctionList& list) {
   constexpr TypeId type = number_type<T>();
-  list.add(std::string(1, symbol), {type, type}, number_type<Out>(),
-           checked_kernel<IntegerOperation<symbol, T, Out>, Out, T, T>);
+  constexpr FunctionList::Kernel general = checked_kernel<IntegerOperation<symbol, T, Out>, Out, T, T>;
+  Function& function = list.add(std::string(1, symbol), {type, type}, number_type<Out>(), general);
+  if constexpr (std::is_same_v<T, int64_t> && symbol != '+' && symbol != '-') {
+    function.kernel = usual_kernel<SmallOperation<symbol>, general, T, T, T>;
+  }
 }
 
 template <class T>

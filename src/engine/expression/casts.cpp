@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cmath>
 #include <cstring>
+#include <functional>
 #include <limits>
 
 #include "array/calendar.h"
@@ -50,9 +52,22 @@ struct NumberCast {
   static Error blame(From value) { return out_of_range(Value::of(number_type<From>(), value), number_type<To>()); }
 };
 
+// In a double of this size, the last bit is worth 1.
+struct SmallToDouble {
+  static bool fails(double& out, int64_t value) {
+    constexpr double offset = 0x1.8p52;
+    out = std::bit_cast<double>(value + std::bit_cast<int64_t>(offset)) - offset;
+    return static_cast<uint64_t>(value + (int64_t{1} << 51)) >> 52 != 0;
+  }
+};
+
 template <class To, class From>
 Kernel number_kernel() {
-  if constexpr (NumberCast<To, From>::always_fits) {
+  if constexpr (std::is_same_v<To, double> && std::is_same_v<From, int64_t>) {
+    return usual_kernel<SmallToDouble, simd_kernel<NumberCast<To, From>, To, From>, To, From>;
+  } else if constexpr (std::is_same_v<To, int64_t> && std::is_same_v<From, double>) {
+    return usual_kernel<SmallToInteger<std::identity>, checked_kernel<NumberCast<To, From>, To, From>, To, From>;
+  } else if constexpr (NumberCast<To, From>::always_fits) {
     return simd_kernel<NumberCast<To, From>, To, From>;
   } else {
     return checked_kernel<NumberCast<To, From>, To, From>;

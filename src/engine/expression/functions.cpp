@@ -123,6 +123,14 @@ ExpressionPtr compare_sql_values(std::string_view name, const ExpressionPtr& lef
   return call_function(name, {call(order, {cast(left, type), cast(right, type)}), constant(Value::integer(0))});
 }
 
+// An integer that is compared with a narrower type takes that type if it can, so that a vector holds more.
+void narrow_constant(ExpressionPtr& side, TypeId other) {
+  if (side->kind != Expression::Kind::Constant || side->type.id != TypeId::Int64 || side->constant.is_null()) return;
+  if (!is_integer(other) || width_of(other) == sizeof(int64_t)) return;
+  const int64_t end = int64_t{1} << (8 * width_of(other) - is_signed(other)), value = side->constant.as<int64_t>();
+  if (value < end && value >= (is_signed(other) ? -end : 0)) side = cast(side, other);
+}
+
 }  // namespace
 
 Function& FunctionList::add(std::string_view name, std::vector<TypeId> parameters, TypeId result, Kernel kernel) {
@@ -153,6 +161,11 @@ ExpressionPtr call_function(std::string_view name, std::vector<ExpressionPtr> ar
   if (exact && arguments.size() == 2 &&
       (arguments[0]->type.id == TypeId::Sql || arguments[1]->type.id == TypeId::Sql)) {
     return compare_sql_values(name, arguments[0], arguments[1]);
+  }
+
+  if (exact && arguments.size() == 2) {
+    narrow_constant(arguments[0], arguments[1]->type.id);
+    narrow_constant(arguments[1], arguments[0]->type.id);
   }
 
   const Function* best = nullptr;

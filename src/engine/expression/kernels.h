@@ -57,6 +57,24 @@ void checked_kernel(const KernelCall& call) {
   });
 }
 
+// For one that is vectorized only on the usual values: where `Usual::fails(Out&, In...)`, the `general` kernel runs.
+template <class Usual, void (*general)(const KernelCall&), class Out, class... In>
+void usual_kernel(const KernelCall& call) {
+  kernels::with_arguments<In...>(call, [&](const In*... in) {
+    if (kernels::map_checked<Usual>(call.size, call.result<Out>(), in...)) general(call);
+  });
+}
+
+// AVX2 converts only 32-bit integers. `Round` gives a double with the wanted whole part.
+template <class Round>
+struct SmallToInteger {
+  static bool fails(int64_t& out, double x) {
+    const bool is_small = __builtin_fabs(x) < 0x1p30;
+    out = static_cast<int32_t>(Round{}(is_small ? x : 0));
+    return !is_small;
+  }
+};
+
 // For a slow one, which runs only on the rows that count and may throw. A std::string result is copied; a
 // std::string_view must point into an argument.
 template <auto function>

@@ -3,7 +3,7 @@
 
 #include "engine/expression/kernels.h"
 
-#if defined(__x86_64__) && defined(__GLIBC__)
+#if defined(__x86_64__) && __GLIBC__ * 100 + __GLIBC_MINOR__ >= 235
 #define SCIDB_VECTOR_MATH
 // The C library's functions of four doubles, which are within 4 units in the last place.
 using FourDoubles [[gnu::vector_size(32)]] = double;
@@ -12,6 +12,10 @@ FourDoubles sin_of_four(FourDoubles) __asm__("_ZGVdN4v_sin");
 FourDoubles cos_of_four(FourDoubles) __asm__("_ZGVdN4v_cos");
 FourDoubles exp_of_four(FourDoubles) __asm__("_ZGVdN4v_exp");
 FourDoubles log_of_four(FourDoubles) __asm__("_ZGVdN4v_log");
+FourDoubles tan_of_four(FourDoubles) __asm__("_ZGVdN4v_tan");
+FourDoubles asin_of_four(FourDoubles) __asm__("_ZGVdN4v_asin");
+FourDoubles acos_of_four(FourDoubles) __asm__("_ZGVdN4v_acos");
+FourDoubles atan_of_four(FourDoubles) __asm__("_ZGVdN4v_atan");
 }
 #endif
 
@@ -32,13 +36,25 @@ double power(double base, double exponent) { return exponent == 2 ? base * base 
 
 template <bool up>
 struct Rounding {
+  double operator()(double x) const { return up ? std::ceil(x) : std::floor(x); }
   static bool fails(int64_t& out, double x) {
     const bool fits = x >= -0x1p63 && x < 0x1p63;
-    out = static_cast<int64_t>(fits ? (up ? std::ceil(x) : std::floor(x)) : 0);
+    out = static_cast<int64_t>(fits ? Rounding{}(x) : 0);
     return !fits;
   }
   static Error blame(double x) {
     return error(sqlstate::out_of_range, "{}({}) is not an int64", up ? "ceil" : "floor", x);
+  }
+};
+
+template <bool up>
+constexpr FunctionList::Kernel rounding_kernel =
+    usual_kernel<SmallToInteger<Rounding<up>>, checked_kernel<Rounding<up>, int64_t, double>, int64_t, double>;
+
+struct Square {
+  static bool fails(double& out, double base, double exponent) {
+    out = base * base;
+    return exponent != 2;
   }
 };
 
@@ -158,6 +174,10 @@ void add_common_transcendentals(FunctionList& list) {
     list.add_simd("cos", {real}, real, four_at_a_time<cos_of_four>);
     list.add_simd("exp", {real}, real, four_at_a_time<exp_of_four>);
     list.add_simd("log", {real}, real, four_at_a_time<log_of_four>);
+    list.add_simd("tan", {real}, real, four_at_a_time<tan_of_four>);
+    list.add_simd("asin", {real}, real, four_at_a_time<asin_of_four>);
+    list.add_simd("acos", {real}, real, four_at_a_time<acos_of_four>);
+    list.add_simd("atan", {real}, real, four_at_a_time<atan_of_four>);
     return;
   }
 #endif
@@ -165,6 +185,10 @@ void add_common_transcendentals(FunctionList& list) {
   add_unary<::cos>(list, "cos");
   add_unary<::exp>(list, "exp");
   add_unary<::log>(list, "log");
+  add_unary<::tan>(list, "tan");
+  add_unary<::asin>(list, "asin");
+  add_unary<::acos>(list, "acos");
+  add_unary<::atan>(list, "atan");
 }
 
 template <bool greatest>
@@ -187,16 +211,13 @@ void add_math_functions(FunctionList& list) {
   list.add_simd("sqrt", {real}, real, simd_kernel<Unary<square_root>, double, double>);
   list.add_simd("abs", {real}, real, simd_kernel<Unary<magnitude>, double, double>);
   list.add("abs", {TypeId::Int32}, TypeId::Int32, checked_kernel<IntegerMagnitude, int32_t, int32_t>);
-  list.add("floor", {real}, TypeId::Int64, checked_kernel<Rounding<false>, int64_t, double>);
-  list.add("ceil", {real}, TypeId::Int64, checked_kernel<Rounding<true>, int64_t, double>);
+  list.add("floor", {real}, TypeId::Int64, rounding_kernel<false>);
+  list.add("ceil", {real}, TypeId::Int64, rounding_kernel<true>);
   list.add_simd("is_nan", {real}, TypeId::Bool, simd_kernel<IsNan, uint8_t, double>);
   add_common_transcendentals(list);
-  add_unary<::tan>(list, "tan");
-  add_unary<::asin>(list, "asin");
-  add_unary<::acos>(list, "acos");
-  add_unary<::atan>(list, "atan");
+  // The library's vector forms of these miss exact results, such as log10(1000).
   add_unary<::log10>(list, "log10");
-  list.add("pow", {real, real}, real, row_kernel<power>);
+  list.add("pow", {real, real}, real, usual_kernel<Square, row_kernel<power>, double, double, double>);
   list.add("atan2", {real, real}, real, row_kernel<angle>);
   add_extreme<false>(list, "min");
   add_extreme<true>(list, "max");
