@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <functional>
 
 #include "array/error.h"
 #include "engine/collect/rows.h"
@@ -14,33 +15,35 @@ namespace {
 // The edge of a stored chunk, and a depth at which a panel stays in the L1 cache.
 constexpr int64_t block_edge = 256;
 
+// Where both operands are this thin, a block is deeper, so that it is worth reading.
+constexpr int64_t thin_lines = 32, thin_depth = 2048;
+// A result of one block is cut along the inner dimension into at most this many tasks.
+constexpr size_t most_inner_tasks = 32;
+
+size_t blocks_in(Range range, int64_t edge) { return (range.length() + edge - 1) / edge; }
+
+Range block_of(Range whole, size_t block, int64_t edge) {
+  const Coordinate low = whole.low + static_cast<int64_t>(block) * edge;
+  return {low, std::min(whole.high, low + edge - 1)};
+}
+
 // Some rows of the left operand, or columns of the right one, packed block by block.
 class PackedOperand {
  public:
-  // `axis` is the operand's dimension that reaches the result. The node is open.
-  PackedOperand(const Node& node, size_t axis, Range lines, Range inner)
-      : panel_lines_(axis == 0 ? numeric::left_panel_lines : numeric::right_panel_lines),
-        inner_blocks_((inner.length() + block_edge - 1) / block_edge),
-        stored_((lines.length() + block_edge - 1) / block_edge * inner_blocks_) {
-    parallel_for(stored_.size(), [&](size_t block) {
-      Box box(2);
-      box[axis] = block_of(lines, block / inner_blocks_);
-      box[1 - axis] = block_of(inner, block % inner_blocks_);
-      const Column values = dense_values(node, box);
-      const size_t padded_lines = numeric::panels_for(box[axis].length(), panel_lines_) * panel_lines_;
-      const Column panels = Column::allocate(TypeId::Double, padded_lines * box[1 - axis].length());
-      (axis == 0 ? numeric::pack_left : numeric::pack_right)(values.data<double>(), box[0].length(), box[1].length(),
-                                                             panels.data<double>());
-      stored_[block] = store_.add({panels});
-    });
+  // `axis` is the operand's dimension that reaches the result. The node is open. Blocks that are used only once are
+  // packed as they are needed.
+  PackedOperand(const Node& node, size_t axis, Box box, int64_t depth, bool is_used_again)
+      : node_(node),
+        axis_(axis),
+        box_(std::move(box)),
+        depth_(depth),
+        panel_lines_(axis == 0 ? numeric::left_panel_lines : numeric::right_panel_lines),
+        stored_(is_used_again ? blocks_in(box_[axis], block_edge) * inner_blocks() : 0) {
+    parallel_for(stored_.size(), [&](size_t block) { stored_[block] = store_.add({pack(block)}); });
   }
 
-  static Range block_of(Range whole, size_t block) {
-    const Coordinate low = whole.low + static_cast<int64_t>(block) * block_edge;
-    return {low, std::min(whole.high, low + block_edge - 1)};
-  }
-
-  size_t inner_blocks() const { return inner_blocks_; }
+  size_t inner_blocks() const { return blocks_in(box_[1 - axis_], depth_); }
+  size_t depth_of(size_t inner_block) const { return block_of(box_[1 - axis_], inner_block, depth_).length(); }
 
   // Lines are counted from the first that was packed, and lie in one block. Gives the lines of their whole panels.
   Range padded(Range lines) const {
@@ -48,21 +51,39 @@ class PackedOperand {
     return {lines.low - lines.low % block_edge % step, lines.high - lines.high % block_edge % step + step - 1};
   }
 
-  Column panels(Range padded_lines, size_t inner_block, size_t depth) const {
-    const BatchStore::Slice part{stored_[padded_lines.low / block_edge * inner_blocks_ + inner_block],
-                                 padded_lines.low % block_edge * depth, padded_lines.length() * depth};
+  Column panels(Range padded_lines, size_t inner_block) const {
+    const size_t block = padded_lines.low / block_edge * inner_blocks() + inner_block, depth = depth_of(inner_block);
+    const size_t first = padded_lines.low % block_edge * depth, size = padded_lines.length() * depth;
+    if (stored_.empty()) return pack(block).slice(first, size);
+    const BatchStore::Slice part{stored_[block], first, size};
     return store_.get({&part, 1})[0];
   }
 
  private:
-  size_t panel_lines_, inner_blocks_;
+  Column pack(size_t block) const {
+    Box box(2);
+    box[axis_] = block_of(box_[axis_], block / inner_blocks(), block_edge);
+    box[1 - axis_] = block_of(box_[1 - axis_], block % inner_blocks(), depth_);
+    const Column values = dense_values(node_, box);
+    const size_t padded_lines = numeric::panels_for(box[axis_].length(), panel_lines_) * panel_lines_;
+    Column panels = Column::allocate(TypeId::Double, padded_lines * box[1 - axis_].length());
+    (axis_ == 0 ? numeric::pack_left : numeric::pack_right)(values.data<double>(), box[0].length(), box[1].length(),
+                                                            panels.data<double>());
+    return panels;
+  }
+
+  const Node& node_;
+  size_t axis_;
+  Box box_;
+  int64_t depth_;
+  size_t panel_lines_;
   Vector<size_t> stored_;
   BatchStore store_;
 };
 
 Range shifted(Range range, int64_t distance) { return {range.low + distance, range.high + distance}; }
 
-// Packs the operands when it is opened, and multiplies as the result is read.
+// Multiplies as the result is read.
 class DenseProduct : public Node {
  public:
   DenseProduct(Schema schema, NodePtr left, NodePtr right)
@@ -78,17 +99,22 @@ class DenseProduct : public Node {
  private:
   Tile multiply(Range rows, Range columns) const {
     const Range all_rows = operands_[0]->padded(rows), all_columns = operands_[1]->padded(columns);
-    const size_t size = all_rows.length() * all_columns.length();
-    const Column sums{TypeId::Double, size, Buffer::filled(size * sizeof(double), 0)};
-    for (size_t block = 0; block < operands_[0]->inner_blocks(); ++block) {
-      checkpoint();
-      const size_t depth = PackedOperand::block_of({0, depth_ - 1}, block).length();
-      const Column left = operands_[0]->panels(all_rows, block, depth),
-                   right = operands_[1]->panels(all_columns, block, depth);
-      numeric::add_product(left.data<double>(), all_rows.length() / numeric::left_panel_lines, right.data<double>(),
-                           all_columns.length() / numeric::right_panel_lines, depth, sums.data<double>());
-    }
-    const Tile padded = Tile::dense({all_rows, all_columns}, {sums});
+    const size_t size = all_rows.length() * all_columns.length(), blocks = operands_[0]->inner_blocks();
+    std::vector<Buffer> sums(inner_tasks_);
+    parallel_for(sums.size(), [&](size_t task) {
+      sums[task] = Buffer::filled(size * sizeof(double), 0);
+      for (size_t block = blocks * task / sums.size(); block < blocks * (task + 1) / sums.size(); ++block) {
+        checkpoint();
+        const Column left = operands_[0]->panels(all_rows, block), right = operands_[1]->panels(all_columns, block);
+        numeric::add_product(left.data<double>(), all_rows.length() / numeric::left_panel_lines, right.data<double>(),
+                             all_columns.length() / numeric::right_panel_lines, operands_[0]->depth_of(block),
+                             sums[task].as<double>());
+      }
+    });
+    auto* total = sums[0].as<double>();
+    for (const Buffer& more : std::span(sums).subspan(1))
+      std::transform(total, total + size, more.as<double>(), total, std::plus());
+    const Tile padded = Tile::dense({all_rows, all_columns}, {Column{TypeId::Double, size, sums[0]}});
     Tile tile = crop(padded, {rows, columns});
     tile.box = {shifted(rows, corner_[0]), shifted(columns, corner_[1])};
     return tile;
@@ -100,17 +126,19 @@ class DenseProduct : public Node {
     Regions regions = grid_regions({shifted(request.box[0], -corner_[0]), shifted(request.box[1], -corner_[1])}, edges);
     for (Region& region : regions)
       region.box = {shifted(region.box[0], corner_[0]), shifted(region.box[1], corner_[1])};
+    const bool is_thin = std::max(request.box[0].length(), request.box[1].length()) <= thin_lines;
     for (size_t axis = 0; axis < 2; ++axis) {
       Box box = input(axis).schema().box();
       box[axis] = shifted(request.box[axis], box[axis].low - schema().dimensions[axis].range.low);
-      depth_ = box[1 - axis].length();
       if (volume(box) > most_values)
         throw error(sqlstate::limit_exceeded, "a dense product cannot take a matrix of {:g} values", volume(box))
             .with_hint("Use spgemm.");
       operands_[axis].reset();
       input(axis).open({box, {true}});
-      operands_[axis] = std::make_unique<PackedOperand>(input(axis), axis, box[axis], box[1 - axis]);
+      operands_[axis] = std::make_unique<PackedOperand>(input(axis), axis, box, is_thin ? thin_depth : block_edge,
+                                                        request.box[1 - axis].length() > block_edge);
     }
+    inner_tasks_ = regions.size() > 1 ? 1 : std::clamp<size_t>(operands_[0]->inner_blocks() / 8, 1, most_inner_tasks);
     return regions;
   }
 
@@ -118,7 +146,7 @@ class DenseProduct : public Node {
 
   std::unique_ptr<PackedOperand> operands_[2];
   Point corner_;
-  int64_t depth_ = 0;
+  size_t inner_tasks_ = 1;
 };
 
 bool is_mostly_empty(Node& matrix) {
