@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <functional>
 #include <numeric>
 
 #include "array/error.h"
 #include "array/hash.h"
+#include "array/lanes.h"
+#include "array/simd.h"
 #include "engine/runtime.h"
 
 namespace scidb {
@@ -81,6 +84,21 @@ class RowByRow : public StateForEachGroup<Self, State> {
   }
 };
 
+// Calls `visit(group, first, end)` for each run of rows that share a group.
+template <class Visit>
+void for_each_run(std::span<const Row> groups, const Visit& visit) {
+  constexpr size_t stride = 16;
+  for (size_t first = 0, end = 1; first < groups.size(); first = end++) {
+    const Row group = groups[first];
+    while (end < groups.size() && groups[end] == group) {
+      const bool leaps =
+          end + stride <= groups.size() && std::memcmp(&groups[end - 1], &groups[end], stride * sizeof(Row)) == 0;
+      end += leaps ? stride : 1;
+    }
+    if (group != no_row) visit(group, first, end);
+  }
+}
+
 struct Best {
   Value key, result;
 };
@@ -96,16 +114,17 @@ void read(Best& best, ByteReader& in) {
   for (Value* value : {&best.key, &best.result}) *value = in.get_value(in.get_type());
 }
 
-class Extreme : public RowByRow<Extreme, Best> {
+class Extreme : public StateForEachGroup<Extreme, Best> {
  public:
-  Extreme(Type key, TypeId result, bool greatest) : RowByRow(result), key_(std::move(key)), greatest_(greatest) {}
+  Extreme(Type key, TypeId result, bool greatest)
+      : StateForEachGroup(result), key_(std::move(key)), greatest_(greatest) {}
 
   std::string kind() const override { return greatest_ ? "greatest" : "least"; }
   bool depends_on_order() const override { return true; }
 
   // The server ranks a batch at once, so that only each group's best row is compared on its own.
   void add(std::span<const Column> arguments, std::span<const Row> groups) override {
-    if (key_.id != TypeId::Sql) return RowByRow::add(arguments, groups);
+    if (key_.id != TypeId::Sql) return add_runs(arguments, groups);
     Column keys = arguments[0];
     keys.missing = Buffer::allocate(groups.size());
     std::transform(groups.begin(), groups.end(), keys.missing_bytes(), [](Row group) { return group == no_row; });
@@ -119,16 +138,9 @@ class Extreme : public RowByRow<Extreme, Best> {
     for (size_t i = 0; i < rows.size(); ++i) {
       if (i == 0 || groups[rows[i]] != groups[rows[i - 1]]) best[rows[i]] = groups[rows[i]];
     }
-    RowByRow::add(arguments, best);
+    add_runs(arguments, best);
   }
 
-  void add_row(Best& best, std::span<const Column> arguments, size_t row) const {
-    const Column& keys = arguments.front();
-    const bool is_better = best.key.is_null() || with_storage_type(keys.type, [&]<class T>(T) {
-                             return beats(keys.data<T>()[row], best.key.as<T>());
-                           });
-    if (is_better) best = {keys.at(row), arguments.back().at(row)};
-  }
   void merge_state(Best& best, const Best& other) const {
     if (other.key.is_null()) return;
     const bool is_better = best.key.is_null() || with_storage_type(key_.id, [&]<class T>(T) {
@@ -139,11 +151,26 @@ class Extreme : public RowByRow<Extreme, Best> {
   static Value result(const Best& best) { return best.result; }
 
  private:
+  void add_runs(std::span<const Column> arguments, std::span<const Row> groups) {
+    with_storage_type(key_.id, [&]<class T>(T) {
+      const T* keys = arguments.front().data<T>();
+      for_each_run(groups, [&](Row group, size_t winner, size_t end) {
+        T key = keys[winner];
+        for (size_t row = winner + 1; row < end; ++row) {
+          if (beats(keys[row], key)) [[unlikely]]
+            key = keys[winner = row];
+        }
+        Best& best = state_of(group);
+        if (best.key.is_null() || beats(key, best.key.as<T>()))
+          best = {arguments.front().at(winner), arguments.back().at(winner)};
+      });
+    });
+  }
   bool wins(int order) const { return greatest_ ? order > 0 : order < 0; }
   // As in the folds, a NaN wins.
   template <class T>
   bool beats(T candidate, T best) const {
-    return std::isnan(candidate) ? !std::isnan(best) : greatest_ ? candidate > best : candidate < best;
+    return !(greatest_ ? candidate <= best : candidate >= best) && !std::isnan(best);
   }
   bool beats(std::string_view candidate, std::string_view best) const {
     if (key_.id != TypeId::Sql) return wins(compare_bytes(key_.id, candidate, best));
@@ -159,28 +186,6 @@ class Extreme : public RowByRow<Extreme, Best> {
 
   Type key_;
   bool greatest_;
-};
-
-class Median : public RowByRow<Median, Vector<double>> {
- public:
-  Median() : RowByRow(TypeId::Double) {}
-
-  std::string kind() const override { return "median"; }
-  static void add_row(Vector<double>& values, std::span<const Column> arguments, size_t row) {
-    values.push_back(arguments[0].data<double>()[row]);
-  }
-  static void merge_state(Vector<double>& values, const Vector<double>& others) {
-    values.insert(values.end(), others.begin(), others.end());
-  }
-  static Value result(Vector<double>& values) {
-    if (values.empty()) return {};
-    if (std::any_of(values.begin(), values.end(), [](double x) { return std::isnan(x); })) return Value::real(NAN);
-    const size_t half = values.size() / 2;
-    const double upper = select_rank(values, half);
-    if (values.size() % 2 == 1) return Value::real(upper);
-    const double lower = *std::max_element(values.begin(), values.begin() + static_cast<ptrdiff_t>(half));
-    return Value::real(lower == upper ? upper : lower / 2 + upper / 2);
-  }
 };
 
 class Concatenation : public RowByRow<Concatenation, Vector<char>> {
@@ -285,8 +290,27 @@ class IntegerProduct : public RowByRow<IntegerProduct, Factors> {
   }
 };
 
+// Of products and of weights, over whole vectors.
+SCIDB_SIMD std::pair<double, double> sum_weighted(const double* values, const double* weights, size_t size) {
+  using Vector = simd::VectorOf<double>;
+  Vector products{}, totals{};
+  for (size_t i = 0; i < size; i += simd::lanes) {
+    const auto weight = simd::load_lanes<Vector>(weights + i);
+    products += simd::load_lanes<Vector>(values + i) * weight;
+    totals += weight;
+  }
+  return {products[0] + products[1] + (products[2] + products[3]), totals[0] + totals[1] + (totals[2] + totals[3])};
+}
+
 struct WeightedSums {
-  void add(double value, double weight) { merge({value * weight, weight}); }
+  void add(const double* values, const double* their_weights, size_t size) {
+    size_t i = size - size % simd::lanes;
+    if (i > 0) {
+      const auto [of_products, of_weights] = sum_weighted(values, their_weights, i);
+      merge({of_products, of_weights});
+    }
+    for (; i < size; ++i) merge({values[i] * their_weights[i], their_weights[i]});
+  }
   void merge(const WeightedSums& other) { *this = {products + other.products, weights + other.weights}; }
   Value result(PairStatistic /*statistic*/) const { return weights == 0 ? Value() : Value::real(products / weights); }
 
@@ -295,12 +319,19 @@ struct WeightedSums {
 
 // Sums of deviations from an origin, and of their products. As in the variance's fold, the origin stays near the mean.
 struct Comoments {
+  void add(const double* values_y, const double* values_x, size_t size) {
+    for (size_t i = 0; i < size; ++i) add(values_y[i], values_x[i]);
+  }
   void add(double value_y, double value_x) {
     if (count == 0) std::tie(origin_y, origin_x) = std::pair(value_y, value_x);
     const double dy = value_y - origin_y;
     const double dx = value_x - origin_x;
-    *this = {count + 1, origin_y, origin_x, y + dy, x + dx, yy + dy * dy, xy + dx * dy, xx + dx * dx};
-    if (count % 256 == 0) *this = centred();
+    y += dy;
+    x += dx;
+    yy += dy * dy;
+    xy += dx * dy;
+    xx += dx * dx;
+    if (++count % 256 == 0) *this = centred();
   }
   void merge(const Comoments& later) {
     if (count == 0 || later.count == 0) return void(*this = count == 0 ? later : *this);
@@ -344,14 +375,12 @@ class Pairs : public StateForEachGroup<Pairs<State>, State> {
   void add(std::span<const Column> arguments, std::span<const Row> groups) override {
     const double* first = arguments[0].data<double>();
     const double* second = arguments[1].data<double>();
-    for (size_t row = 0; row < groups.size(); ++row) {
-      const Row group = groups[row];
-      if (group == no_row) continue;
+    for_each_run(groups, [&](Row group, size_t row, size_t end) {
+      if (end == row + 1) return this->state_of(group).add(first + row, second + row, 1);
       State state = this->state_of(group);
-      state.add(first[row], second[row]);
-      for (; row + 1 < groups.size() && groups[row + 1] == group; ++row) state.add(first[row + 1], second[row + 1]);
+      state.add(first + row, second + row, end - row);
       this->state_of(group) = state;
-    }
+    });
   }
   static void merge_state(State& state, const State& later) { state.merge(later); }
   Value result(const State& state) const { return state.result(statistic_); }
@@ -362,41 +391,10 @@ class Pairs : public StateForEachGroup<Pairs<State>, State> {
 
 }  // namespace
 
-double select_rank(std::span<double> values, size_t rank) {
-  constexpr size_t quick = 1 << 20;
-  while (values.size() > quick) {
-    std::array<double, 255> sample{};
-    for (size_t i = 0; i < sample.size(); ++i) sample[i] = values[mix_bits(i) % values.size()];
-    std::nth_element(sample.begin(), sample.begin() + sample.size() / 2, sample.end());
-    const double pivot = sample[sample.size() / 2];
-    const auto move_to_front = [](std::span<double> range, auto belongs) {
-      size_t front = 0;
-      for (size_t i = 0; i < range.size(); ++i) {
-        if (i % quick == 0) checkpoint();
-        std::swap(range[i], range[front]);
-        front += belongs(range[front]);
-      }
-      return front;
-    };
-    const size_t below = move_to_front(values, [=](double x) { return x < pivot; });
-    if (rank < below) {
-      values = values.first(below);
-      continue;
-    }
-    const size_t through = below + move_to_front(values.subspan(below), [=](double x) { return x == pivot; });
-    if (rank < through) return pivot;
-    values = values.subspan(through);
-    rank -= through;
-  }
-  std::nth_element(values.begin(), values.begin() + static_cast<ptrdiff_t>(rank), values.end());
-  return values[rank];
-}
-
 std::unique_ptr<Accumulator> make_extreme_accumulator(const Type& key, TypeId result, bool greatest) {
   return std::make_unique<Extreme>(key, result, greatest);
 }
 std::unique_ptr<Accumulator> make_concatenation_accumulator() { return std::make_unique<Concatenation>(); }
-std::unique_ptr<Accumulator> make_median_accumulator() { return std::make_unique<Median>(); }
 std::unique_ptr<Accumulator> make_distinct_accumulator() { return std::make_unique<Distinct>(); }
 std::unique_ptr<Accumulator> make_integer_product_accumulator(TypeId type) {
   return std::make_unique<IntegerProduct>(type);

@@ -21,10 +21,10 @@ class PortableAccumulator : public Accumulator {
   // Whether the order of the rows can change more than the rounding.
   virtual bool depends_on_order() const { return false; }
   // False if a state is as large as the values that went into it. The next two are not called then.
-  virtual bool has_small_states() const = 0;
-  virtual void write_state(Row group, ByteWriter& out) = 0;
+  virtual bool has_small_states() const { return false; }
+  virtual void write_state(Row /*group*/, ByteWriter& /*out*/) {}
   // The state that was written holds later rows.
-  virtual void merge_written_state(Row group, ByteReader& in) = 0;
+  virtual void merge_written_state(Row /*group*/, ByteReader& /*in*/) {}
 };
 
 // Of two arguments, the second where the first is least or greatest; of one, that value. The first such row wins.

@@ -11,17 +11,19 @@
 namespace scidb {
 namespace {
 
-// Visits each cell's neighbours: for few cells, and for aggregates that are not folds.
+// Visits each cell's neighbours: for few cells, and for aggregates that are not folds. The cells have coordinates.
 class SparseWindows {
  public:
   SparseWindows(const Tile& cells, std::span<const Reach> reach, const AggregateList& list)
-      : cells_(cells), reach_(reach), list_(list) {}
+      : cells_(cells), reach_(reach), list_(list) {
+    if (static_cast<double>(cells.size) == volume(cells.box)) strides_ = strides_of(cells.box);
+  }
 
   Tile compute(const Tile& centres) {
     GroupStates states(list_, centres.size);
     for (size_t centre = 0; centre < centres.size; ++centre) {
       if (centre % 64 == 0) checkpoint();
-      collect(centres, centre, 0, 0, cells_.size);
+      strides_.empty() ? collect(centres, centre, 0, 0, cells_.size) : collect_in_full_box(centres, centre, 0, 0);
       groups_.resize(rows_.size(), static_cast<Row>(centre));
       if (rows_.size() < piece_rows && centre + 1 < centres.size) continue;
       states.add({cells_.box, rows_.size(), {}, take(cells_.coordinates, rows_), take(cells_.columns, rows_)}, groups_);
@@ -49,9 +51,22 @@ class SparseWindows {
     }
   }
 
+  void collect_in_full_box(const Tile& centres, size_t centre, size_t d, size_t row) {
+    const Coordinate middle = centres.coordinates[d].data<Coordinate>()[centre];
+    const Range range = intersect(widened({middle, middle}, reach_[d]), cells_.box[d]);
+    row += (range.low - cells_.box[d].low) * strides_[d];
+    if (d + 1 == reach_.size()) {
+      for (const size_t end = row + range.length(); row < end; ++row) rows_.push_back(static_cast<Row>(row));
+      return;
+    }
+    for (int64_t step = 0; step < range.length(); ++step)
+      collect_in_full_box(centres, centre, d + 1, row + step * strides_[d]);
+  }
+
   const Tile& cells_;
   std::span<const Reach> reach_;
   const AggregateList& list_;
+  std::vector<size_t> strides_;  // if the cells fill their box
   Vector<Row> rows_, groups_;
 };
 
