@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "array/simd.h"
 #include "array/tile_ops.h"
 
 namespace scidb {
@@ -59,6 +60,14 @@ class Runs {
   std::vector<Axis> axes_;
 };
 
+template <class T>
+SCIDB_SIMD void copy_present(const T* from, const uint8_t* absent, T* __restrict to, size_t size) {
+  for (size_t i = 0; i < size; ++i) {
+    const T ours = from[i], theirs = to[i];
+    to[i] = absent[i] != 0 ? theirs : ours;
+  }
+}
+
 // Leaves alone the rows that `absent` marks in the source.
 void copy_runs(const Runs& runs, size_t width, const Buffer& source, const Buffer& target, const uint8_t* absent) {
   with_width(width, [&]<class T>(T) {
@@ -66,13 +75,9 @@ void copy_runs(const Runs& runs, size_t width, const Buffer& source, const Buffe
     T* to_values = target.as<T>();
     const size_t length = runs.length();
     runs.for_each([=](size_t from, size_t to) {
-      if (!absent && length > 1) {
-        std::memcpy(to_values + to, from_values + from, length * sizeof(T));
-        return;
-      }
-      for (size_t i = 0; i < length; ++i) {
-        if (!absent || !absent[from + i]) to_values[to + i] = from_values[from + i];
-      }
+      if (absent) return copy_present(from_values + from, absent + from, to_values + to, length);
+      if (length == 1) return void(to_values[to] = from_values[from]);
+      std::memcpy(to_values + to, from_values + from, length * sizeof(T));
     });
   });
 }

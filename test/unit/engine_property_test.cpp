@@ -190,6 +190,59 @@ TEST(EngineProperty, FusedArithmetic) {
   });
 }
 
+// The kernels take a quicker way while all the values of a vector are small.
+TEST(EngineProperty, IntegersOfEverySize) {
+  for_seeds(66, [](uint64_t seed) {
+    TestEngine engine(seed);
+    const int64_t largest = int64_t{1} << (seed % 33 == 32 ? 53 : seed % 33);
+    const auto drawn = [&](int64_t most) {
+      return engine.random.one_of({most, -most, engine.random.between(-most, most)});
+    };
+    TestArray array{{{{"a", TypeId::Int64}, {"b", TypeId::Int64}}, {{"i", {0, 99}}}}, {}};
+    for (Coordinate i = 0; i < 100; ++i) {
+      array.cells[{i}] = {Value::integer(drawn(largest - 1)), Value::integer(drawn(seed < 33 ? 9 : 511) | 1)};
+    }
+    engine.define("A", array);
+    const Cells expected = plain_map(array.cells, [](Point&, Cell& cell) {
+      const int64_t a = cell[0].as<int64_t>(), b = cell[1].as<int64_t>();
+      cell.clear();
+      for (const int64_t result : {a / b, a % b, a * b, a, a / 4, a >> 2, -(-a >> 2)})
+        cell.push_back(Value::integer(result));
+      return true;
+    });
+    const Cells found = engine.run(
+        "project(apply(A, q, a / b, r, a % b, p, a * b, d, int64(double(a)), t, int64(a / 4.0), f, floor(a / 4.0), "
+        "c, ceil(a / 4.0)), q, r, p, d, t, f, c)");
+    EXPECT_TRUE(found == expected) << difference(found, expected);
+  });
+}
+
+TEST(EngineProperty, WeightedMeanAndPlaceOfTheGreatest) {
+  for_seeds(20, [](uint64_t seed) {
+    Trial trial(seed, 3000, TypeId::Int16);
+    struct Line {
+      double products = 0, weights = 0, greatest = -INFINITY;
+      Value place;
+    };
+    std::map<Point, Line> lines;
+    for (const auto& [point, cell] : trial.array.cells) {
+      Line& line = lines[{point[0]}];
+      if (cell[0].is_null()) continue;
+      const double value = number_of(cell[0]), weight = std::abs(static_cast<double>(point.back())) + 1;
+      line = {line.products + value * weight, line.weights + weight, std::max(line.greatest, value), line.place};
+      // Ties go to whichever chunk comes first, so the place is told by its value.
+      line.place = Value::real(2 * line.greatest);
+    }
+    Cells expected;
+    for (const auto& [point, line] : lines) {
+      expected[point] = {line.weights > 0 ? Value::real(line.products / line.weights) : Value::null(), line.place};
+    }
+    trial.check(fmt::format("aggregate(apply(A, w, abs(double(d{})) + 1, x, 2.0 * a0), wavg(a0, w), argmax(a0, x), d0)",
+                            trial.rank - 1),
+                expected);
+  });
+}
+
 TEST(EngineProperty, SubarrayAndSlice) {
   for_seeds(40, [](uint64_t seed) {
     Trial trial(seed, 1500, TypeId::String);

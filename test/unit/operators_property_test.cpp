@@ -263,6 +263,22 @@ TEST(Operators, GroupAndJoinByValue) {
   });
 }
 
+TEST(Operators, GroupByIntegersOfAnySpread) {
+  for (const TypeId type : {TypeId::UInt8, TypeId::Int16, TypeId::Int64}) {
+    for_each_trial(3000, type, [](Trial& t) {
+      std::map<double, int64_t> counts;
+      for (const auto& [point, cell] : t.array.cells) {
+        if (!cell[0].is_null()) ++counts[number_of(cell[0])];
+      }
+      std::vector<Cell> groups;
+      groups.reserve(counts.size());
+      for (const auto& [key, count] : counts) groups.push_back({whole(count), Value::real(key)});
+      t.check("sort(project(apply(grouped_aggregate(A, count(*) as n, a0), k, double(a0)), n, k), k)",
+              numbered(groups));
+    });
+  }
+}
+
 TEST(Operators, RunAlongLines) {
   for_each_trial(1500, TypeId::Void, [](Trial& t) {
     const size_t dimension = t.random.between(0, std::ssize(t.box) - 1);
@@ -323,9 +339,9 @@ TEST(Operators, MultiplyMatrices) {
   for (uint64_t seed = 0; seed < 12; ++seed) {
     TestEngine engine(seed);
     const auto length = [&](uint64_t turn) {
-      return seed % 4 == turn ? engine.random.between(257, 530) : engine.random.between(1, 20);
+      return seed % 4 == turn ? engine.random.between(257, 530) : engine.random.between(1, seed == 3 ? 2 : 20);
     };
-    const int64_t rows = length(0), depth = length(1), columns = length(2);
+    const int64_t rows = length(0), depth = seed == 3 ? 33'000 : length(1), columns = length(2);
     const TestArray left = random_matrix(engine.random, rows, depth),
                     right = random_matrix(engine.random, depth, columns);
     engine.define("L", left);

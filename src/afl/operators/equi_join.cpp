@@ -215,8 +215,9 @@ NodePtr bind_grouped_aggregate(Call& call) {
   const Schema schema =
       table_schema(std::move(attributes), count_in(call, settings.find("output_chunk_size"), "output_chunk_size"));
   settings.finish({"input_sorted", "max_table_size", "num_hash_buckets", "spill_chunk_size", "merge_chunk_size"});
-  return make_blocking("grouped_aggregate", schema, {input},
-                       [=](const Request&) { return make_numbered(schema, group_by_value(input, keys, aggregates)); });
+  return make_blocking("grouped_aggregate", schema, {input}, [=](const Request&) {
+    return make_numbered(schema, group_by_value(input, keys, aggregates, {.on_grid = true}));
+  });
 }
 
 const Registration equi_join(

@@ -9,7 +9,7 @@
 namespace scidb {
 
 struct GroupingWays {
-  // No key is missing and the groups may come in any order, so integer keys need not be hashed.
+  // The groups may come in any order, so integer keys need not be hashed.
   bool on_grid = false;
   // Each group gets its cells one after another in row-major order, and no states are merged.
   bool in_order = false;

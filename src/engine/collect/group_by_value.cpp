@@ -91,13 +91,14 @@ class Groups {
   // The size of the grid that was given up, if one was.
   double places_refused() const { return places_refused_; }
 
-  void add(const Tile& tile) {
+  void add(Tile tile) {
     Batch keys = keys_of(tile.columns);
+    for (const Column& key : keys) tile.absent = either(tile.absent, key.missing, tile.size);
     if (grid_ && tile.cell_count() == 0) return;
     if (const std::optional<Column> places = place(keys, tile.absent_bytes())) {
       return add_to_groups(states_, tile, {places->data<Row>(), places->size});
     }
-    keys[0].missing = either(keys[0].missing, tile.absent, tile.size);
+    keys[0].missing = tile.absent;
     add(tile.columns, keys);
   }
 

@@ -4,6 +4,7 @@
 
 #include "engine/collect/tile_store.h"
 #include "engine/expression/evaluator.h"
+#include "engine/nodes/offsets.h"
 #include "engine/nodes/steps.h"
 #include "engine/read.h"
 #include "engine/runtime.h"
@@ -31,12 +32,6 @@ Schema joined_schema(Schema left, const Schema& right, std::span<const JoinKey> 
   left.dataframe &= left.rank() == 1;
   left.name.clear();
   return left;
-}
-
-Vector<size_t> steps(int64_t count, size_t stride, size_t first = 0) {
-  Vector<size_t> offsets(count);
-  for (size_t i = 0; i < offsets.size(); ++i) offsets[i] = first + i * stride;
-  return offsets;
 }
 
 void append(std::vector<Column>& columns, std::vector<Column> more, size_t total) {
@@ -205,21 +200,21 @@ class Join : public StepNode {
   AxisOffsets offsets_in(const Box& theirs, const Box& box) const {
     const std::vector<size_t> strides = strides_of(theirs);
     AxisOffsets offsets;
-    for (size_t d = 0; d < left_rank_; ++d) offsets.push_back(steps(box[d].length(), 0));
+    for (size_t d = 0; d < left_rank_; ++d) offsets.push_back(spaced_offsets(box[d].length(), 0));
     for (const JoinKey& key : keys_) {
       const size_t stride = strides[key.right_dimension];
       size_t offset = (box[key.left_dimension].low - theirs[key.right_dimension].low) * stride;
       for (size_t& entry : offsets[key.left_dimension]) entry += std::exchange(offset, offset + stride);
     }
-    for (const size_t d : unpaired_) offsets.push_back(steps(theirs[d].length(), strides[d]));
+    for (const size_t d : unpaired_) offsets.push_back(spaced_offsets(theirs[d].length(), strides[d]));
     return offsets;
   }
 
   // Each cell once for each position on the right's own axes.
   Tile repeated(const Tile& tile, Box box) const {
     if (unpaired_.empty()) return tile;
-    const AxisOffsets offsets = {steps(static_cast<int64_t>(tile.size), 1),
-                                 steps(std::llround(volume(box) / volume(tile.box)), 0)};
+    const AxisOffsets offsets = {spaced_offsets(static_cast<int64_t>(tile.size), 1),
+                                 spaced_offsets(std::llround(volume(box) / volume(tile.box)), 0)};
     return take_grid(tile, offsets, std::move(box));
   }
 

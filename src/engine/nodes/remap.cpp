@@ -5,6 +5,7 @@
 #include "array/labels.h"
 #include "array/text.h"
 #include "engine/expression/functions.h"
+#include "engine/nodes/offsets.h"
 #include "engine/nodes/steps.h"
 #include "engine/read.h"
 #include "engine/runtime.h"
@@ -15,6 +16,7 @@ namespace {
 constexpr Range nothing{0, -1};
 
 __int128 floor_quotient(__int128 value, __int128 divisor) {
+  if (divisor == 1) return value;
   return value / divisor - (value % divisor != 0 && (value < 0) != (divisor < 0));
 }
 
@@ -234,6 +236,11 @@ class Remap : public StepNode {
     for (size_t d = 0; d < axes_.size(); ++d) {
       if (!axes_[d].map().output) continue;
       const size_t output = *axes_[d].map().output;
+      if (const AxisMap& map = axes_[d].map(); !map.table && map.repeat == 1) {
+        const size_t first = (axes_[d].input_at(target[output].low) - tile.box[d].low) * strides[d];
+        offsets[output] = spaced_offsets(target[output].length(), map.step * strides[d], first);
+        continue;
+      }
       offsets[output].clear();
       for (Coordinate at = target[output].low; at <= target[output].high; ++at) {
         const Coordinate from = axes_[d].input_at(at);
