@@ -1,7 +1,6 @@
 #include "pg/host.h"
 #include "pg/libraries.h"
 #include "pg/materialize/target.h"
-#include "pg/modify.h"
 #include "pg/scan/planning.h"
 #include "pg/scan/statistics.h"
 #include "pg/settings.h"
@@ -26,7 +25,6 @@ PGDLLEXPORT void _PG_init() {
     install_typed_columns();
     install_call_scans();
     install_dimension_statistics();
-    install_modify_hook();
     init_store();
   });
   MarkGUCPrefixReserved("scidb");

@@ -18,6 +18,7 @@
 
 extern "C" {
 #include <access/sysattr.h>
+#include <catalog/pg_trigger.h>
 #include <executor/executor.h>
 #include <nodes/makefuncs.h>
 #include <optimizer/appendinfo.h>
@@ -32,8 +33,6 @@ namespace {
 using Node = ::Node;
 
 constexpr const char* row_id_name = "ctid";
-
-ExecutorFinish_hook_type next_finish_hook;
 
 // How the values of a dimension lie in a Datum.
 class DatumLayout {
@@ -281,7 +280,6 @@ class Modification {
 
 struct ModifyState {
   Modification* changes;
-  ModifyTableState* node;
   AttrNumber row_id;
   AttrNumber* old_columns;  // the places of the old row's columns in the plan's row, where it has them
 };
@@ -322,11 +320,33 @@ const Modification* modification_of(const EState* query, Oid relation) {
   return nullptr;
 }
 
+Datum finish_then_trigger(FunctionCallInfo fcinfo) {
+  FmgrInfo* function = fcinfo->flinfo;
+  auto* query = static_cast<EState*>(function->fn_extra);
+  for (ResultRelInfo* target : Each<ResultRelInfo*>(query->es_opened_result_relations)) {
+    if (is_begun(target)) end_modify(query, target);
+  }
+  fmgr_info_cxt(function->fn_oid, function, query->es_query_cxt);
+  return FunctionCallInvoke(fcinfo);
+}
+
+// AFTER triggers fire before the server ends a modification, and must see its cells. No hook comes between the two in
+// COPY, so each trigger's function is given a stand-in for its first call.
+void intercept_after_triggers(EState* query, const ResultRelInfo* target) {
+  for (int place = 0; target->ri_TrigDesc && place < target->ri_TrigDesc->numtriggers; ++place) {
+    const Trigger& trigger = target->ri_TrigDesc->triggers[place];
+    if (!TRIGGER_FOR_AFTER(trigger.tgtype)) continue;
+    FmgrInfo& function = target->ri_TrigFunctions[place];
+    fmgr_info_cxt(trigger.tgfoid, &function, query->es_query_cxt);
+    function.fn_addr = finish_then_trigger;
+    function.fn_extra = query;
+  }
+}
+
 void begin_insert(ModifyTableState* node, ResultRelInfo* target) {
-  const EState* query = node->ps.state;
+  EState* query = node->ps.state;
   const auto* plan = reinterpret_cast<const ModifyTable*>(node->ps.plan);
   auto* state = static_cast<ModifyState*>(MemoryContextAllocZero(query->es_query_cxt, sizeof(ModifyState)));
-  state->node = node;
   entry_point([&] {
     const Oid relation = RelationGetRelid(target->ri_RelationDesc);
     state->changes = make_in_context<Modification>(query->es_query_cxt, relation, query->es_snapshot,
@@ -334,6 +354,7 @@ void begin_insert(ModifyTableState* node, ResultRelInfo* target) {
     if (plan && plan->onConflictAction == ONCONFLICT_NOTHING) state->changes->skip_occupied_cells();
   });
   target->ri_FdwState = state;
+  intercept_after_triggers(query, target);
 }
 
 void begin_modify(ModifyTableState* node, ResultRelInfo* target, List* /*planned*/, int /*place*/, int flags) {
@@ -392,14 +413,6 @@ void end_modify(EState* /*query*/, ResultRelInfo* target) {
   if (target->ri_FdwState) entry_point([&] { state_of(target).changes->finish(); });
 }
 
-void finish_executor(QueryDesc* query) {
-  EState* state = query->estate;
-  for (ResultRelInfo* target : Each<ResultRelInfo*>(state->es_opened_result_relations)) {
-    if (is_begun(target) && target->ri_TrigDesc && state_of(target).node->mt_done) end_modify(state, target);
-  }
-  (next_finish_hook ? next_finish_hook : standard_ExecutorFinish)(query);
-}
-
 void erase_every_cell(Oid relation) {
   const NodePtr cells = open_array(relation)->scan(std::nullopt, true);
   std::vector<Field> positions;
@@ -433,7 +446,5 @@ void add_modify_routines(FdwRoutine* routine) {
   routine->EndForeignInsert = end_modify;
   routine->ExecForeignTruncate = truncate_arrays;
 }
-
-void install_modify_hook() { next_finish_hook = std::exchange(ExecutorFinish_hook, finish_executor); }
 
 }  // namespace scidb::pg

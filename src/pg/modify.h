@@ -10,7 +10,5 @@ extern "C" {
 namespace scidb::pg {
 
 void add_modify_routines(FdwRoutine* routine);
-// Writes a statement's changes before its AFTER triggers run, so that they see them.
-void install_modify_hook();
 
 }  // namespace scidb::pg

@@ -297,6 +297,17 @@ def test_writing_needs_each_privilege(vault, name):
         assert vault.as_guest(statement, [need for need in needs if need != lacking]) == DENIED, lacking
 
 
+def test_only_the_owner_writes_around_a_trigger(vault):
+    guarded = """CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RETURN NULL; END $$;
+                 CREATE TRIGGER audit AFTER INSERT OR DELETE ON grid EXECUTE FUNCTION audit();
+                 CREATE TRIGGER audit AFTER INSERT ON mart EXECUTE FUNCTION audit()"""
+    grants = ["ALL ON grid, mart"]
+    for name in ("store", "insert", "append", "delete", "materialize, append"):
+        assert vault.as_guest(WRITES[name][0], grants, guarded) == DENIED, name
+        assert succeeds(vault.as_keeper(WRITES[name][0], guarded)), name
+    assert succeeds(vault.as_guest("INSERT INTO grid VALUES (2, 0, 1, 1)", grants, guarded))
+
+
 def test_overwriting_needs_update(vault):
     statement = f"SELECT afl('insert({CELLS.format(0)}, grid)')"
     assert vault.as_guest(statement, ["INSERT ON grid"]) == DENIED

@@ -139,3 +139,18 @@ def test_labels_that_are_passed_by_reference_are_told_apart(db, afl_type, label)
     assert db.execute("INSERT INTO a TABLE twice ON CONFLICT DO NOTHING").rowcount == 100
     assert db.execute("UPDATE a SET v = v + 1 FROM twice WHERE a.k = twice.k").rowcount == 100
     assert db.execute("SELECT sum(v) FROM a").fetchone() == (5150,)
+
+
+@pytest.mark.parametrize("level", ["ROW", "STATEMENT"])
+def test_after_triggers_see_the_cells_of_their_statement(db, level):
+    db.execute(f"""
+        SELECT afl_exec('create array a <v:int32> [i=0:*]');
+        CREATE TABLE seen (cells bigint);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+          AS $$ BEGIN INSERT INTO seen SELECT count(*) FROM a; RETURN NULL; END $$;
+        CREATE TRIGGER note AFTER INSERT ON a FOR EACH {level} EXECUTE FUNCTION note()""")
+    with db.cursor().copy("COPY a FROM STDIN") as copy:
+        copy.write("0\t1\n1\t1\n")
+    db.execute("WITH one AS (INSERT INTO a VALUES (2, 1)), two AS (INSERT INTO a VALUES (3, 1)) SELECT 1")
+    db.execute("INSERT INTO a VALUES (4, 1)")
+    assert db.execute("SELECT DISTINCT cells FROM seen ORDER BY 1").fetchall() == [(2,), (4,), (5,)]

@@ -44,13 +44,14 @@ struct ForeignTable {
   Oid chunk_table;
   bool is_temporary;
   Oid owner;
+  bool has_triggers;  // or rules
   std::vector<ForeignColumn> columns = {};
 };
 
 ForeignTable describe(Oid oid) {
   Relation relation = server([&] { return relation_open(oid, AccessShareLock); });
   ForeignTable table{RelationGetRelationName(relation), server([&] { return link_target(relation); }),
-                     relation->rd_rel->relpersistence == RELPERSISTENCE_TEMP, relation->rd_rel->relowner};
+                     relation->rd_rel->relpersistence == RELPERSISTENCE_TEMP, relation->rd_rel->relowner, relation->trigdesc || relation->rd_rules};
   for (int place = 0; place < RelationGetNumberOfAttributes(relation); ++place) {
     const Form_pg_attribute column = TupleDescAttr(RelationGetDescr(relation), place);
     table.columns.push_back({NameStr(column->attname), column->atttypid, column->atttypmod});
@@ -111,6 +112,7 @@ class ForeignRelation final : public ArrayRelation {
       : oid_(oid),
         name_(table.name),
         is_temporary_(table.is_temporary),
+        has_triggers_(table.has_triggers),
         dimensions_(dimensions),
         is_checked_(rights == Rights::OfCurrentUser) {
     if (is_checked_) require_schema_of(oid);
@@ -134,6 +136,11 @@ class ForeignRelation final : public ArrayRelation {
   }
 
   void require(Right right) const override {
+    const bool writes = right == Right::Insert || right == Right::Update || right == Right::Delete;
+    // Only the owner could disable them anyway.
+    if (writes && has_triggers_ && !allows(Right::Own)) {
+      throw denied("ownership, since the array has a trigger or a rule").with_hint("Write with SQL, which fires them.");
+    }
     if (allows(right)) return;
     switch (right) {
       case Right::Own: throw error(sqlstate::insufficient_privilege, "must be owner of array \"{}\"", name_);
@@ -180,7 +187,7 @@ class ForeignRelation final : public ArrayRelation {
   Oid oid_;
   Oid user_ = GetUserId();
   std::string name_;
-  bool is_temporary_;
+  bool is_temporary_, has_triggers_;
   size_t dimensions_;
   bool is_checked_;
 };
