@@ -15,9 +15,12 @@ $(SELF_CONTAINED):
 	+@PG_CONFIG='$(PG_CONFIG)' test/scripts/$@
 else
 
-LIBRARIES = fmt re2 netcdf liblz4 libzstd libpng libjpeg cairo pugixml
-LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) eigen3))
-LIBRARY_LINK := $(shell pkg-config --libs $(LIBRARIES)) -lstdc++ -lm -fopenmp
+LIBRARIES = fmt re2 liblz4 libzstd libpng libjpeg pugixml
+# These two are not linked, but loaded on first use. The name of libnetcdf's file changes with its release.
+LATE_LIBRARIES = netcdf cairo
+NETCDF_FLAGS = -DSCIDB_NETCDF_LIBRARY='"$(shell objdump -p $$(pkg-config --variable=libdir netcdf)/libnetcdf.so | sed -n 's/ *SONAME *//p')"'
+LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) $(LATE_LIBRARIES) eigen3))
+LIBRARY_LINK := $(shell pkg-config --libs $(LIBRARIES)) -lstdc++ -lm -ldl -fopenmp
 
 # A folder is compiled as one unit, all.o, in half the time that its files take one by one. These go by file: they
 # set macros for their libraries, or disagree on what `Node` is. Add the folder that you are editing.
@@ -106,6 +109,8 @@ $(BUILD)/test/%.o: test/%.cpp
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZER) -Itest/unit $<
 
+$(BUILD)/src/formats/netcdf/%.o: private LANGUAGE_FLAGS += $(NETCDF_FLAGS)
+
 # A matrix product needs fused multiply-adds to reach the speed of the CPU.
 $(BUILD)/src/numeric/product.o: private OPTIMIZE += -ffp-contract=fast
 
@@ -143,7 +148,7 @@ check-format:
 	clang-format --dry-run -Werror $(CPP_FILES)
 tidy: $(addprefix tidy/,$(filter %.cpp,$(CPP_FILES)))
 tidy/%:
-	@clang-tidy --quiet $* -- $(filter-out -fopenmp,$(LANGUAGE_FLAGS)) -Itest/unit -Itest/fuzz $(SERVER_FLAGS) -fno-caret-diagnostics
+	@clang-tidy --quiet $* -- $(filter-out -fopenmp,$(LANGUAGE_FLAGS)) $(NETCDF_FLAGS) -Itest/unit -Itest/fuzz $(SERVER_FLAGS) -fno-caret-diagnostics
 
 -include $(OBJS:.o=.d) $(UNIT_OBJS:.o=.d) $(FUZZ_OBJS:.o=.d) $(BUILD)/src/precompiled.h.d $(SERVER_BUILD)/precompiled.h.d
 endif

@@ -8,6 +8,7 @@
 #include "array/encoding.h"
 #include "array/error.h"
 #include "engine/runtime.h"
+#include "plot/cairo_library.h"
 
 namespace scidb::plot {
 namespace {

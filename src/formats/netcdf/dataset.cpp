@@ -1,7 +1,5 @@
 #include "formats/netcdf/dataset.h"
 
-#include <netcdf.h>
-#include <netcdf_mem.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -9,6 +7,7 @@
 
 #include "array/text.h"
 #include "formats/netcdf/classic_size.h"
+#include "formats/netcdf/library.h"
 
 namespace scidb::formats {
 namespace {
@@ -229,6 +228,7 @@ NetcdfDataset::NetcdfDataset(const InputFile& file) {
   const Bytes bytes = file.descriptor() < 0 ? file.read(0, file.size()) : Bytes();
   Library library(file.descriptor(), bytes.view(), file.size());
   const auto serve = [&](ByteReader& request, ByteWriter& reply) { library.serve(request, reply); };
+  netcdf_library();  // once for the connection, and while files can be opened
   library_ = std::make_unique<ChildProcess>("libnetcdf", file.descriptor(), serve);
   ByteReader reply(library_->ask({}, seconds_to_open));
   contents_ = NetcdfContents::read(reply);

@@ -1,11 +1,9 @@
-#include <netcdf.h>
-#include <netcdf_mem.h>
-
 #include <cstdlib>
 #include <deque>
 
 #include "engine/runtime.h"
 #include "formats/cell_order.h"
+#include "formats/netcdf/library.h"
 #include "formats/netcdf/netcdf.h"
 #include "formats/netcdf/packing.h"
 #include "formats/text_blocks.h"
