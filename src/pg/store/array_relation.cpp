@@ -51,7 +51,8 @@ struct ForeignTable {
 ForeignTable describe(Oid oid) {
   Relation relation = server([&] { return relation_open(oid, AccessShareLock); });
   ForeignTable table{RelationGetRelationName(relation), server([&] { return link_target(relation); }),
-                     relation->rd_rel->relpersistence == RELPERSISTENCE_TEMP, relation->rd_rel->relowner, relation->trigdesc || relation->rd_rules};
+                     relation->rd_rel->relpersistence == RELPERSISTENCE_TEMP, relation->rd_rel->relowner,
+                     relation->trigdesc || relation->rd_rules};
   for (int place = 0; place < RelationGetNumberOfAttributes(relation); ++place) {
     const Form_pg_attribute column = TupleDescAttr(RelationGetDescr(relation), place);
     table.columns.push_back({NameStr(column->attname), column->atttypid, column->atttypmod});
