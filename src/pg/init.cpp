@@ -13,10 +13,12 @@ extern "C" {
 #include <utils/guc.h>
 
 PG_MODULE_MAGIC;
+}
+
+namespace scidb::pg {
 
 // May run in the postmaster, so it starts no thread and reads no catalog.
-PGDLLEXPORT void _PG_init() {
-  using namespace scidb::pg;
+extern "C" PGDLLEXPORT void _PG_init() {
   entry_point([] {
     define_settings();
     define_libraries_setting();
@@ -29,4 +31,5 @@ PGDLLEXPORT void _PG_init() {
   });
   MarkGUCPrefixReserved("scidb");
 }
-}
+
+}  // namespace scidb::pg
