@@ -43,7 +43,7 @@ Vector<double> lagged_sums(Values values, double centre, size_t max_lag) {
 Vector<double> lagged_sums_by_transform(Values values, double centre, size_t max_lag) {
   Vector<double> padded(fast_fourier_length(values.size() + max_lag));
   for_each_index(values.size(), [&](size_t point) { padded[point] = values[point] - centre; });
-  RealFourier transform(padded.size(), checkpoint);
+  RealFourier transform(padded.size());
   Vector<double> real(transform.bins()), imaginary(transform.bins());
   transform.forward(padded.data(), real.data(), imaginary.data());
   for_each_index(real.size(), [&](size_t bin) {
@@ -142,7 +142,7 @@ Harmonics harmonics(Values values) {
   const double centre = mean(values), scale = 2 / static_cast<double>(values.size());
   Vector<double> deviations(values.size());
   for_each_index(values.size(), [&](size_t point) { deviations[point] = (values[point] - centre) * scale; });
-  RealFourier transform(values.size(), checkpoint);
+  RealFourier transform(values.size());
   Harmonics result{Vector<double>(transform.bins()), Vector<double>(transform.bins())};
   transform.forward(deviations.data(), result.cosines.data(), result.sines.data());
   for_each_index(transform.bins(), [&](size_t bin) { result.sines[bin] = 0 - result.sines[bin]; });

@@ -2,112 +2,23 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "array/memory.h"
-#include "array/simd.h"
 #include "engine/runtime.h"
-#include "numeric/fourier.h"
 #include "numeric/sums.h"
+#include "numeric/taps.h"
 
 namespace scidb::numeric {
 namespace {
 
-// They fill a cache line.
-constexpr size_t lines_at_once = 8;
-constexpr double values_per_task = 1 << 16, products_between_checkpoints = 1 << 22;
-// A convolution by transforms costs as much as this many products, for each value and each doubling of the size.
-constexpr double products_per_transform_step = 20;
-
-using Lanes = double __attribute__((vector_size(32)));
-constexpr size_t lanes = sizeof(Lanes) / sizeof(double);
-
-// Lanes at any address.
-struct [[gnu::packed]] Group {
-  Group& operator+=(const Group& other) { return values += other.values, *this; }
-  friend Group operator*(double factor, const Group& group) { return {factor * group.values}; }
-
-  Lanes values;
-};
-
-constexpr size_t groups = 8;
-constexpr ptrdiff_t most_chained = 4;
-
-// Taps that are a group apart meet the same groups of values, which are therefore loaded once.
-template <size_t chained>
-[[gnu::always_inline]] inline void add_chain(const Tap* taps, const double* source, Group (&sums)[groups]) {
-  const auto* values = reinterpret_cast<const Group*>(source + taps[0].offset);
-#pragma GCC unroll 16
-  for (size_t at = 0; at < groups + chained - 1; ++at) {
-    const Group loaded = {values[at].values};
-#pragma GCC unroll 4
-    for (size_t tap = 0; tap < chained; ++tap) {
-      if (at >= tap && at - tap < groups) sums[at - tap] += taps[tap].weight * loaded;
-    }
-  }
-}
-
-template <bool seeks_chains>
-[[gnu::always_inline]] inline void sum_groups(std::span<const Tap> taps, const double* source, double* into) {
-  Group sums[groups] = {};
-  if constexpr (!seeks_chains) {
-    for (const Tap& tap : taps) add_chain<1>(&tap, source, sums);
-  } else {
-    for (const Tap *tap = taps.data(), *end = tap + taps.size(); tap < end;) {
-      ptrdiff_t chained = 1;
-      while (chained < most_chained && chained < end - tap && tap[chained].offset == tap->offset + chained * lanes)
-        ++chained;
-      switch (chained) {
-        case 1: add_chain<1>(tap, source, sums); break;
-        case 2: add_chain<2>(tap, source, sums); break;
-        case 3: add_chain<3>(tap, source, sums); break;
-        default: add_chain<most_chained>(tap, source, sums);
-      }
-      tap += chained;
-    }
-  }
-#pragma GCC unroll 8
-  for (size_t at = 0; at < groups; ++at) reinterpret_cast<Group*>(into)[at].values = sums[at].values;
-}
-
-template <class Sum>
-[[gnu::always_inline]] inline void sum_one(std::span<const Tap> taps, const double* source, double* into) {
-  Sum sum = {};
-  for (const Tap& tap : taps) sum += tap.weight * *reinterpret_cast<const Sum*>(source + tap.offset);
-  *reinterpret_cast<Sum*>(into) = sum;
-}
-
-// The last groups overlap those before them, which is quicker than to take the rest one by one.
-SCIDB_SIMD void sum_piece(std::span<const Tap> taps, const double* source, size_t count, double* sums) {
-  const size_t step = count >= groups * lanes ? groups * lanes : count >= lanes ? lanes : 1;
-  // Short chains save less than it costs to look for them.
-  const bool has_chains = taps.size() > 2 && taps[2].offset == taps[0].offset + 2 * lanes;
-  for (size_t next = 0; next < count; next += step) {
-    const size_t at = std::min(next, count - step);
-    if (step == groups * lanes && has_chains) sum_groups<true>(taps, source + at, sums + at);
-    if (step == groups * lanes && !has_chains) sum_groups<false>(taps, source + at, sums + at);
-    if (step == lanes) sum_one<Group>(taps, source + at, sums + at);
-    if (step == 1) sum_one<double>(taps, source + at, sums + at);
-  }
-}
-
-// A square at a time, as lines whose length is a power of two would push each other out of the cache.
-void for_each_line_value(size_t length, size_t count, const auto& visit) {
-  for_each_piece(length, [&](size_t first, size_t size) {
-    for (size_t start = first; start < first + size; start += lines_at_once) {
-      const size_t end = std::min(start + lines_at_once, first + size);
-      for (size_t line = 0; line < count; ++line) {
-        for (size_t at = start; at < end; ++at) visit(line, at);
-      }
-    }
-  });
-}
-
-Shape shape_of(const Box& box) {
-  Shape shape;
-  for (const Range range : box) shape.push_back(range.length());
-  return shape;
-}
+constexpr double values_per_task = 1 << 16;
+// A convolution by transforms costs as much as this many products, for each value and each doubling of their count.
+constexpr double products_per_transform_step = 16;
+// Summation is more accurate, and where that matters it may take this many times as long.
+constexpr double affordable_slowdown = 30;
+constexpr size_t most_kept_spectra = 16;
+// A block of this many values is transformed inside the L2 cache.
+constexpr double cached_block = 20'480;
 
 size_t offset_in(const Box& box, const Point& point) {
   size_t offset = 0;
@@ -125,25 +36,19 @@ void for_each_run(const Box& box, FunctionRef<void(const Point&)> visit) {
   } while (next_point(std::span(point).first(box.size() - 1), box));
 }
 
-void copy_overlap(const Grid& source, const Box& target_box, double* target) {
-  const Box common = intersect(source.box, target_box);
-  for_each_run(common, [&](const Point& start) {
-    std::copy_n(source.values + offset_in(source.box, start), common.back().length(),
+// The source holds all of `part`, and so does the target.
+void copy_part(const Grid& source, const Box& part, const Box& target_box, double* target) {
+  for_each_run(part, [&](const Point& start) {
+    std::copy_n(source.values + offset_in(source.box, start), part.back().length(),
                 target + offset_in(target_box, start));
   });
 }
 
-Buffer zeros(size_t count) {
-  Buffer buffer = Buffer::allocate(count, sizeof(double));
-  for_each_piece(count, [&](size_t first, size_t size) { std::fill_n(buffer.as<double>() + first, size, 0.0); });
-  return buffer;
-}
-
-// The grid's values over another box.
-Buffer padded(const Grid& grid, const Box& box) {
-  Buffer values = zeros(static_cast<size_t>(volume(box)));
-  copy_overlap(grid, box, values.as<double>());
-  return values;
+// The grid's values over another box, and zeros to the end of the target.
+void pad(const Grid& grid, const Box& box, std::span<double> target) {
+  const std::span<double> zeros = target.subspan(contains(grid.box, box) ? static_cast<size_t>(volume(box)) : 0);
+  for_each_piece(zeros.size(), [&](size_t first, size_t count) { std::fill_n(&zeros[first], count, 0.0); });
+  copy_part(grid, intersect(grid.box, box), box, target.data());
 }
 
 // Where the signal is read for the wanted points.
@@ -153,10 +58,13 @@ Box reach_of(Box wanted, const Box& kernel) {
   return wanted;
 }
 
-void convolve_by_summation(const Grid& signal, const Grid& kernel, const Box& wanted, double* result) {
-  const Box reach = reach_of(wanted, kernel.box);
+// The part of a result whose box is `wanted`.
+void sum_part(const Grid& signal, const Grid& kernel, const Box& part, const Box& wanted, double* result) {
+  const Box reach = reach_of(part, kernel.box);
   const bool is_inside = contains(signal.box, reach);
-  const Buffer copy = is_inside ? Buffer() : padded(signal, reach);
+  const auto size = static_cast<size_t>(volume(reach));
+  const Buffer copy = is_inside ? Buffer() : Buffer::allocate(size, sizeof(double));
+  if (copy) pad(signal, reach, {copy.as<double>(), size});
   const Grid source = is_inside ? signal : Grid{copy.as<double>(), reach};
   const std::vector<size_t> strides = strides_of(source.box);
   Vector<Tap> taps;
@@ -165,172 +73,197 @@ void convolve_by_summation(const Grid& signal, const Grid& kernel, const Box& wa
     for (size_t axis = 0; axis < start.size(); ++axis) offset += (kernel.box[axis].high - start[axis]) * strides[axis];
     const size_t width = kernel.box.back().length();
     const double* last = kernel.values + taps.size() + width - 1;
-    for (size_t lane = 0; lane < lanes; ++lane) {
-      for (size_t step = lane; step < width; step += lanes)
+    for (size_t lane = 0; lane < simd::lanes; ++lane) {
+      for (size_t step = lane; step < width; step += simd::lanes)
         taps.push_back({offset - (width - 1) + step, *(last - step)});
     }
   });
   Point corner(wanted.size());
-  for_each_run(wanted, [&](const Point& start) {
+  for_each_run(part, [&](const Point& start) {
     for (size_t axis = 0; axis < start.size(); ++axis) corner[axis] = start[axis] - kernel.box[axis].high;
     sum_taps(taps, source.values + offset_in(source.box, corner),
-             {result + offset_in(wanted, start), static_cast<size_t>(wanted.back().length())});
+             {result + offset_in(wanted, start), static_cast<size_t>(part.back().length())});
   });
 }
 
-// From the same corner, with lengths that are quick to transform.
-Box transform_box(Box box) {
-  for (Range& range : box)
-    range.high = range.length() == 1 ? range.high : range.low + fast_fourier_length(range.length()) - 1;
-  return box;
+void sum_in_parallel(const Grid& signal, const Grid& kernel, const Box& wanted, double* result) {
+  const Coordinate length = wanted[0].length();
+  // Each slab also reads the length of the kernel, which should be the lesser part of its work.
+  const double step = std::max(std::ceil(values_per_task * length / volume(wanted)), 3.0 * kernel.box[0].length());
+  const auto sum_slab = [&](size_t first, size_t count) {
+    Box slab = wanted;
+    slab[0].low += static_cast<Coordinate>(first);
+    slab[0].high = slab[0].low + static_cast<Coordinate>(count) - 1;
+    sum_part(signal, kernel, slab, wanted, result);
+  };
+  for_each_piece_in_parallel(length, sum_slab, static_cast<size_t>(step));
 }
 
-// Of real values, so only half of the last axis is kept.
-class Spectrum {
- public:
-  Spectrum(const Grid& grid, const Box& box) : shape_(shape_of(box)), rows_(shape_.back(), checkpoint) {
-    width_ = std::exchange(shape_.back(), rows_.bins());
-    const Lines lines = Lines::along(shape_, shape_.size() - 1);
-    real_ = Buffer::allocate(lines.size(), sizeof(double));
-    imaginary_ = Buffer::allocate(lines.size(), sizeof(double));
-    const Buffer values = padded(grid, box);
-    for (size_t row = 0; row < lines.outer; ++row) {
-      checkpoint();
-      rows_.forward(values.as<double>() + row * width_, real() + row * lines.length, imaginary() + row * lines.length);
-    }
-    transform_other_axes(false);
-  }
+Values values_of(const Grid& grid) { return {grid.values, static_cast<size_t>(volume(grid.box))}; }
 
-  void multiply_by(const Spectrum& other) const {
-    for_each_index(Lines::along(shape_, 0).size(),
-                   [x = real(), y = imaginary(), u = other.real(), v = other.imaginary()](size_t at) {
-                     const double product = x[at] * u[at] - y[at] * v[at];
-                     y[at] = x[at] * v[at] + y[at] * u[at];
-                     x[at] = product;
-                   });
-  }
-
-  Buffer invert() {
-    transform_other_axes(true);
-    const Lines lines = Lines::along(shape_, shape_.size() - 1);
-    Buffer values = Buffer::allocate(lines.outer * width_, sizeof(double));
-    for (size_t row = 0; row < lines.outer; ++row) {
-      checkpoint();
-      rows_.inverse(real() + row * lines.length, imaginary() + row * lines.length, values.as<double>() + row * width_);
-    }
-    return values;
-  }
-
- private:
-  double* real() const { return real_.as<double>(); }
-  double* imaginary() const { return imaginary_.as<double>(); }
-  void transform_other_axes(bool inverse) const {
-    for (size_t axis = 0; axis + 1 < shape_.size(); ++axis)
-      transform_lines(Lines::along(shape_, axis), real(), imaginary(), inverse);
-  }
-
-  Shape shape_;
-  RealFourier rows_;
-  size_t width_ = 0;
-  Buffer real_, imaginary_;
-};
-
-// The product of transforms is a circular convolution. What wraps around falls before the wanted points.
-void convolve_by_transform(const Grid& signal, const Grid& kernel, const Box& wanted, double* result) {
-  const Box signal_box = transform_box(reach_of(wanted, kernel.box));
-  Box kernel_box = kernel.box, result_box = signal_box;
-  for (size_t axis = 0; axis < wanted.size(); ++axis) {
-    const Coordinate shift = kernel.box[axis].low;
-    kernel_box[axis].high = shift + signal_box[axis].length() - 1;
-    result_box[axis] = {signal_box[axis].low + shift, signal_box[axis].high + shift};
-  }
-  Spectrum spectrum(signal, signal_box);
-  spectrum.multiply_by(Spectrum(kernel, kernel_box));
-  const Buffer values = spectrum.invert();
-  copy_overlap({values.as<double>(), result_box}, wanted, result);
+bool are_whole(Values values) {
+  bool whole = true;
+  for_each_piece(values.size(), [&](size_t first, size_t count) {
+    whole = whole && std::all_of(&values[first], &values[first] + count, [](double x) { return x == std::rint(x); });
+  });
+  return whole;
 }
 
-bool is_transform_quicker(const Box& kernel, const Box& wanted) {
-  const double size = volume(transform_box(reach_of(wanted, kernel)));
-  // Runs that are too short for the lanes are summed slowly.
-  const double slowness = wanted.back().length() < 32 ? 8 : 1;
-  return slowness * volume(kernel) * volume(wanted) > products_per_transform_step * (size + 256) * std::log2(size + 1);
+// A transform spreads the rounding of its largest values over all the others. This tells if many would drown in that,
+// as they do beside a fill value of 1e20.
+bool has_drowned_values(Values values, double squares) {
+  constexpr size_t samples = 61;
+  size_t drowned = 0;
+  for (size_t sample = 0; sample < samples; ++sample) {
+    const double value = values[sample * values.size() / samples];
+    drowned += value != 0 && value * value < 1e-14 * squares;
+  }
+  return drowned > samples / 16;
 }
-
-bool is_finite(const Grid& grid) { return all_finite({grid.values, static_cast<size_t>(volume(grid.box))}); }
 
 }  // namespace
 
-Lines Lines::along(const Shape& shape, size_t axis) {
-  Lines lines = {1, shape[axis], 1};
-  for (size_t other = 0; other < shape.size(); ++other) {
-    if (other != axis) (other < axis ? lines.outer : lines.inner) *= shape[other];
+// The wanted points, cut into blocks for transforms. With what the kernel reaches around it, a block is a frame. Read
+// as one long line, a frame's convolution wraps around only in that margin, so one transform serves every rank. The
+// kernel is real, so a transform takes two frames, as its real and its imaginary part.
+class Convolver::Blocks {
+ public:
+  Blocks(const Box& wanted, const Box& kernel) : wanted_(wanted), kernel_(kernel), edges_(shape_of(wanted)) {
+    // Each value of a frame takes some fifty bytes.
+    const double largest = static_cast<double>(memory_limit()) / 256;
+    halve(0);
+    while (frame_size() > cached_block && halve(frame_size() > largest ? 0.5 : 6)) continue;
+    length = fast_fourier_length(static_cast<size_t>(std::min(frame_size(), 1e15)));
+    for (size_t axis = 0; axis < edges_.size(); ++axis) count *= across(axis);
   }
-  return lines;
-}
 
-void gather_lines(const double* spread, size_t length, size_t stride, size_t count, double* packed) {
-  for_each_line_value(length, count,
-                      [=](size_t line, size_t at) { packed[line * length + at] = spread[at * stride + line]; });
-}
+  const Shape& edges() const { return edges_; }
+  size_t pairs() const { return (count + 1) / 2; }
+  // In products.
+  double cost() const { return products_per_transform_step * pairs() * (frame_size() + 256) * std::log2(length); }
 
-void scatter_lines(const double* packed, size_t length, size_t stride, size_t count, double* spread) {
-  for_each_line_value(length, count,
-                      [=](size_t line, size_t at) { spread[at * stride + line] = packed[line * length + at]; });
-}
-
-void transform_lines(Lines lines, double* real, double* imaginary, bool inverse) {
-  if (lines.length == 1) return;
-  const size_t width = std::min(lines_at_once, lines.inner), across = (lines.inner + width - 1) / width;
-  const size_t groups = lines.outer * across;
-  const auto groups_per_task = static_cast<size_t>(std::ceil(values_per_task / (width * lines.length)));
-  parallel_for((groups + groups_per_task - 1) / groups_per_task, [&](size_t task) {
-    Fourier fourier(lines.length, checkpoint);
-    const auto run = inverse ? &Fourier::inverse : &Fourier::forward;
-    const Buffer packed = Buffer::allocate(lines.inner == 1 ? 1 : 2 * width * lines.length, sizeof(double));
-    for (size_t group = task * groups_per_task; group < std::min(groups, (task + 1) * groups_per_task); ++group) {
-      checkpoint();
-      const size_t first = group % across * width, start = group / across * lines.length * lines.inner + first;
-      if (lines.inner == 1) {
-        (fourier.*run)(real + start, imaginary + start);
-        continue;
-      }
-      const size_t count = std::min(width, lines.inner - first);
-      double *x = packed.as<double>(), *y = x + width * lines.length;
-      gather_lines(real + start, lines.length, lines.inner, count, x);
-      gather_lines(imaginary + start, lines.length, lines.inner, count, y);
-      for (size_t line = 0; line < count; ++line) (fourier.*run)(x + line * lines.length, y + line * lines.length);
-      scatter_lines(x, lines.length, lines.inner, count, real + start);
-      scatter_lines(y, lines.length, lines.inner, count, imaginary + start);
+  Box block(size_t number) const {
+    Box box = wanted_;
+    for (size_t axis = box.size(); axis-- > 0; number /= across(axis)) {
+      box[axis].low += static_cast<Coordinate>(number % across(axis) * edges_[axis]);
+      box[axis].high = std::min(box[axis].high, box[axis].low + static_cast<Coordinate>(edges_[axis]) - 1);
     }
-  });
+    return box;
+  }
+
+  // A box of the frames' shape, from the first corner of another.
+  Box frame_at(Box box) const {
+    for (size_t axis = 0; axis < box.size(); ++axis) box[axis].high = box[axis].low + frame_edge(axis) - 1;
+    return box;
+  }
+
+  // Where the signal is read for a block, and where the values of its frame lie after the convolution.
+  Box source_frame(const Box& block) const { return frame_at(reach_of(block, kernel_)); }
+  Box result_frame(Box block) const {
+    for (size_t axis = 0; axis < block.size(); ++axis) block[axis].low -= kernel_[axis].length() - 1;
+    return frame_at(std::move(block));
+  }
+
+  size_t length, count = 1;
+
+ private:
+  size_t across(size_t axis) const { return (wanted_[axis].length() + edges_[axis] - 1) / edges_[axis]; }
+  Coordinate frame_edge(size_t axis) const {
+    return static_cast<Coordinate>(edges_[axis]) + kernel_[axis].length() - 1;
+  }
+  double frame_size() const { return volume(frame_at(wanted_)); }
+
+  // Halves the edge that is longest beside its margin, if it is at least so many times as long.
+  bool halve(double least_ratio) {
+    const auto ratio = [&](size_t axis) {
+      return edges_[axis] < 2 ? 0 : edges_[axis] / (kernel_[axis].length() - 0.9);
+    };
+    size_t best = 0;
+    for (size_t axis = 1; axis < edges_.size(); ++axis) best = ratio(axis) > ratio(best) ? axis : best;
+    if (ratio(best) <= least_ratio) return false;
+    edges_[best] = (edges_[best] + 1) / 2;
+    return true;
+  }
+
+  const Box &wanted_, &kernel_;
+  Shape edges_;
+};
+
+// One call of `convolve` that goes by transforms.
+struct Convolver::Job {
+  const Grid& signal;
+  const Box& wanted;
+  double* result;
+  const Blocks& blocks;
+  ConstParts spectrum;
+  bool may_sum;  // for the sake of accuracy
+};
+
+Convolver::Convolver(Grid kernel, ConvolutionMethod method)
+    : kernel_(std::move(kernel)),
+      method_(std::isfinite(sum_of_squares(values_of(kernel_))) ? method : ConvolutionMethod::Summation),
+      is_whole_(are_whole(values_of(kernel_))) {}
+
+void Convolver::convolve(const Grid& signal, const Box& wanted, double* result) const {
+  // Runs that are too short for the lanes are summed slowly.
+  const double products = (wanted.back().length() < 32 ? 8 : 1) * volume(kernel_.box) * volume(wanted);
+  const Blocks blocks(wanted, kernel_.box);
+  const bool may_choose = method_ == ConvolutionMethod::Quickest;
+  if (method_ == ConvolutionMethod::Summation || (may_choose && products <= blocks.cost()))
+    return sum_in_parallel(signal, kernel_, wanted, result);
+  const Buffer spectrum = spectrum_for(blocks);
+  const Job job = {signal,
+                   wanted,
+                   result,
+                   blocks,
+                   {spectrum.as<double>(), spectrum.as<double>() + blocks.length},
+                   may_choose && products <= affordable_slowdown * blocks.cost()};
+  const auto run = [&](size_t first, size_t count) {
+    const Buffer memory = Buffer::allocate(2 * blocks.length, sizeof(double));
+    for (size_t pair = first; pair < first + count; ++pair)
+      convolve_pair(job, pair, {memory.as<double>(), memory.as<double>() + blocks.length});
+  };
+  // Frames that are too large for each thread to have its own are taken in turn, and their transforms use the threads.
+  const bool is_large = blocks.length > memory_limit() / 1024;
+  for_each_piece_in_parallel(blocks.pairs(), run, is_large ? blocks.pairs() : 1 + 8 * task_values / blocks.length);
 }
 
-void sum_taps(std::span<const Tap> taps, const double* source, std::span<double> sums) {
-  const size_t piece =
-      8 * lanes * static_cast<size_t>(1 + products_between_checkpoints / (8 * lanes * (taps.size() + 1)));
-  for_each_piece(
-      sums.size(), [&](size_t first, size_t count) { sum_piece(taps, source + first, count, &sums[first]); }, piece);
+void Convolver::convolve_pair(const Job& job, size_t pair, Parts frames) const {
+  const size_t length = job.blocks.length, count = std::min<size_t>(2, job.blocks.count - 2 * pair);
+  const Box blocks[] = {job.blocks.block(2 * pair), job.blocks.block(2 * pair + count - 1)};
+  const std::span<double> parts[] = {{frames.real, length}, {frames.imaginary, length}};
+  for (const size_t part : {0, 1}) pad(job.signal, job.blocks.source_frame(blocks[part]), parts[part]);
+  const double squares = sum_of_squares(parts[0]) + sum_of_squares(parts[1]);
+  // A transform would also spread a NaN over both blocks.
+  if (!std::isfinite(squares) ||
+      (job.may_sum && (has_drowned_values(parts[0], squares) || has_drowned_values(parts[1], squares)))) {
+    for (size_t part = 0; part < count; ++part) sum_part(job.signal, kernel_, blocks[part], job.wanted, job.result);
+    return;
+  }
+  const bool is_whole = is_whole_ && are_whole(parts[0]) && are_whole(parts[1]);
+  transformer_.transform_line(length, frames, frames);
+  multiply_parts(frames, job.spectrum, length, frames);
+  const Parts swapped = {frames.imaginary, frames.real};
+  transformer_.transform_line(length, swapped, swapped);
+  for (size_t part = 0; part < count; ++part) {
+    if (is_whole) for_each_index(length, [values = parts[part]](size_t at) { values[at] = std::rint(values[at]) + 0; });
+    copy_part({parts[part].data(), job.blocks.result_frame(blocks[part])}, blocks[part], job.wanted, job.result);
+  }
 }
 
-void convolve(const Grid& signal, const Grid& kernel, const Box& wanted, double* result, ConvolutionMethod method) {
-  const Coordinate length = wanted[0].length();
-  const double slab = volume(wanted) / length;
-  // Each block also reads the length of the kernel, which should be the lesser part of its work.
-  const auto step = static_cast<Coordinate>(std::max(std::ceil(values_per_task / slab), 3.0 * kernel.box[0].length()));
-  Box first_block = wanted;
-  first_block[0].high = wanted[0].low + std::min(step, length) - 1;
-  // A transform would spread a NaN over the whole block.
-  const bool transforms = (method == ConvolutionMethod::Fourier ||
-                           (method == ConvolutionMethod::Quickest && is_transform_quicker(kernel.box, first_block))) &&
-                          is_finite(signal) && is_finite(kernel);
-  parallel_for((length + step - 1) / step, [&](size_t task) {
-    Box block = wanted;
-    block[0].low += task * step;
-    block[0].high = std::min(block[0].low + step - 1, wanted[0].high);
-    (transforms ? convolve_by_transform : convolve_by_summation)(signal, kernel, block,
-                                                                 result + offset_in(wanted, low_corner(block)));
-  });
+// It is divided by the length, so that the way back is a forward transform with the parts swapped.
+Buffer Convolver::spectrum_for(const Blocks& blocks) const {
+  if (const std::lock_guard lock(mutex_); spectra_.contains(blocks.edges())) return spectra_.at(blocks.edges());
+  const size_t length = blocks.length;
+  Buffer memory = Buffer::allocate(2 * length, sizeof(double));
+  const Parts spectrum = {memory.as<double>(), memory.as<double>() + length};
+  pad(kernel_, blocks.frame_at(kernel_.box), {spectrum.real, 2 * length});
+  for_each_index(length, [=](size_t at) { spectrum.real[at] /= length; });
+  transformer_.transform_line(length, spectrum, spectrum);
+  const std::lock_guard lock(mutex_);
+  if (spectra_.size() < most_kept_spectra && (spectra_.size() + 1) * length < memory_limit() / 256)
+    spectra_.emplace(blocks.edges(), memory);
+  return memory;
 }
 
 }  // namespace scidb::numeric

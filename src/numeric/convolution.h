@@ -1,37 +1,13 @@
-// Filtering and transforming dense arrays of doubles, which are in row-major order.
+// Convolving dense arrays of doubles, which are in row-major order.
 #pragma once
 
 #include <cstddef>
-#include <span>
-#include <vector>
+#include <map>
+#include <mutex>
 
-#include "array/box.h"
+#include "numeric/transformer.h"
 
 namespace scidb::numeric {
-
-using Shape = std::vector<size_t>;
-
-// An array as seen along one axis: `outer` slabs, each of `length` rows of `inner` values.
-struct Lines {
-  static Lines along(const Shape& shape, size_t axis);
-  size_t size() const { return outer * length * inner; }
-
-  size_t outer, length, inner;
-};
-
-// The Fourier transform of every line, in place.
-void transform_lines(Lines lines, double* real, double* imaginary, bool inverse);
-
-// Copies `count` neighbouring lines, whose values are `stride` apart, to lie one after the other, and back.
-void gather_lines(const double* spread, size_t length, size_t stride, size_t count, double* packed);
-void scatter_lines(const double* packed, size_t length, size_t stride, size_t count, double* spread);
-
-struct Tap {
-  size_t offset;
-  double weight;
-};
-// sums[i] = the sum of weight * source[i + offset]
-void sum_taps(std::span<const Tap> taps, const double* source, std::span<double> sums);
 
 struct Grid {
   const double* values;
@@ -40,8 +16,27 @@ struct Grid {
 
 enum class ConvolutionMethod { Quickest, Summation, Fourier };
 
-// At each point p of `wanted`, the sum of signal[p - q] * kernel[q]. Both are zero outside their boxes.
-void convolve(const Grid& signal, const Grid& kernel, const Box& wanted, double* result,
-              ConvolutionMethod method = ConvolutionMethod::Quickest);
+// Convolves any number of signals with one kernel, whose values must outlive it. Many threads may use it at once.
+class Convolver {
+ public:
+  explicit Convolver(Grid kernel, ConvolutionMethod method = ConvolutionMethod::Quickest);
+
+  // At each point p of `wanted`, the sum of signal[p - q] * kernel[q]. Both are zero outside their boxes. Whole
+  // numbers give whole numbers by either method.
+  void convolve(const Grid& signal, const Box& wanted, double* result) const;
+
+ private:
+  class Blocks;
+  struct Job;
+  void convolve_pair(const Job& job, size_t pair, Parts frames) const;
+  Buffer spectrum_for(const Blocks& blocks) const;
+
+  Grid kernel_;
+  ConvolutionMethod method_;
+  bool is_whole_;  // the kernel holds only whole numbers
+  Transformer transformer_;
+  mutable std::mutex mutex_;
+  mutable std::map<Shape, Buffer> spectra_;  // of the kernel, for the first few shapes of blocks
+};
 
 }  // namespace scidb::numeric

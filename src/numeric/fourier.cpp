@@ -15,15 +15,17 @@
 #include <numbers>
 
 #include "array/simd.h"
+#include "numeric/lines.h"
+#include "numeric/sums.h"
 
 namespace scidb::numeric {
 namespace {
 
-constexpr size_t lanes = 4;
+using simd::lanes;
 
 // The library's scalar. It converts from and to a double for the sake of the twiddle factors, which fill all lanes.
 struct alignas(lanes * sizeof(double)) Lanes {
-  using Packed = double __attribute__((vector_size(lanes * sizeof(double))));
+  using Packed = simd::VectorOf<double>;
 
   Lanes(double value = 0) : packed{value, value, value, value} {}
   explicit Lanes(const Packed& values) : packed(values) {}
@@ -61,27 +63,23 @@ namespace scidb::numeric {
 
 class Fourier::Method {
  public:
-  explicit Method(Poll poll) : poll(std::move(poll)) {}
   virtual ~Method() = default;
-  virtual void forward(double* real, double* imaginary) = 0;
-
-  const Poll poll;
+  virtual void forward(ConstParts source, Parts target) = 0;
 };
 
 namespace {
 
-constexpr size_t values_between_polls = 1 << 16;
+// Shorter transforms are not worth waking the threads for.
+constexpr size_t values_per_task = 1 << 17;
 // Up to here the twiddle factors between the columns and the rows are kept, as they fit the cache.
-constexpr size_t longest_tabulated = 1 << 14;
+constexpr size_t longest_tabulated = 3 << 13;
 // A prime factor above 5 costs as many steps for each value as it is large. Past this sum, Bluestein's way is quicker.
 constexpr size_t most_slow_steps = 48;
 
-// Calls run(first, end) over pieces of [0, count), and polls between them.
-void in_pieces(size_t count, const Poll& poll, const auto& run) {
-  for (size_t first = 0; first < count; first += values_between_polls) {
-    if (first > 0) poll();
-    run(first, std::min(count, first + values_between_polls));
-  }
+// Calls run(first, end) over pieces of [0, count).
+void in_pieces(size_t count, const auto& run) {
+  for_each_piece_in_parallel(
+      count, [&](size_t first, size_t size) { run(first, first + size); }, values_per_task);
 }
 
 Buffer doubles(size_t count) { return Buffer::allocate(count, sizeof(double)); }
@@ -150,17 +148,6 @@ SCIDB_SIMD void scatter(const Wide* column, size_t count, size_t stride, size_t 
   }
 }
 
-[[gnu::always_inline]] inline void transpose(Lanes::Packed (&square)[lanes]) {
-  const Lanes::Packed even_top = __builtin_shufflevector(square[0], square[1], 0, 4, 2, 6),
-                      odd_top = __builtin_shufflevector(square[0], square[1], 1, 5, 3, 7),
-                      even_bottom = __builtin_shufflevector(square[2], square[3], 0, 4, 2, 6),
-                      odd_bottom = __builtin_shufflevector(square[2], square[3], 1, 5, 3, 7);
-  square[0] = __builtin_shufflevector(even_top, even_bottom, 0, 1, 4, 5);
-  square[1] = __builtin_shufflevector(odd_top, odd_bottom, 0, 1, 4, 5);
-  square[2] = __builtin_shufflevector(even_top, even_bottom, 2, 3, 6, 7);
-  square[3] = __builtin_shufflevector(odd_top, odd_bottom, 2, 3, 6, 7);
-}
-
 // Applies the twiddle factors, and turns lanes that run over columns into lanes that run over rows.
 SCIDB_SIMD void twiddle_and_turn(const Wide* column, const Wide* twiddles, size_t groups, size_t stride, Wide* rows) {
   for (size_t group = 0; group < groups; ++group, column += lanes, twiddles += lanes, rows += stride) {
@@ -200,21 +187,30 @@ size_t rows_for(size_t length) {
   return best;
 }
 
+// Transforms of one length, four at a time, with room for one input and one result. It serves one thread.
+struct Butterflies {
+  explicit Butterflies(size_t length) : library(length, false), input(length), result(groups_for(length) * lanes) {
+    // For a prime factor above 5 the library allocates at first use, and a kernel must not throw.
+    if (length > 5 && prime_factors(length).back() > 5) run(input.data());
+  }
+  void run(const Wide* values) { library.transform(values, result.data()); }
+
+  kissfft<Lanes> library;
+  Vector<Wide> input, result;
+};
+
 class FourSteps final : public Fourier::Method {
  public:
-  FourSteps(size_t length, const Poll& poll)
-      : Method(poll),
-        rows_(rows_for(length)),
+  explicit FourSteps(size_t length)
+      : rows_(rows_for(length)),
         columns_(length / rows_),
         padded_rows_(groups_for(rows_) * lanes),
         padded_columns_(groups_for(columns_) * lanes),
         tabulated_(length <= longest_tabulated),
         roots_(length),
-        down_(rows_, false),
-        across_(columns_, false),
-        twiddles_(padded_rows_ * (tabulated_ ? groups_for(columns_) : 2)),
-        gathered_(rows_),
-        transformed_(padded_columns_),
+        down_(rows_),
+        across_(columns_),
+        twiddles_(padded_rows_ * (tabulated_ ? groups_for(columns_) : 1)),
         turned_(Buffer::allocate(groups_for(rows_) * padded_columns_, sizeof(Wide))) {
     for (size_t row = 0; row < rows_; ++row) {
       Lanes x, y;
@@ -226,51 +222,55 @@ class FourSteps final : public Fourier::Method {
     }
     for (size_t column = lanes; tabulated_ && column < columns_; column += lanes)
       turn_by_powers(twiddles_.data(), rows_, roots_, column, &twiddles_[column / lanes * padded_rows_]);
-    // For a prime factor above 5 the library allocates at first use, and a kernel must not throw.
-    if (has_slow_factor(rows_)) down_.transform(gathered_.data(), transformed_.data());
-    if (has_slow_factor(columns_)) across_.transform(Vector<Wide>(columns_).data(), transformed_.data());
   }
 
-  void forward(double* real, double* imaginary) override {
-    Wide* turned = turned_.as<Wide>();
-    for (size_t column = 0; column < columns_; column += lanes) {
-      if (!tabulated_) poll();
-      gather(real + column, imaginary + column, rows_, columns_, std::min(lanes, columns_ - column), gathered_.data());
-      down_.transform(gathered_.data(), transformed_.data());
-      twiddle_and_turn(transformed_.data(), twiddles_from(column), groups_for(rows_), padded_columns_, turned + column);
-    }
-    for (size_t row = 0; row < rows_; row += lanes, turned += padded_columns_) {
-      if (!tabulated_) poll();
-      across_.transform(turned, transformed_.data());
-      scatter(transformed_.data(), columns_, rows_, std::min(lanes, rows_ - row), real + row, imaginary + row);
-    }
+  void forward(ConstParts source, Parts target) override {
+    share(down_, columns_,
+          [&](Butterflies& own, size_t first, size_t end) { transform_columns(own, source, first, end); });
+    share(across_, rows_, [&](Butterflies& own, size_t first, size_t end) { transform_rows(own, target, first, end); });
   }
 
  private:
-  static bool has_slow_factor(size_t length) { return length > 5 && prime_factors(length).back() > 5; }
+  // Cuts the columns or the rows into tasks, each with a copy of the butterflies.
+  void share(Butterflies& butterflies, size_t count, const auto& run) const {
+    if (rows_ * columns_ <= values_per_task) return run(butterflies, 0, count);
+    const auto run_task = [&](size_t first, size_t size) {
+      Butterflies own = butterflies;
+      run(own, first, first + size);
+    };
+    for_each_piece_in_parallel(count, run_task,
+                               2 * lanes * (1 + values_per_task / (2 * lanes * butterflies.input.size())));
+  }
 
-  const Wide* twiddles_from(size_t column) {
-    if (tabulated_) return &twiddles_[column / lanes * padded_rows_];
-    turn_by_powers(twiddles_.data(), rows_, roots_, column, &twiddles_[padded_rows_]);
-    return &twiddles_[padded_rows_];
+  void transform_columns(Butterflies& down, ConstParts source, size_t first, size_t end) const {
+    Vector<Wide> computed(tabulated_ ? 0 : padded_rows_);
+    for (size_t column = first; column < end; column += lanes) {
+      if (!tabulated_) turn_by_powers(twiddles_.data(), rows_, roots_, column, computed.data());
+      gather(source.real + column, source.imaginary + column, rows_, columns_, std::min(lanes, columns_ - column),
+             down.input.data());
+      down.run(down.input.data());
+      twiddle_and_turn(down.result.data(), tabulated_ ? &twiddles_[column / lanes * padded_rows_] : computed.data(),
+                       groups_for(rows_), padded_columns_, turned_.as<Wide>() + column);
+    }
+  }
+
+  void transform_rows(Butterflies& across, Parts target, size_t first, size_t end) const {
+    for (size_t row = first; row < end; row += lanes) {
+      across.run(turned_.as<Wide>() + row / lanes * padded_columns_);
+      scatter(across.result.data(), columns_, rows_, std::min(lanes, rows_ - row), target.real + row,
+              target.imaginary + row);
+    }
   }
 
   size_t rows_, columns_, padded_rows_, padded_columns_;
   bool tabulated_;
   Roots roots_;
-  kissfft<Lanes> down_, across_;
-  Vector<Wide> twiddles_, gathered_, transformed_;
+  Butterflies down_, across_;
+  Vector<Wide> twiddles_;
   Buffer turned_;
 };
 
-struct Parts {
-  Parts from(size_t first) const { return {real + first, imaginary + first}; }
-
-  double *real, *imaginary;
-};
-
-// The product may take the place of `a`.
-SCIDB_SIMD void multiply(Parts a, Parts b, size_t count, Parts product) {
+SCIDB_SIMD void multiply(ConstParts a, ConstParts b, size_t count, Parts product) {
 #pragma GCC ivdep
   for (size_t at = 0; at < count; ++at) {
     const double x = a.real[at] * b.real[at] - a.imaginary[at] * b.imaginary[at];
@@ -282,57 +282,52 @@ SCIDB_SIMD void multiply(Parts a, Parts b, size_t count, Parts product) {
 // As 2 k t = k^2 + t^2 - (k - t)^2, the transform is a convolution with the chirp exp(i pi t^2 / length).
 class Bluestein final : public Fourier::Method {
  public:
-  Bluestein(size_t length, const Poll& poll)
-      : Method(poll),
-        length_(length),
-        padded_(fast_fourier_length(2 * length - 1)),
-        steps_(padded_, poll),
+  Bluestein(size_t length, size_t bins)
+      : length_(length),
+        bins_(bins),
+        padded_(fast_fourier_length(length + bins - 1)),
+        steps_(padded_),
         memory_(doubles(2 * length + 4 * padded_)),
         chirp_{memory_.as<double>(), memory_.as<double>() + length},
         response_{chirp_.imaginary + length, chirp_.imaginary + length + padded_},
         work_(response_.from(2 * padded_)) {
     const Roots roots(2 * length);
-    clear_from(length, response_);
-    size_t square = 0;  // modulo the order of the roots
-    in_pieces(length, poll, [&](size_t first, size_t end) {
+    clear(response_.from(bins), padded_ + 1 - length - bins);
+    in_pieces(length, [&](size_t first, size_t end) {
+      size_t square = first * first % (2 * length);  // modulo the order of the roots
       for (size_t at = first; at < end; ++at) {
         const std::complex<double> root = roots[square];
-        const size_t mirror = at == 0 ? 0 : padded_ - at;
+        const size_t behind = at == 0 ? 0 : padded_ - at, ahead = at < bins ? at : behind;
         chirp_.real[at] = root.real();
         chirp_.imaginary[at] = root.imag();
-        response_.real[at] = response_.real[mirror] = root.real() / padded_;
-        response_.imaginary[at] = response_.imaginary[mirror] = -root.imag() / padded_;
+        response_.real[ahead] = response_.real[behind] = root.real() / padded_;
+        response_.imaginary[ahead] = response_.imaginary[behind] = -root.imag() / padded_;
         square += 2 * at + 1;
         if (square >= 2 * length) square -= 2 * length;
       }
     });
-    steps_.forward(response_.real, response_.imaginary);
+    steps_.forward(response_, response_);
   }
 
-  void forward(double* real, double* imaginary) override {
-    multiply_all({real, imaginary}, chirp_, length_, work_);
-    clear_from(length_, work_);
-    steps_.forward(work_.real, work_.imaginary);
-    multiply_all(work_, response_, padded_, work_);
-    steps_.forward(work_.imaginary, work_.real);
-    multiply_all(work_, chirp_, length_, {real, imaginary});
+  void forward(ConstParts source, Parts target) override {
+    const Parts swapped = {work_.imaginary, work_.real};
+    multiply_parts(source, chirp_, length_, work_);
+    clear(work_.from(length_), padded_ - length_);
+    steps_.forward(work_, work_);
+    multiply_parts(work_, response_, padded_, work_);
+    steps_.forward(swapped, swapped);
+    multiply_parts(work_, chirp_, bins_, target);
   }
 
  private:
-  void multiply_all(Parts a, Parts b, size_t count, Parts product) const {
-    in_pieces(count, poll, [&](size_t first, size_t end) {
-      multiply(a.from(first), b.from(first), end - first, product.from(first));
+  static void clear(Parts parts, size_t count) {
+    in_pieces(count, [&](size_t first, size_t end) {
+      std::fill(parts.real + first, parts.real + end, 0.0);
+      std::fill(parts.imaginary + first, parts.imaginary + end, 0.0);
     });
   }
 
-  void clear_from(size_t start, Parts parts) const {
-    in_pieces(padded_ - start, poll, [&](size_t first, size_t end) {
-      std::fill(parts.real + start + first, parts.real + start + end, 0.0);
-      std::fill(parts.imaginary + start + first, parts.imaginary + start + end, 0.0);
-    });
-  }
-
-  size_t length_, padded_;
+  size_t length_, bins_, padded_;
   FourSteps steps_;
   Buffer memory_;
   Parts chirp_, response_, work_;
@@ -372,8 +367,8 @@ SCIDB_SIMD void mirror(Parts low, Parts high, ptrdiff_t count) {
   for (ptrdiff_t at = 0; at < count; ++at) high.real[-at] = low.real[at], high.imaginary[-at] = 0 - low.imaginary[at];
 }
 
-void part_all_halves(Parts bins, size_t half, Parts roots, double sign, const Poll& poll) {
-  in_pieces((half - 1) / 2, poll, [&](size_t first, size_t end) {
+void part_all_halves(Parts bins, size_t half, Parts roots, double sign) {
+  in_pieces((half - 1) / 2, [&](size_t first, size_t end) {
     part_halves(bins.from(first + 1), bins.from(half - first - 1), roots.from(first + 1), end - first, sign);
   });
   if (half % 2 == 0) bins.imaginary[half / 2] = 0 - bins.imaginary[half / 2];
@@ -381,46 +376,50 @@ void part_all_halves(Parts bins, size_t half, Parts roots, double sign, const Po
 
 }  // namespace
 
+void multiply_parts(ConstParts a, ConstParts b, size_t count, Parts product) {
+  in_pieces(count, [&](size_t first, size_t end) {
+    multiply(a.from(first), b.from(first), end - first, product.from(first));
+  });
+}
+
+// The factors are 2, 3 and 5. In a long length there are enough twos for both sides of the square to fill their lanes.
 size_t fast_fourier_length(size_t least) {
   size_t best = std::bit_ceil(std::max<size_t>(least, 2));
-  for (size_t fives = 2; fives < best; fives *= 5) {
+  for (size_t fives = least > 1024 ? 64 : 2; fives < best; fives *= 5) {
     for (size_t length = fives; length < best; length *= 3)
       best = std::min(best, length * std::bit_ceil((least + length - 1) / length));
   }
   return best;
 }
 
-Fourier::Fourier(size_t length, const Poll& poll) : length_(length) {
+Fourier::Fourier(size_t length, size_t bins) : length_(length) {
   size_t slow_steps = 0;
   for (const size_t factor : prime_factors(length)) slow_steps += factor > 5 ? factor : 0;
   if (slow_steps > most_slow_steps) {
-    method_ = std::make_unique<Bluestein>(length, poll);
+    method_ = std::make_unique<Bluestein>(length, bins);
   } else {
-    method_ = std::make_unique<FourSteps>(length, poll);
+    method_ = std::make_unique<FourSteps>(length);
   }
 }
 
 Fourier::~Fourier() = default;
 
-void Fourier::forward(double* real, double* imaginary) { method_->forward(real, imaginary); }
+void Fourier::forward(ConstParts source, Parts target) { method_->forward(source, target); }
 
 // Swapping the parts before and after reverses a transform's direction.
-void Fourier::inverse(double* real, double* imaginary) {
-  method_->forward(imaginary, real);  // NOLINT(readability-suspicious-call-argument)
-  in_pieces(length_, method_->poll, [&](size_t first, size_t end) {
-    scale({real + first, imaginary + first}, end - first, length_);
-  });
+void Fourier::inverse(ConstParts source, Parts target) {
+  method_->forward({source.imaginary, source.real}, {target.imaginary, target.real});
+  in_pieces(length_, [&](size_t first, size_t end) { scale(target.from(first), end - first, length_); });
 }
 
-RealFourier::RealFourier(size_t length, const Poll& poll)
+RealFourier::RealFourier(size_t length)
     : length_(length),
-      poll_(poll),
-      complex_(length % 2 == 0 ? length / 2 : length, poll),
+      complex_(length % 2 == 0 ? length / 2 : length, (length + 1) / 2),
       real_(doubles(length % 2 == 0 ? length / 4 + 1 : length)),
       imaginary_(doubles(length % 2 == 0 ? length / 4 + 1 : length)) {
   if (length % 2 != 0) return;
   const Roots roots(length);
-  in_pieces(length / 4 + 1, poll, [&](size_t first, size_t end) {
+  in_pieces(length / 4 + 1, [&](size_t first, size_t end) {
     for (size_t bin = first; bin < end; ++bin) {
       real_.as<double>()[bin] = roots[bin].real();
       imaginary_.as<double>()[bin] = roots[bin].imag();
@@ -432,22 +431,21 @@ void RealFourier::forward(const double* values, double* real, double* imaginary)
   const Parts own = {real_.as<double>(), imaginary_.as<double>()};
   const size_t half = length_ / 2;
   if (length_ % 2 == 0) {
-    in_pieces(half, poll_, [&](size_t first, size_t end) {
+    in_pieces(half, [&](size_t first, size_t end) {
       unzip(values + 2 * first, end - first, real + first, imaginary + first);
     });
-    complex_.forward(real, imaginary);
-    part_all_halves({real, imaginary}, half, own, 1, poll_);
+    complex_.forward({real, imaginary}, {real, imaginary});
+    part_all_halves({real, imaginary}, half, own, 1);
     real[half] = real[0] - imaginary[0];
     real[0] += imaginary[0];
     imaginary[half] = 0;
   } else {
-    in_pieces(length_, poll_, [&](size_t first, size_t end) {
-      std::copy(values + first, values + end, own.real + first);
-      std::fill(own.imaginary + first, own.imaginary + end, 0.0);
+    in_pieces(length_, [&](size_t first, size_t end) { std::fill(own.imaginary + first, own.imaginary + end, 0.0); });
+    complex_.forward({values, own.imaginary}, own);
+    in_pieces(bins(), [&](size_t first, size_t end) {
+      std::copy(own.real + first, own.real + end, real + first);
+      std::copy(own.imaginary + first, own.imaginary + end, imaginary + first);
     });
-    complex_.forward(own.real, own.imaginary);
-    std::copy_n(own.real, bins(), real);
-    std::copy_n(own.imaginary, bins(), imaginary);
   }
   imaginary[0] = 0;
 }
@@ -455,7 +453,7 @@ void RealFourier::forward(const double* values, double* real, double* imaginary)
 void RealFourier::forward_whole(const double* values, double* real, double* imaginary) {
   forward(values, real, imaginary);
   const Parts bins = {real, imaginary};
-  in_pieces((length_ - 1) / 2, poll_, [&](size_t first, size_t end) {
+  in_pieces((length_ - 1) / 2, [&](size_t first, size_t end) {
     mirror(bins.from(first + 1), bins.from(length_ - 1 - first), end - first);
   });
 }
@@ -466,21 +464,23 @@ void RealFourier::inverse(double* real, double* imaginary, double* values) {
   if (length_ % 2 == 0) {
     imaginary[0] = (real[0] - real[half]) / 2;
     real[0] = (real[0] + real[half]) / 2;
-    part_all_halves({real, imaginary}, half, own, -1, poll_);
-    complex_.inverse(real, imaginary);
-    in_pieces(half, poll_,
+    part_all_halves({real, imaginary}, half, own, -1);
+    complex_.inverse({real, imaginary}, {real, imaginary});
+    in_pieces(half,
               [&](size_t first, size_t end) { zip(real + first, imaginary + first, end - first, values + 2 * first); });
     return;
   }
-  in_pieces(bins(), poll_, [&](size_t first, size_t end) {
-    for (size_t bin = first; bin < end; ++bin) {
-      const size_t mirror = bin == 0 ? 0 : length_ - bin;
-      values[bin] = values[mirror] = real[bin];
-      own.imaginary[bin] = imaginary[bin];
-      own.imaginary[mirror] = -imaginary[bin];
-    }
-  });
-  complex_.inverse(values, own.imaginary);
+  // The real part less the imaginary is Hartley's transform, which is its own inverse but for the length.
+  const auto to_hartley = [&](double divisor) {
+    for_each_index(bins(), [&](size_t bin) {
+      values[bin == 0 ? 0 : length_ - bin] = (real[bin] + imaginary[bin]) / divisor;
+      values[bin] = (real[bin] - imaginary[bin]) / divisor;
+    });
+  };
+  imaginary[0] = 0;
+  to_hartley(1);
+  forward(values, real, imaginary);
+  to_hartley(length_);
 }
 
 }  // namespace scidb::numeric

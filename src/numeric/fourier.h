@@ -1,29 +1,47 @@
 // Discrete Fourier transforms, in n log n steps at every length. Real and imaginary parts are separate arrays.
 //
-// A transform keeps tables and working memory, so it pays to use one for many series, but only on one thread.
+// A transform keeps tables and working memory, so it pays to use one for many series, but only on one thread. A long
+// one shares its own work among the threads.
 #pragma once
 
 #include <cstddef>
 #include <memory>
 
 #include "array/memory.h"
-#include "numeric/decompositions.h"
 
 namespace scidb::numeric {
 
-// The first length from `least` on that is even and has no prime factor above 5. Those are the quickest.
+struct ConstParts {
+  ConstParts from(size_t first) const { return {real + first, imaginary ? imaginary + first : nullptr}; }
+
+  const double *real, *imaginary;
+};
+
+struct Parts {
+  Parts from(size_t first) const { return {real + first, imaginary + first}; }
+  operator ConstParts() const { return {real, imaginary}; }
+
+  double *real, *imaginary;
+};
+
+// The product may take the place of `a`.
+void multiply_parts(ConstParts a, ConstParts b, size_t count, Parts product);
+
+// A length from `least` on, and not much above it, that is even and among the quickest to transform.
 size_t fast_fourier_length(size_t least);
 
 class Fourier {
  public:
   // The length is at least 1.
-  Fourier(size_t length, const Poll& poll);
+  explicit Fourier(size_t length) : Fourier(length, length) {}
+  // Only the first `bins` of a result are defined.
+  Fourier(size_t length, size_t bins);
   ~Fourier();
 
-  // In place: X[k] = sum of x[t] * exp(-2 pi i k t / length).
-  void forward(double* real, double* imaginary);
+  // X[k] = sum of x[t] * exp(-2 pi i k t / length). The target may be the source.
+  void forward(ConstParts source, Parts target);
   // Undoes `forward`, so it divides by the length.
-  void inverse(double* real, double* imaginary);
+  void inverse(ConstParts source, Parts target);
 
   class Method;
 
@@ -35,7 +53,7 @@ class Fourier {
 // For real values, in about half the time. It deals in bins 0 to length / 2, of which the rest are the conjugates.
 class RealFourier {
  public:
-  RealFourier(size_t length, const Poll& poll);
+  explicit RealFourier(size_t length);
 
   size_t length() const { return length_; }
   size_t bins() const { return length_ / 2 + 1; }
@@ -47,7 +65,6 @@ class RealFourier {
 
  private:
   size_t length_;
-  Poll poll_;
   Fourier complex_;
   // For an even length, the roots of unity that part the even places from the odd. Otherwise, room for all bins.
   Buffer real_, imaginary_;

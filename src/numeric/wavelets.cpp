@@ -6,6 +6,7 @@
 #include "array/memory.h"
 #include "array/simd.h"
 #include "engine/runtime.h"
+#include "numeric/taps.h"
 
 namespace scidb::numeric {
 namespace {

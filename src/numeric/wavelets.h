@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "numeric/convolution.h"
+#include "numeric/lines.h"
 #include "numeric/wavelet_filters.h"
 
 namespace scidb::numeric {

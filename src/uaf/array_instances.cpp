@@ -6,10 +6,15 @@
 #include "array/labels.h"
 #include "engine/collect/rows.h"
 #include "engine/read.h"
+#include "numeric/axis/steps.h"
+#include "numeric/sums.h"
 #include "uaf/instances.h"
 
 namespace scidb::uaf {
 namespace {
+
+// They fill several huge pages, so that two threads seldom touch a new one together.
+constexpr size_t points_per_task = 1 << 20;
 
 bool rises(const Dimension& dimension) {
   return !dimension.is_labelled() || order_of(dimension.labels) == LabelOrder::Rising;
@@ -54,6 +59,8 @@ class GridBlock final : public Block {
     if (axis_count_ == 2)
       column_axis_ = convert(values_in(schema.dimensions[inner_], box[inner_]), source.input.column_axis.type.id);
     is_grid = true;
+    is_even = source.rule.uneven != OnFlaw::Accept && !numeric::first_uneven_step(axis_) &&
+              !numeric::first_uneven_step(column_axis_);
     size = 1;
     for (const size_t dimension : named_) size *= box[dimension].length();
     Vector<Row> rows(size);
@@ -68,7 +75,9 @@ class GridBlock final : public Block {
     parallel_for(tiles_.size(), [&](size_t number) {
       Batch fields;
       for (const size_t place : places.subspan(schema.rank())) {
-        fields.push_back(convert(tiles_[number].columns[place - schema.rank()], TypeId::Double));
+        const Column& field = tiles_[number].columns[place - schema.rank()];
+        // These are widened as they are copied.
+        fields.push_back(field.type == TypeId::Float && !field.missing ? field : convert(field, TypeId::Double));
       }
       tiles_[number].columns = std::move(fields);
     });
@@ -83,22 +92,10 @@ class GridBlock final : public Block {
     }
     find_tiles(at, scratch);
     series.size = points(0);
-    series.axis = {axis_.type, axis_.size, Buffer(nullptr, axis_.data<char>())};
-    if (axis_count_ == 2) series.column_axis = column_axis_;
+    series.axis = borrow(axis_, 0, axis_.size);
+    if (axis_count_ == 2) series.column_axis = borrow(column_axis_, 0, column_axis_.size);
     scratch.room.resize(series.columns.size());
-    for (size_t field = 0; field < series.columns.size(); ++field) {
-      Column& room = scratch.room[field];
-      if (room.size != series.size) room = Column::allocate(TypeId::Double, series.size);
-      bool has_missing = false;
-      for (const size_t tile : scratch.tiles) {
-        copy_points(tiles_[tile], at, field, room.data<double>());
-        has_missing |= static_cast<bool>(tiles_[tile].columns[field].missing);
-      }
-      Column& column = series.columns[field] = room;
-      if (!has_missing) continue;
-      column.missing = Buffer::allocate(column.size);
-      std::transform(column.data<double>(), column.data<double>() + column.size, column.missing_bytes(), is_null);
-    }
+    for (size_t field = 0; field < series.columns.size(); ++field) series.columns[field] = field_at(at, field, scratch);
   }
 
  private:
@@ -120,18 +117,59 @@ class GridBlock final : public Block {
     }
   }
 
-  void copy_points(const Tile& tile, const Coordinate* at, size_t field, double* into) const {
-    const double* from = tile.columns[field].data<double>();
-    size_t outer_stride = 0, inner_stride = 0;
+  // Where the points of one instance lie among the rows of a tile.
+  struct Placing {
+    size_t first = 0, outer_stride = 0, inner_stride = 0;
+  };
+
+  Placing placing_in(const Tile& tile, const Coordinate* at) const {
+    Placing placing;
     for (size_t dimension = tile.box.size(), stride = 1; dimension-- > 0; stride *= tile.box[dimension].length()) {
       if (dimension == inner_) {
-        inner_stride = stride;
+        placing.inner_stride = stride;
       } else if (dimension == outer_) {
-        outer_stride = stride;
+        placing.outer_stride = stride;
       } else {
-        from += (at[dimension] - tile.box[dimension].low) * stride;
+        placing.first += (at[dimension] - tile.box[dimension].low) * stride;
       }
     }
+    return placing;
+  }
+
+  // A view, if the points lie side by side in one tile.
+  Column field_at(const Coordinate* at, size_t field, Scratch& scratch) const {
+    const size_t count = points(0);
+    if (const Tile& tile = tiles_[scratch.tiles.front()]; scratch.tiles.size() == 1) {
+      const Placing placing = placing_in(tile, at);
+      const bool is_one_run =
+          placing.inner_stride == 1 && (axis_count_ == 1 || placing.outer_stride == column_axis_.size);
+      if (is_one_run && tile.columns[field].type == TypeId::Double)
+        return borrow(tile.columns[field], placing.first, count);
+    }
+    Column& room = scratch.room[field];
+    if (room.size != count) room = Column::allocate(TypeId::Double, count);
+    const auto copy_tiles = [&](size_t first, size_t tiles) {
+      for (const size_t number : std::span(scratch.tiles).subspan(first, tiles)) {
+        const Column& values = tiles_[number].columns[field];
+        values.type == TypeId::Float ? copy_points(tiles_[number], at, values.data<float>(), room.data<double>())
+                                     : copy_points(tiles_[number], at, values.data<double>(), room.data<double>());
+      }
+    };
+    numeric::for_each_piece_in_parallel(scratch.tiles.size(), copy_tiles,
+                                        1 + points_per_task * scratch.tiles.size() / count);
+    Column column = room;
+    const auto has_missing = [&](size_t tile) { return static_cast<bool>(tiles_[tile].columns[field].missing); };
+    if (std::none_of(scratch.tiles.begin(), scratch.tiles.end(), has_missing)) return column;
+    column.missing = Buffer::allocate(count);
+    numeric::for_each_index(count,
+                            [&](size_t row) { column.missing_bytes()[row] = is_null(room.data<double>()[row]); });
+    return column;
+  }
+
+  template <class T>
+  void copy_points(const Tile& tile, const Coordinate* at, const T* from, double* into) const {
+    const auto [first, outer_stride, inner_stride] = placing_in(tile, at);
+    from += first;
     const size_t lines = axis_count_ == 2 ? tile.box[outer_].length() : 1, length = tile.box[inner_].length();
     into += tile.box[inner_].low - box_[inner_].low;
     if (axis_count_ == 2) into += (tile.box[outer_].low - box_[outer_].low) * column_axis_.size;
@@ -142,7 +180,6 @@ class GridBlock final : public Block {
         for (size_t point = 0; point < length; ++point) into[point] = from[point * inner_stride];
       }
     }
-    checkpoint();
   }
 
   Box box_;

@@ -1,5 +1,6 @@
 // What is checked of an instance before a kernel sees it.
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
 #include "array/calendar.h"
@@ -46,17 +47,18 @@ size_t find_step(const Column& axis, size_t first, bool equal) {
 
 class Checker {
  public:
-  Checker(const Source& source, Series& series, bool is_grid)
-      : input_(source.input), rule_(source.rule), series_(series), is_shaped_(is_grid) {}
+  Checker(const Source& source, Series& series, const Block& block)
+      : input_(source.input), rule_(source.rule), series_(series), block_(block) {}
 
   void check() {
     const bool is_matrix = input_.is_matrix();
-    if (!is_shaped_) {
+    if (!block_.is_grid) {
       check_axis_values();
       !is_matrix ? check_duplicates() : rule_.duplicates == OnFlaw::Accept ? complete_matrix() : shape_matrix();
     }
+    const size_t loaded = series_.size;
     if (rule_.nulls != OnFlaw::Accept && input_.content != MultivarAnytype) check_payload();
-    if (rule_.uneven == OnFlaw::Accept) return;
+    if (rule_.uneven == OnFlaw::Accept || (block_.is_even && series_.size == loaded)) return;
     check_steps(series_.axis, input_.axis);
     if (is_matrix) check_steps(series_.column_axis, input_.column_axis);
   }
@@ -158,7 +160,12 @@ class Checker {
   void check_payload() {
     for (size_t field = 0; field < series_.columns.size(); ++field) {
       const std::span<const double> values = series_.field(field);
-      if (numeric::all_finite(values)) continue;
+      std::atomic<bool> is_finite = true;
+      const auto check = [&](size_t first, size_t count) {
+        if (!numeric::all_finite(values.subspan(first, count))) is_finite = false;
+      };
+      numeric::for_each_piece_in_parallel(values.size(), check, 8 * numeric::task_values);
+      if (is_finite) continue;
       if (rule_.nulls == OnFlaw::Skip && !input_.is_matrix()) {
         keep_points([&](size_t row) { return std::isfinite(values[row]); });
         continue;
@@ -186,7 +193,7 @@ class Checker {
   const Input& input_;
   const InputRule& rule_;
   Series& series_;
-  bool is_shaped_;
+  const Block& block_;
 };
 
 }  // namespace
@@ -213,7 +220,7 @@ void load_checked(const Source& source, const Block& block, size_t instance, Ser
     series.size = 0;
     series.axis = series.column_axis = {};
   } else if (!source.rule.raw) {
-    Checker(source, series, block.is_grid).check();
+    Checker(source, series, block).check();
   }
 }
 

@@ -46,6 +46,9 @@ class Rows {
   Rows(LayerWriter& writer, size_t first, size_t size) : writer_(&writer), first_(first), size_(size) {}
 
   size_t size() const { return size_; }
+  // Whether anybody reads that column, or an axis. What nobody reads need not be computed.
+  bool wants(size_t column) const;
+  bool wants_axes() const;
   std::span<double> reals(size_t column) const;
   // Of an Int64 column. All of them must then be written.
   std::span<int64_t> integers(size_t column) const;
@@ -89,6 +92,8 @@ class Instance {
   virtual bool wants(LayerId layer) const = 0;
   // Rows come back in the order in which they were added.
   virtual Rows add_rows(LayerId layer, size_t count) = 0;
+  // The same, but the values of Double columns start unset, and the kernel must write all that are wanted.
+  virtual Rows add_unset_rows(LayerId layer, size_t count) = 0;
   // height * width rows in row-major order, with ROW_I and COLUMN_I from 0.
   Rows add_matrix(LayerId layer, size_t height, size_t width);
   Rows add_row(LayerId layer, std::initializer_list<Cell> cells);

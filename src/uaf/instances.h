@@ -31,6 +31,8 @@ class Block {
   Batch identifiers;  // a row for each instance
   // Its axes are finite and rise strictly, and a matrix has them in their final form. Otherwise they are raw.
   bool is_grid = false;
+  // All its instances have the same axes, which the source's rule has found to be evenly spaced.
+  bool is_even = false;
 };
 
 using Blocks = std::vector<std::shared_ptr<const Block>>;
@@ -52,6 +54,8 @@ std::unique_ptr<BlockReader> read_rows(const Source& source);
 // An array whose identifiers are dimensions needs no sort of the whole. Null for any other input.
 std::unique_ptr<BlockReader> read_array(const Source& source);
 
+// A slice that does not keep the column alive, and so shares no count of owners for the threads to contend on.
+Column borrow(const Column& column, size_t first, size_t count);
 // The column in that type, with null_real under each missing Double.
 Column convert(Column column, TypeId type);
 // How many points may be worked on at once.

@@ -7,6 +7,7 @@
 
 #include "array/simd.h"
 #include "engine/regions.h"
+#include "numeric/sums.h"
 
 namespace scidb::uaf {
 namespace {
@@ -41,14 +42,9 @@ void make_null(const Column& column, size_t first, size_t count) {
   std::memset(column.missing_bytes() + first, plain_null, count);
 }
 
-constexpr size_t rows_per_task = 1 << 18;
-
 // The rows of a large result are shared among the threads, whose first touch of new memory is most of the work.
-void in_pieces(size_t count, size_t piece, FunctionRef<void(size_t first, size_t size)> work) {
-  if (count <= piece) return work(0, count);
-  parallel_for((count + piece - 1) / piece,
-               [&](size_t task) { work(task * piece, std::min(piece, count - task * piece)); });
-}
+constexpr size_t rows_per_task = 1 << 18;
+constexpr auto rows_per_piece = static_cast<size_t>(chunk_cells);
 
 }  // namespace
 
@@ -60,15 +56,22 @@ std::vector<Field> row_fields(std::span<const Field> identifiers, const Layer& l
   return fields;
 }
 
-LayerWriter::LayerWriter(const Layer& layer, std::span<const Field> identifiers)
+LayerWriter::LayerWriter(const Layer& layer, std::span<const Field> identifiers, const std::vector<bool>& wanted)
     : layer_(layer), columns_{{layer.row_type}, {layer.column_type}} {
+  size_t field = 0;
+  const auto wants_next = [&] { return !wanted.empty() && wanted[field++]; };
+  for (const Field& identifier : identifiers) {
+    identifiers_.emplace_back(identifier.type.id);
+    wanted_identifiers_.push_back(wants_next());
+  }
   for (const Field& column : layer.columns) columns_.push_back({column.type.id});
-  for (const Field& identifier : identifiers) identifiers_.emplace_back(identifier.type.id);
+  for (const Column& column : columns_) wanted_.push_back(column.type != TypeId::Void && wants_next());
 }
 
 void LayerWriter::grow(size_t capacity) {
-  for (Column& column : columns_) {
-    if (column.type == TypeId::Void) continue;
+  for (size_t place = 0; place < columns_.size(); ++place) {
+    if (!is_kept(place)) continue;
+    Column& column = columns_[place];
     Column larger = Column::allocate(column.type, capacity);
     if (column.type != TypeId::Double) larger.missing = Buffer::allocate(capacity);
     if (size_ > 0) std::memcpy(larger.data<char>(), column.data<char>(), size_ * width_of(column.type));
@@ -78,19 +81,23 @@ void LayerWriter::grow(size_t capacity) {
   capacity_ = capacity;
 }
 
-Rows LayerWriter::add(size_t count) {
+Rows LayerWriter::add(size_t count, Start start, size_t instances_left) {
   constexpr size_t least_capacity = 16;
   if (count >= no_row) throw error(sqlstate::limit_exceeded, "a result of {} rows is too large for one series", count);
-  if (size_ + count > capacity_ || capacity_ == 0) grow(std::max({size_ + count, 2 * size_, least_capacity}));
+  if (size_ + count > capacity_ || capacity_ == 0) {
+    const size_t expected = std::min(count * instances_left, 4 * rows_per_piece / columns_.size());
+    grow(std::max({size_ + count, 2 * size_, expected, least_capacity}));
+  }
   const Rows rows(*this, size_, count);
   const bool is_numbered = layer_.row_type == TypeId::Int64;
-  in_pieces(count, rows_per_task, [&](size_t first, size_t size) {
-    if (is_numbered)
-      Rows(*this, size_ + first, size).number_from(static_cast<int64_t>(size_ + first - instance_start()));
+  const auto start_rows = [&](size_t first, size_t size) {
+    Rows(*this, size_ + first, size).number_from(static_cast<int64_t>(size_ + first - instance_start()));
     for (size_t place = is_numbered ? ColumnIndex : RowIndex; place < columns_.size(); ++place) {
-      if (columns_[place]) make_null(columns_[place], size_ + first, size);
+      const bool stays_unset = start == Start::Unset && place >= FirstOwn && columns_[place].type == TypeId::Double;
+      if (columns_[place] && !stays_unset) make_null(columns_[place], size_ + first, size);
     }
-  });
+  };
+  numeric::for_each_piece_in_parallel(count, start_rows, rows_per_task);
   size_ += count;
   return rows;
 }
@@ -106,6 +113,7 @@ void LayerWriter::replace_by_failure(std::string_view reason) {
 void LayerWriter::end_instance(const Series* series) {
   if (size_ == instance_start()) return;
   for (size_t place = 0; place < identifiers_.size(); ++place) {
+    if (!wanted_identifiers_[place]) continue;
     if (series) {
       identifiers_[place].push_from(series->identifiers[place], series->identifier_row);
     } else {
@@ -115,30 +123,39 @@ void LayerWriter::end_instance(const Series* series) {
   instance_ends_.push_back(size_);
 }
 
-void LayerWriter::take(const std::vector<bool>& wanted, FunctionRef<void(Batch)> sink) {
-  Batch identifiers;
-  for (ColumnBuilder& builder : identifiers_) identifiers.push_back(builder.finish());
-  Vector<Row> owners;
-  Row instance = 0;
-  for (size_t first = 0; first < size_; first += owners.size()) {
-    checkpoint();
-    owners.resize(std::min(size_ - first, static_cast<size_t>(chunk_cells)));
-    for (size_t row = 0; row < owners.size();) {
-      if (instance_ends_[instance] == first + row) ++instance;
-      const size_t end = std::min(instance_ends_[instance] - first, owners.size());
-      std::fill(owners.data() + row, owners.data() + end, instance);
-      row = end;
-    }
-    Batch piece;
-    for (const Column& values : identifiers)
-      piece.push_back(wanted[piece.size()] ? scidb::take(values, owners) : Column());
-    for (Column& column : columns_) {
-      if (!column) continue;
-      if (is_bytes(column.type)) column.text = text_;
-      piece.push_back(wanted[piece.size()] ? with_missing_bytes(column.slice(first, owners.size())) : Column());
-    }
-    sink(std::move(piece));
+Batch LayerWriter::piece_of(const Batch& identifiers, size_t first, size_t count) const {
+  Vector<Row> owners(row_count(identifiers) > 0 ? count : 0);
+  auto end = std::upper_bound(instance_ends_.begin(), instance_ends_.end(), first);
+  for (size_t row = 0; row < owners.size(); row = *end++ - first)
+    std::fill(&owners[row], owners.data() + std::min(*end - first, count), end - instance_ends_.begin());
+  Batch piece = scidb::take(identifiers, owners);
+  for (const Column& column : columns_) {
+    if (column.type != TypeId::Void)
+      piece.push_back(column ? with_missing_bytes(column.slice(first, count)) : Column());
   }
+  return piece;
+}
+
+void LayerWriter::take(FunctionRef<void(Batch)> sink) {
+  Batch identifiers(identifiers_.size());
+  for (size_t place = 0; place < identifiers.size(); ++place) {
+    if (wanted_identifiers_[place]) identifiers[place] = identifiers_[place].finish();
+  }
+  for (size_t place = 0; place < columns_.size(); ++place) {
+    if (!wanted_[place]) columns_[place] = {columns_[place].type};
+    if (is_bytes(columns_[place].type)) columns_[place].text = text_;
+  }
+  // A few pieces at a time, since the sink may have to spill them.
+  constexpr size_t pieces_at_once = 8;
+  const auto hand_over = [&](size_t first, size_t count) {
+    std::vector<Batch> pieces((count + rows_per_piece - 1) / rows_per_piece);
+    const auto cut = [&](size_t offset, size_t size) {
+      pieces[offset / rows_per_piece] = piece_of(identifiers, first + offset, size);
+    };
+    numeric::for_each_piece_in_parallel(count, cut, rows_per_piece);
+    for (Batch& piece : pieces) sink(std::move(piece));
+  };
+  numeric::for_each_piece(size_, hand_over, pieces_at_once * rows_per_piece);
   for (Column& column : columns_) column = {column.type};
   size_ = capacity_ = 0;
   text_ = std::make_shared<TextArena>();
@@ -170,7 +187,7 @@ void LayerWriter::set(size_t place, size_t row, const Cell& cell) {
 }
 
 void LayerWriter::copy(size_t place, size_t row, const Column& values, size_t first, size_t count) {
-  if (count == 0) return;
+  if (count == 0 || !is_kept(place)) return;
   const Column& column = checked(place, values.type);
   if (first + count > values.size) throw error(sqlstate::internal, "too few values for layer {}", layer_.name);
   const size_t width = width_of(column.type);
@@ -185,12 +202,12 @@ void LayerWriter::copy(size_t place, size_t row, const Column& values, size_t fi
 
 void LayerWriter::spread(size_t place, size_t row, size_t count, const Column& values, size_t repeat) {
   const size_t cycle = values.size * repeat;
-  if (count == 0) return;
+  if (count == 0 || !is_kept(place)) return;
   if (cycle == 0 || count % cycle != 0) throw error(sqlstate::internal, "the axes do not fit layer {}", layer_.name);
   const size_t step = repeat == 1 ? cycle : repeat;
   // Text goes into one arena, and so stays on one thread.
   const size_t piece = is_bytes(values.type) ? count : step * (1 + rows_per_task / step);
-  in_pieces(count, piece, [&](size_t first, size_t size) {
+  const auto spread_piece = [&](size_t first, size_t size) {
     Vector<Row> sources(repeat == 1 ? 0 : repeat);
     for (size_t done = first; done < first + size; done += step) {
       checkpoint();
@@ -198,7 +215,14 @@ void LayerWriter::spread(size_t place, size_t row, size_t count, const Column& v
       const Column run = repeat == 1 ? values : scidb::take(values, sources);
       copy(place, row + done, run, 0, run.size);
     }
-  });
+  };
+  numeric::for_each_piece_in_parallel(count, spread_piece, piece);
+}
+
+bool Rows::wants(size_t column) const { return writer_->wanted_[LayerWriter::FirstOwn + column]; }
+
+bool Rows::wants_axes() const {
+  return writer_->wanted_[LayerWriter::RowIndex] || writer_->wanted_[LayerWriter::ColumnIndex];
 }
 
 std::span<double> Rows::reals(size_t column) const {
@@ -224,7 +248,7 @@ void Rows::copy(size_t column, const Column& values, size_t first) const {
 }
 
 void Rows::number_from(int64_t first) const {
-  if (writer_->layer_.row_type != TypeId::Int64) return;
+  if (writer_->layer_.row_type != TypeId::Int64 || !writer_->is_kept(LayerWriter::RowIndex)) return;
   const Column& index = writer_->columns_[LayerWriter::RowIndex];
   std::iota(index.data<int64_t>() + first_, index.data<int64_t>() + first_ + size_, first);
   mark_present(index, first_, size_);
@@ -232,7 +256,7 @@ void Rows::number_from(int64_t first) const {
 
 void Rows::number_cells(size_t height, size_t width) const {
   if (writer_->layer_.row_type != TypeId::Int64 || writer_->layer_.column_type != TypeId::Int64) return;
-  set_axes(sequence_column(0, height), sequence_column(0, width));
+  if (wants_axes()) set_axes(sequence_column(0, height), sequence_column(0, width));
 }
 
 void Rows::follow(const Series& series, size_t first) const {

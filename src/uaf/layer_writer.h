@@ -15,10 +15,14 @@ std::vector<Field> row_fields(std::span<const Field> identifiers, const Layer& l
 
 class LayerWriter {
  public:
-  LayerWriter(const Layer& layer, std::span<const Field> identifiers);
+  enum class Start { Null, Unset };
+
+  // `wanted` has a flag for each of the row_fields, or none if the layer is not wanted.
+  LayerWriter(const Layer& layer, std::span<const Field> identifiers, const std::vector<bool>& wanted);
 
   size_t size() const { return size_; }
-  Rows add(size_t count);
+  // `instances_left` counts the current one, and tells how much room to make.
+  Rows add(size_t count, Start start = Start::Null, size_t instances_left = 1);
   // Forgets the rows since the last instance ended.
   void drop_instance() { size_ = instance_start(); }
   // Puts a row of nulls in their place.
@@ -26,7 +30,7 @@ class LayerWriter {
   // Gives the rows since the last instance ended the identifiers of a series, or null ones.
   void end_instance(const Series* series);
   // Hands over the rows in pieces, and is empty again. A column that is not wanted is a place holder.
-  void take(const std::vector<bool>& wanted, FunctionRef<void(Batch)> sink);
+  void take(FunctionRef<void(Batch)> sink);
 
  private:
   friend class Rows;
@@ -35,7 +39,10 @@ class LayerWriter {
   enum Place : size_t { RowIndex, ColumnIndex, FirstOwn };
 
   size_t instance_start() const { return instance_ends_.empty() ? 0 : instance_ends_.back(); }
+  // Kernels may read back their own columns, so only an axis can be left out.
+  bool is_kept(size_t place) const { return place >= FirstOwn || wanted_[place]; }
   void grow(size_t capacity);
+  Batch piece_of(const Batch& identifiers, size_t first, size_t count) const;
   const Column& checked(size_t place, TypeId type) const;
   void set(size_t place, size_t row, const Cell& cell);
   void copy(size_t place, size_t row, const Column& values, size_t first, size_t count);
@@ -44,6 +51,7 @@ class LayerWriter {
 
   const Layer& layer_;
   std::vector<Column> columns_;  // with room for capacity_ rows; an axis that the layer lacks has no type
+  std::vector<bool> wanted_, wanted_identifiers_;
   size_t size_ = 0, capacity_ = 0;
   std::shared_ptr<TextArena> text_ = std::make_shared<TextArena>();
   std::vector<ColumnBuilder> identifiers_;  // a value for each instance that has rows

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -51,7 +52,8 @@ class Plan final : public Call {
   Art result;                // the same under their final names
   std::vector<Selection> passed_layers;
   std::vector<std::string> warnings;
-  std::optional<Bytes> for_servers;  // the call, if its series may lie whole on other servers
+  mutable std::set<std::string> given_warnings;  // for a reader may run it again, to get other columns
+  std::optional<Bytes> for_servers;              // the call, if its series may lie whole on other servers
 
  private:
   void bind(const Statement& statement);
@@ -75,6 +77,9 @@ struct Wanted {
 };
 // Calls the kernel for each instance, gives the warnings, and returns the closed rows of each layer.
 std::vector<std::shared_ptr<RowSet>> run(const Plan& plan, const Wanted& wanted);
+// The same for a reader that takes every row of the primary layer, and no other. A large result is not kept, but
+// computed as it is read, so the plan must outlive the node.
+NodePtr run_on_demand(const Plan& plan, const Wanted& wanted, const Schema& schema);
 
 // What a statement will warn of: a count of series, and the number and the name of the first.
 struct Note {

@@ -1,13 +1,11 @@
 // Running a plan. The backend's thread pairs instances into a wave that fits in memory, and the threads share its work.
 #include <algorithm>
 #include <atomic>
-#include <mutex>
 
 #include "array/text.h"
+#include "engine/collect/rows.h"
 #include "engine/expression/functions.h"
-#include "uaf/instances.h"
-#include "uaf/layer_writer.h"
-#include "uaf/plan.h"
+#include "uaf/pending_rows.h"
 
 namespace scidb::uaf {
 namespace {
@@ -15,18 +13,6 @@ namespace {
 // Enough that the threads finish together when some instances take far longer than others.
 constexpr size_t tasks_per_wave = 128;
 constexpr size_t max_wave_instances = 65536;
-
-// An instance of one source. Without a block, a layer has no rows for it.
-struct Member {
-  const Block* block = nullptr;
-  size_t instance = 0;
-};
-
-std::string name_of(const Source& source, Member member) {
-  const Series series{
-      .input = &source.input, .identifiers = member.block->identifiers, .identifier_row = member.instance};
-  return series.name();
-}
 
 // Stands at one instance of a source.
 class Cursor {
@@ -47,14 +33,17 @@ class Cursor {
     ahead_.erase(ahead_.begin());
     instance_ = 0;
   }
-  // Moves on. The instance is valid until release_taken.
+  // Moves on. The instance is valid while the blocks that were taken live.
   Member take() {
     if (taken_.empty() || taken_.back() != ahead_.front()) taken_.push_back(ahead_.front());
     const Member member = peek();
     skip();
     return member;
   }
-  void release_taken() { taken_.clear(); }
+  void hand_over_taken(Blocks& blocks) {
+    std::move(taken_.begin(), taken_.end(), std::back_inserter(blocks));
+    taken_.clear();
+  }
 
  private:
   std::unique_ptr<BlockReader> reader_;
@@ -82,188 +71,97 @@ int compare_identifiers(const Source& first, Member left, const Source& second, 
   return 0;
 }
 
-// What the statement will warn of, each with a count of series and the first of them.
-class Report {
- public:
-  void note(std::string_view text, uint64_t number, FunctionRef<std::string()> describe) {
-    const std::lock_guard lock(mutex_);
-    auto found = notes_.find(text);
-    if (found == notes_.end()) found = notes_.emplace(text, Note()).first;
-    Note& note = found->second;
-    if (note.count++ == 0 || number < note.first) note = {note.count, number, describe()};
-  }
-
-  void note_failure(const std::string& name, const std::string& reason, uint64_t number) {
-    note("", number, [&] { return name.empty() ? reason : fmt::format("{}: {}", name, reason); });
-  }
-
-  Notes take_notes() { return std::move(notes_); }
-
- private:
-  std::mutex mutex_;
-  Notes notes_;
-};
-
-void give_warnings(const Plan& plan, const Notes& notes) {
-  const auto warn = [&](const std::string& text) {
-    plan.environment.warn(fmt::format("{}: {}", plan.function.name, text));
-  };
-  std::for_each(plan.warnings.begin(), plan.warnings.end(), warn);
-  constexpr size_t most_warnings = 20;
-  size_t given = 0;
-  for (const auto& [text, note] : notes) {
-    if (++given > most_warnings) return warn(fmt::format("and {} more warnings", notes.size() - most_warnings));
-    if (text.empty()) {
-      warn(fmt::format("{} series could not be computed; the first is {}", note.count, note.name));
-    } else {
-      warn(note.name.empty() ? text : fmt::format("{} ({} series; the first is {})", text, note.count, note.name));
-    }
-  }
-}
-
+// The rows and the warnings of the instances that have been run.
 struct Results {
+  Results(const Plan& plan, const Wanted& wanted) : plan(plan), wanted(wanted) {
+    while (layers.size() < plan.layers.size()) layers.push_back(std::make_shared<RowSet>());
+  }
+
+  // `sequence` orders the task's rows among those of others.
+  void with_task(uint64_t sequence, FunctionRef<void(Task&)> work) {
+    const auto keep = [&](LayerId layer, Batch rows) {
+      if (layer == primary) primary_rows += static_cast<int64_t>(row_count(rows));
+      layers[layer]->add(std::move(rows), sequence);
+    };
+    Task task(plan, wanted, report, keep);
+    work(task);
+  }
+
+  // The instances of a wave from `first` to before `end`.
+  void run(const Wave& wave, size_t first, size_t end) {
+    const size_t count = end - first, tasks = std::min(count, tasks_per_wave);
+    parallel_for(tasks, [&](size_t number) {
+      const size_t start = first + count * number / tasks;
+      with_task(wave.first_number + start,
+                [&](Task& task) { task.run(wave, start, first + count * (number + 1) / tasks); });
+    });
+  }
+
+  Outcome finish() {
+    for (const std::shared_ptr<RowSet>& rows : layers) rows->close();
+    return {std::move(layers), report.take_notes()};
+  }
+
   const Plan& plan;
   const Wanted& wanted;
-  std::vector<std::shared_ptr<RowSet>> layers = {};
+  std::vector<std::shared_ptr<RowSet>> layers;
   std::atomic<int64_t> primary_rows = 0;
-  Report report = {};
-};
-
-// Calls the kernel for some instances in turn, on one thread.
-class Task final : public Instance {
- public:
-  // `sequence` orders its rows among those of other tasks.
-  Task(Results& results, uint64_t sequence)
-      : results_(results),
-        plan_(results.plan),
-        sequence_(sequence),
-        series_(plan_.sources.size()),
-        scratch_(series_.size()) {
-    writers_.reserve(plan_.layers.size());
-    for (const Layer& layer : plan_.layers) writers_.emplace_back(layer, plan_.result.identifiers);
-  }
-
-  const Series& input(size_t place) const override { return series_.at(place); }
-  std::span<const Series> all(size_t place) const override { return together_[place]; }
-  uint64_t number() const override { return number_; }
-  bool wants(LayerId layer) const override { return layer != no_layer && !results_.wanted.columns[layer].empty(); }
-  Rows add_rows(LayerId layer, size_t count) override { return writers_.at(layer).add(count); }
-  void warn(std::string_view text) override {
-    results_.report.note(text, number_, [&] { return name(); });
-  }
-
-  // There is a member for each source.
-  void run(const Member* members, uint64_t number) {
-    checkpoint();
-    number_ = number;
-    attempt([&] {
-      for (size_t place = 0; place < series_.size(); ++place) load(place, members[place]);
-    });
-    if (writers_.front().size() >= static_cast<size_t>(chunk_cells)) flush();
-  }
-
-  void run_together(std::span<const std::vector<Series>> inputs) {
-    together_ = inputs;
-    series_.clear();
-    attempt([] {});
-  }
-
-  void flush() {
-    results_.primary_rows += static_cast<int64_t>(writers_.front().size());
-    for (size_t layer = 0; layer < writers_.size(); ++layer) {
-      if (!wants(layer)) continue;
-      writers_[layer].take(results_.wanted.columns[layer],
-                           [&](Batch rows) { results_.layers[layer]->add(std::move(rows), sequence_); });
-    }
-  }
-
- private:
-  std::string name() const {
-    if (plan_.function.form == Form::Table) return fmt::format("row {}", number_ + 1);
-    return series_.empty() ? "" : series_.front().name();
-  }
-
-  void load(size_t place, Member member) {
-    const Source& source = plan_.sources[place];
-    if (!member.block) {
-      series_[place] = {.columns = Batch(source.input.fields.size()), .input = &source.input};
-      return;
-    }
-    const auto in_input = [&](std::string& reason) {
-      if (source.owner > 0)
-        reason = fmt::format("in input {} ({}), {}", source.owner + 1, name_of(source, member), reason);
-    };
-    try {
-      load_checked(source, *member.block, member.instance, series_[place], scratch_[place]);
-    } catch (Failure& failure) {
-      in_input(failure.reason);
-      throw;
-    } catch (Error& failure) {
-      if (failure.state == sqlstate::data_exception) in_input(failure.message);
-      throw;
-    }
-  }
-
-  void attempt(FunctionRef<void()> load_inputs) {
-    try {
-      load_inputs();
-      plan_.kernel(*this);
-    } catch (const Failure& failure) {
-      if (series_.empty()) throw error(sqlstate::data_exception, "{}: {}", plan_.function.name, failure.reason);
-      results_.report.note_failure(name(), failure.reason, number_);
-      for (LayerWriter& writer : writers_) writer.replace_by_failure(failure.reason);
-    } catch (Error& failure) {
-      if (failure.state == sqlstate::cancelled) throw;
-      const std::string series = name();
-      const bool is_named = !series.empty() && plan_.function.form == Form::Execute;
-      const std::string kind = !is_named ? "" : plan_.input(0).is_matrix() ? "matrix " : "series ";
-      failure.message =
-          fmt::format("{}: {}{}", plan_.function.name, series.empty() ? "" : kind + series + ": ", failure.message);
-      throw;
-    }
-    for (size_t layer = 0; layer < writers_.size(); ++layer) {
-      wants(layer) ? writers_[layer].end_instance(series_.empty() ? nullptr : &series_.front())
-                   : writers_[layer].drop_instance();
-    }
-  }
-
-  Results& results_;
-  const Plan& plan_;
-  uint64_t sequence_, number_ = 0;
-  std::vector<Series> series_;
-  std::vector<Scratch> scratch_;
-  std::span<const std::vector<Series>> together_;
-  std::vector<LayerWriter> writers_;
+  Report report;
 };
 
 // Pairs the instances of the sources, and runs them in waves.
 class Runner {
  public:
-  explicit Runner(Results& results) : results_(results), plan_(results.plan), sources_(plan_.sources) {
+  // With `leaves_last`, the waves are as large as may be held.
+  explicit Runner(Results& results, bool leaves_last = false)
+      : results_(results), plan_(results.plan), sources_(plan_.sources), leaves_last_(leaves_last) {
     for (const Source& source : sources_) cursors_.emplace_back(source, plan_.function.form);
   }
 
-  void run() {
+  // Returns the wave that it has left to be run.
+  Wave run() {
+    Wave wave;
     if (plan_.input_count() > 1 && plan_.mode != InputMode::Match && !cursors_.front().at_end()) fix_second_input();
     // A statement that is cut short by LIMIT should not wait for a full wave.
-    size_t wave_instances = std::min<size_t>(results_.wanted.rows, max_wave_instances);
-    const size_t wave_points = points_in_memory(sources_.front());
+    size_t most_instances = leaves_last_ ? SIZE_MAX : std::min<size_t>(results_.wanted.rows, max_wave_instances);
     while (results_.primary_rows < results_.wanted.rows && !cursors_.front().at_end()) {
-      size_t points = 0;
-      for (size_t count = 0; count < wave_instances && points < wave_points && !cursors_.front().at_end(); ++count) {
-        const Member first = cursors_.front().peek();
-        if (count > 0 && first.block->points(first.instance) > wave_points) break;
-        points += pair(cursors_.front().take());
-      }
+      wave = next_wave(most_instances);
       if (plan_.mode == InputMode::OneToOne && (seen_ > 1 || !cursors_.front().at_end())) throw too_many(0);
-      run_wave();
-      wave_instances = std::min(wave_instances * 2, max_wave_instances);
+      if (leaves_last_ && cursors_.front().at_end()) break;
+      results_.run(wave, 0, wave.size());
+      wave = {};
+      if (most_instances < max_wave_instances) most_instances *= 2;
     }
-    if (plan_.input_count() < 2 || plan_.mode != InputMode::Match || !cursors_.front().at_end()) return;
+    if (plan_.input_count() < 2 || plan_.mode != InputMode::Match || !cursors_.front().at_end()) return wave;
     for (Cursor& second = cursors_[1]; !second.at_end(); second.skip()) note_unmatched(1, second.peek());
+    return wave;
   }
 
  private:
+  Wave next_wave(size_t most_instances) {
+    Wave wave{.sources = sources_.size(), .first_number = paired_, .blocks = fixed_blocks_};
+    const size_t room = points_in_memory(sources_.front());
+    double load = 0;
+    for (size_t count = 0; count < most_instances && load < room && !cursors_.front().at_end(); ++count) {
+      checkpoint();
+      const Member first = cursors_.front().peek();
+      if (count > 0 && first.block->points(first.instance) > room) break;
+      const size_t points = pair(cursors_.front().take(), wave.members);
+      load += leaves_last_ && points < room / tasks_per_wave ? held_load(*first.block, points) : points;
+    }
+    for (Cursor& cursor : cursors_) cursor.hand_over_taken(wave.blocks);
+    paired_ += wave.size();
+    return wave;
+  }
+
+  // Small instances need next to no room for work, so a wave of them may take three times the bytes of another.
+  double held_load(const Block& block, size_t points) const {
+    constexpr double values_per_instance = 8;
+    const Source& source = sources_.front();
+    const size_t columns = block.is_grid ? source.input.fields.size() : source.picks.size();
+    return (values_per_instance + points * columns) / (3.0 * source.picks.size());
+  }
+
   const char* mode_name() const { return plan_.mode == InputMode::OneToOne ? "ONE2ONE" : "MANY2ONE"; }
 
   Error too_many(size_t input) const {
@@ -272,7 +170,6 @@ class Runner {
         .with_hint("Follow its spec with a WHERE that fixes each identifier.");
   }
 
-  // These cursors stay where they are, and keep their blocks.
   void fix_second_input() {
     if (cursors_[1].at_end()) {
       throw error(sqlstate::invalid_parameter, "{}: {} needs one instance in the second input, but \"{}\" has none",
@@ -284,6 +181,7 @@ class Runner {
     for (size_t place = 2; place < sources_.size(); ++place) {
       if (sources_[place].owner == 1) fixed_[place] = seek(place, 1, fixed_[1]);
     }
+    for (Cursor& cursor : cursors_) cursor.hand_over_taken(fixed_blocks_);
   }
   bool is_fixed(size_t place) const { return !fixed_.empty() && sources_[place].owner == 1; }
 
@@ -309,47 +207,32 @@ class Runner {
   }
 
   // Adds the instance and its partners to the wave, and returns the count of their points.
-  size_t pair(Member first) {
+  size_t pair(Member first, Vector<Member>& members) {
     ++seen_;
-    const size_t start = members_.size();
+    const size_t start = members.size();
     size_t points = first.block->points(first.instance);
-    members_.push_back(first);
+    members.push_back(first);
     for (size_t place = 1; place < sources_.size(); ++place) {
       const Member member = is_fixed(place) ? fixed_[place] : seek(place, 0, first);
       if (!member.block && place < plan_.input_count()) {
         note_unmatched(0, first);
-        members_.resize(start);
+        members.resize(start);
         break;
       }
-      members_.push_back(member);
+      members.push_back(member);
       if (member.block && !is_fixed(place)) points += member.block->points(member.instance);
     }
     return points;
   }
 
-  void run_wave() {
-    const size_t count = members_.size() / sources_.size(), tasks = std::min(count, tasks_per_wave);
-    parallel_for(tasks, [&](size_t number) {
-      const size_t first = count * number / tasks, end = count * (number + 1) / tasks;
-      Task task(results_, done_ + first);
-      for (size_t instance = first; instance < end; ++instance)
-        task.run(&members_[instance * sources_.size()], done_ + instance);
-      task.flush();
-    });
-    done_ += count;
-    members_.clear();
-    for (size_t place = 0; place < cursors_.size(); ++place) {
-      if (!is_fixed(place)) cursors_[place].release_taken();
-    }
-  }
-
   Results& results_;
   const Plan& plan_;
   const std::deque<Source>& sources_;
+  bool leaves_last_;
   std::deque<Cursor> cursors_;
   std::vector<Member> fixed_;
-  Vector<Member> members_;  // for each instance of the wave, one for each source
-  uint64_t seen_ = 0, done_ = 0;
+  Blocks fixed_blocks_;
+  uint64_t seen_ = 0, paired_ = 0;
 };
 
 // Orders tuples of identifiers. Blanks that pad a char(n) do not count.
@@ -417,23 +300,27 @@ void run_together(Results& results) {
       }
     }
   }
-  Task task(results, 0);
-  task.run_together(inputs);
-  task.flush();
+  results.with_task(0, [&](Task& task) { task.run_together(inputs); });
+}
+
+bool runs_together(const Plan& plan) { return plan.sources.empty() || plan.function.scope == Scope::Together; }
+
+// A reader may ask for rows twice, and fitting a model costs far more than keeping its results.
+bool suits_running_on_demand(const Plan& plan) {
+  const Family family = plan.function.family;
+  return !runs_together(plan) && !plan.for_servers && family != Family::Estimation && family != Family::Forecasting;
 }
 
 }  // namespace
 
 Outcome run_here(const Plan& plan, const Wanted& wanted) {
-  Results results{plan, wanted};
-  for (size_t layer = 0; layer < plan.layers.size(); ++layer) results.layers.push_back(std::make_shared<RowSet>());
-  if (plan.sources.empty() || plan.function.scope == Scope::Together) {
+  Results results(plan, wanted);
+  if (runs_together(plan)) {
     run_together(results);
   } else {
     Runner(results).run();
   }
-  for (const std::shared_ptr<RowSet>& rows : results.layers) rows->close();
-  return {std::move(results.layers), results.report.take_notes()};
+  return results.finish();
 }
 
 std::vector<std::shared_ptr<RowSet>> run(const Plan& plan, const Wanted& wanted) {
@@ -441,6 +328,24 @@ std::vector<std::shared_ptr<RowSet>> run(const Plan& plan, const Wanted& wanted)
   if (!outcome) outcome = run_here(plan, wanted);
   give_warnings(plan, outcome->notes);
   return std::move(outcome->layers);
+}
+
+NodePtr run_on_demand(const Plan& plan, const Wanted& wanted, const Schema& schema) {
+  if (!suits_running_on_demand(plan)) return make_numbered(schema, run(plan, wanted).front());
+  Results results(plan, wanted);
+  Wave wave = Runner(results, true).run();
+  // The first instances tell how many rows the others will give. Few rows are better kept.
+  constexpr double least_rows = 16 * chunk_cells;
+  const size_t tried = wave.size() / tasks_per_wave;
+  const int64_t rows_before = results.primary_rows;
+  results.run(wave, 0, tried);
+  const double rows_per_point = (results.primary_rows - rows_before) / std::max(1.0, wave.points(0, tried));
+  if (rows_per_point * wave.points(tried, wave.size()) >= least_rows)
+    return make_pending_rows(schema, {plan, wanted, results.finish(), std::move(wave), tried, rows_per_point});
+  results.run(wave, tried, wave.size());
+  const Outcome outcome = results.finish();
+  give_warnings(plan, outcome.notes);
+  return make_numbered(schema, outcome.layers.front());
 }
 
 }  // namespace scidb::uaf

@@ -13,12 +13,6 @@
 namespace scidb::uaf {
 namespace {
 
-// It shares no count of owners, on which the threads would otherwise contend.
-Column borrow(const Column& column, size_t first, size_t count) {
-  return {column.type, count, Buffer(nullptr, column.data<char>() + first * width_of(column.type)),
-          column.missing ? Buffer(nullptr, column.missing_bytes() + first) : Buffer()};
-}
-
 // An axis with time zones is held as plain times until it is loaded, since those take less room and sort faster.
 Column without_zones(const Column& axis) {
   Column times = time_column(TypeId::DateTime, microseconds_of(axis));
@@ -278,6 +272,11 @@ class RowReader final : public BlockReader {
 };
 
 }  // namespace
+
+Column borrow(const Column& column, size_t first, size_t count) {
+  return {column.type, count, Buffer(nullptr, column.data<char>() + first * width_of(column.type)),
+          column.missing ? Buffer(nullptr, column.missing_bytes() + first) : Buffer()};
+}
 
 Column convert(Column column, TypeId type) {
   if (column.type == TypeId::String && type == TypeId::Sql) column.type = type;

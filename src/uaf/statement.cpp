@@ -46,6 +46,8 @@ class CallNode final : public BlockingNode {
     return BlockingNode::describe() + (plan_->for_servers ? " beside the chunks, where series lie whole" : "");
   }
 
+  void expect_full_reading() { is_read_in_full_ = true; }
+
  private:
   NodePtr compute(const Request& request) override {
     Wanted wanted{std::vector<std::vector<bool>>(plan_->layers.size()), request.box.front().high};
@@ -53,10 +55,12 @@ class CallNode final : public BlockingNode {
     std::vector<bool>& columns = wanted.columns.front() = request.attributes;
     // Rows need a column to be counted by.
     if (std::find(columns.begin(), columns.end(), true) == columns.end()) columns.front() = true;
+    if (is_read_in_full_) return run_on_demand(*plan_, wanted, schema());
     return make_numbered(schema(), run(*plan_, wanted).front());
   }
 
   std::unique_ptr<const Plan> plan_;
+  bool is_read_in_full_ = false;
 };
 
 std::vector<NodePtr> compute_layers(const Plan& plan) {
@@ -121,6 +125,10 @@ NodePtr bind_query(const Statement& statement, Environment& environment) {
 NodePtr first_rows(NodePtr rows, int64_t count) {
   if (!dynamic_cast<const CallNode*>(rows.get())) return rows;
   return make_between(std::move(rows), {{0, count - 1}});
+}
+
+void expect_full_reading(Node& rows) {
+  if (auto* call = dynamic_cast<CallNode*>(&rows)) call->expect_full_reading();
 }
 
 void execute(const Statement& statement, Environment& environment) {

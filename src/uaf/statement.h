@@ -12,6 +12,8 @@ namespace scidb::uaf {
 NodePtr bind_query(const Statement& statement, Environment& environment);
 // The first rows of a node that bind_query gave. A function then computes few more series than those take.
 NodePtr first_rows(NodePtr rows, int64_t count);
+// Promises that all rows of such a node will be read, as by an aggregate. A function then need not keep them.
+void expect_full_reading(Node& rows);
 // Runs any statement, and discards its rows.
 void execute(const Statement& statement, Environment& environment);
 

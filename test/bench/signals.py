@@ -21,7 +21,7 @@ from scipy import fft, signal
 SIDE = 4096
 CORES = min(8, len(os.sched_getaffinity(0)))
 VALUES = np.random.default_rng(1).normal(size=(SIDE, SIDE))
-SERIES = "SERIES_SPEC(TABLE_NAME(a), SERIES_ID(i0), ROW_AXIS(SEQUENCE(i1)), PAYLOAD(FIELDS(v), CONTENT(REAL)))"
+SERIES = "SERIES_SPEC(TABLE_NAME({}), SERIES_ID(i0), ROW_AXIS(SEQUENCE(i1)), PAYLOAD(FIELDS(v), CONTENT(REAL)))"
 MATRIX = (
     "MATRIX_SPEC(TABLE_NAME({}), ROW_AXIS(SEQUENCE(i0)), COLUMN_AXIS(SEQUENCE(i1)), PAYLOAD(FIELDS(v), CONTENT(REAL)))"
 )
@@ -44,13 +44,15 @@ def wavelet_rows() -> Any:
         return sum(a.sum() + d.sum() for a, d in bands)
 
 
-def transformed(axes: list[int]) -> Any:
-    total = fft.fftn(VALUES, axes=axes, workers=CORES).sum()
+def transformed(axes: list[int], values: Any = VALUES) -> Any:
+    total = fft.fftn(values, axes=axes, workers=CORES).sum()
     return total.real + total.imag
 
 
 ROWS: Peer = ("scipy.fft", partial(transformed, [1]))
+BOTH_AXES: Peer = ("scipy.fft", partial(transformed, [0, 1]))
 WAVELET_ROWS: Peer = ("PyWavelets", wavelet_rows)
+WAVELET_AXES: Peer = ("PyWavelets, 1 thread", lambda: sum(band.sum() for band in pywt.dwtn(VALUES, "db4").values()))
 
 
 def race(job: str, ours: Callable[[], Any], peer: Peer) -> None:
@@ -59,41 +61,48 @@ def race(job: str, ours: Callable[[], Any], peer: Peer) -> None:
     report(job, milliseconds(ours, turns=3), name, milliseconds(theirs, turns=3))
 
 
-def operators(db: Connection) -> None:
-    def total(query: str, *attributes: str) -> Callable[[], Any]:
-        return lambda: afl(db, f"aggregate({query}, {', '.join(f'sum({name})' for name in attributes)})")[0][1:]
+def afl_totals(db: Connection, query: str, *attributes: str) -> Callable[[], Any]:
+    return lambda: afl(db, f"aggregate({query}, {', '.join(f'sum({name})' for name in attributes)})")[0][1:]
 
+
+def uaf_totals(db: Connection, call: str, *columns: str) -> Callable[[], Any]:
+    sums = sql.SQL(", ".join(f"sum({name})" for name in columns))
+    query = sql.SQL("SELECT {} FROM uaf({})").format(sums, f"EXECUTE FUNCTION {call}")
+    return lambda: db.execute(query).fetchall()[0]
+
+
+def operators(db: Connection) -> None:
+    total = partial(afl_totals, db)
     race("fft, 4,096 rows of 4,096", total("fft(a, i1)", "real", "imag"), ROWS)
     race("fft, 4,096 columns", total("fft(a, i0)", "real", "imag"), ("scipy.fft", partial(transformed, [0])))
-    race("fft, both axes", total("fft(a)", "real", "imag"), ("scipy.fft", partial(transformed, [0, 1])))
+    race("fft, both axes", total("fft(a)", "real", "imag"), BOTH_AXES)
     for side in (5, 15, 63):
         peer = ("scipy fftconvolve", partial(convolved, side))
         race(f"convolve, {side} x {side}", total(f"convolve(a, k{side})", "v"), peer)
     race("dwt, db4, 4,096 rows", total("dwt(a, 'db4', i1)", "v_a", "v_d"), WAVELET_ROWS)
-    both: Peer = ("PyWavelets, 1 thread", lambda: sum(band.sum() for band in pywt.dwtn(VALUES, "db4").values()))
-    race("dwt, db4, both axes", total("dwt(a, 'db4')", "v_aa", "v_ad", "v_da", "v_dd"), both)
+    race("dwt, db4, both axes", total("dwt(a, 'db4')", "v_aa", "v_ad", "v_da", "v_dd"), WAVELET_AXES)
 
 
 def functions(db: Connection) -> None:
-    def total(call: str, *columns: str) -> Callable[[], Any]:
-        sums = sql.SQL(", ".join(f"sum({name})" for name in columns))
-        query = sql.SQL("SELECT {} FROM uaf({})").format(sums, f"EXECUTE FUNCTION {call}")
-        return lambda: db.execute(query).fetchall()[0]
-
-    race("TD_DFFT, 4,096 series of 4,096", total(f"TD_DFFT({SERIES})", "real_v", "imag_v"), ROWS)
-    call = f"TD_CONVOLVE2({MATRIX.format('a')}, {MATRIX.format('k15')}, INPUT_FMT(INPUT_MODE(ONE2ONE)))"
-    race("TD_CONVOLVE2, 15 x 15", total(call, "real_v"), ("scipy fftconvolve", partial(convolved, 15)))
-    race(
-        "TD_DWT, db4, 4,096 series", total(f"TD_DWT({SERIES}, FUNC_PARAMS(WAVELET('db4')))", "a_v", "d_v"), WAVELET_ROWS
-    )
+    total, series, matrix = partial(uaf_totals, db), SERIES.format("a"), MATRIX.format("a")
+    race("TD_DFFT, 4,096 series of 4,096", total(f"TD_DFFT({series})", "real_v", "imag_v"), ROWS)
+    race("TD_DFFT2", total(f"TD_DFFT2({matrix})", "real_v", "imag_v"), BOTH_AXES)
+    for side in (5, 15, 63):
+        call = f"TD_CONVOLVE2({matrix}, {MATRIX.format(f'k{side}')}, INPUT_FMT(INPUT_MODE(ONE2ONE)))"
+        race(f"TD_CONVOLVE2, {side} x {side}", total(call, "real_v"), ("scipy fftconvolve", partial(convolved, side)))
+    wavelet = "FUNC_PARAMS(WAVELET('db4'))"
+    race("TD_DWT, db4, 4,096 series", total(f"TD_DWT({series}, {wavelet})", "a_v", "d_v"), WAVELET_ROWS)
+    race("TD_DWT2D, db4", total(f"TD_DWT2D({matrix}, {wavelet})", "aa_v", "ad_v", "da_v", "dd_v"), WAVELET_AXES)
 
 
 def lengths(db: Connection) -> None:
-    for length in (100_003, 1_000_003, 1 << 20):
-        line = VALUES.ravel()[:length]
-        store(db, f"line{length}", line)
-        ours = milliseconds(partial(afl, db, f"consume(fft(line{length}))"), turns=3)
-        report(f"fft, one line of {length:,}", ours, "scipy.fft", milliseconds(partial(fft.fft, line), turns=3))
+    """Short, odd, prime and long."""
+    for count, length in [(1 << 17, 16), (4096, 365), (1024, 4095), (1024, 4093), (1, 1_000_003), (1, 1 << 20)]:
+        name, values = f"lines{length}", VALUES.ravel()[: count * length].reshape(count, length)
+        store(db, name, values)
+        peer, shape = ("scipy.fft", partial(transformed, [1], values)), f"{count:,} of {length:,}"
+        race(f"fft, {shape}", afl_totals(db, f"fft({name}, i1)", "real", "imag"), peer)
+        race(f"TD_DFFT, {shape}", uaf_totals(db, f"TD_DFFT({SERIES.format(name)})", "real_v", "imag_v"), peer)
 
 
 def main() -> None:

@@ -52,6 +52,66 @@ def test_fft_of_long_lines_and_of_many_chunks(db):
     agree(bins(db, "subarray(fft(a2, i1), 5, 100, 8, 110)"), np.fft.fft(values)[5:9, 100:111])
 
 
+def test_any_part_of_a_real_transform_along_two_axes(db):
+    """Half of its bins are mirror images."""
+    random = np.random.default_rng(3)
+    for number, shape in enumerate([(1, 1), (2, 3), (7, 2), (12, 9), (9, 12), (600, 701)]):
+        values = noise(shape)
+        store(db, f"a{number}", values)
+        expected = np.fft.fft2(values)
+        agree(rows(db, f"aggregate(fft(a{number}), count(*), var(imag))")[0][1], expected.size)
+        agree(bins(db, f"fft(a{number})"), expected)
+        for _ in range(6):
+            (top, bottom), (left, right) = (sorted(random.integers(0, length, 2)) for length in shape)
+            part = bins(db, f"subarray(fft(a{number}), {top}, {left}, {bottom}, {right})")
+            agree(part, expected[top : bottom + 1, left : right + 1])
+    store(db, "cube", CUBE)
+    found = np.array(rows(db, "fft(filter(cube, i1 % 5 = 0), i0, i2)"))
+    agree(found[:, 3] + 1j * found[:, 4], np.fft.fftn(CUBE[:, ::5], axes=[0, 2]).ravel())
+
+
+def test_large_kernels_keep_whole_numbers_and_contain_outliers(db):
+    values, kernel = noise((300, 280)), noise((21, 19), 1)
+    store(db, "mask", (values > 1).astype(float))
+    store(db, "ones", np.ones(kernel.shape))
+    expected = signal.fftconvolve(values > 1, np.ones(kernel.shape)).round()
+    np.testing.assert_array_equal(read(db, "convolve(mask, ones)"), expected)
+    store(db, "kernel", kernel)
+    store(db, "plain", values)
+    expected = signal.fftconvolve(values, kernel)
+    agree(read(db, "convolve(plain, kernel)"), expected)
+    for name, outlier in [("filled", 1e20), ("spoiled", np.nan)]:
+        values[0, 0] = outlier
+        store(db, name, values)
+        agree(read(db, f"convolve({name}, kernel)")[21:], expected[21:])
+
+
+def test_series_functions_under_an_aggregate(db):
+    """A result of this size is computed while it is read, and only in the columns that are."""
+    values = noise((2200, 512)).astype(np.float32)
+    store(db, "a", values)
+    spec = "SERIES_SPEC(TABLE_NAME(a), SERIES_ID(i0), ROW_AXIS(SEQUENCE(i1)), PAYLOAD(FIELDS(v), CONTENT(REAL)))"
+    source, expected = (
+        f"uaf($$EXECUTE FUNCTION TD_DFFT({spec})$$)",
+        np.fft.fftshift(np.fft.fft(values.astype(float)), 1),
+    )
+    for key, axis in [("i0", 1), ("row_i", 0)]:
+        found = db.execute(f"SELECT max(imag_v) FROM {source} GROUP BY {key} ORDER BY {key}").fetchall()
+        agree(np.ravel(found), expected.imag.max(axis))
+    row, column = np.unravel_index(expected.imag.argmax(), expected.shape)
+    assert db.execute(f"SELECT i0, row_i FROM {source} ORDER BY imag_v DESC LIMIT 1").fetchone() == (row, column - 256)
+
+    warnings = []
+    db.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
+    values[[3, 900, 2199], 7] = np.nan
+    db.execute("SELECT afl_exec('remove(a)')")
+    store(db, "a", values)
+    call = f"TD_ACF({spec}, FUNC_PARAMS(MAXLAGS(510)))"
+    counts = f"SELECT count(*), count(out_v), count(DISTINCT i0) FROM uaf($$EXECUTE FUNCTION {call}$$)"
+    assert db.execute(counts).fetchone() == (2197 * 511 + 3, 2197 * 511, 2200)
+    assert warnings == ["TD_ACF: 3 series could not be computed; the first is i0 = 3: v is NaN at i1 = 7"]
+
+
 def test_lines_without_cells_stay_empty(db):
     store(db, "cube", CUBE)
     found = np.array(rows(db, "fft(filter(cube, i1 = 2 and i2 % 9 = 0), i0)"))

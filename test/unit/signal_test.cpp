@@ -6,8 +6,7 @@
 #include <numbers>
 #include <random>
 
-#include "engine/runtime.h"
-#include "numeric/fourier.h"
+#include "numeric/convolution.h"
 #include "numeric/wavelets.h"
 
 namespace scidb::numeric {
@@ -55,16 +54,16 @@ std::complex<double> defining_sum(const Doubles& real, const Doubles& imaginary,
 
 TEST_F(Signal, FourierTransformsAreTheirSumsAndAreUndone) {
   for (size_t trial = 1; trial <= 220; ++trial) {
-    const size_t length = trial <= 210 ? trial : up_to(80'000), bin = up_to(length) - 1;
+    const size_t length = trial <= 210 ? trial : up_to(trial < 219 ? 80'000 : 300'000), bin = up_to(length) - 1;
     const Doubles real = noise(length), imaginary = noise(length);
-    Doubles x = real, y = imaginary, restored(length);
-    Fourier fourier(length, checkpoint);
-    fourier.forward(x.data(), y.data());
+    Doubles x(length), y(length), restored(length);
+    Fourier fourier(length);
+    fourier.forward({real.data(), imaginary.data()}, {x.data(), y.data()});
     ASSERT_LT(std::abs(std::complex(x[bin], y[bin]) - defining_sum(real, imaginary, bin)), 1e-10) << length;
-    fourier.inverse(x.data(), y.data());
+    fourier.inverse({x.data(), y.data()}, {x.data(), y.data()});
     ASSERT_LT(distance(x, real) + distance(y, imaginary), 1e-11) << length;
 
-    RealFourier real_fourier(length, checkpoint);
+    RealFourier real_fourier(length);
     real_fourier.forward_whole(real.data(), x.data(), y.data());
     ASSERT_LT(std::abs(std::complex(x[bin], y[bin]) - defining_sum(real, Doubles(length), bin)), 1e-10) << length;
     real_fourier.inverse(x.data(), y.data(), restored.data());
@@ -100,7 +99,7 @@ TEST_F(Signal, BothWaysToConvolveGiveThePlainSums) {
     const Doubles expected = plain_convolution({signal.data(), signal_box}, {kernel.data(), kernel_box}, wanted);
     for (const ConvolutionMethod method : {ConvolutionMethod::Summation, ConvolutionMethod::Fourier}) {
       Doubles found(expected.size(), NAN);
-      convolve({signal.data(), signal_box}, {kernel.data(), kernel_box}, wanted, found.data(), method);
+      Convolver({kernel.data(), kernel_box}, method).convolve({signal.data(), signal_box}, wanted, found.data());
       ASSERT_LT(distance(found, expected), 1e-11) << trial;
     }
   }

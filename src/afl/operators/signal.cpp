@@ -12,8 +12,8 @@
 #include "engine/nodes/nodes.h"
 #include "engine/read.h"
 #include "numeric/axis/steps.h"
-#include "numeric/fourier.h"
 #include "numeric/interpolation.h"
+#include "numeric/transformer.h"
 #include "numeric/wavelets.h"
 
 namespace scidb::afl {
@@ -89,15 +89,20 @@ void require_regular(const Call& call, const Dimension& axis) {
   }
 }
 
+// 0 if only the cells can tell.
+int64_t known_length(const Call& call, const Dimension& axis) {
+  const bool is_known = axis.is_labelled() ? !call.binder().describing() : !axis.is_unbounded();
+  return is_known ? axis.usable_range().length() : 0;
+}
+
 // The step's result, over a plain axis from 0.
 NodePtr transformed(const Call& call, const NodePtr& input, std::vector<Attribute> attributes, LineStep step) {
   Schema schema = {std::move(attributes), input->schema().dimensions};
   Dimension& axis = schema.dimensions[step.axis];
   require_regular(call, axis);
-  const int64_t length = axis.usable_range().length();
-  const bool is_known = axis.is_labelled() ? !call.binder().describing() : !axis.is_unbounded();
-  const auto result_length = is_known && length > 0 ? static_cast<int64_t>(step.result_length(length)) : 0;
-  if (is_known && length > 0 && result_length == 0)
+  const int64_t length = known_length(call, axis);
+  const auto result_length = length > 0 ? static_cast<int64_t>(step.result_length(length)) : 0;
+  if (length > 0 && result_length == 0)
     throw call.error(sqlstate::invalid_parameter, "dimension \"{}\" is too short", axis.name);
   axis = {.name = axis.name,
           .range = {0, result_length > 0 ? clamp_coordinate(result_length - 1) : max_coordinate},
@@ -105,32 +110,26 @@ NodePtr transformed(const Call& call, const NodePtr& input, std::vector<Attribut
   return make_line_step(input, std::move(schema), std::move(step));
 }
 
-LineStep::Kernel real_fourier_kernel(size_t length, bool inverse) {
-  return [=, fourier = std::make_shared<numeric::RealFourier>(length, checkpoint)](const LineBatch& lines) {
-    for (size_t start = 0; start < lines.count * length; start += length) {
-      double *real = lines.results[0] + start, *imaginary = lines.results[1] + start;
+// With `halves`, the input is real, and only bins 0 to length / 2 are made.
+NodePtr fourier_step(const Call& call, const NodePtr& input, size_t axis, numeric::Direction direction,
+                     bool halves = false) {
+  const auto kernel = [=, transformer = numeric::Transformer()](const LineBatch& lines) {
+    const numeric::ConstParts sources = {lines.inputs[0], lines.inputs.size() > 1 ? lines.inputs[1] : nullptr};
+    const numeric::Parts targets = {lines.results[0], lines.results[1]};
+    for (size_t line = 0; line < lines.count; ++line) {
       checkpoint();
-      fourier->forward_whole(lines.inputs[0] + start, real, imaginary);
-      if (inverse)
-        numeric::for_each_index(length,
-                                [=](size_t at) { real[at] /= length, imaginary[at] = 0 - imaginary[at] / length; });
+      const numeric::ConstParts source = sources.from(line * lines.length);
+      const numeric::Parts target = targets.from(line * lines.result_length);
+      halves ? transformer.transform_to_half(lines.length, source.real, target, direction)
+             : transformer.transform_line(lines.length, source, target, direction);
     }
   };
+  return transformed(
+      call, input, {result_named("real"), result_named("imag")},
+      {std::string(call.name()), axis, [=](size_t length) { return halves ? length / 2 + 1 : length; }, kernel});
 }
 
-LineStep::Kernel complex_fourier_kernel(size_t length, bool inverse) {
-  return [=, fourier = std::make_shared<numeric::Fourier>(length, checkpoint)](const LineBatch& lines) {
-    for (size_t start = 0; start < lines.count * length; start += length) {
-      checkpoint();
-      double *real = lines.results[0] + start, *imaginary = lines.results[1] + start;
-      std::copy_n(lines.inputs[0] + start, length, real);
-      std::copy_n(lines.inputs[1] + start, length, imaginary);
-      inverse ? fourier->inverse(real, imaginary) : fourier->forward(real, imaginary);
-    }
-  };
-}
-
-NodePtr bind_fourier(Call& call, bool inverse) {
+NodePtr bind_fourier(Call& call, numeric::Direction direction) {
   NodePtr node = as_doubles(call, call.array());
   if (node->schema().attributes.size() > 2) {
     throw call.error(sqlstate::invalid_parameter, "it takes one attribute, or a real and an imaginary part, not {}",
@@ -139,12 +138,14 @@ NodePtr bind_fourier(Call& call, bool inverse) {
   std::vector<size_t> axes = named_or_all_axes(call, node->schema(), false);
   // The last axis comes first, as its lines lie in one piece.
   std::sort(axes.rbegin(), axes.rend());
-  for (const size_t axis : axes) {
-    const auto make_kernel = node->schema().attributes.size() == 1 ? real_fourier_kernel : complex_fourier_kernel;
-    node = transformed(call, node, {result_named("real"), result_named("imag")},
-                       {std::string(call.name()), axis, [](size_t length) { return length; },
-                        [=](size_t length) { return make_kernel(length, inverse); }});
+  std::span<const size_t> rest = axes;
+  const auto length_of = [&](size_t axis) { return known_length(call, node->schema().dimensions[axis]); };
+  if (axes.size() > 1 && node->schema().attributes.size() == 1 && length_of(axes[0]) > 0 && length_of(axes[1]) > 0) {
+    const NodePtr half = fourier_step(call, fourier_step(call, node, axes[0], direction, true), axes[1], direction);
+    node = make_conjugate_halves(half, axes[0], length_of(axes[0]), axes[1]);
+    rest = rest.subspan(2);
   }
+  for (const size_t axis : rest) node = fourier_step(call, node, axis, direction);
   return node;
 }
 
@@ -190,8 +191,7 @@ NodePtr bind_dwt(Call& call) {
         bands.push_back(result_named(attribute.name + (axis == choice.axes[0] ? "_" : "") + band));
     }
     check_limits({bands, node->schema().dimensions});
-    node = transformed(call, node, std::move(bands),
-                       {"dwt", axis, band_length, [=](size_t) { return LineStep::Kernel(kernel); }});
+    node = transformed(call, node, std::move(bands), {"dwt", axis, band_length, kernel});
   }
   return node;
 }
@@ -224,8 +224,7 @@ NodePtr bind_idwt(Call& call) {
     }
     std::vector<Attribute> restored;
     for (size_t at = 0; at < bands.size(); at += 2) restored.push_back(result_named(restored_name(bands[at].name)));
-    node = transformed(call, node, std::move(restored),
-                       {"idwt", *axis, restored_length, [=](size_t) { return LineStep::Kernel(kernel); }});
+    node = transformed(call, node, std::move(restored), {"idwt", *axis, restored_length, kernel});
   }
   return node;
 }
@@ -399,7 +398,7 @@ NodePtr interpolated(const Call& call, const NodePtr& input, size_t place, Dimen
   schema.dimensions[place] = std::move(target);
   return make_line_step(input, std::move(schema),
                         {"interpolate", place, [=](size_t) { return plan->places.size(); },
-                         [=](size_t) { return LineInterpolator(plan); }, true});
+                         [=](const LineBatch& lines) { LineInterpolator{plan}(lines); }, true});
 }
 
 NodePtr bind_interpolate(Call& call) {
@@ -427,7 +426,7 @@ const Registration fft({
         "evenly spaced; one without any cell stays empty.",
     .example = "fft(build(<v:double>[t=0:3], t + 1))",
     .example_result = "{t} real,imag\n{0} 10,0\n{1} -2,2\n{2} -2,0\n{3} -2,-2\n",
-    .bind = [](Call& call) { return bind_fourier(call, false); },
+    .bind = [](Call& call) { return bind_fourier(call, numeric::Direction::Forward); },
     .value_inputs = 1,
 });
 
@@ -438,7 +437,7 @@ const Registration ifft({
     .summary = "Undoes `fft`, as NumPy's `ifftn`. Positions count from 0.",
     .example = "project(ifft(fft(build(<v:double>[t=0:3], t + 1))), real)",
     .example_result = "{t} real\n{0} 1\n{1} 2\n{2} 3\n{3} 4\n",
-    .bind = [](Call& call) { return bind_fourier(call, true); },
+    .bind = [](Call& call) { return bind_fourier(call, numeric::Direction::Inverse); },
     .value_inputs = 1,
 });
 

@@ -167,6 +167,7 @@ class ArrayScan {
         call(), purpose, [&](int place) { return expressions_.evaluate(expressions_.first_argument() + place); });
     if (bound.node) check_column_list(bound.node->schema(), plan_.column_types);
     if (!bound.node && plan_.grouped) bound.node = no_cells(plan_.column_types);
+    if (bound.node && (plan_.grouped || plan_.sort_keys)) uaf::expect_full_reading(*bound.node);
     if (bound.node && plan_.limit > 0 && !plan_.sort_keys) bound.node = uaf::first_rows(bound.node, plan_.limit);
     return bound;
   }

@@ -1,5 +1,6 @@
-// The Fourier transforms, their inverses and conversions, and convolution.
+// The Fourier transforms, with their inverses and conversions.
 #include <algorithm>
+#include <numeric>
 
 #include "array/text.h"
 #include "engine/collect/batch_store.h"
@@ -9,26 +10,40 @@
 namespace scidb::uaf {
 namespace {
 
-using numeric::for_each_index;
-using numeric::Shape;
+void copy_rotated(std::span<const double> from, size_t start, std::span<double> to) {
+  if (start < from.size()) copy_values(from.subspan(start), to.first(from.size() - start));
+  if (start > 0) copy_values(from.first(start), to.last(start));
+}
 
-// Moves the first `starts[axis]` places of each axis to its end. Unless `row_major`, a matrix is also transposed.
-void reorder(std::span<double> values, const Shape& shape, const Shape& starts, bool row_major) {
-  const size_t width = shape.back(), height = values.size() / width, left = starts.back();
-  const size_t top = shape.size() == 2 ? starts[0] : 0;
-  if (top == 0 && left == 0 && row_major) return;
-  const Buffer memory = Buffer::allocate(values.size(), sizeof(double));
-  const std::span<double> before(memory.as<double>(), values.size());
-  copy_values(values, before);
-  for (size_t row = 0; row < height; ++row) {
-    const double* source = &before[(row + top) % height * width];
-    if (row_major) {
-      copy_values({source + left, width - left}, values.subspan(row * width, width - left));
-      copy_values({source, left}, values.subspan(row * width + width - left, left));
-    } else {
-      for_each_index(width, [&](size_t at) { values[at * height + row] = source[(left + at) % width]; });
+// Moves the first `top` rows and the first `left` columns to the end. The rows change places in cycles.
+void rotate_in_place(std::span<double> values, size_t width, size_t top, size_t left) {
+  if (top == 0 && left == 0) return;
+  const size_t height = values.size() / width, cycles = std::gcd(height, top);
+  const auto row_at = [&](size_t row) { return values.subspan(row * width, width); };
+  const auto run_cycles = [&](size_t first, size_t count) {
+    const Buffer memory = Buffer::allocate(width, sizeof(double));
+    const std::span<double> spare(memory.as<double>(), width);
+    for (size_t start = first; start < first + count; ++start) {
+      copy_values(row_at(start), spare);
+      size_t row = start;
+      for (; (row + top) % height != start; row = (row + top) % height) {
+        checkpoint();
+        copy_rotated(row_at((row + top) % height), left, row_at(row));
+      }
+      copy_rotated(spare, left, row_at(row));
     }
-  }
+  };
+  numeric::for_each_piece_in_parallel(cycles, run_cycles, 1 + numeric::task_values * cycles / values.size());
+}
+
+void transpose_in_place(std::span<double> values, size_t width) {
+  const Buffer before = Buffer::allocate(values.size(), sizeof(double));
+  const size_t height = values.size() / width;
+  copy_values(values, {before.as<double>(), values.size()});
+  const auto gather = [&](size_t first, size_t count) {
+    numeric::gather_lines(before.as<double>() + first, height, width, count, &values[first * height]);
+  };
+  numeric::for_each_piece_in_parallel(width, gather, numeric::lines_at_once);
 }
 
 // What the six functions do alike: they write bins or points in some order, with their axes.
@@ -48,23 +63,27 @@ class BinWriter {
   // `fill` writes a variable in row-major order, from bin 0 on.
   void write(Instance& instance, FunctionRef<void(const Variable&, std::span<double>, std::span<double>)> fill) const {
     const Series& series = instance.input();
-    const Shape shape = shape_of(series);
-    Shape starts;
-    std::vector<Column> axes;
-    for (const size_t length : shape) {
-      starts.push_back(centred_ ? (length - length / 2) % length : 0);
-      axes.push_back(frequencies_ ? frequencies_->whole_axis(length, centred_) : sequence_column(0, length));
-    }
-    const Rows rows = instance.add_rows(primary, series.size);
-    shape.size() == 1 ? rows.set_axis(axes[0]) : rows.set_axes(axes[0], axes[1], row_major_);
+    const size_t width = series.column_axis ? series.width() : series.size, height = series.size / width;
+    const Rows rows = instance.add_unset_rows(primary, series.size);
+    if (rows.wants_axes())
+      series.column_axis ? rows.set_axes(axis(height), axis(width), row_major_) : rows.set_axis(axis(width));
     for (size_t variable = 0; variable < variable_count(*series.input); ++variable) {
       fill(Variable(series, variable), rows.reals(2 * variable), rows.reals(2 * variable + 1));
-      for (const size_t part : {0, 1}) reorder(rows.reals(2 * variable + part), shape, starts, row_major_);
+      for (const size_t column : {2 * variable, 2 * variable + 1}) {
+        if (!columns_.needs(rows, column)) continue;
+        rotate_in_place(rows.reals(column), width, first_bin(height), first_bin(width));
+        if (!row_major_) transpose_in_place(rows.reals(column), width);
+      }
     }
     columns_.finish(rows);
   }
 
  private:
+  size_t first_bin(size_t length) const { return centred_ ? (length - length / 2) % length : 0; }
+  Column axis(size_t length) const {
+    return frequencies_ ? frequencies_->whole_axis(length, centred_) : sequence_column(0, length);
+  }
+
   ComplexColumns columns_;
   std::optional<Frequencies> frequencies_;
   bool centred_, row_major_;
@@ -82,11 +101,12 @@ class BinReader {
   // In the order from bin 0 on.
   void read(Instance& instance, const Variable& variable, std::span<double> real, std::span<double> imaginary) const {
     const Series& series = instance.input();
-    Shape starts = {negative_count(instance, series.axis)};
-    if (series.column_axis) starts.push_back(negative_count(instance, series.column_axis));
+    const size_t first = negative_count(instance, series.axis);
+    const size_t top = series.column_axis ? first : 0,
+                 left = series.column_axis ? negative_count(instance, series.column_axis) : first;
     copy_values(variable.real, real);
     copy_values(variable.imaginary, imaginary);
-    for (const std::span<double> part : {real, imaginary}) reorder(part, shape_of(series), starts, true);
+    for (const std::span<double> part : {real, imaginary}) rotate_in_place(part, shape_of(series).back(), top, left);
   }
 
  private:
@@ -111,11 +131,11 @@ class BinReader {
 };
 
 Kernel bind_forward(Call& call) {
-  const Transformer transformer;
+  const numeric::Transformer transformer;
   const BinWriter writer(call, Frequencies(call.arguments()), call.arguments().flag("HUMAN_READABLE"));
   return [=](Instance& instance) {
     writer.write(instance, [&](const Variable& variable, std::span<double> real, std::span<double> imaginary) {
-      transformer.forward(variable, shape_of(instance.input()), real, imaginary);
+      transformer.transform(shape_of(instance.input()), variable.parts(), {real.data(), imaginary.data()});
     });
   };
 }
@@ -126,12 +146,12 @@ Kernel bind_inverse(Call& call) {
       call, arguments.has("HUMAN_READABLE") ? std::optional(arguments.flag("HUMAN_READABLE")) : std::nullopt,
       "HUMAN_READABLE");
   const BinWriter writer(call, std::nullopt, false);
+  const numeric::Transformer transformer;
   return [=](Instance& instance) {
-    const Shape shape = shape_of(instance.input());
     writer.write(instance, [&](const Variable& variable, std::span<double> real, std::span<double> imaginary) {
       reader.read(instance, variable, real, imaginary);
-      for (size_t axis = 0; axis < shape.size(); ++axis)
-        numeric::transform_lines(numeric::Lines::along(shape, axis), real.data(), imaginary.data(), true);
+      const numeric::Parts bins = {real.data(), imaginary.data()};
+      transformer.transform(shape_of(instance.input()), bins, bins, numeric::Direction::Inverse);
     });
   };
 }
@@ -147,78 +167,6 @@ Kernel bind_conversion(Call& call) {
   };
 }
 
-Box box_of(const Shape& shape) {
-  Box box;
-  for (const size_t length : shape) box.push_back({0, static_cast<Coordinate>(length) - 1});
-  return box;
-}
-
-// The full convolution of two series or matrices, a part at a time.
-class Convolver {
- public:
-  Convolver(const Series& left, const Series& right, numeric::ConvolutionMethod method)
-      : left_(box_of(shape_of(left))), right_(box_of(shape_of(right))), full_(left_), method_(method) {
-    for (size_t axis = 0; axis < full_.size(); ++axis) full_[axis].high += right_[axis].high;
-  }
-
-  const Box& box() const { return full_; }
-
-  void run(const Variable& left, const Variable& right, std::span<double> real, std::span<double> imaginary) const {
-    convolve(left.real, right.real, real);
-    copy_values({}, imaginary);
-    add(1, left.real, right.imaginary, imaginary);
-    add(1, left.imaginary, right.real, imaginary);
-    add(-1, left.imaginary, right.imaginary, real);
-  }
-
- private:
-  void convolve(numeric::Values left, numeric::Values right, std::span<double> result) const {
-    numeric::Grid larger = {left.data(), left_}, smaller = {right.data(), right_};
-    if (left.size() < right.size()) std::swap(larger, smaller);
-    numeric::convolve(larger, smaller, full_, result.data(), method_);
-  }
-
-  void add(double sign, numeric::Values left, numeric::Values right, std::span<double> result) const {
-    if (left.empty() || right.empty()) return;
-    const Buffer term = Buffer::allocate(result.size(), sizeof(double));
-    convolve(left, right, {term.as<double>(), result.size()});
-    numeric::add_multiple(result, sign, {term.as<double>(), result.size()});
-  }
-
-  Box left_, right_, full_;
-  numeric::ConvolutionMethod method_;
-};
-
-Kernel bind_convolution(Call& call) {
-  using enum numeric::ConvolutionMethod;
-  const size_t left_count = variable_count(call.input(0)), right_count = variable_count(call.input(1));
-  if (left_count != right_count && std::min(left_count, right_count) != 1) {
-    throw error(sqlstate::invalid_parameter, "the inputs have {} and {} variables, but must have as many, or one",
-                left_count, right_count);
-  }
-  const bool is_matrix = call.input().is_matrix();
-  const numeric::ConvolutionMethod method = !call.arguments().has("ALGORITHM")                  ? Quickest
-                                            : call.arguments().text("ALGORITHM") == "CONV_DFFT" ? Fourier
-                                                                                                : Summation;
-  const ComplexColumns columns(call, call.input(right_count > left_count));
-  if (is_matrix) call.layer().column_type = TypeId::Int64;
-  return [=](Instance& instance) {
-    const Convolver convolver(instance.input(0), instance.input(1), method);
-    const Box& box = convolver.box();
-    const Rows rows = is_matrix ? instance.add_matrix(primary, box[0].length(), box[1].length())
-                                : instance.add_rows(primary, box[0].length());
-    for (size_t at = 0; at < std::max(left_count, right_count); ++at) {
-      convolver.run(Variable(instance.input(0), at % left_count), Variable(instance.input(1), at % right_count),
-                    rows.reals(2 * at), rows.reals(2 * at + 1));
-    }
-    columns.finish(rows);
-  };
-}
-
-constexpr std::string_view complex_results =
-    "`real_<field>` and `imag_<field>` for each variable or, in a polar CONTENT, `amplitude_<field>` and "
-    "`phase_<field>`. A variable of two fields gives its first name to the first, and its second to the second.";
-
 std::vector<Parameter> inverse_parameters() {
   return {
       flag("HUMAN_READABLE", "Whether the input has bin 0 in its middle. Its indexes tell, so this is only checked.")
@@ -230,10 +178,6 @@ std::vector<Parameter> conversion_parameters() {
   return joined({choice("CONV", {"HR_TO_RAW", "RAW_TO_HR"}, "Raw bins run from 0, and human-readable ones from -N / 2.")
                      .required()},
                 frequency_parameters());
-}
-
-Parameter convolution_parameter() {
-  return choice("ALGORITHM", {"CONV_SUMMATION", "CONV_DFFT"}, "By default the quicker. They differ only in rounding.");
 }
 
 const Registration forward({
@@ -322,38 +266,6 @@ const Registration conversion_2d({
     .example = "EXECUTE FUNCTION INTO VOLATILE ART(bins) TD_DFFT2(\n  " GRID_SPEC
                ");\nEXECUTE FUNCTION TD_DFFT2CONV(ART_SPEC(TABLE_NAME(bins)), FUNC_PARAMS(CONV(HR_TO_RAW)))",
     .bind = bind_conversion,
-});
-
-const Registration convolution({
-    .name = "TD_CONVOLVE",
-    .id = 508,
-    .family = Family::Signal,
-    .summary = "The full convolution of N points with M, which has N + M - 1, as NumPy's `convolve`. A side with one "
-               "variable serves each variable of the other.",
-    .results = complex_results,
-    .inputs = {signal_input("The signal.", Takes::Series), signal_input("The kernel.", Takes::Series)},
-    .parameters = {convolution_parameter()},
-    .output_contents = paired_contents,
-    .example = "EXECUTE FUNCTION TD_CONVOLVE(\n  " SIGNAL_SPEC R"(,
-  SERIES_SPEC(TABLE_NAME(taps), SERIES_ID(id), ROW_AXIS(SEQUENCE(n)), PAYLOAD(FIELDS(v), CONTENT(REAL))),
-  INPUT_FMT(INPUT_MODE(MATCH))))",
-    .bind = bind_convolution,
-});
-
-const Registration convolution_2d({
-    .name = "TD_CONVOLVE2",
-    .id = 509,
-    .family = Family::Signal,
-    .summary = "The full convolution of two matrices, as SciPy's `convolve2d`.",
-    .results = complex_results,
-    .inputs = {signal_input("The image.", Takes::Matrix), signal_input("The kernel.", Takes::Matrix)},
-    .parameters = {convolution_parameter()},
-    .output_contents = paired_contents,
-    .example = "EXECUTE FUNCTION TD_CONVOLVE2(\n  " GRID_SPEC R"(,
-  MATRIX_SPEC(TABLE_NAME(stencil), MATRIX_ID(id), ROW_AXIS(SEQUENCE(y)), COLUMN_AXIS(SEQUENCE(x)),
-    PAYLOAD(FIELDS(v), CONTENT(REAL))),
-  INPUT_FMT(INPUT_MODE(MATCH))))",
-    .bind = bind_convolution,
 });
 
 }  // namespace

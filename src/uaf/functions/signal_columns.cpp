@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <mutex>
 #include <numbers>
 
 #include "engine/collect/batch_store.h"
-#include "numeric/fourier.h"
 #include "numeric/sums.h"
 
 namespace scidb::uaf {
@@ -21,7 +19,7 @@ double radians_per_unit(Content content) { return content & (Degrees | MultivarD
 }  // namespace
 
 void copy_values(std::span<const double> from, std::span<double> to) {
-  numeric::for_each_piece(to.size(), [&](size_t first, size_t count) {
+  numeric::for_each_piece_in_parallel(to.size(), [&](size_t first, size_t count) {
     from.empty() ? std::fill_n(&to[first], count, 0.0) : std::copy_n(&from[first], count, &to[first]);
   });
 }
@@ -48,40 +46,6 @@ Variable::Variable(const Series& series, size_t place) {
   imaginary = std::span(converted_).last(series.size);
 }
 
-struct Transformer::Spares {
-  static constexpr size_t longest = 1 << 16;
-
-  std::unique_ptr<numeric::RealFourier> take(size_t length) {
-    std::unique_ptr<numeric::RealFourier> fourier;
-    if (const std::lock_guard lock(mutex); !idle.empty()) fourier = std::move(idle.back()), idle.pop_back();
-    if (fourier && fourier->length() == length) return fourier;
-    return std::make_unique<numeric::RealFourier>(length, checkpoint);
-  }
-
-  void keep(std::unique_ptr<numeric::RealFourier> fourier) {
-    const std::lock_guard lock(mutex);
-    if (fourier->length() <= longest) idle.push_back(std::move(fourier));
-  }
-
-  std::mutex mutex;
-  std::vector<std::unique_ptr<numeric::RealFourier>> idle;
-};
-
-Transformer::Transformer() : spares_(std::make_shared<Spares>()) {}
-
-void Transformer::forward(const Variable& variable, const Shape& shape, std::span<double> real,
-                          std::span<double> imaginary) const {
-  if (variable.is_real() && shape.size() == 1) {
-    std::unique_ptr<numeric::RealFourier> fourier = spares_->take(shape[0]);
-    fourier->forward_whole(variable.real.data(), real.data(), imaginary.data());
-    return spares_->keep(std::move(fourier));
-  }
-  copy_values(variable.real, real);
-  copy_values(variable.imaginary, imaginary);
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    numeric::transform_lines(numeric::Lines::along(shape, axis), real.data(), imaginary.data(), false);
-}
-
 ComplexColumns::ComplexColumns(Call& call, const Input& named_after)
     : variables_(variable_count(named_after)), content_(call.output_content().value_or(Complex)) {
   const bool is_polar = content_ & polar_contents, is_degrees = radians_per_unit(content_) != 1;
@@ -101,11 +65,14 @@ ComplexColumns::ComplexColumns(Call& call, const Input& named_after)
 void ComplexColumns::finish(const Rows& rows) const {
   for (size_t variable = 0; variable < variables_ && (content_ & polar_contents); ++variable) {
     const std::span<double> first = rows.reals(2 * variable), second = rows.reals(2 * variable + 1);
-    for_each_index(rows.size(), [&, unit = radians_per_unit(content_)](size_t row) {
-      const double phase = std::atan2(second[row], first[row]) / unit;
-      first[row] = std::hypot(first[row], second[row]);
-      second[row] = phase;
-    });
+    numeric::for_each_piece_in_parallel(rows.size(),
+                                        [&, unit = radians_per_unit(content_)](size_t start, size_t count) {
+                                          for (size_t row = start; row < start + count; ++row) {
+                                            const double phase = std::atan2(second[row], first[row]) / unit;
+                                            first[row] = std::hypot(first[row], second[row]);
+                                            second[row] = phase;
+                                          }
+                                        });
   }
 }
 

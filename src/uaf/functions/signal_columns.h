@@ -1,11 +1,10 @@
 // What the signal functions share: real or complex variables in and out, and axes of frequencies.
 #pragma once
 
-#include <memory>
 #include <span>
 #include <vector>
 
-#include "numeric/convolution.h"
+#include "numeric/transformer.h"
 #include "uaf/function.h"
 
 // Inputs for the examples in the manual.
@@ -34,6 +33,7 @@ class Variable {
   Variable(const Variable&) = delete;
 
   bool is_real() const { return imaginary.empty(); }
+  numeric::ConstParts parts() const { return {real.data(), is_real() ? nullptr : imaginary.data()}; }
 
   std::span<const double> real, imaginary;
 
@@ -41,26 +41,19 @@ class Variable {
   Vector<double> converted_;
 };
 
-// Serves all of a statement's threads, and keeps the tables of one series for the next of its length.
-class Transformer {
- public:
-  Transformer();
-  // The Fourier transform over all axes. The outputs have the variable's size.
-  void forward(const Variable& variable, const numeric::Shape& shape, std::span<double> real,
-               std::span<double> imaginary) const;
-
- private:
-  struct Spares;
-  std::shared_ptr<Spares> spares_;
-};
-
 // An empty source stands for zeros.
 void copy_values(std::span<const double> from, std::span<double> to);
+
+inline constexpr std::string_view complex_results =
+    "`real_<field>` and `imag_<field>` for each variable or, in a polar CONTENT, `amplitude_<field>` and "
+    "`phase_<field>`. A variable of two fields gives its first name to the first, and its second to the second.";
 
 // Two columns for each variable, in the form that OUTPUT_FMT asks for.
 class ComplexColumns {
  public:
   ComplexColumns(Call& call, const Input& named_after);
+  // Whether that part must be computed. In a polar form, each column needs both.
+  bool needs(const Rows& rows, size_t column) const { return (content_ & polar_contents) || rows.wants(column); }
   // Once they have been filled in rectangular form.
   void finish(const Rows& rows) const;
 

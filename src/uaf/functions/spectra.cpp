@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "engine/collect/batch_store.h"
-#include "numeric/fourier.h"
 #include "numeric/sums.h"
 #include "numeric/windows.h"
 #include "uaf/functions/signal_columns.h"
@@ -12,26 +11,26 @@ namespace scidb::uaf {
 namespace {
 
 using numeric::for_each_index;
+using numeric::Transformer;
 using numeric::Values;
 using numeric::WindowKind;
 
 // Transforms weighted segments of a variable, on one thread.
 class SegmentTransform {
  public:
-  SegmentTransform(const Variable& variable, Values weights)
-      : real(weights.size()), imaginary(weights.size()), variable_(variable), weights_(weights) {
-    if (variable.is_real()) real_fourier_.emplace(weights.size(), checkpoint), weighted_.resize(weights.size());
-    if (!variable.is_real()) fourier_.emplace(weights.size(), checkpoint);
-  }
+  SegmentTransform(const Transformer& transformer, const Variable& variable, Values weights)
+      : real(weights.size()),
+        imaginary(weights.size()),
+        transformer_(transformer),
+        variable_(variable),
+        weights_(weights),
+        weighted_(weights.size()) {}
 
   void run(size_t start) {
-    if (real_fourier_) {
-      weigh(variable_.real.subspan(start), weighted_);
-      return real_fourier_->forward_whole(weighted_.data(), real.data(), imaginary.data());
-    }
-    weigh(variable_.real.subspan(start), real);
-    weigh(variable_.imaginary.subspan(start), imaginary);
-    fourier_->forward(real.data(), imaginary.data());
+    weigh(variable_.real.subspan(start), weighted_);
+    if (!variable_.is_real()) weigh(variable_.imaginary.subspan(start), imaginary);
+    transformer_.transform_line(weights_.size(), {weighted_.data(), variable_.is_real() ? nullptr : imaginary.data()},
+                                {real.data(), imaginary.data()});
   }
 
   Vector<double> real, imaginary;
@@ -41,11 +40,10 @@ class SegmentTransform {
     for_each_index(into.size(), [&](size_t at) { into[at] = weights_[at] * values[at]; });
   }
 
+  const Transformer& transformer_;
   const Variable& variable_;
   Values weights_;
   Vector<double> weighted_;
-  std::optional<numeric::RealFourier> real_fourier_;
-  std::optional<numeric::Fourier> fourier_;
 };
 
 // In the order of WindowKind.
@@ -184,29 +182,37 @@ class WindowedTransform {
     const size_t size = points_ > 0 ? points_ : static_cast<size_t>(percent_ * series.size / 100 + 1e-9);
     if (size > series.size) throw failure("it has {} points, and a window has {}", series.size, size);
     if (size <= overlap_) throw failure("a window has {} points, and OVERLAP is {}", size, overlap_);
-    const size_t hop = size - overlap_, windows = (series.size - size) / hop + 1;
-    const Vector<double> weights = scaled_weights(size);
-    const Rows rows = instance.add_rows(primary, size * windows);
-    rows.set_axes(frequencies_.whole_axis(size, centred_), sequence_column(0, windows));
-    const size_t per_task = 8 + 65536 / size, shift = centred_ ? size / 2 : 0;
-    for (size_t place = 0; place < variable_count(*series.input); ++place) {
-      const Variable variable(series, place);
-      const std::span<double> real = rows.reals(2 * place), imaginary = rows.reals(2 * place + 1);
-      parallel_for((windows + per_task - 1) / per_task, [&](size_t task) {
-        SegmentTransform segment(variable, weights);
-        for (size_t window = task * per_task; window < std::min(windows, (task + 1) * per_task); ++window) {
-          segment.run(window * hop);
-          for_each_index(size, [&](size_t bin) {
-            const size_t row = (bin + shift < size ? bin + shift : bin + shift - size) * windows + window;
-            real[row] = segment.real[bin], imaginary[row] = segment.imaginary[bin];
-          });
-        }
-      });
-    }
+    const size_t windows = (series.size - size) / (size - overlap_) + 1;
+    const Rows rows = instance.add_unset_rows(primary, size * windows);
+    if (rows.wants_axes()) rows.set_axes(frequencies_.whole_axis(size, centred_), sequence_column(0, windows));
+    const auto write_variables = [&](Values weights) {
+      for (size_t place = 0; place < variable_count(*series.input); ++place)
+        write(Variable(series, place), weights, windows,
+              {rows.reals(2 * place).data(), rows.reals(2 * place + 1).data()});
+    };
+    weights_.with(
+        size, [&] { return scaled_weights(size); }, write_variables);
     columns_.finish(rows);
   }
 
  private:
+  void write(const Variable& variable, Values weights, size_t windows, numeric::Parts cells) const {
+    const size_t size = weights.size(), shift = centred_ ? size / 2 : 0;
+    const auto write_windows = [&](size_t first, size_t count) {
+      SegmentTransform segment(transformer_, variable, weights);
+      for (size_t window = first; window < first + count; ++window) {
+        segment.run(window * (size - overlap_));
+        for_each_index(size, [&](size_t bin) {
+          const size_t row = (bin + shift < size ? bin + shift : bin + shift - size) * windows + window;
+          cells.real[row] = segment.real[bin];
+          cells.imaginary[row] = segment.imaginary[bin];
+        });
+      }
+    };
+    numeric::for_each_piece_in_parallel(windows, write_windows,
+                                        numeric::lines_at_once + 2 * numeric::task_values / size);
+  }
+
   Vector<double> scaled_weights(size_t size) const {
     Vector<double> weights = window_.weights(size, symmetric_);
     const double divisor = scale_.empty() ? 1
@@ -220,6 +226,8 @@ class WindowedTransform {
 
   Frequencies frequencies_;
   ComplexColumns columns_;
+  Transformer transformer_;
+  numeric::PerThread<Vector<double>> weights_;
   numeric::Window window_ = {};
   size_t points_, overlap_;
   double percent_;
@@ -238,8 +246,8 @@ class HalfSpectrum {
 
   Rows add_rows(Instance& instance, size_t length) const {
     if (length < 2) throw failure("it has 1 point, and a spectrum needs 2");
-    const Rows rows = instance.add_rows(primary, length / 2);
-    rows.set_axis(frequencies_.axis(length, 1, rows.size()));
+    const Rows rows = instance.add_unset_rows(primary, length / 2);
+    if (rows.wants_axes()) rows.set_axis(frequencies_.axis(length, 1, rows.size()));
     return rows;
   }
 
@@ -272,7 +280,7 @@ Kernel bind_line_spectrum(Call& call) {
     const Rows rows = spectrum.add_rows(instance, series.size);
     Vector<double> real(series.size), imaginary(series.size);
     for (size_t variable = 0, column = 0; variable < variables; ++variable) {
-      transformer.forward(Variable(series, variable), {series.size}, real, imaginary);
+      transformer.transform_line(series.size, Variable(series, variable).parts(), {real.data(), imaginary.data()});
       Vector<double> power(rows.size() + 1);
       add_power(real, imaginary, 1.0 / series.size, power);
       spectrum.write(power, rows.reals(column++));
@@ -284,11 +292,10 @@ Kernel bind_line_spectrum(Call& call) {
 }
 
 // The mean periodogram of tapered segments, which is Welch's estimate.
-Vector<double> averaged_power(const Variable& variable, const numeric::Window& window, size_t length, size_t hop) {
-  const Vector<double> weights = window.weights(length, false);
-  const size_t segments = (variable.real.size() - length) / hop + 1;
+Vector<double> averaged_power(const Transformer& transformer, const Variable& variable, Values weights, size_t hop) {
+  const size_t length = weights.size(), segments = (variable.real.size() - length) / hop + 1;
   const double factor = 1 / (numeric::sum_of_squares(weights) * length * segments);
-  SegmentTransform segment(variable, weights);
+  SegmentTransform segment(transformer, variable, weights);
   Vector<double> power(length / 2 + 1);
   for (size_t place = 0; place < segments; ++place) {
     segment.run(place * hop);
@@ -298,31 +305,31 @@ Vector<double> averaged_power(const Variable& variable, const numeric::Window& w
 }
 
 // The transform of the autocovariances under a lag window, which is Blackman and Tukey's estimate.
-Vector<double> lag_window_power(const Variable& variable, const numeric::Window& window, bool of_correlations) {
+Vector<double> lag_window_power(const Variable& variable, Values weights, bool of_correlations) {
   const size_t length = variable.real.size(), padded = numeric::fast_fourier_length(2 * length - 1);
   Vector<double> real(padded), imaginary(padded);
   const auto centre = [](Values values, std::span<double> into) {
     for_each_index(values.size(), [&, mean = numeric::mean(values)](size_t at) { into[at] = values[at] - mean; });
   };
   centre(variable.real, real), centre(variable.imaginary, imaginary);
+  const numeric::Parts values = {real.data(), imaginary.data()};
   {
-    numeric::Fourier fourier(padded, checkpoint);
-    fourier.forward(real.data(), imaginary.data());
+    numeric::Fourier fourier(padded);
+    fourier.forward(values, values);
     for_each_index(padded, [&](size_t bin) {
       real[bin] = real[bin] * real[bin] + imaginary[bin] * imaginary[bin];
       imaginary[bin] = 0;
     });
-    fourier.inverse(real.data(), imaginary.data());
+    fourier.inverse(values, values);
   }
   if (of_correlations && real[0] == 0) throw failure("it is constant, so it has no autocorrelations");
   // A negative lag is the conjugate of a positive one, so the two add up to twice the real part.
   const double factor = 2.0 / length / (of_correlations ? real[0] : length);
-  const Vector<double> weights = window.weights(2 * length - 1, true);
   for_each_index(length, [&](size_t lag) {
     const double weight = factor * weights[length - 1 + lag] / (lag == 0 ? 2 : 1);
     real[lag] *= weight, imaginary[lag] *= weight;
   });
-  numeric::Fourier(length, checkpoint).forward(real.data(), imaginary.data());
+  numeric::Fourier(length).forward(values, values);
   return real;
 }
 
@@ -346,17 +353,24 @@ Kernel bind_power_spectrum(Call& call) {
   const size_t variables = variable_count(call.input());
   for (size_t variable = 0; variable < variables; ++variable)
     call.layer().add("SPECTRAL_DENSITY_" + HalfSpectrum::variable_name(call.input(), variable));
+  const Transformer transformer;
+  const numeric::PerThread<Vector<double>> kept_weights;
   return [=](Instance& instance) {
     const Series& series = instance.input();
     if (segment > series.size) throw failure("it has {} points, and INTERVAL_LENGTH is {}", series.size, segment);
     const size_t length = is_segmented ? segment : series.size;
     const Rows rows = spectrum.add_rows(instance, length);
-    for (size_t place = 0; place < variables; ++place) {
-      const Variable variable(series, place);
-      spectrum.write(by_lags ? lag_window_power(variable, window, algorithm == "AUTOCORR")
-                             : averaged_power(variable, window, length, hop),
-                     rows.reals(place));
-    }
+    const auto write_variables = [&](Values weights) {
+      for (size_t place = 0; place < variables; ++place) {
+        const Variable variable(series, place);
+        spectrum.write(by_lags ? lag_window_power(variable, weights, algorithm == "AUTOCORR")
+                               : averaged_power(transformer, variable, weights, hop),
+                       rows.reals(place));
+      }
+    };
+    const size_t size = by_lags ? 2 * length - 1 : length;
+    kept_weights.with(
+        size, [&] { return window.weights(size, by_lags); }, write_variables);
   };
 }
 

@@ -2,6 +2,7 @@
 #include "numeric/wavelets.h"
 
 #include <algorithm>
+#include <array>
 
 #include "array/text.h"
 #include "uaf/functions/signal_columns.h"
@@ -29,7 +30,9 @@ size_t size_of(const Shape& shape) { return Lines::along(shape, 0).size(); }
 Buffer doubles_for(const Shape& shape) { return Buffer::allocate(size_of(shape), sizeof(double)); }
 
 Rows add_rows(Instance& instance, const Shape& shape) {
-  return shape.size() == 1 ? instance.add_rows(primary, shape[0]) : instance.add_matrix(primary, shape[0], shape[1]);
+  const Rows rows = instance.add_unset_rows(primary, size_of(shape));
+  if (shape.size() == 2) rows.number_cells(shape[0], shape[1]);
+  return rows;
 }
 
 // One level. A null band is left out, or read as zeros.
@@ -69,7 +72,7 @@ struct FilterBank {
                         shape[0], values);
   }
 
-  FilterPair filters;
+  const FilterPair& filters;
   Extension extension;
 };
 
@@ -98,7 +101,8 @@ class BankSource {
     filters_ = (*found).*side;
   }
 
-  FilterBank for_instance(const Instance& instance) const {
+  // `own` is room for the filters of the instance.
+  FilterBank for_instance(const Instance& instance, FilterPair& own) const {
     if (!filters_.low.empty()) return {filters_, extension_};
     const Series& series = instance.input(1);
     const auto taps = [&](size_t field) {
@@ -106,7 +110,8 @@ class BankSource {
       values.resize(values.size() + values.size() % 2);
       return values;
     };
-    return {{taps(0), taps(1)}, extension_};
+    own = {taps(0), taps(1)};
+    return {own, extension_};
   }
 
  private:
@@ -147,7 +152,8 @@ class Forward {
 
   void operator()(Instance& instance) const {
     const Series& series = instance.input();
-    const FilterBank bank = source_.for_instance(instance);
+    FilterPair own_filters;
+    const FilterBank bank = source_.for_instance(instance, own_filters);
     const std::vector<Shape> shapes = bank.shapes(shape_of(series), levels_);
     const size_t all_bands = band_count(shapes[0].size());
     for (size_t axis = 0; instance.wants(shape_) && axis < shapes[0].size(); ++axis)
@@ -159,9 +165,11 @@ class Forward {
           level == levels_ ? add_rows(instance, shapes[level]) : add_details(instance, level, shapes[level]);
       for (size_t field = 0; field < approximations.size(); ++field) {
         Buffer next = level == levels_ ? Buffer() : doubles_for(shapes[level]);
-        std::vector<double*> bands = {next.as<double>(), nullptr, nullptr, nullptr};
-        for (size_t place = 0; level == levels_ && place < bands_.size(); ++place)
-          bands[bands_[place]] = rows->reals(field * bands_.size() + place).data();
+        std::array<double*, 4> bands = {next.as<double>()};
+        for (size_t place = 0; level == levels_ && place < bands_.size(); ++place) {
+          const size_t column = field * bands_.size() + place;
+          if (rows->wants(column)) bands[bands_[place]] = rows->reals(column).data();
+        }
         for (size_t band = 1; level < levels_ && rows && band < all_bands; ++band)
           bands[band] = rows->reals(field * (all_bands - 1) + band).data();
         bank.analyse(shapes[level - 1], approximations[field].as<double>(), bands);
@@ -173,7 +181,7 @@ class Forward {
  private:
   std::optional<Rows> add_details(Instance& instance, size_t level, const Shape& shape) const {
     if (!instance.wants(details_)) return std::nullopt;
-    const Rows rows = instance.add_rows(details_, size_of(shape));
+    const Rows rows = instance.add_unset_rows(details_, size_of(shape));
     std::fill_n(rows.integers(0).begin(), rows.size(), level);
     return rows;
   }
@@ -246,7 +254,8 @@ class Inverse {
   }
 
   void operator()(Instance& instance) const {
-    const FilterBank bank = source_.for_instance(instance);
+    FilterPair own_filters;
+    const FilterBank bank = source_.for_instance(instance, own_filters);
     const std::vector<Shape> shapes = shapes_of(instance, bank);
     const size_t last = history_.levels - levels_, all_bands = band_count(shapes[0].size());
     const Rows rows = add_rows(instance, shapes[last]);

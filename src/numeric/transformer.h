@@ -1,0 +1,29 @@
+#pragma once
+
+#include "numeric/fourier.h"
+#include "numeric/lines.h"
+#include "numeric/per_thread.h"
+
+namespace scidb::numeric {
+
+enum class Direction { Forward, Inverse };
+
+// Fourier transforms for all the threads of a statement, each of which keeps its tables from one line to the next.
+// A source without an imaginary part is real. Any other may also be the target.
+class Transformer {
+ public:
+  void transform_line(size_t length, ConstParts source, Parts target, Direction direction = Direction::Forward) const;
+  // Only bins 0 to length / 2, of which the others are the conjugates.
+  void transform_to_half(size_t length, const double* source, Parts target, Direction direction) const;
+  // Along every axis of a line or a matrix.
+  void transform(const Shape& shape, ConstParts source, Parts target, Direction direction = Direction::Forward) const;
+
+ private:
+  // The first `count` of them, in place.
+  void transform_columns(size_t height, size_t width, size_t count, Parts values, Direction direction) const;
+
+  PerThread<Fourier> complex_;
+  PerThread<RealFourier> real_;
+};
+
+}  // namespace scidb::numeric

@@ -1,0 +1,156 @@
+#include "uaf/task.h"
+
+#include <algorithm>
+
+namespace scidb::uaf {
+
+std::string name_of(const Source& source, Member member) {
+  const Series series{
+      .input = &source.input, .identifiers = member.block->identifiers, .identifier_row = member.instance};
+  return series.name();
+}
+
+double Wave::points(size_t first, size_t end) const {
+  double count = 0;
+  for (size_t instance = first; instance < end; ++instance) {
+    const Member member = members[instance * sources];
+    count += static_cast<double>(member.block->points(member.instance));
+  }
+  return count;
+}
+
+void Report::note(std::string_view text, uint64_t number, FunctionRef<std::string()> describe, uint64_t count) {
+  const std::lock_guard lock(mutex_);
+  auto found = notes_.find(text);
+  if (found == notes_.end()) found = notes_.emplace(text, Note()).first;
+  Note& note = found->second;
+  if (note.count == 0 || number < note.first) note = {note.count, number, describe()};
+  note.count += count;
+}
+
+void Report::note_failure(const std::string& name, const std::string& reason, uint64_t number) {
+  note("", number, [&] { return name.empty() ? reason : fmt::format("{}: {}", name, reason); });
+}
+
+void give_warnings(const Plan& plan, const Notes& notes) {
+  const auto warn = [&](const std::string& text) {
+    if (plan.given_warnings.insert(text).second) plan.environment.warn(fmt::format("{}: {}", plan.function.name, text));
+  };
+  std::for_each(plan.warnings.begin(), plan.warnings.end(), warn);
+  constexpr size_t most_warnings = 20;
+  size_t given = 0;
+  for (const auto& [text, note] : notes) {
+    if (++given > most_warnings) return warn(fmt::format("and {} more warnings", notes.size() - most_warnings));
+    if (text.empty()) {
+      warn(fmt::format("{} series could not be computed; the first is {}", note.count, note.name));
+    } else {
+      warn(note.name.empty() ? text : fmt::format("{} ({} series; the first is {})", text, note.count, note.name));
+    }
+  }
+}
+
+Task::Task(const Plan& plan, const Wanted& wanted, Report& report, Sink sink)
+    : plan_(plan),
+      wanted_(wanted),
+      report_(report),
+      sink_(sink),
+      series_(plan.sources.size()),
+      scratch_(series_.size()) {
+  writers_.reserve(plan.layers.size());
+  for (const Layer& layer : plan.layers)
+    writers_.emplace_back(layer, plan.result.identifiers, wanted.columns[writers_.size()]);
+}
+
+void Task::run(const Wave& wave, size_t first, size_t end) {
+  for (size_t instance = first; instance < end; ++instance) {
+    checkpoint();
+    number_ = wave.first_number + instance;
+    instances_left_ = end - instance;
+    attempt([&] {
+      for (size_t place = 0; place < series_.size(); ++place)
+        load(place, wave.members[instance * wave.sources + place]);
+    });
+    const auto is_full = [](const LayerWriter& writer) { return writer.size() >= static_cast<size_t>(chunk_cells); };
+    if (instance + 1 < end && std::any_of(writers_.begin(), writers_.end(), is_full)) flush();
+  }
+  // The copy of a large input would make its results spill.
+  series_.clear();
+  scratch_.clear();
+  flush();
+}
+
+void Task::run_together(std::span<const std::vector<Series>> inputs) {
+  together_ = inputs;
+  series_.clear();
+  attempt([] {});
+  flush();
+}
+
+Rows Task::add_rows(LayerId layer, size_t count) {
+  return writers_.at(layer).add(count, LayerWriter::Start::Null, wants(layer) ? instances_left_ : 1);
+}
+
+Rows Task::add_unset_rows(LayerId layer, size_t count) {
+  return writers_.at(layer).add(count, LayerWriter::Start::Unset, wants(layer) ? instances_left_ : 1);
+}
+
+void Task::warn(std::string_view text) {
+  report_.note(text, number_, [&] { return name(); });
+}
+
+std::string Task::name() const {
+  if (plan_.function.form == Form::Table) return fmt::format("row {}", number_ + 1);
+  return series_.empty() ? "" : series_.front().name();
+}
+
+void Task::load(size_t place, Member member) {
+  const Source& source = plan_.sources[place];
+  if (!member.block) {
+    series_[place] = {.columns = Batch(source.input.fields.size()), .input = &source.input};
+    return;
+  }
+  const auto in_input = [&](std::string& reason) {
+    if (source.owner > 0)
+      reason = fmt::format("in input {} ({}), {}", source.owner + 1, name_of(source, member), reason);
+  };
+  try {
+    load_checked(source, *member.block, member.instance, series_[place], scratch_[place]);
+  } catch (Failure& failure) {
+    in_input(failure.reason);
+    throw;
+  } catch (Error& failure) {
+    if (failure.state == sqlstate::data_exception) in_input(failure.message);
+    throw;
+  }
+}
+
+void Task::attempt(FunctionRef<void()> load_inputs) {
+  try {
+    load_inputs();
+    plan_.kernel(*this);
+  } catch (const Failure& failure) {
+    if (series_.empty()) throw error(sqlstate::data_exception, "{}: {}", plan_.function.name, failure.reason);
+    report_.note_failure(name(), failure.reason, number_);
+    for (LayerWriter& writer : writers_) writer.replace_by_failure(failure.reason);
+  } catch (Error& failure) {
+    if (failure.state == sqlstate::cancelled) throw;
+    const std::string series = name();
+    const bool is_named = !series.empty() && plan_.function.form == Form::Execute;
+    const std::string kind = !is_named ? "" : plan_.input(0).is_matrix() ? "matrix " : "series ";
+    failure.message =
+        fmt::format("{}: {}{}", plan_.function.name, series.empty() ? "" : kind + series + ": ", failure.message);
+    throw;
+  }
+  for (size_t layer = 0; layer < writers_.size(); ++layer) {
+    wants(layer) ? writers_[layer].end_instance(series_.empty() ? nullptr : &series_.front())
+                 : writers_[layer].drop_instance();
+  }
+}
+
+void Task::flush() {
+  for (LayerId layer = 0; layer < writers_.size(); ++layer) {
+    if (wants(layer)) writers_[layer].take([&](Batch rows) { sink_(layer, std::move(rows)); });
+  }
+}
+
+}  // namespace scidb::uaf

@@ -1,0 +1,85 @@
+// Calling a kernel for instances that have been paired.
+#pragma once
+
+#include <mutex>
+
+#include "uaf/instances.h"
+#include "uaf/layer_writer.h"
+#include "uaf/plan.h"
+
+namespace scidb::uaf {
+
+// An instance of one source. Without a block, a layer has no rows for it.
+struct Member {
+  const Block* block = nullptr;
+  size_t instance = 0;
+};
+
+std::string name_of(const Source& source, Member member);
+
+// Instances that follow each other, and are in memory together.
+struct Wave {
+  size_t size() const { return members.size() / sources; }
+  // Of the first input, in the instances from `first` to before `end`.
+  double points(size_t first, size_t end) const;
+
+  size_t sources = 1;
+  uint64_t first_number = 0;
+  Blocks blocks = {};
+  Vector<Member> members = {};  // for each instance, one for each source
+};
+
+// What the statement will warn of. Any thread may add to it.
+class Report {
+ public:
+  explicit Report(Notes notes = {}) : notes_(std::move(notes)) {}
+
+  void note(std::string_view text, uint64_t number, FunctionRef<std::string()> describe, uint64_t count = 1);
+  void note_failure(const std::string& name, const std::string& reason, uint64_t number);
+  Notes take_notes() { return std::move(notes_); }
+
+ private:
+  std::mutex mutex_;
+  Notes notes_;
+};
+
+void give_warnings(const Plan& plan, const Notes& notes);
+
+// Calls the kernel on one thread, and hands on the rows of each wanted layer in their order.
+class Task final : public Instance {
+ public:
+  using Sink = FunctionRef<void(LayerId, Batch)>;
+
+  Task(const Plan& plan, const Wanted& wanted, Report& report, Sink sink);
+
+  // The instances from `first` to before `end`.
+  void run(const Wave& wave, size_t first, size_t end);
+  void run_together(std::span<const std::vector<Series>> inputs);
+
+  const Series& input(size_t place) const override { return series_.at(place); }
+  std::span<const Series> all(size_t place) const override { return together_[place]; }
+  uint64_t number() const override { return number_; }
+  bool wants(LayerId layer) const override { return layer != no_layer && !wanted_.columns[layer].empty(); }
+  Rows add_rows(LayerId layer, size_t count) override;
+  Rows add_unset_rows(LayerId layer, size_t count) override;
+  void warn(std::string_view text) override;
+
+ private:
+  std::string name() const;
+  void load(size_t place, Member member);
+  void attempt(FunctionRef<void()> load_inputs);
+  void flush();
+
+  const Plan& plan_;
+  const Wanted& wanted_;
+  Report& report_;
+  Sink sink_;
+  uint64_t number_ = 0;
+  size_t instances_left_ = 1;
+  std::vector<Series> series_;
+  std::vector<Scratch> scratch_;
+  std::span<const std::vector<Series>> together_;
+  std::vector<LayerWriter> writers_;
+};
+
+}  // namespace scidb::uaf
