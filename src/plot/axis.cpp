@@ -5,11 +5,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "array/calendar.h"
 #include "array/labels.h"
 #include "array/text.h"
 #include "engine/expression/functions.h"
+#include "numeric/axis/times.h"
+#include "numeric/axis/wall_clock.h"
 #include "plot/colour.h"
 
 namespace scidb::plot {
@@ -72,7 +75,6 @@ std::string tick_text(double number, std::span<const double> all) {
 }
 
 constexpr int64_t second = microseconds_per_second, minute = 60 * second, hour = 60 * minute, day = 24 * hour;
-constexpr double mean_month = 30.436875 * day;
 // Inside what an int64 holds.
 constexpr double farthest_time = 9e18;
 
@@ -152,7 +154,7 @@ RoundTimes round_times(int64_t low, int64_t high, double least_step) {
                                       minute,  2 * minute, 5 * minute, 10 * minute, 15 * minute, 30 * minute,
                                       hour,    2 * hour,   3 * hour,   6 * hour,    12 * hour,   day,
                                       2 * day, 3 * day,    7 * day,    14 * day};
-  if (least_step > 14 * day) return round_months(low, high, least_step / mean_month);
+  if (least_step > 14 * day) return round_months(low, high, least_step / numeric::microseconds_per_mean_month);
   const int64_t step = least_step < second ? std::llround(round_step(std::max(1.0, least_step)))
                                            : *std::lower_bound(std::begin(steps), std::end(steps), least_step);
   const std::string_view pattern = step >= day      ? "%Y-%m-%d"
@@ -161,23 +163,45 @@ RoundTimes round_times(int64_t low, int64_t high, double least_step) {
                                    : step >= 1000   ? "%H:%M:%S.%L"
                                                     : "%H:%M:%S.%f";
   RoundTimes round = {{}, pattern, step < day};
-  const int64_t monday = 4 * day;
+  constexpr int64_t monday = numeric::first_monday;
   for (int64_t time = monday - floor_divide(monday - low, step) * step; time <= high; time += step)
     round.times.push_back(time);
   return round;
 }
 
+// The instants from `first` to `last` at which the session's clock shows these times, each with its time. Where the
+// clock is put forward or back, a time has none or two.
+std::map<int64_t, int64_t> instants_of(std::span<const int64_t> times, int64_t first, int64_t last) {
+  const int64_t early = numeric::wall_clock_of(first) - first, late = numeric::wall_clock_of(last) - last;
+  std::map<int64_t, int64_t> instants;
+  for (const int64_t time : times) {
+    for (const int64_t instant : {time - early, time - late, numeric::utc_of(time)}) {
+      if (instant >= first && instant <= last && numeric::wall_clock_of(instant) == time) instants[instant] = time;
+    }
+  }
+  return instants;
+}
+
 std::vector<Tick> time_ticks(double low, double high, int count, Quantity quantity,
                              const std::optional<TickFormat>& format) {
-  const double first = std::clamp(low, -farthest_time, farthest_time),
-               last = std::clamp(high, -farthest_time, farthest_time);
-  const RoundTimes round = round_times(static_cast<int64_t>(first), static_cast<int64_t>(last),
-                                       std::max((last - first) / count, quantity == Quantity::Date ? 1.0 * day : 1.0));
+  const auto first = static_cast<int64_t>(std::clamp(low, -farthest_time, farthest_time)),
+             last = static_cast<int64_t>(std::clamp(high, -farthest_time, farthest_time));
+  const bool has_zone = quantity == Quantity::ZonedTime;
+  const auto offset_at = [&](int64_t time) { return has_zone ? numeric::wall_clock_of(time) - time : 0; };
+  const int64_t least_offset = std::min(offset_at(first), offset_at(last)),
+                most_offset = std::max(offset_at(first), offset_at(last));
+  const double least_step = std::max((1.0 * last - first) / count, quantity == Quantity::Date ? 1.0 * day : 1.0);
+  // The clock's change adds an hour of times to try, which must not be too many.
+  const RoundTimes round = round_times(first + least_offset, last + most_offset,
+                                       std::max(least_step, 1.0 * std::min(most_offset - least_offset, second)));
+  std::map<int64_t, int64_t> places;
+  for (const int64_t time : round.times) places[time] = time;
+  if (has_zone) places = instants_of(round.times, first, last);
   std::vector<Tick> ticks;
   std::string last_date;
-  for (const int64_t time : round.times) {
+  for (const auto& [place, time] : places) {
     const std::string date = round.needs_date && !format ? time_text(time, "%Y-%m-%d") : "";
-    ticks.push_back({share_of(time, low, high), format ? format->write(time) : time_text(time, round.pattern),
+    ticks.push_back({share_of(place, low, high), format ? format->write(time) : time_text(time, round.pattern),
                      date == last_date ? "" : date});
     last_date = date;
   }
@@ -188,7 +212,7 @@ std::vector<Tick> time_ticks(double low, double high, int count, Quantity quanti
 
 std::optional<TickFormat> TickFormat::parse(std::string_view text, Quantity quantity) {
   TickFormat format;
-  format.is_time_ = quantity == Quantity::Time || quantity == Quantity::Date;
+  format.is_time_ = counts_time(quantity);
   format.before_ = text;
   if (text.size() > longest_format) return std::nullopt;
   const bool is_valid = format.is_time_ ? time_text(0, text) != text : format.read_number_format(text);
@@ -232,7 +256,7 @@ std::string TickFormat::write(double value) const {
 
 std::vector<Tick> round_ticks(double low, double high, int count, Quantity quantity,
                               const std::optional<TickFormat>& format) {
-  if (quantity == Quantity::Time || quantity == Quantity::Date) return time_ticks(low, high, count, quantity, format);
+  if (counts_time(quantity)) return time_ticks(low, high, count, quantity, format);
   const std::vector<double> numbers = round_numbers(low, high, count, quantity == Quantity::Whole);
   std::vector<Tick> ticks;
   ticks.reserve(numbers.size());

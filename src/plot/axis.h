@@ -17,8 +17,9 @@ struct Tick {
   std::string context = {};  // a second line, such as the date of a time
 };
 
-// Times and dates are in microseconds since 1970.
-enum class Quantity : uint8_t { Real, Whole, Time, Date };
+// Times and dates are in microseconds since 1970. A zoned time counts in UTC, and is shown in the session's zone.
+enum class Quantity : uint8_t { Real, Whole, Date, Time, ZonedTime };
+constexpr bool counts_time(Quantity quantity) { return quantity >= Quantity::Date; }
 
 // How the user wants ticks written.
 class TickFormat {

@@ -19,8 +19,6 @@ constexpr double margin_share = 0.05, text_points = 10, title_growth = 1.2;
 constexpr double tick_length = 0.35, gap = 0.4, line_height = 1.35, bar_width = 1.2, widest_tick = 11;
 constexpr size_t most_legend_entries = 24;
 
-bool is_time(const Scale& scale) { return scale.quantity == Quantity::Time || scale.quantity == Quantity::Date; }
-
 // Apart by enough to divide by.
 Limits opened(Limits limits, double unit) {
   const double size = std::max(std::abs(limits.low), std::abs(limits.high));
@@ -30,7 +28,7 @@ Limits opened(Limits limits, double unit) {
 }
 
 Limits limits_of(const Scale& scale, const Extent& extent) {
-  const double unit = is_time(scale) ? microseconds_per_day : scale.quantity == Quantity::Whole;
+  const double unit = counts_time(scale.quantity) ? microseconds_per_day : scale.quantity == Quantity::Whole;
   if (scale.limits) return opened(*scale.limits, unit);
   if (extent.empty()) return {0, std::max(unit, 1.0)};
   const double margin = margin_share * extent.high - margin_share * extent.low;
@@ -152,7 +150,7 @@ class PanelPainter {
                std::max(2.0, std::round(cell_.height - top - bottom))};
     };
     const bool has_dates_below =
-        panel_.x.quantity == Quantity::Time && !panel_.x.format && x_.high - x_.low < 7.0 * microseconds_per_day;
+        panel_.x.quantity >= Quantity::Time && !panel_.x.format && x_.high - x_.low < 7.0 * microseconds_per_day;
     const double top = text_ + title_growth * room_for(panel_.title),
                  bottom =
                      (tick_length + 2 * gap + line_height * (1 + has_dates_below)) * text_ + room_for(panel_.x.label);

@@ -41,6 +41,20 @@ def test_formats_and_sizes(calls):
     assert pixels(plot(calls, source)).shape == (480, 640, 3)
 
 
+def test_times_with_zones_are_shown_on_the_sessions_clock(calls):
+    """New York put its clocks back from 2:00 to 1:00 at 6:00 UTC."""
+    hours = [f"2024-11-03 {hour:02}:00+00" for hour in range(4, 10)]
+    source = calls.series(axis=hours, axis_type="timestamptz", v=noise(6))
+    calls.connection.execute("SET timezone = 'America/New_York'")
+    try:
+        shown = texts(calls, source, "XFORMAT('HH24:MI')")
+        narrowed = texts(calls, source, "XFORMAT('HH24:MI'), XRANGE('2024-11-03 03:00', '2024-11-03 09:00+00')")
+    finally:
+        calls.connection.execute("RESET timezone")
+    assert [text for text in shown if text.endswith(":00")] == ["00:00", "01:00", "01:00", "02:00", "03:00", "04:00"]
+    assert [text for text in narrowed if text.endswith(":00")] == ["03:00", "04:00"]
+
+
 def test_text_stays_text_in_svg(calls):
     title = '</text><script>"&amp;'
     found = texts(

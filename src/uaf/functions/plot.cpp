@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "array/calendar.h"
 #include "array/text.h"
 #include "engine/expression/functions.h"
 #include "engine/runtime.h"
+#include "numeric/axis/wall_clock.h"
 #include "plot/marks.h"
 #include "uaf/functions/pictures.h"
 #include "uaf/functions/signal_columns.h"
+#include "uaf/values.h"
 
 namespace scidb::uaf {
 namespace {
@@ -51,20 +52,20 @@ SeriesStyle series_style_in(const Arguments& arguments) {
 }
 
 plot::Quantity quantity_of(TypeId type) {
-  return type == TypeId::Date ? plot::Quantity::Date
-         : is_time(type)      ? plot::Quantity::Time
-         : is_integer(type)   ? plot::Quantity::Whole
-                              : plot::Quantity::Real;
-}
-
-bool counts_time(plot::Quantity quantity) {
-  return quantity == plot::Quantity::Date || quantity == plot::Quantity::Time;
+  return type == TypeId::Date         ? plot::Quantity::Date
+         : type == TypeId::DateTimeTz ? plot::Quantity::ZonedTime
+         : is_time(type)              ? plot::Quantity::Time
+         : is_integer(type)           ? plot::Quantity::Whole
+                                      : plot::Quantity::Real;
 }
 
 double end_of_range(const Value& end, const std::string& name, plot::Quantity quantity) {
   if (counts_time(quantity)) {
-    if (is_time(end.type)) return microseconds_of(end);
-    if (const auto time = end.type == TypeId::String ? parse_datetime(end.bytes) : std::nullopt) return *time;
+    const std::optional<Value> time = end.type == TypeId::String ? parse_time(end.bytes) : end;
+    if (time && is_time(time->type)) {
+      if (quantity != plot::Quantity::ZonedTime) return numeric::wall_clock_of(*time);
+      return time->type == TypeId::DateTimeTz ? microseconds_of(*time) : numeric::utc_of(microseconds_of(*time));
+    }
   } else if (const auto number = is_time(end.type) ? std::nullopt : parse_value(TypeId::Double, to_text(end))) {
     if (std::isfinite(number->as<double>())) return number->as<double>();
   }
