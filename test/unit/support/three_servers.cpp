@@ -1,5 +1,7 @@
 #include "support/three_servers.h"
 
+#include <gtest/gtest.h>
+
 #include <bit>
 #include <cstdlib>
 
