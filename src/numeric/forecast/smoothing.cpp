@@ -40,9 +40,9 @@ struct Smoother {
   }
 
   template <SeasonKind kind>
-  void run_as(Values values) {
+  void run_as(Values values, SmoothingStep* steps) {
     const Lanes level_gain = alpha, trend_gain = alpha * beta, season_gain = (1 - alpha) * gamma, kept = damping;
-    Lanes now = level, slope = trend, sum = squares, expected;
+    Lanes now = level, slope = trend, sum = squares;
     LogSum scales = log_scales;
     for (const double value : values) {
       Lanes& season = seasons[phase];
@@ -50,7 +50,7 @@ struct Smoother {
       slope *= kept;
       const Lanes base = now + slope;
       constexpr bool has_factors = kind >= SeasonKind::Multiplicative;
-      expected = has_factors ? base * season : kind == SeasonKind::Additive ? base + season : base;
+      const Lanes expected = has_factors ? base * season : kind == SeasonKind::Additive ? base + season : base;
       const Lanes error = value - expected, surprise = has_factors ? value / season - base : error;
       now = base + level_gain * surprise;
       slope += trend_gain * surprise;
@@ -59,20 +59,21 @@ struct Smoother {
       const Lanes scaled = form.relative_errors ? error / expected : error;
       sum += scaled * scaled;
       if (form.relative_errors) scales.add_log_of(expected);
+      if (steps) *steps++ = {expected[0], now[0], slope[0], season[0]};
     }
     level = now;
     trend = slope;
     squares = sum;
-    fitted = expected;
     log_scales = scales;
   }
 
-  SCIDB_SIMD void run_piece(Values values) {
+  // `steps`, if given, gets the first lane at each point.
+  SCIDB_SIMD void run_piece(Values values, SmoothingStep* steps = nullptr) {
     switch (form.season) {
-      case SeasonKind::None: return run_as<SeasonKind::None>(values);
-      case SeasonKind::Additive: return run_as<SeasonKind::Additive>(values);
-      case SeasonKind::Multiplicative: return run_as<SeasonKind::Multiplicative>(values);
-      case SeasonKind::Winters: return run_as<SeasonKind::Winters>(values);
+      case SeasonKind::None: return run_as<SeasonKind::None>(values, steps);
+      case SeasonKind::Additive: return run_as<SeasonKind::Additive>(values, steps);
+      case SeasonKind::Multiplicative: return run_as<SeasonKind::Multiplicative>(values, steps);
+      case SeasonKind::Winters: return run_as<SeasonKind::Winters>(values, steps);
     }
   }
 
@@ -90,7 +91,7 @@ struct Smoother {
   Lanes alpha, beta, gamma, damping, level, trend;
   Vector<Lanes> seasons;
   size_t phase = 0;
-  Lanes fitted, squares;
+  Lanes squares;
   LogSum log_scales;
 };
 
@@ -181,11 +182,12 @@ std::string SmoothingForm::name() const {
 Smoothing smooth(const Smoothing& model, Values values, FunctionRef<void(size_t, const SmoothingStep&)> visit) {
   Smoother smoother(model.form);
   smoother.start(model);
-  for_each_index(values.size(), [&](size_t point) {
-    const Lanes& season = smoother.seasons[smoother.phase];
-    smoother.run_piece(values.subspan(point, 1));
-    visit(point, {smoother.fitted[0], smoother.level[0], smoother.trend[0], season[0]});
-  });
+  std::array<SmoothingStep, 256> steps;
+  const auto smooth_piece = [&](size_t first, size_t count) {
+    smoother.run_piece(values.subspan(first, count), steps.data());
+    for (size_t i = 0; i < count; ++i) visit(first + i, steps[i]);
+  };
+  for_each_piece(values.size(), smooth_piece, steps.size());
   return smoother.first_lane();
 }
 
