@@ -40,7 +40,7 @@ PLAIN_MEAN: list[tuple[str, dict[str, bool]]] = [
 ]
 LONGEST_PEER_PERIOD, PEER_SAMPLE = 12, 200
 # The peer's model, and every how many series it is given.
-PEERS = {"ETS": ("AutoETS", 20), "ARIMA": ("AutoARIMA", 60)}
+PEERS = {"ETS": ("AutoETS", 20), "ARIMA": ("AutoARIMA", 20)}
 HAS_PEER = importlib.util.find_spec("statsforecast") is not None
 LONG_CALLS = {
     "AUTO_FORECAST": "FORECAST_PERIODS(48)",

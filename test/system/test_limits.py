@@ -194,6 +194,13 @@ PAST_A_LIMIT = {
         "10",
     ),
     "period of the Kalman filter": (series("TD_KALMAN_FORECASTER", f"{FORECAST}, SEASONAL_PERIODS(367)"), "366"),
+    "iterations": (arima("NONSEASONAL(MODEL_ORDER(1, 0, 0)), MAX_ITERATIONS(1000001)"), "MAX_ITERATIONS"),
+    "models of a search": (series("TD_AUTOARIMA", "NMODELS(10001)"), "10000"),
+    "period of Holt-Winters": (
+        series("TD_HOLT_WINTERS_FORECASTER", f"{FORECAST}, MODEL(ADDITIVE), SEASONAL_PERIODS(1000001)"),
+        "SEASONAL_PERIODS",
+    ),
+    "width of a flat forecast": (series("TD_MAMEAN", f"{FORECAST}, ALGORITHM(MA), K_ORDER(32001)"), "32000"),
     "count of periods": (series("AUTO_FORECAST", f"{FORECAST}, PERIOD(2, 4, 6, 8)"), "3"),
     "length of a period": (series("AUTO_FORECAST", f"{FORECAST}, PERIOD(100001)"), "100000"),
     "folds": (series("INTO ART(made) AUTO_FORECAST", f"{FORECAST}, BACKTEST(1001)"), "1000"),
