@@ -18,10 +18,13 @@ namespace {
 
 struct Best;
 struct LeastHashes;
+struct Factors;
 void write(const Best& best, ByteWriter& out);
 void write(LeastHashes& state, ByteWriter& out);
 void read(Best& best, ByteReader& in);
 void read(LeastHashes& state, ByteReader& in);
+void write(const Factors& state, ByteWriter& out);
+void read(Factors& state, ByteReader& in);
 
 // An accumulator made of one State for each group. Self has merge_state and result.
 template <class Self, class State>
@@ -64,8 +67,9 @@ class StateForEachGroup : public PortableAccumulator {
   Self& self() { return static_cast<Self&>(*this); }
 
  private:
-  static constexpr bool is_plain = std::is_trivially_copyable_v<State>;
-  static constexpr bool has_format = std::is_same_v<State, Best> || std::is_same_v<State, LeastHashes>;
+  static constexpr bool has_format =
+      std::is_same_v<State, Best> || std::is_same_v<State, LeastHashes> || std::is_same_v<State, Factors>;
+  static constexpr bool is_plain = !has_format && std::is_trivially_copyable_v<State>;
 
   TypeId result_;
   Vector<State> states_;
@@ -143,6 +147,8 @@ class Extreme : public StateForEachGroup<Extreme, Best> {
 
   void merge_state(Best& best, const Best& other) const {
     if (other.key.is_null()) return;
+    if (other.key.type != key_.id || (!other.result.is_null() && other.result.type != result_type()))
+      throw corrupt("the state of an aggregate has the wrong type");
     const bool is_better = best.key.is_null() || with_storage_type(key_.id, [&]<class T>(T) {
                              return beats(other.key.as<T>(), best.key.as<T>());
                            });
@@ -262,6 +268,13 @@ struct Factors {
   __int128 product = 1;
   bool overflowed = false;
 };
+
+void write(const Factors& state, ByteWriter& out) {
+  out.put(state.product);
+  out.put_count(state.overflowed);
+}
+
+void read(Factors& state, ByteReader& in) { state = {in.get<__int128>(), in.get_flag()}; }
 
 class IntegerProduct : public RowByRow<IntegerProduct, Factors> {
  public:
