@@ -91,6 +91,33 @@ void read_property(TextScanner& in, Schema& schema) {
   properties.emplace_back(std::move(key), next_value(in, TypeId::String).bytes);
 }
 
+// AFL cannot declare an axis of no length, but an empty file or selection has one.
+bool has_no_length(const DimensionSyntax& axis) {
+  const auto is_integer = [](const std::optional<Syntax>& bound) {
+    return bound && bound->kind == Syntax::Kind::Literal && bound->value.type == TypeId::Int64;
+  };
+  if (!is_integer(axis.high)) return false;
+  const auto high = axis.high->value.as<int64_t>();
+  return axis.label_type.empty() ? is_integer(axis.low) && high == axis.low->value.as<int64_t>() - 1 : high == 0;
+}
+
+Schema read_leading_schema(std::string_view& text, Environment& environment) {
+  Syntax phrase = parse_leading_schema(text);
+  const std::shared_ptr<const SchemaSyntax> written = phrase.schema;
+  SchemaSyntax declarable = *written;
+  for (DimensionSyntax& axis : declarable.dimensions) {
+    if (has_no_length(axis)) axis.high.reset();
+  }
+  phrase.schema = std::make_shared<SchemaSyntax>(std::move(declarable));
+  Schema schema = Binder(environment, Purpose::Execute).schema(phrase);
+  for (size_t place = 0; place < written->dimensions.size(); ++place) {
+    Range& range = schema.dimensions[place].range;
+    if (has_no_length(written->dimensions[place])) range.high = range.low - 1;
+  }
+  check_limits(schema);
+  return schema;
+}
+
 void read_annotations(TextScanner& in, Schema& schema) {
   while (in.peek() != '[' && in.peek() != '{') {
     checkpoint();
@@ -123,7 +150,7 @@ void write_array_text(const Bytes& value, formats::ByteSink sink) {
 }
 
 Bytes parse_array_text(std::string_view text, Environment& environment) {
-  Schema schema = Binder(environment, Purpose::Execute).schema(parse_leading_schema(text));
+  Schema schema = read_leading_schema(text, environment);
   TextScanner in(text);
   if (schema.dataframe && in.read_value().raw != "dataframe") throw malformed(in, "dimensions or the word dataframe");
   read_annotations(in, schema);

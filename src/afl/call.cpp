@@ -2,44 +2,15 @@
 
 #include <algorithm>
 
-#include "array/text.h"
 #include "engine/expression/functions.h"
+#include "engine/runtime.h"
 
 namespace scidb::afl {
-namespace {
-
-std::vector<Operator>& registry() {
-  static std::vector<Operator> records;
-  return records;
-}
-
-auto place_of(std::string_view name) {
-  return std::partition_point(registry().begin(), registry().end(),
-                              [&](const Operator& record) { return record.name < name; });
-}
-
-}  // namespace
-
-Registration::Registration(const Operator& record) { registry().insert(place_of(record.name), record); }
-
-const std::vector<Operator>& operators() { return registry(); }
-
-const Operator* find_operator(std::string_view name) {
-  const auto found = place_of(name);
-  return found != registry().end() && found->name == name ? &*found : nullptr;
-}
-
-const Operator& operator_named(std::string_view name) {
-  if (const Operator* record = find_operator(name)) return *record;
-  std::vector<std::string> names;
-  for (const Operator& record : operators()) names.emplace_back(record.name);
-  throw scidb::error(sqlstate::undefined_function, "operator \"{}\" does not exist", name)
-      .with_hint(spelling_hint(name, names));
-}
 
 Call::Call(Binder& binder, const Operator& record, const Syntax& syntax)
     : binder_(binder), record_(record), syntax_(syntax), last_position_(syntax.position) {
   for (const Syntax& argument : syntax.children) {
+    checkpoint();
     const auto repeats = [&](const Syntax* earlier) { return earlier->keyword == argument.keyword; };
     if (std::any_of(keywords_.begin(), keywords_.end(), repeats)) {
       throw error(sqlstate::syntax_error, "{} is given twice", argument.keyword).at(argument.position);
@@ -50,6 +21,7 @@ Call::Call(Binder& binder, const Operator& record, const Syntax& syntax)
 
 const Syntax& Call::next(std::string_view what) {
   if (!more()) throw error(sqlstate::syntax_error, "too few arguments: expected {}", what).at(syntax_.position);
+  checkpoint();
   last_position_ = peek().position;
   return *positional_[next_++];
 }

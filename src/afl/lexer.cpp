@@ -40,6 +40,7 @@ void Lexer::skip_blanks_and_comments() {
     const size_t start = at_;
     size_t depth = 0;
     do {
+      checkpoint();
       if (at_ >= text_.size()) throw error(sqlstate::syntax_error, "the comment has no end").at(start);
       const int change = sees("/*") - sees("*/");
       depth += change;
@@ -55,6 +56,7 @@ std::string Lexer::scan_quoted() {
   const char quote = text_[at_++];
   std::string content;
   for (; at_ < text_.size(); ++at_) {
+    if (content.size() % 65536 == 0) checkpoint();
     char letter = text_[at_];
     const char following = at_ + 1 < text_.size() ? text_[at_ + 1] : '\0';
     if (letter == quote && following != quote) {

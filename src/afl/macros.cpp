@@ -1,10 +1,12 @@
 #include "afl/macros.h"
 
 #include <algorithm>
+#include <deque>
 #include <optional>
 
 #include "afl/parser.h"
 #include "array/error.h"
+#include "array/memory.h"
 #include "array/text.h"
 #include "engine/runtime.h"
 
@@ -54,6 +56,7 @@ class Expander {
     if (!phrase.keyword.empty()) result.keyword = phrase.keyword;
     if (!phrase.alias.empty()) result.alias = renamed(phrase.alias, scope);
     if (phrase.order != Syntax::Order::None) result.order = phrase.order;
+    charge(sizeof result, result.text, result.qualifier, result.value.bytes, result.keyword, result.alias);
     return result;
   }
 
@@ -69,6 +72,12 @@ class Expander {
     ~Depth() { --expander.depth_; }
     Expander& expander;
   };
+
+  // A macro can repeat a long string or schema a million times.
+  template <class... Texts>
+  void charge(size_t bytes, const Texts&... texts) {
+    copies_.emplace_back((bytes + ... + texts.size()));
+  }
 
   static const Syntax* argument_named(const std::string& name, const Scope& scope) {
     for (const Scope* at = &scope; at; at = at->outer) {
@@ -128,13 +137,19 @@ class Expander {
         if (*part) *part = expand(**part, scope);
       }
     };
-    for (AttributeSyntax& attribute : result->attributes) expand_field(attribute, {&attribute.default_value});
-    for (DimensionSyntax& axis : result->dimensions)
+    for (AttributeSyntax& attribute : result->attributes) {
+      expand_field(attribute, {&attribute.default_value});
+      charge(sizeof attribute, attribute.name, attribute.type, attribute.compression);
+    }
+    for (DimensionSyntax& axis : result->dimensions) {
       expand_field(axis, {&axis.low, &axis.high, &axis.chunk_length, &axis.overlap});
+      charge(sizeof axis, axis.name, axis.label_type);
+    }
     return result;
   }
 
   size_t depth_ = 0, phrases_ = 0;
+  std::deque<Reservation> copies_;
 };
 
 // `sg(array, partitioning, node, name [, true])` is an old way to write store(array, name).

@@ -103,6 +103,7 @@ class Parser {
   Syntax schema() {
     Syntax phrase{Kind::Schema, tokens_.peek().position};
     SchemaSyntax schema;
+    const size_t outer_deepest = std::exchange(deepest_in_schema_, 0);
     take("not");
     take("empty");
     expect("<");
@@ -121,7 +122,7 @@ class Parser {
     }
     if (take("distribution")) name("a distribution");
     phrase.schema = std::make_shared<SchemaSyntax>(std::move(schema));
-    return phrase;
+    return parent(std::move(phrase), std::exchange(deepest_in_schema_, outer_deepest));
   }
 
   Macro macro() {
@@ -129,6 +130,7 @@ class Parser {
     Macro defined{to_lower(name("a macro's name")), {}, {}, {}};
     if (take("(") && !take(")")) {
       do {
+        count_part();
         defined.parameters.push_back(name("a parameter"));
       } while (take(","));
       expect(")");
@@ -156,6 +158,10 @@ class Parser {
   Error too_complex(std::string_view reason) {
     return error(sqlstate::too_complex, "the statement {}", reason).at(tokens_.peek().position);
   }
+  void count_part() {
+    if (++phrases_ > most_phrases) throw too_complex(fmt::format("has more than {} parts", most_phrases));
+  }
+
   Error unexpected(std::string_view expected) {
     const Token& token = tokens_.peek();
     const std::string found = at_end() ? "the end of the statement" : fmt::format("\"{:.100}\"", token.text);
@@ -183,6 +189,7 @@ class Parser {
   }
 
   AttributeSyntax attribute() {
+    count_part();
     AttributeSyntax parsed{tokens_.peek().position, name("an attribute"), {}};
     expect(":");
     parsed.type = name("a type");
@@ -192,7 +199,7 @@ class Parser {
         expect("null");
         parsed.nullable = !refuses;
       } else if (take("default")) {
-        parsed.default_value = expression(Sum);
+        parsed.default_value = part_of_schema();
       } else if (take("compression")) {
         if (tokens_.peek().value.type != TypeId::String) throw unexpected("a compressor's name in quotes");
         parsed.compression = tokens_.next().value.bytes;
@@ -204,7 +211,13 @@ class Parser {
     }
   }
 
-  std::optional<Syntax> bound() { return take("*") || take("?") ? std::nullopt : std::optional(expression(Sum)); }
+  Syntax part_of_schema() {
+    Syntax phrase = expression(Sum);
+    deepest_in_schema_ = std::max(deepest_in_schema_, depth_);
+    return phrase;
+  }
+
+  std::optional<Syntax> bound() { return take("*") || take("?") ? std::nullopt : std::optional(part_of_schema()); }
 
   // Tells `i=0:9, j=0:9` from `i=0:9, 10, 0`.
   bool take_comma_before_number() {
@@ -220,6 +233,7 @@ class Parser {
   }
 
   DimensionSyntax dimension() {
+    count_part();
     DimensionSyntax parsed{tokens_.peek().position, name("a dimension")};
     if (take("(")) {
       parsed.label_type = name("a type");
@@ -282,7 +296,7 @@ class Parser {
 
   Syntax prefixed() {
     const size_t position = tokens_.peek().position;
-    if (++phrases_ > most_phrases) throw too_complex(fmt::format("has more than {} parts", most_phrases));
+    count_part();
     depth_ = 1;
     if (sees("<") || (sees("empty") && sees("<", 1) && sees(":", 3)) ||
         (sees("not") && sees("empty", 1) && sees("<", 2)))
@@ -345,7 +359,7 @@ class Parser {
   }
 
   Lexer tokens_;
-  size_t nesting_ = 0, depth_ = 0, phrases_ = 0;
+  size_t nesting_ = 0, depth_ = 0, deepest_in_schema_ = 0, phrases_ = 0;
 };
 
 // Runs `parse`, and gives its errors the text that their positions refer to.

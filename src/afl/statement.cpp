@@ -19,10 +19,6 @@ auto within(std::string_view text, const Work& work) {
   }
 }
 
-Error unavailable(std::string_view what) {
-  return error(sqlstate::not_supported, "{} cannot be reached from here", what);
-}
-
 }  // namespace
 
 Statement Statement::parse(std::string_view text, Environment& environment) {
@@ -62,21 +58,6 @@ NodePtr Statement::bind(Environment& environment, Purpose purpose) const {
 
 void consume(Node& node) {
   for_each_tile(node, node.open(Request::everything(node.schema())), [](size_t, const Tile&) {});
-}
-
-NodePtr Environment::sql_query(std::string_view /*query*/) { throw unavailable("SQL"); }
-NodePtr Environment::sql_table(const ArrayName& /*name*/) { return nullptr; }
-std::optional<Type> Environment::find_sql_type(std::string_view /*name*/) { return std::nullopt; }
-std::shared_ptr<InputFile> Environment::open_file(const std::string& /*path*/) { throw unavailable("files"); }
-std::unique_ptr<OutputFile> Environment::create_file(const std::string& /*path*/) { throw unavailable("files"); }
-void Environment::warn(const std::string& /*message*/) {}
-std::vector<Environment::RunningQuery> Environment::running_queries() { return {}; }
-void Environment::cancel_query(int64_t /*id*/) { throw unavailable("other queries"); }
-void Environment::set_library(const std::string& /*name*/, bool /*loaded*/) { throw unavailable("plugins"); }
-
-std::vector<Macro>& Environment::module_macros() {
-  static std::vector<Macro> macros;
-  return macros;
 }
 
 }  // namespace scidb::afl

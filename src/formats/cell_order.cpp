@@ -50,18 +50,6 @@ void spread_over_overlap(CellBatch& cells, size_t axis, const Dimension& dimensi
   cells.chunks[axis] = starts.finish();
 }
 
-// So it is if each axis is one chunk wide, after any that have chunks of 1 and the first that does not.
-bool chunks_are_row_major(const Schema& schema) {
-  const std::vector<int64_t> lengths = declared_chunk_lengths(schema);
-  bool has_thickness = false;
-  for (size_t axis = 0; axis < schema.rank(); ++axis) {
-    const int64_t extent = schema.dimensions[axis].usable_range().length();
-    if (has_thickness && lengths[axis] < extent) return false;
-    has_thickness |= std::min(lengths[axis], extent) > 1;
-  }
-  return true;
-}
-
 size_t batch_rows(const Schema& schema) {
   return std::clamp<size_t>(65536 / (schema.attributes.size() + schema.rank()), 1, piece_rows);
 }
@@ -117,6 +105,18 @@ Box occupied_box(const Tile& tile) {
 }
 
 }  // namespace
+
+// So it is if each axis is one chunk wide, after any that have chunks of 1 and the first that does not.
+bool chunks_are_row_major(const Schema& schema) {
+  const std::vector<int64_t> lengths = declared_chunk_lengths(schema);
+  bool has_thickness = false;
+  for (size_t axis = 0; axis < schema.rank(); ++axis) {
+    const int64_t extent = schema.dimensions[axis].usable_range().length();
+    if (has_thickness && lengths[axis] < extent) return false;
+    has_thickness |= std::min(lengths[axis], extent) > 1;
+  }
+  return true;
+}
 
 void for_each_batch(Node& node, Order order, FunctionRef<void(std::span<const CellBatch>)> visit) {
   const Schema& schema = node.schema();

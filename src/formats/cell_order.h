@@ -24,6 +24,9 @@ enum class Order {
   ChunksWithOverlap,  // a cell is repeated in each chunk whose overlap holds it
 };
 
+// Whether the order of the declared chunks is the row-major one.
+bool chunks_are_row_major(const Schema& schema);
+
 // Opens the node, and passes on as many small batches at a time as are worth formatting in parallel.
 void for_each_batch(Node& node, Order order, FunctionRef<void(std::span<const CellBatch>)> visit);
 

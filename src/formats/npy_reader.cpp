@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstring>
 
@@ -40,7 +41,9 @@ int64_t to_microseconds(int64_t count, std::string_view unit) {
   throw error(sqlstate::datetime_overflow, "datetime64[{}] value {} is out of range", unit, count);
 }
 
-Column times_of(const NpyField& field, const Column& counts) {
+// `on_loss` is called for a time with digits below a microsecond.
+Column times_of(const NpyField& field, const Column& counts, FunctionRef<void()> on_loss) {
+  const bool has_nanoseconds = field.kind == 'M' && field.unit == "ns";
   ColumnBuilder times(field.type, counts.size);
   for (const int64_t count : std::span(counts.data<int64_t>(), counts.size)) {
     if (count == INT64_MIN) {
@@ -48,10 +51,29 @@ Column times_of(const NpyField& field, const Column& counts) {
     } else if (field.type == TypeId::Date) {
       times.push<int32_t>(to_microseconds(count, field.unit) / microseconds_per_day);
     } else {
+      if (has_nanoseconds && count % 1000 != 0) on_loss();
       times.push(field.kind == 'm' ? count : to_microseconds(count, field.unit));
     }
   }
   return times.finish();
+}
+
+// Opening a converter costs far more than a short string does, so ASCII goes without one.
+std::string_view from_utf32(std::string_view text, bool big_endian, std::string& storage) {
+  storage.resize(text.size() / sizeof(uint32_t));
+  uint32_t all_bits = 0;
+  for (size_t at = 0; at < storage.size(); ++at) {
+    uint32_t letter = 0;
+    std::memcpy(&letter, text.data() + at * sizeof letter, sizeof letter);
+    if (big_endian) letter = __builtin_bswap32(letter);
+    all_bits |= letter;
+    storage[at] = static_cast<char>(letter);
+  }
+  if (all_bits < 0x80) return storage;
+  storage.clear();
+  if (transcode(text, big_endian ? "UTF-32BE" : "UTF-32LE", "UTF-8", [&](std::string_view part) { storage += part; }))
+    throw error(sqlstate::bad_file_format, "invalid npy file: a string is not Unicode");
+  return storage;
 }
 
 Column strings_of(const NpyField& field, const char* records, size_t stride, size_t count) {
@@ -59,15 +81,7 @@ Column strings_of(const NpyField& field, const char* records, size_t stride, siz
   std::string decoded;
   for (size_t row = 0; row < count; ++row) {
     std::string_view text(records + row * stride + field.offset, field.width);
-    if (field.kind == 'U') {
-      decoded.clear();
-      const bool failed =
-          transcode(text, field.big_endian ? "UTF-32BE" : "UTF-32LE", "UTF-8", [&](std::string_view part) {
-            decoded += part;
-          }).has_value();
-      if (failed) throw error(sqlstate::bad_file_format, "invalid npy file: a string is not Unicode");
-      text = decoded;
-    }
+    if (field.kind == 'U') text = from_utf32(text, field.big_endian, decoded);
     if (field.kind != 'V') text = text.substr(0, text.find_last_not_of('\0') + 1);
     if (field.kind != 'V' && text.find('\0') != std::string_view::npos) {
       throw error(sqlstate::data_exception, "the string {} holds a zero byte", excerpt(text));
@@ -77,7 +91,8 @@ Column strings_of(const NpyField& field, const char* records, size_t stride, siz
   return strings.finish();
 }
 
-Column column_of(const NpyField& field, const Buffer& records, size_t stride, size_t count) {
+Column column_of(const NpyField& field, const Buffer& records, size_t stride, size_t count,
+                 FunctionRef<void()> on_loss) {
   if (is_bytes(field.type)) return strings_of(field, records.as<char>(), stride, count);
   Column column = {field.type, count, records};
   if (stride != field.width) {
@@ -92,7 +107,7 @@ Column column_of(const NpyField& field, const Buffer& records, size_t stride, si
     std::reverse(bytes + row * field.width, bytes + (row + 1) * field.width);
   }
   if (field.kind == 'b') std::transform(bytes, bytes + count, bytes, [](char byte) { return byte != 0; });
-  if (field.kind == 'M' || field.kind == 'm') return times_of(field, column);
+  if (field.kind == 'M' || field.kind == 'm') return times_of(field, column, on_loss);
   if (field.kind != 'f' || field.width != 2) return column;
   Column floats = Column::allocate(TypeId::Float, count);
   std::transform(column.data<uint16_t>(), column.data<uint16_t>() + count, floats.data<float>(), from_half);
@@ -113,8 +128,11 @@ Schema schema_of(const NpyHeader& header) {
 
 class NpyScan final : public Node {
  public:
-  NpyScan(InputFilePtr file, NpyHeader header)
-      : Node("read_npy", schema_of(header)), file_(std::move(file)), header_(std::move(header)) {
+  NpyScan(InputFilePtr file, NpyHeader header, Warn warn)
+      : Node("read_npy", schema_of(header)),
+        file_(std::move(file)),
+        header_(std::move(header)),
+        warn_(std::move(warn)) {
     for (const int64_t length : header_.shape) file_box_.push_back({0, length - 1});
     file_box_ = in_file_order(file_box_);
   }
@@ -142,6 +160,11 @@ class NpyScan final : public Node {
     return box;
   }
 
+  void warn_of_nanoseconds() const {
+    if (has_warned_ || has_warned_.exchange(true)) return;
+    on_backend_thread([&] { warn_("the npy file has times with nanoseconds, which are cut to microseconds"); });
+  }
+
   Tile read_tile(const Box& box) const {
     checkpoint();
     Tile tile = Tile::dense(in_file_order(box), std::vector<Column>(header_.fields.size()));
@@ -149,7 +172,8 @@ class NpyScan final : public Node {
       const Buffer records = read_records(tile.box, tile.size);
       for (size_t place = 0; place < header_.fields.size(); ++place) {
         if (attributes_[place])
-          tile.columns[place] = column_of(header_.fields[place], records, header_.record_width, tile.size);
+          tile.columns[place] = column_of(header_.fields[place], records, header_.record_width, tile.size,
+                                          [&] { warn_of_nanoseconds(); });
       }
     }
     if (!header_.fortran_order) return tile;
@@ -189,15 +213,17 @@ class NpyScan final : public Node {
 
   InputFilePtr file_;
   NpyHeader header_;
+  Warn warn_;
+  mutable std::atomic<bool> has_warned_ = false;
   Box file_box_;
   std::vector<bool> attributes_;
 };
 
 }  // namespace
 
-NodePtr read_npy(InputFilePtr file) {
+NodePtr read_npy(InputFilePtr file, Warn warn) {
   NpyHeader header = read_npy_header(*file);
-  return std::make_shared<NpyScan>(std::move(file), std::move(header));
+  return std::make_shared<NpyScan>(std::move(file), std::move(header), std::move(warn));
 }
 
 }  // namespace scidb::formats

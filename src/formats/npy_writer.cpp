@@ -21,15 +21,20 @@ struct FieldLayout {
 
 bool is_written_as_text(TypeId type) { return type == TypeId::Char || (is_bytes(type) && type != TypeId::DateTimeTz); }
 
-std::string text_at(const Column& column, size_t row) { return to_text(column.at(row)); }
+// May use `storage`.
+std::string_view text_at(const Column& column, size_t row, std::string& storage) {
+  if (column.type == TypeId::String) return column.data<std::string_view>()[row];
+  return storage = to_text(column.at(row));
+}
 
 size_t longest_text(const DenseView& view, size_t attribute) {
   std::atomic<size_t> longest = 1;
   view.survey([&](const Tile& tile) {
     const Column& column = tile.columns[attribute];
+    std::string storage;
     for (size_t row = 0; row < tile.size; ++row) {
       if (tile.is_absent(row) || column.is_missing(row)) continue;
-      const std::string text = text_at(column, row);
+      const std::string_view text = text_at(column, row, storage);
       const size_t length = std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xc0) != 0x80; });
       for (size_t known = longest; known < length && !longest.compare_exchange_weak(known, length);) continue;
     }
@@ -52,7 +57,8 @@ FieldLayout layout_of(const DenseView& view, size_t attribute) {
 std::string python_string(std::string_view text) {
   std::string quoted = "'";
   for (const unsigned char byte : text) {
-    quoted += byte < ' ' || byte == '\'' || byte == '\\' ? fmt::format("\\x{:02x}", byte) : std::string(1, byte);
+    if (byte == '\'' || byte == '\\') quoted += '\\';
+    quoted += byte < ' ' ? fmt::format("\\x{:02x}", byte) : std::string(1, byte);
   }
   return quoted + "'";
 }
@@ -82,12 +88,16 @@ Bytes header_of(const DenseView& view, std::span<const FieldLayout> fields) {
 }
 
 void write_texts(const Column& column, size_t width, char* out, size_t stride) {
+  std::string storage;
   for (size_t row = 0; row < column.size; ++row) {
-    const std::string text = text_at(column, row);
+    const std::string_view text = text_at(column, row, storage);
     char* at = out + row * stride;
     std::memset(at, 0, width);
-    if (transcode(text, "UTF-8", "UTF-32LE",
-                  [&](std::string_view part) { at = std::copy(part.begin(), part.end(), at); })) {
+    // Opening a converter costs far more than a short string does.
+    if (std::all_of(text.begin(), text.end(), [](unsigned char byte) { return byte < 0x80; })) {
+      for (size_t place = 0; place < text.size(); ++place) at[place * sizeof(uint32_t)] = text[place];
+    } else if (transcode(text, "UTF-8", "UTF-32LE",
+                         [&](std::string_view part) { at = std::copy(part.begin(), part.end(), at); })) {
       throw error(sqlstate::data_exception, "the string {} is not valid UTF-8", excerpt(text));
     }
   }

@@ -88,6 +88,14 @@ char unescape(char letter) {
   }
 }
 
+std::string_view unescape(std::string_view text, std::string& storage) {
+  if (text.find('\\') == std::string_view::npos) return text;
+  storage.clear();
+  for (size_t i = 0; i < text.size(); ++i)
+    storage += text[i] == '\\' && i + 1 < text.size() ? unescape(text[++i]) : text[i];
+  return storage;
+}
+
 size_t whole_records(std::string_view text, Punctuation& punctuation) {
   if (punctuation.quote == Punctuation::guess) {
     const size_t first = std::min(opening_quote(text, 0, '"', punctuation), opening_quote(text, 0, '\'', punctuation));
@@ -118,11 +126,7 @@ Field RecordScanner::read_field() {
   at_ = last;
   while (punctuation_.trims && last != first && is_padding(last[-1])) --last;
   const std::string_view raw(first, last - first);
-  if (!punctuation_.escapes || raw.find('\\') == std::string_view::npos) return {raw, raw};
-  unescaped_.clear();
-  for (size_t i = 0; i < raw.size(); ++i)
-    unescaped_ += raw[i] == '\\' && i + 1 < raw.size() ? unescape(raw[++i]) : raw[i];
-  return {raw, unescaped_};
+  return {raw, punctuation_.escapes ? unescape(raw, unescaped_) : raw};
 }
 
 Field RecordScanner::read_quoted() {

@@ -78,5 +78,7 @@ size_t estimate_count(std::string_view text, char character);
 
 // The character that a backslash and this letter stand for.
 char unescape(char letter);
+// The same for each backslash of the text. May use `storage`.
+std::string_view unescape(std::string_view text, std::string& storage);
 
 }  // namespace scidb::formats

@@ -11,19 +11,6 @@ constexpr size_t block_bytes = size_t{512} << 10;
 // No thread can be cancelled in the middle of a record.
 constexpr size_t longest_record = size_t{128} << 20;
 
-class MemoryFile final : public InputFile {
- public:
-  explicit MemoryFile(Bytes bytes) : bytes_(std::move(bytes)) {}
-  uint64_t size() const override { return bytes_.size; }
-  Bytes read(uint64_t offset, size_t count) const override {
-    if (offset > size() || count > size() - offset) throw error(sqlstate::bad_file_format, "file is truncated");
-    return {bytes_.buffer.from(offset), count};
-  }
-
- private:
-  Bytes bytes_;
-};
-
 TextBlock read_block(const InputFile& file, uint64_t offset, FindCut find_cut) {
   for (size_t size = block_bytes; size <= longest_record; size *= 2) {
     checkpoint();
@@ -37,12 +24,6 @@ TextBlock read_block(const InputFile& file, uint64_t offset, FindCut find_cut) {
 }
 
 }  // namespace
-
-Bytes InputFile::read_up_to(uint64_t offset, size_t count) const {
-  return offset < size() ? read(offset, std::min<uint64_t>(count, size() - offset)) : Bytes();
-}
-
-InputFilePtr file_in_memory(Bytes bytes) { return std::make_shared<MemoryFile>(std::move(bytes)); }
 
 std::vector<TextBlock> read_blocks(const InputFile& file, uint64_t& offset, FindCut find_cut) {
   // A block's columns can be many times its text.

@@ -64,12 +64,7 @@ Field TextScanner::read_value() {
   field.raw = text.substr(0, length);
   field.text = field.quoted ? text.substr(1, length - 2) : field.raw;
   at_ += field.raw.size();
-  if (field.text.find('\\') == std::string_view::npos) return field;
-  unescaped_.clear();
-  for (size_t i = 0; i < field.text.size(); ++i) {
-    unescaped_ += field.text[i] == '\\' && i + 1 < field.text.size() ? unescape(field.text[++i]) : field.text[i];
-  }
-  field.text = unescaped_;
+  field.text = unescape(field.text, unescaped_);
   return field;
 }
 

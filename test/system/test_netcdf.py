@@ -63,6 +63,11 @@ def test_masks_before_it_scales(db, folder, dtype, values, fill, attributes, exp
     assert [value for _, value in rows(db, "read_netcdf($1)", file)] == expected
 
 
+def test_refuses_more_fill_values_than_it_would_mask(db, folder):
+    file = one_variable(folder, "i4", [70], missing_value=np.arange(100, dtype="i4"))
+    assert refusal(db, "read_netcdf($1)", file).sqlstate == "54000"
+
+
 @pytest.mark.parametrize(
     ("calendar", "origin", "is_text"),
     [

@@ -44,6 +44,21 @@ def test_records(db):
     assert (found.dtype.names, found.tolist()) == (dtype.names, values.tolist())
 
 
+def test_names_and_strings_come_back_through_both_ends(db):
+    values = np.array([("plain",), ("né",), ("",)], [("it's a\\b", ">U5")])
+    found = exported(db, "read_npy($1)", export(db, "apply(read_npy($1), n, 1)", "npy", npy(values)))
+    assert (found.dtype.names, found.tolist()) == (("it's a\\b", "n"), [("plain", 1), ("né", 1), ("", 1)])
+
+
+def test_lost_nanoseconds_give_one_warning(db):
+    notices = []
+    db.add_notice_handler(lambda notice: notices.append(notice.message_primary))
+    run(db, "read_npy($1)", npy(np.array([1000, 2000], "M8[ns]")))
+    assert notices == []
+    run(db, "read_npy($1)", npy(np.array([1001, 2001], "M8[ns]")))
+    assert ["nanoseconds" in notice for notice in notices] == [True]
+
+
 def test_gaps_become_nan_or_an_error(db):
     found = exported(db, "build(<v:double null>[x=1:2, y=0:*], '[[1,null,3],[(),5]]', true)")
     np.testing.assert_array_equal(found, [[1, np.nan, 3], [np.nan, 5, np.nan]])

@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <array>
 
+#include "afl/array_text.h"
 #include "afl/parser.h"
 #include "afl/statement.h"
 #include "array/error.h"
+#include "engine/array_value.h"
 #include "support/test_engine.h"
 
 namespace scidb::testing {
@@ -153,6 +155,9 @@ TEST_F(Language, SizeAndNestingHaveLimits) {
         repeated("(", 40) + "zero" + repeated(" between 0 and 1)", 40)}) {
     EXPECT_THAT(failure(of_one_cell(expression)), StartsWith("54001"));
   }
+  EXPECT_THAT(failure("show(<" + repeated("a:bool, ", 600'000) + "b:bool>)"), StartsWith("54001"));
+  const std::string chain = repeated(" + 1", 600);
+  EXPECT_THAT(failure("show(<a:int64 default 1" + chain + ", b:int64 default 1>" + chain + ")"), StartsWith("54001"));
   EXPECT_THAT(failure("aggregate(build(<v:double>[x=0:999999999, y=0:999999999], 1), sum(v))"), StartsWith("54000"));
 }
 
@@ -170,7 +175,36 @@ TEST_F(Language, Macros) {
   EXPECT_EQ(values(of_one_cell("norm2(3, 4)")), "5");
   EXPECT_THAT(failure(of_one_cell("loop(1)")), StartsWith("54001"));
   EXPECT_EQ(values("op_range(build(<v:int64>[i=2:7], i), v)"), "2,7,5");
+
+  module_macros() = afl::parse_module("again() = show('again()'); plan() = explain_logical('plan()');");
+  EXPECT_THAT(failure("again()"), StartsWith("54001"));
+  EXPECT_THAT(failure("plan()"), StartsWith("54001"));
   module_macros().clear();
+}
+
+TEST_F(Language, WhatMacrosRepeatIsChargedToTheBudget) {
+  std::string expression = "'" + std::string(1 << 20, 'x') + "'";
+  for (int level = 0; level < 17; ++level) expression = "func_max('', " + expression + ")";
+  const size_t limit = memory_limit();
+  set_memory_limit(32 << 20);
+  EXPECT_THAT(failure(of_one_cell(expression)), StartsWith("53200"));
+  set_memory_limit(limit);
+}
+
+TEST_F(Language, AnAxisOfNoLengthSurvivesItsText) {
+  const std::string line = "build(<v:int64>[x=3:9], x)";
+  for (const std::string& array : {line, "relabel(" + line + ", x, x / 2.0)"}) {
+    const Bytes value = make_array_value(*plan("subarray(" + array + ", 100, 200)"));
+    std::string text;
+    afl::write_array_text(value, [&](std::string_view part) { text += part; });
+    EXPECT_EQ(scan_array_value(afl::parse_array_text(text, *this))->schema().dimensions[0].range, (Range{0, -1}));
+  }
+}
+
+TEST_F(Language, NearestCountsTheDaysOfEachMonth) {
+  const std::string days =
+      "relabel(build(<v:int64>[t=0:1], t), t, iif(t = 0, '2001-01-31 00:00:00', '2001-02-01 06:00:00'))";
+  EXPECT_EQ(values("slice(" + days + ", t, nearest('2001-02-01 00:00:00'))"), "1");
 }
 
 TEST_F(Language, AggregatesThatSciDBLacks) {

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "afl/call.h"
+#include "afl/operators/arguments.h"
 #include "cluster/beside_chunks.h"
 #include "engine/nodes/nodes.h"
 
@@ -12,16 +13,6 @@ namespace {
 void read_chunk_lengths(Call& call, std::vector<Dimension>& dimensions) {
   if (!call.more()) return;
   for (Dimension& dimension : dimensions) dimension.chunk_length = call.integer("a chunk length for each dimension", 1);
-}
-
-// A dimension that is named twice counts once.
-std::vector<size_t> read_grouping(Call& call, const Schema& input) {
-  std::vector<size_t> kept;
-  while (call.next_is(Syntax::Kind::Name)) {
-    const size_t dimension = call.dimension(input);
-    if (std::find(kept.begin(), kept.end(), dimension) == kept.end()) kept.push_back(dimension);
-  }
-  return kept;
 }
 
 // Groups in the input's order of dimensions, which keeps rows contiguous, and only then takes the order asked for.
@@ -69,7 +60,7 @@ NodePtr bind_aggregate_operator(Call& call) {
   do {
     phrases.push_back(call.next("an aggregate"));
   } while (call.next_is(Syntax::Kind::Call));
-  const std::vector<size_t> kept = read_grouping(call, input->schema());
+  const std::vector<size_t> kept = distinct_dimensions(call, input->schema());
   NodePtr result = group_by(input, kept, bind_aggregates(call, std::move(phrases), input->schema(), kept));
   read_chunk_lengths(call, result->edit_schema().dimensions);
   return result;
@@ -86,7 +77,7 @@ NodePtr bind_one_aggregate(Call& call, std::string function) {
                                          : call.next("an attribute"));
     phrase.position = phrase.children[0].position;
   }
-  return group_by(input, read_grouping(call, schema), {call.binder().aggregate(phrase, schema)});
+  return group_by(input, distinct_dimensions(call, schema), {call.binder().aggregate(phrase, schema)});
 }
 
 NodePtr bind_regrid(Call& call) {
@@ -140,7 +131,7 @@ NodePtr bind_window(Call& call) {
   }
   std::vector<Aggregate> aggregates = call.aggregates(input->schema());
   if (const Syntax* method = call.optional("method")) {
-    const std::string name = call.binder().constant(*method, TypeId::String, "the method").bytes;
+    const std::string name = text_in(call, *method, "the method");
     if (name != "probe" && name != "materialize")
       throw call.error(sqlstate::invalid_parameter, "there is no method '{}'", name);
   }

@@ -31,15 +31,25 @@ inline bool flag_in(const Call& call, const Syntax* phrase, std::string_view wha
   return phrase != nullptr && call.binder().constant(*phrase, TypeId::Bool, what).as<uint8_t>() != 0;
 }
 
-inline std::string name_or_text(const Call& call, const Syntax& phrase) {
-  return phrase.kind == Syntax::Kind::Name ? phrase.text
-                                           : call.binder().constant(phrase, TypeId::String, "a name").bytes;
+inline std::optional<bool> keyword_choice(Call& call, std::string_view keyword) {
+  const Syntax* phrase = call.keyword(keyword);
+  return phrase != nullptr ? std::optional(flag_in(call, phrase, keyword)) : std::nullopt;
 }
 
-// The rest of the arguments. A dimension that is named twice counts once.
+inline bool keyword_flag(Call& call, std::string_view keyword) { return keyword_choice(call, keyword) == true; }
+
+inline std::string text_in(const Call& call, const Syntax& phrase, std::string_view what) {
+  return call.binder().constant(phrase, TypeId::String, what).bytes;
+}
+
+inline std::string name_or_text(const Call& call, const Syntax& phrase) {
+  return phrase.kind == Syntax::Kind::Name ? phrase.text : text_in(call, phrase, "a name");
+}
+
+// As many as come next. A dimension that is named twice counts once.
 inline std::vector<size_t> distinct_dimensions(Call& call, const Schema& input) {
   std::vector<size_t> dimensions;
-  while (call.more()) {
+  while (call.next_is(Syntax::Kind::Name)) {
     const size_t dimension = call.dimension(input);
     if (std::find(dimensions.begin(), dimensions.end(), dimension) == dimensions.end()) dimensions.push_back(dimension);
   }

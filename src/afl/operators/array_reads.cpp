@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "afl/call.h"
+#include "afl/operators/arguments.h"
 #include "array/format/chunk_format.h"
 #include "engine/nodes/nodes.h"
 #include "engine/read.h"
@@ -141,16 +142,11 @@ std::vector<ChunkUsage> usage_if_stored(Node& input) {
   return chunks;
 }
 
-bool flag(Call& call, std::string_view keyword) {
-  const Syntax* phrase = call.keyword(keyword);
-  return phrase && call.binder().constant(*phrase, TypeId::Bool, keyword) == Value::boolean(true);
-}
-
 NodePtr bind_summarize(Call& call) {
   const Syntax& phrase = call.next("an array");
   const NodePtr input = call.binder().array(phrase);
-  const bool by_attribute = flag(call, "by_attribute");
-  flag(call, "by_instance");
+  const bool by_attribute = keyword_flag(call, "by_attribute");
+  keyword_flag(call, "by_instance");
   std::vector<ChunkUsage> chunks;
   if (!call.binder().describing()) {
     const bool is_name = phrase.kind == Syntax::Kind::Name && phrase.children.empty();

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "afl/call.h"
+#include "afl/operators/arguments.h"
 #include "engine/expression/functions.h"
 #include "engine/nodes/nodes.h"
 #include "formats/literal.h"
@@ -45,7 +46,7 @@ NodePtr bind_build(Call& call) {
   const Syntax* literal = call.keyword("from");
   const Syntax& content = literal ? *literal : call.next("an expression");
   if (literal || (call.more() && call.boolean("the third argument"))) {
-    return formats::make_literal(schema, call.binder().constant(content, TypeId::String, "the literal").bytes);
+    return formats::make_literal(schema, text_in(call, content, "the literal"));
   }
   NodePtr grid = grid_of(call, schema);
   const ExpressionPtr value = call.binder().expression(content, grid->schema());

@@ -3,6 +3,8 @@
 
 #include "afl/call.h"
 #include "afl/macros.h"
+#include "afl/operators/arguments.h"
+#include "afl/operators/quoted_statement.h"
 #include "afl/parser.h"
 #include "afl/plugins.h"
 #include "array/text.h"
@@ -21,11 +23,8 @@ Schema schema_to_show(Call& call) {
   if (phrase.kind == Syntax::Kind::Name || phrase.kind == Syntax::Kind::Schema) return call.binder().schema(phrase);
   Binder describer(call.environment(), Purpose::Describe);
   if (phrase.kind == Syntax::Kind::Call && find_operator(phrase.text)) return describer.array(phrase)->schema();
-  const std::string query = call.binder().constant(phrase, TypeId::String, "a query").bytes;
-  if (call.more() && to_lower(call.text("the language")) != "afl") {
-    throw call.error(sqlstate::not_supported, "the language must be 'afl': AQL is not supported");
-  }
-  const NodePtr plan = Statement::parse(query, call.environment()).bind(call.environment(), Purpose::Describe);
+  const QuotedStatement query(call, text_in(call, phrase, "a query"));
+  const NodePtr plan = Statement::parse(query.text, call.environment()).bind(call.environment(), Purpose::Describe);
   if (!plan) throw call.error(sqlstate::invalid_parameter, "the statement gives no cells, and so has no schema");
   return plan->schema();
 }

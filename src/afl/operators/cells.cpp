@@ -32,6 +32,7 @@ NodePtr bind_apply(Call& call) {
     if (const auto copied = call.binder().find_field(formula, schema))
       added.properties = attribute_for(schema, *copied).properties;
     expressions.push_back(std::move(value));
+    if (attributes.size() > max_attributes) check_limits({attributes, {}});
   } while (call.more());
   return make_compute(std::move(input), std::move(attributes), std::move(expressions));
 }
@@ -48,7 +49,7 @@ NodePtr bind_project(Call& call) {
   do {
     named.push_back(call.attribute(input->schema()));
   } while (call.more());
-  if (!flag_in(call, call.keyword("inverse"), "inverse")) return make_project(std::move(input), named);
+  if (!keyword_flag(call, "inverse")) return make_project(std::move(input), named);
 
   std::vector<size_t> others;
   for (size_t a = 0; a < input->schema().attributes.size(); ++a) {

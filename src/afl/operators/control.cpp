@@ -1,7 +1,7 @@
 // Operators about statements, and those that only mean something on a SciDB cluster.
 #include "afl/call.h"
 #include "afl/operators/arguments.h"
-#include "array/text.h"
+#include "afl/operators/quoted_statement.h"
 #include "engine/nodes/nodes.h"
 
 namespace scidb::afl {
@@ -66,18 +66,14 @@ void describe_physical(Binder& binder, const Syntax& phrase, size_t depth, std::
 
 template <bool Physical>
 NodePtr bind_explain(Call& call) {
-  const std::string query = call.text("a statement");
-  if (call.more() && to_lower(call.text("the language")) != "afl") {
-    throw call.error(sqlstate::not_supported, "the language must be 'afl': AQL is not supported")
-        .with_hint("Use SQL and its EXPLAIN.");
-  }
-  const Statement statement = Statement::parse(query, call.environment());
+  const QuotedStatement query(call, call.text("a statement"));
+  const Statement statement = Statement::parse(query.text, call.environment());
   Binder describer(call.environment(), Purpose::Describe);
   std::string plan;
   try {
     (Physical ? describe_physical : describe_logical)(describer, statement.syntax(), 0, plan);
   } catch (Error& failure) {
-    if (failure.statement.empty()) failure.statement = query;
+    if (failure.statement.empty()) failure.statement = query.text;
     throw;
   }
   plan.pop_back();

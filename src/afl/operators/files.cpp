@@ -1,10 +1,9 @@
 // The operators that read and write files.
-#include <algorithm>
+#include "afl/operators/files.h"
 
 #include "afl/call.h"
-#include "engine/nodes/nodes.h"
+#include "afl/operators/arguments.h"
 #include "formats/csv.h"
-#include "formats/delimited_reader.h"
 #include "formats/export.h"
 #include "formats/image.h"
 #include "formats/import.h"
@@ -14,13 +13,6 @@
 namespace scidb::afl {
 namespace {
 
-// A file that would be larger comes from a mistake, such as the dense form of a vast sparse array.
-constexpr double largest_saved_file = 0x1p40;
-
-std::string text_of(Call& call, const Syntax& phrase, std::string_view what) {
-  return call.binder().constant(phrase, TypeId::String, what).bytes;
-}
-
 // There is one server, so the instance is only checked. It may be left out before a format.
 std::string instance_and_format(Call& call, std::string_view default_format) {
   const bool format_is_next = call.more() && call.binder().constant(call.peek()).type == TypeId::String;
@@ -29,13 +21,17 @@ std::string instance_and_format(Call& call, std::string_view default_format) {
     throw call.error(sqlstate::invalid_parameter, "the instance must be -2 or more");
   }
   const Syntax* format = call.optional("format");
-  std::string name = format ? text_of(call, *format, "the format") : "";
+  std::string name = format ? text_in(call, *format, "the format") : "";
   return name.empty() ? std::string(default_format) : name;
+}
+
+formats::Warn warner(const Call& call) {
+  return [&environment = call.environment()](const std::string& message) { environment.warn(message); };
 }
 
 formats::ImportOptions import_options(Call& call, const Syntax* max_errors) {
   formats::ImportOptions options;
-  options.warn = [&environment = call.environment()](const std::string& message) { environment.warn(message); };
+  options.warn = warner(call);
   const int64_t count = max_errors ? call.binder().integer(*max_errors, "max_errors") : 0;
   if (count < 0) throw call.error(sqlstate::invalid_parameter, "max_errors cannot be negative");
   options.max_errors = count;
@@ -46,9 +42,7 @@ NodePtr bind_file_as(Call& call, Schema schema) {
   const std::shared_ptr<InputFile> file = call.binder().file(call.next("a file"));
   const std::string format = instance_and_format(call, "text");
   formats::ImportOptions options = import_options(call, call.optional("max_errors"));
-  if (const Syntax* strict = call.optional("strict")) {
-    options.strict = call.binder().constant(*strict, TypeId::Bool, "strict").as<uint8_t>();
-  }
+  if (const Syntax* strict = call.optional("strict")) options.strict = flag_in(call, strict, "strict");
   call.check_all_taken();
   return formats::make_input(std::move(schema), file, format, options);
 }
@@ -62,22 +56,14 @@ NodePtr bind_load(Call& call) {
   return nullptr;
 }
 
-void save(Call& call, Node& source, const std::string& path, std::string_view format) {
-  call.check_all_taken();
-  const std::unique_ptr<OutputFile> file = call.environment().create_file(path);
-  formats::export_array(source, format, {call.environment().dialect, exact_digits, largest_saved_file},
-                        [&](std::string_view bytes) { file->write(bytes); });
-  file->commit();
-}
-
 NodePtr bind_save(Call& call) {
   const NodePtr source = call.array();
   const std::string path = call.text("a path");
-  save(call, *source, path, instance_and_format(call, "store"));
+  save_file(call, *source, path, instance_and_format(call, "store"));
   return nullptr;
 }
 
-NodePtr bind_read_npy(Call& call) { return formats::read_npy(call.binder().file(call.next("a file"))); }
+NodePtr bind_read_npy(Call& call) { return formats::read_npy(call.binder().file(call.next("a file")), warner(call)); }
 
 NodePtr bind_read_image(Call& call) { return formats::read_image(*call.binder().file(call.next("a file"))); }
 
@@ -88,155 +74,34 @@ NodePtr bind_read_netcdf(Call& call) {
   return formats::read_netcdf(*file, variables);
 }
 
-std::optional<bool> flag_keyword(Call& call, std::string_view name) {
-  const Syntax* phrase = call.keyword(name);
-  return phrase ? std::optional<bool>(call.binder().constant(*phrase, TypeId::Bool, name).as<uint8_t>()) : std::nullopt;
-}
-
 NodePtr bind_read_csv(Call& call) {
   const std::shared_ptr<InputFile> file = call.binder().file(call.next("a file"));
   formats::CsvOptions options;
   if (call.more()) options.schema = call.schema();
-  options.header = flag_keyword(call, "header");
-  options.day_first = flag_keyword(call, "day_first");
-  options.serial_dates = flag_keyword(call, "serial_dates");
+  options.header = keyword_choice(call, "header");
+  options.day_first = keyword_choice(call, "day_first");
+  options.serial_dates = keyword_choice(call, "serial_dates");
   options.import = import_options(call, call.keyword("max_errors"));
-  if (const Syntax* encoding = call.keyword("encoding")) options.encoding = text_of(call, *encoding, "the encoding");
+  if (const Syntax* encoding = call.keyword("encoding")) options.encoding = text_in(call, *encoding, "the encoding");
   if (const Syntax* skip = call.keyword("skip")) {
     const int64_t count = call.binder().integer(*skip, "skip");
     if (count < 0) throw call.error(sqlstate::invalid_parameter, "skip cannot be negative");
     options.skip = count;
   }
   if (const Syntax* delimiter = call.keyword("delimiter")) {
-    const std::string text = text_of(call, *delimiter, "the delimiter");
+    const std::string text = text_in(call, *delimiter, "the delimiter");
     if (text.size() != 1 || text == "\"" || text == "\n" || text == "\r") {
       throw call.error(sqlstate::invalid_parameter, "the delimiter must be one character, and no quote or line end");
     }
     options.delimiter = text[0];
   }
   if (const Syntax* decimal = call.keyword("decimal")) {
-    const std::string mark = text_of(call, *decimal, "the decimal mark");
+    const std::string mark = text_in(call, *decimal, "the decimal mark");
     if (mark != "." && mark != ",") throw call.error(sqlstate::invalid_parameter, "decimal must be '.' or ','");
     options.decimal_comma = mark == ",";
   }
   call.check_all_taken();
   return formats::read_csv(file, std::move(options));
-}
-
-// The settings of accelerated_io_tools: `name: value`, or in its older releases 'name=value'.
-class PluginSettings {
- public:
-  explicit PluginSettings(Call& call, std::span<const std::string_view> known) : call_(call) {
-    for (const std::string_view name : known) {
-      const Syntax* phrase = call.keyword(name);
-      if (phrase && phrase->kind == Syntax::Kind::Tuple && phrase->children.size() == 1) phrase = &phrase->children[0];
-      if (name == "path" || name == "paths") {
-        if (phrase) path_ = *phrase;
-      } else if (phrase && phrase->kind != Syntax::Kind::Tuple) {
-        values_.emplace_back(name, to_text(call.binder().constant(*phrase)));
-      }
-    }
-    while (call.more()) add_positional(call.next("a setting"), known);
-  }
-
-  const Syntax& path() const {
-    if (!path_) throw call_.error(sqlstate::invalid_parameter, "needs a path");
-    return *path_;
-  }
-  std::string text(std::string_view name, std::string_view otherwise) const {
-    const std::string* found = find_property(values_, name);
-    return found ? *found : std::string(otherwise);
-  }
-  size_t count(std::string_view name, size_t least) const {
-    const std::optional<Value> value = parse_value(TypeId::UInt32, text(name, "0"));
-    if (value && value->as<uint32_t>() >= least) return value->as<uint32_t>();
-    throw call_.error(sqlstate::invalid_parameter, "{} must be an integer of at least {}", name, least);
-  }
-  char character(std::string_view name, std::string_view otherwise) const {
-    const std::string given = text(name, otherwise);
-    if (given.size() == 2 && given[0] == '\\') return formats::unescape(given[1]);
-    if (given.size() != 1) throw call_.error(sqlstate::invalid_parameter, "{} must be one character", name);
-    return given[0];
-  }
-  void require_line_ends() const {
-    if (character("line_delimiter", "\n") == '\n' || character("line_delimiter", "\n") == '\r') return;
-    throw call_.error(sqlstate::not_supported, "line_delimiter must be a line end");
-  }
-
- private:
-  void add_positional(const Syntax& phrase, std::span<const std::string_view> known) {
-    const std::string text = phrase.kind == Syntax::Kind::Literal ? phrase.value.bytes : "";
-    const std::string name = text.substr(0, text.find('='));
-    if (name == text || std::find(known.begin(), known.end(), name) == known.end()) {
-      if (path_) throw call_.error(sqlstate::invalid_parameter, "does not know this setting");
-      path_ = phrase;
-    } else if (name == "path" || name == "paths") {
-      path_.emplace(phrase).value = Value::string(text.substr(name.size() + 1));
-    } else {
-      values_.emplace_back(name, text.substr(name.size() + 1));
-    }
-  }
-
-  Call& call_;
-  Properties values_;
-  std::optional<Syntax> path_;
-};
-
-NodePtr bind_aio_input(Call& call) {
-  static constexpr std::string_view known[] = {
-      "path",           "paths",     "num_attributes", "header",    "attribute_delimiter",
-      "line_delimiter", "instances", "buffer_size",    "chunk_size"};
-  const PluginSettings settings(call, known);
-  settings.require_line_ends();
-  const size_t count = settings.count("num_attributes", 1);
-  if (count >= max_attributes)
-    throw call.error(sqlstate::limit_exceeded, "num_attributes must be below {}", max_attributes);
-  Schema schema = {{}, {{"tuple_no"}}};
-  for (size_t place = 0; place < count; ++place)
-    schema.attributes.push_back({fmt::format("a{}", place), TypeId::String});
-  schema.attributes.push_back({"error", TypeId::String});
-
-  formats::DelimitedLayout layout = {{settings.character("attribute_delimiter", "\t"), 0}};
-  layout.header_records = settings.count("header", 0);
-  const NodePtr lines = formats::make_import("aio_input", schema,
-                                             [file = call.binder().file(settings.path()), layout](const Schema& flat) {
-                                               return formats::read_split_lines(flat, *file, layout);
-                                             });
-  schema.dimensions.push_back({"dst_instance_id", {0, 0}});
-  schema.dimensions.push_back({"src_instance_id", {0, 0}});
-  return make_remap(lines, schema.dimensions, {AxisMap::identity(0)});
-}
-
-std::string aio_format(Call& call, const PluginSettings& settings) {
-  std::string format = settings.text("format", "tdv");
-  if (format == "arrow") {
-    throw call.error(sqlstate::not_supported, "cannot write Arrow").with_hint("Use a binary template, or npy.");
-  }
-  if (format != "tdv") return format;
-  settings.require_line_ends();
-  const char delimiter = settings.character("attribute_delimiter", "\t");
-  const std::string null = settings.text("null_pattern", "\\N");
-  if ((delimiter != '\t' && delimiter != ',') || (!null.empty() && null != "\\N" && null != "null" && null != "?%")) {
-    throw call.error(sqlstate::not_supported, "writes tabs or commas, and a null as \\N, null, ?% or nothing");
-  }
-  const auto is_set = [&](std::string_view name, std::string_view otherwise) {
-    return settings.text(name, otherwise) == "true" || settings.text(name, otherwise) == "1";
-  };
-  return fmt::format("{}{}:{}{}", delimiter == ',' ? "csv" : "tsv", is_set("atts_only", "true") ? "" : "+",
-                     null.empty()      ? 'E'
-                     : null[0] == '\\' ? 'N'
-                                       : null[0],
-                     is_set("header", "false") ? "l" : "");
-}
-
-NodePtr bind_aio_save(Call& call) {
-  static constexpr std::string_view known[] = {
-      "path",      "paths",     "format",   "attribute_delimiter", "line_delimiter", "null_pattern",   "header",
-      "atts_only", "precision", "instance", "instances",           "buffer_size",    "cells_per_chunk"};
-  const NodePtr source = call.array();
-  const PluginSettings settings(call, known);
-  save(call, *source, text_of(call, settings.path(), "the path"), aio_format(call, settings));
-  return nullptr;
 }
 
 const Registration input({
@@ -321,34 +186,16 @@ const Registration read_image({
     .bind = bind_read_image,
 });
 
-constexpr std::string_view aio_example =
-    "aio_save(build(<v:int64>[i=0:1], i + 7), '/tmp/sevens.tsv'); "
-    "project(aio_input('/tmp/sevens.tsv', num_attributes: 1), error)";
-constexpr std::string_view aio_example_result =
-    "{tuple_no,dst_instance_id,src_instance_id} error\n{0,0,0} null\n{1,0,0} null\n";
-
-const Registration aio_input({
-    .name = "aio_input",
-    .family = "files",
-    .signature = "aio_input(file, num_attributes: n [, header: lines, attribute_delimiter: character])",
-    .summary = "Splits each line of a file into the strings a0, a1, ... The attribute error says whether the line was "
-               "short or long, and holds the rest of a long one.",
-    .example = aio_example,
-    .example_result = aio_example_result,
-    .bind = bind_aio_input,
-});
-
-const Registration aio_save({
-    .name = "aio_save",
-    .family = "files",
-    .signature =
-        "aio_save(array, path [, format: 'tdv' | template, header: true, atts_only: false, null_pattern: text])",
-    .summary = "Writes a file of tab-separated values, or in any format of save.",
-    .example = aio_example,
-    .example_result = aio_example_result,
-    .bind = bind_aio_save,
-    .effect = Operator::Effect::Changes,
-});
-
 }  // namespace
+
+void save_file(Call& call, Node& source, const std::string& path, std::string_view format) {
+  // A file that would be larger comes from a mistake, such as the dense form of a vast sparse array.
+  constexpr double largest_saved_file = 0x1p40;
+  call.check_all_taken();
+  const std::unique_ptr<OutputFile> file = call.environment().create_file(path);
+  formats::export_array(source, format, {call.environment().dialect, exact_digits, largest_saved_file},
+                        [&](std::string_view bytes) { file->write(bytes); });
+  file->commit();
+}
+
 }  // namespace scidb::afl

@@ -88,7 +88,10 @@ void add_labels(Dimension& axis, const Dimension& other) {
   const Column all = axis.labels ? concatenate({{axis.labels, theirs}}) : theirs;
   if (const LabelOrder order = order_of(axis.labels); order != LabelOrder::Unsorted) {
     const int direction = order == LabelOrder::Rising ? 1 : -1;
-    std::stable_sort(rows.begin(), rows.end(), [&](Row a, Row b) { return compare(all, a, all, b) * direction < 0; });
+    std::stable_sort(rows.begin(), rows.end(), [&](Row a, Row b) {
+      checkpoint();
+      return compare(all, a, all, b) * direction < 0;
+    });
   }
   axis.labels = take(all, rows);
   axis.range.high = std::max(axis.range.high, axis.range.low + static_cast<Coordinate>(rows.size()) - 1);

@@ -117,7 +117,7 @@ NodePtr bind_index_lookup(Call& call) {
     throw call.error(sqlstate::duplicate_column, "there is already an attribute \"{}\"", name);
   }
   keyword_count(call, "memory_limit");
-  flag_in(call, call.keyword("index_sorted"), "index_sorted");
+  keyword_flag(call, "index_sorted");
   // Older scripts wrote those two as text.
   while (call.more()) {
     const std::string setting = call.text("a setting");

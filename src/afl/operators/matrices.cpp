@@ -65,8 +65,8 @@ NodePtr bind_multiply(Call& call) {
 NodePtr bind_gemm(Call& call) {
   NodePtr left = as_matrix(call, call.array()), right = as_matrix(call, call.array()),
           added = as_matrix(call, call.array());
-  if (flag_in(call, call.keyword("transa"), "transa")) left = transposed(left);
-  if (flag_in(call, call.keyword("transb"), "transb")) right = transposed(right);
+  if (keyword_flag(call, "transa")) left = transposed(left);
+  if (keyword_flag(call, "transb")) right = transposed(right);
   const auto factor = [&](std::string_view name) {
     const Syntax* phrase = call.keyword(name);
     return phrase != nullptr ? call.binder().constant(*phrase, TypeId::Double, name) : Value::real(1);
@@ -107,7 +107,7 @@ NodePtr bind_spgemm(Call& call) {
   const NodePtr second = call.array(),
                 right = matched(call, as_matrix(call, second, Extent::Any), 0, left->schema().dimensions[1]);
   const Semiring semiring = call.more() ? semiring_named(call, call.text("a semiring")) : Semiring::PlusTimes;
-  flag_in(call, call.keyword("right_replicate"), "right_replicate");
+  keyword_flag(call, "right_replicate");
   NodePtr product = make_sparse_product(product_schema(*left, *right, "multiply"), left, right, semiring);
   const auto is_float = [](const NodePtr& matrix) { return matrix->schema().attributes[0].type.id == TypeId::Float; };
   if (!is_float(first) || !is_float(second)) return product;

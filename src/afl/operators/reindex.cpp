@@ -20,6 +20,7 @@ void carry_labels(const Dimension& from, const AxisMap& map, __int128 count, Dim
   if (count >= no_row) throw error(sqlstate::limit_exceeded, "dimension \"{}\" would have too many labels", from.name);
   Vector<Row> rows(static_cast<size_t>(std::max<__int128>(count, 0)));
   for (size_t row = 0; row < rows.size(); ++row) {
+    if (row % 65536 == 0) checkpoint();
     rows[row] = map.start - from.range.low + map.step * (static_cast<int64_t>(row) / map.repeat);
   }
   to.labels = take(from.labels, rows);

@@ -7,6 +7,8 @@
 #include "array/text.h"
 #include "engine/expression/functions.h"
 #include "engine/nodes/nodes.h"
+#include "engine/runtime.h"
+#include "formats/netcdf/cf_time.h"
 
 namespace scidb::afl {
 namespace {
@@ -50,26 +52,24 @@ Mark read_mark(Call& call, const Dimension& axis, std::string_view what) {
   });
 }
 
-// A number that grows with the label. Any calendar's days fit into months of 31.
-double distance_measure(const Value& label) {
+// A number that grows evenly with the label. Text is a time on the axis's calendar.
+double distance_measure(const Value& label, const Dimension& axis) {
   if (label.type != TypeId::String) {
     return cast_value(is_number(label.type) ? label : cast_value(label, TypeId::DateTime), TypeId::Double).as<double>();
   }
-  const auto part = [&](const char* name) { return call_function(name, {constant(label)})->constant.as<int64_t>(); };
-  const size_t blank = label.bytes.find(' ');
-  const std::optional<Value> time =
-      blank == std::string::npos ? std::nullopt : parse_value(TypeId::DateTime, label.bytes.substr(blank));
-  if (part("month") == 0)
+  const std::string* calendar = find_property(axis.properties, "calendar");
+  const std::optional<formats::CfTime> days = formats::CfTime::of(
+      {{"units", "days since 2000-01-01"}, {"calendar", calendar ? *calendar : "proleptic_gregorian"}});
+  if (!days || (!calendar && !parse_value(TypeId::DateTime, label.bytes)))
     throw error(sqlstate::type_mismatch, "nearest needs numbers or times, not {}", to_literal(label));
-  return static_cast<double>((part("year") * 12 + part("month")) * 30 + part("day")) +
-         (time ? static_cast<double>(time->as<int64_t>()) / 86'400e6 : 0);
+  return days->to_numbers(Column::repeat(label, 1)).data<double>()[0];
 }
 
 // Replaces a mark that asks for the nearest label by that label. Of two as near, the first wins.
 Value resolved(const Mark& mark, const Dimension& axis) {
   if (!mark.nearest || mark.value.is_null()) return mark.value;
   if (!axis.is_labelled()) {
-    const double at = std::clamp(std::round(distance_measure(mark.value)), -0x1p62, 0x1p62);
+    const double at = std::clamp(std::round(distance_measure(mark.value, axis)), -0x1p62, 0x1p62);
     const int64_t position = is_integer(mark.value.type) ? mark.value.as<int64_t>() : static_cast<int64_t>(at);
     return Value::integer(std::max(axis.range.low, std::min(position, axis.range.high)));
   }
@@ -78,13 +78,15 @@ Value resolved(const Mark& mark, const Dimension& axis) {
   // Only the labels just below and just above can be the nearest.
   std::optional<size_t> sides[2];
   for (size_t row = 0; row < labels.size; ++row) {
+    checkpoint();
     const bool above = compare(labels.at(row), mark.value) > 0;
     std::optional<size_t>& side = sides[above];
     if (!side || compare(labels, row, labels, *side) * (above ? -1 : 1) > 0) side = row;
   }
   const auto distance = [&](std::optional<size_t> row) {
-    return std::pair(row ? std::abs(distance_measure(labels.at(*row)) - distance_measure(mark.value)) : HUGE_VAL,
-                     row.value_or(labels.size));
+    return std::pair(
+        row ? std::abs(distance_measure(labels.at(*row), axis) - distance_measure(mark.value, axis)) : HUGE_VAL,
+        row.value_or(labels.size));
   };
   return labels.at(std::min(distance(sides[0]), distance(sides[1])).second);
 }
@@ -103,12 +105,15 @@ struct Selection {
       range = intersect(axis.range, {coordinate_of_mark(low, true), coordinate_of_mark(high, false)});
       return;
     }
-    std::vector<uint8_t> inside(axis.labels.size, 1);
+    Vector<uint8_t> inside(axis.labels.size, 1);
     for (const auto& [mark, wrong_side] : {std::pair(low, -1), std::pair(high, 1)}) {
       if (mark.is_null() || inside.empty()) continue;
       const Column labels = cast_column(axis.labels, mark.type);
       const Column bound = Column::repeat(mark, 1);
-      for (size_t row = 0; row < inside.size(); ++row) inside[row] &= compare(labels, row, bound, 0) * wrong_side <= 0;
+      for (size_t row = 0; row < inside.size(); ++row) {
+        if (row % 65536 == 0) checkpoint();
+        inside[row] &= compare(labels, row, bound, 0) * wrong_side <= 0;
+      }
     }
     for (size_t row = 0; row < inside.size(); ++row) {
       if (inside[row]) rows.push_back(static_cast<Row>(row));

@@ -7,6 +7,7 @@
 #include "engine/collect/sorting.h"
 #include "engine/collect/tile_store.h"
 #include "engine/expression/functions.h"
+#include "formats/cell_order.h"
 
 namespace scidb::afl {
 namespace {
@@ -150,21 +151,19 @@ NodePtr bind_limit(Call& call) {
                        [=](const Request& request) { return first_cells(*input, count, skipped, request); });
 }
 
-// The declared chunk of each cell, on the dimensions where it changes the order from row-major.
+// The declared chunk of each cell, on the dimensions that have several. None if that leaves the order row-major.
 Expressions chunk_numbers(const Schema& schema) {
+  if (formats::chunks_are_row_major(schema)) return {};
   const std::vector<int64_t> lengths = declared_chunk_lengths(schema);
   Expressions numbers;
-  bool reorders = false, is_thick = false;
   for (size_t place = 0; place < schema.rank(); ++place) {
     const Range range = schema.dimensions[place].usable_range();
     if (lengths[place] < range.length()) {
-      reorders = reorders || is_thick;
       const ExpressionPtr offset = call_function("-", {coordinate_of(place), constant(Value::integer(range.low))});
       numbers.push_back(call_function("/", {offset, constant(Value::integer(lengths[place]))}));
     }
-    is_thick = is_thick || std::min(lengths[place], range.length()) > 1;
   }
-  return reorders ? numbers : Expressions();
+  return numbers;
 }
 
 NodePtr unpack_cells(Node& input, const Schema& schema, const Request& request) {

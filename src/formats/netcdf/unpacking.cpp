@@ -107,7 +107,11 @@ void Unpacking::find_fills(const NetcdfVariable& variable) {
   for (const std::string_view key : {"_FillValue", "missing_value"}) {
     for (const Value& number : numbers_in(properties_, key)) {
       const std::optional<Value> fill = mark_as(number, stored_type_, true);
-      if (fill && fills_.size() < most_fills) fills_.push_back(*fill);
+      if (fill) fills_.push_back(*fill);
+      if (fills_.size() > most_fills) {
+        throw error(sqlstate::limit_exceeded, "netCDF variable \"{}\" has more than {} fill values", variable.path,
+                    most_fills);
+      }
     }
   }
   // As netCDF4-python has it: bytes have too few values to give one up, unless the file was filled with it.
