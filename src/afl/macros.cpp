@@ -56,7 +56,7 @@ class Expander {
     if (!phrase.keyword.empty()) result.keyword = phrase.keyword;
     if (!phrase.alias.empty()) result.alias = renamed(phrase.alias, scope);
     if (phrase.order != Syntax::Order::None) result.order = phrase.order;
-    charge(sizeof result, result.text, result.qualifier, result.value.bytes, result.keyword, result.alias);
+    charge(result.text, result.qualifier, result.value.bytes, result.keyword, result.alias);
     return result;
   }
 
@@ -75,8 +75,8 @@ class Expander {
 
   // A macro can repeat a long string or schema a million times.
   template <class... Texts>
-  void charge(size_t bytes, const Texts&... texts) {
-    copies_.emplace_back((bytes + ... + texts.size()));
+  void charge(const Texts&... texts) {
+    copies_.emplace_back((texts.size() + ...));
   }
 
   static const Syntax* argument_named(const std::string& name, const Scope& scope) {
@@ -129,6 +129,7 @@ class Expander {
   }
 
   std::shared_ptr<SchemaSyntax> copy(const SchemaSyntax& schema, const Scope& scope) {
+    copies_.emplace_back(std::span(schema.attributes).size_bytes() + std::span(schema.dimensions).size_bytes());
     auto result = std::make_shared<SchemaSyntax>(schema);
     const auto expand_field = [&](auto& field, std::initializer_list<std::optional<Syntax>*> parts) {
       field.name = renamed(field.name, scope);
@@ -139,11 +140,11 @@ class Expander {
     };
     for (AttributeSyntax& attribute : result->attributes) {
       expand_field(attribute, {&attribute.default_value});
-      charge(sizeof attribute, attribute.name, attribute.type, attribute.compression);
+      charge(attribute.name, attribute.type, attribute.compression);
     }
     for (DimensionSyntax& axis : result->dimensions) {
       expand_field(axis, {&axis.low, &axis.high, &axis.chunk_length, &axis.overlap});
-      charge(sizeof axis, axis.name, axis.label_type);
+      charge(axis.name, axis.label_type);
     }
     return result;
   }
