@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <mutex>
 #include <numbers>
 #include <string>
 
@@ -287,9 +289,7 @@ size_t order_in(std::string_view name, std::string_view family, size_t most) {
   return 0;
 }
 
-}  // namespace
-
-std::optional<Wavelet> find_wavelet(std::string_view name) {
+std::optional<Wavelet> compute_wavelet(std::string_view name) {
   if (name == "haar") name = "db1";
   if (name == "dmey") return orthogonal(discrete_meyer());
   if (const size_t order = order_in(name, "db", 38)) return orthogonal(spectral_factor(order, {}));
@@ -301,6 +301,19 @@ std::optional<Wavelet> find_wavelet(std::string_view name) {
     if (name.substr(4) == pair.name) return biorthogonal(pair, name[0] == 'r');
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+// A long filter takes a tenth of a second, and a statement is bound more than once, so a process computes each once.
+std::optional<Wavelet> find_wavelet(std::string_view name) {
+  static std::mutex mutex;
+  static std::map<std::string, Wavelet, std::less<>> known;
+  if (const std::lock_guard lock(mutex); known.contains(name)) return known.find(name)->second;
+  std::optional<Wavelet> wavelet = compute_wavelet(name);
+  const std::lock_guard lock(mutex);
+  if (wavelet) known.emplace(name, *wavelet);
+  return wavelet;
 }
 
 }  // namespace scidb::numeric
