@@ -166,7 +166,7 @@ void ChunkSet::visit_current(RowCursor& cursor, int level, const Box& box,
   }
 }
 
-void ChunkSet::find_past(int level, const Box& box, std::vector<Chunk>& chunks) const {
+std::vector<Chunk> ChunkSet::find_past(int level, const Box& box) const {
   const Box places = places_in(level, box);
   RowRange range = rows_between(level, places);
   range.last_versions.low = version_;
@@ -178,6 +178,7 @@ void ChunkSet::find_past(int level, const Box& box, std::vector<Chunk>& chunks) 
   std::sort(rows.begin(), rows.end(), [](const StoredRow& left, const StoredRow& right) {
     return std::tie(left.key, left.first_version) < std::tie(right.key, right.first_version);
   });
+  std::vector<Chunk> chunks;
   for (StoredRow& row : rows) {
     const bool is_base = chunks.empty() || chunks.back().fragments.back().row.key != row.key;
     if (is_base) chunks.push_back({block_of(row), {}});
@@ -186,14 +187,10 @@ void ChunkSet::find_past(int level, const Box& box, std::vector<Chunk>& chunks) 
     fragments.push_back(checked_fragment(std::move(row), box_of(chunks.back().block)));
     if (fragments.back().below != below) throw damaged(*table_, "a part of a chunk is missing");
   }
+  return chunks;
 }
 
-void ChunkSet::check_complete(std::span<const Chunk> chunks) const {
-  uint64_t cells = 0, fragments = 0;
-  for (const Chunk& chunk : chunks) {
-    cells += chunk.cells();
-    fragments += chunk.fragments.size();
-  }
+void ChunkSet::check_complete(uint64_t cells, uint64_t fragments) const {
   if (cells == layout_.cells && fragments == layout_.fragments) return;
   throw damaged(*table_, fmt::format("it should have {} cells in {} rows, and has {} in {}", layout_.cells,
                                      layout_.fragments, cells, fragments));
@@ -213,29 +210,39 @@ void ChunkSet::use_only(std::vector<std::vector<StoredRow>> chunks) {
 }
 
 std::vector<Chunk> ChunkSet::find(const Box& box) const {
+  return find(box, [](const Chunk&) { return true; });
+}
+
+std::vector<Chunk> ChunkSet::find(const Box& box, FunctionRef<bool(const Chunk&)> is_wanted) const {
   std::vector<Chunk> chunks;
   if (given_) {
     std::copy_if(given_->begin(), given_->end(), std::back_inserter(chunks),
-                 [&](const Chunk& chunk) { return overlaps(box, bounding_box(chunk.fragments)); });
+                 [&](const Chunk& chunk) { return overlaps(box, bounding_box(chunk.fragments)) && is_wanted(chunk); });
     return chunks;
   }
   if (layout_.cells == 0 || !overlaps(box, layout_.box)) return chunks;
   const Box wanted = intersect(box, layout_.box);
   const std::unique_ptr<RowCursor> cursor = table_->cursor();
+  uint64_t cells = 0, fragments = 0;
+  const auto consider = [&](Chunk chunk) {
+    cells += chunk.cells();
+    fragments += chunk.fragments.size();
+    if (is_wanted(chunk)) chunks.push_back(std::move(chunk));
+  };
   for (int level = 0; level <= highest_level; ++level) {
     if (!uses(level)) continue;
     if (!is_newest_) {
-      find_past(level, wanted, chunks);
+      for (Chunk& chunk : find_past(level, wanted)) consider(std::move(chunk));
       continue;
     }
     const auto first = static_cast<ptrdiff_t>(chunks.size());
     visit_current(*cursor, level, wanted, [&](StoredRow top, GridBlock block) {
-      chunks.push_back(read_down(*cursor, std::move(top), std::move(block)));
+      consider(read_down(*cursor, std::move(top), std::move(block)));
       return true;
     });
     std::reverse(chunks.begin() + first, chunks.end());
   }
-  if (wanted == layout_.box) check_complete(chunks);
+  if (wanted == layout_.box) check_complete(cells, fragments);
   return chunks;
 }
 

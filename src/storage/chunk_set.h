@@ -56,6 +56,8 @@ class ChunkSet {
 
   // The chunks whose blocks overlap the box, by level and then in row-major order.
   std::vector<Chunk> find(const Box& box) const;
+  // Only those of them that are wanted.
+  std::vector<Chunk> find(const Box& box, FunctionRef<bool(const Chunk&)> is_wanted) const;
   // These two are for the newest version.
   std::optional<Chunk> find(const GridBlock& block) const;
   std::optional<GridBlock> find_any_inside(const GridBlock& block) const;
@@ -69,9 +71,8 @@ class ChunkSet {
   Chunk read_down(RowCursor& cursor, StoredRow top, GridBlock block) const;
   // Visits the top row of each current chunk, backward, until `visit` gives false. Else it must read_down.
   void visit_current(RowCursor& cursor, int level, const Box& box, FunctionRef<bool(StoredRow, GridBlock)> visit) const;
-  void find_past(int level, const Box& box, std::vector<Chunk>& chunks) const;
-
-  void check_complete(std::span<const Chunk> chunks) const;
+  std::vector<Chunk> find_past(int level, const Box& box) const;
+  void check_complete(uint64_t cells, uint64_t fragments) const;
 
   ChunkTable* table_;
   RowKind kind_;

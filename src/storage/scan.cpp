@@ -151,7 +151,7 @@ class ScanNode final : public StoredCells {
     cache_ = set_.table().cache();
     parts_.clear();
     reservation_.reset();
-    chunks_ = set_.find(request.box);
+    chunks_ = set_.find(request.box, [&](const Chunk& chunk) { return may_match(chunk.fragments, request.bounds); });
     sieve_.emplace(set_, chunks_, request.bounds, std::exchange(next_gap_, std::nullopt));
     visited_ = std::vector<std::atomic<bool>>(chunks_.size());
 

@@ -104,10 +104,12 @@ ZONES = [
 ]
 SALES_WORDS = {
     "float": ["f", "price::float8", "(price * cut)::float8", "wide::float8", "date_part('hour', seen)", "2.5::float8"],
-    "integer": ["n", "n", "id", "length(name)", "price::int", "3", "0", "extract(dow FROM seen)::int"],
+    "integer": ["n", "n", "id", "length(name)", "price::int", "3", "0", "extract(dow FROM seen)::int",
+                "(price > 100)::int", "(price / 7)::bigint", "(nullif(day, 'infinity') - seen::date)"],
     "decimal": [
         "price", "price", "cut", "mixed", "wide", "n::numeric", "b::numeric", "1::numeric", "0.125", "1e17",
-        "NULL::numeric", "extract(month FROM seen)", "price / 3", "(SELECT 2.50)",
+        "NULL::numeric", "extract(month FROM seen)", "price / 3", "(SELECT 2.50)", "(price / nullif(n, 0))",
+        "(mixed / 0.0007)", "(1 / (cut + 0.01))", "(SELECT avg(price) FROM heap)", "(b / 10000.0)",
     ],
     "test": [
         "name = 'a'", "name <> ''", "name < 'b'", "name >= 'B' COLLATE \"C\"", "name < 'B' COLLATE \"und-x-icu\"",
@@ -124,6 +126,8 @@ SALES_WORDS = {
         "extract(hour FROM zoned) < 3", "price > 100", "zoned >= '2021-03-25Z'", "price BETWEEN -0.005 AND 99.995",
         "price = 1e30", "price < 'NaN'", "cut IN (0.1, 0.20, 0.255)", "mixed = 3", "wide > 1", "price IS NULL",
         "n > 1.5", "id < 500", "id IN (7, 1200, 2499)", "(id < 9 OR id > 2490)", "f < 0", "(n > 0) IS NOT TRUE",
+        "day + n > '2000-03-01'", "day - id < seen::date", "name || shop LIKE 'a%1'", "name IS DISTINCT FROM shop",
+        "nullif(name, 'a') IS NULL", "code IS NOT DISTINCT FROM 'x'", "least(day, seen::date) = day",
     ],
     "key": [
         "name", "shop", "shop", "code", "note", "mood", "tag", "day", "n", "id / 100", "b", "f", "cut", "price",
@@ -131,21 +135,22 @@ SALES_WORDS = {
         "date_trunc('hour', seen)", "seen::date", "zoned::date", "date_trunc('day', zoned)", "extract(hour FROM zoned)",
         "to_char(day, 'Mon')", "upper(name)", "coalesce(name, 'none')", "left(note, 1)", "round(price, -2)",
         "round(mixed, 1)", "price > 0", "CASE WHEN price < 0 THEN 'loss' WHEN n > 0 THEN name END",
-        "name COLLATE \"und-x-icu\"",
+        "name COLLATE \"und-x-icu\"", "name || '/' || code", "floor(price / 100)", "day - n", "greatest(n, id % 5)",
     ],
     "other": ["b", "day", "seen", "name", "shop", "code", "note", "price", "name COLLATE \"und-x-icu\""],
-    "order": ["price", "price * cut", "mixed", "wide", "day", "f", "name", "shop", "name COLLATE \"und-x-icu\""],
+    "order": ["price", "price * cut", "price / 7", "mixed", "wide", "day", "zoned", "f", "name", "shop", "name COLLATE \"und-x-icu\""],
     "ranked": ["count(*)", "sum({decimal})", "avg({decimal})", "max(f)", "min(price)", "count(DISTINCT name)"],
     "cell": "id",
     "columns": "id, price, mixed, wide, day, name, shop, code, mood",
     "forms": {
-        "test": ["{decimal} < {decimal}", "{decimal} = {decimal}", "{decimal} >= {decimal}", "({decimal}) IS NULL"],
+        "test": ["{decimal} < {decimal}", "{decimal} = {decimal}", "{decimal} >= {decimal}", "({decimal}) IS NULL",
+                 "{decimal} > {decimal}", "{decimal} <= {decimal}"],
     },
     "aggregates": 2 * [
         "sum({decimal})", "sum({decimal})", "avg({decimal})", "min(round({decimal}, 3))", "max(price * cut)",
         "stddev(price)", "var_pop({decimal})", "count({decimal})", "sum({decimal}) FILTER (WHERE {test})",
         "min({other})", "sum(DISTINCT cut)", "count(DISTINCT {key})", "count(DISTINCT {other}) FILTER (WHERE {test})",
-        "max({other}) FILTER (WHERE {test})",
+        "max({other}) FILTER (WHERE {test})", "max({decimal})", "min({decimal})",
     ],
 }  # fmt: skip
 
@@ -154,14 +159,16 @@ FORMS = {
         "({decimal} + {decimal})", "({decimal} - {decimal})", "({decimal} * {decimal})", "({decimal} * {integer})",
         "(-({decimal}))", "abs({decimal})", "round({decimal})", "round({decimal}, 1)", "round({decimal}, 5)",
         "coalesce(price, {decimal})", "CASE WHEN {test} THEN {decimal} ELSE {decimal} END",
-        "CASE WHEN {test} THEN {decimal} END",
+        "CASE WHEN {test} THEN {decimal} END", "({decimal} / nullif({decimal}, 0))", "({decimal} / 100)",
+        "({decimal} / {integer})", "trunc({decimal}, 1)", "floor({decimal})", "ceil({decimal})",
+        "({decimal})::numeric(9, 2)", "greatest({decimal}, {decimal})", "coalesce({decimal}, {decimal})",
     ],
     "float": [
         "({float} + {float})", "({float} - {float})", "({float} * {float})", "({float} / {float})", "(-({float}))",
         "abs({float})", "sqrt(abs({float}))", "sqrt({float})", "floor({float})", "round({float})", "ln({float})",
         "exp({float})", "power({float}, 2)", "sin({float})", "({integer})::float8", "({float})::real",
         "({float} * {integer})", "coalesce(f, {float})", "CASE WHEN {test} THEN {float} ELSE {float} END",
-        "CASE WHEN n <> 0 THEN {float} / n END",
+        "CASE WHEN n <> 0 THEN {float} / n END", "least({float}, {float}, f)", "nullif({float}, {float})",
     ],
     "integer": [
         "({integer} + {integer})", "({integer} - {integer})", "({integer} * {integer})", "({integer} / {integer})",
@@ -171,6 +178,7 @@ FORMS = {
     "test": [
         "({test} AND {test})", "({test} OR {test})", "(NOT {test})", "{float} < {float}", "{float} = {float}",
         "{float} >= {float}", "{float} <> {float}", "{integer} > {integer}", "({float}) IS NULL",
+        "{integer} IS DISTINCT FROM {integer}", "({test}) IS NOT FALSE", "({test}) IS UNKNOWN", "({test}) IS TRUE",
     ],
 }  # fmt: skip
 
@@ -226,6 +234,8 @@ class Writer:
             return f"SELECT {columns} FROM SOURCE {self.where()} ORDER BY {key} {order}, {rest} {limit}"
         count = self.random.randint(1, 2)
         keys, places = ", ".join(self.random.sample(self.words["key"], count)), "1, 2" if count == 2 else "1"
+        if self.random.random() < 0.3:
+            return self.other_grouping(keys, places)
         having = ""
         ranked = self.fill(self.random.choice(self.words.get("ranked", ["count(*)", "sum(n)", "max(f)", "avg(n)"])), 0)
         if kind == 3:
@@ -238,6 +248,14 @@ class Writer:
         return (
             f"SELECT {keys}, {self.aggregates()} FROM SOURCE {self.where()} GROUP BY {keys} {having} ORDER BY {places}"
         )
+
+    def other_grouping(self, keys, places):
+        sets = self.random.choice([None, f"ROLLUP ({keys})", f"CUBE ({keys})", f"GROUPING SETS (({keys}), (), ())"])
+        if sets is None:
+            return f"SELECT DISTINCT {keys} FROM SOURCE {self.where()} ORDER BY {places}"
+        having = self.random.choice(["", "HAVING count(*) > 40", f"HAVING grouping({keys}) <> 1"])
+        columns = f"{keys}, grouping({keys}) AS level, {self.aggregates()}"
+        return f"SELECT {columns} FROM SOURCE {self.where()} GROUP BY {sets} {having} ORDER BY {places}, level"
 
 
 def outcome(db, query):
@@ -414,6 +432,46 @@ def test_business_groups_over_many_chunks(db, work_mem):
     assert_same(
         db, "SELECT n / 70000, sum(nan_later), max(nan_later), avg(finer_later) FROM SOURCE GROUP BY 1 ORDER BY 1"
     )
+
+
+def test_quotients_have_the_digits_of_postgresql(db):
+    db.execute("""SELECT setseed(0.5); CREATE TABLE heap AS
+        SELECT id, round(((random() - 0.4) * 10 ^ (id % 13 - 2))::numeric, id / 1000 % 6) AS a,
+               nullif(round(((random() - 0.4) * 10 ^ (id % 11 - 3))::numeric, id % 7), 0) AS b
+        FROM generate_series(1, 6000) AS id;
+        SELECT scidb.materialize('heap', path => 'public.cells', segmentation => '500')""")
+    for value in ["a / b", "a / a", "b / (b / 3)", "a * b / 100", "10000 / b", "a * (1 - b / 100)", "round(a / b, 4)"]:
+        query = f"SELECT id, sum({value}), max({value}) FROM SOURCE WHERE a <> 0 GROUP BY id ORDER BY id"
+        assert "Pushed Aggregates" in plan_of(db, query)
+        assert_same(db, query)
+        assert_same(db, f"SELECT sum({value}), avg({value}), count(*) FILTER (WHERE {value} > a) FROM SOURCE WHERE a <> 0")
+    with pytest.raises(psycopg.errors.DivisionByZero):
+        db.execute("SELECT sum(b / a) FROM cells")
+
+
+@pytest.mark.parametrize(
+    ("query", "pushed"),
+    [
+        ("SELECT DISTINCT name, code FROM SOURCE ORDER BY 1, 2", "Pushed Group Key"),
+        ("SELECT name, n, sum(price) FROM SOURCE WHERE n > 0 GROUP BY ROLLUP (1, 2) ORDER BY 1, 2, 3", "Sets: 3"),
+        ("SELECT name, count(*) FROM SOURCE WHERE id < 0 GROUP BY ROLLUP (name)", "Sets: 2"),
+        ("SELECT sum(greatest(price, cut)), max(day - n), sum(coalesce(price * n, 0)) FROM SOURCE", "Aggregates"),
+    ],
+)
+def test_what_is_pushed(db, query, pushed):
+    load(db, SEGMENTED_SALES)
+    assert pushed in plan_of(db, query)
+    assert_same(db, query)
+
+
+@pytest.mark.parametrize("order", ["price DESC NULLS LAST", "price", "day DESC", "day", "id DESC"])
+def test_the_first_rows_skip_chunks(db, order):
+    load(db, SEGMENTED_SALES)
+    db.execute("SET scidb.threads = 1")
+    query = f"SELECT id FROM SOURCE ORDER BY {order}, id LIMIT 1"
+    assert_same(db, query)
+    if order != "day DESC":  # every chunk has a null
+        assert "chunks read: 1," in plan_of(db, query)
 
 
 def test_lookups_for_a_join(db):

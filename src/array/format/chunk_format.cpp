@@ -58,8 +58,9 @@ void write_entry(ByteWriter& out, TypeId type, const EncodedBlock& block) {
   out.put_count(block.bytes.size);
 }
 
-ChunkDirectory::Entry read_entry(ByteReader& in, uint64_t cells) {
-  ChunkDirectory::Entry entry = {in.get_type(), {}, {}};
+// A scan reads this for each attribute of each chunk, also of those that it skips.
+[[gnu::flatten]] void read_entry(ByteReader& in, uint64_t cells, ChunkDirectory::Entry& entry) {
+  entry.type = in.get_type();
   Statistics& statistics = entry.statistics;
   statistics.nulls = in.get_count(cells);
   statistics.values = cells - statistics.nulls;
@@ -67,7 +68,6 @@ ChunkDirectory::Entry read_entry(ByteReader& in, uint64_t cells) {
   statistics.min = in.get_value(entry.type);
   statistics.max = in.get_value(entry.type);
   entry.block.size = in.get_count(largest_block);
-  return entry;
 }
 
 // Operators rely on cells that lie in their tile's box, in row-major order.
@@ -131,9 +131,8 @@ ChunkDirectory read_directory(std::string_view header) {
   ChunkDirectory directory;
   read_shape(in, directory);
   directory.positions.size = in.get_count(largest_block);
-  for (size_t left = in.get_count(most_columns); left > 0; --left) {
-    directory.attributes.push_back(read_entry(in, directory.cells));
-  }
+  directory.attributes.resize(in.get_count(std::min<size_t>(most_columns, in.remaining())));
+  for (ChunkDirectory::Entry& entry : directory.attributes) read_entry(in, directory.cells, entry);
   directory.positions.offset = aligned(in.offset());
   uint64_t end = directory.positions.offset + directory.positions.size;
   for (ChunkDirectory::Entry& entry : directory.attributes) {

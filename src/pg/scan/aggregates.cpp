@@ -7,6 +7,7 @@
 #include "engine/expression/functions.h"
 #include "pg/datums.h"
 #include "pg/scan/aggregates.h"
+#include "pg/scan/decimal_totals.h"
 #include "pg/scan/kernels.h"
 #include "pg/scan/on_server.h"
 
@@ -227,15 +228,13 @@ Column sums_as_text(Parts parts, int scale) {
   return results.finish();
 }
 
-// With `counts`, of the means.
-Column estimate_sums(const Column& sums, int scale, const Column& counts = {}) {
+Column estimate_sums(const Column& sums, int scale) {
   Column estimates{TypeId::Double, sums.size, Buffer::allocate(sums.size, sizeof(double)), sums.missing};
   const double unit = std::pow(10.0, -scale);
   for (size_t group = 0; group < sums.size; ++group) {
     const __int128 sum = exact_sum_at(sums, group);
     const auto narrow = static_cast<int64_t>(sum);
-    const double total = (narrow == sum ? static_cast<double>(narrow) : static_cast<double>(sum)) * unit;
-    estimates.data<double>()[group] = counts ? total / count_at(counts, group) : total;
+    estimates.data<double>()[group] = (narrow == sum ? static_cast<double>(narrow) : static_cast<double>(sum)) * unit;
   }
   return estimates;
 }
@@ -247,15 +246,17 @@ SqlAggregate decimal_sum(const Operands::Scaled& value) {
           [value](Parts sums) { return estimate_sums(sums[0], value.scale()); }};
 }
 
-// A formula of the count and of some sums.
-SqlAggregate of_decimal_sums(const std::vector<Operands::Scaled>& values, double least,
+SqlAggregate estimated_as_text(Aggregate part) {
+  SqlAggregate whole = as_it_is(std::move(part));
+  whole.estimate = [](Parts parts) { return cast_column(parts.front(), TypeId::Double); };
+  return whole;
+}
+
+// A formula of the count of some values, and of sums over them.
+SqlAggregate of_decimal_sums(const ExpressionPtr& counted, const std::vector<SqlAggregate>& sums, double least,
                              std::function<Datum(const Datum*)> formula) {
-  std::vector<Aggregate> parts{engine_part("count", {values.front().integers})};
-  std::vector<SqlAggregate> sums;
-  for (const Operands::Scaled& value : values) {
-    const std::vector<Aggregate>& more = sums.emplace_back(decimal_sum(value)).parts;
-    parts.insert(parts.end(), more.begin(), more.end());
-  }
+  std::vector<Aggregate> parts{engine_part("count", {counted})};
+  for (const SqlAggregate& sum : sums) parts.insert(parts.end(), sum.parts.begin(), sum.parts.end());
   return {std::move(parts), [sums, least, formula = std::move(formula)](Parts rest) {
             std::vector<Column> operands{rest.front()};
             rest = rest.subspan(1);
@@ -267,26 +268,41 @@ SqlAggregate of_decimal_sums(const std::vector<Operands::Scaled>& values, double
           }};
 }
 
-SqlAggregate decimal_average(const Operands::Scaled& value) {
-  SqlAggregate average =
-      of_decimal_sums({value}, 1, [](const Datum* row) { return DirectFunctionCall2(numeric_div, row[1], row[0]); });
-  average.estimate = [value](Parts parts) { return estimate_sums(parts[1], value.scale(), parts[0]); };
+SqlAggregate average_of(const ExpressionPtr& counted, const SqlAggregate& sum) {
+  SqlAggregate average = of_decimal_sums(
+      counted, {sum}, 1, [](const Datum* row) { return DirectFunctionCall2(numeric_div, row[1], row[0]); });
+  average.estimate = [estimate_sum = sum.estimate](Parts parts) {
+    Column means = estimate_sum(parts.subspan(1));
+    for (size_t group = 0; group < means.size; ++group) means.data<double>()[group] /= count_at(parts[0], group);
+    return means;
+  };
   return average;
 }
 
+SqlAggregate decimal_average(const Operands::Scaled& value) { return average_of(value.integers, decimal_sum(value)); }
+
 SqlAggregate decimal_spread(const Operands::Scaled& value, const Operands::Scaled& square, AggregateKind kind) {
-  return of_decimal_sums({value, square}, is_of_sample(kind) ? 2 : 1,
+  return of_decimal_sums(value.integers, {decimal_sum(value), decimal_sum(square)}, is_of_sample(kind) ? 2 : 1,
                          [kind](const Datum* row) { return decimal_variance(row, kind); });
 }
 
-// Nothing for values that only the server can handle. Of equal extremes that look different it takes the last.
+std::optional<SqlAggregate> bind_of_packed(AggregateKind kind, Term argument, Operands& operands) {
+  if (kind > Maximum || operands.lessons().has_awkward_decimals) return std::nullopt;
+  const ExpressionPtr values = operands.packed(argument);
+  if (kind == Minimum || kind == Maximum) return estimated_as_text(packed_extreme(values, kind == Maximum));
+  const SqlAggregate sum = estimated_as_text(packed_sum(values));
+  return kind == Sum ? sum : average_of(values, sum);
+}
+
+// Nothing for values that only the server can handle.
 std::optional<SqlAggregate> bind_of_decimals(AggregateKind kind, Term argument, Operands& operands) {
   const std::optional<Operands::Scaled> value = operands.scaled(argument);
-  if (!value) return std::nullopt;
+  const bool is_extreme = kind == Minimum || kind == Maximum;
+  // The extreme of scaled integers would not tell how many decimals it shows.
+  if (!value || (is_extreme && value->shown)) return bind_of_packed(kind, argument, operands);
   if (kind == Sum) return decimal_sum(*value);
   if (kind == Average) return decimal_average(*value);
-  if (kind == Minimum || kind == Maximum) {
-    if (value->shown) return std::nullopt;
+  if (is_extreme) {
     return SqlAggregate{{engine_part(kind == Minimum ? "min" : "max", {value->integers})},
                         [layout = value->layout](Parts parts) { return decimals_of(parts[0], *layout); }};
   }

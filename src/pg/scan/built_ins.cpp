@@ -4,6 +4,7 @@
 
 #include "pg/scan/built_ins.h"
 #include "pg/scan/kernels.h"
+#include "pg/scan/trees.h"
 
 #include "pg/compat.h"
 
@@ -23,10 +24,6 @@ extern "C" {
 namespace scidb::pg {
 namespace {
 
-using Node = ::Node;
-
-const Node* node_of(const Expr* expression) { return reinterpret_cast<const Node*>(expression); }
-
 // Null unless it is a constant that is not null.
 const char* constant_text(const void* expression) {
   if (!IsA(expression, Const)) return nullptr;
@@ -44,7 +41,7 @@ bool is_locale_of_bytes(std::string_view name) {
 }
 
 bool has_fixed_length(const Expr* column) {
-  return IsA(column, Var) && exprTypmod(node_of(column)) >= static_cast<int32>(VARHDRSZ);
+  return IsA(column, Var) && exprTypmod(as_node(column)) >= static_cast<int32>(VARHDRSZ);
 }
 
 int seconds_in_unit(const char* name) {
@@ -81,8 +78,8 @@ bool orders_bytes(Oid collation) {
 }
 
 bool groups_by_bits(const Expr* expression) {
-  const Oid type = exprType(node_of(expression));
-  if (!compares_bytes(exprCollation(node_of(expression)))) return false;
+  const Oid type = type_of(expression);
+  if (!compares_bytes(exprCollation(as_node(expression)))) return false;
   if (type == BPCHAROID) return has_fixed_length(expression);
   return type == UUIDOID || type == BYTEAOID || computing_type(type) != TypeId::Void ||
          (IsA(expression, Var) && type_is_enum(type));
@@ -97,7 +94,7 @@ bool is_simple_pattern(const Expr* pattern) {
 Expr* padded_like(const Expr* constant, const Expr* column) {
   if (!has_fixed_length(column) || !constant_text(constant)) return nullptr;
   auto* padded = static_cast<Const*>(copyObjectImpl(constant));
-  const int32 typmod = exprTypmod(node_of(column));
+  const int32 typmod = exprTypmod(as_node(column));
   if (DatumGetInt32(DirectFunctionCall1(bpcharlen, padded->constvalue)) > typmod - static_cast<int32>(VARHDRSZ))
     return nullptr;
   padded->constvalue = DirectFunctionCall3(bpchar, padded->constvalue, Int32GetDatum(typmod), BoolGetDatum(true));

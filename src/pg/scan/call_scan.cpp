@@ -5,6 +5,7 @@
 #include "pg/calls.h"
 #include "pg/scan/execution.h"
 #include "pg/scan/planning.h"
+#include "pg/scan/trees.h"
 #include "pg/snapshots.h"
 #include "pg/typed_columns.h"
 
@@ -21,8 +22,6 @@ extern "C" {
 
 namespace scidb::pg {
 namespace {
-
-using Node = ::Node;
 
 constexpr const char* scan_name = "AFL";
 
@@ -53,7 +52,7 @@ void restart(CustomScanState* state) {
   ExecScanReScan(&state->ss);
 }
 
-Node* create_state(CustomScan* /*plan*/) {
+::Node* create_state(CustomScan* /*plan*/) {
   static const CustomExecMethods methods = [] {
     CustomExecMethods own{};
     own.CustomName = scan_name;
@@ -64,10 +63,9 @@ Node* create_state(CustomScan* /*plan*/) {
     own.ExplainCustomScan = [](CustomScanState* state, List*, ExplainState* out) { explain_scan(scan_of(state), out); };
     return own;
   }();
-  auto* state = static_cast<CustomScanState*>(palloc0(sizeof(CallScanState)));
-  NodeSetTag(state, T_CustomScanState);
+  auto* state = static_cast<CustomScanState*>(new_node(sizeof(CallScanState), T_CustomScanState));
   state->methods = &methods;
-  return reinterpret_cast<Node*>(state);
+  return as_node(state);
 }
 
 const CustomScanMethods scan_methods{scan_name, create_state};
@@ -98,10 +96,10 @@ RangeTblFunction* our_function(const RangeTblEntry* entry) {
 // Our tuple has no whole row. A query that may test a row again, after waiting for a writer, always asks for one.
 bool reads_whole_row(const RelOptInfo* relation) {
   Bitmapset* numbers = nullptr;
-  pull_varattnos(reinterpret_cast<Node*>(relation->reltarget->exprs), relation->relid, &numbers);
+  pull_varattnos(as_node(relation->reltarget->exprs), relation->relid, &numbers);
   for (const List* clauses : {relation->baserestrictinfo, relation->joininfo}) {
     for (RestrictInfo* clause : Each<RestrictInfo*>(clauses)) {
-      pull_varattnos(reinterpret_cast<Node*>(clause->clause), relation->relid, &numbers);
+      pull_varattnos(as_node(clause->clause), relation->relid, &numbers);
     }
   }
   return bms_is_member(-FirstLowInvalidHeapAttributeNumber, numbers);
@@ -155,9 +153,9 @@ void add_paths(PlannerInfo* root, RelOptInfo* relation, Index place, RangeTblEnt
 }
 
 void add_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra) {
-  if (stage == UPPERREL_GROUP_AGG && input->reloptkind == RELOPT_BASEREL && input->fdw_private &&
+  if (input && input->reloptkind == RELOPT_BASEREL && input->fdw_private &&
       our_function(planner_rt_fetch(input->relid, root))) {
-    add_grouping_path(root, input, output, static_cast<GroupPathExtraData*>(extra));
+    add_grouping_path(root, stage, input, output, extra);
   }
   if (next_upper_paths_hook) next_upper_paths_hook(root, stage, input, output, extra);
 }
@@ -180,7 +178,7 @@ void install_call_scans() {
   next_upper_paths_hook = std::exchange(create_upper_paths_hook, add_upper_paths);
 }
 
-}  // namespace scidb::pg
-
 // Calling it has loaded the library, and so installed the hooks above before the planner comes to them.
 SCIDB_FUNCTION(scidb_plan_call) { PG_RETURN_POINTER(nullptr); }
+
+}  // namespace scidb::pg

@@ -1,5 +1,5 @@
-// Exact arithmetic on numeric. Each expression here works on text, and so on any value. For a tile whose decimals are
-// scaled integers it can be restated on those, which is what makes it fast.
+// Exact arithmetic on numeric. Each expression here works on text, and so on any value. restated_decimals.h makes it
+// fast for a tile whose decimals are scaled integers.
 #pragma once
 
 #include <atomic>
@@ -7,18 +7,18 @@
 #include <optional>
 #include <string_view>
 
-#include "array/function_ref.h"
 #include "engine/expression/expression.h"
+#include "pg/scan/decimal_arithmetic.h"
 
 #include "pg/scan/plan.h"
 
 namespace scidb::pg {
 
-enum class DecimalOperation { Add, Subtract, Multiply, Negate, Absolute, Round, OfInteger, ToDouble };
-
-// The built-in operator or function on that many decimals, if it is one of ours.
+// The built-in operator or function on that many arguments, if it is one of ours.
 std::optional<DecimalOperation> find_decimal_operation(std::string_view name, int argument_count);
-// Round takes a constant count of digits, from 0 to most_int64_scale.
+// Whether a quotient gives the term its digits, which are then too many for an int64.
+bool has_quotient(Term term);
+
 ExpressionPtr decimal_call(DecimalOperation operation, std::vector<ExpressionPtr> arguments);
 // PostgreSQL's order, in which NaN comes last. Negative, zero or positive.
 int compare_decimals(std::string_view left, std::string_view right);
@@ -38,25 +38,28 @@ struct DecimalLayout {
 ExpressionPtr decimal_integers(ExpressionPtr value, const std::shared_ptr<DecimalLayout>& layout, bool allows_mixed);
 // How many decimals each value shows, as a uint8.
 ExpressionPtr decimals_shown(ExpressionPtr value);
+// Each value as a PackedDecimal. NaN and the infinities stay text, and a value that does not fit becomes no bytes.
+ExpressionPtr packed_decimals(ExpressionPtr value);
 
-// Decimals as integers over a power of ten.
-struct ScaledExpression {
-  ExpressionPtr integers;  // int64
-  int scale = 0;
-  ExpressionPtr shown = {};  // uint8; null if each value shows `scale` decimals
-};
-// Thrown by an expression that was restated, at a result that its integers cannot hold.
-struct TooWide {};
+// One use of a layout, which counts on what was known when it was made.
+struct LayoutUse {
+  // Takes in values of this scale, some of which show fewer decimals if `varies`. Returns the scale to bring them to.
+  int admit(int scale, bool varies) const;
+  [[noreturn]] void give_up() const;
 
-// The parts of a tile's expressions that `restate_decimals` leaves to its caller.
-struct Restating {
-  FunctionRef<std::optional<ScaledExpression>(size_t attribute)> scaled;
-  FunctionRef<ExpressionPtr(const ExpressionPtr&)> other;
+  std::shared_ptr<DecimalLayout> layout;
+  bool allows_mixed;
 };
-// An expression that takes decimals and gives something else, restated on scaled integers. Null for any other.
-ExpressionPtr restate_decimals(const Expression& expression, const Restating& restating);
-// Any integer as an int64.
-ExpressionPtr widened(ExpressionPtr integer);
-ExpressionPtr decimal_text(const ScaledExpression& value);
+
+// Which of the functions above made an expression, if one did, and with what.
+struct DecimalCall {
+  enum class Kind { Other, Operation, Compare, Integers, Shown, Packed };
+  explicit DecimalCall(const Function& function);
+
+  Kind kind = Kind::Other;
+  DecimalOperation operation = {};
+  Comparison how = {};
+  const LayoutUse* use = nullptr;
+};
 
 }  // namespace scidb::pg

@@ -6,8 +6,10 @@
 #include "pg/progress.h"
 #include "pg/scan/execution.h"
 #include "pg/scan/grouping.h"
+#include "pg/scan/narrowing.h"
 #include "pg/scan/restriction.h"
 #include "pg/scan/top.h"
+#include "pg/scan/trees.h"
 #include "uaf/statement.h"
 
 extern "C" {
@@ -18,8 +20,6 @@ extern "C" {
 
 namespace scidb::pg {
 namespace {
-
-using Node = ::Node;
 
 std::vector<SqlType> output_types(const ScanPlan& plan, TupleDesc tuple) {
   std::vector<SqlType> types(list_length(plan.outputs));
@@ -59,11 +59,13 @@ void explain_expressions(const ScanPlan& plan, Plan* node, const List* expressio
   for (int part = 0; part < ScanPlan::ShownParts; ++part) {
     List* texts = NIL;
     for (int place = 0; place < list_length(plan.shown[part]); ++place) {
-      auto* expression = static_cast<Node*>(list_nth(expressions, list_nth_int(plan.shown[part], place)));
+      auto* expression = as_node(list_nth(expressions, list_nth_int(plan.shown[part], place)));
       texts = lappend(texts, deparse_expression(expression, context, qualify, false));
     }
     if (texts) ExplainPropertyList(titles[part], texts, output);
   }
+  if (plan.grouping_sets)
+    ExplainPropertyInteger("Pushed Grouping Sets", nullptr, list_length(plan.grouping_sets), output);
   if (plan.limit > 0) ExplainPropertyInteger("Pushed Limit", nullptr, plan.limit, output);
 }
 
@@ -81,7 +83,7 @@ bool needs_this_server(Term term, const Schema& schema, bool is_condition) {
 }
 
 // For EXPLAIN. Empty unless the source streams from a spread array.
-std::string_view work_for_servers(const ScanPlan& plan, const scidb::Node& source) {
+std::string_view work_for_servers(const ScanPlan& plan, const Node& source) {
   if (!cluster::streams_from_servers(source)) return {};
   const auto any_stays = [&](const List* terms, FunctionRef<bool(Term)> counts) {
     for (const Term term : Each<Term>(terms)) {
@@ -158,7 +160,8 @@ class ArrayScan {
   BoundCall bind(afl::Purpose purpose) {
     if (!call()) {
       const auto array = open_array(plan_.relation, state_->ps.state->es_snapshot);
-      by_segment_ = plan_.grouped && groups_by_segment(plan_.outputs, array->schema(), array->segmentation());
+      by_segment_ = plan_.grouped && !plan_.grouping_sets &&
+                    groups_by_segment(plan_.outputs, array->schema(), array->segmentation());
       return {nullptr, array->scan(std::nullopt, purpose == afl::Purpose::Execute)};
     }
     source_memory_.reset();

@@ -3,6 +3,7 @@
 #include "pg/scan/execution.h"
 #include "pg/scan/planning.h"
 #include "pg/scan/statistics.h"
+#include "pg/scan/trees.h"
 #include "pg/snapshots.h"
 #include "pg/store/store.h"
 
@@ -17,8 +18,6 @@ extern "C" {
 
 namespace scidb::pg {
 namespace {
-
-using Node = ::Node;
 
 List* columns_of(Oid table, Index place_in_query) {
   Relation relation = table_open(table, NoLock);
@@ -46,8 +45,7 @@ void estimate_size(PlannerInfo* root, RelOptInfo* relation, Oid table) {
 }
 
 void add_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra) {
-  if (stage != UPPERREL_GROUP_AGG || !is_array_relation(input)) return;
-  add_grouping_path(root, input, output, static_cast<GroupPathExtraData*>(extra));
+  if (is_array_relation(input)) add_grouping_path(root, stage, input, output, extra);
 }
 
 ForeignScan* make_plan(PlannerInfo* root, RelOptInfo* relation, Oid /*table*/, ForeignPath* path, List* targets,
@@ -66,21 +64,7 @@ void begin_scan(ForeignScanState* state, int /*flags*/) {
   state->fdw_state = begin_array_scan(&state->ss, plan->fdw_private, plan->fdw_exprs);
 }
 
-}  // namespace
-
-Path* new_foreign_path(List* path_private) {
-  ForeignPath* path = makeNode(ForeignPath);
-  path->path.pathtype = T_ForeignScan;
-  path->fdw_private = path_private;
-  return &path->path;
-}
-
-bool is_array_relation(const RelOptInfo* relation) {
-  return IS_SIMPLE_REL(relation) && relation->fdw_private && relation->fdwroutine &&
-         relation->fdwroutine->GetForeignRelSize == estimate_size;
-}
-
-static FdwRoutine* make_routine() {
+FdwRoutine* make_routine() {
   FdwRoutine* routine = makeNode(FdwRoutine);
   routine->GetForeignRelSize = estimate_size;
   routine->GetForeignPaths = [](PlannerInfo* root, RelOptInfo* relation, Oid) { add_scan_paths(root, relation); };
@@ -96,6 +80,20 @@ static FdwRoutine* make_routine() {
   return routine;
 }
 
-}  // namespace scidb::pg
+}  // namespace
 
-SCIDB_FUNCTION(scidb_fdw_handler) { return PointerGetDatum(scidb::pg::server(scidb::pg::make_routine)); }
+Path* new_foreign_path(List* path_private) {
+  ForeignPath* path = makeNode(ForeignPath);
+  path->path.pathtype = T_ForeignScan;
+  path->fdw_private = path_private;
+  return &path->path;
+}
+
+bool is_array_relation(const RelOptInfo* relation) {
+  return IS_SIMPLE_REL(relation) && relation->fdw_private && relation->fdwroutine &&
+         relation->fdwroutine->GetForeignRelSize == estimate_size;
+}
+
+SCIDB_FUNCTION(scidb_fdw_handler) { return PointerGetDatum(server(make_routine)); }
+
+}  // namespace scidb::pg

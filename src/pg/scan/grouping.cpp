@@ -10,6 +10,7 @@
 #include "engine/expression/functions.h"
 #include "engine/nodes/nodes.h"
 #include "pg/scan/aggregates.h"
+#include "pg/scan/decimal_totals.h"
 #include "pg/scan/group_pruning.h"
 #include "pg/scan/grouping.h"
 #include "pg/scan/on_server.h"
@@ -20,6 +21,9 @@ namespace {
 
 using Kind = Term::Kind;
 using RowSetPtr = std::shared_ptr<RowSet>;
+
+// A key always reads a column.
+bool is_constant(Term output) { return output.kind() == Kind::Null || output.kind() == Kind::Input; }
 
 // The dimension that a key is, if each of its positions is a group of its own.
 std::optional<size_t> dimension_of_key(Term key, const Translator& translate) {
@@ -206,7 +210,7 @@ class Grouping {
     for (const Term output : Each<Term>(outputs)) {
       if (output.kind() == Kind::Aggregate) {
         aggregates_.push_back(output);
-      } else if (output.kind() != Kind::Unused) {
+      } else if (output.kind() != Kind::Unused && !is_constant(output)) {
         key_width_ += keys_.emplace_back(output, translate, lessons).width();
         key_dimensions_.resize(key_width_, dimension_of_key(output, translate));
       }
@@ -301,6 +305,39 @@ class Grouping {
   size_t key_width_ = 0, width_ = 0;  // how many columns of the groups are keys, and how many there are
 };
 
+// The groups of one set after those of another, each from passes of its own.
+class GroupingSetRows final : public RowSource {
+ public:
+  GroupingSetRows(Selection selection, const List* sets, const Translator& translate)
+      : selection_(std::move(selection)), sets_(sets), translate_(translate) {}
+
+  std::optional<Rows> next() override {
+    for (;;) {
+      if (const std::optional<Rows> rows = groups_ ? groups_->next() : std::nullopt) return with_constants(*rows);
+      groups_.reset();
+      if (next_set_ == list_length(sets_)) return std::nullopt;
+      set_.outputs = static_cast<List*>(list_nth(sets_, next_set_++));
+      groups_ = group_cells(selection_, set_, translate_, false);
+    }
+  }
+
+ private:
+  Rows with_constants(Rows rows) const {
+    for (int place = 0; rows.size > 0 && place < list_length(set_.outputs); ++place) {
+      if (const Term output(list_nth(set_.outputs, place)); is_constant(output))
+        rows.columns.insert(rows.columns.begin() + place, Column::repeat(translate_(output)->constant, rows.size));
+    }
+    return rows;
+  }
+
+  Selection selection_;
+  const List* sets_;
+  Translator translate_;
+  int next_set_ = 0;
+  ScanPlan set_;
+  RowSourcePtr groups_;
+};
+
 }  // namespace
 
 bool groups_by_segment(const List* outputs, const Schema& schema, const Segmentation* segmentation) {
@@ -319,6 +356,7 @@ bool groups_by_segment(const List* outputs, const Schema& schema, const Segmenta
 
 RowSourcePtr group_cells(const Selection& selection, const ScanPlan& plan, const Translator& translate,
                          bool by_segment) {
+  if (plan.grouping_sets) return std::make_unique<GroupingSetRows>(selection, plan.grouping_sets, translate);
   Lessons lessons;
   if (selection.is_spread()) lessons.survey = std::bind_front(survey_decimals, std::cref(selection));
   for (;;) {
@@ -328,6 +366,8 @@ RowSourcePtr group_cells(const Selection& selection, const ScanPlan& plan, const
       lessons.give_up(failure.numbers);
     } catch (const LargeFloats&) {
       lessons.has_large_floats = true;
+    } catch (const AwkwardDecimals&) {
+      lessons.has_awkward_decimals = true;
     } catch (const StartOver&) {
       continue;
     }

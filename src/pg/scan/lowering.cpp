@@ -5,15 +5,16 @@
 
 #include "array/decimal.h"
 #include "pg/scan/aggregates.h"
+#include "pg/scan/arithmetic.h"
 #include "pg/scan/built_ins.h"
 #include "pg/scan/decimals.h"
 #include "pg/scan/kernels.h"
 #include "pg/scan/lowering.h"
+#include "pg/scan/survey.h"
 
 #include "pg/compat.h"
 
 extern "C" {
-#include <access/transam.h>
 #include <catalog/pg_aggregate.h>
 #include <nodes/makefuncs.h>
 #include <optimizer/clauses.h>
@@ -27,90 +28,10 @@ extern "C" {
 namespace scidb::pg {
 namespace {
 
-using Node = ::Node;
 using Kind = Term::Kind;
 
 // The engine's trees are walked recursively on threads with small stacks.
 constexpr int most_nodes = 400;
-
-Node* node_of(const void* expression) { return static_cast<Node*>(const_cast<void*>(expression)); }
-Expr* argument_at(const List* arguments, int place) { return static_cast<Expr*>(list_nth(arguments, place)); }
-Oid type_of(const Expr* expression) { return exprType(node_of(expression)); }
-bool is_built_in(Oid object) { return object < FirstGenbkiObjectId; }
-
-bool is_integer_type(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
-bool is_number_type(Oid type) { return is_integer_type(type) || type == FLOAT4OID || type == FLOAT8OID; }
-bool is_text(Oid type) { return type == TEXTOID || type == VARCHAROID; }
-bool is_computable(Oid type) { return computing_type(type) != TypeId::Void; }
-
-// What an expression reads.
-struct Survey {
-  Index relation;
-  Var* column = nullptr;
-  bool reads_several = false;
-  bool is_opaque = false;  // it has a part that only means something in its place in the plan
-  int nodes = 0;
-  bool has_only_plain_inputs = true;  // no call of a function is left that reads no column
-};
-
-bool survey_node(Node* node, Survey* survey) {
-  if (!node) return false;
-  ++survey->nodes;
-  if (IsA(node, PlaceHolderVar) || IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) || IsA(node, SubLink) ||
-      IsA(node, CurrentOfExpr)) {
-    survey->is_opaque = true;
-    return false;
-  }
-  if ((IsA(node, FuncExpr) || IsA(node, OpExpr) || IsA(node, CoerceViaIO)) && !contain_var_clause(node)) {
-    survey->has_only_plain_inputs = false;
-  }
-  if (IsA(node, Var) && static_cast<Index>(castNode(Var, node)->varno) == survey->relation) {
-    Var* column = castNode(Var, node);
-    survey->is_opaque |= column->varattno <= 0;
-    survey->reads_several |= survey->column && survey->column->varattno != column->varattno;
-    survey->column = column;
-  }
-  return expression_tree_walker(node, tree_callback(survey_node), survey);
-}
-
-Survey survey_of(const Expr* expression, Index relation) {
-  Survey survey{relation};
-  survey_node(node_of(expression), &survey);
-  return survey;
-}
-
-// The executor hands the column's value to the expression as it does a value to a domain's check.
-Node* with_column_as_value(Node* node, Var* column) {
-  if (!node) return nullptr;
-  if (!IsA(node, Var) || castNode(Var, node)->varno != column->varno) {
-    return expression_tree_mutator(node, tree_callback(with_column_as_value), column);
-  }
-  CoerceToDomainValue* value = makeNode(CoerceToDomainValue);
-  value->typeId = column->vartype;
-  value->typeMod = column->vartypmod;
-  value->collation = column->varcollid;
-  value->location = -1;
-  return node_of(value);
-}
-
-bool calls_added_function(Node* node, void* /*context*/) {
-  if (!node) return false;
-  const auto is_added = [](Oid function, void*) { return !is_built_in(function); };
-  return IsA(node, CoerceToDomain) || check_functions_in_node(node, is_added, nullptr) ||
-         expression_tree_walker(node, tree_callback(calls_added_function), nullptr);
-}
-
-struct CaseValue {
-  Expr* tested;
-};
-
-// CASE x WHEN 1 has a stand-in for x. A CASE inside has its own.
-Node* with_tested_value(Node* node, CaseValue* value) {
-  if (!node || IsA(node, CaseExpr)) return node;
-  if (IsA(node, CaseTestExpr)) return node_of(value->tested);
-  if (IsA(node, ArrayCoerceExpr)) return node;
-  return expression_tree_mutator(node, tree_callback(with_tested_value), value);
-}
 
 std::optional<Comparison> comparison_named(std::string_view name) {
   constexpr std::string_view names[] = {"<", "<=", "=", "<>", ">=", ">"};
@@ -124,9 +45,7 @@ std::optional<Comparison> comparison_named(std::string_view name) {
 Oid compared_type(Oid left, Oid right) {
   if (left == right) return left;
   if (is_integer_type(left) && is_integer_type(right)) return get_typlen(left) > get_typlen(right) ? left : right;
-  const bool both_floating =
-      is_number_type(left) && is_number_type(right) && !is_integer_type(left) && !is_integer_type(right);
-  return both_floating ? FLOAT8OID : InvalidOid;
+  return is_float_type(left) && is_float_type(right) ? FLOAT8OID : InvalidOid;
 }
 
 Term decimal_term(DecimalOperation operation, Oid type, std::initializer_list<Term> arguments) {
@@ -138,18 +57,16 @@ Term cast_to(Term value, Oid type) {
   if (is_integer_type(value.type()) && type == NUMERICOID)
     return decimal_term(DecimalOperation::OfInteger, type, {value});
   if (value.type() == NUMERICOID && type == FLOAT8OID) return decimal_term(DecimalOperation::ToDouble, type, {value});
-  return is_number_type(value.type()) && is_number_type(type) ? Term(Kind::Cast, 0, type, {value}) : Term();
+  if (value.type() == NUMERICOID && is_integer_type(type))
+    return cast_to(decimal_term(DecimalOperation::ToInteger, INT8OID, {value}), type);
+  const bool converts = is_number_type(type) && (is_number_type(value.type()) || value.type() == BOOLOID);
+  return converts ? Term(Kind::Cast, 0, type, {value}) : Term();
 }
 
-// The argument of a built-in cast from one number to another.
-Expr* uncast(Expr* expression) {
-  if (!IsA(expression, FuncExpr)) return nullptr;
-  const FuncExpr* call = castNode(FuncExpr, expression);
-  if (call->funcformat == COERCE_EXPLICIT_CALL || !is_built_in(call->funcid) || list_length(call->args) != 1) {
-    return nullptr;
-  }
-  Expr* argument = argument_at(call->args, 0);
-  return is_number_type(type_of(argument)) || type_of(argument) == NUMERICOID ? argument : nullptr;
+std::optional<int32> integer_constant(Expr* expression) {
+  if (!IsA(expression, Const) || type_of(expression) != INT4OID) return std::nullopt;
+  const Const* constant = castNode(Const, expression);
+  return constant->constisnull ? std::nullopt : std::optional(DatumGetInt32(constant->constvalue));
 }
 
 // A comparison with a bare label is as quick in the engine as anywhere.
@@ -159,26 +76,6 @@ bool compares_bare_column(Expr* expression) {
     if (IsA(argument, Var)) return true;
   }
   return false;
-}
-
-// Of a number that is not null.
-double double_of(const Const* number) {
-  const Datum value = number->constvalue;
-  switch (number->consttype) {
-    case NUMERICOID: return DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow, value));
-    case FLOAT8OID: return DatumGetFloat8(value);
-    case FLOAT4OID: return DatumGetFloat4(value);
-    case INT2OID: return DatumGetInt16(value);
-    case INT4OID: return DatumGetInt32(value);
-    default: return static_cast<double>(DatumGetInt64(value));
-  }
-}
-
-Expr* constant_of(Oid type, Oid collation, Datum value, bool is_null) {
-  int16 length = 0;
-  bool by_value = false;
-  get_typlenbyval(type, &length, &by_value);
-  return &makeConst(type, -1, collation, length, value, is_null, by_value)->xpr;
 }
 
 }  // namespace
@@ -192,6 +89,10 @@ int Lowering::keep(Expr* source) {
   return list_length(kept_) - 1;
 }
 
+Term Lowering::input(Oid type, Datum value) {
+  return {Kind::Input, keep(constant_of(type, InvalidOid, value, false)), type};
+}
+
 Term Lowering::attempt(Term term, int kept_before) {
   if (!term) kept_ = list_truncate(kept_, kept_before);
   return term;
@@ -199,7 +100,7 @@ Term Lowering::attempt(Term term, int kept_before) {
 
 Term Lowering::expression(Expr* source) {
   const Survey survey = survey_of(source, relation_);
-  if (survey.is_opaque || survey.nodes > most_nodes || contain_volatile_functions(node_of(source))) return {};
+  if (survey.is_opaque || survey.nodes > most_nodes || contain_volatile_functions(as_node(source))) return {};
   return lower(source, false);
 }
 
@@ -225,14 +126,14 @@ Term Lowering::lower(Expr* source, bool guarded) {
 // Floats and positions hardly repeat. A user's function may be slow, and is not called for rows past a LIMIT.
 bool Lowering::is_worth_remembering(Expr* source, const Var* column) const {
   return column->varattno > dimensions_ && !is_floating(computing_type(column->vartype)) &&
-         !calls_added_function(node_of(source), nullptr);
+         !calls_added_function(source);
 }
 
 Term Lowering::of_value(Expr* source, Var* column) {
   const Oid type = type_of(source);
   if (get_typtype(type) == TYPTYPE_PSEUDO) return {};
-  const int place = keep(reinterpret_cast<Expr*>(with_column_as_value(node_of(source), column)));
-  const bool is_harmless = !contain_leaked_vars(node_of(source)) && survey_of(source, relation_).has_only_plain_inputs;
+  const int place = keep(with_column_as_value(source, column));
+  const bool is_harmless = !contain_leaked_vars(as_node(source)) && survey_of(source, relation_).has_only_plain_inputs;
   return Term(Kind::OfValue, place, type, {Term(Kind::Column, column->varattno - 1, column->vartype)})
       .with_details({is_harmless, time_step_of(source)});
 }
@@ -259,12 +160,16 @@ Term Lowering::lower_node(Expr* source, bool guarded) {
     case T_RelabelType: {
       Expr* argument = castNode(RelabelType, source)->arg;
       const bool is_same =
-          type_of(argument) == type_of(source) || (is_text(type_of(argument)) && is_text(type_of(source)));
+          type_of(argument) == type_of(source) || (is_text_type(type_of(argument)) && is_text_type(type_of(source)));
       return is_same ? lower(argument, guarded) : Term();
     }
     case T_ScalarArrayOpExpr: return membership(castNode(ScalarArrayOpExpr, source), guarded);
     case T_BoolExpr: return logic(castNode(BoolExpr, source), guarded);
     case T_CaseExpr: return choice(castNode(CaseExpr, source), guarded);
+    case T_BooleanTest: return truth_test(castNode(BooleanTest, source), guarded);
+    case T_DistinctExpr:
+    case T_NullIfExpr: return of_equality(reinterpret_cast<const OpExpr*>(source), guarded);
+    case T_MinMaxExpr: return extreme(castNode(MinMaxExpr, source), guarded);
     case T_CoalesceExpr: return first_present(castNode(CoalesceExpr, source), guarded);
     default: return {};
   }
@@ -274,32 +179,59 @@ Term Lowering::lower_node(Expr* source, bool guarded) {
 Term Lowering::operation(const char* name, const List* arguments, Oid type, Oid collation, bool guarded) {
   const int count = list_length(arguments);
   if (const auto how = comparison_named(name); how && count == 2) {
-    return comparison(*how, argument_at(arguments, 0), argument_at(arguments, 1), collation, guarded);
+    return comparison(*how, expression_at(arguments, 0), expression_at(arguments, 1), collation, guarded);
   }
   if (const std::string_view symbol = name; symbol == "~~" || symbol == "!~~") {
-    const Term matches = like(argument_at(arguments, 0), argument_at(arguments, 1), collation, guarded);
+    const Term matches = like(expression_at(arguments, 0), expression_at(arguments, 1), collation, guarded);
     return symbol == "~~" ? matches : Term(Kind::Not, 0, BOOLOID, {matches});
   }
   if (type == NUMERICOID) return decimal_operation(name, arguments, guarded);
+  const Oid first_type = count == 0 ? InvalidOid : type_of(expression_at(arguments, 0));
+  if (count == 2 && (first_type == DATEOID || first_type == TEXTOID)) return of_date_or_text(name, arguments, guarded);
   const int kernel = is_number_type(type) ? find_kernel(name, computing_type(type), count) : -1;
   if (kernel < 0) return {};
-  const Term first = cast_to(lower(argument_at(arguments, 0), guarded), type);
+  const Term first = cast_to(lower(expression_at(arguments, 0), guarded), type);
   if (count == 1) return {Kind::Function, kernel, type, {first}};
-  return {Kind::Function, kernel, type, {first, cast_to(lower(argument_at(arguments, 1), guarded), type)}};
+  return {Kind::Function, kernel, type, {first, cast_to(lower(expression_at(arguments, 1), guarded), type)}};
+}
+
+// For two arguments, the first of which is a date or a text.
+Term Lowering::of_date_or_text(std::string_view name, const List* arguments, bool guarded) {
+  Expr *left = expression_at(arguments, 0), *right = expression_at(arguments, 1);
+  const auto made = [&](Kind kind, int number, Oid type) {
+    return Term(kind, number, type, {lower(left, guarded), lower(right, guarded)});
+  };
+  if (type_of(left) == TEXTOID) {
+    const int kernel = type_of(right) == TEXTOID ? find_kernel(name, TypeId::String, 2) : -1;
+    return kernel < 0 ? Term() : made(Kind::Function, kernel, TEXTOID);
+  }
+  if (name == "-" && type_of(right) == DATEOID) return made(Kind::Days, '-', INT4OID);
+  return (name == "+" || name == "-") && type_of(right) == INT4OID ? made(Kind::Days, name[0], DATEOID) : Term();
 }
 
 Term Lowering::decimal_operation(const char* name, const List* arguments, bool guarded) {
+  using enum DecimalOperation;
   const int count = list_length(arguments);
   const std::optional<DecimalOperation> operation = find_decimal_operation(name, count);
-  if (!operation || type_of(argument_at(arguments, 0)) != NUMERICOID) return {};
-  const Term first = lower(argument_at(arguments, 0), guarded);
-  if (operation != DecimalOperation::Round && count == 1) return decimal_term(*operation, NUMERICOID, {first});
-  Expr* second = count == 1 ? constant_of(INT4OID, InvalidOid, Int32GetDatum(0), false) : argument_at(arguments, 1);
-  const bool suits = operation == DecimalOperation::Round
-                         ? IsA(second, Const) && !castNode(Const, second)->constisnull &&
-                               DatumGetUInt32(castNode(Const, second)->constvalue) <= most_int64_scale
-                         : type_of(second) == NUMERICOID;
-  return suits ? decimal_term(*operation, NUMERICOID, {first, lower(second, guarded)}) : Term();
+  if (!operation || type_of(expression_at(arguments, 0)) != NUMERICOID) return {};
+  const Term first = lower(expression_at(arguments, 0), guarded);
+  if (takes_two_decimals(*operation)) {
+    Expr* given = expression_at(arguments, 1);
+    const Term second = type_of(given) == NUMERICOID ? lower(given, guarded) : Term();
+    // That has more digits than the engine holds.
+    if (*operation == Multiply && first && second && has_quotient(first) && has_quotient(second)) return {};
+    return decimal_term(*operation, NUMERICOID, {first, second});
+  }
+  if (!takes_integer(*operation)) return decimal_term(*operation, NUMERICOID, {first});
+
+  const std::optional<int32> integer = count == 1 ? 0 : integer_constant(expression_at(arguments, 1));
+  if (!integer) return {};
+  const int digits = rounds(*operation) ? *integer : DecimalModifier(*integer).scale;
+  if (digits < 0 || digits > most_int64_scale || *integer < 0) return {};
+  const auto with = [&](DecimalOperation step, Term value, int32 second) {
+    return decimal_term(step, NUMERICOID, {value, input(INT4OID, Int32GetDatum(second))});
+  };
+  return rounds(*operation) ? with(*operation, first, digits) : with(*operation, with(Round, first, digits), *integer);
 }
 
 Term Lowering::like(Expr* text, Expr* pattern, Oid collation, bool guarded) {
@@ -321,12 +253,12 @@ Term Lowering::comparison(Comparison how, Expr* left, Expr* right, Oid collation
     return {};
   if (type == BPCHAROID) {
     // Blanks at the end do not count, so both sides must have the same length.
-    Expr* padded = is_equality ? padded_like(right, left) : nullptr;
+    Expr* padded = is_equality && knows_lengths_ ? padded_like(right, left) : nullptr;
     if (!padded) return {};
     right = padded;
   }
   const auto side = [&](Expr* given) {
-    return is_text(type) ? lower(given, guarded) : cast_to(lower(given, guarded), type);
+    return is_text_type(type) ? lower(given, guarded) : cast_to(lower(given, guarded), type);
   };
   return {Kind::Compare, static_cast<int>(how), BOOLOID, {side(left), side(right)}};
 }
@@ -350,7 +282,7 @@ Term Lowering::decimal_comparison(Comparison how, Expr* integer, Expr* decimal, 
 Term Lowering::membership(const ScalarArrayOpExpr* test, bool guarded) {
   const Comparison how = test->useOr ? Comparison::Equal : Comparison::NotEqual;
   if (!is_built_in(test->opno) || comparison_named(get_opname(test->opno)) != how) return {};
-  Expr *tested = argument_at(test->args, 0), *set = argument_at(test->args, 1);
+  Expr *tested = expression_at(test->args, 0), *set = expression_at(test->args, 1);
   const Oid element = get_element_type(type_of(set));
   const Survey of_set = survey_of(set, relation_);
   if (is_integer_type(type_of(tested)) && is_integer_type(element)) {
@@ -369,46 +301,10 @@ Term Lowering::membership(const ScalarArrayOpExpr* test, bool guarded) {
   Term chain;
   Datum value = 0;
   for (bool is_null = false; array_iterate(elements, &value, &is_null);) {
-    Expr* candidate = constant_of(element, exprCollation(node_of(set)), value, is_null);
+    Expr* candidate = constant_of(element, exprCollation(as_node(set)), value, is_null);
     const Term link = comparison(how, tested, candidate, test->inputcollid, guarded);
     if (!link) return {};
     chain = chain ? Term(test->useOr ? Kind::Or : Kind::And, 0, BOOLOID, {chain, link}) : link;
-  }
-  return chain;
-}
-
-Term Lowering::logic(const BoolExpr* source, bool guarded) {
-  Term chain = lower(argument_at(source->args, 0), guarded);
-  if (source->boolop == NOT_EXPR) return {Kind::Not, 0, BOOLOID, {chain}};
-  for (int place = 1; chain && place < list_length(source->args); ++place) {
-    chain = Term(source->boolop == AND_EXPR ? Kind::And : Kind::Or, 0, BOOLOID,
-                 {chain, lower(argument_at(source->args, place), true)});
-  }
-  return chain;
-}
-
-Term Lowering::choice(const CaseExpr* source, bool guarded) {
-  if (!is_computable(source->casetype) || (source->arg && !IsA(source->arg, Var))) return {};
-  Term chain = lower(source->defresult, true);
-  for (int place = list_length(source->args) - 1; chain && place >= 0; --place) {
-    const auto* branch = static_cast<CaseWhen*>(list_nth(source->args, place));
-    CaseValue value{source->arg};
-    Expr* test = source->arg ? reinterpret_cast<Expr*>(with_tested_value(node_of(branch->expr), &value)) : branch->expr;
-    chain =
-        Term(Kind::If, 0, source->casetype, {lower(test, guarded || place > 0), lower(branch->result, true), chain});
-  }
-  return chain;
-}
-
-// The engine computes a term once for each of its uses, so only columns may be tested and then used.
-Term Lowering::first_present(const CoalesceExpr* source, bool guarded) {
-  const int last = list_length(source->args) - 1;
-  if (!is_computable(source->coalescetype)) return {};
-  Term chain = lower(argument_at(source->args, last), guarded || last > 0);
-  for (int place = last - 1; chain && place >= 0; --place) {
-    Expr* argument = argument_at(source->args, place);
-    const Term value = IsA(argument, Var) ? lower(argument, true) : Term();
-    chain = Term(Kind::If, 0, source->coalescetype, {Term(Kind::IsNull, 0, BOOLOID, {value}), chain, value});
   }
   return chain;
 }
@@ -419,7 +315,7 @@ Term Lowering::aggregate(Aggref* source) {
   const Oid argument_type = count == 0 ? InvalidOid : linitial_oid(source->aggargtypes);
   const std::optional<AggregateKind> kind = find_sql_aggregate(get_func_name(source->aggfnoid), argument_type);
   const Survey survey = survey_of(&source->xpr, relation_);
-  if (!kind || survey.is_opaque || survey.nodes > most_nodes || contain_volatile_functions(node_of(source))) return {};
+  if (!kind || survey.is_opaque || survey.nodes > most_nodes || contain_volatile_functions(as_node(source))) return {};
 
   // Only PostgreSQL knows the order of most text, and it is asked about each distinct value once.
   const bool collates = kind != AggregateKind::Count && computing_type(argument_type) == TypeId::String &&
@@ -432,7 +328,7 @@ Term Lowering::aggregate(Aggref* source) {
   // A row that FILTER drops gives nulls, which aggregates leave out.
   const auto argument = [&](int place) {
     Expr* given = place < count ? list_nth_node(TargetEntry, source->args, place)->expr
-                                : reinterpret_cast<Expr*>(makeBoolConst(true, false));
+                                : as_expression(makeBoolConst(true, false));
     const Term value = lower(given, source->aggfilter != nullptr);
     if (!source->aggfilter || !value) return value;
     if (!is_computable(value.type())) return Term();
@@ -454,7 +350,7 @@ Term Lowering::group_key(Expr* source, Oid equality) {
 Term Lowering::sort_key(Expr* source, Oid order, bool nulls_first) {
   const Oid type = type_of(source);
   if (!is_computable(type) || type == BPCHAROID) return {};
-  if (is_text(type) && !orders_bytes(exprCollation(node_of(source)))) return {};
+  if (is_text_type(type) && !orders_bytes(exprCollation(as_node(source)))) return {};
   return sorted_by(expression(source), order, nulls_first);
 }
 
@@ -466,8 +362,7 @@ Term Lowering::estimated_test(Term tested, const OpExpr* test) {
   if (!how || bound->constisnull || (!is_number_type(bound->consttype) && bound->consttype != NUMERICOID)) return {};
   const double number = double_of(bound);
   if (!std::isfinite(number)) return {};
-  const Term input(Kind::Input, keep(constant_of(FLOAT8OID, InvalidOid, Float8GetDatum(number), false)), FLOAT8OID);
-  return {Kind::Compare, static_cast<int>(*how), BOOLOID, {tested, input}};
+  return {Kind::Compare, static_cast<int>(*how), BOOLOID, {tested, input(FLOAT8OID, Float8GetDatum(number))}};
 }
 
 Term sorted_by(Term value, Oid order, bool nulls_first) {

@@ -2,6 +2,8 @@
 // These are server calls.
 #pragma once
 
+#include <string_view>
+
 #include "pg/scan/plan.h"
 
 extern "C" {
@@ -16,9 +18,10 @@ Term sorted_by(Term value, Oid order, bool nulls_first);
 
 class Lowering {
  public:
-  // The first columns are dimensions, and `labelled` has the places of those with labels.
-  Lowering(Index relation, int dimensions, const Bitmapset* labelled)
-      : relation_(relation), dimensions_(dimensions), labelled_(labelled) {}
+  // The first columns are dimensions, and `labelled` has the places of those with labels. Unless it `knows_lengths`,
+  // a char(n) column may be padded to another length than the query says.
+  Lowering(Index relation, int dimensions, const Bitmapset* labelled, bool knows_lengths = true)
+      : relation_(relation), dimensions_(dimensions), labelled_(labelled), knows_lengths_(knows_lengths) {}
 
   // Each gives no term, and changes nothing, for what must be left to PostgreSQL.
   Term expression(Expr* source);
@@ -30,6 +33,8 @@ class Lowering {
 
   // Keeps an expression in the plan, and gives its place.
   int keep(Expr* source);
+  // A constant that is not null.
+  Term input(Oid type, Datum value);
   List* kept() const { return kept_; }
 
  private:
@@ -39,6 +44,7 @@ class Lowering {
   Term of_value(Expr* source, Var* column);
   bool is_worth_remembering(Expr* source, const Var* column) const;
   Term operation(const char* name, const List* arguments, Oid type, Oid collation, bool guarded);
+  Term of_date_or_text(std::string_view name, const List* arguments, bool guarded);
   Term decimal_operation(const char* name, const List* arguments, bool guarded);
   Term like(Expr* text, Expr* pattern, Oid collation, bool guarded);
   Term comparison(Comparison how, Expr* left, Expr* right, Oid collation, bool guarded);
@@ -47,11 +53,15 @@ class Lowering {
   Term logic(const BoolExpr* source, bool guarded);
   Term choice(const CaseExpr* source, bool guarded);
   Term first_present(const CoalesceExpr* source, bool guarded);
+  Term truth_test(const BooleanTest* source, bool guarded);
+  Term of_equality(const OpExpr* source, bool guarded);
+  Term extreme(const MinMaxExpr* source, bool guarded);
   Term attempt(Term term, int kept_before);
 
   Index relation_;
   int dimensions_;
   const Bitmapset* labelled_;
+  bool knows_lengths_;
   List* kept_ = NIL;
 };
 

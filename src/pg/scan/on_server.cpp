@@ -4,6 +4,7 @@
 #include "engine/runtime.h"
 #include "pg/scan/kernels.h"
 #include "pg/scan/on_server.h"
+#include "pg/scan/trees.h"
 
 extern "C" {
 #include <access/htup_details.h>
@@ -19,8 +20,6 @@ extern "C" {
 
 namespace scidb::pg {
 namespace {
-
-using Node = ::Node;
 
 // A column's values, in the current context.
 struct Datums {
@@ -84,7 +83,7 @@ class Transitions {
   void advance(NullableDatum& state, std::span<const Datums> arguments, size_t row) {
     LOCAL_FCINFO(call, 3);
     InitFunctionCallInfoData(*call, &step_, static_cast<short>(arguments.size() + 1), term.detail(Term::Collation),
-                             reinterpret_cast<Node*>(caller_), nullptr);
+                             as_node(caller_), nullptr);
     call->args[0] = state;
     for (size_t place = 0; place < arguments.size(); ++place) call->args[place + 1] = arguments[place].at(row);
     const Datum next = state.isnull && step_.fn_strict ? call->args[1].value : FunctionCallInvoke(call);
@@ -99,8 +98,7 @@ class Transitions {
   NullableDatum result(NullableDatum state) {
     if (!OidIsValid(final_.fn_oid) || (state.isnull && final_.fn_strict)) return state;
     LOCAL_FCINFO(call, 1);
-    InitFunctionCallInfoData(*call, &final_, 1, term.detail(Term::Collation), reinterpret_cast<Node*>(caller_),
-                             nullptr);
+    InitFunctionCallInfoData(*call, &final_, 1, term.detail(Term::Collation), as_node(caller_), nullptr);
     call->args[0] = state;
     const Datum value = FunctionCallInvoke(call);
     return {value, call->isnull};

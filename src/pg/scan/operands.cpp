@@ -22,7 +22,10 @@ std::shared_ptr<DecimalLayout> Lessons::layout_of(Term value, bool squared) {
   for (const Layout& known : layouts_) {
     if (known.squared == squared && is_same_term(known.value, value)) return known.layout;
   }
-  return layouts_.emplace_back(Layout{value, squared, std::make_shared<DecimalLayout>()}).layout;
+  auto layout = std::make_shared<DecimalLayout>();
+  layout->wide = has_quotient(value);
+  layouts_.push_back({value, squared, layout});
+  return layout;
 }
 
 std::shared_ptr<ValueNumbers> Lessons::new_numbers(Term key, TypeId type) {
@@ -80,6 +83,10 @@ std::optional<Operands::Scaled> Operands::scaled(Term decimal, bool squared) {
   result.shown = once(decimal, squared ? Use::SquaredShown : Use::Shown,
                       [&](const ExpressionPtr& value) { return decimals_shown(operand(value)); });
   return result;
+}
+
+ExpressionPtr Operands::packed(Term decimal) {
+  return once(decimal, Use::Packed, [](ExpressionPtr value) { return packed_decimals(std::move(value)); });
 }
 
 Key::Key(Term term, const Translator& translate, Lessons& lessons)

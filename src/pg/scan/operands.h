@@ -24,7 +24,8 @@ class Lessons {
   std::shared_ptr<ValueNumbers> new_numbers(Term key, TypeId type);
   void give_up(const ValueNumbers* numbers);
 
-  bool has_large_floats = false;
+  // Either leaves aggregates of that type to the server.
+  bool has_large_floats = false, has_awkward_decimals = false;
   // If set, it fills in the layout of values before they are read: other servers cannot make a grouping start over.
   std::function<void(const ExpressionPtr& values, DecimalLayout&)> survey;
 
@@ -64,11 +65,13 @@ class Operands {
   ExpressionPtr presence(Term term);
   // Nothing if a decimal has proved too wide.
   std::optional<Scaled> scaled(Term decimal, bool squared = false);
+  // As packed_decimals.
+  ExpressionPtr packed(Term decimal);
 
   NodePtr of_cells(const Selection& selection) const { return selection.computed(expressions_); }
 
  private:
-  enum class Use { Value, Presence, Integers, Shown, SquaredIntegers, SquaredShown };
+  enum class Use { Value, Presence, Packed, Integers, Shown, SquaredIntegers, SquaredShown };
   struct Known {
     Term term;
     Use use;

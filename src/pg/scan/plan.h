@@ -35,6 +35,7 @@ class Term {
     OfValue,    // the place of an expression that PostgreSQL evaluates for each distinct value of one column
     Function,   // its place among the SQL kernels
     Decimal,    // a DecimalOperation
+    Days,       // '+' or '-', of a date and days or another date
     Compare,    // a Comparison, of two arguments of one type
     Aggregate,  // an AggregateKind
     Sort,       // SortFlags
@@ -107,6 +108,7 @@ struct ScanPlan {
   // In a grouped plan these two only spare work: their columns are outputs, and the executor still tests and sorts.
   List* sort_keys = NIL;
   List* group_conditions = NIL;  // comparisons with a double
+  List* grouping_sets = NIL;     // the outputs of each, with an Input or a Null for those that it does not compute
   List* column_types = NIL;      // that the query expects of a call
   List* shown[ShownParts] = {};  // places of expressions
 };
@@ -117,7 +119,7 @@ inline List* ScanPlan::pack() const {
     numbers = lappend_int(numbers, number);
   }
   List* packed = NIL;
-  for (List* part : {numbers, conditions, outputs, sort_keys, group_conditions, column_types})
+  for (List* part : {numbers, conditions, outputs, sort_keys, group_conditions, grouping_sets, column_types})
     packed = lappend(packed, part);
   for (List* part : shown) packed = lappend(packed, part);
   return packed;
@@ -136,7 +138,8 @@ inline ScanPlan ScanPlan::unpack(const List* packed) {
           part(3),
           part(4),
           part(5),
-          {part(6), part(7), part(8), part(9)}};
+          part(6),
+          {part(7), part(8), part(9), part(10)}};
 }
 
 }  // namespace scidb::pg

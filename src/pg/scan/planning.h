@@ -32,8 +32,8 @@ ScanSource* new_scan_source(RelOptInfo* relation, List* columns);
 
 // Adds the plain scan, and any lookups for a join and any ORDER BY ... LIMIT that the engine can do.
 void add_scan_paths(PlannerInfo* root, RelOptInfo* relation);
-// Adds a path in which the engine does all of the grouping, if it can.
-void add_grouping_path(PlannerInfo* root, RelOptInfo* input, RelOptInfo* grouped, const GroupPathExtraData* extra);
+// At the stage of GROUP BY or of DISTINCT, adds a path in which the engine does all of that, if it can.
+void add_grouping_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra);
 
 // What a ForeignScan and a CustomScan both hold.
 struct PlanParts {

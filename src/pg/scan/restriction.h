@@ -15,6 +15,8 @@ class Selection {
   // Those of the cells that also pass this test.
   Selection where(ExpressionPtr test) const;
   bool is_spread() const { return for_servers_ != nullptr; }
+  // For the statistics of the chunks that the node which was opened last will read.
+  const StoredCells& chunks() const { return *narrowed_; }
   NodePtr cells() const;
   // The same cells with these attributes.
   NodePtr computed(Expressions outputs) const;
@@ -24,8 +26,5 @@ class Selection {
   NodePtr for_servers_;  // the same, if the source streams from a spread array
   ExpressionPtr filter_;
 };
-
-// For a source that is looked into many times: opens all of it once, and from then on only finds its regions.
-NodePtr keep_open(const NodePtr& source);
 
 }  // namespace scidb::pg

@@ -5,7 +5,7 @@
 #include "engine/expression/functions.h"
 #include "engine/expression/tables.h"
 #include "engine/nodes/filter.h"
-#include "pg/scan/decimals.h"
+#include "pg/scan/restated_decimals.h"
 #include "pg/scan/selection.h"
 
 namespace scidb::pg {
@@ -89,7 +89,7 @@ class Codes {
         Expression{Kind::Attribute, values.type, static_cast<bool>(values.missing), {}, place});
   }
 
-  std::optional<ScaledExpression> scaled(size_t place) const {
+  MaybeScaled scaled(size_t place) const {
     const CodedColumn& decimals = columns_[place];
     if (decimals.form == Form::Scaled) {
       return {{widened(column(place)), decimals.scale, decimals.shown_scales ? column(shown_at_[place]) : nullptr}};

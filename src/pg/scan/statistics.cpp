@@ -25,8 +25,6 @@ extern "C" {
 namespace scidb::pg {
 namespace {
 
-using Node = ::Node;
-
 get_relation_stats_hook_type next_statistics_hook;
 
 struct Spread {

@@ -7,6 +7,7 @@
 #include "array/simd.h"
 #include "cluster/plan_format.h"
 #include "cluster/shipment.h"
+#include "engine/expression/evaluator.h"
 #include "pg/scan/kernels.h"
 #include "pg/scan/operands.h"
 #include "pg/scan/top.h"
@@ -24,6 +25,7 @@ struct RankedKey {
 
   ExpressionPtr rank;  // an int64, or else text or a decimal
   bool descending, nulls_first;
+  std::optional<size_t> attribute = {};  // if the key is one, and so rises with its statistics
 };
 
 // A cell whose first key's code is greater cannot lead.
@@ -48,6 +50,37 @@ void test_threshold(const KernelCall& call) {
     out[row] = missing[row] ? null_reaches : out[row];
 }
 
+// For each region, a code that none of its cells comes before, by the statistics of its chunks.
+Vector<int64_t> best_codes(const RankedKey& key, const StoredCells& chunks, const Regions& regions) {
+  Vector<int64_t> codes(regions.size(), INT64_MIN);
+  if (!key.attribute || key.rank->type.id != TypeId::Int64) return codes;
+  const TypeId type = chunks.schema().attributes[*key.attribute].type.id;
+  ColumnBuilder ends(type);
+  Vector<size_t> region_of_end;
+  for (size_t region = 0; region < regions.size(); ++region) {
+    checkpoint();
+    const auto is_unknown = [&](const Statistics& statistics) {
+      const Value& end = key.descending ? statistics.max : statistics.min;
+      if (statistics.nans > 0 || (statistics.values > 0 && (end.is_null() || end.type != type))) return true;
+      if (statistics.values > 0) ends.push_value(end);
+      if (statistics.nulls > 0) ends.push_missing();
+      region_of_end.resize(ends.size(), region);
+      return false;
+    };
+    const size_t before = ends.size();
+    if (!chunks.may_hold(regions[region].box, *key.attribute, is_unknown) && ends.size() > before)
+      codes[region] = INT64_MAX;
+  }
+  if (ends.size() == 0) return codes;
+  Tile values = Tile::dense({{1, static_cast<Coordinate>(ends.size())}}, Batch(*key.attribute + 1));
+  values.columns.back() = ends.finish();
+  const Column ranks = Evaluator(key.rank).evaluate(values);
+  for (size_t end = 0; end < ranks.size; ++end) {
+    codes[region_of_end[end]] = std::min(codes[region_of_end[end]], key.code_of(ranks, end));
+  }
+  return codes;
+}
+
 // The best cells so far. A row has the ranks of the keys, the cell's positions, and then the fields.
 class Leaders {
  public:
@@ -63,13 +96,6 @@ class Leaders {
     }
   }
 
-  // The cells to offer. Those that cannot lead are filtered out, so nothing else is decoded for them.
-  NodePtr contenders(const Selection& selection) const {
-    if (!has_threshold()) return selection.computed(offered());
-    const Function reaches{"sql threshold", {TypeId::Int64}, TypeId::Bool, test_threshold,
-                           Nulls::Custom,   false,           true,         threshold_};
-    return selection.where(call(reaches, {keys_.front().rank})).computed(offered());
-  }
   // The attributes of the cells to offer.
   Expressions offered() const {
     Expressions ranks;
@@ -78,24 +104,27 @@ class Leaders {
   }
 
   void offer_all(Node& cells) {
-    for_each_tile(cells, cells.open(Request::everything(cells.schema())), [&](size_t /*region*/, const Tile& tile) {
-      for_each_piece(tile, piece_rows, [&](const Tile& piece) { offer(piece); });
+    for_each_tile(cells, cells.open(Request::everything(cells.schema())),
+                  [&](size_t /*region*/, const Tile& tile) { offer(tile); });
+  }
+
+  // Starts with the most promising chunks, and leaves out those that can no longer lead.
+  void offer_best_first(const Selection& selection) {
+    const NodePtr cells = contenders(selection);
+    const Regions regions = cells->open(Request::everything(cells->schema()));
+    const Vector<int64_t> codes = best_codes(keys_.front(), selection.chunks(), regions);
+    Vector<size_t> order(regions.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return codes[a] < codes[b]; });
+    parallel_for(order.size(), [&](size_t turn) {
+      if (codes[order[turn]] > threshold_->code) return;
+      cells->produce(regions[order[turn]].box, [&](const Tile& tile) { offer(tile); });
     });
   }
 
   // Any thread may offer cells.
   void offer(const Tile& tile) {
-    Vector<Row> rows = present_rows(tile);
-    // A tile's rows are in row-major order, so they settle ties as the positions would.
-    keep_best(rows, std::span(tile.columns).first(keys_.size()));
-    if (rows.empty()) return;
-    Rows offered = rows_at(schema_, tile, fields_, rows);
-    for (Column& column : offered.columns) column = detach(column);
-
-    const std::lock_guard lock(mutex_);
-    held_ += offered.size;
-    parts_.push_back(std::move(offered));
-    if (held_ >= 2 * count_) prune();
+    for_each_piece(tile, piece_rows, [&](const Tile& piece) { offer_piece(piece); });
   }
 
   Rows finish() {
@@ -109,7 +138,30 @@ class Leaders {
   }
 
  private:
+  // The cells to offer. Those that cannot lead are filtered out, so nothing else is decoded for them.
+  NodePtr contenders(const Selection& selection) const {
+    if (!has_threshold()) return selection.computed(offered());
+    const Function reaches{"sql threshold", {TypeId::Int64}, TypeId::Bool, test_threshold,
+                           Nulls::Custom,   false,           true,         threshold_};
+    return selection.where(call(reaches, {keys_.front().rank})).computed(offered());
+  }
+
   bool has_threshold() const { return keys_.front().rank->type.id == TypeId::Int64; }
+
+  void offer_piece(const Tile& tile) {
+    Vector<Row> rows = present_rows(tile);
+    // A tile's rows are in row-major order, so they settle ties as the positions would.
+    keep_best(rows, std::span(tile.columns).first(keys_.size()));
+    if (rows.empty()) return;
+    Rows offered = rows_at(schema_, tile, fields_, rows);
+    for (Column& column : offered.columns) column = detach(column);
+
+    const std::lock_guard lock(mutex_);
+    held_ += offered.size;
+    parts_.push_back(std::move(offered));
+    // The first part sets a threshold at once.
+    if (held_ >= 2 * count_ || parts_.size() == 1) prune();
+  }
 
   std::span<const Column> ordering_columns(const std::vector<Column>& columns) const {
     return std::span(columns).first(keys_.size() + schema_.rank());
@@ -175,7 +227,9 @@ RankedKey ranked(Term key, const Translator& translate, Lessons& lessons, bool i
   } else if (!is_bytes(rank->type.id)) {
     rank = sql_rank(rank);
   }
-  return {rank, (key.number() & Term::Descending) != 0, (key.number() & Term::NullsFirst) != 0};
+  const Field field = key[0].kind() == Term::Kind::Column ? translate.field_of(key[0]) : Field();
+  return {rank, (key.number() & Term::Descending) != 0, (key.number() & Term::NullsFirst) != 0,
+          field.kind == Field::Kind::Attribute ? std::optional(field.place) : std::nullopt};
 }
 
 constexpr const char* top_job = "first cells";
@@ -235,7 +289,7 @@ Rows top_cells(const Selection& selection, const std::vector<Field>& fields, con
         keys.push_back(ranked(key, translate, lessons, selection.is_spread()));
       Leaders leaders(translate.schema(), fields, keys, count);
       if (!selection.is_spread() || !ask_servers(selection.computed(leaders.offered()), keys, count, leaders))
-        leaders.offer_all(*leaders.contenders(selection));
+        leaders.offer_best_first(selection);
       return leaders.finish();
     } catch (const StartOver&) {
       continue;

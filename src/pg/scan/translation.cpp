@@ -3,10 +3,12 @@
 
 #include "engine/expression/functions.h"
 #include "engine/expression/tables.h"
+#include "pg/scan/arithmetic.h"
 #include "pg/scan/decimals.h"
 #include "pg/scan/kernels.h"
 #include "pg/scan/on_server.h"
 #include "pg/scan/translation.h"
+#include "pg/scan/trees.h"
 
 extern "C" {
 #include <catalog/pg_type.h>
@@ -19,7 +21,6 @@ extern "C" {
 namespace scidb::pg {
 namespace {
 
-using Node = ::Node;
 using Kind = Term::Kind;
 
 // Marks the expressions that a plan's terms refer to. The others are only there for EXPLAIN.
@@ -64,9 +65,12 @@ PlanExpressions::PlanExpressions(PlanState* owner, const ScanPlan& plan, List* e
   for (const List* terms : {plan.conditions, plan.outputs, plan.sort_keys, plan.group_conditions}) {
     for (const Term term : Each<Term>(terms)) mark_used(term, used);
   }
+  for (const List* outputs : Each<const List*>(plan.grouping_sets)) {
+    for (const Term term : Each<Term>(outputs)) mark_used(term, used);
+  }
   const auto prepare = [&](Expr* expression) { return server([&] { return ExecInitExpr(expression, owner); }); };
   for (int place = 0; place < own_count_; ++place) {
-    if (used[place]) states_[place] = prepare(static_cast<Expr*>(list_nth(expressions, place)));
+    if (used[place]) states_[place] = prepare(expression_at(expressions, place));
   }
   if (!OidIsValid(plan.relation)) {
     for (Expr* argument : Each<Expr*>(linitial_node(FuncExpr, expressions)->args)) states_.push_back(prepare(argument));
@@ -101,6 +105,7 @@ ExpressionPtr Translator::expression(Term term) const {
     case Kind::OfValue: return of_value(term);
     case Kind::Function: return sql_call(term.number(), arguments());
     case Kind::Decimal: return decimal_call(static_cast<DecimalOperation>(term.number()), arguments());
+    case Kind::Days: return date_arithmetic(static_cast<char>(term.number()), argument(0), argument(1));
     case Kind::Like: return sql_like(argument(0), argument(1)->constant.bytes);
     case Kind::Compare: return comparison(term);
     case Kind::Cast: return sql_cast(argument(0), computing_type(term.type()));

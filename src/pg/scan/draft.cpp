@@ -1,0 +1,142 @@
+#include <algorithm>
+#include <tuple>
+
+#include "array/memory.h"
+#include "pg/scan/draft.h"
+#include "pg/scan/trees.h"
+
+extern "C" {
+#include <access/sysattr.h>
+#include <nodes/makefuncs.h>
+#include <optimizer/clauses.h>
+#include <optimizer/cost.h>
+#include <optimizer/optimizer.h>
+#include <optimizer/restrictinfo.h>
+}
+
+namespace scidb::pg {
+namespace {
+
+constexpr double most_top_rows = 100'000;
+// The engine tests them as one expression, whose depth is limited.
+constexpr int most_conditions = 64;
+
+// As the executor orders them: those that read no row, then by security level, then by cost.
+List* in_testing_order(PlannerInfo* root, const List* clauses) {
+  const auto rank = [&](RestrictInfo* clause) {
+    QualCost cost;
+    cost_qual_eval_node(&cost, as_node(clause), root);
+    return std::tuple(!clause->pseudoconstant, clause->security_level, cost.per_tuple);
+  };
+  List* ordered = NIL;
+  for (RestrictInfo* clause : Each<RestrictInfo*>(clauses)) {
+    int place = list_length(ordered);
+    while (place > 0 && rank(clause) < rank(list_nth_node(RestrictInfo, ordered, place - 1))) --place;
+    ordered = list_insert_nth(ordered, place, clause);
+  }
+  return ordered;
+}
+
+}  // namespace
+
+Draft::Draft(const RelOptInfo* relation)
+    : lowering(relation->relid, source_of(relation).dimensions, source_of(relation).labelled,
+               !source_of(relation).call) {
+  const ScanSource& source = source_of(relation);
+  plan.relation = source.relation;
+  if (!source.call) return;
+  lowering.keep(&source.call->xpr);
+  for (Var* column : Each<Var*>(source.columns)) plan.column_types = lappend_oid(plan.column_types, column->vartype);
+}
+
+void Draft::show(ScanPlan::Shown part, Expr* expression) {
+  plan.shown[part] = lappend_int(plan.shown[part], lowering.keep(expression));
+}
+
+// After a clause that stays behind, only those go ahead that can neither fail nor leak a value, since it may be there
+// to guard them. The same holds behind a security barrier, since the engine may test a label or a dictionary's entry
+// that only hidden cells have.
+void push_conditions(Draft& draft, PlannerInfo* root, RelOptInfo* relation, const List* clauses) {
+  for (RestrictInfo* clause : Each<RestrictInfo*>(in_testing_order(root, clauses))) {
+    const bool may_go_ahead = list_length(draft.pushed_quals) < most_conditions &&
+                              restriction_is_securely_promotable(clause, relation) &&
+                              (draft.local_quals == NIL || !contain_leaked_vars(as_node(clause->clause)));
+    if (const Term term = may_go_ahead ? draft.lowering.expression(clause->clause) : Term()) {
+      draft.plan.conditions = lappend(draft.plan.conditions, term.list());
+      draft.pushed_quals = lappend(draft.pushed_quals, clause->clause);
+      draft.show(ScanPlan::Filter, clause->clause);
+    } else {
+      draft.local_quals = lappend(draft.local_quals, clause->clause);
+    }
+  }
+}
+
+Bitmapset* columns_read(const RelOptInfo* relation, ::Node* expression) {
+  Bitmapset *numbers = nullptr, *places = nullptr;
+  pull_varattnos(expression, relation->relid, &numbers);
+  const bool whole_row = bms_is_member(-FirstLowInvalidHeapAttributeNumber, numbers);
+  for (int place = 0; place < list_length(source_of(relation).columns); ++place) {
+    if (whole_row || bms_is_member(place + 1 - FirstLowInvalidHeapAttributeNumber, numbers)) {
+      places = bms_add_member(places, place);
+    }
+  }
+  return places;
+}
+
+bool narrows_box(const RelOptInfo* relation, const RestrictInfo* clause) {
+  int place = 0;
+  return bms_get_singleton_member(columns_read(relation, as_node(clause->clause)), &place) &&
+         place < source_of(relation).dimensions && Draft(relation).lowering.expression(clause->clause);
+}
+
+double cells_read(PlannerInfo* root, const RelOptInfo* relation, const List* clauses) {
+  List* narrowing = NIL;
+  for (RestrictInfo* clause : Each<RestrictInfo*>(clauses)) {
+    if (narrows_box(relation, clause)) narrowing = lappend(narrowing, clause);
+  }
+  return source_of(relation).cells * clauselist_selectivity(root, narrowing, relation->relid, JOIN_INNER, nullptr);
+}
+
+Path* new_path(const RelOptInfo* scanned, RelOptInfo* parent, PathKind kind, double rows, List* more) {
+  List* path_private = lcons(makeInteger(static_cast<int>(kind)), more);
+  Path* path = source_of(scanned).call ? new_call_path(path_private) : new_foreign_path(path_private);
+  path->parent = parent;
+  path->pathtarget = parent->reltarget;
+  path->rows = rows;
+  return path;
+}
+
+void set_costs(PlannerInfo* root, Path* path, Cost engine, List* local_quals, bool blocks) {
+  QualCost quals;
+  cost_qual_eval(&quals, local_quals, root);
+  const double made = path->rows / std::max(clauselist_selectivity(root, local_quals, 0, JOIN_INNER, nullptr), 1e-9);
+  path->startup_cost = opening_cost + quals.startup + path->pathtarget->cost.startup + (blocks ? engine : 0);
+  path->total_cost = path->startup_cost + (blocks ? 0 : engine) + made * (cpu_tuple_cost + quals.per_tuple) +
+                     path->rows * path->pathtarget->cost.per_tuple;
+}
+
+int rows_wanted(const PlannerInfo* root, const RelOptInfo* relation) {
+  const Query* query = root->parse;
+  const bool only_limits = query->commandType == CMD_SELECT && !query->groupingSets && !query->hasWindowFuncs &&
+                           !query->distinctClause && !query->hasTargetSRFs && !query->rowMarks;
+  if (!only_limits || !query->limitCount || query->limitOption == LIMIT_OPTION_WITH_TIES) return 0;
+  double rows = 0;
+  for (::Node* count : {query->limitCount, query->limitOffset}) {
+    if (!count) continue;
+    if (!IsA(count, Const) || castNode(Const, count)->constisnull) return 0;
+    rows += std::max<double>(DatumGetInt64(castNode(Const, count)->constvalue), 0);
+  }
+  const double affordable = static_cast<double>(memory_limit()) / 64 / (relation->reltarget->width + 64);
+  return rows <= std::min(most_top_rows, affordable) ? static_cast<int>(rows) : 0;
+}
+
+List* target_entries(const List* expressions) {
+  List* entries = NIL;
+  for (Expr* expression : Each<Expr*>(expressions)) {
+    entries = lappend(entries, makeTargetEntry(static_cast<Expr*>(copyObjectImpl(expression)),
+                                               static_cast<AttrNumber>(list_length(entries) + 1), nullptr, false));
+  }
+  return entries;
+}
+
+}  // namespace scidb::pg

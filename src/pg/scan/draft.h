@@ -1,0 +1,44 @@
+// A scan's plan in the making, and what its paths have in common. These are server calls.
+#pragma once
+
+#include "pg/scan/lowering.h"
+#include "pg/scan/planning.h"
+
+namespace scidb::pg {
+
+// In the planner's units, where making a row costs 0.01.
+inline constexpr Cost opening_cost = 5;
+inline constexpr Cost cell_cost = 0.0001;
+
+// The first of a path's private list.
+enum class PathKind { AnyOrder, RowMajor, Top, Grouped };
+
+inline ScanSource& source_of(const RelOptInfo* relation) { return *static_cast<ScanSource*>(relation->fdw_private); }
+
+struct Draft {
+  explicit Draft(const RelOptInfo* relation);
+  void show(ScanPlan::Shown part, Expr* expression);
+
+  ScanPlan plan;
+  Lowering lowering;
+  List* local_quals = NIL;
+  List* pushed_quals = NIL;
+};
+
+// Pushes what it can of the clauses, in the order in which the executor would test them.
+void push_conditions(Draft& draft, PlannerInfo* root, RelOptInfo* relation, const List* clauses);
+
+// The places of the columns that an expression reads, where a whole row reads them all.
+Bitmapset* columns_read(const RelOptInfo* relation, ::Node* expression);
+// Whether the clause reads one dimension and nothing else of the array, and so may spare reading chunks.
+bool narrows_box(const RelOptInfo* relation, const RestrictInfo* clause);
+double cells_read(PlannerInfo* root, const RelOptInfo* relation, const List* clauses);
+// How many of the first rows the query can return, or 0 if that is not known or too many.
+int rows_wanted(const PlannerInfo* root, const RelOptInfo* relation);
+
+Path* new_path(const RelOptInfo* scanned, RelOptInfo* parent, PathKind kind, double rows, List* more = NIL);
+// The engine's work comes before the first row if `blocks`.
+void set_costs(PlannerInfo* root, Path* path, Cost engine, List* local_quals, bool blocks);
+List* target_entries(const List* expressions);
+
+}  // namespace scidb::pg

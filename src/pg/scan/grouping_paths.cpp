@@ -1,0 +1,206 @@
+// Paths in which the engine does all of a GROUP BY or a DISTINCT.
+#include "pg/scan/draft.h"
+#include "pg/scan/trees.h"
+
+#include "pg/compat.h"
+
+extern "C" {
+#include <optimizer/optimizer.h>
+#include <optimizer/tlist.h>
+#include <utils/selfuncs.h>
+}
+
+namespace scidb::pg {
+namespace {
+
+// Each takes a pass over the cells.
+constexpr int most_grouping_sets = 64;
+
+// What the groups' rows hold, in this order.
+struct GroupOutputs {
+  List* keys = NIL;
+  List* aggregates = NIL;
+  List* grouping_calls = NIL;  // of GROUPING
+};
+
+// Finds the aggregates and the calls of GROUPING. Stops at a column that is neither in one of them nor in a key.
+bool reads_single_rows(::Node* node, GroupOutputs* outputs) {
+  if (!node || list_member(outputs->keys, node)) return false;
+  if (IsA(node, Aggref) || IsA(node, GroupingFunc)) {
+    List*& found = IsA(node, Aggref) ? outputs->aggregates : outputs->grouping_calls;
+    found = list_append_unique(found, node);
+    return false;
+  }
+  if (IsA(node, Var) || IsA(node, PlaceHolderVar)) return true;
+  return expression_tree_walker(node, tree_callback(reads_single_rows), outputs);
+}
+
+// Those of its functions that return a bool tell whether the engine can do that part.
+class GroupingDraft {
+ public:
+  GroupingDraft(PlannerInfo* root, RelOptInfo* input, const List* key_clauses, PathTarget* target, List* having)
+      : root_(root), input_(input), key_clauses_(key_clauses), target_(target), having_(having), draft_(input) {
+    draft_.plan.grouped = true;
+  }
+
+  void add_path_to(RelOptInfo* grouped) {
+    push_conditions(draft_, root_, input_, input_->baserestrictinfo);
+    if (draft_.local_quals || !push_keys() || !push_aggregates()) return;
+    if (root_->parse->groupingSets) {
+      if (!push_grouping_sets()) return;
+    } else {
+      if (outputs_.grouping_calls) return;
+      push_pruning(grouped);
+    }
+    // A call might give other cells the next time.
+    if (source_of(input_).call && takes_several_passes()) return;
+    add_path(grouped, make_path(grouped));
+  }
+
+ private:
+  bool push_output(ScanPlan::Shown part, Expr* expression, Term term) {
+    if (!term) return false;
+    draft_.plan.outputs = lappend(draft_.plan.outputs, term.list());
+    draft_.show(part, expression);
+    return true;
+  }
+
+  bool push_keys() {
+    for (SortGroupClause* clause : Each<SortGroupClause*>(key_clauses_)) {
+      Expr* key = as_expression(get_sortgroupclause_expr(clause, root_->processed_tlist));
+      if (list_member(outputs_.keys, key)) continue;
+      if (!push_output(ScanPlan::GroupKey, key, draft_.lowering.group_key(key, clause->eqop))) return false;
+      outputs_.keys = lappend(outputs_.keys, key);
+    }
+    return true;
+  }
+
+  bool push_aggregates() {
+    if (reads_single_rows(as_node(target_->exprs), &outputs_) || reads_single_rows(as_node(having_), &outputs_))
+      return false;
+    for (Aggref* aggregate : Each<Aggref*>(outputs_.aggregates)) {
+      if (!push_output(ScanPlan::Aggregates, &aggregate->xpr, draft_.lowering.aggregate(aggregate))) return false;
+    }
+    return outputs_.keys || outputs_.aggregates;
+  }
+
+  // By now the planner has expanded ROLLUP and CUBE into lists of references to keys.
+  bool push_grouping_sets() {
+    const List* sets = root_->parse->groupingSets;
+    const bool has_equal_keys = list_length(outputs_.keys) != list_length(key_clauses_);
+    if (!outputs_.aggregates || has_equal_keys || list_length(sets) > most_grouping_sets) return false;
+    for (const List* set : Each<const List*>(sets)) {
+      List* outputs = list_copy(draft_.plan.outputs);
+      for (int key = 0; key < list_length(key_clauses_); ++key) {
+        if (list_member_int(set, list_nth_node(SortGroupClause, key_clauses_, key)->tleSortGroupRef)) continue;
+        lfirst(list_nth_cell(outputs, key)) = Term(Term::Kind::Null, 0, Term(list_nth(outputs, key)).type()).list();
+      }
+      for (const GroupingFunc* call : Each<const GroupingFunc*>(outputs_.grouping_calls)) {
+        int left_out = 0;
+        for (int place = 0; place < list_length(call->refs); ++place)
+          left_out = 2 * left_out + !list_member_int(set, list_nth_int(call->refs, place));
+        outputs = lappend(outputs, draft_.lowering.input(INT4OID, Int32GetDatum(left_out)).list());
+      }
+      draft_.plan.grouping_sets = lappend(draft_.plan.grouping_sets, outputs);
+    }
+    draft_.plan.outputs = list_copy(static_cast<List*>(linitial(draft_.plan.grouping_sets)));
+    return true;
+  }
+
+  // An aggregate, as a column of the outputs. No term for anything else.
+  Term output_column(void* expression) const {
+    for (int place = 0; place < list_length(outputs_.aggregates); ++place) {
+      if (!equal(list_nth(outputs_.aggregates, place), expression)) continue;
+      return {Term::Kind::Column, list_length(outputs_.keys) + place, type_of(as_expression(expression))};
+    }
+    return {};
+  }
+
+  void push_pruning(const RelOptInfo* grouped) {
+    for (Expr* clause : Each<Expr*>(having_)) {
+      if (!IsA(clause, OpExpr)) continue;
+      const OpExpr* test = castNode(OpExpr, clause);
+      const Term term = draft_.lowering.estimated_test(output_column(linitial(test->args)), test);
+      if (term) draft_.plan.group_conditions = lappend(draft_.plan.group_conditions, term.list());
+    }
+    const int wanted = having_ == NIL && outputs_.keys && root_->sort_pathkeys ? rows_wanted(root_, grouped) : 0;
+    if (wanted == 0) return;
+    SortGroupClause* first = linitial_node(SortGroupClause, root_->parse->sortClause);
+    const Term term = sorted_by(output_column(get_sortgroupclause_expr(first, root_->processed_tlist)), first->sortop,
+                                first->nulls_first);
+    if (!term) return;
+    draft_.plan.sort_keys = lappend(NIL, term.list());
+    draft_.plan.limit = wanted;
+  }
+
+  // Each DISTINCT aggregate takes one of its own.
+  bool takes_several_passes() const {
+    for (const Term output : Each<Term>(draft_.plan.outputs)) {
+      const bool is_distinct = output.kind() == Term::Kind::Aggregate && output.detail(Term::IsDistinct);
+      if (is_distinct && list_length(outputs_.aggregates) > 1) return true;
+    }
+    return list_length(draft_.plan.grouping_sets) > 1;
+  }
+
+  // From PostgreSQL 18 on, a key of grouping sets is marked as one that they can make null. Each mention of a column
+  // must bear the mark that the tuple has for it.
+  List* kept_expressions() const {
+    auto* kept = static_cast<List*>(copyObjectImpl(draft_.lowering.kept()));
+    for (Var* mention : Each<Var*>(pull_var_clause(as_node(kept), PVC_INCLUDE_AGGREGATES))) {
+      for (const Var* key : Each<const Var*>(outputs_.keys)) {
+        if (IsA(mention, Var) && IsA(key, Var) && key->varattno == mention->varattno) *mention = *key;
+      }
+    }
+    return kept;
+  }
+
+  // What EXPLAIN shows may name any column, so the tuple ends with those that it does, which stay null.
+  List* make_tuple(List* kept) {
+    List* expressions = list_concat(list_concat_copy(outputs_.keys, outputs_.aggregates), outputs_.grouping_calls);
+    for (Var* column : Each<Var*>(pull_var_clause(as_node(kept), PVC_RECURSE_AGGREGATES))) {
+      if (list_member(expressions, column)) continue;
+      expressions = lappend(expressions, column);
+      draft_.plan.outputs = lappend(draft_.plan.outputs, Term(Term::Kind::Unused, 0, column->vartype).list());
+    }
+    return target_entries(expressions);
+  }
+
+  Path* make_path(RelOptInfo* grouped) {
+    List *kept = draft_.plan.grouping_sets ? kept_expressions() : draft_.lowering.kept(), *tuple = make_tuple(kept);
+    List* parts = NIL;
+    for (List* part : {draft_.plan.pack(), kept, tuple, having_}) parts = lappend(parts, part);
+    const double groups = outputs_.keys ? estimate_num_groups(root_, outputs_.keys, input_->rows, nullptr, nullptr) : 1;
+    const double rows = clamp_row_est(groups * clauselist_selectivity(root_, having_, 0, JOIN_INNER, nullptr));
+    Path* path = new_path(input_, grouped, PathKind::Grouped, rows, parts);
+    path->pathtarget = target_;
+    const Cost pass = (cells_read(root_, input_, input_->baserestrictinfo) + input_->rows) * cell_cost;
+    set_costs(root_, path, pass * Max(list_length(draft_.plan.grouping_sets), 1), having_, true);
+    // The planner counts costs within 1% as equal, and would then keep its own path, which came first.
+    path->startup_cost -= opening_cost / 2;
+    path->total_cost -= opening_cost / 2;
+    return path;
+  }
+
+  PlannerInfo* root_;
+  RelOptInfo* input_;
+  const List* key_clauses_;
+  PathTarget* target_;
+  List* having_;
+  Draft draft_;
+  GroupOutputs outputs_;
+};
+
+}  // namespace
+
+void add_grouping_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra) {
+  if (input->reloptkind != RELOPT_BASEREL || IS_DUMMY_REL(input)) return;
+  const Query* query = root->parse;
+  if (stage == UPPERREL_GROUP_AGG) {
+    auto* having = reinterpret_cast<List*>(static_cast<GroupPathExtraData*>(extra)->havingQual);
+    GroupingDraft(root, input, query->groupClause, output->reltarget, having).add_path_to(output);
+  } else if (stage == UPPERREL_DISTINCT && !query->hasDistinctOn && !query->hasTargetSRFs) {
+    GroupingDraft(root, input, query->distinctClause, root->upper_targets[stage], NIL).add_path_to(output);
+  }
+}
+
+}  // namespace scidb::pg
