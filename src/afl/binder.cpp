@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "afl/call.h"
+#include "array/declarations.h"
 #include "array/text.h"
 #include "cluster/beside_chunks.h"
 #include "engine/array_value.h"
@@ -16,6 +17,26 @@ namespace scidb::afl {
 namespace {
 
 using Kind = Syntax::Kind;
+
+// Any other operator may put values under an attribute that its SQL column would not hold.
+bool passes_values_on(std::string_view name) {
+  constexpr std::string_view names[] = {"apply",
+                                        "attribute_rename",
+                                        "bernoulli",
+                                        "between",
+                                        "cross_join",
+                                        "filter",
+                                        "grouped_aggregate",
+                                        "join",
+                                        "limit",
+                                        "project",
+                                        "sample",
+                                        "scan",
+                                        "sort",
+                                        "uniq",
+                                        "unpack"};
+  return std::find(std::begin(names), std::end(names), name) != std::end(names);
+}
 
 NodePtr qualified(NodePtr node, const std::string& qualifier) {
   if (qualifier.empty()) return node;
@@ -127,8 +148,12 @@ NodePtr Binder::statement(const Syntax& phrase) {
     Call call(*this, record, phrase);
     NodePtr result = cluster::beside_chunks(record.bind(call));
     call.check_all_taken();
-    if (result) check_limits(result->schema());
-    return result ? qualified(std::move(result), phrase.alias) : nullptr;
+    if (!result) return result;
+    check_limits(result->schema());
+    if (!passes_values_on(record.name)) {
+      for (Attribute& attribute : result->edit_schema().attributes) forget_declaration(attribute);
+    }
+    return qualified(std::move(result), phrase.alias);
   });
 }
 

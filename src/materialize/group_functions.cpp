@@ -56,8 +56,7 @@ class OrderedRows {
       shared_ = Column::repeat(Value::zero(TypeId::UInt8), size);
       return;
     }
-    std::vector<SortKey> directions;
-    for (const Key& key : keys) directions.push_back({directions.size(), key.descending});
+    const std::vector<SortKey> directions = directions_of(keys);
     const Batch columns = comparable_keys(rows, keys);
     order_ = sorted_order(columns, directions);
     shared_ = shared_keys(take(columns, order_), directions);

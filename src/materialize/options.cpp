@@ -169,11 +169,11 @@ constexpr Pair needs[] = {
 };
 
 const Definition& definition_of(std::string_view name) {
-  Names known;
   for (const Definition& definition : definitions) {
     if (definition.name == name) return definition;
-    known.emplace_back(definition.name);
   }
+  Names known;
+  for (const Definition& definition : definitions) known.emplace_back(definition.name);
   throw error(sqlstate::invalid_parameter, "materialize has no attribute \"{:.200}\"", name)
       .with_hint(spelling_hint(name, known));
 }

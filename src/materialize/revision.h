@@ -17,16 +17,12 @@ struct Revision {
 // The rows have the plan's fields, and `source` has the segments that they come from.
 Revision lay_out(const Plan& plan, Rows rows, const Assignment& source);
 
-struct AppendMode {
-  bool to_last_segment = false;
-  bool in_place = false;  // no stored row is moved
-  // The stored rows have been through the plan's dedup and selection already.
-  bool is_filtered_alike = true;
-};
-Revision lay_out_append(const Plan& plan, Rows rows, const Assignment& source, const StoredSegments& stored,
-                        AppendMode mode);
-// Whether other writers have left the table so that an append must lay all of it out again.
-bool needs_new_layout(const Plan& plan, const StoredSegments& stored);
+// Once rows have been sorted, only their numbers in the source can tell `dedup` which came first.
+bool needs_source_numbers(const Plan& plan);
+// If the plan needs them, they are a last column.
+Rows with_source_numbers(const Plan& plan, Rows rows);
+// The steps that run on each segment once it has all its rows. Returns the count of segments in the table.
+int64_t finish_segments(const Plan& plan, Arrangement& arrangement, int64_t stored_count);
 
 // Makes it the next version of an array whose other writers are waiting.
 void write_revision(StoredArray& array, Revision revision);

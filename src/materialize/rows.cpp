@@ -120,12 +120,6 @@ class KeyReader {
   std::vector<RankTable> tables_;
 };
 
-std::vector<SortKey> directions_of(const Keys& keys) {
-  std::vector<SortKey> directions;
-  for (const Key& key : keys) directions.push_back({directions.size(), key.descending});
-  return directions;
-}
-
 // `flag_rows` gets the keys of neighbouring rows, and gives a byte for each row but the first.
 Marks mark_neighbours(const RowSet& rows, const Keys& keys, FunctionRef<Vector<uint8_t>(const Batch&)> flag_rows) {
   Marks marks(rows.size());
@@ -173,6 +167,12 @@ Keys keys_of(const Fields& fields, std::span<const size_t> columns) {
   Keys keys;
   for (const size_t column : columns) keys.push_back({column, false, fields[column].rank, fields[column].sortable});
   return keys;
+}
+
+std::vector<SortKey> directions_of(const Keys& keys) {
+  std::vector<SortKey> directions;
+  for (const Key& key : keys) directions.push_back({directions.size(), key.descending});
+  return directions;
 }
 
 Keys operator+(Keys first, const Keys& second) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "array/schema.h"
+#include "engine/collect/ordering.h"
 #include "engine/collect/row_set.h"
 
 namespace scidb::materializing {
@@ -42,6 +43,8 @@ struct Key {
 };
 using Keys = std::vector<Key>;
 Keys keys_of(const Fields& fields, std::span<const size_t> columns);
+// For the columns that comparable_keys gives.
+std::vector<SortKey> directions_of(const Keys& keys);
 Keys operator+(Keys first, const Keys& second);
 
 // A bit for each row. Many threads may set bits at once.

@@ -4,6 +4,7 @@
 
 #include "pg/afl_calls.h"
 #include "pg/datums.h"
+#include "pg/declared_types.h"
 #include "pg/lists.h"
 #include "pg/relations.h"
 #include "pg/scan/rows.h"
@@ -38,7 +39,7 @@ class CallRows {
  public:
   CallRows(FunctionCallInfo fcinfo, CallBinder bind) : bound_(bind(fcinfo, Purpose::Execute)) {
     if (!bound_.node) return;
-    const std::vector<RowColumn> columns = row_columns(bound_.node->schema());
+    const std::vector<RowColumn> columns = declared_columns(bound_.node->schema());
     descriptor_ = describe_rows(fcinfo, columns);
     values_.resize(columns.size());
     nulls_ = Buffer::allocate(columns.size(), sizeof(bool));
@@ -166,7 +167,7 @@ BoundCall bind_call(FuncExpr* call, Purpose purpose, FunctionRef<NullableDatum(i
 
 void check_column_list(const Schema& schema, const List* listed) {
   const size_t expected = list_length(listed);
-  const std::vector<RowColumn> columns = row_columns(schema);
+  const std::vector<RowColumn> columns = declared_columns(schema);
   const auto mismatch = [&](const std::string& what) {
     return Error(sqlstate::type_mismatch, what)
         .with_detail("A view or a prepared statement keeps the columns that it was made with.")
@@ -177,7 +178,8 @@ void check_column_list(const Schema& schema, const List* listed) {
   }
   for (size_t place = 0; place < columns.size(); ++place) {
     const Oid type = list_nth_oid(listed, static_cast<int>(place));
-    if (columns[place].sql_type.oid == type) continue;
+    const bool is_plain_text = columns[place].type.id == TypeId::String && type == TEXTOID;
+    if (columns[place].sql_type.oid == type || is_plain_text) continue;
     throw mismatch(fmt::format("column {} of the result, \"{}\", has type {}, but the query expects {}", place + 1,
                                columns[place].name, shown_name(columns[place].sql_type), shown_name({type})));
   }
@@ -185,7 +187,7 @@ void check_column_list(const Schema& schema, const List* listed) {
 
 std::string column_list(const Schema& schema) {
   std::string list;
-  for (const RowColumn& column : row_columns(schema)) {
+  for (const RowColumn& column : declared_columns(schema)) {
     const char* name = server([&] { return quote_identifier(column.name.c_str()); });
     list += fmt::format("{}{} {}", list.empty() ? "" : ", ", name, shown_name(column.sql_type));
   }

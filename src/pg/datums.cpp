@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <limits>
 #include <utility>
@@ -8,6 +7,7 @@
 #include "array/text.h"
 #include "engine/runtime.h"
 #include "pg/datums.h"
+#include "pg/local_settings.h"
 
 extern "C" {
 #include <catalog/pg_type.h>
@@ -15,8 +15,6 @@ extern "C" {
 #include <utils/array.h>
 #include <utils/builtins.h>
 #include <utils/date.h>
-#include <utils/datum.h>
-#include <utils/guc.h>
 #include <utils/lsyscache.h>
 #include <utils/numeric.h>
 #include <utils/timestamp.h>
@@ -44,23 +42,13 @@ void check_encoding(std::string_view text) {
   server([&] { pg_verifymbstr(text.data(), static_cast<int>(text.size()), false); });
 }
 
-// Runs `convert` under settings that make any type's text the same in every connection. A failure aborts the
-// transaction, which also restores them.
+// Runs `convert` under settings that make any type's text the same in every connection.
 void with_fixed_settings(bool printing, FunctionRef<void()> convert) {
-  static constexpr std::pair<const char*, const char*> fixed[] = {
-      {"datestyle", "ISO, MDY"}, {"intervalstyle", "postgres"}, {"extra_float_digits", "3"}, {"timezone", "UTC"},
-      {"bytea_output", "hex"},   {"lc_monetary", "C"},          {"array_nulls", "on"},       {"xmloption", "content"}};
-  const int level = server([&] {
-    const auto set = [](const char* name, const char* value) {
-      set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-    };
-    const int outer = NewGUCNestLevel();
-    for (const auto& [name, value] : fixed) set(name, value);
-    if (printing) set("search_path", "pg_catalog");
-    return outer;
-  });
-  convert();
-  server([&] { AtEOXact_GUC(true, level); });
+  std::vector<Setting> fixed{{"datestyle", "ISO, MDY"}, {"intervalstyle", "postgres"}, {"extra_float_digits", "3"},
+                             {"timezone", "UTC"},       {"bytea_output", "hex"},       {"lc_monetary", "C"},
+                             {"array_nulls", "on"},     {"xmloption", "content"}};
+  if (printing) fixed.push_back({"search_path", "pg_catalog"});
+  with_settings(fixed, convert);
 }
 
 template <class T>
@@ -111,54 +99,12 @@ Datum zoned_datum(std::string_view bytes) {
   return timestamp_datum(ZonedTime::from_bytes(bytes).utc);
 }
 
-// The short form of a numeric on disk, which pg_upgrade keeps the server from changing: this header, and then digits
-// of base 10000 without the zeros at either end.
-struct NumericHeader {
-  static constexpr unsigned short_form = 2;
-  static constexpr int base = 10000, base_digits = 4;
-
-  int16_t weight : 7;  // the power of the base that the first digit counts
-  uint16_t scale : 6;
-  uint16_t negative : 1;
-  uint16_t form : 2;
-};
-
-std::optional<Decimal> decimal_of(std::string_view stored) {
-  NumericHeader header{};
-  std::memcpy(&header, stored.data(), sizeof header);
-  const int count = static_cast<int>(stored.size() / sizeof(int16_t)) - 1;
-  const int whole_digits = std::max(header.weight + 1, 0) * NumericHeader::base_digits;
-  if (header.form != NumericHeader::short_form ||
-      whole_digits + header.scale + NumericHeader::base_digits > most_decimal_digits) {
-    return std::nullopt;
-  }
-  __int128 integer = 0;
-  int exponent = (header.weight + 1) * NumericHeader::base_digits + header.scale;
-  for (int place = 1; place <= count && exponent > 0; ++place) {
-    uint16_t digit = 0;
-    std::memcpy(&digit, stored.data() + place * sizeof digit, sizeof digit);
-    const int taken = std::min(exponent, NumericHeader::base_digits);
-    integer = integer * static_cast<int>(powers_of_ten[taken]) +
-              digit / static_cast<int>(powers_of_ten[NumericHeader::base_digits - taken]);
-    exponent -= taken;
-  }
-  if (exponent > 0) integer *= powers_of_ten[exponent];
-  return Decimal{header.negative ? -integer : integer, header.scale};
-}
-
 // Whether a column of numeric(precision, scale) would hold the value as it is.
 bool fits_typmod(Decimal value, int32 typmod) {
   if (typmod < 0) return true;
   const int precision = (typmod - VARHDRSZ) >> 16, scale = (typmod - VARHDRSZ) & 0xffff;
   const __int128 limit = powers_of_ten[std::min(precision, most_decimal_digits)];
   return value.scale == scale && -limit < value.integer && value.integer < limit;
-}
-
-// Takes the last decimal digits, up to four, off a number.
-int take_digits(unsigned __int128& number, int count) {
-  const auto divisor = static_cast<uint64_t>(powers_of_ten[count]);
-  const auto rest = number <= UINT64_MAX ? static_cast<uint64_t>(number) / divisor : number / divisor;
-  return static_cast<int>(std::exchange(number, rest) - rest * divisor);
 }
 
 // A type's input function.
@@ -350,28 +296,6 @@ Value value_of_datum(TypeId type, Oid shown, Datum value, bool is_null) {
   return from_datums(type, shown, {&value, 1}, &is_null).at(0);
 }
 
-std::string_view numeric_text(Datum value, Decimal::Text& room) {
-  if (const std::optional<Decimal> decimal = decimal_of(varlena_view(value))) return decimal->write(room);
-  return server([&] { return DatumGetCString(DirectFunctionCall1(numeric_out, value)); });
-}
-
-Datum numeric_datum(Decimal value) {
-  constexpr int base_digits = NumericHeader::base_digits;
-  std::array<int16_t, 14> words{};
-  int16_t *end = words.end(), *first = end;
-  auto rest = static_cast<unsigned __int128>(value.integer < 0 ? -value.integer : value.integer);
-  int weight = -1 - value.scale / base_digits;
-  if (const int odd = value.scale % base_digits; odd > 0) {
-    *--first = static_cast<int16_t>(take_digits(rest, odd) * powers_of_ten[base_digits - odd]);
-  }
-  for (; rest > 0; ++weight) *--first = static_cast<int16_t>(take_digits(rest, base_digits));
-  while (end > first && end[-1] == 0) --end;
-  const NumericHeader header{static_cast<int16_t>(end > first ? weight : 0), static_cast<uint16_t>(value.scale),
-                             value.integer < 0, NumericHeader::short_form};
-  *--first = std::bit_cast<int16_t>(header);
-  return make_varlena({reinterpret_cast<const char*>(first), (end - first) * sizeof(int16_t)});
-}
-
 SqlArray unpack_array(Datum array) {
   return server([&] {
     ArrayType* source = DatumGetArrayTypeP(array);
@@ -431,75 +355,6 @@ Datum VarlenaBuilder::finish_text() {
   const Datum text = finish_bytes();
   check_encoding(varlena_view(text));
   return text;
-}
-
-RowBatch::RowBatch(std::vector<RowColumn> columns) : columns_(std::move(columns)) {
-  constexpr size_t batch_values = size_t{1} << 16;
-  const size_t affordable_values = std::min(batch_values, memory_limit() / 64);
-  capacity_ = std::max<size_t>(affordable_values / std::max<size_t>(columns_.size(), 1), 1);
-  values_ = Buffer::allocate(capacity_ * columns_.size(), sizeof(Datum));
-  nulls_ = Buffer::allocate(capacity_ * columns_.size(), sizeof(bool));
-  for (const RowColumn& column : columns_) {
-    layouts_.push_back(server([&] {
-      Layout layout{};
-      get_typlenbyval(column.sql_type.oid, &layout.length, &layout.by_value);
-      return layout;
-    }));
-  }
-  most_kept_bytes_ = std::min(size_t{1} << 20, memory_limit() / 16);
-  const auto is_by_value = [](const Layout& layout) { return layout.by_value; };
-  if (!std::all_of(layouts_.begin(), layouts_.end(), is_by_value)) plain_values_ = Buffer::allocate(most_kept_bytes_);
-}
-
-inline Datum RowBatch::keep(Datum value, int16 length) {
-  const char* const bytes = DatumGetPointer(value);
-  const bool is_plain_varlena = length == -1 && !VARATT_IS_EXTERNAL(bytes) && !VARATT_IS_COMPRESSED(bytes);
-  if (length < 0 && !is_plain_varlena) return keep_in_context(value, length);
-  const size_t size = is_plain_varlena ? VARSIZE_ANY(bytes) : length;
-  if (kept_bytes_ + size > most_kept_bytes_) return keep_in_context(value, length);
-  char* const copy = plain_values_.as<char>() + kept_bytes_;
-  std::memcpy(copy, bytes, size);
-  kept_bytes_ += MAXALIGN(size);
-  return PointerGetDatum(copy);
-}
-
-Datum RowBatch::keep_in_context(Datum value, int16 length) {
-  const ContextSwitch in_batch(kept_.get());
-  return server([&] {
-    // A value in TOAST is fetched now, while the snapshot that sees it is surely held.
-    const Datum copy = length == -1 ? PointerGetDatum(PG_DETOAST_DATUM_COPY(value)) : datumCopy(value, false, length);
-    kept_bytes_ += MAXALIGN(datumGetSize(copy, false, length));
-    return copy;
-  });
-}
-
-bool RowBatch::add(const Datum* values, const bool* nulls) {
-  for (size_t place = 0; place < layouts_.size(); ++place) {
-    const size_t at = place * capacity_ + size_;
-    const bool as_it_is = layouts_[place].by_value || nulls[place];
-    values_.as<Datum>()[at] = as_it_is ? values[place] : keep(values[place], layouts_[place].length);
-    nulls_.as<bool>()[at] = nulls[place];
-  }
-  return ++size_ == capacity_ || kept_bytes_ > most_kept_bytes_;
-}
-
-std::vector<Column> RowBatch::take_columns() {
-  std::vector<Column> taken;
-  const ContextSwitch in_batch(kept_.get());
-  for (size_t place = 0; place < columns_.size(); ++place) {
-    const RowColumn& column = columns_[place];
-    const size_t first = place * capacity_;
-    try {
-      taken.push_back(from_datums(column.type.id, column.sql_type.oid, {values_.as<Datum>() + first, size_},
-                                  nulls_.as<bool>() + first));
-    } catch (Error& failure) {
-      failure.message += fmt::format(" in column \"{}\"", column.name);
-      throw;
-    }
-  }
-  size_ = kept_bytes_ = 0;
-  kept_.reset();
-  return taken;
 }
 
 }  // namespace scidb::pg

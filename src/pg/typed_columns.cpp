@@ -14,6 +14,7 @@
 #include "pg/afl_calls.h"
 #include "pg/calls.h"
 #include "pg/datums.h"
+#include "pg/declared_types.h"
 #include "pg/lists.h"
 #include "pg/snapshots.h"
 #include "pg/symbols.h"
@@ -166,7 +167,7 @@ void note_literal(const Language& language, std::string_view text, const ParseSt
                   result_type,
                   std::string(text),
                   {node->schema(), node->estimated_cells()},
-                  row_columns(node->schema()),
+                  declared_columns(node->schema()),
                   described.settings,
                   described.relations,
                   rows_form(language.name, text, node->schema())};

@@ -129,6 +129,7 @@ TupleDesc make_descriptor(const std::vector<RowColumn>& columns) {
   AttrNumber number = 0;
   for (const RowColumn& column : columns) {
     TupleDescInitEntry(descriptor, ++number, column.name.c_str(), column.sql_type.oid, column.sql_type.typmod, 0);
+    TupleDescInitEntryCollation(descriptor, number, column.sql_type.collation);
   }
   return descriptor;
 }

@@ -561,9 +561,7 @@ INSERT INTO typed DEFAULT VALUES;
 def test_every_type_comes_back_as_itself(db):
     db.execute(TYPES)
     materialize(db, "typed")
-    columns = """SELECT attname, atttypid, atttypmod, attcollation FROM pg_attribute
-        WHERE attrelid = '{}'::regclass AND attnum > 0"""
-    assert sorted(rows(db, columns.format("m"))) == sorted(rows(db, columns.format("typed")))
+    assert columns_of(db, "m") == columns_of(db, "typed")
     db.execute("INSERT INTO m TABLE typed")
     materialize(db, "typed", append=1)
     assert rows(db, "SELECT whole::text FROM m whole") == 3 * rows(db, "SELECT whole::text FROM typed whole")
@@ -571,12 +569,52 @@ def test_every_type_comes_back_as_itself(db):
         assert value(db, f"SELECT count(*) FROM m WHERE {condition}") == 3 * value(
             db, f"SELECT count(*) FROM typed WHERE {condition}"
         )
-    for name, *_ in rows(db, columns.format("typed")):
+    for name, *_ in columns_of(db, "typed"):
         materialize(db, "typed", replace=1, sortseg=name, segmentation=1)
         assert rows(db, "SELECT i2 FROM m") == rows(db, f"SELECT i2 FROM typed ORDER BY {name} NULLS FIRST, ctid"), name
         assert len(sizes(db)) == value(db, f"SELECT count(*) FROM (SELECT DISTINCT {name} FROM typed) d"), name
     assert materialize(db, "typed", replace=1, select="c='ab'&m='angry'&dom>9.99&dom*2=20&b") == (1, 1)
     refused(db, "json order", "SELECT '1'::json AS j FROM sales", replace=1, sort="j")
+
+
+def columns_of(db, relation):
+    return rows(
+        db,
+        f"""SELECT attname, atttypid, atttypmod, attcollation FROM pg_attribute
+        WHERE attrelid = '{relation}'::regclass AND attnum > 0 ORDER BY attnum""",
+    )
+
+
+def test_types_come_back_through_afl_and_attach(db):
+    db.execute(TYPES)
+    materialize(db, "typed")
+    db.execute("""
+        CREATE TABLE scanned AS SELECT * FROM afl('filter(m, true)');
+        SELECT afl('store(scan(m), copied)');
+        CREATE TABLE chunks (LIKE "m$chunks" INCLUDING ALL);
+        INSERT INTO chunks TABLE "m$chunks";
+        SELECT scidb.attach('chunks', 'attached')""")
+    for relation in ["scanned", "copied", "attached"]:
+        assert columns_of(db, relation) == columns_of(db, "typed"), relation
+        assert rows(db, f"SELECT whole::text FROM {relation} whole") == rows(db, "SELECT whole::text FROM typed whole")
+    for condition in ["c = 'ab'", "t < 'B'", "folded = 'oslo'"]:
+        assert value(db, f"SELECT count(*) FROM afl('scan(m)') WHERE {condition}") == value(
+            db, f"SELECT count(*) FROM typed WHERE {condition}"
+        )
+    assert value(db, "SELECT count(*) FROM afl_rows('project(m, c)') AS t(c char(9)) WHERE c = 'ab'") == 1
+    assert value(db, "SELECT count(*) FROM afl_rows('project(m, c)') AS t(c text) WHERE c = 'ab  '") == 1
+    longer = "afl($$substitute(project(m, v), build(<s:string>[i=0:0], 'longer than five'))$$)"
+    assert rows(db, f"SELECT pg_typeof(v)::text, v FROM {longer} WHERE v > 'l' AND v < 'm'") == [
+        ("text", "longer than five")
+    ]
+
+
+def test_afl_writes_keep_to_the_columns(db):
+    materialize(db, "SELECT 'ab'::char(4) AS c")
+    db.execute("SELECT afl($$insert(build(<c:string>[i=0:0], 'ab'), m)$$)")
+    assert rows(db, "SELECT c, count(*) FROM m WHERE c = 'ab' GROUP BY c") == [("ab  ", 2)]
+    with pytest.raises(psycopg.errors.StringDataRightTruncation):
+        db.execute("SELECT afl($$insert(build(<c:string>[i=0:0], 'abcde'), m)$$)")
 
 
 def test_replace_keeps_views_and_grants(db):

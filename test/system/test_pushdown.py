@@ -138,7 +138,8 @@ SALES_WORDS = {
         "name COLLATE \"und-x-icu\"", "name || '/' || code", "floor(price / 100)", "day - n", "greatest(n, id % 5)",
     ],
     "other": ["b", "day", "seen", "name", "shop", "code", "note", "price", "name COLLATE \"und-x-icu\""],
-    "order": ["price", "price * cut", "price / 7", "mixed", "wide", "day", "zoned", "f", "name", "shop", "name COLLATE \"und-x-icu\""],
+    "order": ["price", "price * cut", "price / 7", "mixed", "wide", "day", "zoned", "f", "name", "shop",
+              "name COLLATE \"und-x-icu\""],
     "ranked": ["count(*)", "sum({decimal})", "avg({decimal})", "max(f)", "min(price)", "count(DISTINCT name)"],
     "cell": "id",
     "columns": "id, price, mixed, wide, day, name, shop, code, mood",
@@ -313,9 +314,7 @@ def test_random_business_queries(db, script, odd_values, seeds):
     for seed in seeds:
         db.execute(f"SET scidb.threads = {1 + seed % 3}")
         db.execute(f"SET timezone = '{ZONES[seed // 3 % len(ZONES)]}'")
-        # To AFL, a materialized char(n) is padded text.
-        through_call = seed % 4 == 0 and script is STORED_SALES
-        assert_same(db, Writer(SALES_WORDS, seed).query(), "afl('scan(cells)')" if through_call else "cells")
+        assert_same(db, Writer(SALES_WORDS, seed).query(), "afl('scan(cells)')" if seed % 4 == 0 else "cells")
 
 
 @pytest.mark.parametrize(
@@ -444,7 +443,9 @@ def test_quotients_have_the_digits_of_postgresql(db):
         query = f"SELECT id, sum({value}), max({value}) FROM SOURCE WHERE a <> 0 GROUP BY id ORDER BY id"
         assert "Pushed Aggregates" in plan_of(db, query)
         assert_same(db, query)
-        assert_same(db, f"SELECT sum({value}), avg({value}), count(*) FILTER (WHERE {value} > a) FROM SOURCE WHERE a <> 0")
+        assert_same(
+            db, f"SELECT sum({value}), avg({value}), count(*) FILTER (WHERE {value} > a) FROM SOURCE WHERE a <> 0"
+        )
     with pytest.raises(psycopg.errors.DivisionByZero):
         db.execute("SELECT sum(b / a) FROM cells")
 

@@ -5,32 +5,12 @@
 #include <vector>
 
 #include "array/function_ref.h"
+#include "pg/local_settings.h"
 #include "pg/query_rows.h"
 
 #include "pg/snapshots.h"
 
-extern "C" {
-#include <utils/guc.h>
-}
-
 namespace scidb::pg {
-
-struct Setting {
-  const char *name, *value;
-};
-
-// After a failure, the abort restores the settings.
-inline void with_settings(const std::vector<Setting>& settings, FunctionRef<void()> work) {
-  const int level = server([&] {
-    const int outer = NewGUCNestLevel();
-    for (const Setting& setting : settings) {
-      set_config_option(setting.name, setting.value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-    }
-    return outer;
-  });
-  work();
-  server([&] { AtEOXact_GUC(true, level); });
-}
 
 // Constants that it prints also read back as they were.
 inline void with_catalog_path(FunctionRef<void()> work) {

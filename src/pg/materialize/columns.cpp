@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "pg/declared_types.h"
 #include "pg/materialize/catalog_queries.h"
 #include "pg/query_rows.h"
+#include "pg/relations.h"
 #include "pg/store/definition.h"
 
 #include "pg/guard.h"
@@ -22,7 +24,6 @@ extern "C" {
 #include <tcop/tcopprot.h>
 #include <utils/lsyscache.h>
 #include <utils/rel.h>
-#include <utils/ruleutils.h>
 #include <utils/syscache.h>
 }
 
@@ -31,23 +32,7 @@ namespace {
 
 constexpr SqlState has_dependents{"2BP01"};
 
-std::vector<RowColumn> current_columns(Oid table) {
-  return columns_of(server([&] {
-    Relation relation = table_open(table, AccessShareLock);
-    TupleDesc copy = CreateTupleDescCopy(RelationGetDescr(relation));
-    table_close(relation, NoLock);
-    return copy;
-  }));
-}
-
-std::string type_clause(const SqlType& type) {
-  const char* collation = server([&] {
-    return !OidIsValid(type.collation) || type.collation == get_typcollation(type.oid)
-               ? nullptr
-               : generate_collation_name(type.collation);
-  });
-  return sql_type_name(type) + (collation ? fmt::format(" COLLATE {}", collation) : "");
-}
+std::vector<RowColumn> current_columns(Oid table) { return columns_of(descriptor_of(table)); }
 
 // A view's query names columns by their numbers. So it is let go of the table, and made again from its text.
 class DetachedRules {

@@ -1,4 +1,4 @@
-// The columns of a materialized table's foreign table, which alone knows their type modifiers and collations.
+// The columns of a materialized table's foreign table.
 #pragma once
 
 #include <vector>

@@ -6,6 +6,7 @@
 #include "pg/materialize/columns.h"
 #include "pg/materialize/materialize.h"
 #include "pg/materialize/source.h"
+#include "pg/results.h"
 #include "pg/store/store.h"
 
 extern "C" {
@@ -16,7 +17,6 @@ extern "C" {
 #include <utils/builtins.h>
 #include <utils/lsyscache.h>
 #include <utils/syscache.h>
-#include <utils/tuplestore.h>
 }
 
 namespace scidb::pg {
@@ -55,43 +55,18 @@ Datum describe_table(Oid table, FunctionCallInfo fcinfo) {
       bytes += extent.bytes;
     }
   });
-  Datum values[] = {ObjectIdGetDatum(table), Int64GetDatum(rows), Int64GetDatum(segments), Int64GetDatum(bytes)};
-  bool nulls[std::size(values)] = {};
-  return server([&] {
-    TupleDesc description = nullptr;
-    get_call_result_type(fcinfo, nullptr, &description);
-    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(description), values, nulls));
-  });
+  return result_row(fcinfo,
+                    {ObjectIdGetDatum(table), Int64GetDatum(rows), Int64GetDatum(segments), Int64GetDatum(bytes)});
 }
 
-// The rows of a function that returns a set. A value of 0 that is not passed by value is a null.
-class ResultRows {
- public:
-  explicit ResultRows(FunctionCallInfo fcinfo) : result_(reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo)) {
-    server([&] { InitMaterializedSRF(fcinfo, 0); });
-  }
-
-  template <size_t count>
-  void add(Datum (&&values)[count]) const {
-    bool nulls[count];
-    for (size_t place = 0; place < count; ++place) {
-      nulls[place] = values[place] == 0 && !TupleDescAttr(result_->setDesc, place)->attbyval;
-    }
-    server([&] { tuplestore_putvalues(result_->setResult, result_->setDesc, values, nulls); });
-  }
-
- private:
-  ReturnSetInfo* result_;
-};
-
 // One value as SQL prints it, or several as `(a, b)`.
-Datum key_text(const Batch& row, const AttributeList& key, const std::vector<RowColumn>& columns) {
+DatumOrNull key_text(const Batch& row, const AttributeList& key, const std::vector<RowColumn>& columns) {
   std::string text;
   for (const size_t place : key) {
     Datum value = 0;
     bool is_null = false;
     to_datums(row[place], columns[place].sql_type, &value, &is_null);
-    if (is_null && key.size() == 1) return 0;
+    if (is_null && key.size() == 1) return std::nullopt;
     if (place != key.front()) text += ", ";
     text += is_null ? "NULL" : server([&] {
       Oid output = InvalidOid;
@@ -124,7 +99,7 @@ AttributeList key_of(StoredArray& table, const materializing::Fields& fields) {
   return key;
 }
 
-void list_segments(Oid relation, const ResultRows& result) {
+void list_segments(Oid relation, ResultRows& result) {
   const std::shared_ptr<StoredArray> table = open_materialized(relation, Rights::OfCurrentUser);
   const StoredSegments stored(*table);
   const std::vector<RowColumn> columns = table_columns(relation, table->schema());
@@ -138,7 +113,7 @@ void list_segments(Oid relation, const ResultRows& result) {
     const StoredSegments::Extent& extent = stored.extents()[segment];
     const Batch range = key.empty() || extent.rows == 0 ? Batch() : stored.key_range(segment, fields, key);
     const auto end_of_range = [&](size_t row) {
-      return range.empty() ? 0 : key_text(slice(range, row, 1), key, columns);
+      return range.empty() ? std::nullopt : key_text(slice(range, row, 1), key, columns);
     };
     result.add({Int64GetDatum(segment), Int64GetDatum(extent.rows), Int64GetDatum(extent.bytes),
                 text_array(extent.servers), end_of_range(0), end_of_range(1),
@@ -147,7 +122,7 @@ void list_segments(Oid relation, const ResultRows& result) {
 }
 
 void list_attributes(Oid relation, FunctionCallInfo fcinfo) {
-  const ResultRows result(fcinfo);
+  ResultRows result(fcinfo);
   if (!is_array(relation)) return;
   const std::shared_ptr<StoredArray> table = open_stored_array(relation, nullptr, Rights::OfCurrentUser);
   table->relation().require(ArrayRelation::Right::SeeVersions);
@@ -158,22 +133,22 @@ void list_attributes(Oid relation, FunctionCallInfo fcinfo) {
 }
 
 }  // namespace
-}  // namespace scidb::pg
 
 SCIDB_FUNCTION(scidb_materialize) {
-  using namespace scidb::pg;
-  if (PG_ARGISNULL(source_argument))
-    throw scidb::error(scidb::SqlState{"22004"}, "the source of materialize cannot be null");
+  if (PG_ARGISNULL(source_argument)) throw error(SqlState{"22004"}, "the source of materialize cannot be null");
   const std::string source(varlena_view(PG_GETARG_DATUM(source_argument)));
   return describe_table(materialize(source, options_in(fcinfo)), fcinfo);
 }
 
 SCIDB_FUNCTION(scidb_segments) {
-  scidb::pg::list_segments(PG_GETARG_OID(0), scidb::pg::ResultRows(fcinfo));
+  ResultRows result(fcinfo);
+  list_segments(PG_GETARG_OID(0), result);
   return 0;
 }
 
 SCIDB_FUNCTION(scidb_table_attributes) {
-  scidb::pg::list_attributes(PG_GETARG_OID(0), fcinfo);
+  list_attributes(PG_GETARG_OID(0), fcinfo);
   return 0;
 }
+
+}  // namespace scidb::pg

@@ -7,23 +7,21 @@
 #include "array/format/value_format.h"
 #include "array/text.h"
 #include "engine/read.h"
+#include "materialize/append.h"
 #include "materialize/machines.h"
 #include "materialize/revision.h"
 #include "pg/cluster/connections.h"
 #include "pg/cluster/spreading.h"
+#include "pg/declared_types.h"
 #include "pg/materialize/columns.h"
 #include "pg/materialize/source.h"
 #include "pg/materialize/target.h"
+#include "pg/messages.h"
+#include "pg/relations.h"
 #include "pg/store/definition.h"
 #include "pg/store/store.h"
 #include "storage/draft.h"
 #include "storage/index.h"
-
-#include "pg/guard.h"
-
-extern "C" {
-#include <utils/lsyscache.h>
-}
 
 namespace scidb::pg {
 namespace {
@@ -33,10 +31,6 @@ using materializing::Options;
 using materializing::Plan;
 using materializing::Revision;
 using Right = ArrayRelation::Right;
-
-void notify(const std::string& message) {
-  server([&] { ereport(NOTICE, errmsg_internal("%s", message.c_str())); });
-}
 
 Names names_of(const Schema& schema) {
   Names names;
@@ -49,6 +43,7 @@ Schema schema_of(const std::vector<RowColumn>& columns, const Options& options) 
   for (const RowColumn& column : columns) {
     schema.attributes.push_back({column.name, column.type});
     schema.attributes.back().compression = options.has("compression") ? options.text("compression") : "faster";
+    declare(schema.attributes.back(), column.sql_type);
   }
   check_limits(schema);
   return schema;
@@ -107,7 +102,6 @@ class Materialization {
     const Schema schema = schema_of(columns, options_);
     Revision revision = lay_out(columns);
     const Oid table = create_array(creation_schema(target.name, target.is_temporary), target.name.name, schema);
-    if (!are_same(table_columns(table, schema), columns)) redefine_columns(table, columns);
     furnishing.move_to_tablespace(table);
     take_turn(table, Rights::CheckedAlready, [&](const std::shared_ptr<StoredArray>& array, Snapshot) {
       write_on(servers, table, array, schema, std::move(revision));
@@ -352,8 +346,7 @@ Oid materialize(const std::string& source, Options options) {
 }
 
 std::shared_ptr<StoredArray> open_materialized(Oid relation, Rights rights) {
-  const char* name = server([&] { return get_rel_name(relation); });
-  if (!name) throw error(sqlstate::undefined_array, "relation {} does not exist", relation);
+  const std::string name = relation_name(relation);
   std::shared_ptr<StoredArray> array = is_array(relation) ? open_stored_array(relation, nullptr, rights) : nullptr;
   if (array && array->segmentation() && array->schema().dataframe) return array;
   throw error(sqlstate::wrong_object_type, "\"{}\" is not a materialized table", name)

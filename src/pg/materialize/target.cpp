@@ -5,6 +5,7 @@
 
 #include "array/text.h"
 #include "pg/materialize/catalog_queries.h"
+#include "pg/relations.h"
 #include "pg/store/definition.h"
 #include "pg/store/link.h"
 #include "pg/store/store.h"
@@ -31,10 +32,6 @@ std::string spelling_of(std::string_view name, bool (*exists)(const char*)) {
     return std::string(name.substr(1, name.size() - 2));
   std::string exact(name);
   return exact.size() < NAMEDATALEN && server([&] { return exists(exact.c_str()); }) ? exact : to_lower(name);
-}
-
-std::string literal(const std::string& content) {
-  return server([&] { return quote_literal_cstr(content.c_str()); });
 }
 
 bool is_schema(const char* name) { return OidIsValid(get_namespace_oid(name, true)); }
@@ -97,7 +94,7 @@ std::string tablespace_at(const std::string& place, std::string_view origin) {
   const auto found =
       catalog_rows(fmt::format("SELECT spcname::text FROM pg_tablespace WHERE spcname::text = {0} OR ({0} LIKE '/%' "
                                "AND pg_tablespace_location(oid) = rtrim({0}, '/'))",
-                               literal(place)));
+                               quoted_literal(place)));
   if (!found.empty()) return found.front().front();
   throw error(sqlstate::undefined_object, "{} names no tablespace: \"{:.200}\"", origin, place)
       .with_hint("Give the name or the location of one that CREATE TABLESPACE has made.");
@@ -220,7 +217,7 @@ void Furnishing::grant(Oid table) const {
 
 void Furnishing::finish(Oid table) const {
   if (const std::string comment = comment_of(options_); comment != old_comment_) {
-    run_command(fmt::format("COMMENT ON FOREIGN TABLE {} IS {}", qualified_name(table), literal(comment)));
+    run_command(fmt::format("COMMENT ON FOREIGN TABLE {} IS {}", qualified_name(table), quoted_literal(comment)));
   }
   grant(table);
   const std::string current_owner = quoted_name(server([&] { return GetUserNameFromId(owner_of(table), false); }));

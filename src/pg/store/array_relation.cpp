@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pg/cluster/spreading.h"
+#include "pg/declared_types.h"
 #include "pg/relations.h"
 #include "pg/store/definition.h"
 #include "pg/store/heap_table.h"
@@ -34,8 +35,7 @@ constexpr int64_t microseconds_1970_to_2000 = int64_t{POSTGRES_EPOCH_JDATE - UNI
 
 struct ForeignColumn {
   std::string name;
-  Oid type;
-  int32 typmod;
+  SqlType type;
 };
 
 // What the catalog says of an array.
@@ -55,7 +55,7 @@ ForeignTable describe(Oid oid) {
                      relation->trigdesc || relation->rd_rules};
   for (int place = 0; place < RelationGetNumberOfAttributes(relation); ++place) {
     const Form_pg_attribute column = TupleDescAttr(RelationGetDescr(relation), place);
-    table.columns.push_back({NameStr(column->attname), column->atttypid, column->atttypmod});
+    table.columns.push_back({NameStr(column->attname), {column->atttypid, column->atttypmod, column->attcollation}});
   }
   server([&] { relation_close(relation, NoLock); });
   if (!OidIsValid(table.chunk_table)) {
@@ -79,15 +79,18 @@ std::optional<Schema> matching_schema(ChunkTable& chunks, const std::optional<St
     // A column follows its type through a rename, and the name in the schema does not.
     Type& type = schema.attributes[place].type;
     const ForeignColumn& column = table.columns[dimensions + place];
-    if (type.id != TypeId::Sql || !OidIsValid(column.type)) continue;
-    if (Type current = afl_type_of(column.type, column.typmod); current.id == TypeId::Sql) type = std::move(current);
+    if (type.id != TypeId::Sql || !OidIsValid(column.type.oid)) continue;
+    if (Type current = afl_type_of(column.type.oid, column.type.typmod); current.id == TypeId::Sql)
+      type = std::move(current);
   }
   const std::vector<RowColumn> stored = row_columns(schema);
   const auto is_same = [](const RowColumn& left, const ForeignColumn& right) {
-    const bool is_text = left.type.id == TypeId::String && is_held_as_text(right.type, right.typmod);
-    return left.name == right.name && (left.sql_type.oid == right.type || is_text);
+    const bool is_text = left.type.id == TypeId::String && is_held_as_text(right.type.oid, right.type.typmod);
+    return left.name == right.name && (left.sql_type.oid == right.type.oid || is_text);
   };
   if (!std::equal(stored.begin(), stored.end(), table.columns.begin(), is_same)) return std::nullopt;
+  for (size_t place = 0; place < schema.attributes.size(); ++place)
+    declare(schema.attributes[place], table.columns[dimensions + place].type);
   return schema;
 }
 

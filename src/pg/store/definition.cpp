@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pg/datums.h"
+#include "pg/declared_types.h"
 #include "pg/query_rows.h"
 #include "pg/relations.h"
 #include "pg/store/heap_table.h"
@@ -49,13 +50,13 @@ std::string default_clause(const Value& value, const SqlType& type) {
 
 // For the columns from `first` on, each after `prefix`.
 std::string column_definitions(const Schema& schema, size_t first, std::string_view prefix) {
-  const std::vector<RowColumn> columns = row_columns(schema);
+  const std::vector<RowColumn> columns = declared_columns(schema);
   const size_t dimensions = shown_dimensions(schema);
   std::string text;
   for (size_t place = first; place < columns.size(); ++place) {
     const RowColumn& column = columns[place];
     text += fmt::format("{}{}{} {}", place == first ? "" : ", ", prefix, quoted_name(column.name),
-                        sql_type_name(column.sql_type));
+                        type_clause(column.sql_type));
     const Attribute* attribute = place < dimensions ? nullptr : &schema.attributes[place - dimensions];
     if (!attribute || !attribute->nullable) text += " NOT NULL";
     if (attribute && attribute->default_value) text += default_clause(*attribute->default_value, column.sql_type);

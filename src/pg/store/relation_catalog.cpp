@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "pg/cluster/spreading.h"
+#include "pg/declared_types.h"
 #include "pg/store/array_relation.h"
 #include "pg/store/definition.h"
 #include "pg/store/heap_table.h"
@@ -40,6 +41,25 @@ Oid require_array(const ArrayName& name, LOCKMODE lock) {
   if (!is_array(relation)) throw error(sqlstate::wrong_object_type, "\"{}\" is not an array", name.text());
   return relation;
 }
+
+// AFL's writes, which keep to the lengths and the precisions of the array's columns.
+class FittingWriter final : public ArrayWriter {
+ public:
+  explicit FittingWriter(const std::shared_ptr<StoredArray>& array) : writer_(make_writer(array)) {}
+
+  NamedArray& array() override { return writer_->array(); }
+  void replace(NodePtr source) override { writer_->replace(fitted(std::move(source))); }
+  void upsert(NodePtr source) override { writer_->upsert(fitted(std::move(source))); }
+  void append(NodePtr source, size_t dimension) override { writer_->append(fitted(std::move(source)), dimension); }
+  void erase(NodePtr cells) override { writer_->erase(std::move(cells)); }
+  void add_attributes(std::vector<Attribute> attributes) override { writer_->add_attributes(std::move(attributes)); }
+  void remove_versions_before(int64_t oldest_kept) override { writer_->remove_versions_before(oldest_kept); }
+
+ private:
+  NodePtr fitted(NodePtr source) { return fit_to_columns(std::move(source), array().schema()); }
+
+  std::unique_ptr<ArrayWriter> writer_;
+};
 
 class NameCatalog final : public RelationCatalog {
  public:
@@ -142,7 +162,8 @@ class NameCatalog final : public RelationCatalog {
   void write(Oid relation, FunctionRef<void(ArrayWriter&)> change) {
     take_turn(relation, Rights::OfCurrentUser, [&](const std::shared_ptr<StoredArray>& array, Snapshot snapshot) {
       const SnapshotScope scope(*this, snapshot);
-      change(*make_writer(array));
+      FittingWriter writer(array);
+      change(writer);
     });
   }
 
