@@ -31,7 +31,10 @@ SELECT pd_plan('SELECT * FROM pd WHERE x = 300 AND y BETWEEN 200 AND 300');
 SELECT pd_plan('SELECT * FROM pd WHERE x IN (0, 1000) AND y < 10 AND v::text LIKE ''1%''');
 SELECT pd_plan('SELECT count(*), avg(v * 2) FROM pd WHERE v > 1000');
 SELECT pd_plan('SELECT y / 512, max(v) FROM pd WHERE x < 10 GROUP BY 1 HAVING min(v) > 0');
+-- One chunk has all three. A second thread would have started on another.
+SET scidb.threads = 1;
 SELECT pd_plan('SELECT * FROM pd ORDER BY v DESC LIMIT 3');
+RESET scidb.threads;
 SELECT pd_plan('SELECT * FROM pd ORDER BY x, y LIMIT 3');
 SELECT pd_plan('SELECT * FROM afl(''scan(pd)'') LIMIT 10');
 SELECT pd_plan('SELECT sum(v) FROM afl(''scan(pd)'') WHERE x >= 768');
