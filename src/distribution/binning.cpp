@@ -10,6 +10,7 @@
 #include "distribution/terms.h"
 #include "engine/expression/kernels.h"
 #include "engine/runtime.h"
+#include "numeric/axis/wall_clock.h"
 
 namespace scidb::distribution {
 namespace {
@@ -152,7 +153,7 @@ class Chooser {
         condition_(condition),
         value_(source.read(binning.column)),
         type_(value_->type.id),
-        axis_{type_, source.time_zone, {binning.column, Column::allocate(TypeId::Int64, 0)}} {}
+        axis_{type_, {binning.column, Column::allocate(TypeId::Int64, 0)}} {}
 
   BinAxis choose(size_t axes) && {
     check_count(binning_.count, binning_);
@@ -221,7 +222,7 @@ class Chooser {
 
   Exact exact_bound(const std::string& text) const {
     if (is_time(type_)) {
-      const int64_t time = parse_time(text, type_, source_);
+      const int64_t time = parse_time(text, type_);
       return is_endless(time, TypeId::DateTime) ? time * Exact{INFINITY} : Exact{1} * time / microseconds_per_second;
     }
     const std::optional<Exact> number = parse_number(trim(text));
@@ -339,7 +340,7 @@ class Chooser {
     axis_.plan = {binning_.column, cuts.finish()};
     axis_.bounds.resize(axis_.plan.cuts.size);
     for (size_t cut = 0; cut < axis_.bounds.size(); ++cut) {
-      axis_.exact_bounds.push_back(value_text(axis_.plan.cuts.at(cut), source_.time_zone));
+      axis_.exact_bounds.push_back(value_text(axis_.plan.cuts.at(cut)));
     }
   }
 
@@ -374,16 +375,17 @@ std::optional<double> real_of_value(const Value& value) {
   return is_integer(value.type) ? static_cast<double>(key + key_origin(value.type)) : real_at_most(key, value.type);
 }
 
-std::string value_text(const Value& value, const TimeZone& zone) {
+std::string value_text(const Value& value) {
   if (value.type == TypeId::Binary) {
     std::string text = "\\x";
     for (const char byte : value.bytes) text += fmt::format("{:02x}", static_cast<uint8_t>(byte));
     return text;
   }
   if (value.type != TypeId::DateTimeTz || is_endless(key_of(value), value.type)) return to_text(value);
-  const int32_t offset = zone(key_of(value));
+  const int64_t local = numeric::wall_clock_of(key_of(value));
+  const auto offset = static_cast<int32_t>((local - key_of(value)) / microseconds_per_second);
   if (offset % 3600 != 0) return ZonedTime{key_of(value), offset}.to_text();
-  return fmt::format("{}{:+03}", format_datetime(key_of(value) + offset * microseconds_per_second), offset / 3600);
+  return fmt::format("{}{:+03}", format_datetime(local), offset / 3600);
 }
 
 std::optional<double> BinAxis::lower(size_t bin) const {
@@ -398,12 +400,12 @@ std::optional<double> BinAxis::upper(size_t bin) const {
 }
 
 std::string BinAxis::lower_label(size_t bin) const {
-  if (plan.by_value) return bin < size() ? value_text(plan.cuts.at(bin), time_zone) : "";
+  if (plan.by_value) return bin < size() ? value_text(plan.cuts.at(bin)) : "";
   if (bin + first_bin() == 0 || bin + first_bin() > bounds.size()) return {};
   const size_t bound = bin + first_bin() - 1;
   if (!exact_bounds.empty()) return exact_bounds[bound];
   const double real = bounds[bound];
-  if (is_time(type)) return value_text(value_of_key(key_at_least(real, type).value_or(0), type), time_zone);
+  if (is_time(type)) return value_text(value_of_key(key_at_least(real, type).value_or(0), type));
   return is_integer(type) && real == std::floor(real) && std::abs(real) < 1e20 ? fmt::format("{:.0f}", real)
                                                                                : real_text(real);
 }

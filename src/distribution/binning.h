@@ -43,7 +43,6 @@ struct BinAxis {
   std::string lower_label(size_t bin) const;
 
   TypeId type;
-  TimeZone time_zone;
   CountPlan::Axis plan;  // it has no cut for a bound that no value can reach
   Vector<double> bounds = {};
   std::vector<std::string> exact_bounds = {};
@@ -60,6 +59,6 @@ BinAxis choose_bins(const Binning& binning, const Source& source, const Expressi
 
 // A number, or a time's seconds since 1970; nothing for another type.
 std::optional<double> real_of_value(const Value& value);
-std::string value_text(const Value& value, const TimeZone& zone);
+std::string value_text(const Value& value);
 
 }  // namespace scidb::distribution

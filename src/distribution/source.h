@@ -20,9 +20,6 @@ struct Field {
   ExpressionPtr value;
 };
 
-// The seconds that local time is ahead of UTC at an instant. It is called on the backend's thread.
-using TimeZone = std::function<int32_t(int64_t microseconds)>;
-
 // What our store knows without reading the cells.
 struct Stored {
   uint64_t rows;
@@ -45,7 +42,6 @@ struct Source {
   std::vector<Field> fields;
   std::function<void(const Field&)> require = [](const Field&) {};
   std::optional<Stored> stored = {};
-  TimeZone time_zone = [](int64_t) { return 0; };
 };
 
 }  // namespace scidb::distribution

@@ -9,6 +9,7 @@
 #include "distribution/terms.h"
 #include "engine/expression/functions.h"
 #include "engine/expression/kernels.h"
+#include "numeric/axis/wall_clock.h"
 
 namespace scidb::distribution {
 namespace {
@@ -112,18 +113,11 @@ ExpressionPtr bits_of(const Term& term, const Source& source) {
 
 // Times go through these kernels as seconds since 1970, and one that is no time is NaN.
 
-template <bool to_local>
-void shift_zone(const KernelCall& call) {
-  const auto& zone = *static_cast<const TimeZone*>(call.state);
-  on_backend_thread([&] {
-    for (size_t i = 0; i < call.size; ++i) {
-      const double seconds = call.result<double>()[i] = call.argument<double>(0)[i];
-      if (call.skips(i) || !(std::abs(seconds) < latest_second)) continue;
-      const int64_t time = static_cast<int64_t>(std::floor(seconds)) * microseconds_per_second;
-      const int64_t shift = to_local ? zone(time) : (instant_of_local(time, zone) - time) / microseconds_per_second;
-      call.result<double>()[i] += static_cast<double>(shift);
-    }
-  });
+template <int64_t (*shift)(int64_t)>
+double shift_zone(double seconds) {
+  if (!(std::abs(seconds) < latest_second)) return seconds;
+  const int64_t time = static_cast<int64_t>(std::floor(seconds)) * microseconds_per_second;
+  return seconds + static_cast<double>(shift(time) - time) / microseconds_per_second;
 }
 
 std::string formatted(double seconds, std::string_view format) {
@@ -167,16 +161,14 @@ std::optional<Term> apply_time_function(std::string_view name, std::span<const T
   const bool is_local = name.ends_with("_local");
   if (!is_local && !name.ends_with("_gmt")) return std::nullopt;
   const auto shifted = [&](FunctionList::Kernel kernel, const ExpressionPtr& seconds) {
-    Function function{"zone", {real}, real, kernel};
-    function.state = std::make_shared<TimeZone>(source.time_zone);
-    return is_local ? call(std::move(function), {seconds}) : seconds;
+    return is_local ? call({"zone", {real}, real, kernel}, {seconds}) : seconds;
   };
   const auto is_string = [&](size_t place) { return expression_of(arguments[place], source)->type == TypeId::String; };
   const std::string_view family = name.substr(0, name.rfind('_'));
   constexpr TypeId string = TypeId::String;
   if (family == "from_unixtime") {
     if (arguments.size() != 2 || !is_string(1)) throw wrong_arguments(name, "a time and a format");
-    const ExpressionPtr local = shifted(shift_zone<true>, real_of(arguments[0], source));
+    const ExpressionPtr local = shifted(row_kernel<shift_zone<numeric::wall_clock_of>>, real_of(arguments[0], source));
     return Term{call({"strftime", {real, string}, string, row_kernel<formatted>}, {local, arguments[1].value}),
                 {},
                 std::string(name),
@@ -191,7 +183,7 @@ std::optional<Term> apply_time_function(std::string_view name, std::span<const T
     local = is_string(0) ? call({"iso", {string}, real, row_kernel<of_iso_text>}, {arguments[0].value})
                          : call({"iso", {real}, real, row_kernel<of_iso_number>}, {real_of(arguments[0], source)});
   }
-  return local ? std::optional(Term{shifted(shift_zone<false>, local)}) : std::nullopt;
+  return local ? std::optional(Term{shifted(row_kernel<shift_zone<numeric::utc_of>>, local)}) : std::nullopt;
 }
 
 }  // namespace

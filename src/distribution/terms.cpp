@@ -10,6 +10,7 @@
 #include "cluster/plan_format.h"
 #include "engine/expression/functions.h"
 #include "engine/expression/kernels.h"
+#include "numeric/axis/wall_clock.h"
 
 namespace scidb::distribution {
 namespace {
@@ -73,7 +74,7 @@ ExpressionPtr compare_decimal(std::string_view how, const ExpressionPtr& tested,
 }
 
 // A constant in the units of a number or a time that it is compared with.
-std::optional<Exact> limit_for(TypeId type, const Term& term, const Source& source) {
+std::optional<Exact> limit_for(TypeId type, const Term& term) {
   if (!is_constant(term) || term.value->constant.is_null()) return std::nullopt;
   const Value& value = term.value->constant;
   const Exact unit = type == TypeId::Date ? microseconds_per_day : 1;
@@ -81,7 +82,7 @@ std::optional<Exact> limit_for(TypeId type, const Term& term, const Source& sour
   if (!number && value.type == TypeId::Double) number = value.as<double>();
   if (value.type == TypeId::String && !term.spells_number) {
     if (is_time(type)) {
-      const int64_t time = parse_time(value.bytes, type, source);
+      const int64_t time = parse_time(value.bytes, type);
       const bool is_endless_date = type == TypeId::Date && (time == INT64_MAX || time == INT64_MIN);
       return is_endless_date ? static_cast<Exact>(std::clamp<int64_t>(time, INT32_MIN, INT32_MAX)) : time / unit;
     }
@@ -127,7 +128,7 @@ std::vector<Value> possible_members(TypeId type, std::span<const Term> members, 
       values.push_back(Value::string(member.word));
     } else if (!member.value) {
       throw source.unknown_column(member.word).at(member.offset);
-    } else if (const std::optional<Exact> number = limit_for(type, member, source)) {
+    } else if (const std::optional<Exact> number = limit_for(type, member)) {
       const std::optional<Value> value =
           is_floating(type) ? Value::real(static_cast<double>(*number)) : whole_value(*number, type);
       if (value) values.push_back(*value);
@@ -223,19 +224,11 @@ std::optional<Exact> parse_number(std::string_view text) {
   return sign * real;
 }
 
-// As in PostgreSQL, a time that the clocks skip or repeat takes the offset that gives the later instant.
-int64_t instant_of_local(int64_t local, const TimeZone& zone) {
-  const auto by_offset_at = [&](int64_t instant) { return local - zone(instant) * microseconds_per_second; };
-  const int64_t before = by_offset_at(local - microseconds_per_day), after = by_offset_at(local + microseconds_per_day);
-  const bool holds_before = by_offset_at(before) == before, holds_after = by_offset_at(after) == after;
-  return holds_before == holds_after ? std::max(before, after) : holds_before ? before : after;
-}
-
-int64_t parse_time(std::string_view text, TypeId type, const Source& source) {
+int64_t parse_time(std::string_view text, TypeId type) {
   const std::optional<int64_t> local = parse_datetime(text);
   const bool needs_no_zone =
       (local && (*local == INT64_MAX || *local == INT64_MIN)) || to_lower(trim(text)).ends_with('z');
-  if (local) return type == TypeId::DateTimeTz && !needs_no_zone ? instant_of_local(*local, source.time_zone) : *local;
+  if (local) return type == TypeId::DateTimeTz && !needs_no_zone ? numeric::utc_of(*local) : *local;
   if (const std::optional<ZonedTime> zoned = ZonedTime::parse(text)) {
     return type == TypeId::DateTimeTz ? zoned->utc : zoned->local();
   }
@@ -285,7 +278,7 @@ ExpressionPtr compare_terms(std::string_view how, Term left, Term right, const S
   if (takes_words(type) && takes_words(other->type.id)) return call_function(how, {tested, other});
   if (takes_words(type)) return call_function(how, {real_of(left, source), real_of(right, source)});
 
-  if (const std::optional<Exact> limit = limit_for(type, right, source)) {
+  if (const std::optional<Exact> limit = limit_for(type, right)) {
     if (is_constant(left) && left.number) {
       return call_function(how, {constant(Value::integer((*left.number > *limit) - (*left.number < *limit))),
                                  constant(Value::integer(0))});

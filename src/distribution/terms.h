@@ -30,9 +30,8 @@ struct Term {
 
 // A decimal or `0x` literal, with any sign and any suffix of U and L.
 std::optional<Exact> parse_number(std::string_view text);
-// An ISO time as microseconds since 1970. Without an offset, a zoned type's is in the source's time zone.
-int64_t parse_time(std::string_view text, TypeId type, const Source& source);
-int64_t instant_of_local(int64_t local, const TimeZone& zone);
+// An ISO time as microseconds since 1970. Without an offset, a zoned type's is in the session's time zone.
+int64_t parse_time(std::string_view text, TypeId type);
 constexpr bool is_time(TypeId type) {
   return type == TypeId::Date || type == TypeId::DateTime || type == TypeId::DateTimeTz;
 }

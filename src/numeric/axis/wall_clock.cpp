@@ -1,5 +1,6 @@
 #include "numeric/axis/wall_clock.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "array/calendar.h"
@@ -12,18 +13,26 @@ namespace {
 
 UtcOffset utc_offset = [](int64_t) { return 0; };
 
-int64_t offset_at(int64_t utc) {
-  const bool is_infinite = utc == INT64_MIN || utc == INT64_MAX;
-  return is_infinite ? 0 : microseconds_per_second * utc_offset(utc);
-}
+bool is_infinite(int64_t time) { return time == INT64_MIN || time == INT64_MAX; }
+int64_t offset_at(int64_t utc) { return is_infinite(utc) ? 0 : microseconds_per_second * utc_offset(utc); }
 
 }  // namespace
 
 void set_utc_offset(UtcOffset offset) { utc_offset = offset; }
 
 int64_t wall_clock_of(int64_t utc) { return utc + offset_at(utc); }
-int64_t utc_of(int64_t wall_clock) { return wall_clock - offset_at(wall_clock - offset_at(wall_clock)); }
 int64_t wall_clock_of(const Value& time) { return wall_clock_of(Column::repeat(time, 1)).front(); }
+
+// As in PostgreSQL, a time that the clocks skip or repeat takes the offset that gives the later instant.
+int64_t utc_of(int64_t wall_clock) {
+  if (is_infinite(wall_clock)) return wall_clock;
+  const auto by_offset_at = [&](int64_t utc) { return wall_clock - offset_at(utc); };
+  const int64_t before = by_offset_at(wall_clock - microseconds_per_day),
+                after = by_offset_at(wall_clock + microseconds_per_day);
+  if (before == after) return before;
+  const bool holds_before = by_offset_at(before) == before, holds_after = by_offset_at(after) == after;
+  return holds_before == holds_after ? std::max(before, after) : holds_before ? before : after;
+}
 
 Vector<int64_t> wall_clock_of(const Column& times) {
   Vector<int64_t> shown = microseconds_of(times);

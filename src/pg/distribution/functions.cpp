@@ -213,8 +213,7 @@ void add_column_range(ResultRows& rows, const RelationSource& relation, const Fi
     const Value& end = name.ends_with("min") ? found.min : found.max;
     if (name == "name") return make_text(field.name);
     if (name.starts_with("actual")) return real_datum(real_of_value(end));
-    if (name.starts_with("exact"))
-      return end.is_null() ? DatumOrNull() : make_text(value_text(end, relation.source.time_zone));
+    if (name.starts_with("exact")) return end.is_null() ? DatumOrNull() : make_text(value_text(end));
     if (name == "index_bytes") return bytes == 0 ? std::nullopt : count_datum(bytes);
     return count_datum(name == "nulls" ? found.nulls : name == "nans" ? found.nans : found.values + found.nulls);
   });

@@ -2,7 +2,6 @@
 
 #include "engine/expression/functions.h"
 #include "engine/expression/kernels.h"
-#include "pg/host.h"
 #include "pg/progress.h"
 #include "pg/relations.h"
 #include "pg/sql_source.h"
@@ -71,7 +70,6 @@ RelationSource::RelationSource(Oid relation) : relation(relation), source{relati
   source.cells = array ? array->scan(std::nullopt, true) : make_unnumbered_table_source(relation);
   const Schema& schema = source.cells->schema();
   source.fields = fields_of(schema, array ? shown_dimensions(schema) : 0, relation);
-  source.time_zone = session_utc_offset;
   source.require = [relation, name = source.name](const Field& field) {
     if (may_select_field(relation, field)) return;
     throw error(sqlstate::insufficient_privilege, "permission denied for column \"{}\" of \"{}\"", field.name, name);
