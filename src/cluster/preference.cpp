@@ -8,10 +8,10 @@ namespace {
 // A number in [0, 1), in units of 2^-64. Arithmetic on it wraps round as the fractional part does.
 using Fraction = uint64_t;
 
-// The golden ratio, and the square roots of 2, 3, 7, 11, 13, 19 and 29. Sums of multiples of such numbers fill the unit
-// interval evenly.
+// The golden ratio, and the square roots of 2, 3, 7, 47, 13, 43 and 29. Sums of multiples of such numbers fill the unit
+// interval evenly. The second half is ordered so that its sums do not keep step with those of the first.
 constexpr Fraction irrationals[] = {0x9e3779b97f4a7c15, 0x6a09e667f3bcc908, 0xbb67ae8584caa73b, 0xa54ff53a5f1d36f1,
-                                    0x510e527fade682d1, 0x9b05688c2b3e6c1f, 0x5be0cd19137e2179, 0x629a292a367cd507};
+                                    0xdb0c2e0d64f98fa7, 0x9b05688c2b3e6c1f, 0x8eb44a8768581511, 0x629a292a367cd507};
 
 // Chessboards of this many bits a side start with a random colour, or a diagonal would have only one.
 constexpr int board_bits = 3;
