@@ -30,10 +30,8 @@ def load(db: Connection) -> None:
     for name in ("grid", "cube", "line", "tall", "flat", "image", "whole"):
         store(db, name, globals()[name])
     afl(db, "store(project(apply(project(apply(grid, w, iif(v > -1, v, null)), w), v, w), v), holes)")
-    afl(
-        db,
-        "store(project(apply(between(whole, 0, 0, 249, 2002), s, 'item ' + string((v % 5000 + 5000) % 5000)), s), words)",
-    )
+    word = "'item ' + string((v % 5000 + 5000) % 5000)"
+    afl(db, f"store(project(apply(between(whole, 0, 0, 249, 2002), s, {word}), s), words)")
 
 
 def expressions() -> Jobs:
@@ -139,9 +137,8 @@ def main() -> None:
             if not sys.argv[1:] or any(word in statement for word in sys.argv[1:]):
                 ours = milliseconds(partial(afl, db, f"consume({statement})"), 3, 0)
                 ratios.append(report(f"{statement:64}", ours, "NumPy or SciPy", milliseconds(peer, 1, 0)))
-    print(
-        f"{len(ratios)} jobs: {statistics.geometric_mean(ratios):.1f}x in geometric mean, {min(ratios):.2f}x at the least"
-    )
+    mean, slower = statistics.geometric_mean(ratios), sum(ratio < 1 for ratio in ratios)
+    print(f"{len(ratios)} jobs: {mean:.1f}x in geometric mean, and {slower} slower than the peer")
 
 
 if __name__ == "__main__":
