@@ -188,6 +188,7 @@ TEST(Operators, RankWithinGroups) {
       }
     }
     t.check_with_a_part("quantile(A, 4, a0, d0)", quantiles);
+    if (t.rank == 2) t.check("quantile(transpose(A), 4, a0, d0)", quantiles);
   });
 }
 

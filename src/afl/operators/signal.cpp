@@ -58,12 +58,12 @@ std::string option(Call& call, std::string_view keyword, std::string_view otherw
 }
 
 Vector<double> numbers_in(const Column& labels) {
-  return numeric::numbers_of(numeric::is_time(labels.type) ? labels : cast_column(labels, TypeId::Double));
+  return numeric::numbers_of(is_time(labels.type) ? labels : cast_column(labels, TypeId::Double));
 }
 
 // Labels that were stored in single precision are even to within its rounding.
 std::optional<size_t> first_uneven_label(const Column& labels) {
-  if (numeric::is_time(labels.type)) {
+  if (is_time(labels.type)) {
     if (labels.size < 2 || compare(labels, 0, labels, 1) < 0) return numeric::first_uneven_step(labels);
     Vector<Row> backwards(labels.size);
     std::iota(backwards.rbegin(), backwards.rend(), 0);
@@ -81,7 +81,7 @@ std::optional<size_t> first_uneven_label(const Column& labels) {
 }
 
 void require_regular(const Call& call, const Dimension& axis) {
-  if (!axis.labels || !(is_number(axis.label_type) || numeric::is_time(axis.label_type))) return;
+  if (!axis.labels || !(is_number(axis.label_type) || is_time(axis.label_type))) return;
   if (const std::optional<size_t> row = first_uneven_label(axis.labels)) {
     throw error(sqlstate::data_exception, "{}: dimension \"{}\" is irregular: its step changes between {} and {}",
                 call.name(), axis.name, to_literal(axis.labels.at(*row - 1)), to_literal(axis.labels.at(*row)))
@@ -379,7 +379,7 @@ class LineInterpolator {
 NodePtr interpolated(const Call& call, const NodePtr& input, size_t place, Dimension target,
                      numeric::InterpolationRule rule) {
   const Dimension& axis = input->schema().dimensions[place];
-  const bool are_times = numeric::is_time(axis.value_type()) && numeric::is_time(target.label_type);
+  const bool are_times = is_time(axis.value_type()) && is_time(target.label_type);
   if (!are_times && !(is_number(axis.value_type()) && is_number(target.label_type))) {
     throw call.error(sqlstate::type_mismatch,
                      "dimension \"{}\" is {} and its target {}, but both must be numbers or both times", axis.name,
