@@ -108,8 +108,6 @@ std::optional<int64_t> scan_datetime(Scanner& in) {
   return result;
 }
 
-bool is_infinite(int64_t microseconds) { return microseconds == INT64_MAX || microseconds == INT64_MIN; }
-
 }  // namespace
 
 // Years are counted from March, which puts the leap day last.
@@ -152,7 +150,7 @@ std::string format_civil(CivilDate date, int64_t microseconds_of_day) {
 }
 
 std::string format_datetime(int64_t microseconds) {
-  if (is_infinite(microseconds)) return microseconds < 0 ? "-infinity" : "infinity";
+  if (is_infinite_time(microseconds)) return microseconds < 0 ? "-infinity" : "infinity";
   const int64_t days = floor_divide(microseconds, microseconds_per_day);
   return format_civil(civil_from_days(days), microseconds - days * microseconds_per_day);
 }
@@ -189,13 +187,13 @@ std::optional<ZonedTime> ZonedTime::parse(std::string_view text) {
     in.take("utc");
   }
   if (!local || !in.done()) return std::nullopt;
-  return ZonedTime{is_infinite(*local) ? *local : *local - offset * microseconds_per_second, offset};
+  return ZonedTime{is_infinite_time(*local) ? *local : *local - offset * microseconds_per_second, offset};
 }
 
-int64_t ZonedTime::local() const { return is_infinite(utc) ? utc : utc + offset * microseconds_per_second; }
+int64_t ZonedTime::local() const { return is_infinite_time(utc) ? utc : utc + offset * microseconds_per_second; }
 
 std::string ZonedTime::to_text() const {
-  if (is_infinite(utc)) return format_datetime(utc);
+  if (is_infinite_time(utc)) return format_datetime(utc);
   const int64_t size = std::abs(int64_t{offset});
   std::string text =
       fmt::format("{} {}{:02}:{:02}", format_datetime(local()), offset > 0 ? '+' : '-', size / 3600, size / 60 % 60);

@@ -11,6 +11,8 @@ namespace scidb {
 inline constexpr int64_t microseconds_per_second = 1'000'000;
 inline constexpr int64_t microseconds_per_day = 86'400 * microseconds_per_second;
 
+constexpr bool is_infinite_time(int64_t microseconds) { return microseconds == INT64_MAX || microseconds == INT64_MIN; }
+
 // Need not exist on the Gregorian calendar: a model calendar has a 30 February.
 struct CivilDate {
   int64_t year;

@@ -57,7 +57,7 @@ void append_hex(std::string& out, std::string_view bytes) {
 std::optional<Value> parse_date(std::string_view text) {
   const std::optional<int64_t> time = parse_datetime(text);
   if (!time) return std::nullopt;
-  if (*time == INT64_MAX || *time == INT64_MIN) return Value::of(TypeId::Date, *time < 0 ? INT32_MIN : INT32_MAX);
+  if (is_infinite_time(*time)) return Value::of(TypeId::Date, *time < 0 ? INT32_MIN : INT32_MAX);
   if (*time % microseconds_per_day != 0) return std::nullopt;
   return Value::of(TypeId::Date, static_cast<int32_t>(*time / microseconds_per_day));
 }

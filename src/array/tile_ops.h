@@ -55,5 +55,7 @@ Tile take_grid(const Tile& tile, const AxisOffsets& offsets, Box box);
 // The bytewise `or` of two masks, either of which may be null.
 Buffer either(const Buffer& a, const Buffer& b, size_t size);
 size_t count_zeros(const uint8_t* mask, size_t size);
+// Appends `first` plus the place of each zero among the bytes, and returns the end of the list.
+Row* list_zeros(const uint8_t* bytes, size_t size, Row first, Row* out);
 
 }  // namespace scidb

@@ -1,8 +1,11 @@
 // The operations of tile_ops.h that work on cells by their coordinates.
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
 #include <numeric>
 
 #include "array/tile_ops.h"
@@ -119,31 +122,57 @@ std::vector<Column> concatenate_all(std::span<const Tile> tiles, std::vector<Col
   return whole;
 }
 
-// A bit for each of eight bytes, set if the byte is 0.
+// A bit for each of 64 bytes that is zero.
 uint64_t zero_bits(const uint8_t* bytes) {
-  constexpr uint64_t low_bits = 0x7f7f7f7f7f7f7f7f;
-  uint64_t word = 0;
-  std::memcpy(&word, bytes, sizeof word);
-  const uint64_t high_if_zero = ~(((word & low_bits) + low_bits) | word | low_bits);
-  return (high_if_zero >> 7) * 0x0102040810204080 >> 56;
+  uint64_t bits = 0;
+#ifdef __SSE2__
+#pragma GCC unroll 4
+  for (size_t part = 0; part < 64; part += 16) {
+    const __m128i sixteen = _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes + part));
+    bits |= static_cast<uint64_t>(_mm_movemask_epi8(_mm_cmpeq_epi8(sixteen, _mm_setzero_si128()))) << part;
+  }
+#else
+  for (size_t byte = 0; byte < 64; ++byte) bits |= uint64_t{bytes[byte] == 0} << byte;
+#endif
+  return bits;
 }
 
 }  // namespace
 
 bool suits_dense(const Box& box, double cells) { return volume(box) <= 8 * cells + 64; }
 
-Vector<Row> present_rows(const Tile& tile) {
-  constexpr size_t block = 64;
-  Vector<Row> rows(tile.cell_count());
-  Row* next = rows.data();
-  size_t row = 0;
-  for (; tile.absent && row + block <= tile.size; row += block) {
-    uint64_t present = 0;
-    for (size_t byte = 0; byte < block; byte += 8) present |= zero_bits(tile.absent_bytes() + row + byte) << byte;
-    for (; present != 0; present &= present - 1) *next++ = static_cast<Row>(row + std::countr_zero(present));
+Row* list_zeros(const uint8_t* bytes, size_t size, Row first, Row* out) {
+  constexpr Row stride = 64;
+  Row done = 0;
+  while (done + stride <= size) {
+    // Strides without a zero are dropped first, without a branch that could not be foreseen.
+    std::array<uint64_t, 64> words;
+    std::array<Row, words.size()> starts;
+    size_t kept = 0;
+    for (; kept < words.size() && done + stride <= size; done += stride) {
+      const uint64_t bits = words[kept] = zero_bits(bytes + done);
+      starts[kept] = first + done;
+      kept += bits != 0;
+    }
+    for (size_t word = 0; word < kept; ++word) {
+      uint64_t bits = words[word];
+      do {
+        *out++ = starts[word] + std::countr_zero(bits);
+      } while ((bits &= bits - 1) != 0);
+    }
   }
-  for (; row < tile.size; ++row) {
-    if (!tile.is_absent(row)) *next++ = static_cast<Row>(row);
+  for (; done < size; ++done) {
+    if (bytes[done] == 0) *out++ = first + done;
+  }
+  return out;
+}
+
+Vector<Row> present_rows(const Tile& tile) {
+  Vector<Row> rows(tile.cell_count());
+  if (tile.absent) {
+    list_zeros(tile.absent_bytes(), tile.size, 0, rows.data());
+  } else {
+    std::iota(rows.begin(), rows.end(), 0);
   }
   return rows;
 }

@@ -49,6 +49,9 @@ constexpr bool is_unsigned(TypeId type) { return type >= TypeId::UInt8 && type <
 constexpr bool is_integer(TypeId type) { return is_signed(type) || is_unsigned(type); }
 constexpr bool is_floating(TypeId type) { return type == TypeId::Float || type == TypeId::Double; }
 constexpr bool is_number(TypeId type) { return is_integer(type) || is_floating(type); }
+constexpr bool is_time(TypeId type) {
+  return type == TypeId::Date || type == TypeId::DateTime || type == TypeId::DateTimeTz;
+}
 constexpr bool is_bytes(TypeId type) { return type >= TypeId::String; }
 
 // Calls `visit` with a zero of the C++ type that holds values of `type`.

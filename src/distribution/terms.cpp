@@ -28,7 +28,7 @@ std::string_view mirrored(std::string_view how) {
 }
 
 double seconds_of(int64_t time) {
-  if (time == INT64_MAX || time == INT64_MIN) return time < 0 ? -INFINITY : INFINITY;
+  if (is_infinite_time(time)) return time < 0 ? -INFINITY : INFINITY;
   return static_cast<double>(time) / microseconds_per_second;
 }
 
@@ -83,7 +83,7 @@ std::optional<Exact> limit_for(TypeId type, const Term& term) {
   if (value.type == TypeId::String && !term.spells_number) {
     if (is_time(type)) {
       const int64_t time = parse_time(value.bytes, type);
-      const bool is_endless_date = type == TypeId::Date && (time == INT64_MAX || time == INT64_MIN);
+      const bool is_endless_date = type == TypeId::Date && is_infinite_time(time);
       return is_endless_date ? static_cast<Exact>(std::clamp<int64_t>(time, INT32_MIN, INT32_MAX)) : time / unit;
     }
     number = parse_number(trim(value.bytes));
@@ -226,8 +226,7 @@ std::optional<Exact> parse_number(std::string_view text) {
 
 int64_t parse_time(std::string_view text, TypeId type) {
   const std::optional<int64_t> local = parse_datetime(text);
-  const bool needs_no_zone =
-      (local && (*local == INT64_MAX || *local == INT64_MIN)) || to_lower(trim(text)).ends_with('z');
+  const bool needs_no_zone = (local && is_infinite_time(*local)) || to_lower(trim(text)).ends_with('z');
   if (local) return type == TypeId::DateTimeTz && !needs_no_zone ? numeric::utc_of(*local) : *local;
   if (const std::optional<ZonedTime> zoned = ZonedTime::parse(text)) {
     return type == TypeId::DateTimeTz ? zoned->utc : zoned->local();

@@ -32,9 +32,6 @@ struct Term {
 std::optional<Exact> parse_number(std::string_view text);
 // An ISO time as microseconds since 1970. Without an offset, a zoned type's is in the session's time zone.
 int64_t parse_time(std::string_view text, TypeId type);
-constexpr bool is_time(TypeId type) {
-  return type == TypeId::Date || type == TypeId::DateTime || type == TypeId::DateTimeTz;
-}
 
 ExpressionPtr expression_of(const Term& term, const Source& source);
 // A time counts as its seconds since 1970.

@@ -193,8 +193,7 @@ std::string_view respell(std::string_view text, TypeId type, Spelling spelling, 
   }
   // parse_value takes month/day/year, day.month.year and day-Mon-year.
   const size_t first = text.find_first_not_of("0123456789");
-  const bool is_time = type == TypeId::Date || type == TypeId::DateTime || type == TypeId::DateTimeTz;
-  if (!is_time || first == 0 || first > 2 || first + 1 >= text.size()) return text;
+  if (!is_time(type) || first == 0 || first > 2 || first + 1 >= text.size()) return text;
   const size_t second = text.find(text[first], first + 1);
   const bool named_month = text[first + 1] > '9';
   if (second == std::string_view::npos || !std::strchr(named_month ? " /" : "/-", text[first])) return text;

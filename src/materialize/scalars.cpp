@@ -50,10 +50,7 @@ int64_t date_digits(int32_t date) {
   return civil.year * 10'000 + int64_t{civil.month} * 100 + civil.day;
 }
 
-bool is_time(const ExpressionPtr& value) {
-  const TypeId type = value->type.id;
-  return type == TypeId::Date || type == TypeId::DateTime || type == TypeId::DateTimeTz;
-}
+bool is_time(const ExpressionPtr& value) { return scidb::is_time(value->type.id); }
 
 ExpressionPtr integer(int64_t value) { return constant(Value::integer(value)); }
 ExpressionPtr real_of(const ExpressionPtr& value) { return cast(number_of(value), TypeId::Double); }

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "array/simd.h"
+#include "array/tile_ops.h"
 #include "engine/runtime.h"
 #include "storage/cache_entry.h"
 

@@ -122,7 +122,6 @@ struct Series {
 
 using numeric::continue_axis;
 using numeric::first_uneven_step;
-using numeric::is_time;
 using numeric::microseconds_of;
 using numeric::numbers_of;
 using numeric::time_column;

@@ -25,9 +25,7 @@ const ExpressionPtr& number(const ExpressionPtr& argument) {
 
 // A time counts in seconds, so that a trend can be fitted against a time axis.
 ExpressionPtr as_double(const ExpressionPtr& argument) {
-  const TypeId type = argument->type.id;
-  const bool is_time = type == TypeId::DateTime || type == TypeId::Date || type == TypeId::DateTimeTz;
-  return cast(is_time ? cast(argument, TypeId::DateTime) : number(argument), TypeId::Double);
+  return cast(is_time(argument->type.id) ? cast(argument, TypeId::DateTime) : number(argument), TypeId::Double);
 }
 
 Aggregate folding(FoldKind kind, const ExpressionPtr& argument, TypeId input, const Type& result) {

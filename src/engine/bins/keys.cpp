@@ -1,9 +1,5 @@
 #include "engine/bins/keys.h"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -43,21 +39,6 @@ Key key_of_bytes(TypeId type, std::string_view bytes) {
 template <class T>
 SCIDB_SIMD void keys_of_run(const T* __restrict numbers, size_t size, Key* __restrict keys) {
   for (size_t i = 0; i < size; ++i) keys[i] = key_of_number(numbers[i]);
-}
-
-// A bit for each of 64 bytes that is zero.
-uint64_t zero_bits(const uint8_t* bytes) {
-  uint64_t bits = 0;
-#ifdef __SSE2__
-#pragma GCC unroll 4
-  for (size_t part = 0; part < 64; part += 16) {
-    const __m128i sixteen = _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes + part));
-    bits |= static_cast<uint64_t>(_mm_movemask_epi8(_mm_cmpeq_epi8(sixteen, _mm_setzero_si128()))) << part;
-  }
-#else
-  for (size_t byte = 0; byte < 64; ++byte) bits |= uint64_t{bytes[byte] == 0} << byte;
-#endif
-  return bits;
 }
 
 // Calls `visit` with the numbers of the rows, side by side.
@@ -152,32 +133,6 @@ Value value_of_key(Key key, TypeId type) {
       return cast_value(Value::real(real), type);
     }
   });
-}
-
-Row* list_zeros(const uint8_t* bytes, size_t size, Row first, Row* out) {
-  constexpr Row stride = 64;
-  Row done = 0;
-  while (done + stride <= size) {
-    // Strides without a zero are dropped first, without a branch that could not be foreseen.
-    std::array<uint64_t, 64> words;
-    std::array<Row, words.size()> starts;
-    size_t kept = 0;
-    for (; kept < words.size() && done + stride <= size; done += stride) {
-      const uint64_t bits = words[kept] = zero_bits(bytes + done);
-      starts[kept] = first + done;
-      kept += bits != 0;
-    }
-    for (size_t word = 0; word < kept; ++word) {
-      uint64_t bits = words[word];
-      do {
-        *out++ = starts[word] + std::countr_zero(bits);
-      } while ((bits &= bits - 1) != 0);
-    }
-  }
-  for (; done < size; ++done) {
-    if (bytes[done] == 0) *out++ = first + done;
-  }
-  return out;
 }
 
 void for_each_row_block(size_t rows, const uint8_t* skipped, FunctionRef<void(const RowBlock&)> visit) {

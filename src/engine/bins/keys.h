@@ -48,8 +48,6 @@ struct RowBlock {
   const Row* listed = nullptr;  // if null, the rows follow `first`
 };
 
-// Appends `first` plus the place of each zero among the bytes, and returns the end of the list.
-Row* list_zeros(const uint8_t* bytes, size_t size, Row first, Row* out);
 // Visits the rows that `skipped`, which may be null, does not mark.
 void for_each_row_block(size_t rows, const uint8_t* skipped, FunctionRef<void(const RowBlock&)> visit);
 // Visits the cells that have a value in the column.

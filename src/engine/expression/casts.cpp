@@ -101,9 +101,8 @@ Value argument_at(const KernelCall& call, TypeId type, size_t row) {
 Value parsed(Text text, const Type& type) {
   if (std::optional<Value> value = parse_value(type.id, type.id == TypeId::Char ? text.substr(0, 1) : text))
     return *value;
-  const bool is_time = type.id == TypeId::DateTime || type.id == TypeId::Date || type.id == TypeId::DateTimeTz;
-  throw error(is_time ? sqlstate::invalid_datetime : sqlstate::invalid_text, "{:.200} is not a value of type {}",
-              quote_text(text), type_name(type));
+  throw error(is_time(type.id) ? sqlstate::invalid_datetime : sqlstate::invalid_text,
+              "{:.200} is not a value of type {}", quote_text(text), type_name(type));
 }
 
 // The slow way between any two types that have a text form in common.
@@ -155,7 +154,7 @@ int64_t time_of_date(int32_t days) {
 }
 
 int32_t date_of_time(int64_t time) {
-  if (time == INT64_MAX || time == INT64_MIN) return time < 0 ? INT32_MIN : INT32_MAX;
+  if (is_infinite_time(time)) return time < 0 ? INT32_MIN : INT32_MAX;
   return static_cast<int32_t>(floor_divide(time, microseconds_per_day));
 }
 
@@ -195,7 +194,6 @@ Kernel direct_kernel(TypeId from, TypeId to) {
 std::optional<TypeId> first_step(TypeId from, TypeId to) {
   using enum TypeId;
   if (direct_kernel(from, to)) return to;
-  const auto is_time = [](TypeId type) { return type == Date || type == DateTimeTz; };
   if (is_time(from) && is_time(to)) return DateTime;
   const bool from_whole = is_integer(from) || from == Bool || from == Char || from == DateTime;
   if (!from_whole && !is_floating(from) && from != Numeric) return std::nullopt;

@@ -14,8 +14,6 @@ namespace {
 
 constexpr int spare_integers = 8;
 
-bool is_time(TypeId type) { return type == TypeId::DateTime || type == TypeId::Date || type == TypeId::DateTimeTz; }
-
 void set_number(Properties& properties, std::string_view key, const Value& number) {
   erase_properties(properties, {key});
   properties.emplace_back(key, to_text(number));

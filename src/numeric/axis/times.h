@@ -21,9 +21,6 @@ inline constexpr int64_t microseconds_per_mean_month = 2'629'746 * microseconds_
 // Weeks are counted from here: 5 January 1970.
 inline constexpr int64_t first_monday = 4 * microseconds_per_day;
 
-constexpr bool is_time(TypeId type) {
-  return type == TypeId::Date || type == TypeId::DateTime || type == TypeId::DateTimeTz;
-}
 // Microseconds since 1970 (UTC if there are zones), for a column or a value of a time type.
 Vector<int64_t> microseconds_of(const Column& times);
 int64_t microseconds_of(const Value& time);

@@ -13,8 +13,7 @@ namespace {
 
 UtcOffset utc_offset = [](int64_t) { return 0; };
 
-bool is_infinite(int64_t time) { return time == INT64_MIN || time == INT64_MAX; }
-int64_t offset_at(int64_t utc) { return is_infinite(utc) ? 0 : microseconds_per_second * utc_offset(utc); }
+int64_t offset_at(int64_t utc) { return is_infinite_time(utc) ? 0 : microseconds_per_second * utc_offset(utc); }
 
 }  // namespace
 
@@ -25,7 +24,7 @@ int64_t wall_clock_of(const Value& time) { return wall_clock_of(Column::repeat(t
 
 // As in PostgreSQL, a time that the clocks skip or repeat takes the offset that gives the later instant.
 int64_t utc_of(int64_t wall_clock) {
-  if (is_infinite(wall_clock)) return wall_clock;
+  if (is_infinite_time(wall_clock)) return wall_clock;
   const auto by_offset_at = [&](int64_t utc) { return wall_clock - offset_at(utc); };
   const int64_t before = by_offset_at(wall_clock - microseconds_per_day),
                 after = by_offset_at(wall_clock + microseconds_per_day);

@@ -82,7 +82,7 @@ void add_layer(uaf::Art& art, const Schema& description, const Schema& stored, c
   if (content != 0) layer.content = static_cast<uaf::Content>(content);
 
   const auto is_axis = [](const uaf::Field& field) {
-    return field.type.id == TypeId::Int64 || field.type.id == TypeId::Double || uaf::is_time(field.type.id);
+    return field.type.id == TypeId::Int64 || field.type.id == TypeId::Double || is_time(field.type.id);
   };
   const auto is_alike = [](const uaf::Field& left, const uaf::Field& right) { return left.type.id == right.type.id; };
   const size_t width = content & uaf::paired_contents ? 2 : 1, count = layer.columns.size();
