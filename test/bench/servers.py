@@ -1,10 +1,11 @@
 """Spread arrays, on private servers of this machine: what travels, and what a second server gains."""
 
+import statistics
 import sys
-from functools import partial
+import time
 from pathlib import Path
 
-from harness import Connection, afl, milliseconds, report
+from harness import Connection, afl, report
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "system"))
 from spread import Fleet, traffic
@@ -33,9 +34,17 @@ def bytes_sent(db: Connection) -> None:
         print(f"{job:44} {moved / 1e6:10.2f} MB   {100 * moved / stored:.3f}% of {stored / 1e6:.0f} MB", flush=True)
 
 
-def time_of(db: Connection, array: str, threads: int) -> float:
-    db.execute(f"SET scidb.threads = {threads}")
-    return milliseconds(partial(afl, db, f"aggregate({array}, sum({HEAVY}))"), turns=3)
+def times_of(db: Connection, *setups: tuple[str, int]) -> list[float]:
+    """The median for each array and count of threads. They take turns, since a shared machine's speed drifts."""
+
+    def time_of(array: str, threads: int) -> float:
+        db.execute(f"SET scidb.threads = {threads}")
+        start = time.perf_counter()
+        afl(db, f"aggregate({array}, sum({HEAVY}))")
+        return (time.perf_counter() - start) * 1e3
+
+    turns = [[time_of(*setup) for setup in setups] for _ in range(8)]
+    return [statistics.median(times) for times in zip(*turns[1:], strict=True)]
 
 
 def second_server(db: Connection) -> None:
@@ -45,9 +54,9 @@ def second_server(db: Connection) -> None:
         db.execute("SET scidb.servers = 'a, b'")
         afl(db, "store(alone, shared)")
         print(shape, db.execute("SELECT server, chunks FROM scidb.chunks_by_server('shared')").fetchall())
-        one = time_of(db, "alone", 1)
-        report("compute-bound, two servers of one thread", time_of(db, "shared", 1), "one server of one thread", one)
-        report("this machine's limit: two threads", time_of(db, "alone", 2), "one thread", one)
+        one, two_servers, two_threads = times_of(db, ("alone", 1), ("shared", 1), ("alone", 2))
+        report("compute-bound, two servers of one thread", two_servers, "one server of one thread", one)
+        report("this machine's limit: two threads", two_threads, "one thread", one)
         db.execute("DROP FOREIGN TABLE alone, shared")
 
 

@@ -15,6 +15,8 @@ namespace {
 // With fewer regions than this in the result, the threads share each one's input. It must not depend on the count of
 // threads, or the rounding would.
 constexpr size_t enough_tasks = 32;
+// Few, since each of these cells may be the result of much work, as a regrid's are.
+constexpr double fewest_share_cells = 2048;
 
 // One axis of a dense tile, and how it steps through the groups.
 struct Run {
@@ -297,7 +299,7 @@ class Group : public Node {
     for (size_t r = 0; r < regions.size(); ++r) {
       const Regions parts = input_parts(regions[r].box);
       // A share must be worth its own states, and their merging.
-      const double worthwhile = total_cells(parts) / std::max(64 * regions[r].cells, chunk_cells / 4);
+      const double worthwhile = total_cells(parts) / std::max(64 * regions[r].cells, fewest_share_cells);
       const size_t most = std::max<size_t>(1, std::min(parts.size(), 2 * enough_tasks / regions.size()));
       const auto count = static_cast<size_t>(std::clamp(worthwhile, 1.0, static_cast<double>(most)));
       first_shares.push_back(shares.size());
