@@ -23,7 +23,7 @@ LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARI
 LIBRARY_LINK := $(shell pkg-config --libs $(LIBRARIES)) -lstdc++ -lm -ldl -fopenmp
 
 # A folder is compiled as one unit, all.o, in half the time that its files take one by one. These go by file: they
-# set macros for their libraries, or disagree on what `Node` is. Add the folder that you are editing.
+# set macros for their libraries, or their local names clash. Add the folder that you are editing.
 override BY_FILE += src/engine/aggregate src/engine/expression src/numeric src/pg src/pg/scan test/unit test/unit/support
 sources_in = $(sort $(wildcard $(1)/*.cpp))
 units_in = $(if $(filter $(1),$(BY_FILE)),$(basename $(call sources_in,$(1))),$(1)/all)
