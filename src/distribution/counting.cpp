@@ -203,13 +203,7 @@ Counts count_bins_there(Node& rows, const CountPlan& plan) {
   const BinCounter counter(plan, rows.schema());
   Counts counts = counter.zeros();
   counter.finish(counts);
-  ask_servers(rows, {bins_job, description.bytes()}, [&](ByteReader& in) {
-    for (size_t bin = 0; in.remaining() > 0; ++bin) {
-      bin += in.get_count(counts.rows.size());
-      counts.rows.at(bin) += in.get_signed();
-      if (!counts.weights.empty()) counts.weights[bin] += in.get<double>();
-    }
-  });
+  ask_servers(rows, {bins_job, description.bytes()}, [&](ByteReader& in) { counts.merge_written(in); });
   return counts;
 }
 
@@ -225,6 +219,15 @@ Selection::Selection(const Source& source, const ExpressionPtr& condition, const
 
 void hold_rows(const Source& source, const ExpressionPtr& condition, const std::vector<ExpressionPtr>& values) {
   if (!source.stored) open_all(Selection(source, condition, values).node());
+}
+
+void Counts::merge_written(ByteReader& in) {
+  for (size_t bin = 0; in.remaining() > 0; ++bin) {
+    bin += in.get_count(rows.size());
+    if (bin >= rows.size()) throw error(sqlstate::corrupt_data, "a server counted bin {} of {}", bin, rows.size());
+    rows[bin] += in.get_signed();
+    if (!weights.empty()) weights[bin] += in.get<double>();
+  }
 }
 
 void Counts::merge(const Counts& other) {

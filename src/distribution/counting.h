@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "array/format/bytes.h"
 #include "distribution/source.h"
 
 namespace scidb::distribution {
@@ -47,6 +48,8 @@ struct CountPlan {
 struct Counts {
   // Adds those of other rows. The sums of weights depend on the order of these calls.
   void merge(const Counts& other);
+  // The same for what a server sent: each bin that is not empty, after the count of those that are.
+  void merge_written(ByteReader& in);
 
   Vector<int64_t> rows;
   Vector<double> weights;  // empty without a weight

@@ -17,8 +17,10 @@ class SharedLibrary {
 }  // namespace scidb::formats
 
 // Hides a C function, in the current namespace, behind one that looks it up in `library()`.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name that is declared
 #define SCIDB_LOAD_ON_USE(library, function)                                                      \
   inline constexpr decltype(&::function) function = [](auto... arguments) {                       \
     static const auto found = reinterpret_cast<decltype(&::function)>(library().find(#function)); \
     return found(arguments...);                                                                   \
   }
+// NOLINTEND(bugprone-macro-parentheses)

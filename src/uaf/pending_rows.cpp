@@ -1,6 +1,8 @@
 #include "uaf/pending_rows.h"
 
+#include <algorithm>
 #include <atomic>
+#include <cmath>
 
 #include "engine/collect/rows.h"
 

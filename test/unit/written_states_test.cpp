@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "array/error.h"
+#include "distribution/counting.h"
 #include "engine/aggregate/accumulators.h"
 
 namespace scidb {
@@ -18,6 +19,17 @@ TEST(WrittenStates, AProductRefusesAFlagThatIsNeitherTrueNorFalse) {
   state.put(__int128{6});
   state.fill(16, 2);
   EXPECT_THROW(merge_into(make_integer_product_accumulator(TypeId::Int64), state), Error);
+}
+
+TEST(WrittenStates, CountsRefuseABinPastTheLast) {
+  ByteWriter sent;
+  for (int bin = 0; bin < 2; ++bin) {
+    sent.put_count(1);
+    sent.put_signed(7);
+  }
+  ByteReader in(sent.view());
+  distribution::Counts counts{Vector<int64_t>(3), {}};
+  EXPECT_THROW(counts.merge_written(in), Error);
 }
 
 TEST(WrittenStates, AnExtremeRefusesAValueOfAnotherType) {

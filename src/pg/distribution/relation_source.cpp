@@ -2,6 +2,7 @@
 
 #include "engine/expression/functions.h"
 #include "engine/expression/kernels.h"
+#include "pg/guard.h"
 #include "pg/progress.h"
 #include "pg/relations.h"
 #include "pg/sql_source.h"

@@ -11,16 +11,17 @@ extern "C" {
 #undef nodeTag
 #undef makeNode
 #define nodeTag(node) (::scidb::pg::as_node(node)->type)
-#define makeNode(Type) static_cast<Type*>(::scidb::pg::new_node(sizeof(Type), T_##Type))
+#define makeNode(Type) (::scidb::pg::new_node<Type>(T_##Type))
 
 namespace scidb::pg {
 
 inline ::Node* as_node(const void* expression) { return static_cast<::Node*>(const_cast<void*>(expression)); }
 // A server call.
-inline void* new_node(size_t size, NodeTag tag) {
-  ::Node* node = as_node(palloc0(size));
-  node->type = tag;
-  return node;
+template <class Kind>
+Kind* new_node(NodeTag tag) {
+  void* node = palloc0(sizeof(Kind));
+  as_node(node)->type = tag;
+  return static_cast<Kind*>(node);
 }
 inline Expr* as_expression(void* node) { return static_cast<Expr*>(node); }
 inline Expr* expression_at(const List* expressions, int place) { return as_expression(list_nth(expressions, place)); }
