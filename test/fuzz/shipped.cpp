@@ -73,8 +73,8 @@ constexpr std::string_view queries[] = {
     "aggregate(cross_join(a, build(<u:int64>[z=0:2], z), k, z), sum(u))",
     "aggregate(merge(transpose(thin(a, 0, 2, 1, 2)), reverse(subarray(a, 0, 0, 3, 1))), sum(v))",
     "aggregate(xgrid(slice(a, x, 1), 2), sum(v))",
-    "EXECUTE FUNCTION TD_SMOOTHMA(SERIES_SPEC(TABLE_NAME(a), SERIES_ID(x), ROW_AXIS(SEQUENCE(y)), "
-    "PAYLOAD(FIELDS(k), CONTENT(REAL))), FUNC_PARAMS(MA(MEAN), WINDOW(3)))",
+    R"(EXECUTE FUNCTION TD_SMOOTHMA(SERIES_SPEC(TABLE_NAME(a), SERIES_ID(x), ROW_AXIS(SEQUENCE(y)),
+       PAYLOAD(FIELDS(k), CONTENT(REAL))), FUNC_PARAMS(MA(MEAN), WINDOW(3))))",
 };
 constexpr size_t question_count = std::size(queries) + 4;
 

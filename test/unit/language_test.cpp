@@ -184,7 +184,7 @@ TEST_F(Language, Macros) {
 
 TEST_F(Language, WhatMacrosRepeatIsChargedToTheBudget) {
   std::string expression = "'" + std::string(1 << 20, 'x') + "'";
-  for (int level = 0; level < 17; ++level) expression = "func_max('', " + expression + ")";
+  for (int level = 0; level < 17; ++level) expression = fmt::format("func_max('', {})", expression);
   const size_t limit = memory_limit();
   set_memory_limit(32 << 20);
   EXPECT_THAT(failure(of_one_cell(expression)), StartsWith("53200"));

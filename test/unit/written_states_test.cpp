@@ -4,6 +4,7 @@
 #include "array/error.h"
 #include "distribution/counting.h"
 #include "engine/aggregate/accumulators.h"
+#include "engine/bins/tally.h"
 
 namespace scidb {
 namespace {
@@ -30,6 +31,15 @@ TEST(WrittenStates, CountsRefuseABinPastTheLast) {
   ByteReader in(sent.view());
   distribution::Counts counts{Vector<int64_t>(3), {}};
   EXPECT_THROW(counts.merge_written(in), Error);
+}
+
+TEST(WrittenStates, ATallyRefusesACountThatCouldOverflow) {
+  Tally tally(TypeId::Int64);
+  tally.add(Vector<Leaf>{{0, 9, INT64_MAX / 2}});
+  ByteWriter sent;
+  tally.write(sent);
+  ByteReader in(sent.view());
+  EXPECT_THROW(Tally::read(in, TypeId::Int64), Error);
 }
 
 TEST(WrittenStates, AnExtremeRefusesAValueOfAnotherType) {

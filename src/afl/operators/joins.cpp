@@ -6,6 +6,7 @@
 #include "array/labels.h"
 #include "engine/expression/functions.h"
 #include "engine/nodes/nodes.h"
+#include "engine/runtime.h"
 
 namespace scidb::afl {
 namespace {

@@ -4,6 +4,7 @@
 #include "afl/operators/arguments.h"
 #include "array/labels.h"
 #include "engine/nodes/nodes.h"
+#include "engine/runtime.h"
 
 namespace scidb::afl {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstdlib>
 
 #include "engine/collect/rows.h"
 #include "engine/runtime.h"
@@ -14,6 +15,8 @@ namespace {
 constexpr int64_t parts_per_bin = 10;
 // What one pass counts, unless more are needed: each thread's counters then stay near its L2 cache.
 constexpr uint64_t usual_pieces = 65536;
+// Far more than any table holds, and so few that the sum of many tallies cannot overflow.
+constexpr int64_t most_counted = int64_t{1} << 50;
 constexpr uint8_t exact_ends = 64, loose_ends = 65;
 
 // The low bits in which the keys of a leaf may differ.
@@ -216,7 +219,7 @@ int64_t Tally::split(std::span<const size_t> places, Node& node, const Regions& 
   Tally pieces(type_);
   for (const size_t place : places) {
     Leaf& leaf = leaves_[place];
-    const auto count = static_cast<uint64_t>(leaf.count);
+    const auto count = static_cast<uint64_t>(std::max<int64_t>(leaf.count, 0));
     const uint64_t wanted = std::bit_ceil(std::max({fewest_pieces, 2 * count / part, std::min(share, 4 * count)}));
     pieces.leaves_.push_back({leaf.low, leaf.high, static_cast<int64_t>(wanted)});
     leaf.count = 0;
@@ -314,6 +317,7 @@ Tally Tally::read(ByteReader& in, TypeId type) {
   tally.nans = in.get_signed();
   tally.leaves_.resize(in.get_count(in.remaining()));
   const Leaf* before = nullptr;
+  int64_t room = most_counted;
   for (Leaf& leaf : tally.leaves_) {
     const auto form = in.get<uint8_t>();
     if (form < exact_ends) {
@@ -325,6 +329,8 @@ Tally Tally::read(ByteReader& in, TypeId type) {
     }
     leaf.is_loose = form != exact_ends && form != 0;
     leaf.count = in.get_signed();
+    if (leaf.count > room || leaf.count < -room) throw corrupt("the counts of an index are too large");
+    room -= std::abs(leaf.count);
     if (leaf.low > leaf.high || (before && hull_of(*before).high >= hull_of(leaf).low)) {
       throw corrupt("the counts of an index are out of order");
     }

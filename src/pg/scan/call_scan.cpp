@@ -63,7 +63,7 @@ void restart(CustomScanState* state) {
     own.ExplainCustomScan = [](CustomScanState* state, List*, ExplainState* out) { explain_scan(scan_of(state), out); };
     return own;
   }();
-  auto* state = static_cast<CustomScanState*>(new_node(sizeof(CallScanState), T_CustomScanState));
+  auto* state = &new_node<CallScanState>(T_CustomScanState)->state;
   state->methods = &methods;
   return as_node(state);
 }
