@@ -29,15 +29,19 @@ sources_in = $(sort $(wildcard $(1)/*.cpp))
 units_in = $(if $(filter $(1),$(BY_FILE)),$(basename $(call sources_in,$(1))),$(1)/all)
 UNITS := $(foreach folder,$(sort $(patsubst %/,%,$(dir $(shell find src test/unit -name '*.cpp')))),$(call units_in,$(folder)))
 
+# These are compiled once more, for AVX-512. They are linked last, so that no inline function is taken from them.
+WIDE = src/engine/aggregate/fold_kernels src/engine/expression/fused_steps
+WIDE_FLAGS = -DSCIDB_LANES=8 $(if $(filter x86_64%,$(shell $(CXX) -dumpmachine)),-mavx512bw -mavx512dq -mavx512vl)
+
 # SANITIZE=address or thread makes a tree of its own, with clang.
 BUILD := build$(SANITIZE:%=/%)
 SERVER_BUILD := $(BUILD)/pg$(shell $(PG_CONFIG) --version | sed 's/[^0-9]*\([0-9]*\).*/\1/')
-CORE_OBJS := $(patsubst %,$(BUILD)/%.o,$(filter-out src/pg/% test/%,$(UNITS)))
+CORE_OBJS := $(patsubst %,$(BUILD)/%.o,$(filter-out src/pg/% test/%,$(UNITS)) $(WIDE:%=%.wide))
 SERVER_OBJS := $(patsubst src/pg/%,$(SERVER_BUILD)/%.o,$(filter src/pg/%,$(UNITS)))
 UNIT_OBJS := $(patsubst %,$(BUILD)/%.o,$(filter test/%,$(UNITS)))
 
 MODULE_big = scidb_pg
-OBJS = $(CORE_OBJS) $(SERVER_OBJS)
+OBJS = $(SERVER_OBJS) $(CORE_OBJS)
 SHLIB_LINK = $(LIBRARY_LINK) -Wl,--version-script=src/pg/exports.map
 DATA_built = build/scidb_pg--$(EXTENSION_VERSION).sql
 HEADERS = include/scidb_pg/plugin.h
@@ -96,6 +100,10 @@ $(BUILD)/src/%/all.o: $$(call sources_in,src/$$*) $(BUILD)/src/precompiled.h.gch
 $(BUILD)/src/%.o: src/%.cpp $(BUILD)/src/precompiled.h.gch
 	@mkdir -p $(@D)
 	$(COMPILE_CORE) $<
+
+$(BUILD)/src/%.wide.o: src/%.cpp
+	@mkdir -p $(@D)
+	$(COMPILE) $(OPTIMIZE) $(WIDE_FLAGS) $<
 
 $(SERVER_BUILD)/%/all.o: $$(call sources_in,src/pg/$$*) $(SERVER_BUILD)/precompiled.h.gch
 	@$(call whole_folder,src/pg/$*)

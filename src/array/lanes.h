@@ -1,20 +1,30 @@
-// Vectors of four numbers, for SCIDB_SIMD kernels. What takes a type V works for one of them and for a single number.
+// Vectors of numbers, for SCIDB_SIMD kernels. What takes a type V works for one of them and for a single number.
 #pragma once
 
 #include <cstddef>
 #include <type_traits>
+#include <utility>
 
 namespace scidb::simd {
 
 // The same on every CPU, so that sums round alike.
 inline constexpr size_t lanes = 4;
 
-template <class T>
+template <class T, size_t count>
 struct VectorType {
-  typedef T Type __attribute__((vector_size(lanes * sizeof(T))));
+  typedef T Type __attribute__((vector_size(count * sizeof(T))));
 };
 template <class T>
-using VectorOf = typename VectorType<T>::Type;
+struct VectorType<T, 1> {
+  using Type = T;
+};
+template <class T, size_t count = lanes>
+using VectorOf = typename VectorType<T, count>::Type;
+
+template <class V>
+inline constexpr size_t lanes_in = sizeof(V) / sizeof(V{}[0]);
+template <class V>
+using HalfOf = VectorOf<std::decay_t<decltype(V{}[0])>, lanes_in<V> / 2>;
 
 // For loading and storing at any address.
 template <class V>
@@ -22,14 +32,20 @@ struct [[gnu::packed, gnu::may_alias]] Unaligned {
   V value;
 };
 
+template <class V, class Function>
+V make_lanes(const Function& value_of_lane) {
+  if constexpr (std::is_arithmetic_v<V>) {
+    return value_of_lane(0);
+  } else {
+    return [&]<size_t... lane>(std::index_sequence<lane...>) { return V{value_of_lane(lane)...}; }
+    (std::make_index_sequence<lanes_in<V>>());
+  }
+}
+
 // Converts on the way.
 template <class V, class T>
 V load_lanes(const T* at) {
-  if constexpr (std::is_arithmetic_v<V>) {
-    return *at;
-  } else {
-    return V{at[0], at[1], at[2], at[3]};
-  }
+  return make_lanes<V>([at](size_t lane) { return at[lane]; });
 }
 
 template <class V, class Function>
@@ -37,8 +53,14 @@ V map_lanes(V x, const Function& function) {
   if constexpr (std::is_arithmetic_v<V>) {
     return function(x);
   } else {
-    return V{function(x[0]), function(x[1]), function(x[2]), function(x[3])};
+    return make_lanes<V>([&](size_t lane) { return function(x[lane]); });
   }
+}
+
+template <class V>
+std::pair<HalfOf<V>, HalfOf<V>> halves(V x) {
+  return {make_lanes<HalfOf<V>>([&](size_t lane) { return x[lane]; }),
+          make_lanes<HalfOf<V>>([&](size_t lane) { return x[lanes_in<V> / 2 + lane]; })};
 }
 
 }  // namespace scidb::simd

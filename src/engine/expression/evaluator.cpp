@@ -44,11 +44,11 @@ struct Operand {
 
 const uint8_t* or_none(const uint8_t* mask) { return mask ? mask : no_mask.data(); }
 
-SCIDB_SIMD void mark_either(const uint8_t* a, const uint8_t* b, uint8_t* out, size_t size) {
+SCIDB_WIDE_SIMD void mark_either(const uint8_t* a, const uint8_t* b, uint8_t* out, size_t size) {
   for (size_t i = 0; i < size; ++i) out[i] = (a[i] | b[i]) != 0;
 }
 
-SCIDB_SIMD void mark_too(const uint8_t* mask, uint8_t* __restrict out, size_t size) {
+SCIDB_WIDE_SIMD void mark_too(const uint8_t* mask, uint8_t* __restrict out, size_t size) {
   for (size_t i = 0; i < size; ++i) out[i] |= mask[i] != 0;
 }
 
@@ -56,7 +56,7 @@ SCIDB_SIMD void mark_too(const uint8_t* mask, uint8_t* __restrict out, size_t si
 uint8_t as_bit(uint8_t byte) { return byte < 1 ? byte : 1; }
 
 // Marks the rows that are skipped already, or where "the condition is `value`" is as `when` says.
-SCIDB_SIMD void mark_where(Operand condition, uint8_t value, bool when, const uint8_t* skip, uint8_t* out,
+SCIDB_WIDE_SIMD void mark_where(Operand condition, uint8_t value, bool when, const uint8_t* skip, uint8_t* out,
                            size_t size) {
   const auto* truth = static_cast<const uint8_t*>(condition.values);
   const uint8_t flip = when;
@@ -67,7 +67,7 @@ SCIDB_SIMD void mark_where(Operand condition, uint8_t value, bool when, const ui
 }
 
 template <class T>
-SCIDB_SIMD void choose(const uint8_t* take_second, const T* first, const T* second, T* out, size_t size) {
+SCIDB_WIDE_SIMD void choose(const uint8_t* take_second, const T* first, const T* second, T* out, size_t size) {
   for (size_t i = 0; i < size; ++i) {
     const T a = first[i];
     const T b = second[i];
@@ -76,7 +76,7 @@ SCIDB_SIMD void choose(const uint8_t* take_second, const T* first, const T* seco
 }
 
 // `decisive` is the value that settles the result: false for `and`, true for `or`.
-SCIDB_SIMD void combine_truths(Operand left, Operand right, uint8_t decisive, uint8_t* __restrict out,
+SCIDB_WIDE_SIMD void combine_truths(Operand left, Operand right, uint8_t decisive, uint8_t* __restrict out,
                                uint8_t* __restrict missing, size_t size) {
   const auto* a = static_cast<const uint8_t*>(left.values);
   const auto* b = static_cast<const uint8_t*>(right.values);

@@ -3,38 +3,18 @@
 #include <algorithm>
 #include <array>
 
-#include "array/lanes.h"
 #include "array/simd.h"
+#include "engine/expression/fused_steps.h"
 
 namespace scidb {
 namespace {
 
+using fused::Block, fused::Instruction, fused::Operation;
 using Kind = Expression::Kind;
-
-// The accumulator has this many vectors, which leaves half of AVX2's registers for operands.
-constexpr size_t vectors = 8;
-constexpr size_t block_values = vectors * simd::lanes;
-using Block = std::array<double, block_values>;
 
 constexpr size_t most_operations = 24;
 // An operation may load both its operands, and set one aside.
 constexpr size_t most_instructions = 4 * most_operations + 1;
-
-// Each works on the accumulator and an operand.
-enum class Operation {
-  Load,
-  Widen,
-  Store,
-  Add,
-  Multiply,
-  Subtract,
-  SubtractFrom,
-  Divide,
-  DivideInto,
-  Root,
-  Abs,
-  Negate
-};
 
 struct Spelling {
   std::string_view name;
@@ -63,58 +43,9 @@ struct Formula {
   Vector<Block> constants;
 };
 
-// The operand of a row lies at `start + row * width`.
-struct Instruction {
-  Operation operation;
-  const void* start;
-  size_t width;
-};
-
-template <class V, size_t count>
-void run_rows(std::span<const Instruction> instructions, size_t row) {
-  std::array<V, count> held{};
-  for (const auto& [operation, start, width] : instructions) {
-    char* place = static_cast<char*>(const_cast<void*>(start)) + row * width;
-    auto* operand = reinterpret_cast<simd::Unaligned<V>*>(place);
-    const auto each = [&](const auto& visit) {
-#pragma GCC unroll 8
-      for (size_t i = 0; i < count; ++i) held[i] = visit(i);
-    };
-    switch (operation) {
-      case Operation::Load: each([&](size_t i) { return operand[i].value; }); break;
-      case Operation::Widen:
-        each([&](size_t i) { return simd::load_lanes<V>(reinterpret_cast<const float*>(place) + i * simd::lanes); });
-        break;
-      case Operation::Store: each([&](size_t i) { return operand[i].value = held[i]; }); break;
-      case Operation::Add: each([&](size_t i) { return held[i] + operand[i].value; }); break;
-      case Operation::Multiply: each([&](size_t i) { return held[i] * operand[i].value; }); break;
-      case Operation::Subtract: each([&](size_t i) { return held[i] - operand[i].value; }); break;
-      case Operation::SubtractFrom: each([&](size_t i) { return operand[i].value - held[i]; }); break;
-      case Operation::Divide: each([&](size_t i) { return held[i] / operand[i].value; }); break;
-      case Operation::DivideInto: each([&](size_t i) { return operand[i].value / held[i]; }); break;
-      case Operation::Root:
-        each([&](size_t i) { return simd::map_lanes(held[i], [](double x) { return __builtin_sqrt(x); }); });
-        break;
-      case Operation::Abs:
-        each([&](size_t i) { return simd::map_lanes(held[i], [](double x) { return __builtin_fabs(x); }); });
-        break;
-      case Operation::Negate: each([&](size_t i) { return -held[i]; }); break;
-    }
-  }
-}
-
-// The two halves take turns, as the hardware reads further ahead in two streams than in one.
-SCIDB_SIMD void run_instructions(std::span<const Instruction> instructions, size_t size) {
-  const size_t blocks = size / block_values, half = (blocks + 1) / 2;
-  for (size_t turn = 0; turn < blocks; ++turn) {
-    run_rows<simd::VectorOf<double>, vectors>(instructions, (turn / 2 + turn % 2 * half) * block_values);
-  }
-  for (size_t row = blocks * block_values; row < size; ++row) run_rows<double, 1>(instructions, row);
-}
-
 void run_formula(const KernelCall& call) {
   const auto& formula = *static_cast<const Formula*>(call.state);
-  alignas(64) std::array<Block, most_operations> partials;
+  std::array<Block, most_operations> partials;
   std::array<Instruction, most_instructions> instructions;
   size_t count = 0;
   for (const auto& [operation, operand] : formula.instructions) {
@@ -127,7 +58,7 @@ void run_formula(const KernelCall& call) {
       case Operand::Partial: next = {operation, &partials[operand.place], 0}; break;
     }
   }
-  run_instructions({instructions.data(), count}, call.size);
+  (simd::has_eight_lanes() ? fused::run<8> : fused::run<4>)({instructions.data(), count}, call.size);
 }
 
 bool cannot_fail(const Expression& expression) {

@@ -18,13 +18,13 @@ namespace scidb {
 namespace kernels {
 
 template <class Operation, class Out, class... In>
-SCIDB_SIMD void map(size_t size, Out* __restrict out, const In* __restrict... in) {
+SCIDB_WIDE_SIMD void map(size_t size, Out* __restrict out, const In* __restrict... in) {
 #pragma GCC unroll 2
   for (size_t i = 0; i < size; ++i) out[i] = Operation{}(in[i]...);
 }
 
 template <class Operation, class Out, class... In>
-SCIDB_SIMD bool map_checked(size_t size, Out* __restrict out, const In* __restrict... in) {
+SCIDB_WIDE_SIMD bool map_checked(size_t size, Out* __restrict out, const In* __restrict... in) {
   // As wide as the values, so that the flags need no packing.
   std::conditional_t<sizeof(Out) == 8, uint64_t, std::conditional_t<sizeof(Out) == 4, uint32_t, uint8_t>> failed = 0;
   for (size_t i = 0; i < size; ++i) failed |= Operation::fails(out[i], in[i]...);

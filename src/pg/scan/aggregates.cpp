@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "cluster/plan_format.h"
-#include "engine/aggregate/fold_kernels.h"
+#include "engine/aggregate/fold.h"
 #include "engine/expression/functions.h"
 #include "pg/datums.h"
 #include "pg/scan/aggregates.h"
@@ -21,31 +21,6 @@ namespace {
 
 using Parts = std::span<const Column>;
 using enum AggregateKind;
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
-// A sum, and the greatest size of a finite value in it.
-struct WatchedSum : folding::Rule<WatchedSum, double, 2> {
-  template <class V>
-  static State<V> lift(V x) {
-    const V size = x > -x ? x : -x;
-    return {x, size < infinity ? size : V{}};
-  }
-  template <class V>
-  static State<V> combine(State<V> a, State<V> b) {
-    return {a[0] + b[0], a[1] > b[1] ? a[1] : b[1]};
-  }
-};
-
-// NaN is the greatest number, so it is the least only of itself.
-struct LeastNumber : folding::Rule<LeastNumber, double, 1> {
-  static constexpr double identity = std::numeric_limits<double>::quiet_NaN();
-  template <class V>
-  static State<V> combine(State<V> a, State<V> b) {
-    const V kept = a[0];
-    return {kept != a[0] ? b[0] : b[0] < kept ? b[0] : kept};
-  }
-};
 
 // A null for each group without values.
 template <class T, class Result>
@@ -87,6 +62,13 @@ Column finish_exact_sum(Planes states, const double* counts, size_t size) {
   return results;
 }
 
+Fold finished_by(decltype(Fold::finish) finish, FoldKind kind, TypeId input) {
+  Fold fold = fold_of(kind, input);
+  fold.finish = finish;
+  fold.needs_counts = true;
+  return fold;
+}
+
 Aggregate folded(const Fold& fold, const ExpressionPtr& argument, TypeId input, TypeId result) {
   return {.name = "part", .type = result, .arguments = {cast(argument, input)}, .fold = &fold};
 }
@@ -97,7 +79,7 @@ Aggregate engine_part(std::string_view function, std::vector<ExpressionPtr> argu
 
 template <Watch watch>
 Aggregate watched_sum(const ExpressionPtr& argument) {
-  static const Fold fold = folding::make_fold<WatchedSum, double>(finish_watched_sum<watch>, true);
+  static const Fold fold = finished_by(finish_watched_sum<watch>, FoldKind::WatchedSum, TypeId::Double);
   return folded(fold, argument, TypeId::Double, watch == Watch::SingleSum ? TypeId::Float : TypeId::Double);
 }
 
@@ -107,17 +89,12 @@ Aggregate floating_mean(const ExpressionPtr& argument) {
 }
 
 Aggregate exact_sum(const ExpressionPtr& argument) {
-  static const Fold fold = [] {
-    Fold wide = fold_of(FoldKind::Sum, TypeId::Int64);
-    wide.finish = finish_exact_sum;
-    wide.needs_counts = true;
-    return wide;
-  }();
+  static const Fold fold = finished_by(finish_exact_sum, FoldKind::Sum, TypeId::Int64);
   return folded(fold, argument, TypeId::Int64, TypeId::Binary);
 }
 
 Aggregate least_number(const ExpressionPtr& argument) {
-  static const Fold least = folding::make_fold<LeastNumber, double>(finish_least, true);
+  static const Fold least = finished_by(finish_least, FoldKind::LeastNumber, TypeId::Double);
   return folded(least, argument, TypeId::Double, argument->type.id);
 }
 
