@@ -17,6 +17,7 @@ bool is_name_letter(char letter) {
 }  // namespace
 
 const Token& Lexer::peek(size_t ahead) {
+  if (ahead == 0 && !ahead_.empty()) return ahead_.front();
   while (ahead_.size() <= ahead) ahead_.push_back(scan());
   return ahead_[ahead];
 }

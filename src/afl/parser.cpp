@@ -18,7 +18,7 @@ constexpr size_t most_phrases = 500'000;
 // From the loosest to the tightest.
 enum Level { Or = 1, And, Not, Comparison, Between, Sum, Product, Power, Sign };
 
-int level_of(const std::string& word) {
+int level_of(std::string_view word) {
   if (word == "or") return Or;
   if (word == "and") return And;
   if (word == "=" || word == "<>" || word == "<" || word == "<=" || word == ">" || word == ">=" || word == "is")
@@ -29,7 +29,7 @@ int level_of(const std::string& word) {
   return word == "^" ? Power : 0;
 }
 
-std::optional<Value> named_literal(const std::string& word) {
+std::optional<Value> named_literal(std::string_view word) {
   if (word == "true" || word == "false") return Value::boolean(word == "true");
   if (word == "inf" || word == "nan") return Value::real(word == "inf" ? HUGE_VAL : NAN);
   return word == "null" ? std::optional(Value::null()) : std::nullopt;

@@ -178,6 +178,18 @@ Column plain_column(const CodedColumn& coded) {
   return column;
 }
 
+CodedTile crop(CodedTile tile, const Box& box) {
+  for (const CodedColumn& column : tile.columns) tile.cells.columns.insert(tile.cells.columns.end(), {column.values, column.shown_scales});
+  tile.cells = crop(tile.cells, box);
+  if (tile.cells.size == 0) return {};
+  const std::vector<Column> parts = std::exchange(tile.cells.columns, {});
+  for (size_t place = 0; place < tile.columns.size(); ++place) {
+    tile.columns[place].values = parts[2 * place];
+    tile.columns[place].shown_scales = parts[2 * place + 1];
+  }
+  return tile;
+}
+
 Tile plain_tile(const CodedTile& coded) {
   Tile tile = coded.cells;
   tile.columns.reserve(coded.columns.size());

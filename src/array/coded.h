@@ -37,6 +37,7 @@ CodedColumn code_column(const Column& column, const Buffer& absent = {});
 CodedTile code_tile(Tile tile);
 Column plain_column(const CodedColumn& coded);
 Tile plain_tile(const CodedTile& coded);
+CodedTile crop(CodedTile tile, const Box& box);
 
 // Nothing unless every value that counts fits an int64 at one scale.
 std::optional<CodedColumn> scale_decimals(const Column& decimals, const Buffer& absent = {});

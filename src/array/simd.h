@@ -26,13 +26,15 @@
 
 namespace scidb::simd {
 
+#ifdef __x86_64__
+inline bool has_avx2() { return __builtin_cpu_supports("avx2"); }
 // Whether this CPU can run what was compiled with 8 lanes.
 inline bool has_eight_lanes() {
-#ifdef __x86_64__
   return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-#else
-  return false;
-#endif
 }
+#else
+inline bool has_avx2() { return false; }
+inline bool has_eight_lanes() { return false; }
+#endif
 
 }  // namespace scidb::simd

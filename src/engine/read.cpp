@@ -26,6 +26,35 @@ std::vector<Tile> read_regions(const Node& node, const Regions& regions) {
   return tiles;
 }
 
+size_t first_long_axis(const Box& box) {
+  return std::find_if(box.begin(), box.end(), [](Range range) { return range.length() > 1; }) - box.begin();
+}
+
+// The same cells, in tiles that follow each other in row-major order.
+std::vector<Tile> assemble_slabs(std::span<const Tile> tiles) {
+  Box box;
+  double rows = 0;
+  for (const Tile& tile : tiles) {
+    extend(box, tile.box);
+    rows += static_cast<double>(tile.size);
+  }
+  const size_t axis = first_long_axis(box);
+  const bool is_worth_tasks = tiles.size() > 1 && rows >= 4 * chunk_cells;
+  const int64_t count = is_worth_tasks ? std::min(static_cast<int64_t>(rows / (2 * chunk_cells)), box[axis].length()) : 1;
+  std::vector<Tile> slabs(count);
+  parallel_for(slabs.size(), [&](size_t place) {
+    if (count == 1) return void(slabs[0] = assemble(tiles));
+    const auto start = [&](size_t slab) { return clamp_coordinate(box[axis].low + __int128{box[axis].length()} * slab / count); };
+    Box slab = box;
+    slab[axis] = {start(place), place + 1 == slabs.size() ? box[axis].high : start(place + 1) - 1};
+    std::vector<Tile> parts;
+    for (const Tile& tile : tiles) parts.push_back(crop(tile, slab));
+    slabs[place] = assemble(parts);
+  });
+  std::erase_if(slabs, [](const Tile& slab) { return slab.size == 0; });
+  return slabs;
+}
+
 Box bounds_of(std::span<const Column> points, std::span<const Row> rows) {
   Box box;
   for (const Column& column : points) {
@@ -166,8 +195,7 @@ void TileReader::read_row_major() {
   while (total_cells(regions) > batch_cells_ && (regions.size() > 1 || regions[0].cells > chunk_cells)) {
     checkpoint();
     Box lower = bounding_box(regions);
-    const size_t axis =
-        std::find_if(lower.begin(), lower.end(), [](Range r) { return r.length() > 1; }) - lower.begin();
+    const size_t axis = first_long_axis(lower);
     if (axis == lower.size()) break;
     Box upper = lower;
     upper[axis].low = cut_point(regions, axis, lower[axis]);
@@ -175,8 +203,8 @@ void TileReader::read_row_major() {
     pending_.push_back(clip(regions, upper));
     regions = clip(regions, lower);
   }
-  Tile tile = assemble(read_regions(node_, regions));
-  if (tile.size > 0) ready_.push_back(std::move(tile));
+  ready_ = assemble_slabs(read_regions(node_, regions));
+  std::reverse(ready_.begin(), ready_.end());
 }
 
 }  // namespace scidb

@@ -28,6 +28,7 @@ struct Part {
   bool is_sifted = false;  // an index picks its rows
   Bytes cached_positions = {};
   std::vector<Bytes> cached_columns = {};
+  std::vector<Part> layers = {};  // if there are any, only the cells inside `box` are put together, from these
 };
 
 bool stand_alone(std::span<const Fragment> fragments) {
@@ -198,10 +199,27 @@ class ScanNode final : public StoredCells {
       const auto is_excluded = [&](const Fragment& fragment) { return sieve_->excludes(fragment); };
       if (std::all_of(fragments.begin(), fragments.end(), is_excluded)) continue;
       part.is_sifted = step == 1 && sieve_->narrows(fragments.front());
-      part.cacheable = cache_ && fragments.back().row.committed && row_count(fragments) >= fewest_cached_rows;
-      if (part.cacheable) pin_cached(part);
+      pin_cached(part);
+      const Box inside = intersect(part.box, request.box);
+      const bool is_small = volume(inside) * 16 < static_cast<double>(row_count(fragments));
+      if (is_small && !part.is_sifted && !is_at_hand(part)) part = in_layers(part, inside);
       parts_.push_back(std::move(part));
     }
+  }
+
+  // A few cells of a chunk that was just written come from its cached base and the small fragments above that.
+  Part in_layers(const Part& whole, const Box& box) const {
+    Part part{whole.fragments, box, whole.chunk};
+    if (is_cached(whole)) {
+      part.layers = {whole};
+      return part;
+    }
+    for (const Fragment& fragment : whole.fragments) {
+      if (!part.layers.empty() && !overlaps(fragment.directory.box, box)) continue;
+      Part& layer = part.layers.emplace_back(Part{{&fragment, 1}, fragment.directory.box, whole.chunk, digest_of({&fragment, 1})});
+      if (!fragment.erases) pin_cached(layer);
+    }
+    return part;
   }
 
   static CacheKey cache_key(const Part& part, uint64_t which) {
@@ -216,6 +234,8 @@ class ScanNode final : public StoredCells {
   }
 
   void pin_cached(Part& part) const {
+    part.cacheable = cache_ && part.fragments.back().row.committed && row_count(part.fragments) >= fewest_cached_rows;
+    if (!part.cacheable) return;
     if (!is_full(part)) part.cached_positions = cache_->find(cache_key(part, positions_part));
     part.cached_columns.resize(wanted_.size());
     for (size_t attribute = 0; attribute < wanted_.size(); ++attribute) {
@@ -240,6 +260,7 @@ class ScanNode final : public StoredCells {
   }
 
   Tile read(const Part& part, bool keep) const {
+    if (!part.layers.empty()) return from_layers(part);
     const auto plain = [&] { return plain_tile(load(part)); };
     Tile tile = is_at_hand(part) ? plain() : recent_.get(part.digest, keep, plain);
     count_visit(part, part.cacheable);
@@ -247,9 +268,30 @@ class ScanNode final : public StoredCells {
   }
 
   CodedTile load(const Part& part) const {
+    if (!part.layers.empty()) return code_tile(from_layers(part));
     std::optional<CodedTile> cached = from_cache(part);
     count_visit(part, cached.has_value());
-    return cached ? std::move(*cached) : from_table(part);
+    if (cached) return std::move(*cached);
+    look_ahead(&part - parts_.data());
+    return from_table(part);
+  }
+
+  Tile from_layers(const Part& part) const {
+    std::vector<Overlay> overlays;
+    for (const Part& layer : part.layers) {
+      const std::optional<CodedTile> cached = from_cache(layer);
+      count_visit(layer, cached.has_value());
+      if (cached) {
+        overlays.push_back({plain_tile(crop(*cached, part.box))});
+        continue;
+      }
+      look_ahead(&part - parts_.data());
+      const bool erases = layer.fragments.size() == 1 && layer.fragments[0].erases;
+      const auto decode = [&] { return erases ? read_overlay(set_, layer.fragments, wanted_).tile : plain_tile(from_table(layer)); };
+      // The scan may be opened again for other cells.
+      overlays.push_back({crop(recent_.get(layer.digest + erases, true, decode), part.box), erases});
+    }
+    return flatten(combine(std::move(overlays)));
   }
 
   // Leaves out rows that an index shows to be outside the bounds, which may be all.
@@ -292,7 +334,10 @@ class ScanNode final : public StoredCells {
     on_backend_thread([&] {
       parts_ahead_ = std::min(2 * parts_ahead_, most_parts_ahead);
       for (size_t place = first; place < std::min(first + parts_ahead_, parts_.size()); ++place) {
-        if (!expected_[place] && !is_cached(parts_[place])) expect_overlay(set_, parts_[place].fragments, wanted_);
+        const std::span<const Part> layers = parts_[place].layers;
+        for (const Part& part : layers.empty() ? std::span(&parts_[place], 1) : layers) {
+          if (!expected_[place] && !is_cached(part)) expect_overlay(set_, part.fragments, wanted_);
+        }
         if (!expected_[place] && parts_[place].is_sifted) sieve_->expect(parts_[place].fragments.front());
         expected_[place] = true;
       }
@@ -300,7 +345,6 @@ class ScanNode final : public StoredCells {
   }
 
   CodedTile from_table(const Part& part) const {
-    look_ahead(&part - parts_.data());
     CodedTile tile = read_coded(set_, part.fragments, wanted_);
     if (!part.cacheable || !fills_cache_ || tile.cells.size == 0) return tile;
     on_backend_thread([&] {

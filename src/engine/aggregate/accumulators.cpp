@@ -11,6 +11,7 @@
 #include "array/hash.h"
 #include "array/lanes.h"
 #include "array/simd.h"
+#include "engine/aggregate/fold.h"
 #include "engine/runtime.h"
 
 namespace scidb {
@@ -91,13 +92,12 @@ class RowByRow : public StateForEachGroup<Self, State> {
 // Calls `visit(group, first, end)` for each run of rows that share a group.
 template <class Visit>
 void for_each_run(std::span<const Row> groups, const Visit& visit) {
-  constexpr size_t stride = 16;
+  constexpr size_t stride = 32;
   for (size_t first = 0, end = 1; first < groups.size(); first = end++) {
     const Row group = groups[first];
-    while (end < groups.size() && groups[end] == group) {
-      const bool leaps =
-          end + stride <= groups.size() && std::memcmp(&groups[end - 1], &groups[end], stride * sizeof(Row)) == 0;
-      end += leaps ? stride : 1;
+    if (end < groups.size() && groups[end] == group) {
+      while (end + stride <= groups.size() && std::memcmp(&groups[end - 1], &groups[end], stride * sizeof(Row)) == 0) end += stride;
+      while (end < groups.size() && groups[end] == group) ++end;
     }
     if (group != no_row) visit(group, first, end);
   }
@@ -116,6 +116,28 @@ void write(const Best& best, ByteWriter& out) {
 
 void read(Best& best, ByteReader& in) {
   for (Value* value : {&best.key, &best.result}) *value = in.get_value(in.get_type());
+}
+
+template <class T>
+SCIDB_WIDE_SIMD T extreme_integer(const T* keys, size_t size, bool greatest) {
+  T least = keys[0], most = keys[0];
+  for (size_t i = 0; i < size; ++i) {
+    least = std::min(least, keys[i]);
+    most = std::max(most, keys[i]);
+  }
+  return greatest ? most : least;
+}
+
+// As in the folds, a NaN wins.
+template <class T>
+T extreme_number(const Column& keys, size_t first, size_t size, bool greatest) {
+  if constexpr (std::is_integral_v<T>) {
+    return extreme_integer(keys.data<T>() + first, size, greatest);
+  } else {
+    double extreme = keys.data<T>()[first];
+    fold_of(greatest ? FoldKind::Greatest : FoldKind::Least, keys.type).add_run({&extreme, 1}, Values(keys, {}) + first, size);
+    return static_cast<T>(extreme);
+  }
 }
 
 class Extreme : public StateForEachGroup<Extreme, Best> {
@@ -157,23 +179,31 @@ class Extreme : public StateForEachGroup<Extreme, Best> {
   static Value result(const Best& best) { return best.result; }
 
  private:
+  static constexpr size_t long_run = 32;
+
   void add_runs(std::span<const Column> arguments, std::span<const Row> groups) {
     with_storage_type(key_.id, [&]<class T>(T) {
       const T* keys = arguments.front().data<T>();
-      for_each_run(groups, [&](Row group, size_t winner, size_t end) {
-        T key = keys[winner];
-        for (size_t row = winner + 1; row < end; ++row) {
-          if (beats(keys[row], key)) [[unlikely]]
-            key = keys[winner = row];
-        }
+      for_each_run(groups, [&](Row group, size_t first, size_t end) {
         Best& best = state_of(group);
-        if (best.key.is_null() || beats(key, best.key.as<T>()))
-          best = {arguments.front().at(winner), arguments.back().at(winner)};
+        const auto is_best = [&](T key) { return best.key.is_null() || beats(key, best.key.as<T>()); };
+        size_t winner = first;
+        if constexpr (std::is_arithmetic_v<T>) {
+          if (end - first >= long_run) {
+            const T extreme = extreme_number<T>(arguments.front(), first, end - first, greatest_);
+            if (!is_best(extreme)) return;
+            winner = std::find_if(keys + first, keys + end, [=](T key) { return key == extreme || std::isnan(key); }) - keys;
+            end = winner;
+          }
+        }
+        for (size_t row = winner + 1; row < end; ++row) {
+          if (beats(keys[row], keys[winner])) [[unlikely]] winner = row;
+        }
+        if (is_best(keys[winner])) best = {arguments.front().at(winner), arguments.back().at(winner)};
       });
     });
   }
   bool wins(int order) const { return greatest_ ? order > 0 : order < 0; }
-  // As in the folds, a NaN wins.
   template <class T>
   bool beats(T candidate, T best) const {
     return !(greatest_ ? candidate <= best : candidate >= best) && !std::isnan(best);

@@ -26,9 +26,7 @@ SCIDB_WIDE_SIMD void fill(T* __restrict out, size_t size, Compute compute) {
 }
 
 Column null_where_fewer(Column column, const double* counts, double least) {
-  if (!counts || !any_fewer(counts, least, column.size)) return column;
-  column.missing = Buffer::allocate(column.size);
-  fill(column.missing_bytes(), column.size, [=](size_t i) { return counts[i] < least; });
+  if (counts) column.missing = mark_fewer(counts, least, column.size);
   return column;
 }
 
@@ -121,6 +119,13 @@ Fold make_fold(FoldKind kind, TypeId input) {
 }  // namespace
 
 __int128 integer_sum_at(Planes states, size_t place) { return wide_sum_at<int64_t>(states, place); }
+
+Buffer mark_fewer(const double* counts, double least, size_t size) {
+  if (!any_fewer(counts, least, size)) return {};
+  Buffer marks = Buffer::allocate(size);
+  fill(marks.as<uint8_t>(), size, [=](size_t i) { return counts[i] < least; });
+  return marks;
+}
 
 void copy_states(const Fold& fold, Planes to, Planes from, size_t size) {
   for (size_t p = 0; p < fold.planes; ++p) std::copy_n(from.data + p * from.stride, size, to.data + p * to.stride);

@@ -82,6 +82,8 @@ class FoldStates {
   Buffer buffer_;
 };
 
+// A byte for each count, 1 if it is below `least`. Null if none is.
+Buffer mark_fewer(const double* counts, double least, size_t size);
 void copy_states(const Fold& fold, Planes to, Planes from, size_t size);
 
 // The results of an aggregate that has a fold, in its type.

@@ -231,6 +231,10 @@ struct Kernels {
     static State<V> counted(const State<V>& state, size_t values) {
       return masked ? state : Rule::count(state, values);
     }
+    template <bool masked, class V>
+    static State<V> add_counted(const State<V>& state, const Values& values, size_t i) {
+      return counted<masked>(add<masked>(Rule::prime(state, value<V>(values, i)), values, i), 1);
+    }
 
     SCIDB_SIMD static void lift(Planes states, Values values, size_t size) {
       if (values.skip) {
@@ -245,30 +249,35 @@ struct Kernels {
     template <bool masked>
     static State<Lane> reduce(const Values& values, size_t size) {
       // The count of partial results decides the rounding, so it is the same at each width.
-      constexpr size_t ways = (masked && Rule::planes > 2 ? 8 : 16) / lanes;
+      constexpr size_t ways = (masked && Rule::planes > 2 ? 8 : Rule::partial_results) / lanes;
       State<Lane> total = identity<Lane>();
       size_t i = 0;
       if (size >= ways * lanes) {
         std::array<State<Vector>, ways> states;
-#pragma GCC unroll 4
+#pragma GCC unroll 8
         for (size_t w = 0; w < ways; ++w) states[w] = Rule::prime(identity<Vector>(), value<Vector>(values, w * lanes));
         for (; i + ways * lanes <= size; i += ways * lanes) {
-#pragma GCC unroll 4
+#pragma GCC unroll 8
           for (size_t w = 0; w < ways; ++w) {
             states[w] = add<masked>(states[w], values, i + w * lanes);
           }
         }
-#pragma GCC unroll 4
+#pragma GCC unroll 8
         for (size_t w = 0; w < ways; ++w) states[w] = counted<masked>(states[w], i / (ways * lanes));
-#pragma GCC unroll 4
+#pragma GCC unroll 8
         for (size_t half = ways / 2; half > 0; half /= 2) {
-#pragma GCC unroll 4
+#pragma GCC unroll 8
           for (size_t w = 0; w < half; ++w) states[w] = Rule::combine(states[w], states[w + half]);
         }
         total = narrow(states[0]);
       }
+      if (size - i >= 2 * 4) {
+        State<Quad> rest = identity<Quad>();
+        for (; i + 4 <= size; i += 4) rest = add_counted<masked>(rest, values, i);
+        total = Rule::combine(total, narrow(rest));
+      }
       for (; i < size; ++i)
-        total = counted<masked>(add<masked>(Rule::prime(total, value<Lane>(values, i)), values, i), 1);
+        total = add_counted<masked>(total, values, i);
       return total;
     }
 
@@ -305,13 +314,14 @@ struct Kernels {
 
     template <bool masked>
     static void sweep(Planes states, const Values& values, size_t width, size_t rows, size_t stride, bool settles) {
-      const bool are_short = stride == width && stride * sizeof(Input) < page;
+      const bool asks_ahead = stride == width && stride * sizeof(Input) < (lanes == 8 ? 8 * page : page);
       size_t i = 0;
       for (; i + ways * lanes <= width; i += ways * lanes) {
-        // The hardware does not follow rows that share a page, so the next ones are asked for in memory's own order.
+        // The hardware does not follow rows that share a page, and with AVX-512 it is slow on many streams. So the next
+        // rows are asked for in memory's own order.
         const auto next = reinterpret_cast<uintptr_t>(values.data) + rows * (stride + i) * sizeof(Input);
-        for (size_t at = 0; are_short && at < rows * ways * lanes * sizeof(Input); at += cache_line) {
-          __builtin_prefetch(reinterpret_cast<void*>(next + at), 0, 2);
+        for (size_t at = 0; asks_ahead && at < rows * ways * lanes * sizeof(Input); at += cache_line) {
+          __builtin_prefetch(reinterpret_cast<void*>(next + at), 0, lanes == 8 ? 0 : 2);
         }
         add_down<masked, Vector, ways>(states, values, i, rows, stride, settles);
       }

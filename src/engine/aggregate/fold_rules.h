@@ -19,6 +19,7 @@ struct Rule {
   using Lane = LaneType;
   static constexpr size_t planes = plane_count;
   static constexpr Lane identity = 0;
+  static constexpr size_t partial_results = 16;  // of a run, which hide the latency of a step
   template <class V>
   using State = std::array<V, planes>;
 
@@ -65,6 +66,7 @@ struct Product : Rule<Product, double, 1> {
 template <class T, bool greatest>
 struct Extreme : Rule<Extreme<T, greatest>, T, 1> {
   using Limits = std::numeric_limits<T>;
+  static constexpr size_t partial_results = 32;
   static constexpr T identity = Limits::has_infinity ? (greatest ? -Limits::infinity() : Limits::infinity())
                                                      : (greatest ? Limits::min() : Limits::max());
   template <class V>

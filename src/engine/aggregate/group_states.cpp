@@ -70,7 +70,9 @@ class FoldColumn {
     size_t line_size = 0;
     for (const Stripe& stripe : stripes) {
       const Values first = values + stripe.first;
-      if (stripe.block == 1) {
+      if (stripe.block == 1 && stripe.width < long_row && stripe.stride == stripe.width && stripe.rows >= 8 * long_row) {
+        add_short_rows(planes() + stripe.group, first, stripe.width, stripe.rows);
+      } else if (stripe.block == 1) {
         fold_->add_rows(planes() + stripe.group, first, stripe.width, stripe.rows, stripe.stride);
       } else if (!values.data && !values.skip) {
         count_all(stripe);
@@ -94,7 +96,17 @@ class FoldColumn {
   }
 
  private:
-  static constexpr size_t few_groups = 255;
+  static constexpr size_t few_groups = 255, long_row = 32;
+
+  // Rows that follow each other are taken several at a time as one, which fills the vectors.
+  void add_short_rows(Planes states, Values values, size_t width, size_t rows) const {
+    const size_t joined = long_row * width, rest = rows % long_row;
+    const FoldStates line(*fold_, joined);
+    fold_->clear(line.planes(), joined);
+    fold_->add_rows(line.planes(), values, joined, rows / long_row, joined);
+    for (size_t first = 0; first < joined; first += width) fold_->combine(states, states, line.planes() + first, width);
+    fold_->add_rows(states, values + (rows - rest) * width, width, rest, width);
+  }
 
   // Neighbouring rows often share a group, so they are counted apart. no_row comes to the last place.
   void count_few(const uint8_t* skip, std::span<const Row> groups) const {
@@ -278,13 +290,7 @@ void GroupStates::merge(const GroupStates& other, std::span<const Row> groups) {
   states_->cells.merge(other.states_->settled_cells(), groups);
 }
 
-Buffer GroupStates::absent() const {
-  const double* counts = states_->settled_cells().planes().data;
-  if (std::find(counts, counts + size(), 0) == counts + size()) return {};
-  Buffer absent = Buffer::allocate(size());
-  std::transform(counts, counts + size(), absent.as<uint8_t>(), [](double count) { return count == 0; });
-  return absent;
-}
+Buffer GroupStates::absent() const { return mark_fewer(states_->settled_cells().planes().data, 1, size()); }
 
 std::vector<Column> GroupStates::finish() {
   std::vector<Column> columns;

@@ -4,6 +4,7 @@
 #include <array>
 #include <tuple>
 
+#include "array/simd.h"
 #include "engine/runtime.h"
 
 namespace scidb {
@@ -213,10 +214,10 @@ void ValueLines::add_to(const Fold& fold, Planes totals, ptrdiff_t first, size_t
                [&](Values values, size_t rows) { fold.add_rows(totals, values, length_, rows, length_); });
 }
 
-// The hardware reads further ahead in four streams than in one.
+// CPUs with AVX-512 read best in one stream, and older ones in four.
 void ValueLines::fetch(ptrdiff_t first, size_t count) const {
   for_each_run(first, count, [&](Values values, size_t rows) {
-    constexpr size_t streams = 4, cache_line = 64;
+    const size_t streams = simd::has_eight_lanes() ? 1 : 4, cache_line = 64;
     const size_t stream = rows * length_ * values.width / streams;
     const volatile char* bytes = values.data;
     for (size_t at = 0; at < stream; at += cache_line) {
@@ -228,7 +229,9 @@ void ValueLines::fetch(ptrdiff_t first, size_t count) const {
 // Lifting a line each time it is needed is cheaper than keeping all their states.
 void slide_down(const Fold& fold, const ValueLines& lines, size_t first, SlideAxis axis, StateLines out) {
   checkpoint();
-  if (axis.width <= narrow_width) lines.fetch(static_cast<ptrdiff_t>(first + axis.inputs - axis.outputs), axis.outputs);
+  if (axis.width <= narrow_width || simd::has_eight_lanes()) {
+    lines.fetch(static_cast<ptrdiff_t>(first + axis.inputs - axis.outputs), axis.outputs);
+  }
   const auto line = [&](size_t i, Planes room) { return lines.states(fold, static_cast<ptrdiff_t>(first + i), room); };
   slide_lines(fold, line, out, axis, lines.length(), scratch_for(fold, lines.length()).planes());
 }

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "engine/collect/counting_sort.h"
+
 namespace scidb {
 namespace {
 
@@ -75,18 +77,18 @@ class Splitters {
     Batch codes{order_codes(batch[keys_[0].column], keys_[0].descending)};
     const auto* leading = codes[0].data<uint64_t>();
     if (!leading_->count_below(leading, codes[0].size, buckets)) return;
-    for (size_t row = 0; row < codes[0].size; ++row) {
+    for (size_t row = 0, last = 0; row < codes[0].size; ++row) {
       if ((*leading_)[buckets[row]] != leading[row]) continue;
-      checkpoint();
+      if (row % 16 == 0) checkpoint();
       for (size_t key = codes.size(); key < keys_.size(); ++key) {
         codes.push_back(order_codes(batch[keys_[key].column], keys_[key].descending));
       }
-      buckets[row] = break_tie(batch, codes, row, first + static_cast<int64_t>(row), buckets[row]);
+      buckets[row] = last = break_tie(batch, codes, row, first + static_cast<int64_t>(row), buckets[row], last);
     }
   }
 
  private:
-  size_t break_tie(const Batch& batch, const Batch& codes, size_t row, int64_t number, size_t low) const {
+  size_t break_tie(const Batch& batch, const Batch& codes, size_t row, int64_t number, size_t low, size_t guess) const {
     const auto precedes = [&](size_t splitter) {
       for (size_t key = 0; key < keys_.size(); ++key) {
         const uint64_t ours = codes[key].data<uint64_t>()[row], theirs = codes_[key].data<uint64_t>()[splitter];
@@ -98,6 +100,8 @@ class Splitters {
       }
       return number < numbers_[splitter];
     };
+    // Neighbouring rows often have the same keys.
+    if (guess > low && !precedes(guess - 1)) low = guess;
     // Few splitters usually share the code, so the search gallops before it halves.
     size_t high = low;
     for (size_t step = 1; high < numbers_.size() && !precedes(high); step *= 4) {
@@ -204,7 +208,7 @@ Batch select_ranks(RowSet& rows, size_t column, FunctionRef<Vector<int64_t>(int6
 }
 
 void sort_rows(RowSet& rows, std::span<const SortKey> keys, FunctionRef<void(int64_t, Batch)> visit, Range wanted) {
-  if (rows.size() == 0) return;
+  if (rows.size() == 0 || (keys.size() == 1 && sort_by_counting(rows, keys[0], visit, wanted))) return;
   const size_t count = bucket_count(rows.size(), rows.bytes());
   const Splitters splitters(rows, keys, count);
   const Buckets buckets(

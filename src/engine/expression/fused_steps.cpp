@@ -1,6 +1,8 @@
 // Compiled once for each width of vector.
 #include "engine/expression/fused_steps.h"
 
+#include <cstdint>
+
 #include "array/lanes.h"
 #include "array/simd.h"
 
@@ -18,7 +20,7 @@ static_assert(block_values * sizeof(double) <= sizeof(Block));
 template <class V, size_t count>
 void run_rows(std::span<const Instruction> instructions, size_t row) {
   std::array<V, count> held{};
-  for (const auto& [operation, start, width] : instructions) {
+  for (const auto& [operation, start, width, is_first_read] : instructions) {
     char* place = static_cast<char*>(const_cast<void*>(start)) + row * width;
     auto* operand = reinterpret_cast<simd::Unaligned<V>*>(place);
     const auto each = [&](const auto& visit) {
@@ -48,11 +50,25 @@ void run_rows(std::span<const Instruction> instructions, size_t row) {
   }
 }
 
-// The two halves take turns, as the hardware reads further ahead in two streams than in one.
+void read_ahead(std::span<const Instruction> instructions, size_t row) {
+  constexpr size_t distance = 8192, cache_line = 64;
+  for (const Instruction& instruction : instructions) {
+    if (!instruction.is_first_read) continue;
+    const uintptr_t next = reinterpret_cast<uintptr_t>(instruction.start) + row * instruction.width + distance;
+    for (size_t at = 0; at < block_values * instruction.width; at += cache_line) {
+      __builtin_prefetch(reinterpret_cast<void*>(next + at));
+    }
+  }
+}
+
+// CPUs with AVX-512 stream best when they are asked ahead. Older ones read further ahead in two streams than in one, so
+// there the two halves take turns.
 SCIDB_SIMD void run_instructions(std::span<const Instruction> instructions, size_t size) {
   const size_t blocks = size / block_values, half = (blocks + 1) / 2;
   for (size_t turn = 0; turn < blocks; ++turn) {
-    run_rows<Vector, vectors>(instructions, (turn / 2 + turn % 2 * half) * block_values);
+    const size_t first = (lanes == 8 ? turn : turn / 2 + turn % 2 * half) * block_values;
+    if (lanes == 8) read_ahead(instructions, first);
+    run_rows<Vector, vectors>(instructions, first);
   }
   size_t row = blocks * block_values;
   for (; row + lanes <= size; row += lanes) run_rows<Vector, 1>(instructions, row);

@@ -31,6 +31,7 @@ struct Instruction {
   Operation operation;
   const void* start;
   size_t width;
+  bool is_first_read;  // of an argument
 };
 
 // For vectors of 4 or 8 lanes.

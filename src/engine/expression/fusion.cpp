@@ -35,7 +35,7 @@ constexpr Spelling spellings[] = {
 
 struct Operand {
   enum { Result, Argument, Constant, Partial } source = Result;
-  size_t place = 0;
+  size_t place = 0;  // arguments are numbered as they are first read
 };
 
 struct Formula {
@@ -47,15 +47,18 @@ void run_formula(const KernelCall& call) {
   const auto& formula = *static_cast<const Formula*>(call.state);
   std::array<Block, most_operations> partials;
   std::array<Instruction, most_instructions> instructions;
-  size_t count = 0;
+  size_t count = 0, arguments_read = 0;
   for (const auto& [operation, operand] : formula.instructions) {
     const size_t width = operation == Operation::Widen ? sizeof(float) : sizeof(double);
     Instruction& next = instructions[count++];
     switch (operand.source) {
-      case Operand::Result: next = {operation, call.out, width}; break;
-      case Operand::Argument: next = {operation, call.arguments[operand.place], width}; break;
-      case Operand::Constant: next = {operation, &formula.constants[operand.place], 0}; break;
-      case Operand::Partial: next = {operation, &partials[operand.place], 0}; break;
+      case Operand::Result: next = {operation, call.out, width, false}; break;
+      case Operand::Argument:
+        next = {operation, call.arguments[operand.place], width, operand.place == arguments_read};
+        arguments_read += next.is_first_read;
+        break;
+      case Operand::Constant: next = {operation, &formula.constants[operand.place], 0, false}; break;
+      case Operand::Partial: next = {operation, &partials[operand.place], 0, false}; break;
     }
   }
   (simd::has_eight_lanes() ? fused::run<8> : fused::run<4>)({instructions.data(), count}, call.size);

@@ -2,22 +2,7 @@
 #include <cmath>
 
 #include "engine/expression/kernels.h"
-
-#if defined(__x86_64__) && __GLIBC__ * 100 + __GLIBC_MINOR__ >= 235
-#define SCIDB_VECTOR_MATH
-// The C library's functions of four doubles, which are within 4 units in the last place.
-using FourDoubles [[gnu::vector_size(32)]] = double;
-extern "C" {
-FourDoubles sin_of_four(FourDoubles) __asm__("_ZGVdN4v_sin");
-FourDoubles cos_of_four(FourDoubles) __asm__("_ZGVdN4v_cos");
-FourDoubles exp_of_four(FourDoubles) __asm__("_ZGVdN4v_exp");
-FourDoubles log_of_four(FourDoubles) __asm__("_ZGVdN4v_log");
-FourDoubles tan_of_four(FourDoubles) __asm__("_ZGVdN4v_tan");
-FourDoubles asin_of_four(FourDoubles) __asm__("_ZGVdN4v_asin");
-FourDoubles acos_of_four(FourDoubles) __asm__("_ZGVdN4v_acos");
-FourDoubles atan_of_four(FourDoubles) __asm__("_ZGVdN4v_atan");
-}
-#endif
+#include "engine/expression/vector_math.h"
 
 namespace scidb {
 namespace {
@@ -28,6 +13,10 @@ template <double (*function)(double)>
 struct Unary {
   double operator()(double x) const { return function(x); }
 };
+
+// Picks among the overloads.
+template <double (*function)(double)>
+constexpr auto one_argument = function;
 
 double square_root(double x) { return __builtin_sqrt(x); }
 double magnitude(double x) { return __builtin_fabs(x); }
@@ -147,48 +136,37 @@ double on_lower_tail(double x, double white, double black, double drawn) {
   return function(x, white, black, drawn, 1);
 }
 
-template <double (*function)(double)>
-void add_unary(FunctionList& list, std::string_view name) {
-  list.add(name, {real}, real, row_kernel<function>);
+// Null if this CPU or its C library has none.
+FunctionList::Kernel vector_kernel(std::string_view name) {
+  if (!simd::has_avx2()) return nullptr;
+  const std::span<const VectorKernel> all = simd::has_eight_lanes() ? vector_kernels<8>() : vector_kernels<4>();
+  const auto found = std::find_if(all.begin(), all.end(), [&](const VectorKernel& known) { return known.name == name; });
+  return found == all.end() ? nullptr : found->kernel;
 }
 
-#ifdef SCIDB_VECTOR_MATH
-// The last few values take the same way as the others, so that a result does not depend on its place in a chunk.
-template <FourDoubles (*function)(FourDoubles)>
-[[gnu::target("avx2")]] void four_at_a_time(const KernelCall& call) {
-  const auto* in = call.argument<double>(0);
-  auto* out = call.result<double>();
-  size_t i = 0;
-  for (; i + 4 <= call.size; i += 4) {
-    const FourDoubles results = function(FourDoubles{in[i], in[i + 1], in[i + 2], in[i + 3]});
-    for (size_t lane = 0; lane < 4; ++lane) out[i + lane] = results[lane];
-  }
-  for (; i < call.size; ++i) out[i] = function(FourDoubles{in[i], 1, 1, 1})[0];
+void add_transcendental(FunctionList& list, std::string_view name, FunctionList::Kernel scalar, size_t arguments = 1) {
+  const std::vector<TypeId> parameters(arguments, real);
+  const FunctionList::Kernel vector = vector_kernel(name);
+  vector ? list.add_simd(name, parameters, real, vector) : list.add(name, parameters, real, scalar);
 }
-#endif
 
-void add_common_transcendentals(FunctionList& list) {
-#ifdef SCIDB_VECTOR_MATH
-  if (__builtin_cpu_supports("avx2")) {
-    list.add_simd("sin", {real}, real, four_at_a_time<sin_of_four>);
-    list.add_simd("cos", {real}, real, four_at_a_time<cos_of_four>);
-    list.add_simd("exp", {real}, real, four_at_a_time<exp_of_four>);
-    list.add_simd("log", {real}, real, four_at_a_time<log_of_four>);
-    list.add_simd("tan", {real}, real, four_at_a_time<tan_of_four>);
-    list.add_simd("asin", {real}, real, four_at_a_time<asin_of_four>);
-    list.add_simd("acos", {real}, real, four_at_a_time<acos_of_four>);
-    list.add_simd("atan", {real}, real, four_at_a_time<atan_of_four>);
-    return;
-  }
-#endif
-  add_unary<::sin>(list, "sin");
-  add_unary<::cos>(list, "cos");
-  add_unary<::exp>(list, "exp");
-  add_unary<::log>(list, "log");
-  add_unary<::tan>(list, "tan");
-  add_unary<::asin>(list, "asin");
-  add_unary<::acos>(list, "acos");
-  add_unary<::atan>(list, "atan");
+void general_power(const KernelCall& call) {
+  static const FunctionList::Kernel vector = vector_kernel("pow");
+  vector ? vector(call) : row_kernel<power>(call);
+}
+
+void add_transcendentals(FunctionList& list) {
+  add_transcendental(list, "sin", row_kernel<one_argument<::sin>>);
+  add_transcendental(list, "cos", row_kernel<one_argument<::cos>>);
+  add_transcendental(list, "exp", row_kernel<one_argument<::exp>>);
+  add_transcendental(list, "log", row_kernel<one_argument<::log>>);
+  add_transcendental(list, "tan", row_kernel<one_argument<::tan>>);
+  add_transcendental(list, "asin", row_kernel<one_argument<::asin>>);
+  add_transcendental(list, "acos", row_kernel<one_argument<::acos>>);
+  add_transcendental(list, "atan", row_kernel<one_argument<::atan>>);
+  add_transcendental(list, "log10", row_kernel<one_argument<::log10>>);
+  list.add("pow", {real, real}, real, usual_kernel<Square, general_power, double, double, double>);
+  add_transcendental(list, "atan2", row_kernel<angle>, 2);
 }
 
 template <bool greatest>
@@ -214,11 +192,7 @@ void add_math_functions(FunctionList& list) {
   list.add("floor", {real}, TypeId::Int64, rounding_kernel<false>);
   list.add("ceil", {real}, TypeId::Int64, rounding_kernel<true>);
   list.add_simd("is_nan", {real}, TypeId::Bool, simd_kernel<IsNan, uint8_t, double>);
-  add_common_transcendentals(list);
-  // The library's vector forms of these miss exact results, such as log10(1000).
-  add_unary<::log10>(list, "log10");
-  list.add("pow", {real, real}, real, usual_kernel<Square, row_kernel<power>, double, double, double>);
-  list.add("atan2", {real, real}, real, row_kernel<angle>);
+  add_transcendentals(list);
   add_extreme<false>(list, "min");
   add_extreme<true>(list, "max");
   list.add("missing", {TypeId::Int64}, TypeId::Void, make_missing).nulls = Nulls::Custom;

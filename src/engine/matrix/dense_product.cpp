@@ -8,6 +8,7 @@
 #include "engine/matrix/matrix.h"
 #include "engine/nodes/nodes.h"
 #include "numeric/product.h"
+#include "numeric/sums.h"
 
 namespace scidb {
 namespace {
@@ -31,12 +32,13 @@ Range block_of(Range whole, size_t block, int64_t edge) {
 class PackedOperand {
  public:
   // `axis` is the operand's dimension that reaches the result. The node is open. Blocks that are used only once are
-  // packed as they are needed.
-  PackedOperand(const Node& node, size_t axis, Box box, int64_t depth, bool is_used_again)
+  // packed as they are needed. For a product with a vector they stay as they are, each one panel.
+  PackedOperand(const Node& node, size_t axis, Box box, int64_t depth, bool is_used_again, bool is_packed)
       : node_(node),
         axis_(axis),
         box_(std::move(box)),
         depth_(depth),
+        is_packed_(is_packed),
         panel_lines_(axis == 0 ? numeric::left_panel_lines : numeric::right_panel_lines),
         stored_(is_used_again ? blocks_in(box_[axis], block_edge) * inner_blocks() : 0) {
     parallel_for(stored_.size(), [&](size_t block) { stored_[block] = store_.add({pack(block)}); });
@@ -47,6 +49,7 @@ class PackedOperand {
 
   // Lines are counted from the first that was packed, and lie in one block. Gives the lines of their whole panels.
   Range padded(Range lines) const {
+    if (!is_packed_) return block_of({0, box_[axis_].length() - 1}, lines.low / block_edge, block_edge);
     const auto step = static_cast<int64_t>(panel_lines_);
     return {lines.low - lines.low % block_edge % step, lines.high - lines.high % block_edge % step + step - 1};
   }
@@ -64,7 +67,8 @@ class PackedOperand {
     Box box(2);
     box[axis_] = block_of(box_[axis_], block / inner_blocks(), block_edge);
     box[1 - axis_] = block_of(box_[1 - axis_], block % inner_blocks(), depth_);
-    const Column values = dense_values(node_, box);
+    Column values = dense_values(node_, box);
+    if (!is_packed_) return values;
     const size_t padded_lines = numeric::panels_for(box[axis_].length(), panel_lines_) * panel_lines_;
     Column panels = Column::allocate(TypeId::Double, padded_lines * box[1 - axis_].length());
     (axis_ == 0 ? numeric::pack_left : numeric::pack_right)(values.data<double>(), box[0].length(), box[1].length(),
@@ -76,12 +80,24 @@ class PackedOperand {
   size_t axis_;
   Box box_;
   int64_t depth_;
+  bool is_packed_;
   size_t panel_lines_;
   Vector<size_t> stored_;
   BatchStore store_;
 };
 
 Range shifted(Range range, int64_t distance) { return {range.low + distance, range.high + distance}; }
+
+// Of row-major blocks, one of which is a single line.
+void add_vector_product(const Column& left, const Column& right, size_t depth, std::span<double> sums) {
+  const numeric::Values lefts(left.data<double>(), left.size), rights(right.data<double>(), right.size);
+  if (rights.size() == depth) {
+    for (size_t row = 0; row < sums.size(); ++row) sums[row] += numeric::dot(rights, lefts.subspan(row * depth));
+    return;
+  }
+  for (size_t step = 0; step < depth; ++step)
+    numeric::add_multiple(sums, lefts[step], rights.subspan(step * sums.size(), sums.size()));
+}
 
 // Multiplies as the result is read.
 class DenseProduct : public Node {
@@ -106,6 +122,10 @@ class DenseProduct : public Node {
       for (size_t block = blocks * task / sums.size(); block < blocks * (task + 1) / sums.size(); ++block) {
         checkpoint();
         const Column left = operands_[0]->panels(all_rows, block), right = operands_[1]->panels(all_columns, block);
+        if (has_vector_) {
+          add_vector_product(left, right, operands_[0]->depth_of(block), {sums[task].as<double>(), size});
+          continue;
+        }
         numeric::add_product(left.data<double>(), all_rows.length() / numeric::left_panel_lines, right.data<double>(),
                              all_columns.length() / numeric::right_panel_lines, operands_[0]->depth_of(block),
                              sums[task].as<double>());
@@ -127,6 +147,7 @@ class DenseProduct : public Node {
     for (Region& region : regions)
       region.box = {shifted(region.box[0], corner_[0]), shifted(region.box[1], corner_[1])};
     const bool is_thin = std::max(request.box[0].length(), request.box[1].length()) <= thin_lines;
+    has_vector_ = std::min(schema().box()[0].length(), schema().box()[1].length()) == 1;
     for (size_t axis = 0; axis < 2; ++axis) {
       Box box = input(axis).schema().box();
       box[axis] = shifted(request.box[axis], box[axis].low - schema().dimensions[axis].range.low);
@@ -136,7 +157,7 @@ class DenseProduct : public Node {
       operands_[axis].reset();
       input(axis).open({box, {true}});
       operands_[axis] = std::make_unique<PackedOperand>(input(axis), axis, box, is_thin ? thin_depth : block_edge,
-                                                        request.box[1 - axis].length() > block_edge);
+                                                        request.box[1 - axis].length() > block_edge, !has_vector_);
     }
     inner_tasks_ = regions.size() > 1 ? 1 : std::clamp<size_t>(operands_[0]->inner_blocks() / 8, 1, most_inner_tasks);
     return regions;
@@ -147,6 +168,7 @@ class DenseProduct : public Node {
   std::unique_ptr<PackedOperand> operands_[2];
   Point corner_;
   size_t inner_tasks_ = 1;
+  bool has_vector_ = false;
 };
 
 bool is_mostly_empty(Node& matrix) {

@@ -108,6 +108,7 @@ class Remap : public StepNode {
     for (AxisMap& map : maps) {
       const Axis& axis = axes_.emplace_back(std::move(map));
       scatters_ |= axis.map().table.has_value();
+      skips_ |= std::abs(axis.map().step) > 1;
       if (!axis.map().output) continue;
       keeps_order_ &= (axis.is_shift() || axis.map().table) && axis.map().output > last_output;
       one_to_one_ &= !axis.map().table && axis.map().repeat == 1 && std::abs(axis.map().step) == 1;
@@ -123,7 +124,7 @@ class Remap : public StepNode {
     const Box read = intersect(input_box(box), read_);
     if (is_empty(read)) return;
     std::vector<Tile> parts;
-    input().produce(read, [&](const Tile& tile) {
+    input().produce(with_skipped_ends(read), [&](const Tile& tile) {
       const Box target = intersect(output_box(tile.box), box);
       if (is_empty(target)) return;
       Tile moved = tile.is_sparse() ? move_sparse(tile, target) : move_dense(tile, target);
@@ -151,7 +152,9 @@ class Remap : public StepNode {
     read_ = input_box(opened_);
     Regions regions;
     bool too_large = false, interleaves = false;
-    for (const Region& region : input().open({read_, request.attributes, request.bounds})) {
+    const Regions inputs = input().open({read_, request.attributes, request.bounds});
+    if (skips_) inputs_ = RegionIndex(inputs);
+    for (const Region& region : inputs) {
       Box box = intersect(output_box(region.box), opened_);
       if (is_empty(box)) continue;
       const auto add_run = [&](const Box&, const Box& read) {
@@ -207,6 +210,18 @@ class Remap : public StepNode {
           tile.is_sparse() ? move_sparse(tile, target) : Tile{target, tile.size, tile.absent, {}, tile.columns};
       if (moved.size > 0) sink(moved);
     });
+  }
+
+  // A region that is asked for whole need not be cut, and so copied, by its source.
+  Box with_skipped_ends(Box read) const {
+    const std::vector<size_t> places = inputs_.overlapping(read);
+    for (size_t d = 0; places.size() == 1 && d < axes_.size(); ++d) {
+      const Range whole = inputs_.regions()[places[0]].box[d];
+      const int64_t step = std::abs(axes_[d].map().step);
+      if (whole.low < read[d].low && read[d].low - whole.low < step) read[d].low = whole.low;
+      if (whole.high > read[d].high && whole.high - read[d].high < step) read[d].high = whole.high;
+    }
+    return read;
   }
 
   double repeats() const {
@@ -302,8 +317,9 @@ class Remap : public StepNode {
   std::vector<Axis> axes_;
   bool keeps_order_ = true;  // where no table jumps, a dense tile only gets another box
   bool one_to_one_ = true;
-  bool scatters_ = false;
+  bool scatters_ = false, skips_ = false;
   Box opened_, read_;
+  RegionIndex inputs_;  // if it skips
 };
 
 Error mismatch(const Dimension& a, const Dimension& b, std::string_view reason) {
