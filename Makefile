@@ -30,7 +30,8 @@ units_in = $(if $(filter $(1),$(BY_FILE)),$(basename $(call sources_in,$(1))),$(
 UNITS := $(foreach folder,$(sort $(patsubst %/,%,$(dir $(shell find src test/unit -name '*.cpp')))),$(call units_in,$(folder)))
 
 # These are compiled once more, for AVX-512. They are linked last, so that no inline function is taken from them.
-WIDE = src/engine/aggregate/fold_kernels src/engine/expression/fused_steps src/engine/expression/vector_math
+WIDE = src/engine/aggregate/fold_kernels src/engine/expression/fused_steps src/engine/expression/vector_math \
+  src/numeric/tap_kernel
 WIDE_FLAGS = -DSCIDB_LANES=8 $(if $(filter x86_64%,$(shell $(CXX) -dumpmachine)),-mavx512bw -mavx512dq -mavx512vl)
 
 # SANITIZE=address or thread makes a tree of its own, with clang.

@@ -179,7 +179,8 @@ Column plain_column(const CodedColumn& coded) {
 }
 
 CodedTile crop(CodedTile tile, const Box& box) {
-  for (const CodedColumn& column : tile.columns) tile.cells.columns.insert(tile.cells.columns.end(), {column.values, column.shown_scales});
+  for (const CodedColumn& column : tile.columns)
+    tile.cells.columns.insert(tile.cells.columns.end(), {column.values, column.shown_scales});
   tile.cells = crop(tile.cells, box);
   if (tile.cells.size == 0) return {};
   const std::vector<Column> parts = std::exchange(tile.cells.columns, {});

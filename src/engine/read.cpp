@@ -40,11 +40,14 @@ std::vector<Tile> assemble_slabs(std::span<const Tile> tiles) {
   }
   const size_t axis = first_long_axis(box);
   const bool is_worth_tasks = tiles.size() > 1 && rows >= 4 * chunk_cells;
-  const int64_t count = is_worth_tasks ? std::min(static_cast<int64_t>(rows / (2 * chunk_cells)), box[axis].length()) : 1;
+  const int64_t count =
+      is_worth_tasks ? std::min(static_cast<int64_t>(rows / (2 * chunk_cells)), box[axis].length()) : 1;
   std::vector<Tile> slabs(count);
   parallel_for(slabs.size(), [&](size_t place) {
     if (count == 1) return void(slabs[0] = assemble(tiles));
-    const auto start = [&](size_t slab) { return clamp_coordinate(box[axis].low + __int128{box[axis].length()} * slab / count); };
+    const auto start = [&](size_t slab) {
+      return clamp_coordinate(box[axis].low + __int128{box[axis].length()} * slab / count);
+    };
     Box slab = box;
     slab[axis] = {start(place), place + 1 == slabs.size() ? box[axis].high : start(place + 1) - 1};
     std::vector<Tile> parts;

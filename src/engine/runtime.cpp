@@ -87,7 +87,7 @@ class Team {
     serve_errands();
     if (stopping()) throw Stopped{};
     reach_server([&] {
-      host().add_progress(0, unreported_.exchange(0, std::memory_order_relaxed));
+      if (unreported_.load(std::memory_order_relaxed) > 0) host().add_progress(0, unreported_.exchange(0));
       host().check_interrupts();
     });
   }

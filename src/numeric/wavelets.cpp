@@ -52,7 +52,7 @@ Mix continued(int64_t place, int64_t length, Extension extension) {
   return at <= last ? Mix{at, 1, -moved, moved} : Mix{2 * last - at, -1, -moved, moved + 2};
 }
 
-SCIDB_SIMD void take_every_second(const double* __restrict values, size_t count, double* __restrict taken) {
+SCIDB_WIDE_SIMD void take_every_second(const double* __restrict values, size_t count, double* __restrict taken) {
   for (size_t at = 0; at < count; ++at) taken[at] = values[2 * at];
 }
 

@@ -216,7 +216,8 @@ class ScanNode final : public StoredCells {
     }
     for (const Fragment& fragment : whole.fragments) {
       if (!part.layers.empty() && !overlaps(fragment.directory.box, box)) continue;
-      Part& layer = part.layers.emplace_back(Part{{&fragment, 1}, fragment.directory.box, whole.chunk, digest_of({&fragment, 1})});
+      Part& layer = part.layers.emplace_back(
+          Part{{&fragment, 1}, fragment.directory.box, whole.chunk, digest_of({&fragment, 1})});
       if (!fragment.erases) pin_cached(layer);
     }
     return part;
@@ -287,7 +288,9 @@ class ScanNode final : public StoredCells {
       }
       look_ahead(&part - parts_.data());
       const bool erases = layer.fragments.size() == 1 && layer.fragments[0].erases;
-      const auto decode = [&] { return erases ? read_overlay(set_, layer.fragments, wanted_).tile : plain_tile(from_table(layer)); };
+      const auto decode = [&] {
+        return erases ? read_overlay(set_, layer.fragments, wanted_).tile : plain_tile(from_table(layer));
+      };
       // The scan may be opened again for other cells.
       overlays.push_back({crop(recent_.get(layer.digest + erases, true, decode), part.box), erases});
     }

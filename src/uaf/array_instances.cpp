@@ -15,6 +15,7 @@ namespace {
 
 // They fill several huge pages, so that two threads seldom touch a new one together.
 constexpr size_t points_per_task = 1 << 20;
+constexpr size_t most_read_ahead = 128;
 
 bool rises(const Dimension& dimension) {
   return !dimension.is_labelled() || order_of(dimension.labels) == LabelOrder::Rising;
@@ -176,6 +177,9 @@ class GridBlock final : public Block {
     for (size_t line = 0; line < lines; ++line, from += outer_stride, into += column_axis_.size) {
       if (inner_stride == 1) {
         std::copy_n(from, length, into);
+        // The next series usually follows in each tile, and the hardware does not follow so many short runs.
+        for (size_t ahead = 0; axis_count_ == 1 && ahead < std::min(length, most_read_ahead); ahead += 64 / sizeof(T))
+          __builtin_prefetch(from + length + ahead, 0, 1);
       } else {
         for (size_t point = 0; point < length; ++point) into[point] = from[point * inner_stride];
       }

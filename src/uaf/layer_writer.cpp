@@ -12,8 +12,9 @@
 namespace scidb::uaf {
 namespace {
 
-SCIDB_SIMD bool has_null(const double* values, size_t size) {
+SCIDB_WIDE_SIMD bool has_null(const double* values, size_t size) {
   uint64_t found = 0;
+#pragma GCC unroll 2
   for (size_t row = 0; row < size; ++row) found |= is_null(values[row]);
   return found != 0;
 }

@@ -75,6 +75,7 @@ QUERIES = {
     "above the mean": "SELECT count(*) FROM sales WHERE price > (SELECT avg(price) FROM sales)",
     "ROLLUP": "SELECT coalesce(region, 'all'), sum(price) FROM sales GROUP BY ROLLUP (region)",
     "top 10 rows": "SELECT id, store, price FROM sales WHERE region = 'east' ORDER BY price DESC, id LIMIT 10",
+    "first 10 rows by text": "SELECT id, product, price FROM sales ORDER BY product, id LIMIT 10",
 }
 
 

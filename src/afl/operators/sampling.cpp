@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "afl/call.h"
+#include "array/hash.h"
 #include "engine/collect/rows.h"
 #include "engine/expression/functions.h"
 #include "engine/nodes/nodes.h"
@@ -12,10 +13,9 @@ namespace {
 
 // A draw is a hash of the seed and the position, so it depends neither on the threads nor on how cells are stored.
 void stir(const KernelCall& call) {
-  constexpr uint64_t golden_ratio = 0x9e3779b97f4a7c15;
   const auto *draws = call.argument<uint64_t>(0), *positions = call.argument<uint64_t>(1);
   for (size_t row = 0; row < call.size; ++row)
-    call.result<uint64_t>()[row] = scramble(draws[row] + positions[row] * golden_ratio);
+    call.result<uint64_t>()[row] = scramble(draws[row] + positions[row] * golden_ratio_bits);
 }
 
 template <bool WholeChunks>

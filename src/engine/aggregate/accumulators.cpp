@@ -96,7 +96,8 @@ void for_each_run(std::span<const Row> groups, const Visit& visit) {
   for (size_t first = 0, end = 1; first < groups.size(); first = end++) {
     const Row group = groups[first];
     if (end < groups.size() && groups[end] == group) {
-      while (end + stride <= groups.size() && std::memcmp(&groups[end - 1], &groups[end], stride * sizeof(Row)) == 0) end += stride;
+      while (end + stride <= groups.size() && std::memcmp(&groups[end - 1], &groups[end], stride * sizeof(Row)) == 0)
+        end += stride;
       while (end < groups.size() && groups[end] == group) ++end;
     }
     if (group != no_row) visit(group, first, end);
@@ -135,9 +136,24 @@ T extreme_number(const Column& keys, size_t first, size_t size, bool greatest) {
     return extreme_integer(keys.data<T>() + first, size, greatest);
   } else {
     double extreme = keys.data<T>()[first];
-    fold_of(greatest ? FoldKind::Greatest : FoldKind::Least, keys.type).add_run({&extreme, 1}, Values(keys, {}) + first, size);
+    fold_of(greatest ? FoldKind::Greatest : FoldKind::Least, keys.type)
+        .add_run({&extreme, 1}, Values(keys, {}) + first, size);
     return static_cast<T>(extreme);
   }
+}
+
+// Whole blocks are passed over with no branch for each key.
+template <class T>
+SCIDB_WIDE_SIMD size_t first_place_of(T extreme, const T* keys, size_t size) {
+  constexpr size_t block = 32;
+  const auto wins = [=](T key) { return (key == extreme) | std::isnan(key); };
+  size_t first = 0;
+  for (; first + block <= size; first += block) {
+    int winners = 0;
+    for (size_t i = 0; i < block; ++i) winners |= wins(keys[first + i]);
+    if (winners != 0) break;
+  }
+  return std::find_if(keys + first, keys + size, wins) - keys;
 }
 
 class Extreme : public StateForEachGroup<Extreme, Best> {
@@ -192,12 +208,13 @@ class Extreme : public StateForEachGroup<Extreme, Best> {
           if (end - first >= long_run) {
             const T extreme = extreme_number<T>(arguments.front(), first, end - first, greatest_);
             if (!is_best(extreme)) return;
-            winner = std::find_if(keys + first, keys + end, [=](T key) { return key == extreme || std::isnan(key); }) - keys;
+            winner += first_place_of(extreme, keys + first, end - first);
             end = winner;
           }
         }
         for (size_t row = winner + 1; row < end; ++row) {
-          if (beats(keys[row], keys[winner])) [[unlikely]] winner = row;
+          if (beats(keys[row], keys[winner])) [[unlikely]]
+            winner = row;
         }
         if (is_best(keys[winner])) best = {arguments.front().at(winner), arguments.back().at(winner)};
       });

@@ -135,7 +135,8 @@ const Fold& fold_of(FoldKind kind, TypeId input) {
   static constexpr std::array inputs = {TypeId::Double, TypeId::Float, TypeId::Int64, TypeId::UInt64};
   static const auto folds = [] {
     std::array<Fold, (static_cast<size_t>(FoldKind::Product) + 1) * inputs.size()> all;
-    for (size_t i = 0; i < all.size(); ++i) all[i] = make_fold(static_cast<FoldKind>(i / inputs.size()), inputs[i % inputs.size()]);
+    for (size_t i = 0; i < all.size(); ++i)
+      all[i] = make_fold(static_cast<FoldKind>(i / inputs.size()), inputs[i % inputs.size()]);
     return all;
   }();
   return folds[static_cast<size_t>(kind) * inputs.size() + (std::ranges::find(inputs, input) - inputs.begin())];

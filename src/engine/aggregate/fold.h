@@ -93,7 +93,8 @@ Column finish_fold(const Aggregate& aggregate, Planes states, const double* coun
 enum class FoldKind { Count, Sum, Mean, Variance, Deviation, Least, Greatest, WatchedSum, LeastNumber, Product };
 
 // Sums take Double, Float, Int64 and UInt64; Least and Greatest the first three; the last three kinds only Double; the
-// others Double and Float. A count reads no values. The results have the input's type for integers and are else doubles.
+// others Double and Float. A count reads no values. The results have the input's type for integers and are else
+// doubles.
 const Fold& fold_of(FoldKind kind, TypeId input = TypeId::Double);
 // A state of the sum of Int64, which may be too large for one.
 __int128 integer_sum_at(Planes states, size_t place);

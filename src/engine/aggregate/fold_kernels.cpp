@@ -24,7 +24,8 @@ constexpr size_t cache_line = 64, page = 4096;
 
 // The bits of a word that come from one of its bytes.
 constexpr int64_t byte_mask(size_t byte, size_t bytes) {
-  return static_cast<int64_t>(uint64_t{0xff} << 8 * (std::endian::native == std::endian::little ? byte : bytes - 1 - byte));
+  return static_cast<int64_t>(uint64_t{0xff}
+                              << 8 * (std::endian::native == std::endian::little ? byte : bytes - 1 - byte));
 }
 
 // The input of a count.
@@ -203,8 +204,11 @@ struct Kernels {
         // Each lane gets all the bytes, and tests its own.
         constexpr size_t count = simd::lanes_in<V>;
         using Bits = VectorOf<int64_t, count>;
-        const int64_t all = reinterpret_cast<const Unaligned<std::conditional_t<count == 4, uint32_t, int64_t>>*>(values.skip + i)->value;
-        const Bits skipped = (Bits{} + all) & simd::make_lanes<Bits>([](size_t lane) { return byte_mask(lane, count); });
+        const int64_t all =
+            reinterpret_cast<const Unaligned<std::conditional_t<count == 4, uint32_t, int64_t>>*>(values.skip + i)
+                ->value;
+        const Bits skipped =
+            (Bits{} + all) & simd::make_lanes<Bits>([](size_t lane) { return byte_mask(lane, count); });
 #pragma GCC unroll 4
         for (size_t p = 0; p < Rule::planes; ++p) changed[p] = skipped == 0 ? changed[p] : unchanged[p];
         return changed;
@@ -276,8 +280,7 @@ struct Kernels {
         for (; i + 4 <= size; i += 4) rest = add_counted<masked>(rest, values, i);
         total = Rule::combine(total, narrow(rest));
       }
-      for (; i < size; ++i)
-        total = add_counted<masked>(total, values, i);
+      for (; i < size; ++i) total = add_counted<masked>(total, values, i);
       return total;
     }
 
@@ -409,7 +412,8 @@ void add_scattered_integers(Planes states, Values values, const Row* groups, siz
     if (const int64_t low = lows[group] + numbers[i]; static_cast<uint64_t>(low + far) < 2 * far) [[likely]] {
       lows[group] = low;
     } else {
-      Kernels<Exact>::store(states, group, Exact::settle(Exact::add(Kernels<Exact>::load<int64_t>(states, group), numbers[i])));
+      Kernels<Exact>::store(states, group,
+                            Exact::settle(Exact::add(Kernels<Exact>::load<int64_t>(states, group), numbers[i])));
     }
   }
 }

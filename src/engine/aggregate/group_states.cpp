@@ -70,7 +70,8 @@ class FoldColumn {
     size_t line_size = 0;
     for (const Stripe& stripe : stripes) {
       const Values first = values + stripe.first;
-      if (stripe.block == 1 && stripe.width < long_row && stripe.stride == stripe.width && stripe.rows >= 8 * long_row) {
+      if (stripe.block == 1 && stripe.width < long_row && stripe.stride == stripe.width &&
+          stripe.rows >= 8 * long_row) {
         add_short_rows(planes() + stripe.group, first, stripe.width, stripe.rows);
       } else if (stripe.block == 1) {
         fold_->add_rows(planes() + stripe.group, first, stripe.width, stripe.rows, stripe.stride);

@@ -2,6 +2,7 @@
 
 #include "array/calendar.h"
 #include "array/coded.h"
+#include "array/hash.h"
 #include "array/tile_ops.h"
 #include "engine/collect/ordering.h"
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "array/hash.h"
+
 namespace scidb {
 namespace {
 

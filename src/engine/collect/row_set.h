@@ -98,11 +98,4 @@ class Buckets {
   size_t batch_rows_;
 };
 
-// Scrambles the bits: the finalizer of SplitMix64.
-constexpr uint64_t scramble(uint64_t bits) {
-  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-  return bits ^ (bits >> 31);
-}
-
 }  // namespace scidb

@@ -57,7 +57,7 @@ uint8_t as_bit(uint8_t byte) { return byte < 1 ? byte : 1; }
 
 // Marks the rows that are skipped already, or where "the condition is `value`" is as `when` says.
 SCIDB_WIDE_SIMD void mark_where(Operand condition, uint8_t value, bool when, const uint8_t* skip, uint8_t* out,
-                           size_t size) {
+                                size_t size) {
   const auto* truth = static_cast<const uint8_t*>(condition.values);
   const uint8_t flip = when;
   for (size_t i = 0; i < size; ++i) {
@@ -77,7 +77,7 @@ SCIDB_WIDE_SIMD void choose(const uint8_t* take_second, const T* first, const T*
 
 // `decisive` is the value that settles the result: false for `and`, true for `or`.
 SCIDB_WIDE_SIMD void combine_truths(Operand left, Operand right, uint8_t decisive, uint8_t* __restrict out,
-                               uint8_t* __restrict missing, size_t size) {
+                                    uint8_t* __restrict missing, size_t size) {
   const auto* a = static_cast<const uint8_t*>(left.values);
   const auto* b = static_cast<const uint8_t*>(right.values);
   const uint8_t yielding = decisive ^ 1;

@@ -140,7 +140,8 @@ double on_lower_tail(double x, double white, double black, double drawn) {
 FunctionList::Kernel vector_kernel(std::string_view name) {
   if (!simd::has_avx2()) return nullptr;
   const std::span<const VectorKernel> all = simd::has_eight_lanes() ? vector_kernels<8>() : vector_kernels<4>();
-  const auto found = std::find_if(all.begin(), all.end(), [&](const VectorKernel& known) { return known.name == name; });
+  const auto found =
+      std::find_if(all.begin(), all.end(), [&](const VectorKernel& known) { return known.name == name; });
   return found == all.end() ? nullptr : found->kernel;
 }
 

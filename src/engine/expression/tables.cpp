@@ -2,41 +2,23 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <cstring>
 #include <mutex>
 #include <numeric>
+#include <shared_mutex>
 
 #include "array/simd.h"
 #include "array/tile_ops.h"
 #include "engine/collect/key_grid.h"
+#include "engine/collect/key_table.h"
 #include "engine/expression/evaluator.h"
 #include "engine/expression/functions.h"
+#include "engine/expression/keyed_kernels.h"
 
 namespace scidb {
 namespace {
 
 using Kind = Expression::Kind;
-
-// On the high side, for one value in a hash table.
-constexpr size_t hashed_bytes = 96;
-
-template <class State>
-State& state_of(const KernelCall& call) {
-  return *static_cast<State*>(const_cast<void*>(call.state));
-}
-
-// Only for as long as the call lasts.
-Column argument_column(const KernelCall& call, TypeId type) {
-  return {type, call.size, Buffer(Owner(), call.arguments[0]), Buffer(Owner(), call.missing[0])};
-}
-
-// The same with the skipped rows missing too, so that a KeyTable leaves them out.
-Column needed_values(const KernelCall& call, TypeId type) {
-  Column values = argument_column(call, type);
-  values.missing = either(values.missing, Buffer(Owner(), call.skip), call.size);
-  return values;
-}
 
 Column evaluate_on(const Evaluator& function, Column input) {
   const auto last = static_cast<Coordinate>(input.size) - 1;
@@ -322,14 +304,6 @@ bool is_same_input(const Expression& a, const Expression& b) {
   return &a == &b || (a.kind == Kind::Attribute && b.kind == Kind::Attribute && a.place == b.place);
 }
 
-uint64_t looks_of(const Column& values, size_t row) {
-  if (values.type == TypeId::Numeric) return values.data<std::string_view>()[row].size();
-  return values.type == TypeId::Float ? values.data<float>()[row] == 0 && std::signbit(values.data<float>()[row])
-                                      : values.data<double>()[row] == 0 && std::signbit(values.data<double>()[row]);
-}
-
-bool has_lookalikes(TypeId type) { return type == TypeId::Numeric || is_floating(type); }
-
 }  // namespace
 
 ExpressionPtr function_input(const Type& type) { return attribute_of({{{"input", type}}, {}}, 0); }
@@ -400,59 +374,6 @@ ExpressionPtr with_tables_extended(const ExpressionPtr& expression) {
   }
   if (!key || !has_one_key) return with_arguments(expression, std::move(arguments));
   return look_up_in(std::make_shared<Table>(with_arguments(expression, std::move(functions)), key->type.id), key);
-}
-
-ValueNumbers::ValueNumbers(TypeId type) : type_(type), found_(type) { found_.push_missing(); }
-
-ExpressionPtr ValueNumbers::number_of(const std::shared_ptr<ValueNumbers>& numbers, ExpressionPtr value) {
-  // A branch is often a constant or a table, whose numbers are found once.
-  if (value->kind == Kind::If) {
-    return if_else(value->arguments[0], number_of(numbers, value->arguments[1]),
-                   number_of(numbers, value->arguments[2]));
-  }
-  return call({.name = "number of value",
-               .parameters = {numbers->type_},
-               .result = TypeId::Int32,
-               .kernel = kernel,
-               .nulls = Nulls::Custom,
-               .reads_skip = false,
-               .never_null = true,
-               .state = numbers},
-              {std::move(value)});
-}
-
-const Column& ValueNumbers::values() {
-  const std::lock_guard lock(mutex_);
-  if (!values_) values_ = found_.finish();
-  return values_;
-}
-
-void ValueNumbers::kernel(const KernelCall& call) {
-  ValueNumbers& self = state_of<ValueNumbers>(call);
-  const Column values = needed_values(call, self.type_);
-  std::shared_lock reading(self.mutex_);
-  Vector<Row> places = self.table_.find({&values, 1});
-  self.check_looks(values, places);
-  reading.unlock();
-  if (call.size - std::count(places.begin(), places.end(), no_row) < count_zeros(values.missing_bytes(), call.size)) {
-    const std::lock_guard writing(self.mutex_);
-    Vector<Row> firsts;
-    places = self.table_.insert({&values, 1}, &firsts);
-    for (const Row row : firsts) {
-      self.found_.push_from(values, row);
-      if (has_lookalikes(self.type_)) self.looks_.push_back(looks_of(values, row));
-    }
-    self.bytes_ += 2 * take(values, firsts).byte_size() + firsts.size() * hashed_bytes;
-    if (self.bytes_ > memory_limit() / 4) throw Unsuitable{&self};
-    self.check_looks(values, places);
-  }
-  std::transform(places.begin(), places.end(), call.result<Row>(), [](Row place) { return place + 1; });
-}
-
-void ValueNumbers::check_looks(const Column& values, const Vector<Row>& places) const {
-  for (size_t row = 0; has_lookalikes(type_) && row < values.size; ++row) {
-    if (places[row] < looks_.size() && looks_[places[row]] != looks_of(values, row)) throw Unsuitable{this};
-  }
 }
 
 }  // namespace scidb

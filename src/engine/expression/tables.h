@@ -2,10 +2,6 @@
 // input is attribute 0, and a result that can raise an error is not computed before a cell needs it.
 #pragma once
 
-#include <memory>
-#include <shared_mutex>
-
-#include "engine/collect/key_table.h"
 #include "engine/expression/expression.h"
 
 namespace scidb {
@@ -27,32 +23,5 @@ ExpressionPtr remembered(ExpressionPtr function, ExpressionPtr value);
 bool remembers(const Expression& expression);
 // Takes into the plain tables whatever depends on one of them alone.
 ExpressionPtr with_tables_extended(const ExpressionPtr& expression);
-
-// Gives distinct values the numbers from 1, in the order in which threads happen to meet them, and null the number 0.
-class ValueNumbers {
- public:
-  // Thrown when the values take too much memory, or when two are equal and yet look different, as 1.0 and 1.00 do.
-  struct Unsuitable {
-    const ValueNumbers* numbers;
-  };
-
-  explicit ValueNumbers(TypeId type);
-  // An int32. Any thread may evaluate it.
-  static ExpressionPtr number_of(const std::shared_ptr<ValueNumbers>& numbers, ExpressionPtr value);
-  // Row i has the value with the number i. Any thread may call it, once no more are numbered.
-  const Column& values();
-
- private:
-  static void kernel(const KernelCall& call);
-  void check_looks(const Column& values, const Vector<Row>& places) const;
-
-  TypeId type_;
-  std::shared_mutex mutex_;
-  KeyTable table_;
-  ColumnBuilder found_;
-  Vector<uint64_t> looks_;  // for each number, what tells equal values apart
-  size_t bytes_ = 0;
-  Column values_;
-};
 
 }  // namespace scidb

@@ -38,7 +38,8 @@ template <auto function, class... In>
 [[gnu::target("avx2")]] void map_vectors(size_t size, double* out, const In*... in) {
   using Stored = simd::Unaligned<Doubles>;
   size_t i = 0;
-  for (; i + lanes <= size; i += lanes) reinterpret_cast<Stored*>(out + i)->value = function(reinterpret_cast<const Stored*>(in + i)->value...);
+  for (; i + lanes <= size; i += lanes)
+    reinterpret_cast<Stored*>(out + i)->value = function(reinterpret_cast<const Stored*>(in + i)->value...);
   for (; i < size; ++i) out[i] = function((in[i] - Doubles{})...)[0];
 }
 
@@ -68,13 +69,16 @@ struct Log10 {
 struct Power {
   // A whole power of a round number has more digits than it, and a root fewer.
   static bool may_be_exact(double base, double exponent, double result) {
-    return is_nearly_round(result) | (exponent == 2) | ((is_nearly_round(base) | (exponent == 1)) & (std::floor(exponent) == exponent));
+    return is_nearly_round(result) | (exponent == 2) |
+           ((is_nearly_round(base) | (exponent == 1)) & (std::floor(exponent) == exponent));
   }
   static double scalar(double base, double exponent) { return exponent == 2 ? base * base : std::pow(base, exponent); }
 };
 
 struct Angle {
-  static bool may_be_exact(double y, double x, double /*result*/) { return (std::fabs(y) == std::fabs(x)) | (y == 0) | (x == 0); }
+  static bool may_be_exact(double y, double x, double /*result*/) {
+    return (std::fabs(y) == std::fabs(x)) | (y == 0) | (x == 0);
+  }
   static double scalar(double y, double x) { return std::atan2(y, x); }
 };
 
@@ -91,9 +95,17 @@ void of_two(const KernelCall& call) {
 }
 
 constexpr VectorKernel all_kernels[] = {
-    {"sin", of_one<vector_sin>}, {"cos", of_one<vector_cos>}, {"tan", of_one<vector_tan>}, {"asin", of_one<vector_asin>},
-    {"acos", of_one<vector_acos>}, {"atan", of_one<vector_atan>}, {"exp", of_one<vector_exp>}, {"log", of_one<vector_log>},
-    {"log10", log10_kernel}, {"pow", of_two<vector_pow, Power>}, {"atan2", of_two<vector_atan2, Angle>},
+    {"sin", of_one<vector_sin>},
+    {"cos", of_one<vector_cos>},
+    {"tan", of_one<vector_tan>},
+    {"asin", of_one<vector_asin>},
+    {"acos", of_one<vector_acos>},
+    {"atan", of_one<vector_atan>},
+    {"exp", of_one<vector_exp>},
+    {"log", of_one<vector_log>},
+    {"log10", log10_kernel},
+    {"pow", of_two<vector_pow, Power>},
+    {"atan2", of_two<vector_atan2, Angle>},
 };
 
 }  // namespace

@@ -125,7 +125,7 @@ class Limits {
 
 // Returns whether any row is kept, and whether any is not.
 SCIDB_WIDE_SIMD std::pair<bool, bool> mark_dropped(const uint8_t* truth, const uint8_t* skip, uint8_t* __restrict out,
-                                              size_t size) {
+                                                   size_t size) {
   uint8_t all = 1;
   uint8_t any = 0;
   const auto mark = [&](auto is_skipped) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 
 #include "engine/runtime.h"
 
@@ -227,6 +228,28 @@ class Descent {
 
 Minimum minimize(Objective objective, std::span<const Variable> variables, Effort effort) {
   return Descent(objective, variables).run(effort);
+}
+
+double minimize_on_grid(Objective objective, Variable variable) {
+  Prober probe(objective, 1);
+  double best = variable.start, least = probe({&best, 1}, 1, [](size_t, const auto&) {})[0];
+  const auto try_grid = [&](double first, double step, size_t points) {
+    const auto at = [&](size_t point) {
+      return std::clamp(first + step * static_cast<double>(point), variable.lower, variable.upper);
+    };
+    const auto values = probe({&best, 1}, points, [&](size_t point, const auto& put) { put(0, at(point)); });
+    const auto lowest = std::min_element(values.begin(), values.end());
+    if (*lowest < least) std::tie(best, least) = std::pair(at(lowest - values.begin()), *lowest);
+  };
+  const double width = variable.upper - variable.lower;
+  double step = width / (2 * Lanes::count - 1);
+  try_grid(variable.lower, step, 2 * Lanes::count);
+  while (step > 1e-8 * width) {
+    const double start = best - step;
+    step *= 2.0 / (Lanes::count + 1);
+    try_grid(start + step, step, Lanes::count);
+  }
+  return best;
 }
 
 std::vector<double> hessian(Objective objective, std::span<const double> point) {

@@ -34,6 +34,9 @@ struct Minimum {
 
 Minimum minimize(Objective objective, std::span<const Variable> variables, Effort effort = {});
 
+// Of one variable with both bounds, to the last digits. It narrows a grid, which takes a fifth of a descent's steps.
+double minimize_on_grid(Objective objective, Variable variable);
+
 // Second derivatives by central differences, row-major.
 std::vector<double> hessian(Objective objective, std::span<const double> point);
 

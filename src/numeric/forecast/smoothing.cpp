@@ -225,6 +225,10 @@ Smoothing estimate_factors(Smoothing model, Values values) {
     for (size_t i = 0; i < unknown.size(); ++i) *unknown[i].second = point[i];
     return smoother.objective(values, unit);
   };
+  if (unknown.size() == 1) {
+    *unknown[0].first = minimize_on_grid(objective, {0.3, 0, 1});
+    return model;
+  }
   Minimum best;
   for (const double start : {0.3, 0.05, 0.8}) {
     const std::vector<Variable> variables(unknown.size(), {start, 0, 1});

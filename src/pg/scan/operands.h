@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "engine/expression/tables.h"
+#include "engine/expression/value_numbers.h"
 #include "pg/scan/decimals.h"
 #include "pg/scan/restriction.h"
 

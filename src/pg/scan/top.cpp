@@ -28,10 +28,26 @@ struct RankedKey {
   std::optional<size_t> attribute = {};  // if the key is one, and so rises with its statistics
 };
 
-// A cell whose first key's code is greater cannot lead.
+int compare_texts(TypeId type, std::string_view left, std::string_view right) {
+  return type == TypeId::Numeric ? compare_decimals(left, right) : left.compare(right);
+}
+
+// The first key of the worst leader. A cell that comes after it cannot lead.
 struct Threshold {
+  void set(const Column& ranks, size_t row) {
+    if (ranks.type == TypeId::Int64) return code.store(key.code_of(ranks, row));
+    const std::lock_guard lock(mutex);
+    text = ranks.at(row);
+  }
+  std::optional<Value> current_text() const {
+    const std::lock_guard lock(mutex);
+    return text;
+  }
+
   RankedKey key;
   std::atomic<int64_t> code = INT64_MAX;
+  mutable std::mutex mutex = {};
+  std::optional<Value> text = {};  // for a rank that is no int64
 };
 
 SCIDB_SIMD void mark_reaching(const int64_t* ranks, size_t size, int64_t flip, int64_t threshold,
@@ -40,14 +56,26 @@ SCIDB_SIMD void mark_reaching(const int64_t* ranks, size_t size, int64_t flip, i
 }
 
 void test_threshold(const KernelCall& call) {
-  const auto& [key, code] = *static_cast<const Threshold*>(call.state);
-  const int64_t threshold = code.load(std::memory_order_relaxed);
+  const RankedKey& key = static_cast<const Threshold*>(call.state)->key;
+  const int64_t threshold = static_cast<const Threshold*>(call.state)->code.load(std::memory_order_relaxed);
   uint8_t* out = call.result<uint8_t>();
   mark_reaching(call.argument<int64_t>(0), call.size, key.descending ? -1 : 0, threshold, out);
   const uint8_t* missing = call.missing[0];
   const uint8_t null_reaches = key.null_code() <= threshold;
   for (size_t row = 0, size = missing ? call.size : 0; row < size; ++row)
     out[row] = missing[row] ? null_reaches : out[row];
+}
+
+void test_text_threshold(const KernelCall& call) {
+  const RankedKey& key = static_cast<const Threshold*>(call.state)->key;
+  const std::optional<Value> worst = static_cast<const Threshold*>(call.state)->current_text();
+  const auto reaches = [&](size_t row) {
+    if (call.missing[0] && call.missing[0][row]) return worst->is_null() || key.nulls_first;
+    if (worst->is_null()) return !key.nulls_first;
+    const int order = compare_texts(worst->type, call.argument<std::string_view>(0)[row], worst->bytes);
+    return key.descending ? order >= 0 : order <= 0;
+  };
+  for (size_t row = 0; row < call.size; ++row) call.result<uint8_t>()[row] = !worst || call.skips(row) || reaches(row);
 }
 
 // For each region, a code that none of its cells comes before, by the statistics of its chunks.
@@ -140,13 +168,17 @@ class Leaders {
  private:
   // The cells to offer. Those that cannot lead are filtered out, so nothing else is decoded for them.
   NodePtr contenders(const Selection& selection) const {
-    if (!has_threshold()) return selection.computed(offered());
-    const Function reaches{"sql threshold", {TypeId::Int64}, TypeId::Bool, test_threshold,
-                           Nulls::Custom,   false,           true,         threshold_};
+    const TypeId type = keys_.front().rank->type.id;
+    const Function reaches{.name = "sql threshold",
+                           .parameters = {type},
+                           .result = TypeId::Bool,
+                           .kernel = type == TypeId::Int64 ? test_threshold : test_text_threshold,
+                           .nulls = Nulls::Custom,
+                           .reads_skip = type != TypeId::Int64,
+                           .never_null = true,
+                           .state = threshold_};
     return selection.where(call(reaches, {keys_.front().rank})).computed(offered());
   }
-
-  bool has_threshold() const { return keys_.front().rank->type.id == TypeId::Int64; }
 
   void offer_piece(const Tile& tile) {
     Vector<Row> rows = present_rows(tile);
@@ -169,8 +201,7 @@ class Leaders {
 
   static int compare_values(const Column& column, Row a, Row b) {
     if (column.type == TypeId::Int64) return compare_numbers(column.data<int64_t>()[a], column.data<int64_t>()[b]);
-    const std::string_view left = column.data<std::string_view>()[a], right = column.data<std::string_view>()[b];
-    return column.type == TypeId::Numeric ? compare_decimals(left, right) : left.compare(right);
+    return compare_texts(column.type, column.data<std::string_view>()[a], column.data<std::string_view>()[b]);
   }
 
   bool precedes(std::span<const Column> columns, Row a, Row b) const {
@@ -201,8 +232,7 @@ class Leaders {
     Vector<Row> rows(held_);
     std::iota(rows.begin(), rows.end(), 0);
     keep_best(rows, ordering_columns(columns));
-    if (rows.size() == count_ && has_threshold())
-      threshold_->code = keys_.front().code_of(columns.front(), rows.back());
+    if (rows.size() == count_) threshold_->set(columns.front(), rows.back());
     held_ = rows.size();
     for (Column& column : columns) column = detach(take(column, rows));
     parts_ = {Rows{held_, std::move(columns)}};

@@ -17,7 +17,11 @@ void copy_rotated(std::span<const double> from, size_t start, std::span<double> 
 
 // Moves the first `top` rows and the first `left` columns to the end. The rows change places in cycles.
 void rotate_in_place(std::span<double> values, size_t width, size_t top, size_t left) {
+  // Up to here it costs more to find room for a copy than to move the values one by one.
+  constexpr size_t short_line = 64;
   if (top == 0 && left == 0) return;
+  if (values.size() == width && (width <= short_line || (2 * left == width && width <= numeric::task_values)))
+    return void(std::rotate(values.begin(), values.begin() + static_cast<ptrdiff_t>(left), values.end()));
   const size_t height = values.size() / width, cycles = std::gcd(height, top);
   const auto row_at = [&](size_t row) { return values.subspan(row * width, width); };
   const auto run_cycles = [&](size_t first, size_t count) {
