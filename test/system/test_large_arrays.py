@@ -1,0 +1,105 @@
+"""The paths that only arrays of many chunks, long runs or odd shapes take, against NumPy and a heap table."""
+
+import io
+import random
+
+import numpy as np
+import pytest
+
+
+def store(db, name, values):
+    np.save(file := io.BytesIO(), values)
+    db.execute("SELECT afl_exec(%s::text, %b)", [f"store(read_npy($1), {name})", file.getvalue()])
+
+
+def fetch(db, query):
+    [file] = db.execute("SELECT afl_export(%s::text, 'npy')", [query], binary=True).fetchone()
+    return np.load(io.BytesIO(file))
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(5)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2"])
+def test_sorting_narrow_integers(db, rng, dtype):
+    values = rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, (301, 499), dtype, endpoint=True)
+    store(db, "a", values)
+    rising = np.sort(values, axis=None)
+    np.testing.assert_array_equal(fetch(db, "sort(a)"), rising)
+    np.testing.assert_array_equal(fetch(db, "sort(a, v desc)"), rising[::-1])
+    np.testing.assert_array_equal(fetch(db, "subarray(sort(a), 65000, 70000)"), rising[65000:70001])
+    with_nulls = "sort(project(apply(a, w, iif(v = 7, null, v)), w))"
+    got = [w for (w,) in db.execute(f"SELECT w FROM afl('{with_nulls}')")]
+    assert got == [None] * np.count_nonzero(values == 7) + rising[rising != 7].tolist()
+
+
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(700, 1100, 1), (1, 1100, 700), (1, 70_001, 1), (5, 1, 1)])
+def test_products_with_a_vector(db, rng, rows, depth, columns):
+    left, right = rng.normal(size=(rows, depth)), rng.normal(size=(depth, columns))
+    store(db, "l", left)
+    store(db, "r", right)
+    np.testing.assert_allclose(fetch(db, "multiply(l, r)"), left @ right, atol=1e-9)
+    part = fetch(db, f"subarray(multiply(l, r), {rows // 2}, {columns // 2}, {rows - 1}, {columns - 1})")
+    np.testing.assert_allclose(part, (left @ right)[rows // 2 :, columns // 2 :], atol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i8", "i2", "u1"])
+def test_the_place_of_the_first_extreme(db, rng, dtype):
+    values = rng.integers(0, 90, (200, 333)).astype(dtype)
+    if values.dtype.kind == "f":
+        values[::3][rng.random(values[::3].shape) < 0.01] = np.nan
+    store(db, "a", values)
+    np.testing.assert_array_equal(fetch(db, "aggregate(a, argmax(v, i1), i0)"), values.argmax(1))
+    np.testing.assert_array_equal(fetch(db, "aggregate(a, argmin(v, i1), i0)"), values.argmin(1))
+
+
+@pytest.mark.parametrize("width", [2, 3, 31])
+def test_aggregates_down_a_narrow_array(db, rng, width):
+    values = rng.normal(size=(40_003, width))
+    store(db, "a", values)
+    for source, kept in (("a", values), ("filter(a, v > -1)", np.where(values > -1, values, np.nan))):
+        for name, plain in (("avg", np.nanmean), ("max", np.nanmax), ("var", lambda v, axis: np.nanvar(v, axis, ddof=1))):
+            np.testing.assert_allclose(fetch(db, f"aggregate({source}, {name}(v), i1)"), plain(kept, 0), atol=1e-12)
+
+
+def test_moving_cells_across_chunks(db, rng):
+    values = rng.normal(size=(61, 191, 211)).astype("f4")
+    store(db, "a", values)
+    np.testing.assert_array_equal(fetch(db, "reshape(a, <v:float>[y=0:210; x=0:11650])"), values.reshape(211, -1))
+    np.testing.assert_array_equal(fetch(db, "thin(a, 1, 2, 0, 3, 5, 7)"), values[1::2, ::3, 5::7])
+
+
+def test_the_first_rows_by_text(db):
+    db.execute("""CREATE TABLE heap AS SELECT id, nullif(md5((id % 9000)::text), md5('7')) COLLATE "C" AS word
+                  FROM generate_series(1, 300000) AS id""")
+    db.execute("SELECT scidb.materialize('heap', path => 'public.cells')")
+    for order in ("", "DESC", "NULLS FIRST", "DESC NULLS LAST"):
+        for count in (1, 30, 100):
+            query = f"SELECT id, word FROM {{}} ORDER BY word {order}, id DESC LIMIT {count}"
+            assert db.execute(query.format("cells")).fetchall() == db.execute(query.format("heap")).fetchall()
+
+
+@pytest.mark.parametrize("commits_each", [False, True])
+def test_small_reads_between_small_writes(db, commits_each):
+    grid = "apply(build(<v:double null>[x=0:199, y=0:499], x * 500 + y), s, 'kind ' + string(y % 9))"
+    db.execute("SELECT afl_exec(%s::text)", [f"store({grid}, cells)"])
+    db.execute("CREATE TABLE heap AS SELECT * FROM cells; ALTER TABLE heap ADD PRIMARY KEY (x, y)")
+    db.autocommit = commits_each
+    choose = random.Random(3)
+    for turn in range(150):
+        x, y = choose.randrange(6), choose.randrange(6)
+        write = choose.choice(
+            [
+                f"UPDATE {{}} SET v = nullif(v + 1, {turn}), s = s || 'x' WHERE x = {x} AND y <= {y}",
+                f"DELETE FROM {{}} WHERE x = {x} AND y = {y}",
+                f"INSERT INTO {{}} VALUES ({x}, {y}, {turn}, 'new') ON CONFLICT DO NOTHING",
+            ]
+        )
+        columns = choose.choice(["*", "x, y", "x, y, s"])
+        read = f"SELECT {columns} FROM {{}} WHERE x BETWEEN {y} AND {y + 2} AND y <= {x + 1} ORDER BY x, y"
+        assert db.execute(write.format("cells")).rowcount == db.execute(write.format("heap")).rowcount
+        assert db.execute(read.format("cells")).fetchall() == db.execute(read.format("heap")).fetchall()
+    everything = "SELECT * FROM {} ORDER BY x, y"
+    assert db.execute(everything.format("cells")).fetchall() == db.execute(everything.format("heap")).fetchall()
