@@ -4,6 +4,7 @@
 #include <cctype>
 #include <cmath>
 
+#include "array/error.h"
 #include "array/text.h"
 #include "engine/runtime.h"
 
@@ -113,7 +114,9 @@ class GeometryParser {
     if (tag == "multipoint") return list([&] { return listed_point(); });
     if (tag == "multilinestring") return list([&] { return vertices(Kind::Line); });
     if (tag == "multipolygon") return list([&] { return polygon(); });
-    return tag == "geometrycollection" && depth < deepest_collection && list([&] { return tagged(depth + 1); });
+    if (tag == "geometrycollection" && depth == deepest_collection)
+      throw error(sqlstate::too_complex, "geometry collections nest more than {} deep", deepest_collection);
+    return tag == "geometrycollection" && list([&] { return tagged(depth + 1); });
   }
 
   // After its opening parenthesis.

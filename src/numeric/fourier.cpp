@@ -2,7 +2,8 @@
 //
 // - A series is folded into a square, whose columns and then rows are transformed (Bailey's four steps). The library
 //   is given four of those at once as one SIMD number, and each is short enough to stay in the cache.
-// - A length with large prime factors becomes a convolution of an easy length (Bluestein).
+// - A length with large prime factors becomes a convolution of an easy length (Bluestein), unless one of middle size
+//   can be a side of the square, which is then summed plainly.
 #include "numeric/fourier.h"
 
 #include <algorithm>
@@ -75,6 +76,8 @@ constexpr size_t values_per_task = 1 << 17;
 constexpr size_t longest_tabulated = 3 << 13;
 // A prime factor above 5 costs as many steps for each value as it is large. Past this sum, Bluestein's way is quicker.
 constexpr size_t most_slow_steps = 48;
+// A prime that is a side of its own, as 73 is in 365, is quicker than that up to here, if the lanes are full.
+constexpr size_t largest_prime_side = 200, most_rows_beside_prime = 1024;
 
 // Calls run(first, end) over pieces of [0, count).
 void in_pieces(size_t count, const auto& run) {
@@ -187,22 +190,55 @@ size_t rows_for(size_t length) {
   return best;
 }
 
+// The plain sums, for an odd length. Values that mirror each other share their products, and so do bins.
+SCIDB_SIMD void sum_plainly(const Wide* values, std::span<const std::complex<double>> roots, Wide* room, Wide* bins) {
+  const size_t length = roots.size(), half = length / 2;
+  bins[0] = values[0];
+  for (size_t at = 1; at <= half; ++at) {
+    bins[0] += room[2 * at - 1] = values[at] + values[length - at];
+    room[2 * at] = values[at] - values[length - at];
+  }
+  for (size_t bin = 1; bin <= half; ++bin) {
+    Lanes even_x = values[0].real(), even_y = values[0].imag(), odd_x, odd_y;
+    for (size_t at = 1, power = bin; at <= half; ++at, power += power + bin < length ? bin : bin - length) {
+      even_x += room[2 * at - 1].real() * roots[power].real();
+      even_y += room[2 * at - 1].imag() * roots[power].real();
+      odd_x += room[2 * at].real() * roots[power].imag();
+      odd_y += room[2 * at].imag() * roots[power].imag();
+    }
+    bins[bin] = {even_x - odd_y, even_y + odd_x};
+    bins[length - bin] = {even_x + odd_y, even_y - odd_x};
+  }
+}
+
 // Transforms of one length, four at a time, with room for one input and one result. It serves one thread.
 struct Butterflies {
   explicit Butterflies(size_t length) : library(length, false), input(length), result(groups_for(length) * lanes) {
+    if (length <= 5 || prime_factors(length).back() <= 5) return;
     // For a prime factor above 5 the library allocates at first use, and a kernel must not throw.
-    if (length > 5 && prime_factors(length).back() > 5) run(input.data());
+    if (prime_factors(length).size() > 1) {
+      run(input.data());
+      return;
+    }
+    const Roots roots(length);
+    for (size_t power = 0; power < length; ++power) prime_roots.push_back(roots[power]);
+    room.resize(length);
   }
-  void run(const Wide* values) { library.transform(values, result.data()); }
+  void run(const Wide* values) {
+    if (prime_roots.empty()) return library.transform(values, result.data());
+    sum_plainly(values, prime_roots, room.data(), result.data());
+  }
 
   kissfft<Lanes> library;
-  Vector<Wide> input, result;
+  Vector<Wide> input, result, room;
+  std::vector<std::complex<double>> prime_roots;  // if the length is prime, on which the library takes 4 times as long
 };
 
 class FourSteps final : public Fourier::Method {
  public:
-  explicit FourSteps(size_t length)
-      : rows_(rows_for(length)),
+  explicit FourSteps(size_t length) : FourSteps(length, rows_for(length)) {}
+  FourSteps(size_t length, size_t rows)
+      : rows_(rows),
         columns_(length / rows_),
         padded_rows_(groups_for(rows_) * lanes),
         padded_columns_(groups_for(columns_) * lanes),
@@ -393,12 +429,17 @@ size_t fast_fourier_length(size_t least) {
 }
 
 Fourier::Fourier(size_t length, size_t bins) : length_(length) {
+  const std::vector<size_t> factors = prime_factors(length);
   size_t slow_steps = 0;
-  for (const size_t factor : prime_factors(length)) slow_steps += factor > 5 ? factor : 0;
-  if (slow_steps > most_slow_steps) {
-    method_ = std::make_unique<Bluestein>(length, bins);
-  } else {
+  for (const size_t factor : factors) slow_steps += factor > 5 ? factor : 0;
+  const size_t prime = factors.empty() ? 1 : factors.back(), rows = length / prime;
+  if (slow_steps <= most_slow_steps) {
     method_ = std::make_unique<FourSteps>(length);
+  } else if (slow_steps - prime <= most_slow_steps / 2 && rows <= most_rows_beside_prime &&
+             prime * groups_for(rows) * lanes <= largest_prime_side * rows) {
+    method_ = std::make_unique<FourSteps>(length, rows);
+  } else {
+    method_ = std::make_unique<Bluestein>(length, bins);
   }
 }
 

@@ -18,8 +18,6 @@
 namespace scidb::plot {
 namespace {
 
-constexpr size_t longest_format = 100;
-
 // 1, 2 or 5 times a power of ten, and no less than `least`.
 double round_step(double least) {
   const double power = std::pow(10.0, std::floor(std::log10(least)));
@@ -214,7 +212,7 @@ std::optional<TickFormat> TickFormat::parse(std::string_view text, Quantity quan
   TickFormat format;
   format.is_time_ = counts_time(quantity);
   format.before_ = text;
-  if (text.size() > longest_format) return std::nullopt;
+  if (text.size() > longest) return std::nullopt;
   const bool is_valid = format.is_time_ ? time_text(0, text) != text : format.read_number_format(text);
   return is_valid ? std::optional(format) : std::nullopt;
 }

@@ -24,6 +24,8 @@ constexpr bool counts_time(Quantity quantity) { return quantity >= Quantity::Dat
 // How the user wants ticks written.
 class TickFormat {
  public:
+  static constexpr size_t longest = 100;  // bytes
+
   // For times, a picture such as `YYYY-MM-DD HH24:MI`, or strftime's `%Y-%m-%d`. For numbers, a picture such as
   // `$9,999.99`, printf's `%.2f` or Python's `{x:,.2f}`, with any text around it.
   static std::optional<TickFormat> parse(std::string_view text, Quantity quantity);

@@ -60,7 +60,11 @@ def test_aggregates_down_a_narrow_array(db, rng, width):
     values = rng.normal(size=(40_003, width))
     store(db, "a", values)
     for source, kept in (("a", values), ("filter(a, v > -1)", np.where(values > -1, values, np.nan))):
-        for name, plain in (("avg", np.nanmean), ("max", np.nanmax), ("var", lambda v, axis: np.nanvar(v, axis, ddof=1))):
+        for name, plain in (
+            ("avg", np.nanmean),
+            ("max", np.nanmax),
+            ("var", lambda v, axis: np.nanvar(v, axis, ddof=1)),
+        ):
             np.testing.assert_allclose(fetch(db, f"aggregate({source}, {name}(v), i1)"), plain(kept, 0), atol=1e-12)
 
 

@@ -6,6 +6,7 @@ import struct
 import zlib
 from pathlib import Path
 
+import netCDF4
 import numpy as np
 import psycopg
 import pytest
@@ -93,6 +94,13 @@ def npy_of_rank(rank):
     return file.getvalue() + bytes(8)
 
 
+def netcdf_with_fills(count):
+    file = netCDF4.Dataset("fills.nc", "w", memory=1)
+    file.createDimension("x", 1)
+    file.createVariable("v", "f8", ["x"]).setncattr("missing_value", np.arange(count, dtype="f8"))
+    return bytes(file.close())
+
+
 FIELDS = listing("c{n}", 1501).split(", ")
 PICTURE = "SELECT * FROM TD_IMAGE2MATRIX(ON (SELECT 1 AS id, {} AS image)) AS t"
 GRID = "MATRIX_SPEC(TABLE_NAME({}), ROW_AXIS(SEQUENCE(y)), COLUMN_AXIS(SEQUENCE(x)), PAYLOAD(FIELDS(v), CONTENT(REAL)))"
@@ -128,6 +136,7 @@ PAST_A_LIMIT = {
         afl(f"load_module($1); apply({ONE}, w, {nested('twice(', 'v', ')', 30)})", b"twice(x) = x + x;"),
         "macros are expanded",
     ),
+    "statements in strings": (afl("load_module($1); again()", b"again() = show('again()');"), "3 deep"),
     "scidb_array": (query("SELECT afl_array('build(<v:double>[i=1:20000000], 1)') IS NULL"), "too large"),
     "PostgreSQL's dimensions": (
         query("SELECT afl_array(%s::text)::float8[]", f"build(<v:double>[{listing('d{n}=0:0', 7)}], 1)"),
@@ -145,6 +154,7 @@ PAST_A_LIMIT = {
     "attributes of aio_input": (afl("aio_input($1, num_attributes: 1500)", b""), "below 1500"),
     "repeats": (afl("build(<v:double>[i=0:*], '[(1)*100000001]', true)"), "100000000 times"),
     "npy header": (afl("read_npy($1)", npy_of_rank(400_000)), "1 MB"),
+    "fill values": (afl("read_netcdf($1)", netcdf_with_fills(65)), "64 fill values"),
     "export": (export("i=1:200000000", "npy"), "limit is 1 GB"),
     "side of a PNG": (export("y=0:0, x=0:1000000", "png"), "1000000 pixels"),
     "tokens": (uaf("SELECT " + "1," * 500_001), "1000000 tokens"),
@@ -186,7 +196,7 @@ PAST_A_LIMIT = {
         "40 regressors",
     ),
     "periods to forecast": (series("AUTO_FORECAST", "FORECAST_PERIODS(32001)"), "32000"),
-    "gap before a forecast": (series("AUTO_FORECAST", f"{FORECAST}, FORECAST_FROM(40000)"), "FORECAST_FROM"),
+    "gap before a forecast": (series("AUTO_FORECAST", f"{FORECAST}, FORECAST_FROM(40000)"), "32000"),
     "terms of ARIMA": (arima("NONSEASONAL(MODEL_ORDER(101, 0, 0))"), "100"),
     "reach of ARIMA": (arima("NONSEASONAL(MODEL_ORDER(0, 0, 0)), SEASONAL(MODEL_ORDER(3, 0, 0), PERIOD(700))"), "2000"),
     "regressors of ARIMA": (
@@ -232,10 +242,10 @@ PAST_A_LIMIT = {
     "side of a figure": (plot("WIDTH(4097), PLOTS[(ID(1))]"), "4096"),
     "pixels of a figure": (plot("WIDTH(4096), HEIGHT(1000), PLOTS[(ID(1))]"), "4000000"),
     "layout": (plot("LAYOUT(33, 1), PLOTS[(ID(1))]"), "32"),
-    "tick format": (plot(f"PLOTS[(XFORMAT('{'x' * 100}%.2f'))]"), "XFORMAT"),
+    "tick format": (plot(f"PLOTS[(XFORMAT('{'x' * 100}%.2f'))]"), "100 bytes"),
     "geometry collections": (
         plot("PLOTS[(TYPE('geometry'))]", spec(SHAPES).replace("REAL", "MULTIVAR_ANYTYPE")),
-        "geometry",
+        "32 deep",
     ),
     "pixels of an image": (uaf(PICTURE.format(f"decode('{png_header(2001, 2000).hex()}', 'hex')")), "4000000"),
     "bytes of an image": (uaf(PICTURE.format("repeat('x', 16777217)::bytea")), "16777216"),

@@ -53,8 +53,11 @@ std::complex<double> defining_sum(const Doubles& real, const Doubles& imaginary,
 }
 
 TEST_F(Signal, FourierTransformsAreTheirSumsAndAreUndone) {
-  for (size_t trial = 1; trial <= 220; ++trial) {
-    const size_t length = trial <= 210 ? trial : up_to(trial < 219 ? 80'000 : 300'000), bin = up_to(length) - 1;
+  std::vector<size_t> lengths = {365, 366, 8760, 199 * 1024};
+  for (size_t trial = 1; trial <= 220; ++trial)
+    lengths.push_back(trial <= 210 ? trial : up_to(trial < 219 ? 80'000 : 300'000));
+  for (const size_t length : lengths) {
+    const size_t bin = up_to(length) - 1;
     const Doubles real = noise(length), imaginary = noise(length);
     Doubles x(length), y(length), restored(length);
     Fourier fourier(length);

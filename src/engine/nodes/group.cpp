@@ -284,7 +284,13 @@ class Group : public Node {
   }
 
   void add_input(Groups& groups, std::span<const Region> parts) const {
-    for (const Region& part : parts) input().produce(part.box, [&](const Tile& tile) { groups.add(tile); });
+    // An accumulator is given a column for each argument and one of groups, which should stay in the cache.
+    const bool takes_pieces = std::ranges::any_of(
+        aggregates_.aggregates(), [](const Aggregate& aggregate) { return bool(aggregate.make_accumulator); });
+    const auto add = [&](const Tile& tile) { groups.add(tile); };
+    for (const Region& part : parts)
+      input().produce(part.box,
+                      [&](const Tile& tile) { takes_pieces ? for_each_piece(tile, piece_rows, add) : add(tile); });
   }
 
   std::vector<Tile> compute_all() const {

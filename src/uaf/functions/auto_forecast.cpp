@@ -40,7 +40,8 @@ class History {
     const Vector<int64_t>& places = grid_.places();
     const Values values = series.field();
     end_ = settings.origin ? grid_.first_place_from(*settings.origin) : 1;
-    if (end_ > static_cast<int64_t>(max_forecast_periods)) throw failure("it ends {} steps before FORECAST_FROM", end_);
+    if (end_ > static_cast<int64_t>(max_forecast_periods))
+      throw failure("it ends {} steps before FORECAST_FROM, and the limit is {}", end_, max_forecast_periods);
     const size_t last = std::lower_bound(places.begin(), places.end(), end_) - places.begin();
     // A stray early point must not make a grid of billions.
     const auto reach = static_cast<int64_t>(std::max<size_t>(1'000'000, 10 * series.size));

@@ -89,6 +89,8 @@ plot::Scale scale_in(const Arguments& arguments, const std::string& letter, cons
   if (arguments.text_or(format).empty()) return scale;
   scale.format = plot::TickFormat::parse(arguments.text(format), scale.quantity);
   if (scale.format) return scale;
+  if (arguments.text(format).size() > plot::TickFormat::longest)
+    throw error(sqlstate::limit_exceeded, "{} may have at most {} bytes", format, plot::TickFormat::longest);
   throw error(sqlstate::invalid_parameter, "{} must be like {}, not {}", format,
               counts_time(scale.quantity) ? "'YYYY-MM-DD HH24:MI' or '%b %Y'" : "'$9,999.99', '%.2f' or '{x:,.0f}'",
               quote_text(arguments.text(format)));
