@@ -13,9 +13,9 @@
 #include <concepts>
 #include <cstring>
 #include <kissfft/kissfft.hh>
-#include <numbers>
 
 #include "array/simd.h"
+#include "numeric/fourier_steps.h"
 #include "numeric/lines.h"
 #include "numeric/sums.h"
 
@@ -70,22 +70,12 @@ class Fourier::Method {
 
 namespace {
 
-// Shorter transforms are not worth waking the threads for.
-constexpr size_t values_per_task = 1 << 17;
 // Up to here the twiddle factors between the columns and the rows are kept, as they fit the cache.
 constexpr size_t longest_tabulated = 3 << 13;
 // A prime factor above 5 costs as many steps for each value as it is large. Past this sum, Bluestein's way is quicker.
 constexpr size_t most_slow_steps = 48;
 // A prime that is a side of its own, as 73 is in 365, is quicker than that up to here, if the lanes are full.
 constexpr size_t largest_prime_side = 200, most_rows_beside_prime = 1024;
-
-// Calls run(first, end) over pieces of [0, count).
-void in_pieces(size_t count, const auto& run) {
-  for_each_piece_in_parallel(
-      count, [&](size_t first, size_t size) { run(first, first + size); }, values_per_task);
-}
-
-Buffer doubles(size_t count) { return Buffer::allocate(count, sizeof(double)); }
 
 std::vector<size_t> prime_factors(size_t number) {
   std::vector<size_t> factors;
@@ -95,32 +85,6 @@ std::vector<size_t> prime_factors(size_t number) {
   if (number > 1) factors.push_back(number);
   return factors;
 }
-
-// The powers of exp(-2 pi i / order), each as the product of entries from two short tables.
-class Roots {
- public:
-  explicit Roots(size_t order) : shift_(std::bit_width(order) / 2) {
-    for (size_t power = 0; power < size_t{1} << shift_; ++power) fine_.push_back(exact(power, order));
-    for (size_t power = 0; power <= order; power += fine_.size()) coarse_.push_back(exact(power, order));
-  }
-
-  // The power is at most the order.
-  std::complex<double> operator[](size_t power) const {
-    const std::complex<double> a = coarse_[power >> shift_], b = fine_[power & (fine_.size() - 1)];
-    return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
-  }
-
- private:
-  // Whole quarter turns are taken out first, so that they are free of rounding.
-  static std::complex<double> exact(size_t power, size_t order) {
-    std::complex<double> root = std::polar(1.0, -std::numbers::pi / 2 * (4 * power % order) / order);
-    for (size_t quarter = 4 * power / order; quarter > 0; --quarter) root = {root.imag(), -root.real()};
-    return root;
-  }
-
-  int shift_;
-  std::vector<std::complex<double>> fine_, coarse_;
-};
 
 // Reads `width` neighbouring columns from each of `count` rows.
 SCIDB_SIMD void gather(const double* real, const double* imaginary, size_t count, size_t stride, size_t width,
@@ -373,43 +337,6 @@ SCIDB_SIMD void scale(Parts parts, size_t count, double divisor) {
   for (size_t at = 0; at < count; ++at) parts.real[at] /= divisor, parts.imaginary[at] /= divisor;
 }
 
-SCIDB_SIMD void unzip(const double* __restrict pairs, size_t count, double* __restrict even, double* __restrict odd) {
-  for (size_t at = 0; at < count; ++at) even[at] = pairs[2 * at], odd[at] = pairs[2 * at + 1];
-}
-
-SCIDB_SIMD void zip(const double* __restrict even, const double* __restrict odd, size_t count,
-                    double* __restrict pairs) {
-  for (size_t at = 0; at < count; ++at) pairs[2 * at] = even[at], pairs[2 * at + 1] = odd[at];
-}
-
-// Turns the transform of (even places + i * odd places) into that of the real series, or with `sign` -1 the other way.
-// `low` runs up from a bin, and `high` down from the bin that mirrors it.
-SCIDB_SIMD void part_halves(Parts low, Parts high, Parts roots, ptrdiff_t count, double sign) {
-#pragma GCC ivdep
-  for (ptrdiff_t at = 0; at < count; ++at) {
-    const double sum_x = (low.real[at] + high.real[-at]) / 2, sum_y = (low.imaginary[at] - high.imaginary[-at]) / 2,
-                 rest_x = (low.real[at] - high.real[-at]) / 2, rest_y = (low.imaginary[at] + high.imaginary[-at]) / 2,
-                 cosine = sign * roots.real[at], sine = roots.imaginary[at];
-    const double x = sine * rest_x + cosine * rest_y, y = sine * rest_y - cosine * rest_x;
-    low.real[at] = sum_x + x;
-    low.imaginary[at] = y + sum_y;
-    high.real[-at] = sum_x - x;
-    high.imaginary[-at] = y - sum_y;
-  }
-}
-
-SCIDB_SIMD void mirror(Parts low, Parts high, ptrdiff_t count) {
-#pragma GCC ivdep
-  for (ptrdiff_t at = 0; at < count; ++at) high.real[-at] = low.real[at], high.imaginary[-at] = 0 - low.imaginary[at];
-}
-
-void part_all_halves(Parts bins, size_t half, Parts roots, double sign) {
-  in_pieces((half - 1) / 2, [&](size_t first, size_t end) {
-    part_halves(bins.from(first + 1), bins.from(half - first - 1), roots.from(first + 1), end - first, sign);
-  });
-  if (half % 2 == 0) bins.imaginary[half / 2] = 0 - bins.imaginary[half / 2];
-}
-
 }  // namespace
 
 void multiply_parts(ConstParts a, ConstParts b, size_t count, Parts product) {
@@ -451,77 +378,6 @@ void Fourier::forward(ConstParts source, Parts target) { method_->forward(source
 void Fourier::inverse(ConstParts source, Parts target) {
   method_->forward({source.imaginary, source.real}, {target.imaginary, target.real});
   in_pieces(length_, [&](size_t first, size_t end) { scale(target.from(first), end - first, length_); });
-}
-
-RealFourier::RealFourier(size_t length)
-    : length_(length),
-      complex_(length % 2 == 0 ? length / 2 : length, (length + 1) / 2),
-      real_(doubles(length % 2 == 0 ? length / 4 + 1 : length)),
-      imaginary_(doubles(length % 2 == 0 ? length / 4 + 1 : length)) {
-  if (length % 2 != 0) return;
-  const Roots roots(length);
-  in_pieces(length / 4 + 1, [&](size_t first, size_t end) {
-    for (size_t bin = first; bin < end; ++bin) {
-      real_.as<double>()[bin] = roots[bin].real();
-      imaginary_.as<double>()[bin] = roots[bin].imag();
-    }
-  });
-}
-
-void RealFourier::forward(const double* values, double* real, double* imaginary) {
-  const Parts own = {real_.as<double>(), imaginary_.as<double>()};
-  const size_t half = length_ / 2;
-  if (length_ % 2 == 0) {
-    in_pieces(half, [&](size_t first, size_t end) {
-      unzip(values + 2 * first, end - first, real + first, imaginary + first);
-    });
-    complex_.forward({real, imaginary}, {real, imaginary});
-    part_all_halves({real, imaginary}, half, own, 1);
-    real[half] = real[0] - imaginary[0];
-    real[0] += imaginary[0];
-    imaginary[half] = 0;
-  } else {
-    in_pieces(length_, [&](size_t first, size_t end) { std::fill(own.imaginary + first, own.imaginary + end, 0.0); });
-    complex_.forward({values, own.imaginary}, own);
-    in_pieces(bins(), [&](size_t first, size_t end) {
-      std::copy(own.real + first, own.real + end, real + first);
-      std::copy(own.imaginary + first, own.imaginary + end, imaginary + first);
-    });
-  }
-  imaginary[0] = 0;
-}
-
-void RealFourier::forward_whole(const double* values, double* real, double* imaginary) {
-  forward(values, real, imaginary);
-  const Parts bins = {real, imaginary};
-  in_pieces((length_ - 1) / 2, [&](size_t first, size_t end) {
-    mirror(bins.from(first + 1), bins.from(length_ - 1 - first), end - first);
-  });
-}
-
-void RealFourier::inverse(double* real, double* imaginary, double* values) {
-  const Parts own = {real_.as<double>(), imaginary_.as<double>()};
-  const size_t half = length_ / 2;
-  if (length_ % 2 == 0) {
-    imaginary[0] = (real[0] - real[half]) / 2;
-    real[0] = (real[0] + real[half]) / 2;
-    part_all_halves({real, imaginary}, half, own, -1);
-    complex_.inverse({real, imaginary}, {real, imaginary});
-    in_pieces(half,
-              [&](size_t first, size_t end) { zip(real + first, imaginary + first, end - first, values + 2 * first); });
-    return;
-  }
-  // The real part less the imaginary is Hartley's transform, which is its own inverse but for the length.
-  const auto to_hartley = [&](double divisor) {
-    for_each_index(bins(), [&](size_t bin) {
-      values[bin == 0 ? 0 : length_ - bin] = (real[bin] + imaginary[bin]) / divisor;
-      values[bin] = (real[bin] - imaginary[bin]) / divisor;
-    });
-  };
-  imaginary[0] = 0;
-  to_hartley(1);
-  forward(values, real, imaginary);
-  to_hartley(length_);
 }
 
 }  // namespace scidb::numeric

@@ -85,5 +85,5 @@ def test_the_largest_value_can_be_dumped(db):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the run-time dispatch is x86-64's")
 def test_the_build_runs_on_a_cpu_without_avx():
     tests = Path(__file__).resolve().parents[2] / "build" / "unit_tests"
-    chosen = "Language.Arithmetic:Language.PeerFaults:EngineProperty.LabelsMatchInAnyOrder:*Fixture*:*.MultiplyMatrices"
+    chosen = "*.Arithmetic:*.PeerFaults:*.LabelsMatchInAnyOrder:*Fixture*:*.MultiplyMatrices:FourLanes.*"
     subprocess.run(["qemu-x86_64", "-cpu", "qemu64", tests, f"--gtest_filter={chosen}"], check=True)
