@@ -4,6 +4,7 @@
 #include "afl/operators/arguments.h"
 #include "afl/operators/signal_arguments.h"
 #include "array/text.h"
+#include "engine/runtime.h"
 #include "engine/signal/signal.h"
 #include "numeric/transformer.h"
 #include "numeric/wavelets.h"

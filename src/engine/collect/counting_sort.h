@@ -1,5 +1,6 @@
 #pragma once
 
+#include "array/box.h"
 #include "engine/collect/ordering.h"
 #include "engine/collect/row_set.h"
 
