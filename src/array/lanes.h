@@ -5,7 +5,9 @@
 #include <type_traits>
 #include <utility>
 
-namespace scidb::simd {
+#include "array/simd.h"
+
+namespace scidb::simd::inline SCIDB_VECTOR_ABI {
 
 // The same on every CPU, so that sums round alike.
 inline constexpr size_t lanes = 4;
@@ -63,4 +65,4 @@ std::pair<HalfOf<V>, HalfOf<V>> halves(V x) {
           make_lanes<HalfOf<V>>([&](size_t lane) { return x[lanes_in<V> / 2 + lane]; })};
 }
 
-}  // namespace scidb::simd
+}  // namespace scidb::simd::inline SCIDB_VECTOR_ABI

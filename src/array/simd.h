@@ -6,6 +6,14 @@
 #define SCIDB_LANES 4
 #endif
 
+// The two pass vectors in different registers, so the linker must not take an inline function of one for the other.
+// A header whose functions take or return vectors puts them in this inline namespace.
+#if SCIDB_LANES == 8
+#define SCIDB_VECTOR_ABI wide_abi
+#else
+#define SCIDB_VECTOR_ABI narrow_abi
+#endif
+
 // SCIDB_SIMD compiles a kernel for AVX2 and for the baseline, and the loader picks one. Both give the same bits. A
 // kernel must not throw: GCC assumes that its dispatcher does not. Clang cannot clone templates, the thread
 // sanitizer starts after the loader has picked, and without inlining a clone would pass vectors to baseline code.

@@ -11,7 +11,9 @@
 #include <limits>
 #include <type_traits>
 
-namespace scidb::folding {
+#include "array/simd.h"
+
+namespace scidb::folding::inline SCIDB_VECTOR_ABI {
 
 // What most rules have in common.
 template <class Self, class LaneType, size_t plane_count>
@@ -164,4 +166,4 @@ struct Moments : Rule<Moments, double, 4> {
   }
 };
 
-}  // namespace scidb::folding
+}  // namespace scidb::folding::inline SCIDB_VECTOR_ABI
