@@ -58,7 +58,7 @@ def widths(db: Connection) -> None:
 def cancel(db: Connection) -> None:
     """The time past a statement_timeout, which strikes each operator early and again later."""
     side = 8192
-    source = f"apply(build(<v:double>[x=0:{side - 1}, y=0:{side - 1}], sin(x * {side} + y)), k, (x + y) % 1000)"
+    source = f"apply(build(<v:double>[x=0:{side - 1}, y=0:{side - 1}], sin((x + 1) * (y + 1))), k, (x + y) % 1000)"
     delays = {}
     for operator in CORE + ANY_TYPE + NUMERIC:
         for timeout in (60, 400):

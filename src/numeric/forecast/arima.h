@@ -111,6 +111,11 @@ struct ArimaSearch {
   size_t max_models = 94;
   ArimaFitting fitting = {.thorough = false};
 };
-std::optional<ArimaFit> search_arima(Values values, const ArimaSearch& search);
+struct ScoredArima {
+  ArimaFit fit;
+  double score;  // by the search's criterion
+};
+// The sound forms that the search has met, the best first.
+std::vector<ScoredArima> search_arima(Values values, const ArimaSearch& search);
 
 }  // namespace scidb::numeric

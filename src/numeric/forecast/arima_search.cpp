@@ -128,9 +128,10 @@ class OrderSearch {
     }
   }
 
-  std::optional<ArimaFit> run() {
+  std::vector<ScoredArima> run() {
     search_.stepwise ? walk() : enumerate({}, 0, 5);
-    return std::move(best_fit_);
+    std::stable_sort(fits_.begin(), fits_.end(), [](const auto& a, const auto& b) { return a.score < b.score; });
+    return std::move(fits_);
   }
 
  private:
@@ -177,7 +178,7 @@ class OrderSearch {
   }
 
   bool improves(const Candidate& candidate) {
-    if (search_.stepwise && tried_.size() >= search_.max_models && best_fit_) return false;
+    if (search_.stepwise && tried_.size() >= search_.max_models && !fits_.empty()) return false;
     if (std::find(tried_.begin(), tried_.end(), candidate) != tried_.end()) return false;
     tried_.push_back(candidate);
     form_.set_order(candidate.order);
@@ -187,10 +188,10 @@ class OrderSearch {
     if (!fit || !is_sound(fit->model)) return false;
     const double score =
         information(search_.criterion, fit->log_likelihood, fit->estimated + 1, values_.size() - form_.lost_points());
+    if (score < HUGE_VAL) fits_.push_back({std::move(*fit), score});
     if (!(score < best_score_)) return false;
     best_ = candidate;
     best_score_ = score;
-    best_fit_ = std::move(fit);
     return true;
   }
 
@@ -202,12 +203,12 @@ class OrderSearch {
   std::vector<Candidate> tried_;
   Candidate best_ = {};
   double best_score_ = HUGE_VAL;
-  std::optional<ArimaFit> best_fit_;
+  std::vector<ScoredArima> fits_;
 };
 
 }  // namespace
 
-std::optional<ArimaFit> search_arima(Values values, const ArimaSearch& search) {
+std::vector<ScoredArima> search_arima(Values values, const ArimaSearch& search) {
   return OrderSearch(values, search).run();
 }
 

@@ -159,7 +159,7 @@ class Forecaster {
     return forecasts;
   }
 
-  // The forms of ETS come the likeliest first.
+  // The forms of ETS or ARIMA come the likeliest first.
   std::string name_of(const Forecasts& forecasts) const {
     if (forecasts.size() == 1 || request_.method != Method::Auto) return forecasts[0].model;
     const std::string& first = forecasts[0].model;

@@ -18,14 +18,29 @@ void add_drift_variance(const ArimaFit& fit, Values values, Prediction& predicti
   }
 }
 
+Forecast forecast_arima(ArimaFit fit, Values values, size_t horizon, double weight) {
+  ArimaModel& model = fit.model;
+  const auto points = static_cast<double>(fit.points), freedom = points - static_cast<double>(fit.estimated);
+  model.variance *= points / freedom;
+  Forecast forecast = {model.form.name(), {}, predict_arima(model, {values}, horizon), model.variance, freedom, weight};
+  if (model.form.constant) forecast.model += model.form.is_differenced() ? " with drift" : " with mean";
+  if (model.form.constant && model.form.differences > 0) add_drift_variance(fit, values, forecast.prediction);
+  const std::vector<std::string> names = model.form.coefficient_names();
+  for (size_t i = 0; i < names.size(); ++i) forecast.estimates.push_back({names[i], model.coefficients[i]});
+  forecast.estimates.push_back({"VARIANCE", model.variance});
+  forecast.estimates.push_back(
+      {"AICC", information(Criterion::Aicc, fit.log_likelihood, fit.estimated + 1, fit.points)});
+  return forecast;
+}
+
 // By their Akaike weights, without the unlikely. Alone that beats the best form; in a combination it gains nothing.
-void add_likely_ets(Values values, size_t period, size_t horizon, Forecasts& forecasts) {
+template <class Fit>
+void add_likely(const std::vector<Fit>& fits, double Fit::*aicc, const auto& forecast, Forecasts& forecasts) {
   constexpr double least_odds = 0.01;
-  const std::vector<EtsFit> fits = fit_ets_family(values, period);
-  for (const EtsFit& fit : fits) {
-    const double odds = std::exp((fits[0].aicc - fit.aicc) / 2);
-    if (odds <= least_odds) break;
-    forecasts.push_back(forecast_ets(fit, values, horizon));
+  for (const Fit& fit : fits) {
+    const double odds = &fit == fits.data() ? 1 : std::exp((fits[0].*aicc - fit.*aicc) / 2);
+    if (!(odds > least_odds)) break;
+    forecasts.push_back(forecast(fit));
     forecasts.back().weight = odds;
   }
 }
@@ -62,20 +77,8 @@ std::vector<double> variance_weights(const Forecasts& forecasts, size_t evidence
 }  // namespace
 
 void add_arima(Values values, const ArimaSearch& search, size_t horizon, double weight, Forecasts& forecasts) {
-  std::optional<ArimaFit> fit = search_arima(values, search);
-  if (!fit) return;
-  ArimaModel& model = fit->model;
-  const auto points = static_cast<double>(fit->points), freedom = points - static_cast<double>(fit->estimated);
-  model.variance *= points / freedom;
-  Forecast forecast = {model.form.name(), {}, predict_arima(model, {values}, horizon), model.variance, freedom, weight};
-  if (model.form.constant) forecast.model += model.form.is_differenced() ? " with drift" : " with mean";
-  if (model.form.constant && model.form.differences > 0) add_drift_variance(*fit, values, forecast.prediction);
-  const std::vector<std::string> names = model.form.coefficient_names();
-  for (size_t i = 0; i < names.size(); ++i) forecast.estimates.push_back({names[i], model.coefficients[i]});
-  forecast.estimates.push_back({"VARIANCE", model.variance});
-  forecast.estimates.push_back(
-      {"AICC", information(Criterion::Aicc, fit->log_likelihood, fit->estimated + 1, fit->points)});
-  forecasts.push_back(std::move(forecast));
+  const std::vector<ScoredArima> fits = search_arima(values, search);
+  if (!fits.empty()) forecasts.push_back(forecast_arima(fits[0].fit, values, horizon, weight));
 }
 
 Forecasts fit_members(Values values, Method method, size_t period, size_t horizon, double arima_weight) {
@@ -88,10 +91,15 @@ Forecasts fit_members(Values values, Method method, size_t period, size_t horizo
     add_best_ets(values, period, horizon, forecasts);
   }
   if (method == Method::Theta) forecasts.push_back(forecast_adjusted(values, Theta, period, horizon));
-  if (method == Method::Ets || method == Method::Mstl) add_likely_ets(values, period, horizon, forecasts);
-  if (method == Method::Auto || method == Method::Arima) {
-    add_arima(values, {.period = period}, horizon, arima_weight, forecasts);
+  if (method == Method::Ets || method == Method::Mstl) {
+    const auto forecast = [&](const EtsFit& fit) { return forecast_ets(fit, values, horizon); };
+    add_likely(fit_ets_family(values, period), &EtsFit::aicc, forecast, forecasts);
   }
+  if (method == Method::Arima) {
+    const auto forecast = [&](const ScoredArima& form) { return forecast_arima(form.fit, values, horizon, 1); };
+    add_likely(search_arima(values, {.period = period}), &ScoredArima::score, forecast, forecasts);
+  }
+  if (method == Method::Auto) add_arima(values, {.period = period}, horizon, arima_weight, forecasts);
   return forecasts;
 }
 

@@ -264,11 +264,12 @@ numeric::ArimaSearch given_search(const Arguments& arguments) {
 
 // The winner of the search, refined to full precision.
 ArimaFit best_fit(const Sample& sample, const numeric::ArimaSearch& search) {
-  std::optional<ArimaFit> rough = numeric::search_arima(sample.values, search);
-  if (!rough) throw failure("no model fits its {} points", sample.size);
-  const ArimaMethod method = rough->model.conditional ? ArimaMethod::Conditional : ArimaMethod::Likelihood;
-  const ArimaFitting fitting = {method, search.fitting.max_iterations, true, rough->model.coefficients};
-  return numeric::fit_arima(rough->model.form, sample.data(), fitting).value_or(*rough);
+  const std::vector<numeric::ScoredArima> fits = numeric::search_arima(sample.values, search);
+  if (fits.empty()) throw failure("no model fits its {} points", sample.size);
+  const ArimaFit& rough = fits.front().fit;
+  const ArimaMethod method = rough.model.conditional ? ArimaMethod::Conditional : ArimaMethod::Likelihood;
+  const ArimaFitting fitting = {method, search.fitting.max_iterations, true, rough.model.coefficients};
+  return numeric::fit_arima(rough.model.form, sample.data(), fitting).value_or(rough);
 }
 
 void write_roots(Instance& instance, LayerId layer, const numeric::ArimaModel& model) {
