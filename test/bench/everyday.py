@@ -5,6 +5,7 @@ Usage: everyday.py [WORD]...   runs the jobs whose statements hold one of the wo
 
 import statistics
 import sys
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -135,6 +136,7 @@ def main() -> None:
         ratios = []
         for statement, peer in jobs.items():
             if not sys.argv[1:] or any(word in statement for word in sys.argv[1:]):
+                time.sleep(0.2)  # for the last peer's threads to stop spinning
                 ours = milliseconds(partial(afl, db, f"consume({statement})"), 3, 0)
                 ratios.append(report(f"{statement:64}", ours, "NumPy or SciPy", milliseconds(peer, 1, 0)))
     mean, slower = statistics.geometric_mean(ratios), sum(ratio < 1 for ratio in ratios)
