@@ -7,7 +7,8 @@
 
 #include "array/simd.h"
 
-namespace scidb::simd::inline SCIDB_VECTOR_ABI {
+namespace scidb::simd {
+inline namespace SCIDB_VECTOR_ABI {
 
 // The same on every CPU, so that sums round alike.
 inline constexpr size_t lanes = 4;
@@ -65,4 +66,5 @@ std::pair<HalfOf<V>, HalfOf<V>> halves(V x) {
           make_lanes<HalfOf<V>>([&](size_t lane) { return x[lanes_in<V> / 2 + lane]; })};
 }
 
-}  // namespace scidb::simd::inline SCIDB_VECTOR_ABI
+}  // namespace SCIDB_VECTOR_ABI
+}  // namespace scidb::simd

@@ -13,7 +13,8 @@
 
 #include "array/simd.h"
 
-namespace scidb::folding::inline SCIDB_VECTOR_ABI {
+namespace scidb::folding {
+inline namespace SCIDB_VECTOR_ABI {
 
 // What most rules have in common.
 template <class Self, class LaneType, size_t plane_count>
@@ -166,4 +167,5 @@ struct Moments : Rule<Moments, double, 4> {
   }
 };
 
-}  // namespace scidb::folding::inline SCIDB_VECTOR_ABI
+}  // namespace SCIDB_VECTOR_ABI
+}  // namespace scidb::folding
