@@ -178,9 +178,11 @@ SCIDB_SIMD void sum_plainly(const Wide* values, std::span<const std::complex<dou
 // Transforms of one length, four at a time, with room for one input and one result. It serves one thread.
 struct Butterflies {
   explicit Butterflies(size_t length) : library(length, false), input(length), result(groups_for(length) * lanes) {
-    if (length <= 5 || prime_factors(length).back() <= 5) return;
+    if (length <= 5) return;
+    const std::vector<size_t> factors = prime_factors(length);
+    if (factors.back() <= 5) return;
     // For a prime factor above 5 the library allocates at first use, and a kernel must not throw.
-    if (prime_factors(length).size() > 1) {
+    if (factors.size() > 1) {
       run(input.data());
       return;
     }
@@ -195,7 +197,7 @@ struct Butterflies {
 
   kissfft<Lanes> library;
   Vector<Wide> input, result, room;
-  std::vector<std::complex<double>> prime_roots;  // if the length is prime, on which the library takes 4 times as long
+  std::vector<std::complex<double>> prime_roots;  // if the length is prime, on which the library is slow
 };
 
 class FourSteps final : public Fourier::Method {

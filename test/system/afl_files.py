@@ -1,5 +1,8 @@
 """What the tests of file formats share."""
 
+import io
+
+import numpy as np
 import psycopg
 import pytest
 from psycopg import sql
@@ -16,6 +19,16 @@ def run(db, statement, *parameters):
 def export(db, statement, file_format, *parameters):
     query = f"SELECT afl_export(%s::text, %s::text{placeholders(parameters)})"
     return bytes(db.execute(query, [statement, file_format, *parameters], binary=True).fetchone()[0])
+
+
+def store(db, name, values):
+    np.save(file := io.BytesIO(), values)
+    run(db, f"store(read_npy($1), {name})", file.getvalue())
+
+
+def read(db, statement):
+    """As a NumPy array, in which empty cells and nulls are NaN."""
+    return np.load(io.BytesIO(export(db, statement, "npy")))
 
 
 def cursor(db, statement, *parameters):

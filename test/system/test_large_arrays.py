@@ -1,20 +1,10 @@
 """The paths that only arrays of many chunks, long runs or odd shapes take, against NumPy and a heap table."""
 
-import io
 import random
 
 import numpy as np
 import pytest
-
-
-def store(db, name, values):
-    np.save(file := io.BytesIO(), values)
-    db.execute("SELECT afl_exec(%s::text, %b)", [f"store(read_npy($1), {name})", file.getvalue()])
-
-
-def fetch(db, query):
-    [file] = db.execute("SELECT afl_export(%s::text, 'npy')", [query], binary=True).fetchone()
-    return np.load(io.BytesIO(file))
+from afl_files import read, store
 
 
 @pytest.fixture
@@ -27,9 +17,9 @@ def test_sorting_narrow_integers(db, rng, dtype):
     values = rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, (301, 499), dtype, endpoint=True)
     store(db, "a", values)
     rising = np.sort(values, axis=None)
-    np.testing.assert_array_equal(fetch(db, "sort(a)"), rising)
-    np.testing.assert_array_equal(fetch(db, "sort(a, v desc)"), rising[::-1])
-    np.testing.assert_array_equal(fetch(db, "subarray(sort(a), 65000, 70000)"), rising[65000:70001])
+    np.testing.assert_array_equal(read(db, "sort(a)"), rising)
+    np.testing.assert_array_equal(read(db, "sort(a, v desc)"), rising[::-1])
+    np.testing.assert_array_equal(read(db, "subarray(sort(a), 65000, 70000)"), rising[65000:70001])
     with_nulls = "sort(project(apply(a, w, iif(v = 7, null, v)), w))"
     got = [w for (w,) in db.execute(f"SELECT w FROM afl('{with_nulls}')")]
     assert got == [None] * np.count_nonzero(values == 7) + rising[rising != 7].tolist()
@@ -40,8 +30,8 @@ def test_products_with_a_vector(db, rng, rows, depth, columns):
     left, right = rng.normal(size=(rows, depth)), rng.normal(size=(depth, columns))
     store(db, "l", left)
     store(db, "r", right)
-    np.testing.assert_allclose(fetch(db, "multiply(l, r)"), left @ right, atol=1e-9)
-    part = fetch(db, f"subarray(multiply(l, r), {rows // 2}, {columns // 2}, {rows - 1}, {columns - 1})")
+    np.testing.assert_allclose(read(db, "multiply(l, r)"), left @ right, atol=1e-9)
+    part = read(db, f"subarray(multiply(l, r), {rows // 2}, {columns // 2}, {rows - 1}, {columns - 1})")
     np.testing.assert_allclose(part, (left @ right)[rows // 2 :, columns // 2 :], atol=1e-9)
 
 
@@ -51,8 +41,8 @@ def test_the_place_of_the_first_extreme(db, rng, dtype):
     if values.dtype.kind == "f":
         values[::3][rng.random(values[::3].shape) < 0.01] = np.nan
     store(db, "a", values)
-    np.testing.assert_array_equal(fetch(db, "aggregate(a, argmax(v, i1), i0)"), values.argmax(1))
-    np.testing.assert_array_equal(fetch(db, "aggregate(a, argmin(v, i1), i0)"), values.argmin(1))
+    np.testing.assert_array_equal(read(db, "aggregate(a, argmax(v, i1), i0)"), values.argmax(1))
+    np.testing.assert_array_equal(read(db, "aggregate(a, argmin(v, i1), i0)"), values.argmin(1))
 
 
 @pytest.mark.parametrize("width", [2, 3, 31])
@@ -65,14 +55,14 @@ def test_aggregates_down_a_narrow_array(db, rng, width):
             ("max", np.nanmax),
             ("var", lambda v, axis: np.nanvar(v, axis, ddof=1)),
         ):
-            np.testing.assert_allclose(fetch(db, f"aggregate({source}, {name}(v), i1)"), plain(kept, 0), atol=1e-12)
+            np.testing.assert_allclose(read(db, f"aggregate({source}, {name}(v), i1)"), plain(kept, 0), atol=1e-12)
 
 
 def test_moving_cells_across_chunks(db, rng):
     values = rng.normal(size=(61, 191, 211)).astype("f4")
     store(db, "a", values)
-    np.testing.assert_array_equal(fetch(db, "reshape(a, <v:float>[y=0:210; x=0:11650])"), values.reshape(211, -1))
-    np.testing.assert_array_equal(fetch(db, "thin(a, 1, 2, 0, 3, 5, 7)"), values[1::2, ::3, 5::7])
+    np.testing.assert_array_equal(read(db, "reshape(a, <v:float>[y=0:210; x=0:11650])"), values.reshape(211, -1))
+    np.testing.assert_array_equal(read(db, "thin(a, 1, 2, 0, 3, 5, 7)"), values[1::2, ::3, 5::7])
 
 
 def test_the_first_rows_by_text(db):

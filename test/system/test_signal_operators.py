@@ -1,28 +1,17 @@
 """AFL's signal operators against NumPy, SciPy and PyWavelets, and their round trips."""
 
-import io
 import itertools
 
 import numpy as np
 import psycopg
 import pytest
 import pywt
+from afl_files import read, store
 from scipy import interpolate, signal
 from series_calls import noise
 from test_signals import WAVELETS, agree
 
 CUBE = noise((53, 6, 45))
-
-
-def store(db, name, values):
-    file = io.BytesIO()
-    np.save(file, values)
-    db.execute(f"SELECT afl_exec('store(read_npy($1), {name})', %s::bytea)", [file.getvalue()])
-
-
-def read(db, query):
-    """Empty cells and nulls are NaN."""
-    return np.load(io.BytesIO(db.execute("SELECT afl_export(%s::text, 'npy')", [query], binary=True).fetchone()[0]))
 
 
 def bins(db, query):
