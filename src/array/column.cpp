@@ -5,6 +5,7 @@
 
 #include "array/error.h"
 #include "array/order.h"
+#include "array/simd.h"
 
 namespace scidb {
 namespace {
@@ -12,6 +13,16 @@ namespace {
 template <class T>
 void take_values(const T* from, std::span<const Row> rows, T* to, T otherwise) {
   for (size_t i = 0; i < rows.size(); ++i) to[i] = rows[i] == no_row ? otherwise : from[rows[i]];
+}
+
+template <class T>
+SCIDB_SIMD void repeat_each(const T* from, size_t count, size_t times, T* to, size_t size) {
+  if (times == 1) std::copy_n(from, count, to);
+  for (size_t i = 0; times > 1 && i < count; ++i) std::fill_n(to + i * times, times, from[i]);
+  // What is done doubles, while it is short enough to be read from the L1 cache.
+  for (size_t done = count * times, step = done; done < size; done += step, step = step < 512 ? done : step) {
+    std::copy_n(to, std::min(step, size - done), to + done);
+  }
 }
 
 }  // namespace
@@ -85,6 +96,18 @@ std::vector<Column> take(std::span<const Column> columns, std::span<const Row> r
   taken.reserve(columns.size());
   for (const Column& column : columns) taken.push_back(take(column, rows));
   return taken;
+}
+
+Column repeat_values(const Column& column, size_t times, size_t size) {
+  Column repeated = Column::allocate(column.type, size);
+  repeated.text = column.text;
+  with_width(width_of(column.type),
+             [&]<class T>(T) { repeat_each(column.data<T>(), column.size, times, repeated.data<T>(), size); });
+  if (column.missing) {
+    repeated.missing = Buffer::allocate(size);
+    repeat_each(column.missing_bytes(), column.size, times, repeated.missing_bytes(), size);
+  }
+  return repeated;
 }
 
 Column concatenate(std::span<const Column> parts) {

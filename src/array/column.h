@@ -48,6 +48,8 @@ struct Column {
 // The values at `rows`, where no_row gives a null. A place holder gives a place holder, here and below.
 Column take(const Column& column, std::span<const Row> rows);
 std::vector<Column> take(std::span<const Column> columns, std::span<const Row> rows);
+// Each value `times` in a row, and all that over again until there are `size`, which must come out even.
+Column repeat_values(const Column& column, size_t times, size_t size);
 // There must be at least one part.
 Column concatenate(std::span<const Column> parts);
 // A copy whose strings no longer hold on to the text of others.

@@ -16,16 +16,7 @@ SCIDB_SIMD Range range_of(const Coordinate* values, size_t size) {
   return range;
 }
 
-SCIDB_SIMD void fill_coordinates(Coordinate* out, size_t size, Range range, size_t stride) {
-  for (const Coordinate* end = out + size; out != end;) {
-    if (stride == 1) {
-      std::iota(out, out + range.length(), range.low);
-      out += range.length();
-    } else {
-      for (Coordinate at = range.low; at <= range.high; ++at) out = std::fill_n(out, stride, at);
-    }
-  }
-}
+SCIDB_SIMD void count_from(Coordinate first, Coordinate* out, size_t size) { std::iota(out, out + size, first); }
 
 SCIDB_SIMD void or_bytes(const uint8_t* a, const uint8_t* b, uint8_t* out, size_t size) {
   for (size_t i = 0; i < size; ++i) out[i] = a[i] | b[i];
@@ -63,9 +54,9 @@ size_t Tile::cell_count() const { return count_zeros(absent_bytes(), size); }
 
 Column Tile::coordinate_column(size_t dimension) const {
   if (is_sparse()) return coordinates[dimension];
-  Column column = Column::allocate(TypeId::Int64, size);
-  if (size > 0) fill_coordinates(column.data<Coordinate>(), size, box[dimension], strides_of(box)[dimension]);
-  return column;
+  Column line = Column::allocate(TypeId::Int64, size == 0 ? 0 : box[dimension].length());
+  count_from(box[dimension].low, line.data<Coordinate>(), line.size);
+  return line.size == size ? line : repeat_values(line, strides_of(box)[dimension], size);
 }
 
 Point Tile::point_at(size_t row) const {

@@ -1,6 +1,7 @@
 #include "engine/regions.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <numeric>
@@ -200,14 +201,16 @@ void RegionIndex::build(size_t first, size_t count) {
 
 std::vector<size_t> RegionIndex::overlapping(const Box& box) const {
   std::vector<size_t> found;
-  std::vector<size_t> pending(!branches_.empty(), 0);
-  while (!pending.empty()) {
-    const size_t place = pending.back();
-    pending.pop_back();
+  // The tree is balanced, so one place for each bit of a count is enough.
+  std::array<size_t, 64> pending;
+  pending[0] = 0;
+  for (size_t count = !branches_.empty(); count > 0;) {
+    const size_t place = pending[--count];
     const Branch& branch = branches_[place];
     if (!overlaps(branch.box, box)) continue;
     if (branch.upper != 0) {
-      pending.insert(pending.end(), {branch.upper, place + 1});
+      pending[count++] = branch.upper;
+      pending[count++] = place + 1;
       continue;
     }
     for (const size_t member : std::span(order_).subspan(branch.first, branch.count)) {

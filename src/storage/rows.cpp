@@ -19,9 +19,7 @@ constexpr size_t largest_payload = size_t{480} << 20;
 constexpr int64_t greatest_version = still_current / 2;
 
 // A summary is a list of little-endian words.
-void put(std::string& out, uint64_t word) {
-  for (size_t byte = 0; byte < word_size; ++byte) out.push_back(static_cast<char>(word >> (8 * byte)));
-}
+void put(std::string& out, uint64_t word) { out.append(reinterpret_cast<const char*>(&word), word_size); }
 
 class WordReader {
  public:
@@ -30,7 +28,7 @@ class WordReader {
   uint64_t any() {
     if (bytes_.size() < word_size) throw damaged(table_, "a row's summary is cut short");
     uint64_t word = 0;
-    for (size_t byte = 0; byte < word_size; ++byte) word |= uint64_t{static_cast<uint8_t>(bytes_[byte])} << (8 * byte);
+    bytes_.copy(reinterpret_cast<char*>(&word), word_size);
     bytes_.remove_prefix(word_size);
     return word;
   }
@@ -49,10 +47,11 @@ class WordReader {
 
 uint64_t checksum_of(const StoredRow& row) {
   std::string place;
+  place.reserve(3 * word_size + row.key.size());
   put(place, static_cast<uint8_t>(row.kind));
   put(place, row.first_version);
   put(place, row.last_version);
-  return hash_bytes(row.summary, hash_bytes(place + row.key));
+  return hash_bytes(row.summary, hash_bytes(place += row.key));
 }
 
 std::optional<StoredRow> find_last(ChunkTable& table, RowKind kind, int64_t greatest_first_version) {

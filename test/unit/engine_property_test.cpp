@@ -19,14 +19,6 @@ std::vector<PlainCall> plain_folds(bool with_median = false) {
   return calls;
 }
 
-template <class Body>
-void for_seeds(uint64_t count, const Body& body) {
-  for (uint64_t seed = 0; seed < count && !::testing::Test::HasFailure(); ++seed) {
-    SCOPED_TRACE("seed " + std::to_string(seed));
-    body(seed);
-  }
-}
-
 TEST(EngineProperty, Aggregate) {
   for_seeds(80, [](uint64_t seed) {
     Trial trial(seed, seed % 16 == 0 ? 60'000 : 1500);
@@ -240,6 +232,42 @@ TEST(EngineProperty, WeightedMeanAndPlaceOfTheGreatest) {
     trial.check(fmt::format("aggregate(apply(A, w, abs(double(d{})) + 1, x, 2.0 * a0), wavg(a0, w), argmax(a0, x), d0)",
                             trial.rank - 1),
                 expected);
+  });
+}
+
+// Large tiles compute a function of one coordinate once for each position, and give accumulators whole runs.
+TEST(EngineProperty, FunctionOfOneCoordinateOnLargeTiles) {
+  for_seeds(9, [](uint64_t seed) {
+    TestEngine engine(seed);
+    const size_t axis = seed % 3;
+    const std::string input =
+        fmt::format("build(<v:double>[d0=-3:{}, d1=5:{}, d2=0:{}], (d0 * 31 + d1 * 17 + d2) % 101)",
+                    engine.random.between(8, 20), engine.random.between(20, 45), engine.random.between(16, 40));
+    const Cells cells = engine.run(input);
+    const auto weight = [&](const Point& point) { return std::abs(static_cast<double>(point[axis])) / 4 + 1; };
+    const std::string weighted = fmt::format("apply({}, w, abs(double(d{})) / 4 + 1)", input, axis);
+    EXPECT_EQ(difference(engine.run(weighted), plain_map(cells,
+                                                         [&](Point& point, Cell& cell) {
+                                                           cell.push_back(Value::real(weight(point)));
+                                                           return true;
+                                                         })),
+              "");
+
+    struct Plane {
+      double products = 0, weights = 0, greatest = -INFINITY, its_weight = 0;
+    };
+    std::map<Point, Plane> planes;
+    for (const auto& [point, cell] : cells) {
+      Plane& plane = planes[{point[0]}];
+      const double value = number_of(cell[0]);
+      plane.products += value * weight(point);
+      plane.weights += weight(point);
+      if (value > plane.greatest) std::tie(plane.greatest, plane.its_weight) = std::pair(value, weight(point));
+    }
+    Cells expected;
+    for (const auto& [point, plane] : planes)
+      expected[point] = {Value::real(plane.products / plane.weights), Value::real(plane.its_weight)};
+    EXPECT_EQ(difference(engine.run("aggregate(" + weighted + ", wavg(v, w), argmax(v, w), d0)"), expected), "");
   });
 }
 

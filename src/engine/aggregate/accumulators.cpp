@@ -89,7 +89,7 @@ class RowByRow : public StateForEachGroup<Self, State> {
   }
 };
 
-// Calls `visit(group, first, end)` for each run of rows that share a group.
+// Visits each run of rows that share a group.
 template <class Visit>
 void for_each_run(std::span<const Row> groups, const Visit& visit) {
   constexpr size_t stride = 32;
@@ -100,7 +100,7 @@ void for_each_run(std::span<const Row> groups, const Visit& visit) {
         end += stride;
       while (end < groups.size() && groups[end] == group) ++end;
     }
-    if (group != no_row) visit(group, first, end);
+    if (group != no_row) visit(GroupRun{group, first, end});
   }
 }
 
@@ -183,6 +183,11 @@ class Extreme : public StateForEachGroup<Extreme, Best> {
     add_runs(arguments, best);
   }
 
+  bool takes_runs() const override { return key_.id != TypeId::Sql; }
+  void add_run(std::span<const Column> arguments, GroupRun run) override {
+    with_storage_type(key_.id, [&]<class T>(T) { add_keys<T>(arguments, run); });
+  }
+
   void merge_state(Best& best, const Best& other) const {
     if (other.key.is_null()) return;
     if (other.key.type != key_.id || (!other.result.is_null() && other.result.type != result_type()))
@@ -198,27 +203,27 @@ class Extreme : public StateForEachGroup<Extreme, Best> {
   static constexpr size_t long_run = 32;
 
   void add_runs(std::span<const Column> arguments, std::span<const Row> groups) {
-    with_storage_type(key_.id, [&]<class T>(T) {
-      const T* keys = arguments.front().data<T>();
-      for_each_run(groups, [&](Row group, size_t first, size_t end) {
-        Best& best = state_of(group);
-        const auto is_best = [&](T key) { return best.key.is_null() || beats(key, best.key.as<T>()); };
-        size_t winner = first;
-        if constexpr (std::is_arithmetic_v<T>) {
-          if (end - first >= long_run) {
-            const T extreme = extreme_number<T>(arguments.front(), first, end - first, greatest_);
-            if (!is_best(extreme)) return;
-            winner += first_place_of(extreme, keys + first, end - first);
-            end = winner;
-          }
-        }
-        for (size_t row = winner + 1; row < end; ++row) {
-          if (beats(keys[row], keys[winner])) [[unlikely]]
-            winner = row;
-        }
-        if (is_best(keys[winner])) best = {arguments.front().at(winner), arguments.back().at(winner)};
-      });
-    });
+    with_storage_type(key_.id,
+                      [&]<class T>(T) { for_each_run(groups, [&](GroupRun run) { add_keys<T>(arguments, run); }); });
+  }
+  template <class T>
+  void add_keys(std::span<const Column> arguments, GroupRun run) {
+    auto [group, winner, end] = run;
+    const T* keys = arguments.front().data<T>();
+    Best& best = state_of(group);
+    const auto is_best = [&](T key) { return best.key.is_null() || beats(key, best.key.as<T>()); };
+    if constexpr (std::is_arithmetic_v<T>) {
+      if (const size_t size = end - winner; size >= long_run) {
+        const T extreme = extreme_number<T>(arguments.front(), winner, size, greatest_);
+        if (!is_best(extreme)) return;
+        end = winner += first_place_of(extreme, keys + winner, size);
+      }
+    }
+    for (size_t row = winner + 1; row < end; ++row) {
+      if (beats(keys[row], keys[winner])) [[unlikely]]
+        winner = row;
+    }
+    if (is_best(keys[winner])) best = {arguments.front().at(winner), arguments.back().at(winner)};
   }
   bool wins(int order) const { return greatest_ ? order > 0 : order < 0; }
   template <class T>
@@ -350,21 +355,28 @@ class IntegerProduct : public RowByRow<IntegerProduct, Factors> {
   }
 };
 
-// Of products and of weights, over whole vectors.
+// Several vectors of sums hide the latency of an addition.
+constexpr size_t weighted_block = 4 * simd::lanes;
+
+// Of products and of weights, over whole blocks.
 SCIDB_SIMD std::pair<double, double> sum_weighted(const double* values, const double* weights, size_t size) {
   using Vector = simd::VectorOf<double>;
-  Vector products{}, totals{};
-  for (size_t i = 0; i < size; i += simd::lanes) {
-    const auto weight = simd::load_lanes<Vector>(weights + i);
-    products += simd::load_lanes<Vector>(values + i) * weight;
-    totals += weight;
+  std::array<Vector, weighted_block / simd::lanes> products{}, totals{};
+  for (size_t first = 0; first < size; first += weighted_block) {
+#pragma GCC unroll 4
+    for (size_t way = 0; way < products.size(); ++way) {
+      const auto weight = simd::load_lanes<Vector>(weights + first + way * simd::lanes);
+      products[way] += simd::load_lanes<Vector>(values + first + way * simd::lanes) * weight;
+      totals[way] += weight;
+    }
   }
-  return {products[0] + products[1] + (products[2] + products[3]), totals[0] + totals[1] + (totals[2] + totals[3])};
+  const auto sum = [](const auto& parts) { return parts[0] + parts[1] + (parts[2] + parts[3]); };
+  return {sum(sum(products)), sum(sum(totals))};
 }
 
 struct WeightedSums {
   void add(const double* values, const double* their_weights, size_t size) {
-    size_t i = size - size % simd::lanes;
+    size_t i = size - size % weighted_block;
     if (i > 0) {
       const auto [of_products, of_weights] = sum_weighted(values, their_weights, i);
       merge({of_products, of_weights});
@@ -431,16 +443,17 @@ class Pairs : public StateForEachGroup<Pairs<State>, State> {
   explicit Pairs(PairStatistic statistic) : StateForEachGroup<Pairs, State>(TypeId::Double), statistic_(statistic) {}
 
   std::string kind() const override { return fmt::format("pairs {}", static_cast<int>(statistic_)); }
-  // A run of rows in one group is added in registers.
   void add(std::span<const Column> arguments, std::span<const Row> groups) override {
-    const double* first = arguments[0].data<double>();
-    const double* second = arguments[1].data<double>();
-    for_each_run(groups, [&](Row group, size_t row, size_t end) {
-      if (end == row + 1) return this->state_of(group).add(first + row, second + row, 1);
-      State state = this->state_of(group);
-      state.add(first + row, second + row, end - row);
-      this->state_of(group) = state;
-    });
+    for_each_run(groups, [&](GroupRun run) { Pairs::add_run(arguments, run); });
+  }
+  bool takes_runs() const override { return true; }
+  // The state stays in registers.
+  void add_run(std::span<const Column> arguments, GroupRun run) override {
+    const double *first = arguments[0].data<double>() + run.first, *second = arguments[1].data<double>() + run.first;
+    if (run.end == run.first + 1) return this->state_of(run.group).add(first, second, 1);
+    State state = this->state_of(run.group);
+    state.add(first, second, run.end - run.first);
+    this->state_of(run.group) = state;
   }
   static void merge_state(State& state, const State& later) { state.merge(later); }
   Value result(const State& state) const { return state.result(statistic_); }

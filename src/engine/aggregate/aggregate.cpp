@@ -7,7 +7,7 @@
 #include "array/error.h"
 #include "array/text.h"
 #include "engine/aggregate/accumulators.h"
-#include "engine/aggregate/fold.h"
+#include "engine/aggregate/narrow_folds.h"
 #include "engine/expression/functions.h"
 
 namespace scidb {
@@ -29,6 +29,9 @@ ExpressionPtr as_double(const ExpressionPtr& argument) {
 }
 
 Aggregate folding(FoldKind kind, const ExpressionPtr& argument, TypeId input, const Type& result) {
+  if (const Fold* narrow = narrow_fold(kind, argument->type.id)) {
+    return {.name = {}, .type = result, .arguments = {argument}, .fold = narrow};
+  }
   return {.name = {}, .type = result, .arguments = {cast(argument, input)}, .fold = &fold_of(kind, input)};
 }
 

@@ -15,6 +15,12 @@ namespace scidb {
 
 class Fold;
 
+// The rows from `first` to before `end`.
+struct GroupRun {
+  Row group;
+  size_t first, end;
+};
+
 // The states of one aggregate for many groups, for an aggregate that is not a SIMD fold.
 class Accumulator {
  public:
@@ -23,6 +29,9 @@ class Accumulator {
   virtual void resize(size_t groups) = 0;
   // Adds each row to its group, in order. A row whose group is no_row is left out, as is every missing value.
   virtual void add(std::span<const Column> arguments, std::span<const Row> groups) = 0;
+  // If it takes runs, long ones of rows in one group may come this way, which spares listing each row's group.
+  virtual bool takes_runs() const { return false; }
+  virtual void add_run(std::span<const Column> /*arguments*/, GroupRun /*run*/) {}
   // Adds the other's group i, which holds later rows, to our groups[i].
   virtual void merge(const Accumulator& other, std::span<const Row> groups) = 0;
   virtual Column finish() = 0;

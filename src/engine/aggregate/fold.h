@@ -22,6 +22,9 @@ struct Planes {
 struct Values {
   Values(const Column& column, const Buffer& skip)
       : data(column.data<char>()), width(column ? width_of(column.type) : 0), skip(skip.as<uint8_t>()) {}
+  template <class T>
+  Values(const T* numbers, const uint8_t* skip)
+      : data(reinterpret_cast<const char*>(numbers)), width(sizeof(T)), skip(skip) {}
   Values operator+(size_t rows) const {
     Values later = *this;
     later.data += rows * width;

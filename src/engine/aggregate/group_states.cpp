@@ -163,6 +163,34 @@ Vector<Row> groups_of_rows(std::span<const Stripe> stripes) {
   return groups;
 }
 
+Vector<GroupRun> long_runs(std::span<const Row> /*groups*/) { return {}; }
+
+// In the order of the rows. None unless all are long enough to be worth a call.
+Vector<GroupRun> long_runs(std::span<const Stripe> stripes) {
+  constexpr size_t shortest = 16;
+  Vector<GroupRun> runs;
+  for (const Stripe& stripe : stripes) {
+    if (std::min(stripe.block, stripe.width) < shortest) return {};
+    for (size_t row = 0, start = stripe.first; row < stripe.rows; ++row, start += stripe.stride) {
+      for_each_block(stripe, [&](size_t group, size_t first, size_t count) {
+        runs.push_back({static_cast<Row>(group), start + first, start + first + count});
+      });
+    }
+  }
+  std::ranges::sort(runs, {}, &GroupRun::first);
+  return runs;
+}
+
+template <class Grouping>
+void accumulate(Accumulator& accumulator, std::span<const Column> arguments, const uint8_t* skip, Grouping grouping) {
+  const Vector<GroupRun> runs = accumulator.takes_runs() && !skip ? long_runs(grouping) : Vector<GroupRun>();
+  for (const GroupRun run : runs) accumulator.add_run(arguments, run);
+  if (!runs.empty()) return;
+  Vector<Row> groups = groups_of_rows(grouping);
+  for (size_t row = 0; skip && row < groups.size(); ++row) groups[row] = skip[row] ? no_row : groups[row];
+  accumulator.add(arguments, groups);
+}
+
 struct AggregateState {
   std::optional<FoldColumn> fold;
   std::optional<FoldColumn> counts;  // until a value is missing, those of the cells serve
@@ -208,10 +236,7 @@ struct GroupStates::States {
       Buffer skip = tile.absent;
       for (const Column& argument : arguments) skip = either(skip, argument.missing, tile.size);
       if (accumulator) {
-        Vector<Row> groups = groups_of_rows(grouping);
-        for (size_t row = 0; skip && row < groups.size(); ++row)
-          groups[row] = skip.as<uint8_t>()[row] ? no_row : groups[row];
-        accumulator->add(arguments, groups);
+        accumulate(*accumulator, arguments, skip.as<uint8_t>(), grouping);
         continue;
       }
       if (!counts && arguments[0].missing) counts = settled_cells().copy();

@@ -16,19 +16,29 @@ Error overflow(TypeId type, const std::string& left, char operation, const std::
 template <char symbol, class T, class Out = T>
 struct IntegerOperation {
   static bool fails(Out& out, T a, T b) {
+    constexpr bool is_narrow = sizeof(T) < sizeof(int64_t);
     if constexpr (symbol == '/' || symbol == '%') {
-      const bool overflows = std::is_signed_v<T> && a == std::numeric_limits<T>::min() && b == static_cast<T>(-1);
-      const T divisor = b == 0 || overflows ? 1 : b;
-      out = symbol == '/' ? a / divisor : a % divisor;
-      return b == 0 || (symbol == '/' && overflows);
+      const bool overflows = std::is_signed_v<T> & (a == std::numeric_limits<T>::min()) & (b == static_cast<T>(-1));
+      const T divisor = (b == 0) | overflows ? 1 : b;
+      // Vectors divide only floats, whose quotient has the right whole part if they have a few more digits.
+      using Number = std::conditional_t<sizeof(T) <= 2, float, std::conditional_t<is_narrow, double, T>>;
+      const auto quotient = static_cast<T>(static_cast<Number>(a) / static_cast<Number>(divisor));
+      out = symbol == '/' ? quotient : static_cast<T>(a - quotient * divisor);
+      return (b == 0) | ((symbol == '/') & overflows);
+    } else if constexpr (std::is_signed_v<T> && symbol != '*') {
+      // Unlike the builtins, a test of the sign bits is vectorized, and so is a wider type.
+      out = static_cast<T>(symbol == '+' ? a + b : a - b);
+      return static_cast<T>((a ^ out) & (symbol == '+' ? b ^ out : a ^ b)) < 0;
+    } else if constexpr (is_narrow) {
+      using Signed = typename boost::int_t<16 * sizeof(T)>::exact;
+      using Wider = std::conditional_t<std::is_signed_v<Out>, Signed, std::make_unsigned_t<Signed>>;
+      const Wider x = a, y = b, exact = symbol == '+' ? x + y : symbol == '-' ? x - y : x * y;
+      out = static_cast<Out>(exact);
+      return out != exact;
     } else if constexpr (symbol == '*') {
       return __builtin_mul_overflow(a, b, &out);
-    } else if constexpr (std::is_unsigned_v<T>) {
-      return symbol == '+' ? __builtin_add_overflow(a, b, &out) : __builtin_sub_overflow(a, b, &out);
     } else {
-      // Unlike the builtins, a test of the sign bits is vectorized.
-      out = static_cast<T>(symbol == '+' ? a + b : a - b);
-      return ((a ^ out) & (symbol == '+' ? b ^ out : a ^ b)) < 0;
+      return symbol == '+' ? __builtin_add_overflow(a, b, &out) : __builtin_sub_overflow(a, b, &out);
     }
   }
   static Error blame(T a, T b) {

@@ -78,13 +78,21 @@ struct IsNonzero {
   bool operator()(double value) const { return value != 0; }
 };
 
-// Numbers convert directly to and from int64 and double, and else through one of these, which keeps the kernels few.
+// Numbers convert directly to and from int64 and double, and narrow integers also to and from those that
+// small_integers.h computes in. The rest go through one of these, which keeps the kernels few.
 Kernel direct_number_kernel(TypeId from, TypeId to) {
   Kernel kernel = nullptr;
   for_each_number_type([&]<class T>(T, TypeId type) {
     if (from == type && to == TypeId::Int64) kernel = number_kernel<int64_t, T>();
     if (from == type && to == TypeId::Double) kernel = number_kernel<double, T>();
     if (from == TypeId::Int64 && to == type) kernel = number_kernel<T, int64_t>();
+    if constexpr (std::is_integral_v<T> && sizeof(T) < sizeof(int64_t)) {
+      if (from == type && to == TypeId::Int16) kernel = number_kernel<int16_t, T>();
+      if (from == type && to == TypeId::Int32) kernel = number_kernel<int32_t, T>();
+      if (from == type && to == TypeId::Float) kernel = number_kernel<float, T>();
+      if (from == TypeId::Int16 && to == type) kernel = number_kernel<T, int16_t>();
+      if (from == TypeId::Int32 && to == type) kernel = number_kernel<T, int32_t>();
+    }
   });
   if (from == TypeId::Double && to == TypeId::Float) return number_kernel<float, double>();
   if (from == TypeId::Double && to == TypeId::UInt64) return number_kernel<uint64_t, double>();
@@ -223,6 +231,11 @@ ExpressionPtr with_type(const ExpressionPtr& expression, const Type& type) {
 }
 
 }  // namespace
+
+bool is_cast(const Expression& expression) {
+  const Function& function = expression.function;
+  return function.parameters.size() == 1 && function.kernel == direct_kernel(function.parameters[0], function.result);
+}
 
 bool can_cast(const Type& from, const Type& to) { return from == to || first_step(from.id, to.id); }
 

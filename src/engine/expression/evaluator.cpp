@@ -7,6 +7,7 @@
 #include "array/error.h"
 #include "array/simd.h"
 #include "engine/expression/fusion.h"
+#include "engine/expression/small_integers.h"
 #include "engine/runtime.h"
 
 namespace scidb {
@@ -14,15 +15,15 @@ namespace {
 
 using Kind = Expression::Kind;
 
-// The values that one step works on. A few such vectors fit the L1 cache.
-constexpr size_t vector_size = 512;
+// The values that one step works on, or more of narrow ones. A few such vectors fit the L1 cache.
+constexpr size_t shortest_vector = 512, longest_vector = shortest_vector * sizeof(double);
 constexpr size_t most_arguments = 8;
-constexpr std::array<uint8_t, vector_size> no_mask{};
+constexpr std::array<uint8_t, longest_vector> no_mask{};
 
 // Room for one step's result. The padding keeps slots from sharing cache sets.
 struct Slot {
-  alignas(64) std::array<std::string_view, vector_size> values;
-  std::array<uint8_t, vector_size> missing, skip;
+  alignas(64) std::array<std::string_view, shortest_vector> values;
+  std::array<uint8_t, longest_vector> missing, skip;
   std::array<char, 320> padding;
 };
 
@@ -102,19 +103,33 @@ size_t slices_of(const Expression& expression, bool is_root) {
   return is_long || (is_root && expression.size <= 3) ? 4 : 1;
 }
 
+size_t widest_value(const Expression& expression) {
+  size_t width = width_of(expression.type.id);
+  for (const ExpressionPtr& argument : expression.arguments) width = std::max(width, widest_value(*argument));
+  return width;
+}
+
 struct Needs {
+  size_t vector_size = shortest_vector;
   size_t slots = 0, calls = 0;
-  std::vector<size_t> attributes;
+  std::vector<size_t> attributes = {};
+  std::vector<size_t> dimensions = {};
 };
+
+void add_once(std::vector<size_t>& places, size_t place) {
+  if (std::find(places.begin(), places.end(), place) == places.end()) places.push_back(place);
+}
 
 class Compiler {
  public:
+  explicit Compiler(const Expression& root) : needs{std::max(shortest_vector, longest_vector / widest_value(root))} {}
+
   Step compile(const Expression& expression, bool is_root = false) {
     Step step{&expression};
+    const size_t vector_size = needs.vector_size;
     if (expression.kind == Kind::Constant) step.constant = Column::repeat(expression.constant, vector_size);
-    const bool is_known =
-        std::find(needs.attributes.begin(), needs.attributes.end(), expression.place) != needs.attributes.end();
-    if (expression.kind == Kind::Attribute && !is_known) needs.attributes.push_back(expression.place);
+    if (expression.kind == Kind::Attribute) add_once(needs.attributes, expression.place);
+    if (expression.kind == Kind::Coordinate) add_once(needs.dimensions, expression.place);
     if (is_leaf(step)) return step;
     step.slices = slices_of(expression, is_root);
     needs.calls += expression.kind == Kind::Call ? step.slices : 0;
@@ -156,10 +171,10 @@ class Compiler {
 class ReadAhead {
  public:
   void add_input(const Column& column) { inputs_.push_back({column.data<char>(), width_of(column.type)}); }
-  void start(size_t first_row, size_t steps) {
+  void start(size_t first_row, size_t rows, size_t steps) {
     next_row_ = first_row;
-    rows_per_step_ = (vector_size / std::max<size_t>(steps, 1) + 8) & ~size_t{7};
-    end_row_ = first_row + vector_size;
+    rows_per_step_ = (rows / std::max<size_t>(steps, 1) + 8) & ~size_t{7};
+    end_row_ = first_row + rows;
   }
   // It may run past a column's end: that does no harm, and the next piece of a chunk usually lies there.
   void step() {
@@ -181,7 +196,7 @@ class ReadAhead {
 class Pass {
  public:
   Pass(const Tile& tile, const Needs& needs, TextArena& text)
-      : tile_(tile), slots_(Buffer::allocate(needs.slots, sizeof(Slot))), text_(text), calls_(needs.calls) {
+      : tile_(tile), slots_(Buffer::allocate(needs.slots, sizeof(Slot))), text_(text), needs_(needs) {
     for (const size_t attribute : needs.attributes) {
       text.keep(tile.columns[attribute].text);
       read_ahead_.add_input(tile.columns[attribute]);
@@ -190,8 +205,8 @@ class Pass {
 
   void move_to(size_t first) {
     first_ = first;
-    size_ = std::min(vector_size, tile_.size - first);
-    read_ahead_.start(first + 2 * vector_size, calls_);
+    size_ = std::min(needs_.vector_size, tile_.size - first);
+    read_ahead_.start(first + 2 * needs_.vector_size, size_, needs_.calls);
   }
   size_t size() const { return size_; }
 
@@ -255,7 +270,7 @@ class Pass {
     // A kernel may leave skipped rows alone, and a string there must be safe to read.
     if (is_bytes(function.result)) std::fill_n(static_cast<std::string_view*>(out), size_, std::string_view());
     KernelCall call{size_, values.data(), masks.data(), skip, out, slot.missing.data(), &text_, function.state.get()};
-    const size_t slice = vector_size / step.slices;
+    const size_t slice = needs_.vector_size / step.slices;
     for (size_t done = 0; done < size_; done += slice) {
       call.size = std::min(slice, size_ - done);
       call.skip = skip ? skip + done : nullptr;
@@ -305,7 +320,7 @@ class Pass {
   const Tile& tile_;
   Buffer slots_;
   TextArena& text_;
-  size_t calls_;
+  const Needs& needs_;
   ReadAhead read_ahead_;
   std::vector<Column> coordinates_;
   size_t first_ = 0, size_ = 0;
@@ -322,7 +337,7 @@ bool compute_directly(const Expression& expression, const Tile& tile, const Colu
       !std::all_of(expression.arguments.begin(), expression.arguments.end(), is_whole_column)) {
     return false;
   }
-  constexpr size_t stretch = 32 * vector_size;
+  constexpr size_t stretch = 32 * shortest_vector;
   std::array<const void*, most_arguments> values{};
   const std::array<const uint8_t*, most_arguments> masks{};
   for (size_t first = 0; first < tile.size; first += stretch) {
@@ -337,6 +352,16 @@ bool compute_directly(const Expression& expression, const Tile& tile, const Colu
   return true;
 }
 
+// For an expression of one coordinate, such as a weight by latitude. A place holder if the tile repeats it too seldom.
+Column repeat_along_axis(const Evaluator& evaluator, const Tile& tile, size_t dimension) {
+  constexpr size_t fewest_repeats = 8;
+  const auto length = static_cast<size_t>(tile.box[dimension].length());
+  if (tile.is_sparse() || tile.size < longest_vector || tile.size < fewest_repeats * length) return {};
+  Box line(tile.box.size(), {0, 0});
+  line[dimension] = tile.box[dimension];
+  return repeat_values(evaluator.evaluate(Tile::dense(std::move(line))), strides_of(tile.box)[dimension], tile.size);
+}
+
 }  // namespace
 
 struct Evaluator::Program {
@@ -346,10 +371,11 @@ struct Evaluator::Program {
 };
 
 Evaluator::Evaluator(ExpressionPtr expression) {
-  expression = fuse_arithmetic(expression, most_arguments);
-  Compiler compiler;
+  expression = fuse_arithmetic(narrow_arithmetic(expression), most_arguments);
+  Compiler compiler(*expression);
   Step root = compiler.compile(*expression, true);
-  program_ = std::make_shared<const Program>(Program{std::move(expression), std::move(root), compiler.needs});
+  program_ =
+      std::make_shared<const Program>(Program{std::move(expression), std::move(root), std::move(compiler.needs)});
 }
 
 Column Evaluator::evaluate(const Tile& tile) const {
@@ -357,15 +383,19 @@ Column Evaluator::evaluate(const Tile& tile) const {
   if (expression.kind == Kind::Attribute) return tile.columns[expression.place];
   if (expression.kind == Kind::Coordinate) return tile.coordinate_column(expression.place);
   if (expression.kind == Kind::Constant) return Column::repeat(expression.constant, tile.size);
+  const Needs& needs = program_->needs;
+  if (needs.attributes.empty() && needs.dimensions.size() == 1 && !program_->root.reads_skip) {
+    if (Column along = repeat_along_axis(*this, tile, needs.dimensions[0])) return along;
+  }
 
   Column result = Column::allocate(expression.type.id, tile.size);
   if (compute_directly(expression, tile, result)) return result;
   const size_t width = width_of(result.type);
   TextArena text;
-  Pass pass(tile, program_->needs, text);
-  for (size_t first = 0; first < tile.size; first += vector_size) {
+  Pass pass(tile, needs, text);
+  for (size_t first = 0; first < tile.size; first += needs.vector_size) {
     // A long expression can take milliseconds for one vector.
-    if (first % (16 * vector_size) == 0 || expression.size > 16) checkpoint();
+    if (first % (16 * shortest_vector) == 0 || expression.size > 16) checkpoint();
     pass.move_to(first);
     const uint8_t* skip = tile.absent ? tile.absent_bytes() + first : nullptr;
     const uint8_t* missing = pass.run(program_->root, skip, result.data<char>() + first * width).missing;

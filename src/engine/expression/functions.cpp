@@ -147,6 +147,13 @@ Function& FunctionList::add_simd(std::string_view name, std::vector<TypeId> para
 const std::vector<Function>& scalar_functions() { return library().functions; }
 void add_scalar_function(Function function) { library().add(std::move(function)); }
 
+bool is_from_library(const Function& function) {
+  const auto overloads = library().places.find(function.name);
+  return overloads != library().places.end() && std::ranges::any_of(overloads->second, [&](size_t place) {
+           return library().functions[place].kernel == function.kernel;
+         });
+}
+
 ExpressionPtr call_function(std::string_view name, std::vector<ExpressionPtr> arguments) {
   const auto& [functions, places] = library();
   const auto overloads = places.find(name);

@@ -1,6 +1,8 @@
 // Turns a function of single values into a Function over vectors.
 #pragma once
 
+#include <algorithm>
+#include <boost/integer.hpp>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -26,7 +28,7 @@ SCIDB_WIDE_SIMD void map(size_t size, Out* __restrict out, const In* __restrict.
 template <class Operation, class Out, class... In>
 SCIDB_WIDE_SIMD bool map_checked(size_t size, Out* __restrict out, const In* __restrict... in) {
   // As wide as the values, so that the flags need no packing.
-  std::conditional_t<sizeof(Out) == 8, uint64_t, std::conditional_t<sizeof(Out) == 4, uint32_t, uint8_t>> failed = 0;
+  typename boost::uint_t<8 * std::max({sizeof(Out), sizeof(In)...})>::exact failed = 0;
   for (size_t i = 0; i < size; ++i) failed |= Operation::fails(out[i], in[i]...);
   return failed != 0;
 }

@@ -284,13 +284,15 @@ class Group : public Node {
   }
 
   void add_input(Groups& groups, std::span<const Region> parts) const {
-    // An accumulator is given a column for each argument and one of groups, which should stay in the cache.
-    const bool takes_pieces = std::ranges::any_of(
-        aggregates_.aggregates(), [](const Aggregate& aggregate) { return bool(aggregate.make_accumulator); });
+    // The columns that are made on the way, of arguments or of an accumulator's groups, should stay in the cache.
+    const bool takes_pieces = std::ranges::any_of(aggregates_.aggregates(), [](const Aggregate& aggregate) {
+      const auto is_computed = [](const ExpressionPtr& one) { return one->kind != Expression::Kind::Attribute; };
+      return aggregate.make_accumulator || std::ranges::any_of(aggregate.arguments, is_computed);
+    });
     const auto add = [&](const Tile& tile) { groups.add(tile); };
     for (const Region& part : parts)
       input().produce(part.box,
-                      [&](const Tile& tile) { takes_pieces ? for_each_piece(tile, piece_rows, add) : add(tile); });
+                      [&](const Tile& tile) { takes_pieces ? for_each_piece(tile, 2 * piece_rows, add) : add(tile); });
   }
 
   std::vector<Tile> compute_all() const {

@@ -9,6 +9,15 @@
 
 namespace scidb::testing {
 
+// Stops at the first seed that fails.
+template <class Body>
+void for_seeds(uint64_t count, const Body& body) {
+  for (uint64_t seed = 0; seed < count && !::testing::Test::HasFailure(); ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    body(seed);
+  }
+}
+
 // One random array named A, and what is needed to check statements on it.
 struct Trial : TestEngine {
   Trial(uint64_t seed, int64_t positions, TypeId first_type = TypeId::Void)
