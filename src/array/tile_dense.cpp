@@ -171,9 +171,9 @@ class Grid {
  public:
   explicit Grid(const AxisOffsets& offsets) {
     size_t outer = offsets.size();
-    while (outer > 0 && cells_.size() == 1) cells_ = combine(offsets[--outer], cells_);
+    while (outer > 0 && cells_.size() == 1) cells_ = combine(cells_, offsets[--outer]);
     while (outer > 0) rows_ = combine(offsets[--outer], rows_);
-    for (size_t c = 0; c < cells_.size(); ++c) contiguous_ &= cells_[c] == cells_[0] + c;
+    for (size_t c = 0; contiguous_ && c < cells_.size(); ++c) contiguous_ = cells_[c] == cells_[0] + c;
   }
 
   size_t size() const { return rows_.size() * cells_.size(); }

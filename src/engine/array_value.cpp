@@ -50,7 +50,8 @@ double text_bound(const Column& column, size_t cells) {
 class TextBudget {
  public:
   explicit TextBudget(const Schema& schema) {
-    add(text_per_byte * 8.0 * encode_schema(without_labels(schema)).size);
+    const bool has_labels = std::ranges::any_of(schema.dimensions, &Dimension::is_labelled);
+    add(text_per_byte * 8.0 * (has_labels ? encode_schema(without_labels(schema)) : encode_schema(schema)).size);
     for (const Dimension& dimension : schema.dimensions) add(text_bound(dimension.labels, dimension.labels.size));
   }
 

@@ -17,15 +17,6 @@ double largest_batch_cells(const Schema& schema) {
   return std::clamp(static_cast<double>(memory_limit()) / 8 / row_bytes, 1024.0, 16 * chunk_cells);
 }
 
-// The tiles of the regions, in the regions' order.
-std::vector<Tile> read_regions(const Node& node, const Regions& regions) {
-  std::vector<std::vector<Tile>> by_region(regions.size());
-  for_each_tile(node, regions, [&](size_t region, const Tile& tile) { by_region[region].push_back(tile); });
-  std::vector<Tile> tiles;
-  for (std::vector<Tile>& some : by_region) std::move(some.begin(), some.end(), std::back_inserter(tiles));
-  return tiles;
-}
-
 size_t first_long_axis(const Box& box) {
   return std::find_if(box.begin(), box.end(), [](Range range) { return range.length() > 1; }) - box.begin();
 }
@@ -142,6 +133,14 @@ void for_each_tile(const Node& node, const Regions& regions, FunctionRef<void(si
   parallel_for(regions.size(), [&](size_t region) {
     node.produce(regions[region].box, [&](const Tile& tile) { visit(region, tile); });
   });
+}
+
+std::vector<Tile> read_regions(const Node& node, const Regions& regions) {
+  std::vector<std::vector<Tile>> by_region(regions.size());
+  for_each_tile(node, regions, [&](size_t region, const Tile& tile) { by_region[region].push_back(tile); });
+  std::vector<Tile> tiles;
+  for (std::vector<Tile>& some : by_region) std::move(some.begin(), some.end(), std::back_inserter(tiles));
+  return tiles;
 }
 
 Tile read_all(Node& node) {

@@ -15,6 +15,9 @@ Tile gather(const Node& node, const Box& box);
 // Runs the regions in parallel. `visit` gets a region's place in the list and, in turn, each of its tiles.
 void for_each_tile(const Node& node, const Regions& regions, FunctionRef<void(size_t, const Tile&)> visit);
 
+// The tiles of the regions, in the regions' order.
+std::vector<Tile> read_regions(const Node& node, const Regions& regions);
+
 // Opens a small array and reads all of it, as one sparse tile.
 Tile read_all(Node& node);
 

@@ -11,6 +11,9 @@ namespace {
 using Doubles = simd::VectorOf<double>;
 using simd::lanes;
 
+// The hardware does not read ahead into the next page.
+constexpr size_t page_values = 512;
+
 Doubles load(const double* from) { return reinterpret_cast<const simd::Unaligned<Doubles>*>(from)->value; }
 
 // `term` is given a reader, which takes a pointer to the lanes or the single value at the current place.
@@ -20,7 +23,12 @@ SCIDB_SIMD double sum_piece(size_t first, size_t end, Term term) {
   size_t at = first;
   for (; at + 4 * lanes <= end; at += 4 * lanes) {
 #pragma GCC unroll 4
-    for (size_t k = 0; k < 4; ++k) sums[k] += term([&](const double* from) { return load(from + at + k * lanes); });
+    for (size_t k = 0; k < 4; ++k) {
+      sums[k] += term([&](const double* from) {
+        if (k % 2 == 0) __builtin_prefetch(from + at + k * lanes + page_values);
+        return load(from + at + k * lanes);
+      });
+    }
   }
   for (; at + lanes <= end; at += lanes) sums[0] += term([&](const double* from) { return load(from + at); });
   const Doubles merged = (sums[0] + sums[1]) + (sums[2] + sums[3]);

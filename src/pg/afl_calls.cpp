@@ -1,6 +1,7 @@
 #include "pg/afl_calls.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "afl/parser.h"
 #include "afl/registry.h"
@@ -71,24 +72,13 @@ BoundCall bind_afl_rows_bound(FunctionCallInfo fcinfo, Purpose purpose) {
   return {std::move(environment), std::move(node)};
 }
 
-// Text is AFL: a name, an expression, an aggregate or a schema. It is parsed alone first, so it stays one argument.
-std::string phrase_of(std::string_view text) {
-  try {
-    afl::parse_argument(text);
-  } catch (Error& failure) {
-    failure.statement = text;
-    throw;
-  }
-  const bool may_end_in_comment = text.find("--") != text.npos || text.find("//") != text.npos;
-  return std::string(text) + (may_end_in_comment ? "\n" : "");
-}
-
+// Text is AFL: a name, an expression, an aggregate or a schema.
 std::string spell_argument(const Argument& argument, ServerEnvironment& environment) {
   if (argument.is_null) return "null";
   switch (argument.type) {
-    case UNKNOWNOID: return phrase_of(DatumGetCString(argument.value));
+    case UNKNOWNOID: return DatumGetCString(argument.value);
     case TEXTOID:
-    case VARCHAROID: return phrase_of(varlena_view(argument.value));
+    case VARCHAROID: return std::string(varlena_view(argument.value));
     case INT2OID: return std::to_string(DatumGetInt16(argument.value));
     case INT4OID: return std::to_string(DatumGetInt32(argument.value));
     case INT8OID: return std::to_string(DatumGetInt64(argument.value));
@@ -99,7 +89,48 @@ std::string spell_argument(const Argument& argument, ServerEnvironment& environm
   }
 }
 
-// The operator is the one that the function is named after. Several values are called a, b and so on.
+struct OperatorCall {
+  bool operator==(const OperatorCall&) const = default;
+
+  std::string name;
+  size_t aliases;  // so many of the first arguments are called a, b and so on
+  std::vector<std::string> arguments;
+};
+
+// Each argument is parsed alone first, so it stays one argument.
+std::string text_of(const OperatorCall& call) {
+  std::string text = call.name + "(";
+  for (size_t place = 0; place < call.arguments.size(); ++place) {
+    const std::string& argument = call.arguments[place];
+    try {
+      afl::parse_argument(argument);
+    } catch (Error& failure) {
+      failure.statement = argument;
+      throw;
+    }
+    const bool may_end_in_comment = argument.find("--") != argument.npos || argument.find("//") != argument.npos;
+    text += (place == 0 ? "" : ", ") + argument + (may_end_in_comment ? "\n" : "");
+    if (place < call.aliases) text += fmt::format(" as {}", static_cast<char>('a' + place));
+  }
+  return text + ")";
+}
+
+// A query makes the same few calls for each of its rows, and parsing one takes longer than running it on a small value.
+std::shared_ptr<const afl::Statement> parse_call(OperatorCall call, ServerEnvironment& environment) {
+  constexpr size_t most_kept = 16, longest_kept = 1024;
+  static std::deque<std::pair<OperatorCall, std::shared_ptr<const afl::Statement>>> recent;
+  const bool depends_on_macros = !environment.module_macros().empty();
+  for (const auto& [known, statement] : recent) {
+    if (known == call && !depends_on_macros) return statement;
+  }
+  const std::string text = text_of(call);
+  auto statement = std::make_shared<const afl::Statement>(afl::Statement::parse(text, environment));
+  if (text.size() <= longest_kept && !depends_on_macros) recent.emplace_front(std::move(call), statement);
+  if (recent.size() > most_kept) recent.pop_back();
+  return statement;
+}
+
+// The operator is the one that the function is named after.
 BoundCall bind_operator(FunctionCallInfo fcinfo, Purpose purpose) {
   std::string_view name = server([&] { return get_func_name(fcinfo->flinfo->fn_oid); });
   const bool takes_names = name.starts_with("afl_");
@@ -110,13 +141,13 @@ BoundCall bind_operator(FunctionCallInfo fcinfo, Purpose purpose) {
   auto environment = std::make_unique<ServerEnvironment>();
   const std::vector<Argument> arguments = arguments_from(fcinfo, 0);
   const size_t inputs = std::min<size_t>(record->value_inputs, arguments.size());
-  std::string call = std::string(name) + "(";
+  OperatorCall call{std::string(name), !takes_names && inputs > 1 ? inputs : 0, {}};
   for (size_t place = 0; place < arguments.size(); ++place) {
     if (place < inputs && arguments[place].is_null) return {};
-    call += (place == 0 ? "" : ", ") + spell_argument(arguments[place], *environment);
-    if (!takes_names && inputs > 1 && place < inputs) call += fmt::format(" as {}", static_cast<char>('a' + place));
+    call.arguments.push_back(spell_argument(arguments[place], *environment));
   }
-  return bind_text(call + ")", std::move(environment), purpose);
+  NodePtr node = bind_statement(*parse_call(std::move(call), *environment), *environment, purpose);
+  return {std::move(environment), std::move(node)};
 }
 
 BoundCall bind_cells(FunctionCallInfo fcinfo, Purpose /*purpose*/) {

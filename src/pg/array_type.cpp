@@ -9,6 +9,7 @@
 #include "pg/environment.h"
 #include "pg/symbols.h"
 #include "pg/unnamed_types.h"
+#include "storage/fragments.h"
 
 extern "C" {
 #include <access/transam.h>
@@ -66,13 +67,9 @@ Elements elements_of(const SqlArray& array, Integers integers) {
 }
 
 // The declared positions; on an unbounded dimension, those up to its last cell.
-Box box_to_fill(const Schema& schema, const Regions& regions, const Node& node) {
+Box box_to_fill(const Schema& schema, std::span<const Tile> tiles) {
   Box occupied;
-  for (const Region& region : regions) {
-    node.produce(region.box, [&](const Tile& tile) {
-      if (tile.cell_count() > 0) extend(occupied, tile.absent ? to_sparse(tile).box : tile.box);
-    });
-  }
+  for (const Tile& tile : tiles) extend(occupied, tile.box);
   Box box = schema.box();
   for (size_t axis = 0; axis < box.size(); ++axis) {
     if (box[axis].high == max_coordinate) box[axis].high = occupied.empty() ? box[axis].low - 1 : occupied[axis].high;
@@ -101,15 +98,18 @@ SqlType type_to_cast_from(const Schema& schema, Oid element) {
 
 // Empty cells become nulls.
 Datum make_sql_array(Node& node, Oid element) {
-  const Box box = box_to_fill(node.schema(), node.open(Request::everything(node.schema())), node);
+  std::vector<Tile> tiles = read_regions(node, node.open(Request::everything(node.schema())));
+  for (Tile& tile : tiles) tile = tighten(std::move(tile));
+  std::erase_if(tiles, [](const Tile& tile) { return tile.size == 0; });
+  const Box box = box_to_fill(node.schema(), tiles);
   check_fits_sql_array(node.schema(), box);
   if (is_empty(box)) return PointerGetDatum(server([&] { return construct_empty_array(element); }));
 
   const auto count = static_cast<size_t>(volume(box));
   Vector<Datum> values(count);
   const Buffer nulls = Buffer::filled(count, 1);
-  if (const Tile cells = gather(node, box); cells.size > 0) {
-    const Tile dense = assemble_dense({&cells, 1}, box);
+  if (!tiles.empty()) {
+    const Tile dense = assemble_dense(std::exchange(tiles, {}), box);
     Column column = dense.columns.front();
     column.missing = either(column.missing, dense.absent, count);
     const SqlType shown = type_to_cast_from(node.schema(), element);

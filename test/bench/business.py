@@ -72,6 +72,7 @@ QUERIES = {
     "count(DISTINCT) of 1,000,000": "SELECT channel, count(DISTINCT customer) FROM sales GROUP BY 1",
     "DISTINCT": "SELECT DISTINCT region, channel FROM sales",
     "GREATEST, NULLIF": "SELECT sum(greatest(price, 100)), avg(weight / nullif(quantity - 1, 0)) FROM sales",
+    "exact quotients": "SELECT sum(price / quantity) FROM sales",
     "above the mean": "SELECT count(*) FROM sales WHERE price > (SELECT avg(price) FROM sales)",
     "ROLLUP": "SELECT coalesce(region, 'all'), sum(price) FROM sales GROUP BY ROLLUP (region)",
     "top 10 rows": "SELECT id, store, price FROM sales WHERE region = 'east' ORDER BY price DESC, id LIMIT 10",

@@ -1,8 +1,10 @@
 """Everyday NumPy idioms on odd shapes, narrow types, nulls and text, each with about four million cells.
 
-Usage: everyday.py [WORD]...   runs the jobs whose statements hold one of the words.
+Usage: everyday.py [WORD]...   runs the jobs whose statements hold one of the words. SCALE=10 makes the arrays that much
+longer, which tells the cost of a statement from that of its cells.
 """
 
+import os
 import statistics
 import sys
 import time
@@ -15,15 +17,17 @@ from scipy import ndimage, stats
 
 Jobs = dict[str, Callable[[], object]]
 
+SCALE = int(os.environ.get("SCALE", "1"))
+ROWS, DAYS = 1999 * SCALE, 365 * SCALE
 random = np.random.default_rng(7)
-grid = random.normal(size=(1999, 2003))
+grid = random.normal(size=(ROWS, 2003))
 holes = np.where(grid > -1, grid, np.nan)
-cube = random.normal(280, 5, (365, 91, 121)).astype("f4")
-line = random.normal(size=4_000_037)
-tall = random.normal(size=(1_333_331, 3))
-flat = random.normal(size=(3, 1_333_331))
-image = random.integers(0, 256, (1080, 1237, 3), "u1")
-whole = random.integers(-30_000, 30_000, (1999, 2003), "i2")
+cube = random.normal(280, 5, (DAYS, 91, 121)).astype("f4")
+line = random.normal(size=4_000_037 * SCALE)
+tall = random.normal(size=(1_333_331 * SCALE, 3))
+flat = random.normal(size=(3, 1_333_331 * SCALE))
+image = random.integers(0, 256, (1080 * SCALE, 1237, 3), "u1")
+whole = random.integers(-30_000, 30_000, (ROWS, 2003), "i2")
 words = np.char.add("item ", (whole[:250] % 5000).astype("U4"))
 
 
@@ -50,11 +54,11 @@ def expressions() -> Jobs:
         "grid: min(max(v, -1), 1)": lambda: grid.clip(-1, 1),
         "grid: int32(v * 100)": lambda: (grid * 100).astype("i4"),
         "grid: float(v)": lambda: grid.astype("f4"),
-        "grid: v * i0 + i1": lambda: grid * np.arange(1999)[:, None] + np.arange(2003),
+        "grid: v * i0 + i1": lambda: grid * np.arange(ROWS)[:, None] + np.arange(2003),
         "holes: v * 2 + 1": lambda: holes * 2 + 1,
         "holes: iif(v is null, 0, v)": lambda: np.where(np.isnan(holes), 0, holes),
         "cube: v * float(1.8) + float(32)": lambda: cube * np.float32(1.8) + np.float32(32),
-        "cube: exp(v / 300)": lambda: np.exp(cube / 300),
+        "cube: exp(v / float(300))": lambda: np.exp(cube / 300),
         "whole: v * 3 + 7": lambda: whole.astype("i8") * 3 + 7,
         "whole: v / 7": lambda: whole // 7,
         "whole: v % 12": lambda: whole % 12,
@@ -78,7 +82,7 @@ def reductions() -> Jobs:
         "aggregate(cube, max(v), i0)": lambda: cube.max((1, 2)),
         "aggregate(cube, avg(v), i0, i1)": lambda: cube.mean(2),
         "aggregate(cube, median(v), i1, i2)": lambda: np.median(cube, 0),
-        "aggregate(cube, slope(v, i0), i1, i2)": lambda: np.polyfit(np.arange(365), cube.reshape(365, -1), 1),
+        "aggregate(cube, slope(v, i0), i1, i2)": lambda: np.polyfit(np.arange(DAYS), cube.reshape(DAYS, -1), 1),
         "aggregate(cube, wavg(v, i1), i0)": lambda: np.average(cube.mean(2), 1, np.arange(91)),
         "aggregate(tall, avg(v), i1)": lambda: tall.mean(0),
         "aggregate(tall, sum(v), i0)": lambda: tall.sum(1),
@@ -89,9 +93,9 @@ def reductions() -> Jobs:
         "grouped_aggregate(image, count(*), v)": lambda: np.bincount(image.ravel()),
         "grouped_aggregate(words, count(*), s)": lambda: np.unique(words, return_counts=True),
         "quantile(cube, 10, v, i1, i2)": lambda: np.quantile(cube, np.linspace(0, 1, 11), 0),
-        "regrid(cube, 5, 1, 1, avg(v))": lambda: cube.reshape(73, 5, 91, 121).mean(1),
+        "regrid(cube, 5, 1, 1, avg(v))": lambda: cube.reshape(-1, 5, 91, 121).mean(1),
         "regrid(line, 7, max(v))": lambda: np.maximum.reduceat(line, np.arange(0, len(line), 7)),
-        "regrid(image, 2, 2, 1, avg(v))": lambda: image[:, :-1].reshape(540, 2, 618, 2, 3).mean((1, 3)),
+        "regrid(image, 2, 2, 1, avg(v))": lambda: image[:, :-1].reshape(-1, 2, 618, 2, 3).mean((1, 3)),
     }
 
 
@@ -117,16 +121,24 @@ def rearrangements() -> Jobs:
         "reverse(grid)": lambda: grid[::-1, ::-1].copy(),
         "thin(grid, 0, 3, 0, 3)": lambda: grid[::3, ::3].copy(),
         "xgrid(whole, 2, 2)": lambda: whole.repeat(2, 0).repeat(2, 1),
-        "reshape(cube, <v:float>[t=0:364; p=0:11010])": lambda: cube.reshape(365, -1).copy(),
+        f"reshape(cube, <v:float>[t=1:{DAYS}; p=0:11010])": lambda: cube.reshape(DAYS, -1).copy(),
         "unpack(filter(grid, v > 1), n)": lambda: (np.argwhere(grid > 1), grid[grid > 1]),
         "merge(filter(grid, v > 0), grid)": lambda: np.where(grid > 0, grid, grid),
         "sort(whole)": lambda: np.sort(whole, axis=None, kind="stable"),
         "sort(words)": lambda: np.sort(words, axis=None),
         "rank(grid, v, i0)": lambda: stats.rankdata(grid, "min", axis=1),
-        "build(<v:double>[i=0:1998; j=0:2002], random() / 2147483647.0)": lambda: random.random((1999, 2003)),
+        f"build(<v:double>[i=1:{ROWS}; j=0:2002], random() / 2147483647.0)": lambda: random.random((ROWS, 2003)),
         "multiply(transpose(tall), tall)": lambda: tall.T @ tall,
+        "multiply(tall, build(<v:double>[i=0:2; j=0:2], i * 3 + j))": lambda: tall @ np.arange(9.0).reshape(3, 3),
         "multiply(grid, build(<v:double>[i=0:2002; j=0:0], i))": lambda: grid @ np.arange(2003.0),
     }
+
+
+def steadily(call: Callable[[], object]) -> float:
+    """The median of as many runs as take about a tenth of a second, once the other side's threads have stopped."""
+    time.sleep(0.2)
+    once = milliseconds(call, 1, 0)
+    return once if once > 100 else milliseconds(call, int(100 / once) | 1, 0)
 
 
 def main() -> None:
@@ -136,9 +148,8 @@ def main() -> None:
         ratios = []
         for statement, peer in jobs.items():
             if not sys.argv[1:] or any(word in statement for word in sys.argv[1:]):
-                time.sleep(0.2)  # for the last peer's threads to stop spinning
-                ours = milliseconds(partial(afl, db, f"consume({statement})"), 3, 0)
-                ratios.append(report(f"{statement:64}", ours, "NumPy or SciPy", milliseconds(peer, 1, 0)))
+                ours = steadily(partial(afl, db, f"consume({statement})"))
+                ratios.append(report(f"{statement:64}", ours, "NumPy or SciPy", steadily(peer)))
     mean, slower = statistics.geometric_mean(ratios), sum(ratio < 1 for ratio in ratios)
     print(f"{len(ratios)} jobs: {mean:.1f}x in geometric mean, and {slower} slower than the peer")
 

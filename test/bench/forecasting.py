@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import psycopg
 import scipy.signal
-from harness import Connection, database, report, store
+from harness import Connection, database, milliseconds, report, store
 from psycopg import sql
 
 PERIODS = {
@@ -170,6 +170,16 @@ def compare_members(db: Connection, series: list[Series]) -> None:
         print(f"  ours: {scores(sample, forecasts)}; theirs: {scores(sample, peer_forecasts)}", flush=True)
 
 
+def compare_simple_smoothing(db: Connection, count: int, size: int) -> None:
+    models = importlib.import_module("statsforecast.models")
+    values, name = hourly(count, size), f"smoothed{count}"
+    store(db, name, values)
+    statement = query("sum(forecast_value)", "TD_SIMPLEEXP", name, "FORECAST_PERIODS(7), PREDICTION_INTERVALS(NONE)")
+    model = models.SimpleExponentialSmoothingOptimized()
+    peer = milliseconds(lambda: [model.forecast(one, 7, fitted=True) for one in values])
+    report(f"TD_SIMPLEEXP, {count:,} of {size:,}", milliseconds(lambda: db.execute(statement)), "statsforecast", peer)
+
+
 def main() -> None:
     with database() as db:
         store(db, "meters", hourly(500, 1000))
@@ -178,6 +188,9 @@ def main() -> None:
         store(db, "long", hourly(1, 1_000_000))
         for function, parameters in LONG_CALLS.items():
             time_and_cancel(db, f"{function} of a million points", query("count(*)", function, "long", parameters))
+        if importlib.util.find_spec("statsforecast"):
+            compare_simple_smoothing(db, 1000, 1000)
+            compare_simple_smoothing(db, 1, 1_000_000)
         if "M3" in os.environ:
             m3 = read_series(os.environ["M3"])
             score_default(db, m3)

@@ -52,7 +52,7 @@ def make_scenes(db: Connection, rows: int, side: int) -> None:
 
 
 def values(db: Connection) -> None:
-    for rows, side in ((2000, 8), (50, 128), (1, 1024)):
+    for rows, side in ((2000, 8), (1000, 16), (50, 128), (1, 1024)):
         make_scenes(db, rows, side)
         cells = "unnest(plain) WITH ORDINALITY AS cell(v, n)"
         blocks = f"GROUP BY (n - 1) / {4 * side}, (n - 1) % {side} / 4"
@@ -70,7 +70,7 @@ def values(db: Connection) -> None:
 
 
 def casts(db: Connection) -> None:
-    for rows, side in ((2000, 8), (1, 1024)):
+    for rows, side in ((2000, 8), (500, 32), (1, 1024)):
         make_scenes(db, rows, side)
         narrowing = timed(db, "SELECT count(plain::float4[]) FROM scenes")
         for cast in ("plain::scidb_array", "image::float8[]", "image::float4[]"):
@@ -114,12 +114,13 @@ def fetching(db: Connection) -> None:
     make_tables(db)
 
     def fetch(source: str, binary: bool) -> float:
-        return milliseconds(lambda: db.execute(f"SELECT * FROM {source}", binary=binary).fetchall(), 3, pause=0)
+        return milliseconds(lambda: db.execute(f"SELECT * FROM {source}", binary=binary).fetchall(), 15, pause=0)
 
-    for binary in (False, True):
+    for threads, binary in ((0, False), (0, True), (1, False), (1, True)):
+        db.execute("SET scidb.threads = 1" if threads else "RESET scidb.threads")
         heap = fetch("heap", binary)
         for source in ("grid", "afl('grid')"):
-            job = f"100,000 rows of {source}, as {'binary' if binary else 'text'}"
+            job = f"100,000 rows of {source}, as {'binary' if binary else 'text'}{', one thread' * threads}"
             report(job, fetch(source, binary), "heap table", heap)
 
 

@@ -108,6 +108,11 @@ def stations(db: Connection, random: np.random.Generator) -> None:
     copied = milliseconds(lambda: db.execute(f"COPY ({series}) TO '/dev/null' (FORMAT binary)"))
     report("the series at 1,000 stations, copied out", copied, "xarray", from_file)
     report("the series at 1,000 stations, summed", summed, "xarray, loading it all", from_memory)
+    db.execute(f"CREATE TABLE joined AS {series}")
+    db.execute("CREATE INDEX ON joined (id)")
+    db.execute("VACUUM ANALYZE joined")
+    from_heap = milliseconds(query(db, "SELECT count(time), sum(t) FROM stations JOIN joined USING (id)"))
+    report("the series at 1,000 stations, summed", summed, "heap table of just those", from_heap)
 
 
 def single_inserts(db: Connection, random: np.random.Generator) -> None:

@@ -25,8 +25,20 @@ def test_sorting_narrow_integers(db, rng, dtype):
     assert got == [None] * np.count_nonzero(values == 7) + rising[rising != 7].tolist()
 
 
-@pytest.mark.parametrize(("rows", "depth", "columns"), [(700, 1100, 1), (1, 1100, 700), (1, 70_001, 1), (5, 1, 1)])
-def test_products_with_a_vector(db, rng, rows, depth, columns):
+@pytest.mark.parametrize(
+    ("rows", "depth", "columns"),
+    [
+        (700, 1100, 1),
+        (1, 1100, 700),
+        (1, 70_001, 1),
+        (5, 1, 1),
+        (90_001, 3, 3),
+        (70_000, 9, 2),
+        (3, 90_001, 4),
+        (1, 2, 99_999),
+    ],
+)
+def test_narrow_products(db, rng, rows, depth, columns):
     left, right = rng.normal(size=(rows, depth)), rng.normal(size=(depth, columns))
     store(db, "l", left)
     store(db, "r", right)

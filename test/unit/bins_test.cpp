@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <random>
 
 #include "engine/bins/tally.h"
@@ -61,7 +62,7 @@ TEST(Bins, PlaceTheEndsOfTheIntegers) {
 TEST(Tally, ChoosesTheSameEvenBinsHoweverFineItIs) {
   std::mt19937_64 random(2);
   std::cauchy_distribution<double> cauchy;
-  std::vector<double> values(200'000);
+  std::vector<double> values(300'000);
   for (double& value : values) value = cauchy(random);
   const Box box{{1, std::ssize(values)}};
   const NodePtr node = make_tiles({{{"v", TypeId::Double}}, {{"i", box[0]}}}, {Tile::dense(box, {column_of(values)})});
@@ -76,8 +77,26 @@ TEST(Tally, ChoosesTheSameEvenBinsHoweverFineItIs) {
   ASSERT_EQ(cuts.size(), 1000U);
   for (size_t bin = 0; bin < cuts.size(); ++bin) {
     const auto below = std::lower_bound(values.begin(), values.end(), real_of_key(cuts[bin])) - values.begin();
-    EXPECT_NEAR(below, 200 * bin, 10);
+    EXPECT_NEAR(below, 300 * bin, 15);
   }
+}
+
+TEST(Tally, CountsEachOfAFewValues) {
+  std::mt19937_64 random(3);
+  std::vector<double> values(5000);
+  std::map<Key, int64_t> counts;
+  for (double& value : values) {
+    value =
+        random() % 50 == 0 ? NAN : std::ldexp(static_cast<double>(random() % 41) - 20, static_cast<int>(random() % 9));
+    ++counts[key_of_real(value)];
+  }
+  const Box box{{1, std::ssize(values)}};
+  const NodePtr node = make_tiles({{{"v", TypeId::Double}}, {{"i", box[0]}}}, {Tile::dense(box, {column_of(values)})});
+  const Tally tally = Tally::of(*node, Request::everything(node->schema()), 0, Tally::Detail::for_bins(10));
+  std::map<Key, int64_t> found{{nan_key, tally.nans}};
+  for (const Leaf& leaf : tally.leaves()) found[leaf.is_single() ? leaf.low : 0] += leaf.count;
+  EXPECT_EQ(found, counts);
+  EXPECT_TRUE(std::ranges::is_sorted(tally.leaves(), {}, &Leaf::low));
 }
 
 }  // namespace

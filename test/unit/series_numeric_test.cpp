@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "numeric/autocorrelation.h"
+#include "numeric/forecast/minimize.h"
 #include "numeric/least_squares.h"
 #include "numeric/moving.h"
 #include "numeric/probability.h"
@@ -85,6 +86,18 @@ TEST(SeriesNumeric, DistributionsHoldAtTheirExtremes) {
     EXPECT_EQ(chi_square_upper_tail(1e300, freedom), 0);
     EXPECT_DOUBLE_EQ(chi_square_upper_tail(1e-300, freedom), 1);
     EXPECT_TRUE(std::isnan(f_critical(0.05, 0, freedom)));
+  }
+}
+
+TEST(Minimize, GridFindsEightDigits) {
+  for (const double least : {0.0, 1e-5, 0.003, 0.2825, 1 / 3.0, 0.97, 1.0}) {
+    const auto skewed = [=](double x) { return std::expm1(9 * (x - least)) - 9 * (x - least); };
+    const auto kinked = [=](double x) { return x < least ? least - x : 3 * (x - least); };
+    const auto minimum_of = [](const auto& function) {
+      return minimize_on_grid([&](std::span<const Lanes> at) { return at[0].map(function); }, {0.3, 0, 1});
+    };
+    EXPECT_NEAR(minimum_of(skewed), least, 5e-8);
+    EXPECT_NEAR(minimum_of(kinked), least, 5e-7);
   }
 }
 

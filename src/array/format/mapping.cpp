@@ -82,16 +82,21 @@ SCIDB_SIMD void map_back(Mapping mapping, const int64_t* in, size_t count, T* ou
 
 constexpr size_t probe_count = 32;
 
+template <class T>
+SCIDB_SIMD size_t count_misses(const std::array<T, probe_count>& probes, double power) {
+  size_t misses = 0;
+  for (const T number : probes)
+    misses += static_cast<T>(exact_double(nearest_integer(number * power)) / power) != number;
+  return misses;
+}
+
 // The count of decimal places that makes the probes smallest, if most of them have one.
 template <class T>
-std::optional<uint8_t> decimal_places(std::span<const T> probes) {
+std::optional<uint8_t> decimal_places(const std::array<T, probe_count>& probes) {
   std::optional<uint8_t> best;
   double best_bits = 8.0 * sizeof(T);
   for (size_t places = 0; places < exact_powers_of_ten.size(); ++places) {
-    const double power = exact_powers_of_ten[places];
-    const auto misses = std::count_if(probes.begin(), probes.end(), [=](T number) {
-      return static_cast<T>(exact_double(nearest_integer(number * power)) / power) != number;
-    });
+    const size_t misses = count_misses(probes, exact_powers_of_ten[places]);
     const double bits = std::log2(10.0) * places + (8.0 * sizeof(T) + 16) * misses / probes.size();
     if (bits < best_bits) best = places, best_bits = bits;
     if (misses == 0) break;
@@ -101,10 +106,10 @@ std::optional<uint8_t> decimal_places(std::span<const T> probes) {
 
 template <class T>
 std::vector<Mapping> floating_candidates(const Column& column, const std::optional<Scaling>& scaling) {
+  const size_t stretch = column.size / probe_count + 1;
   std::array<T, probe_count> probes;
   BitsOf<T> used_bits = BitsOf<T>{1} << (8 * sizeof(T) - 2);
   for (size_t i = 0; i < probe_count; ++i) {
-    const size_t stretch = column.size / probe_count + 1;
     probes[i] = column.data<T>()[(i * stretch + i * i * 37 % stretch) % column.size];
     used_bits |= std::bit_cast<BitsOf<T>>(probes[i]);
   }

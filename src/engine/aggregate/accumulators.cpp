@@ -444,13 +444,16 @@ class Pairs : public StateForEachGroup<Pairs<State>, State> {
 
   std::string kind() const override { return fmt::format("pairs {}", static_cast<int>(statistic_)); }
   void add(std::span<const Column> arguments, std::span<const Row> groups) override {
-    for_each_run(groups, [&](GroupRun run) { Pairs::add_run(arguments, run); });
+    const double *first = arguments[0].data<double>(), *second = arguments[1].data<double>();
+    for_each_run(groups, [&](GroupRun run) {
+      if (run.end > run.first + 1) return Pairs::add_run(arguments, run);
+      this->state_of(run.group).add(first + run.first, second + run.first, 1);
+    });
   }
   bool takes_runs() const override { return true; }
   // The state stays in registers.
   void add_run(std::span<const Column> arguments, GroupRun run) override {
     const double *first = arguments[0].data<double>() + run.first, *second = arguments[1].data<double>() + run.first;
-    if (run.end == run.first + 1) return this->state_of(run.group).add(first, second, 1);
     State state = this->state_of(run.group);
     state.add(first, second, run.end - run.first);
     this->state_of(run.group) = state;

@@ -261,6 +261,9 @@ struct Kernels {
 #pragma GCC unroll 8
         for (size_t w = 0; w < ways; ++w) states[w] = Rule::prime(identity<Vector>(), value<Vector>(values, w * lanes));
         for (; i + ways * lanes <= size; i += ways * lanes) {
+          // The hardware stops reading ahead at the end of a page, and of a run.
+          for (size_t at = 0; !std::is_same_v<Input, Ones> && at < ways * lanes * sizeof(Input); at += cache_line)
+            __builtin_prefetch(values.data + i * sizeof(Input) + page + at);
 #pragma GCC unroll 8
           for (size_t w = 0; w < ways; ++w) {
             states[w] = add<masked>(states[w], values, i + w * lanes);

@@ -5,7 +5,9 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "engine/collect/ordering.h"
 #include "engine/collect/rows.h"
+#include "engine/read.h"
 #include "engine/runtime.h"
 
 namespace scidb {
@@ -15,6 +17,8 @@ namespace {
 constexpr int64_t parts_per_bin = 10;
 // What one pass counts, unless more are needed: each thread's counters then stay near its L2 cache.
 constexpr uint64_t usual_pieces = 65536;
+// So few values are sorted sooner than that many pieces are cleared and read.
+constexpr double most_sorted = 1 << 18;
 // Far more than any table holds, and so few that the sum of many tallies cannot overflow.
 constexpr int64_t most_counted = int64_t{1} << 50;
 constexpr uint8_t exact_ends = 64, loose_ends = 65;
@@ -62,6 +66,29 @@ void merge_light(std::span<const Leaf> leaves, int64_t most, Vector<Leaf>& out) 
   merge_light(leaves.subspan(lower), most, out);
 }
 
+Vector<Leaf> count_each_key(const Node& node, const Regions& regions, size_t attribute) {
+  // With it flipped, keys sort as unsigned words.
+  constexpr Key sign = INT64_MIN;
+  Vector<Key> keys;
+  keys.reserve(static_cast<size_t>(total_cells(regions)));
+  for (const Tile& tile : read_regions(node, regions)) {
+    for_each_row_block(tile, tile.columns[attribute], [&](const RowBlock& rows) {
+      keys.resize(keys.size() + rows.size);
+      read_keys(tile.columns[attribute], rows, keys.data() + keys.size() - rows.size);
+    });
+  }
+  for (Key& key : keys) key ^= sign;
+  sort_words(reinterpret_cast<uint64_t*>(keys.data()), keys.size());
+  Vector<Leaf> leaves;
+  leaves.reserve(keys.size());
+  for (const Key flipped : keys) {
+    const Key key = flipped ^ sign;
+    if (leaves.empty() || leaves.back().low != key) leaves.push_back({key, key, 0});
+    ++leaves.back().count;
+  }
+  return leaves;
+}
+
 // Counts the values of some leaves in even pieces of their hulls.
 class PieceCounter {
  public:
@@ -91,10 +118,11 @@ class PieceCounter {
     std::erase_if(lanes, [](const Vector<Piece>& lane) { return lane.empty(); });
     Vector<Leaf> found;
     for (size_t place = 0; place < piece_count_; ++place) {
-      checkpoint();
+      if (place % RowBlock::capacity == 0) checkpoint();
       Leaf leaf{INT64_MAX, INT64_MIN, 0};
-      for (const Vector<Piece>& lane : lanes)
-        leaf = merged(leaf, {lane[place].low, lane[place].high, lane[place].count});
+      for (const Vector<Piece>& lane : lanes) {
+        if (lane[place].count > 0) leaf = merged(leaf, {lane[place].low, lane[place].high, lane[place].count});
+      }
       if (leaf.count > 0) found.push_back(leaf);
     }
     return found;
@@ -146,6 +174,14 @@ Tally::Detail Tally::Detail::for_bins(size_t bins) {
 Tally Tally::of(Node& node, const Request& request, size_t attribute, Detail detail) {
   Tally tally(node.schema().attributes[attribute].type.id);
   const Regions regions = node.open(request);
+  if (total_cells(regions) <= std::min(most_sorted, memory_limit() / 256.0) && !dynamic_cast<CountsElsewhere*>(&node)) {
+    tally.leaves_ = count_each_key(node, regions, attribute);
+    if (has_real_keys(tally.type_) && !tally.leaves_.empty() && tally.leaves_.back().low == nan_key) {
+      tally.nans = tally.leaves_.back().count;
+      tally.leaves_.pop_back();
+    }
+    return tally;
+  }
   tally.leaves_.push_back({INT64_MIN, INT64_MAX, static_cast<int64_t>(std::min(total_cells(regions), 0x1p60)) + 1});
   tally.nans = tally.split(std::array{size_t{0}}, node, regions, attribute, detail);
   tally.refine(node, request, attribute, detail);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cmath>
 #include <functional>
@@ -7,17 +8,22 @@
 #include "engine/collect/rows.h"
 #include "engine/matrix/matrix.h"
 #include "engine/nodes/nodes.h"
+#include "engine/nodes/offsets.h"
 #include "numeric/product.h"
 #include "numeric/sums.h"
 
 namespace scidb {
 namespace {
 
-// The edge of a stored chunk, and a depth at which a panel stays in the L1 cache.
+// A depth at which a panel stays in the L1 cache.
 constexpr int64_t block_edge = 256;
 
 // Where both operands are this thin, a block is deeper, so that it is worth reading.
 constexpr int64_t thin_lines = 32, thin_depth = 2048;
+// Panels would be mostly padding for so few columns.
+constexpr int64_t most_unpacked_columns = 4;
+// A dot product is worth its call from this length.
+constexpr size_t shortest_dot = 16;
 // A result of one block is cut along the inner dimension into at most this many tasks.
 constexpr size_t most_inner_tasks = 32;
 
@@ -28,35 +34,40 @@ Range block_of(Range whole, size_t block, int64_t edge) {
   return {low, std::min(whole.high, low + edge - 1)};
 }
 
+// How an operand is cut: into so many of its lines, which reach the result, by so many steps of the inner dimension.
+struct BlockShape {
+  int64_t lines = block_edge, depth = block_edge;
+};
+
 // Some rows of the left operand, or columns of the right one, packed block by block.
 class PackedOperand {
  public:
   // `axis` is the operand's dimension that reaches the result. The node is open. Blocks that are used only once are
-  // packed as they are needed. For a product with a vector they stay as they are, each one panel.
-  PackedOperand(const Node& node, size_t axis, Box box, int64_t depth, bool is_used_again, bool is_packed)
+  // packed as they are needed. For a narrow product they stay as they are, each one panel.
+  PackedOperand(const Node& node, size_t axis, Box box, BlockShape shape, bool is_used_again, bool is_packed)
       : node_(node),
         axis_(axis),
         box_(std::move(box)),
-        depth_(depth),
+        shape_(shape),
         is_packed_(is_packed),
         panel_lines_(axis == 0 ? numeric::left_panel_lines : numeric::right_panel_lines),
-        stored_(is_used_again ? blocks_in(box_[axis], block_edge) * inner_blocks() : 0) {
+        stored_(is_used_again ? blocks_in(box_[axis], shape.lines) * inner_blocks() : 0) {
     parallel_for(stored_.size(), [&](size_t block) { stored_[block] = store_.add({pack(block)}); });
   }
 
-  size_t inner_blocks() const { return blocks_in(box_[1 - axis_], depth_); }
-  size_t depth_of(size_t inner_block) const { return block_of(box_[1 - axis_], inner_block, depth_).length(); }
+  size_t inner_blocks() const { return blocks_in(box_[1 - axis_], shape_.depth); }
+  size_t depth_of(size_t inner_block) const { return block_of(box_[1 - axis_], inner_block, shape_.depth).length(); }
 
   // Lines are counted from the first that was packed, and lie in one block. Gives the lines of their whole panels.
   Range padded(Range lines) const {
-    if (!is_packed_) return block_of({0, box_[axis_].length() - 1}, lines.low / block_edge, block_edge);
+    if (!is_packed_) return block_of({0, box_[axis_].length() - 1}, lines.low / shape_.lines, shape_.lines);
     const auto step = static_cast<int64_t>(panel_lines_);
-    return {lines.low - lines.low % block_edge % step, lines.high - lines.high % block_edge % step + step - 1};
+    return {lines.low - lines.low % shape_.lines % step, lines.high - lines.high % shape_.lines % step + step - 1};
   }
 
   Column panels(Range padded_lines, size_t inner_block) const {
-    const size_t block = padded_lines.low / block_edge * inner_blocks() + inner_block, depth = depth_of(inner_block);
-    const size_t first = padded_lines.low % block_edge * depth, size = padded_lines.length() * depth;
+    const size_t block = padded_lines.low / shape_.lines * inner_blocks() + inner_block, depth = depth_of(inner_block);
+    const size_t first = padded_lines.low % shape_.lines * depth, size = padded_lines.length() * depth;
     if (stored_.empty()) return pack(block).slice(first, size);
     const BatchStore::Slice part{stored_[block], first, size};
     return store_.get({&part, 1})[0];
@@ -65,8 +76,8 @@ class PackedOperand {
  private:
   Column pack(size_t block) const {
     Box box(2);
-    box[axis_] = block_of(box_[axis_], block / inner_blocks(), block_edge);
-    box[1 - axis_] = block_of(box_[1 - axis_], block % inner_blocks(), depth_);
+    box[axis_] = block_of(box_[axis_], block / inner_blocks(), shape_.lines);
+    box[1 - axis_] = block_of(box_[1 - axis_], block % inner_blocks(), shape_.depth);
     Column values = dense_values(node_, box);
     if (!is_packed_) return values;
     const size_t padded_lines = numeric::panels_for(box[axis_].length(), panel_lines_) * panel_lines_;
@@ -79,7 +90,7 @@ class PackedOperand {
   const Node& node_;
   size_t axis_;
   Box box_;
-  int64_t depth_;
+  BlockShape shape_;
   bool is_packed_;
   size_t panel_lines_;
   Vector<size_t> stored_;
@@ -88,15 +99,40 @@ class PackedOperand {
 
 Range shifted(Range range, int64_t distance) { return {range.low + distance, range.high + distance}; }
 
-// Of row-major blocks, one of which is a single line.
-void add_vector_product(const Column& left, const Column& right, size_t depth, std::span<double> sums) {
-  const numeric::Values lefts(left.data<double>(), left.size), rights(right.data<double>(), right.size);
-  if (rights.size() == depth) {
-    for (size_t row = 0; row < sums.size(); ++row) sums[row] += numeric::dot(rights, lefts.subspan(row * depth));
+// With a `known_depth` the loop over it is unrolled.
+template <size_t known_depth>
+void add_dots(const double* lefts, numeric::Values line, size_t rows, double* __restrict sums, size_t stride) {
+  const size_t depth = known_depth > 0 ? known_depth : line.size();
+  for (size_t row = 0; row < rows; ++row, lefts += depth) {
+    double sum = 0;
+#pragma GCC unroll 4
+    for (size_t step = 0; depth < shortest_dot && step < depth; ++step) sum += line[step] * lefts[step];
+    sums[row * stride] += depth < shortest_dot ? sum : numeric::dot(line, {lefts, depth});
+  }
+}
+
+// Of row-major blocks, where the left has a single row or the right a few columns.
+void add_narrow_product(const Column& left, const Column& right, size_t depth, std::span<double> sums) {
+  const size_t rows = left.size / depth, columns = right.size / depth;
+  const numeric::Values lefts(left.data<double>(), left.size);
+  if (columns > most_unpacked_columns) {
+    for (size_t step = 0; step < depth; ++step)
+      numeric::add_multiple(sums, lefts[step], {right.data<double>() + step * columns, columns});
     return;
   }
-  for (size_t step = 0; step < depth; ++step)
-    numeric::add_multiple(sums, lefts[step], rights.subspan(step * sums.size(), sums.size()));
+  const Column lines =
+      columns == 1 ? right : take_grid(right, {spaced_offsets(columns, 1), spaced_offsets(depth, columns)});
+  const auto add = depth == 2 ? add_dots<2> : depth == 3 ? add_dots<3> : depth == 4 ? add_dots<4> : add_dots<0>;
+  for (size_t column = 0; column < columns; ++column)
+    add(lefts.data(), {lines.data<double>() + column * depth, depth}, rows, &sums[column], columns);
+}
+
+// A narrow product is bound by memory, so it takes the larger operand in the blocks that this comes in, uncopied.
+BlockShape shape_of_regions(const Regions& regions, size_t axis) {
+  constexpr double most_cells = 4 * chunk_cells;
+  const auto largest = std::ranges::max_element(regions, {}, &Region::cells);
+  if (largest == regions.end() || largest->cells < piece_rows || volume(largest->box) > most_cells) return {};
+  return {largest->box[axis].length(), largest->box[1 - axis].length()};
 }
 
 // Multiplies as the result is read.
@@ -106,13 +142,15 @@ class DenseProduct : public Node {
       : Node("product", std::move(schema), {std::move(left), std::move(right)}) {}
 
   void produce(const Box& box, TileSink sink) const override {
-    const int64_t edges[] = {block_edge, block_edge};
-    for (const Region& part : grid_regions({shifted(box[0], -corner_[0]), shifted(box[1], -corner_[1])}, edges)) {
-      sink(multiply(part.box[0], part.box[1]));
-    }
+    for (const Region& part : blocks_of(box)) sink(multiply(part.box[0], part.box[1]));
   }
 
  private:
+  // Counted from the corner.
+  Regions blocks_of(const Box& box) const {
+    return grid_regions({shifted(box[0], -corner_[0]), shifted(box[1], -corner_[1])}, edges_);
+  }
+
   Tile multiply(Range rows, Range columns) const {
     const Range all_rows = operands_[0]->padded(rows), all_columns = operands_[1]->padded(columns);
     const size_t size = all_rows.length() * all_columns.length(), blocks = operands_[0]->inner_blocks();
@@ -122,8 +160,8 @@ class DenseProduct : public Node {
       for (size_t block = blocks * task / sums.size(); block < blocks * (task + 1) / sums.size(); ++block) {
         checkpoint();
         const Column left = operands_[0]->panels(all_rows, block), right = operands_[1]->panels(all_columns, block);
-        if (has_vector_) {
-          add_vector_product(left, right, operands_[0]->depth_of(block), {sums[task].as<double>(), size});
+        if (is_narrow_) {
+          add_narrow_product(left, right, operands_[0]->depth_of(block), {sums[task].as<double>(), size});
           continue;
         }
         numeric::add_product(left.data<double>(), all_rows.length() / numeric::left_panel_lines, right.data<double>(),
@@ -142,23 +180,32 @@ class DenseProduct : public Node {
 
   Regions prepare(const Request& request) override {
     corner_ = low_corner(request.box);
-    const int64_t edges[] = {block_edge, block_edge};
-    Regions regions = grid_regions({shifted(request.box[0], -corner_[0]), shifted(request.box[1], -corner_[1])}, edges);
-    for (Region& region : regions)
-      region.box = {shifted(region.box[0], corner_[0]), shifted(region.box[1], corner_[1])};
-    const bool is_thin = std::max(request.box[0].length(), request.box[1].length()) <= thin_lines;
-    has_vector_ = std::min(schema().box()[0].length(), schema().box()[1].length()) == 1;
+    const Box whole = schema().box();
+    is_narrow_ = whole[0].length() == 1 || whole[1].length() <= most_unpacked_columns;
+    const size_t larger = request.box[1].length() >= request.box[0].length();
+    BlockShape shape;
+    std::array<Box, 2> boxes;
     for (size_t axis = 0; axis < 2; ++axis) {
-      Box box = input(axis).schema().box();
-      box[axis] = shifted(request.box[axis], box[axis].low - schema().dimensions[axis].range.low);
+      Box& box = boxes[axis] = input(axis).schema().box();
+      box[axis] = shifted(request.box[axis], box[axis].low - whole[axis].low);
       if (volume(box) > most_values)
         throw error(sqlstate::limit_exceeded, "a dense product cannot take a matrix of {:g} values", volume(box))
             .with_hint("Use spgemm.");
       operands_[axis].reset();
-      input(axis).open({box, {true}});
-      operands_[axis] = std::make_unique<PackedOperand>(input(axis), axis, box, is_thin ? thin_depth : block_edge,
-                                                        request.box[1 - axis].length() > block_edge, !has_vector_);
+      const Regions regions = input(axis).open({box, {true}});
+      if (is_narrow_ && axis == larger) shape = shape_of_regions(regions, axis);
     }
+    if (request.box[larger].length() <= thin_lines) shape = {block_edge, thin_depth};
+    edges_ = {block_edge, block_edge};
+    edges_[larger] = shape.lines;
+    for (size_t axis = 0; axis < 2; ++axis) {
+      operands_[axis] =
+          std::make_unique<PackedOperand>(input(axis), axis, boxes[axis], BlockShape{edges_[axis], shape.depth},
+                                          request.box[1 - axis].length() > edges_[1 - axis], !is_narrow_);
+    }
+    Regions regions = blocks_of(request.box);
+    for (Region& region : regions)
+      region.box = {shifted(region.box[0], corner_[0]), shifted(region.box[1], corner_[1])};
     inner_tasks_ = regions.size() > 1 ? 1 : std::clamp<size_t>(operands_[0]->inner_blocks() / 8, 1, most_inner_tasks);
     return regions;
   }
@@ -167,8 +214,9 @@ class DenseProduct : public Node {
 
   std::unique_ptr<PackedOperand> operands_[2];
   Point corner_;
+  std::array<int64_t, 2> edges_{};  // of a block of the result
   size_t inner_tasks_ = 1;
-  bool has_vector_ = false;
+  bool is_narrow_ = false;
 };
 
 bool is_mostly_empty(Node& matrix) {

@@ -152,7 +152,7 @@ class Remap : public StepNode {
     read_ = input_box(opened_);
     Regions regions;
     bool too_large = false, interleaves = false;
-    const Regions inputs = input().open({read_, request.attributes, request.bounds});
+    const Regions inputs = input().open({with_skipped_margins(read_), request.attributes, request.bounds});
     if (skips_) inputs_ = RegionIndex(inputs);
     for (const Region& region : inputs) {
       Box box = intersect(output_box(region.box), opened_);
@@ -210,6 +210,14 @@ class Remap : public StepNode {
           tile.is_sparse() ? move_sparse(tile, target) : Tile{target, tile.size, tile.absent, {}, tile.columns};
       if (moved.size > 0) sink(moved);
     });
+  }
+
+  Box with_skipped_margins(Box read) const {
+    for (size_t d = 0; !is_empty(read) && d < axes_.size(); ++d) {
+      const __int128 skipped = std::abs(axes_[d].map().step) - 1;
+      if (skipped > 0) read[d] = {clamp_coordinate(read[d].low - skipped), clamp_coordinate(read[d].high + skipped)};
+    }
+    return read;
   }
 
   // A region that is asked for whole need not be cut, and so copied, by its source.

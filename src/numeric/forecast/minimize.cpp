@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <tuple>
+#include <utility>
 
 #include "engine/runtime.h"
 
@@ -233,21 +234,30 @@ Minimum minimize(Objective objective, std::span<const Variable> variables, Effor
 double minimize_on_grid(Objective objective, Variable variable) {
   Prober probe(objective, 1);
   double best = variable.start, least = probe({&best, 1}, 1, [](size_t, const auto&) {})[0];
-  const auto try_grid = [&](double first, double step, size_t points) {
+  // Returns the vertex of the parabola through the grid's lowest point and its neighbours, or else NaN.
+  const auto try_grid = [&](double first, double step, size_t points) -> double {
     const auto at = [&](size_t point) {
       return std::clamp(first + step * static_cast<double>(point), variable.lower, variable.upper);
     };
     const auto values = probe({&best, 1}, points, [&](size_t point, const auto& put) { put(0, at(point)); });
     const auto lowest = std::min_element(values.begin(), values.end());
-    if (*lowest < least) std::tie(best, least) = std::pair(at(lowest - values.begin()), *lowest);
+    const auto place = static_cast<size_t>(lowest - values.begin());
+    if (*lowest < least) std::tie(best, least) = std::pair(at(place), *lowest);
+    if (place == 0 || place + 1 == points || at(place - 1) == variable.lower || at(place + 1) == variable.upper)
+      return NAN;
+    const double before = values[place - 1] - *lowest, after = values[place + 1] - *lowest;
+    return at(place) + step / 2 * (before - after) / (before + after);
   };
   const double width = variable.upper - variable.lower;
   double step = width / (2 * Lanes::count - 1);
-  try_grid(variable.lower, step, 2 * Lanes::count);
+  double vertex = try_grid(variable.lower, step, 2 * Lanes::count);
   while (step > 1e-8 * width) {
     const double start = best - step;
     step *= 2.0 / (Lanes::count + 1);
-    try_grid(start + step, step, Lanes::count);
+    // Each vertex is some twenty times as near as the one before.
+    const double coarser = std::exchange(vertex, try_grid(start + step, step, Lanes::count));
+    if (std::abs(vertex - coarser) < 2e-7 * width && std::abs(vertex - best) <= step && step < 1e-3 * width)
+      return vertex;
   }
   return best;
 }

@@ -34,7 +34,7 @@ struct Minimum {
 
 Minimum minimize(Objective objective, std::span<const Variable> variables, Effort effort = {});
 
-// Of one variable with both bounds, to the last digits. It narrows a grid, which takes a fifth of a descent's steps.
+// Of one variable with both bounds, to eight digits. It narrows a grid, which takes a fifth of a descent's steps.
 double minimize_on_grid(Objective objective, Variable variable);
 
 // Second derivatives by central differences, row-major.

@@ -67,8 +67,29 @@ struct Smoother {
     log_scales = scales;
   }
 
+  // With only a level, an error follows from the last but one in two operations, where run_as waits for ten.
+  void run_level(Values values) {
+    const Lanes kept = 1 - alpha, kept_twice = kept * kept;
+    Lanes error = values[0] - level, sum = squares + error * error;
+    size_t point = 1;
+    for (; point + 1 < values.size(); point += 2) {
+      const double first = values[point] - values[point - 1], second = values[point + 1] - values[point];
+      const Lanes between = first + kept * error;
+      error = (second + kept * first) + kept_twice * error;
+      sum += between * between + error * error;
+    }
+    if (point < values.size()) {
+      error = (values[point] - values[point - 1]) + kept * error;
+      sum += error * error;
+    }
+    level = values.back() - kept * error;
+    squares = sum;
+  }
+
   // `steps`, if given, gets the first lane at each point.
   SCIDB_SIMD void run_piece(Values values, SmoothingStep* steps = nullptr) {
+    const bool is_level = form.season == SeasonKind::None && form.trend == Trend::None && !form.relative_errors;
+    if (is_level && !steps) return run_level(values);
     switch (form.season) {
       case SeasonKind::None: return run_as<SeasonKind::None>(values, steps);
       case SeasonKind::Additive: return run_as<SeasonKind::Additive>(values, steps);
