@@ -162,7 +162,15 @@ void take_plane(const T* from, T* to, std::span<const size_t> rows, std::span<co
     }
   }
   for (size_t r = 0; c < width && r < rows.size(); ++r) {
-    for (size_t rest = c; rest < width; ++rest) to[r * width + rest] = from[rows[r] + cells[rest]];
+    // The hardware cannot foresee where the next row starts.
+    const T *row = from + rows[r], *next = from + rows[std::min(r + 1, rows.size() - 1)];
+    size_t rest = c;
+    for (; rest + 2 <= width; rest += 2) {
+      __builtin_prefetch(next + cells[rest]);
+      to[r * width + rest] = row[cells[rest]];
+      to[r * width + rest + 1] = row[cells[rest + 1]];
+    }
+    if (rest < width) to[r * width + rest] = row[cells[rest]];
   }
 }
 

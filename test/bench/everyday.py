@@ -107,6 +107,8 @@ def neighbours() -> Jobs:
         "window(cube, 1, 1, 1, 1, 1, 1, avg(v))": lambda: ndimage.uniform_filter(cube, 3),
         "window(image, 2, 2, 2, 2, 0, 0, max(v))": lambda: ndimage.maximum_filter(image, (5, 5, 1)),
         "window(between(grid, 0, 0, 499, 2002), 1, 1, 1, 1, median(v))": lambda: ndimage.median_filter(grid[:500], 3),
+        "window(between(grid, 0, 0, 99, 2002), 7, 7, 7, 7, median(v))": lambda: ndimage.median_filter(grid[:100], 15),
+        "window(line, 500, 500, median(v))": lambda: ndimage.median_filter(line, 1001),
         "cumulate(line, sum(v))": lambda: line.cumsum(),
         "cumulate(cube, sum(v), i0)": lambda: cube.cumsum(0),
         "cumulate(tall, max(v), i0)": lambda: np.maximum.accumulate(tall, 0),

@@ -72,6 +72,29 @@ TEST(EngineProperty, Window) {
   });
 }
 
+TEST(EngineProperty, WindowOfMedians) {
+  for_seeds(80, [](uint64_t seed) {
+    Trial trial(seed, 600);
+    std::vector<std::pair<int64_t, int64_t>> reach(trial.rank);
+    std::string numbers;
+    for (auto& [before, after] : reach) {
+      before = trial.random.between(0, seed % 2 == 0     ? 2
+                                       : trial.rank == 1 ? 200
+                                                         : 16 / static_cast<int64_t>(trial.rank));
+      after = trial.random.one_of<int64_t>({0, 1, 1, 2, 5});
+      numbers += fmt::format("{}, {}, ", before, after);
+    }
+    trial.check_with_a_part(fmt::format("window(A, {}median(a0), median(a1))", numbers),
+                            plain_window(trial.array.cells, reach, {{"median", 0}, {"median", 1}}));
+  });
+  EXPECT_EQ(
+      TestEngine().values("window(build(<v:double>[i=0:7], iif(i = 1, nan, iif(i > 5, inf, i))), 1, 1, median(v))"),
+      "nan; nan; nan; 3; 4; 5; inf; inf");
+  EXPECT_EQ(TestEngine().values("between(window(build(<v:double>[i=0:199], iif(i = 1, nan, iif(i > 53, inf, i))), 50, "
+                                "50, median(v)), 50, 54)"),
+            "nan; nan; 52; 53; inf");
+}
+
 // Too large for the plain reference, so the transposed array is the reference: there the long reach lies on the last
 // axis, whose path the other tests check.
 TEST(EngineProperty, WindowsDownWideArrays) {

@@ -111,16 +111,17 @@ TEST(Operators, KeepRowMajorOrder) {
     t.check(fmt::format("limit(A, {}, {})", count, skipped),
             plain_map(t.array.cells, [&](Point&, Cell&) { return ++place >= skipped && place < skipped + count; }));
 
+    const int64_t length = t.random.one_of<int64_t>({3, 3, 7, 20});
     std::map<std::pair<Point, Point>, Cell> by_chunk;
     for (const auto& [point, cell] : t.array.cells) {
       Point chunk;
-      for (size_t d = 0; d < t.rank; ++d) chunk.push_back((point[d] - t.box[d].low) / 3);
+      for (size_t d = 0; d < t.rank; ++d) chunk.push_back((point[d] - t.box[d].low) / length);
       by_chunk[{chunk, point}] = {whole(point[0]), cell[0]};
     }
     std::vector<Cell> rows;
     rows.reserve(by_chunk.size());
     for (const auto& [key, row] : by_chunk) rows.push_back(row);
-    for (Dimension& dimension : t.array.schema.dimensions) dimension.chunk_length = 3;
+    for (Dimension& dimension : t.array.schema.dimensions) dimension.chunk_length = length;
     t.define("A", t.array);
     t.check("project(unpack(A, n), d0, a0)", numbered(rows));
   });

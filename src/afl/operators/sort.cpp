@@ -152,18 +152,55 @@ NodePtr bind_limit(Call& call) {
 }
 
 // The declared chunk of each cell, on the dimensions that have several. None if that leaves the order row-major.
-Expressions chunk_numbers(const Schema& schema) {
-  if (formats::chunks_are_row_major(schema)) return {};
-  const std::vector<int64_t> lengths = declared_chunk_lengths(schema);
-  Expressions numbers;
-  for (size_t place = 0; place < schema.rank(); ++place) {
-    const Range range = schema.dimensions[place].usable_range();
-    if (lengths[place] < range.length()) {
+struct ChunkNumbers {
+  explicit ChunkNumbers(const Schema& schema) {
+    if (formats::chunks_are_row_major(schema)) return;
+    const std::vector<int64_t> lengths = declared_chunk_lengths(schema);
+    for (size_t place = 0; place < schema.rank(); ++place) {
+      const Range range = schema.dimensions[place].usable_range();
+      if (lengths[place] >= range.length()) continue;
       const ExpressionPtr offset = call_function("-", {coordinate_of(place), constant(Value::integer(range.low))});
       numbers.push_back(call_function("/", {offset, constant(Value::integer(lengths[place]))}));
+      grid.push_back({0, (range.length() - 1) / lengths[place]});
     }
   }
-  return numbers;
+
+  // Whether a batch of neighbouring cells falls into a few long runs.
+  bool are_few(double cells) const {
+    constexpr double most_across = 64, least_cells = 1024;
+    const double most = std::clamp(cells / least_cells, most_across, double{1 << bits});
+    return volume(grid) <= most && volume(grid) <= most_across * static_cast<double>(grid[0].length());
+  }
+  ExpressionPtr as_one_number() const {
+    ExpressionPtr number = numbers[0];
+    for (size_t place = 1; place < numbers.size(); ++place) {
+      const ExpressionPtr outer = call_function("*", {number, constant(Value::integer(grid[place].length()))});
+      number = call_function("+", {outer, numbers[place]});
+    }
+    return number;
+  }
+
+  static constexpr int bits = 20;  // of that number, if they are few
+  Expressions numbers;
+  Box grid;
+};
+
+// Only each batch is sorted. The set puts their runs in order.
+std::shared_ptr<RowSet> rows_by_chunk(Node& input, const Expressions& columns, const ChunkNumbers& chunks) {
+  auto rows = std::make_shared<RowSet>();
+  const SortKey key{columns.size()};
+  const auto add_runs = [&](Batch batch, uint64_t sequence) {
+    batch = sort_batch(std::move(batch), {&key, 1});
+    const Column column = std::exchange(batch.back(), {});
+    const std::span numbers(column.data<uint64_t>(), column.size);
+    for (size_t first = 0, end = 0; first < numbers.size(); first = end) {
+      end = std::ranges::upper_bound(numbers, numbers[first]) - numbers.begin();
+      rows->add(scidb::slice(batch, first, end - first), numbers[first] << (64 - ChunkNumbers::bits) | sequence);
+    }
+  };
+  for_each_batch(input, columns + Expressions{chunks.as_one_number()}, TileReader::Order::RowMajor, add_runs);
+  rows->close();
+  return rows;
 }
 
 NodePtr unpack_cells(Node& input, const Schema& schema, const Request& request) {
@@ -177,11 +214,14 @@ NodePtr unpack_cells(Node& input, const Schema& schema, const Request& request) 
   if (std::count(columns.begin(), columns.end(), nullptr) == std::ssize(columns))
     columns.push_back(constant(Value::boolean(true)));
 
-  const Expressions chunks = schema.dataframe ? Expressions() : chunk_numbers(from);
+  const ChunkNumbers chunks(from);
+  if (schema.dataframe || chunks.numbers.empty())
+    return make_numbered(schema, collect_rows(input, columns, TileReader::Order::RowMajor));
+  if (chunks.are_few(input.estimated_cells())) return make_numbered(schema, rows_by_chunk(input, columns, chunks));
   std::vector<SortKey> keys;
-  while (keys.size() < chunks.size()) keys.push_back({columns.size() + keys.size()});
-  const auto rows = collect_rows(input, columns + chunks, TileReader::Order::RowMajor);
-  return keys.empty() ? make_numbered(schema, rows) : sorted_line(*rows, keys, schema, request);
+  while (keys.size() < chunks.numbers.size()) keys.push_back({columns.size() + keys.size()});
+  return sorted_line(*collect_rows(input, columns + chunks.numbers, TileReader::Order::RowMajor), keys, schema,
+                     request);
 }
 
 // Without a name for its dimension, the result is a dataframe.

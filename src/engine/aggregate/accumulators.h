@@ -31,6 +31,8 @@ class PortableAccumulator : public Accumulator {
 std::unique_ptr<Accumulator> make_extreme_accumulator(const Type& key, TypeId result, bool greatest);
 // Of doubles: the middle value, or the mean of the two there.
 std::unique_ptr<Accumulator> make_median_accumulator();
+bool is_median(const Aggregate& aggregate);
+inline double midpoint_of(double lower, double upper) { return lower == upper ? upper : lower / 2 + upper / 2; }
 // An estimate of how many values are distinct, within about 1%, and exact up to 16,000.
 std::unique_ptr<Accumulator> make_distinct_accumulator();
 // Of int64 or uint64, with an error on overflow.

@@ -65,7 +65,7 @@ double median_of(std::span<double> values) {
   const double upper = select_rank(values, half);
   if (values.size() % 2 == 1) return upper;
   const double lower = *std::max_element(values.begin(), values.begin() + static_cast<ptrdiff_t>(half));
-  return lower == upper ? upper : lower / 2 + upper / 2;
+  return midpoint_of(lower, upper);
 }
 
 // Keeps the values as they come, and brings each group's together only at the end.
@@ -156,5 +156,9 @@ double select_rank(std::span<double> values, size_t rank) {
 }
 
 std::unique_ptr<Accumulator> make_median_accumulator() { return std::make_unique<Median>(); }
+
+bool is_median(const Aggregate& aggregate) {
+  return aggregate.make_accumulator && dynamic_cast<const Median*>(aggregate.make_accumulator().get()) != nullptr;
+}
 
 }  // namespace scidb

@@ -59,7 +59,7 @@ SCIDB_SIMD void decode(const uint64_t* codes, size_t size, uint64_t flip, T* val
 
 // A bit for each of up to 64 values.
 template <class T>
-SCIDB_SIMD uint64_t mark_between(const T* values, size_t size, uint64_t low, uint64_t width, Between& found) {
+SCIDB_SIMD uint64_t mark_between(const T* values, size_t size, uint64_t low, uint64_t width, BetweenCounts& found) {
   uint64_t inside = 0, below = 0, nans = 0;
   for (uint64_t bit = 0; bit < size; ++bit) {
     const uint64_t code = code_of(values[bit]);
@@ -314,9 +314,9 @@ Column order_codes(const Column& column, bool descending) {
   return result;
 }
 
-Between rows_between(const Column& column, uint64_t low, uint64_t width, Row* rows) {
+BetweenCounts rows_between(const Column& column, uint64_t low, uint64_t width, Row* rows) {
   const Column numbers = is_floating(column.type) ? column : order_codes(column);
-  Between found;
+  BetweenCounts found;
   const auto search = [&]<class T>(const T* values) {
     for (size_t first = 0; first < numbers.size; first += 64) {
       uint64_t inside = mark_between(values + first, std::min<size_t>(64, numbers.size - first), low, width, found);

@@ -20,10 +20,10 @@ Column order_codes(const Column& column, bool descending = false);
 
 // Lists the rows whose order codes are from `low` to `low + width`, and counts those, the ones below and the NaNs.
 // No value may be missing.
-struct Between {
+struct BetweenCounts {
   size_t below = 0, inside = 0, nans = 0;
 };
-Between rows_between(const Column& column, uint64_t low, uint64_t width, Row* rows);
+BetweenCounts rows_between(const Column& column, uint64_t low, uint64_t width, Row* rows);
 
 // The stable permutation that sorts the rows.
 Vector<Row> sorted_order(const Batch& batch, std::span<const SortKey> keys);

@@ -157,7 +157,7 @@ struct Bracket {
     parallel_for(rows.batch_count(), [&](size_t number) {
       const Batch batch = rows.batch(number);
       const Buffer kept = Buffer::allocate(row_count(batch), sizeof(Row));
-      const Between found = rows_between(batch[column], low, width, kept.as<Row>());
+      const BetweenCounts found = rows_between(batch[column], low, width, kept.as<Row>());
       below += static_cast<int64_t>(found.below);
       nans += static_cast<int64_t>(found.nans);
       inside.add(take_detached(batch, {kept.as<Row>(), found.inside}), number);

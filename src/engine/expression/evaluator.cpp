@@ -327,7 +327,7 @@ class Pass {
 };
 
 // One cheap call on columns without a missing value needs no slots, and so can take long stretches of them.
-bool compute_directly(const Expression& expression, const Tile& tile, const Column& result) {
+bool compute_directly(const Expression& expression, const Needs& needs, const Tile& tile, const Column& result) {
   const Function& function = expression.function;
   const auto is_whole_column = [&](const ExpressionPtr& argument) {
     return argument->kind == Kind::Attribute && !tile.columns[argument->place].missing;
@@ -337,11 +337,15 @@ bool compute_directly(const Expression& expression, const Tile& tile, const Colu
       !std::all_of(expression.arguments.begin(), expression.arguments.end(), is_whole_column)) {
     return false;
   }
-  constexpr size_t stretch = 32 * shortest_vector;
+  const size_t stretch = needs.vector_size / 4;
+  ReadAhead read_ahead;
+  for (const size_t attribute : needs.attributes) read_ahead.add_input(tile.columns[attribute]);
   std::array<const void*, most_arguments> values{};
   const std::array<const uint8_t*, most_arguments> masks{};
   for (size_t first = 0; first < tile.size; first += stretch) {
-    checkpoint();
+    if (first % (32 * shortest_vector) == 0) checkpoint();
+    read_ahead.start(first + needs.vector_size, stretch, 1);
+    read_ahead.step();
     for (size_t i = 0; i < expression.arguments.size(); ++i) {
       const Column& column = tile.columns[expression.arguments[i]->place];
       values[i] = column.data<char>() + first * width_of(column.type);
@@ -389,7 +393,7 @@ Column Evaluator::evaluate(const Tile& tile) const {
   }
 
   Column result = Column::allocate(expression.type.id, tile.size);
-  if (compute_directly(expression, tile, result)) return result;
+  if (compute_directly(expression, needs, tile, result)) return result;
   const size_t width = width_of(result.type);
   TextArena text;
   Pass pass(tile, needs, text);

@@ -4,6 +4,7 @@
 
 #include "engine/aggregate/group_states.h"
 #include "engine/nodes/dense_windows.h"
+#include "engine/nodes/median_windows.h"
 #include "engine/nodes/steps.h"
 #include "engine/read.h"
 #include "engine/runtime.h"
@@ -85,6 +86,7 @@ class Window : public StepNode {
       if (cells.count == 0 || !overlaps(part, cells.box)) return;
       const Box box = intersect(part, cells.box);
       if (slides_faster(cells)) return slide_windows(std::move(cells), box, reach_, aggregates_, sink);
+      if (const std::optional<Tile> medians = median_windows(cells, box, reach_, aggregates_)) return sink(*medians);
       const Tile tile = to_sparse(assemble(std::exchange(cells.tiles, {})));
       const Tile centres = crop({tile.box, tile.size, {}, tile.coordinates, {}}, box);
       if (centres.size == 0) return;
