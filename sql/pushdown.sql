@@ -26,8 +26,8 @@ BEGIN
   RETURN plan -> 0 -> 'Plan' ->> 'Plan Rows';
 END $$;
 
--- The array has 4 x 4 chunks of 256 x 256 cells.
-SELECT pd_plan('SELECT * FROM pd WHERE x = 300 AND y BETWEEN 200 AND 300');
+-- The array has 4 x 2 chunks of 256 x 512 cells.
+SELECT pd_plan('SELECT * FROM pd WHERE x = 300 AND y BETWEEN 500 AND 600');
 SELECT pd_plan('SELECT * FROM pd WHERE x IN (0, 1000) AND y < 10 AND v::text LIKE ''1%''');
 SELECT pd_plan('SELECT count(*), avg(v * 2) FROM pd WHERE v > 1000');
 SELECT pd_plan('SELECT y / 512, max(v) FROM pd WHERE x < 10 GROUP BY 1 HAVING min(v) > 0');

@@ -46,13 +46,14 @@ class Runs {
   template <class Visit>
   void walk(size_t depth, Place at, const Visit& visit) const {
     const auto [count, step] = axes_[depth];
-    for (size_t i = 0; i < count; ++i, at.from += step.from, at.to += step.to) {
-      if (depth + 1 == axes_.size()) {
-        visit(at.from, at.to);
-      } else {
-        walk(depth + 1, at, visit);
-      }
+    if (depth + 1 < axes_.size()) {
+      for (size_t i = 0; i < count; ++i, at.from += step.from, at.to += step.to) walk(depth + 1, at, visit);
+      return;
     }
+    // What it writes cannot change a local copy, so that stays in registers.
+    const Visit local = visit;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; ++i, at.from += step.from, at.to += step.to) local(at.from, at.to);
   }
 
   size_t length_ = 1;
@@ -74,9 +75,10 @@ void copy_runs(const Runs& runs, size_t width, const Buffer& source, const Buffe
     const T* from_values = source.as<T>();
     T* to_values = target.as<T>();
     const size_t length = runs.length();
+    if (length == 1 && !absent)
+      return runs.for_each([=](size_t from, size_t to) { to_values[to] = from_values[from]; });
     runs.for_each([=](size_t from, size_t to) {
       if (absent) return copy_present(from_values + from, absent + from, to_values + to, length);
-      if (length == 1) return void(to_values[to] = from_values[from]);
       std::memcpy(to_values + to, from_values + from, length * sizeof(T));
     });
   });

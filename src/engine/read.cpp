@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "engine/runtime.h"
 
@@ -74,6 +75,8 @@ class Fetcher {
     for (const size_t place : index_.overlapping(box)) near.push_back(index_.regions()[place]);
     if (near.empty()) return;
     if (near.size() == 1) return read(intersect(near[0].box, box), rows);
+    // Copying the cells between close points costs less than dividing the points.
+    if (volume(box) <= 4 * static_cast<double>(rows.size())) return read(intersect(bounding_box(near), box), rows);
 
     size_t axis = 0;
     for (size_t d = 0, most = 0; d < box.size(); ++d) {
@@ -83,8 +86,13 @@ class Fetcher {
     }
     const Coordinate cut = cut_point(near, axis, box[axis]);
     const Coordinate* at = points_[axis].data<Coordinate>();
-    const size_t lower =
-        std::partition(rows.begin(), rows.end(), [&](Row row) { return at[row] < cut; }) - rows.begin();
+    // A branch on the point would be mispredicted half the time.
+    size_t lower = 0;
+    for (Row& place : rows) {
+      const Row row = std::exchange(place, rows[lower]);
+      rows[lower] = row;
+      lower += at[row] < cut;
+    }
     find(rows.first(lower));
     find(rows.subspan(lower));
   }

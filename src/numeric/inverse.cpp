@@ -6,6 +6,7 @@
 #include "numeric/decompositions.h"
 #include "numeric/matrices.h"
 #include "numeric/product.h"
+#include "numeric/sums.h"
 
 namespace scidb::numeric {
 namespace {
@@ -15,10 +16,10 @@ using MatrixView = Eigen::Map<RowMajor>;
 constexpr Index panel_width = 64;
 
 // Gauss-Jordan steps within some columns, which end up holding what the same steps do to the others.
-bool eliminate_panel(MatrixView& matrix, Index first, Index width, std::vector<Index>& pivots, const Poll& poll) {
+bool eliminate_panel(MatrixView& matrix, Index first, Index width, std::vector<Index>& pivots) {
   RowMajor panel = matrix.middleCols(first, width);
   for (Index column = 0; column < width; ++column) {
-    poll();
+    checkpoint();
     const Index row = first + column;
     Index below = 0;
     if (!(panel.col(column).tail(panel.rows() - row).cwiseAbs().maxCoeff(&below) > 0)) return false;
@@ -38,37 +39,42 @@ bool eliminate_panel(MatrixView& matrix, Index first, Index width, std::vector<I
 }
 
 // Carries a panel's steps over to the other columns, as one product.
-void apply_panel(MatrixView& matrix, Index first, Index width, const Poll& poll) {
+void apply_panel(MatrixView& matrix, Index first, Index width) {
   const Index size = matrix.rows();
   const RowMajor panel = matrix.middleCols(first, width);
   const size_t right_panels = panels_for(size, right_panel_lines);
-  std::vector<double> left(left_panel_lines * width), right(right_panels * right_panel_lines * width);
+  std::vector<double> right(right_panels * right_panel_lines * width);
   pack_right(&matrix(first, 0), width, size, right.data());
   matrix.middleRows(first, width).setZero();
-  RowMajor sums(left_panel_lines, right_panels * right_panel_lines);
-  for (Index row = 0; row < size; row += left_panel_lines) {
-    poll();
-    const Index rows = std::min<Index>(left_panel_lines, size - row);
-    pack_left(panel.row(row).data(), rows, width, left.data());
-    sums.setZero();
-    add_product(left.data(), 1, right.data(), right_panels, width, sums.data());
-    matrix.middleRows(row, rows) += sums.topLeftCorner(rows, size);
-  }
+  const auto add_to_rows = [&](size_t start, size_t count) {
+    std::vector<double> left(left_panel_lines * width);
+    RowMajor sums(left_panel_lines, right_panels * right_panel_lines);
+    for (auto row = static_cast<Index>(start), end = row + static_cast<Index>(count); row < end;
+         row += left_panel_lines) {
+      checkpoint();
+      const Index rows = std::min<Index>(left_panel_lines, end - row);
+      pack_left(panel.row(row).data(), rows, width, left.data());
+      sums.setZero();
+      add_product(left.data(), 1, right.data(), right_panels, width, sums.data());
+      matrix.middleRows(row, rows) += sums.topLeftCorner(rows, size);
+    }
+  };
+  for_each_piece_in_parallel(size, add_to_rows, left_panel_lines * (1 + task_values / (left_panel_lines * size)));
   matrix.middleCols(first, width) = panel;
 }
 
-// Visits each row, with a poll before it.
+// Visits each row, with a checkpoint before it.
 template <class Visitor>
-void for_each_row(MatrixView& matrix, const Poll& poll, const Visitor& visit) {
+void for_each_row(MatrixView& matrix, const Visitor& visit) {
   for (Index row = 0; row < matrix.rows(); ++row) {
-    poll();
+    checkpoint();
     visit(row, matrix.row(row));
   }
 }
 
-double largest_row_sum(MatrixView& matrix, const Poll& poll) {
+double largest_row_sum(MatrixView& matrix) {
   double largest = 0;
-  for_each_row(matrix, poll, [&](Index, auto values) {
+  for_each_row(matrix, [&](Index, auto values) {
     const double sum = values.cwiseAbs().sum();
     if (!(sum <= largest) && !std::isnan(largest)) largest = sum;
   });
@@ -78,27 +84,27 @@ double largest_row_sum(MatrixView& matrix, const Poll& poll) {
 }  // namespace
 
 // Eigen's LU could not be stopped, and would not use our product.
-bool invert(double* values, size_t size, const Poll& poll) {
+bool invert(double* values, size_t size) {
   const auto order = static_cast<Index>(size);
   MatrixView matrix(values, order, order);
   // Rows and columns in different units must not look like a singular matrix.
   Eigen::RowVectorXd row_scales(order), column_scales = Eigen::RowVectorXd::Zero(order);
-  for_each_row(matrix, poll, [&](Index row, auto line) {
+  for_each_row(matrix, [&](Index row, auto line) {
     line *= row_scales[row] = scale_for(line.cwiseAbs().maxCoeff());
     column_scales = column_scales.cwiseMax(line.cwiseAbs());
   });
   column_scales = column_scales.unaryExpr(&scale_for);
-  for_each_row(matrix, poll, [&](Index, auto line) { line.array() *= column_scales.array(); });
-  const double norm = largest_row_sum(matrix, poll);
+  for_each_row(matrix, [&](Index, auto line) { line.array() *= column_scales.array(); });
+  const double norm = largest_row_sum(matrix);
 
   std::vector<Index> pivots;
   for (Index first = 0; first < order; first += panel_width) {
     const Index width = std::min(panel_width, order - first);
-    if (!eliminate_panel(matrix, first, width, pivots, poll)) return false;
-    apply_panel(matrix, first, width, poll);
+    if (!eliminate_panel(matrix, first, width, pivots)) return false;
+    apply_panel(matrix, first, width);
   }
-  if (!(norm * largest_row_sum(matrix, poll) * std::numeric_limits<double>::epsilon() < 1)) return false;
-  for_each_row(matrix, poll, [&](Index row, auto line) {
+  if (!(norm * largest_row_sum(matrix) * std::numeric_limits<double>::epsilon() < 1)) return false;
+  for_each_row(matrix, [&](Index row, auto line) {
     for (Index column = order; column-- > 0;) std::swap(line[column], line[pivots[column]]);
     line.array() *= row_scales.array() * column_scales[row];
   });

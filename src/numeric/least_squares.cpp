@@ -69,7 +69,7 @@ std::optional<Inverse> exact_inverse(const Triangle& triangle) {
 std::optional<Inverse> pseudo_inverse(const Triangle& triangle) {
   const Index size = triangle.cols();
   const auto factor = [&](const RowMajor& matrix, SingularFactor which, double* result) {
-    return singular_factor(matrix.data(), size, size, which, result, checkpoint);
+    return singular_factor(matrix.data(), size, size, which, result);
   };
   const RowMajor matrix = triangle;
   const VectorXd lengths = column_lengths(triangle).cwiseMax(std::numeric_limits<double>::min());

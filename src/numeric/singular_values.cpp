@@ -1,13 +1,16 @@
 // Golub and Reinsch's decomposition. Eigen's own cannot be stopped, and takes over a minute to compile.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numeric>
 #include <utility>
 #include <vector>
 
+#include "array/simd.h"
 #include "numeric/decompositions.h"
 #include "numeric/matrices.h"
+#include "numeric/sums.h"
 
 namespace scidb::numeric {
 namespace {
@@ -16,7 +19,9 @@ constexpr double epsilon = std::numeric_limits<double>::epsilon();
 
 // Takes (along, across) to (length, 0).
 struct Rotation {
-  Rotation(double along, double across) : length(std::hypot(along, across)) {
+  Rotation(double along, double across) : length(std::sqrt(along * along + across * across)) {
+    // The matrix is scaled, so no square overflows.
+    if (length < 1e-140) length = std::hypot(along, across);
     if (length == 0) return;
     cosine = along / length;
     sine = across / length;
@@ -30,6 +35,46 @@ struct Rotation {
   double length, cosine = 1, sine = 0;
 };
 
+struct ColumnRotation {
+  Rotation turn;
+  Index first, second;
+};
+
+// A few rows of one column.
+struct alignas(64) ColumnBand : std::array<double, 64> {};
+
+SCIDB_WIDE_SIMD void rotate_columns(std::span<const ColumnRotation> rotations, ColumnBand* columns, size_t rows) {
+  for (const auto& [rotation, first, second] : rotations) {
+    const Rotation turn = rotation;
+    double *a = columns[first].data(), *b = columns[second].data();
+#pragma omp simd
+    for (size_t row = 0; row < rows; ++row) turn.apply(a[row], b[row]);
+  }
+}
+
+std::span<double> tail_of(MatrixXd& matrix, Index column, Index first_row) {
+  return {matrix.col(column).data() + first_row, static_cast<size_t>(matrix.rows() - first_row)};
+}
+
+// The columns from `first` on, shared among the threads if they are worth it. `visit` is also told the task's number.
+struct ColumnTasks {
+  ColumnTasks(const MatrixXd& matrix, Index first)
+      : first(first),
+        columns(matrix.cols() - first),
+        count(std::clamp<Index>(columns * (matrix.rows() - first) / static_cast<Index>(task_values), 1,
+                                std::min<Index>(std::max<Index>(columns / 8, 1), 16))) {}
+
+  void run(const auto& visit) const {
+    parallel_for(count, [&](size_t number) {
+      const auto task = static_cast<Index>(number);
+      for (Index place = columns * task / count; place < columns * (task + 1) / count; ++place)
+        visit(first + place, task);
+    });
+  }
+
+  Index first, columns, count;
+};
+
 // Householder reflections; number k acts from row k + offset on, and is held in that part of column k.
 struct Reflections {
   // Turns column k into the reflection that clears it, and returns the value that is left at its top.
@@ -40,21 +85,19 @@ struct Reflections {
     column[0] = 1;
     return top;
   }
-  void apply(Index k, MatrixXd& target, Index first_column, const Poll& poll) const {
-    const auto normal = vectors.col(k).tail(vectors.rows() - k - offset);
-    for (Index column = first_column; column < target.cols(); ++column) {
-      poll();
-      auto values = target.col(column).tail(normal.size());
-      values -= weights[k] * normal.dot(values) * normal;
-    }
+  void apply(Index k, std::span<double> column) const {
+    const std::span<double> values = column.last(vectors.rows() - k - offset);
+    const Values normal(vectors.col(k).data() + k + offset, values.size());
+    add_multiple(values, -weights[k] * dot(normal, values), normal);
   }
-  MatrixXd product(const Poll& poll) const {
+  // Each column takes all its reflections while it is in the cache.
+  MatrixXd product() const {
     MatrixXd result(vectors.rows(), vectors.cols());
-    for (Index column = 0; column < result.cols(); ++column) {
-      poll();
+    parallel_for(result.cols(), [&](size_t number) {
+      const auto column = static_cast<Index>(number);
       result.col(column).setUnit(column);
-    }
-    for (auto k = static_cast<Index>(weights.size()); k-- > 0;) apply(k, result, k, poll);
+      for (Index k = std::min<Index>(column + 1, std::ssize(weights)); k-- > 0;) apply(k, tail_of(result, column, 0));
+    });
     return result;
   }
 
@@ -67,26 +110,43 @@ struct Reflections {
 // be computed alone and still agree with the other in its signs.
 class Decomposition {
  public:
-  Decomposition(MatrixXd tall, SingularFactor wanted, const Poll& poll)
-      : poll_(poll), wanted_(wanted), diagonal_(tall.cols()), above_(VectorXd::Zero(tall.cols())) {
+  Decomposition(MatrixXd tall, SingularFactor wanted)
+      : wanted_(wanted), diagonal_(tall.cols()), above_(VectorXd::Zero(tall.cols())) {
     const Index size = tall.cols();
     Reflections left{std::move(tall), 0}, right{MatrixXd(size, size), 1};
     MatrixXd& rest = left.vectors;
+    // Each step makes one pass: the rows' products with their normal are added up in one, and taken off in the next.
+    VectorXd along;
+    const auto finish_rows = [&](Index k, Index column) {
+      if (k > 0)
+        add_multiple(tail_of(rest, column, k), -right.weights[k - 1] * right.vectors(column, k - 1),
+                     {along.data(), static_cast<size_t>(along.size())});
+    };
     for (Index k = 0; k < size; ++k) {
+      finish_rows(k, k);
       diagonal_[k] = left.make(k);
-      left.apply(k, rest, k + 1, poll);
       if (k + 1 == size) break;
+      const ColumnTasks tasks(rest, k + 1);
+      MatrixXd sums = MatrixXd::Zero(rest.rows() - k - 1, tasks.count);
+      tasks.run([&](Index column, Index task) {
+        finish_rows(k, column);
+        left.apply(k, tail_of(rest, column, 0));
+        if (column > k + 1) add_multiple(tail_of(sums, task, 0), rest(k, column), tail_of(rest, column, k + 1));
+      });
       right.vectors.col(k) = rest.row(k);
       above_[k] = right.make(k);
-      reflect_rows(rest, k + 1, right.vectors.col(k), right.weights[k]);
+      // After its leading 1, the normal is the row over this divisor.
+      const double divisor = right.weights[k] == 0 ? 1 : rest(k, k + 1) - above_[k];
+      along = rest.col(k + 1).tail(sums.rows()) + sums.rowwise().sum() / divisor;
     }
-    if (wanted != SingularFactor::Values) vectors_ = (wanted == SingularFactor::Left ? left : right).product(poll);
+    if (wanted != SingularFactor::Values) vectors_ = (wanted == SingularFactor::Left ? left : right).product();
   }
 
   bool diagonalize() {
     const double negligible = epsilon * std::max(diagonal_.cwiseAbs().maxCoeff(), above_.cwiseAbs().maxCoeff());
     Index steps_left = 60 * diagonal_.size();
     for (Index last = diagonal_.size() - 1; last > 0;) {
+      checkpoint();
       Index first = last;
       while (first > 0 && std::abs(above_[first - 1]) > negligible && std::abs(diagonal_[first - 1]) > negligible)
         --first;
@@ -99,6 +159,7 @@ class Decomposition {
         return false;
       }
     }
+    apply_rotations();
     return true;
   }
 
@@ -106,23 +167,26 @@ class Decomposition {
   const MatrixXd& vectors() const { return vectors_; }
 
  private:
-  void reflect_rows(MatrixXd& matrix, Index first, const VectorXd& normal, double weight) const {
-    VectorXd along = VectorXd::Zero(matrix.rows() - first);
-    for (Index column = first; column < matrix.cols(); ++column) {
-      poll_();
-      along += normal[column] * matrix.col(column).tail(along.size());
-    }
-    for (Index column = first; column < matrix.cols(); ++column) {
-      poll_();
-      matrix.col(column).tail(along.size()) -= weight * normal[column] * along;
-    }
+  void rotate(SingularFactor side, const Rotation turn, Index a, Index b) {
+    constexpr size_t most_pending = 65536;
+    if (side != wanted_) return;
+    pending_.push_back({turn, a, b});
+    if (pending_.size() == most_pending) apply_rotations();
   }
 
-  void rotate(SingularFactor side, const Rotation turn, Index a, Index b) {
-    poll_();
-    if (side != wanted_) return;
-    double *first = vectors_.col(a).data(), *second = vectors_.col(b).data();
-    for (Index row = 0, rows = vectors_.rows(); row < rows; ++row) turn.apply(first[row], second[row]);
+  // A copy of some rows takes many at once. It stays in the cache, and shares no line of it with another thread's.
+  void apply_rotations() {
+    const auto rotate_band = [&](size_t first, size_t rows) {
+      Vector<ColumnBand> band(vectors_.cols());
+      const auto rows_in = [&](Index column) { return vectors_.col(column).data() + first; };
+      for (Index column = 0; column < vectors_.cols(); ++column)
+        std::copy_n(rows_in(column), rows, band[column].data());
+      rotate_columns(pending_, band.data(), rows);
+      for (Index column = 0; column < vectors_.cols(); ++column)
+        std::copy_n(band[column].data(), rows, rows_in(column));
+    };
+    if (!pending_.empty()) for_each_piece_in_parallel(vectors_.rows(), rotate_band, ColumnBand().size());
+    pending_.clear();
   }
 
   // A zero on the diagonal lets the rest of its row be rotated away, which splits the matrix there.
@@ -164,18 +228,18 @@ class Decomposition {
     }
   }
 
-  const Poll& poll_;
   SingularFactor wanted_;
   VectorXd diagonal_, above_;
   MatrixXd vectors_;
+  std::vector<ColumnRotation> pending_;
 };
 
 // The matrix, or its transpose if it is wide, times `scale`.
-MatrixXd tall_copy(const double* matrix, Index rows, Index columns, double scale, const Poll& poll) {
+MatrixXd tall_copy(const double* matrix, Index rows, Index columns, double scale) {
   const bool is_wide = columns > rows;
   MatrixXd tall(std::max(rows, columns), std::min(rows, columns));
   for (Index row = 0; row < rows; ++row) {
-    poll();
+    checkpoint();
     for (Index column = 0; column < columns; ++column)
       (is_wide ? tall(column, row) : tall(row, column)) = *matrix++ * scale;
   }
@@ -184,14 +248,13 @@ MatrixXd tall_copy(const double* matrix, Index rows, Index columns, double scale
 
 }  // namespace
 
-bool singular_factor(const double* matrix, size_t rows, size_t columns, SingularFactor factor, double* result,
-                     const Poll& poll) {
+bool singular_factor(const double* matrix, size_t rows, size_t columns, SingularFactor factor, double* result) {
   using enum SingularFactor;
   const auto height = static_cast<Index>(rows), width = static_cast<Index>(columns), rank = std::min(height, width);
   const double largest = Eigen::Map<const VectorXd>(matrix, height * width).cwiseAbs().maxCoeff();
   const double scale = scale_for(largest);
   const SingularFactor side = factor == Values || width <= height ? factor : factor == Left ? Right : Left;
-  Decomposition parts(tall_copy(matrix, height, width, scale, poll), side, poll);
+  Decomposition parts(tall_copy(matrix, height, width, scale), side);
   if (!parts.diagonalize()) return false;
 
   const VectorXd& values = parts.signed_values();
@@ -200,7 +263,7 @@ bool singular_factor(const double* matrix, size_t rows, size_t columns, Singular
   std::stable_sort(order.begin(), order.end(),
                    [&](Index a, Index b) { return std::abs(values[a]) > std::abs(values[b]); });
   for (Index place = 0; place < rank; ++place) {
-    poll();
+    checkpoint();
     const Index from = order[place];
     const double sign = factor == Right && values[from] < 0 ? -1 : 1;
     if (factor == Values) result[place] = std::abs(values[from]) / scale;

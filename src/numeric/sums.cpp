@@ -44,7 +44,7 @@ double sum_terms(size_t size, Term term) {
   return total;
 }
 
-SCIDB_SIMD void add_multiple_piece(double* __restrict target, double factor, const double* source, size_t count) {
+SCIDB_WIDE_SIMD void add_multiple_piece(double* __restrict target, double factor, const double* source, size_t count) {
 #pragma GCC unroll 4
   for (size_t at = 0; at < count; ++at) target[at] += factor * source[at];
 }

@@ -28,11 +28,12 @@ tall = random.normal(size=(1_333_331 * SCALE, 3))
 flat = random.normal(size=(3, 1_333_331 * SCALE))
 image = random.integers(0, 256, (1080 * SCALE, 1237, 3), "u1")
 whole = random.integers(-30_000, 30_000, (ROWS, 2003), "i2")
+keys = random.permutation(len(line))
 words = np.char.add("item ", (whole[:250] % 5000).astype("U4"))
 
 
 def load(db: Connection) -> None:
-    for name in ("grid", "cube", "line", "tall", "flat", "image", "whole"):
+    for name in ("grid", "cube", "line", "tall", "flat", "image", "whole", "keys"):
         store(db, name, globals()[name])
     afl(db, "store(project(apply(project(apply(grid, w, iif(v > -1, v, null)), w), v, w), v), holes)")
     word = "'item ' + string((v % 5000 + 5000) % 5000)"
@@ -76,6 +77,10 @@ def reductions() -> Jobs:
         "aggregate(grid, min(v), max(v))": lambda: (grid.min(), grid.max()),
         "aggregate(grid, sum(v), i0)": lambda: grid.sum(1),
         "aggregate(grid, argmax(v, i1), i0)": lambda: grid.argmax(1),
+        "aggregate(cube, argmax(v, i0), i1, i2)": lambda: cube.argmax(0),
+        "grouped_aggregate(apply(join(line, keys), k, keys.v % 200000), sum(line.v), k)": lambda: np.bincount(
+            keys % 200_000, line
+        ),
         "aggregate(grid, median(v), i1)": lambda: np.median(grid, 0),
         "aggregate(apply(grid, w, v * v), corr(v, w))": lambda: np.corrcoef(grid.ravel(), (grid * grid).ravel()),
         "aggregate(holes, avg(v), i1)": lambda: np.nanmean(holes, 0),
@@ -109,6 +114,8 @@ def neighbours() -> Jobs:
         "window(between(grid, 0, 0, 499, 2002), 1, 1, 1, 1, median(v))": lambda: ndimage.median_filter(grid[:500], 3),
         "window(between(grid, 0, 0, 99, 2002), 7, 7, 7, 7, median(v))": lambda: ndimage.median_filter(grid[:100], 15),
         "window(line, 500, 500, median(v))": lambda: ndimage.median_filter(line, 1001),
+        "window(line, 50, 0, slope(v, i0))": lambda: np.correlate(line, np.arange(-25, 26) / 11_050),
+        "cumulate(image, sum(v), i1)": lambda: image.cumsum(1),
         "cumulate(line, sum(v))": lambda: line.cumsum(),
         "cumulate(cube, sum(v), i0)": lambda: cube.cumsum(0),
         "cumulate(tall, max(v), i0)": lambda: np.maximum.accumulate(tall, 0),
@@ -126,6 +133,15 @@ def rearrangements() -> Jobs:
         f"reshape(cube, <v:float>[t=1:{DAYS}; p=0:11010])": lambda: cube.reshape(DAYS, -1).copy(),
         "unpack(filter(grid, v > 1), n)": lambda: (np.argwhere(grid > 1), grid[grid > 1]),
         "merge(filter(grid, v > 0), grid)": lambda: np.where(grid > 0, grid, grid),
+        "slice(image, i2, 1)": lambda: image[:, :, 1].copy(),
+        "lookup(keys, line)": lambda: line[keys],
+        f"redimension(join(line, attribute_rename(keys, v, k)), <v:double>[k=0:{len(line) - 1}])": lambda: np.put(
+            np.empty_like(line), keys, line
+        ),
+        "limit(sort(line, v desc), 10)": lambda: np.partition(line, -10)[-10:],
+        "sort(cube)": lambda: np.sort(cube, axis=None),
+        "inverse(subarray(grid, 0, 0, 699, 699))": lambda: np.linalg.inv(grid[:700, :700]),
+        "gesvd(subarray(grid, 0, 0, 699, 699), 'left')": lambda: np.linalg.svd(grid[:700, :700]),
         "sort(whole)": lambda: np.sort(whole, axis=None, kind="stable"),
         "sort(words)": lambda: np.sort(words, axis=None),
         "rank(grid, v, i0)": lambda: stats.rankdata(grid, "min", axis=1),

@@ -5,8 +5,8 @@ import pytest
 from psycopg import errors
 from spread import afl
 
-CELLS = "build(<v:int64>[x=0:1535, y=0:1535], x)"
-TOTAL = 1536 * sum(range(1536))
+CELLS = "build(<v:int64>[x=0:3071, y=0:1535], x)"
+TOTAL = 1536 * sum(range(3072))
 
 
 def column(db, query, *parameters):

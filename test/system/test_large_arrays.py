@@ -3,8 +3,10 @@
 import random
 
 import numpy as np
+import psycopg
 import pytest
 from afl_files import read, store
+from numpy.lib.stride_tricks import sliding_window_view
 
 
 @pytest.fixture
@@ -55,6 +57,71 @@ def test_the_place_of_the_first_extreme(db, rng, dtype):
     store(db, "a", values)
     np.testing.assert_array_equal(read(db, "aggregate(a, argmax(v, i1), i0)"), values.argmax(1))
     np.testing.assert_array_equal(read(db, "aggregate(a, argmin(v, i1), i0)"), values.argmin(1))
+    np.testing.assert_array_equal(read(db, "aggregate(a, argmax(v, i0), i1)"), values.argmax(0))
+
+
+@pytest.mark.parametrize(("shape", "window"), [((70_001, 1), (41, 1)), ((301, 270), (4, 7)), ((90, 700), (9, 10))])
+def test_windows_of_what_is_no_fold(db, rng, shape, window):
+    x, y = rng.integers(1, 50, shape).astype("f8"), 1e6 + rng.normal(size=shape)
+    store(db, "x", x)
+    store(db, "y", y)
+    xs, ys = (sliding_window_view(a, window).reshape(*np.subtract(shape, window) + 1, -1) for a in (x, y))
+    dx, dy = (a - a.mean(2, keepdims=True) for a in (xs, ys))
+    expected = {
+        "median(y.v)": np.median(ys, 2),
+        "avg(x.v)": xs.mean(2),
+        "wavg(y.v, x.v)": np.average(ys, 2, xs),
+        "slope(y.v, x.v)": (dx * dy).sum(2) / (dx * dx).sum(2),
+        "corr(y.v, x.v)": (dx * dy).sum(2) / np.sqrt((dx * dx).sum(2) * (dy * dy).sum(2)),
+        "argmax(x.v, y.v)": np.take_along_axis(ys, xs.argmax(2)[..., None], 2)[..., 0],
+    }
+    aggregates = ", ".join(f"{call} as r{place}" for place, call in enumerate(expected))
+    windows = f"window(join(x, y), 0, {window[0] - 1}, 0, {window[1] - 1}, {aggregates})"
+    for place, values in enumerate(expected.values()):
+        found = read(db, f"project({windows}, r{place})")[: values.shape[0], : values.shape[1]]
+        np.testing.assert_allclose(found, values, rtol=1e-12, atol=1e-8)
+
+
+@pytest.mark.parametrize("distinct", [3, 1000, 10**9])
+def test_the_first_cells_of_a_sort(db, rng, distinct):
+    values = rng.integers(0, distinct, 200_000).astype("f8")
+    values[rng.integers(0, len(values), 5)] = np.nan
+    store(db, "a", values)
+    for order, keys in (("asc", np.nan_to_num(values, nan=-1)), ("desc", -np.nan_to_num(values, nan=-1))):
+        for count, skipped in ((1, 0), (20, 3), (9000, 100)):
+            found = read(db, f"project(unpack(limit(sort(apply(a, n, i0), v {order}), {count}, {skipped}), k), n)")
+            np.testing.assert_array_equal(found, np.argsort(keys, kind="stable")[skipped : skipped + count])
+
+
+def test_scattering_and_gathering(db, rng):
+    values, places = rng.normal(size=150_000), rng.permutation(450 * 401)[:150_000]
+    store(db, "a", values)
+    store(db, "p", places)
+    cells = "apply(join(a, attribute_rename(p, v, k)), y, k / 401, x, k % {})"
+    scattered = f"redimension({cells}, <v:double>[y=0:449; x=0:400])"
+    expected = np.full(450 * 401, np.nan)
+    expected[places] = values
+    np.testing.assert_array_equal(read(db, scattered.format(401)), expected.reshape(450, 401))
+    with pytest.raises(psycopg.errors.UniqueViolation):
+        read(db, scattered.format(400))
+    for spread in (100_000, 150_000):
+        np.testing.assert_array_equal(
+            read(db, f"lookup(project(apply(p, k, v % {spread}), k), a)"), values[places % spread]
+        )
+    far_apart = "lookup(project(apply(subarray(p, 0, 999), k, v % 150000), k), a)"
+    np.testing.assert_array_equal(read(db, far_apart), values[places[:1000] % 150_000])
+
+
+@pytest.mark.parametrize("shape", [(400, 310), (130, 900)])
+def test_decomposing_on_several_threads(db, rng, shape):
+    matrix = rng.normal(size=shape) * np.logspace(0, -4, shape[1])
+    store(db, "a", matrix)
+    left, values, right = (read(db, f"gesvd(a, '{factor}')") for factor in ("left", "values", "right"))
+    np.testing.assert_allclose(values, np.linalg.svd(matrix, compute_uv=False), atol=1e-12)
+    np.testing.assert_allclose(left * values @ right, matrix, atol=1e-11)
+    square = matrix[: min(shape), : min(shape)]
+    inverse = read(db, f"inverse(subarray(a, 0, 0, {len(square) - 1}, {len(square) - 1}))")
+    np.testing.assert_allclose(square @ inverse, np.eye(len(square)), atol=1e-8)
 
 
 @pytest.mark.parametrize("width", [2, 3, 31])

@@ -155,8 +155,7 @@ NodePtr bind_inverse(Call& call) {
   if (dimensions[0].is_labelled() || dimensions[1].is_labelled()) std::swap(schema.dimensions[0], schema.dimensions[1]);
   return make_blocking("inverse", schema, {matrix}, [=](const Request&) {
     const Column values = read_matrix(*matrix);
-    if (!numeric::invert(values.data<double>(), rows, checkpoint))
-      throw error(sqlstate::data_exception, "the matrix is singular");
+    if (!numeric::invert(values.data<double>(), rows)) throw error(sqlstate::data_exception, "the matrix is singular");
     return as_array(schema, values);
   });
 }
@@ -185,7 +184,7 @@ NodePtr bind_gesvd(Call& call) {
     const Column values = read_matrix(*matrix),
                  result = Column::allocate(TypeId::Double, static_cast<size_t>(volume(schema.box())));
     const Reservation workspace((2 * values.size + 2 * rank * rank) * sizeof(double));
-    if (!numeric::singular_factor(values.data<double>(), rows, columns, factor, result.data<double>(), checkpoint)) {
+    if (!numeric::singular_factor(values.data<double>(), rows, columns, factor, result.data<double>())) {
       throw error(sqlstate::data_exception, "the singular value decomposition did not converge");
     }
     return as_array(schema, result);
@@ -213,6 +212,10 @@ NodePtr bind_normalize(Call& call) {
     const auto divided = [](const ExpressionPtr& dividend, double by) {
       return call_function("/", {dividend, constant(Value::real(by))});
     };
+    constexpr double least_exact = 1e-250;
+    const double squares = total_of(input, "sum", call_function("*", {value, value}));
+    if (squares >= least_exact && std::isfinite(squares))
+      return make_compute(input, schema.attributes, {divided(value, std::sqrt(squares))});
     // Scaled first, so that the squares neither overflow nor vanish.
     const double largest = total_of(input, "max", call_function("abs", {value}));
     const ExpressionPtr scaled = divided(value, std::isfinite(largest) && largest > 0 ? largest : 1);

@@ -118,7 +118,10 @@ NodePtr bind_uniq(Call& call) {
 
 NodePtr first_cells(Node& input, int64_t count, int64_t skipped, const Request& request) {
   auto tiles = std::make_shared<TileStore>();
-  TileReader reader(input, {input.schema().box(), request.attributes}, TileReader::Order::RowMajor);
+  Box box = input.schema().box();
+  // Sorted cells have no gaps, and the first few are found sooner than all.
+  if (input.describe() == "sort") box[0].high = clamp_coordinate(__int128{box[0].low} + skipped + count - 1);
+  TileReader reader(input, {box, request.attributes}, TileReader::Order::RowMajor);
   for (std::optional<Tile> tile; count > 0 && (tile = reader.next());) {
     const Vector<Row> rows = present_rows(*tile);
     const int64_t first = std::min<int64_t>(skipped, std::ssize(rows)),

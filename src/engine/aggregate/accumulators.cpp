@@ -3,248 +3,17 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstring>
 #include <functional>
-#include <numeric>
 
 #include "array/error.h"
 #include "array/hash.h"
 #include "array/lanes.h"
 #include "array/simd.h"
-#include "engine/aggregate/fold.h"
-#include "engine/runtime.h"
+#include "engine/aggregate/state_for_each_group.h"
+#include "engine/collect/ordering.h"
 
 namespace scidb {
 namespace {
-
-struct Best;
-struct LeastHashes;
-struct Factors;
-void write(const Best& best, ByteWriter& out);
-void write(LeastHashes& state, ByteWriter& out);
-void read(Best& best, ByteReader& in);
-void read(LeastHashes& state, ByteReader& in);
-void write(const Factors& state, ByteWriter& out);
-void read(Factors& state, ByteReader& in);
-
-// An accumulator made of one State for each group. Self has merge_state and result.
-template <class Self, class State>
-class StateForEachGroup : public PortableAccumulator {
- public:
-  explicit StateForEachGroup(TypeId result) : result_(result) {}
-
-  void resize(size_t groups) final { states_.resize(groups); }
-  void merge(const Accumulator& other, std::span<const Row> groups) final {
-    const Vector<State>& theirs = static_cast<const StateForEachGroup&>(other).states_;
-    for (size_t i = 0; i < groups.size(); ++i) {
-      if (i % 256 == 0) checkpoint();
-      if (groups[i] != no_row) self().merge_state(states_[groups[i]], theirs[i]);
-    }
-  }
-  Column finish() final {
-    ColumnBuilder results(result_, states_.size());
-    for (State& state : states_) {
-      checkpoint();
-      results.push_value(self().result(state));
-    }
-    return results.finish();
-  }
-
-  bool has_small_states() const final { return is_plain || has_format; }
-  void write_state(Row group, ByteWriter& out) final {
-    if constexpr (is_plain) out.put(states_[group]);
-    if constexpr (has_format) write(states_[group], out);
-  }
-  void merge_written_state(Row group, ByteReader& in) final {
-    State later;
-    if constexpr (is_plain) later = in.get<State>();
-    if constexpr (has_format) read(later, in);
-    self().merge_state(states_[group], later);
-  }
-
- protected:
-  TypeId result_type() const { return result_; }
-  State& state_of(Row group) { return states_[group]; }
-  Self& self() { return static_cast<Self&>(*this); }
-
- private:
-  static constexpr bool has_format =
-      std::is_same_v<State, Best> || std::is_same_v<State, LeastHashes> || std::is_same_v<State, Factors>;
-  static constexpr bool is_plain = !has_format && std::is_trivially_copyable_v<State>;
-
-  TypeId result_;
-  Vector<State> states_;
-};
-
-// The same, for a Self that has add_row too.
-template <class Self, class State>
-class RowByRow : public StateForEachGroup<Self, State> {
- public:
-  using StateForEachGroup<Self, State>::StateForEachGroup;
-
-  void add(std::span<const Column> arguments, std::span<const Row> groups) override {
-    for (size_t row = 0; row < groups.size(); ++row) {
-      if (groups[row] != no_row) this->self().add_row(this->state_of(groups[row]), arguments, row);
-    }
-  }
-};
-
-// Visits each run of rows that share a group.
-template <class Visit>
-void for_each_run(std::span<const Row> groups, const Visit& visit) {
-  constexpr size_t stride = 32;
-  for (size_t first = 0, end = 1; first < groups.size(); first = end++) {
-    const Row group = groups[first];
-    if (end < groups.size() && groups[end] == group) {
-      while (end + stride <= groups.size() && std::memcmp(&groups[end - 1], &groups[end], stride * sizeof(Row)) == 0)
-        end += stride;
-      while (end < groups.size() && groups[end] == group) ++end;
-    }
-    if (group != no_row) visit(GroupRun{group, first, end});
-  }
-}
-
-struct Best {
-  Value key, result;
-};
-
-void write(const Best& best, ByteWriter& out) {
-  for (const Value* value : {&best.key, &best.result}) {
-    out.put(value->type);
-    out.put_value(*value);
-  }
-}
-
-void read(Best& best, ByteReader& in) {
-  for (Value* value : {&best.key, &best.result}) *value = in.get_value(in.get_type());
-}
-
-template <class T>
-SCIDB_WIDE_SIMD T extreme_integer(const T* keys, size_t size, bool greatest) {
-  T least = keys[0], most = keys[0];
-  for (size_t i = 0; i < size; ++i) {
-    least = std::min(least, keys[i]);
-    most = std::max(most, keys[i]);
-  }
-  return greatest ? most : least;
-}
-
-// As in the folds, a NaN wins.
-template <class T>
-T extreme_number(const Column& keys, size_t first, size_t size, bool greatest) {
-  if constexpr (std::is_integral_v<T>) {
-    return extreme_integer(keys.data<T>() + first, size, greatest);
-  } else {
-    double extreme = keys.data<T>()[first];
-    fold_of(greatest ? FoldKind::Greatest : FoldKind::Least, keys.type)
-        .add_run({&extreme, 1}, Values(keys, {}) + first, size);
-    return static_cast<T>(extreme);
-  }
-}
-
-// Whole blocks are passed over with no branch for each key.
-template <class T>
-SCIDB_WIDE_SIMD size_t first_place_of(T extreme, const T* keys, size_t size) {
-  constexpr size_t block = 32;
-  const auto wins = [=](T key) { return (key == extreme) | std::isnan(key); };
-  size_t first = 0;
-  for (; first + block <= size; first += block) {
-    int winners = 0;
-    for (size_t i = 0; i < block; ++i) winners |= wins(keys[first + i]);
-    if (winners != 0) break;
-  }
-  return std::find_if(keys + first, keys + size, wins) - keys;
-}
-
-class Extreme : public StateForEachGroup<Extreme, Best> {
- public:
-  Extreme(Type key, TypeId result, bool greatest)
-      : StateForEachGroup(result), key_(std::move(key)), greatest_(greatest) {}
-
-  std::string kind() const override { return greatest_ ? "greatest" : "least"; }
-  bool depends_on_order() const override { return true; }
-
-  // The server ranks a batch at once, so that only each group's best row is compared on its own.
-  void add(std::span<const Column> arguments, std::span<const Row> groups) override {
-    if (key_.id != TypeId::Sql) return add_runs(arguments, groups);
-    Column keys = arguments[0];
-    keys.missing = Buffer::allocate(groups.size());
-    std::transform(groups.begin(), groups.end(), keys.missing_bytes(), [](Row group) { return group == no_row; });
-    const Column ranks = ranks_of(keys);
-    Vector<Row> rows(groups.size());
-    std::iota(rows.begin(), rows.end(), 0);
-    std::stable_sort(rows.begin(), rows.end(), [&](Row a, Row b) {
-      return groups[a] != groups[b] ? groups[a] < groups[b] : wins(compare(ranks, a, ranks, b));
-    });
-    Vector<Row> best(groups.size(), no_row);
-    for (size_t i = 0; i < rows.size(); ++i) {
-      if (i == 0 || groups[rows[i]] != groups[rows[i - 1]]) best[rows[i]] = groups[rows[i]];
-    }
-    add_runs(arguments, best);
-  }
-
-  bool takes_runs() const override { return key_.id != TypeId::Sql; }
-  void add_run(std::span<const Column> arguments, GroupRun run) override {
-    with_storage_type(key_.id, [&]<class T>(T) { add_keys<T>(arguments, run); });
-  }
-
-  void merge_state(Best& best, const Best& other) const {
-    if (other.key.is_null()) return;
-    if (other.key.type != key_.id || (!other.result.is_null() && other.result.type != result_type()))
-      throw corrupt("the state of an aggregate has the wrong type");
-    const bool is_better = best.key.is_null() || with_storage_type(key_.id, [&]<class T>(T) {
-                             return beats(other.key.as<T>(), best.key.as<T>());
-                           });
-    if (is_better) best = other;
-  }
-  static Value result(const Best& best) { return best.result; }
-
- private:
-  static constexpr size_t long_run = 32;
-
-  void add_runs(std::span<const Column> arguments, std::span<const Row> groups) {
-    with_storage_type(key_.id,
-                      [&]<class T>(T) { for_each_run(groups, [&](GroupRun run) { add_keys<T>(arguments, run); }); });
-  }
-  template <class T>
-  void add_keys(std::span<const Column> arguments, GroupRun run) {
-    auto [group, winner, end] = run;
-    const T* keys = arguments.front().data<T>();
-    Best& best = state_of(group);
-    const auto is_best = [&](T key) { return best.key.is_null() || beats(key, best.key.as<T>()); };
-    if constexpr (std::is_arithmetic_v<T>) {
-      if (const size_t size = end - winner; size >= long_run) {
-        const T extreme = extreme_number<T>(arguments.front(), winner, size, greatest_);
-        if (!is_best(extreme)) return;
-        end = winner += first_place_of(extreme, keys + winner, size);
-      }
-    }
-    for (size_t row = winner + 1; row < end; ++row) {
-      if (beats(keys[row], keys[winner])) [[unlikely]]
-        winner = row;
-    }
-    if (is_best(keys[winner])) best = {arguments.front().at(winner), arguments.back().at(winner)};
-  }
-  bool wins(int order) const { return greatest_ ? order > 0 : order < 0; }
-  template <class T>
-  bool beats(T candidate, T best) const {
-    return !(greatest_ ? candidate <= best : candidate >= best) && !std::isnan(best);
-  }
-  bool beats(std::string_view candidate, std::string_view best) const {
-    if (key_.id != TypeId::Sql) return wins(compare_bytes(key_.id, candidate, best));
-    const Column ranks =
-        ranks_of(Column::from_values(key_.id, {{Value::of(key_.id, candidate), Value::of(key_.id, best)}}));
-    return wins(compare(ranks, 0, ranks, 1));
-  }
-  Column ranks_of(const Column& values) const {
-    Column ranks;
-    on_backend_thread([&] { ranks = host().rank_sql_values(key_, values); });
-    return ranks;
-  }
-
-  Type key_;
-  bool greatest_;
-};
 
 class Concatenation : public RowByRow<Concatenation, Vector<char>> {
  public:
@@ -271,7 +40,7 @@ struct LeastHashes {
     if (hashes.size() >= next_trim) trim();
   }
   void trim() {
-    std::sort(hashes.begin(), hashes.end());
+    sort_words(hashes.data(), hashes.size());
     hashes.erase(std::unique(hashes.begin(), hashes.end()), hashes.end());
     if (hashes.size() >= kept) {
       hashes.resize(kept);
@@ -450,6 +219,7 @@ class Pairs : public StateForEachGroup<Pairs<State>, State> {
       this->state_of(run.group).add(first + run.first, second + run.first, 1);
     });
   }
+  bool slides() const override { return true; }
   bool takes_runs() const override { return true; }
   // The state stays in registers.
   void add_run(std::span<const Column> arguments, GroupRun run) override {
@@ -467,9 +237,6 @@ class Pairs : public StateForEachGroup<Pairs<State>, State> {
 
 }  // namespace
 
-std::unique_ptr<Accumulator> make_extreme_accumulator(const Type& key, TypeId result, bool greatest) {
-  return std::make_unique<Extreme>(key, result, greatest);
-}
 std::unique_ptr<Accumulator> make_concatenation_accumulator() { return std::make_unique<Concatenation>(); }
 std::unique_ptr<Accumulator> make_distinct_accumulator() { return std::make_unique<Distinct>(); }
 std::unique_ptr<Accumulator> make_integer_product_accumulator(TypeId type) {

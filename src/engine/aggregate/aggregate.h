@@ -32,6 +32,10 @@ class Accumulator {
   // If it takes runs, long ones of rows in one group may come this way, which spares listing each row's group.
   virtual bool takes_runs() const { return false; }
   virtual void add_run(std::span<const Column> /*arguments*/, GroupRun /*run*/) {}
+  // If it slides, each group g can become the merger of `width` groups: g, g + stride and so on, as far as there are
+  // any.
+  virtual bool slides() const { return false; }
+  virtual void slide(size_t /*width*/, size_t /*stride*/) {}
   // Adds the other's group i, which holds later rows, to our groups[i].
   virtual void merge(const Accumulator& other, std::span<const Row> groups) = 0;
   virtual Column finish() = 0;

@@ -83,9 +83,24 @@ __int128 wide_sum_at(Planes states, size_t place) {
   return (static_cast<__int128>(low[states.stride]) << 32) + *low;
 }
 
+// Returns false unless both parts of every sum are so small that it cannot overflow.
+template <class T>
+SCIDB_WIDE_SIMD bool join_small_sums(const T* lows, const T* highs, size_t size, T* __restrict sums) {
+  constexpr uint64_t bias = std::is_signed_v<T>;
+  uint64_t large = 0;
+  for (size_t i = 0; i < size; ++i) {
+    const auto low = static_cast<uint64_t>(lows[i]), high = static_cast<uint64_t>(highs[i]);
+    large |= (low + (bias << 61)) >> 62 | (high + (bias << 29)) >> 30;
+    sums[i] = static_cast<T>(low + (high << 32));
+  }
+  return large == 0;
+}
+
 template <class T, TypeId type>
 Column finish_integer_sum(Planes states, const double* /*counts*/, size_t size) {
   Column column = Column::allocate(type, size);
+  const auto* lows = reinterpret_cast<const T*>(states.data);
+  if (join_small_sums(lows, lows + states.stride, size, column.data<T>())) return column;
   for (size_t i = 0; i < size; ++i) {
     if (__builtin_add_overflow(wide_sum_at<T>(states, i), 0, column.data<T>() + i)) {
       throw error(sqlstate::out_of_range, "{} overflow in sum", type_name(type))

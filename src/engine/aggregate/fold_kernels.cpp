@@ -140,7 +140,10 @@ struct Kernels {
       const Planes to = out + line * length * inner, from = states + line * length * inner;
       if (inner > 1) {
         combine(to, before + line * inner, from, inner);
-        for (size_t at = inner; at < length * inner; at += inner) combine(to + at, to + (at - inner), from + at, inner);
+        for (size_t at = inner; inner < 4 && at < length * inner; ++at)
+          store(to, at, Rule::combine(load<Lane>(to, at - inner), load<Lane>(from, at)));
+        for (size_t at = inner; inner >= 4 && at < length * inner; at += inner)
+          combine(to + at, to + (at - inner), from + at, inner);
       } else if (line + together <= outer) {
         scan_lines<together>(to, from, before + line, length);
         line += together - 1;

@@ -1,6 +1,7 @@
 #include "engine/collect/cell_collector.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 
 #include "array/error.h"
@@ -152,6 +153,46 @@ struct CellCollector::State {
     }
   }
 
+  // Cells that fill their box and fit in memory need no sorting. Returns false if they do not, or two of them collide.
+  bool place_directly(TileStore& tiles) {
+    constexpr double fewest_cells = 1024, most_positions_per_cell = 2;
+    const auto cells = static_cast<double>(rows.size());
+    if (cells < fewest_cells || volume(extent) > std::min(most_positions_per_cell * cells, double{no_row}) ||
+        rows.bytes() > memory_limit() / 8) {
+      return false;
+    }
+    Tile sources = Tile::dense(extent);
+    sources.columns = {{TypeId::UInt32, sources.size, Buffer::filled(sources.size * sizeof(Row), UINT8_MAX)}};
+    Row* const numbers = sources.columns[0].data<Row>();
+    std::vector<Batch> batches(rows.batch_count());
+    parallel_for(batches.size(), [&](size_t batch) {
+      batches[batch] = rows.batch(batch);
+      auto number = static_cast<Row>(rows.start(batch));
+      for (const Row place : locate(sources, coordinates_of(batches[batch])))
+        std::atomic_ref(numbers[place]).store(number++, std::memory_order_relaxed);
+      batches[batch].resize(schema.attributes.size());
+    });
+    if (std::count_if(numbers, numbers + sources.size, [](Row row) { return row != no_row; }) < rows.size())
+      return false;
+
+    const Batch values = concatenate(batches);
+    const Regions regions = grid_regions(extent, balanced_edges(extent));
+    parallel_for(regions.size(), [&](size_t region) {
+      Tile tile = crop(sources, regions[region].box);
+      Vector<Row> picked(tile.columns[0].data<Row>(), tile.columns[0].data<Row>() + tile.size);
+      tile.absent = Buffer::allocate(tile.size);
+      for (size_t row = 0; row < tile.size; ++row) {
+        tile.absent_bytes()[row] = picked[row] == no_row;
+        picked[row] = picked[row] == no_row ? 0 : picked[row];
+      }
+      tile.columns = take_detached(values, picked);
+      const size_t count = tile.cell_count();
+      if (count == tile.size) tile.absent = {};
+      if (count > 0) tiles.add(std::move(tile));
+    });
+    return true;
+  }
+
   std::vector<SortKey> choose_keys() {
     const size_t attributes = schema.attributes.size();
     if (const TileCode packed(extent, static_cast<double>(rows.size())); packed.fits()) {
@@ -203,7 +244,7 @@ void CellCollector::add_rows(std::vector<Column> columns, uint64_t sequence) {
 NodePtr CellCollector::finish() {
   auto tiles = std::make_shared<TileStore>();
   state_->rows.close();
-  if (state_->rows.size() > 0) {
+  if (state_->rows.size() > 0 && !state_->place_directly(*tiles)) {
     const std::vector<SortKey> keys = state_->choose_keys();
     SortedRuns(state_->rows, keys).for_each_part([&](const SortedRuns::Part& part) {
       state_->store_part(part, keys.size(), *tiles);

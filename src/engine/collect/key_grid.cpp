@@ -112,6 +112,9 @@ Batch KeyGrid::keys_at(std::span<const Row> places) const {
       if constexpr (std::is_integral_v<T>) {
         T* out = keys[key].data<T>();
         if (length == 1) return void(std::fill_n(out, places.size(), axis.low));
+        if (axes_.size() == 1)
+          return void(
+              std::ranges::transform(places, out, [low = axis.low](Row place) { return static_cast<T>(low + place); }));
         // The places rise, so a division is needed only where they leap.
         Row offset = 0, start = 0;
         for (const Row place : places) {

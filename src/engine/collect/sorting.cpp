@@ -151,6 +151,21 @@ Batch select_by_sorting(RowSet& rows, size_t column, std::span<const int64_t> pl
   return found.all();
 }
 
+// By a sample, about twice the rows that come first, or else those that share their codes. It may be too few.
+void keep_leading(const RowSet& rows, SortKey key, int64_t count, RowSet& kept) {
+  constexpr int64_t sample_size = 4096, margin = 12;
+  const Column sample = order_codes(rows.sample(sample_size).rows[key.column], key.descending);
+  sort_words(sample.data<uint64_t>(), sample_size);
+  const uint64_t last = sample.data<uint64_t>()[2 * count * sample_size / rows.size() + margin];
+  parallel_for(rows.batch_count(), [&](size_t number) {
+    const Batch batch = rows.batch(number);
+    const Column codes = order_codes(batch[key.column], key.descending);
+    const Buffer picked = Buffer::allocate(codes.size, sizeof(Row));
+    kept.add(take_detached(batch, {picked.as<Row>(), rows_between(codes, 0, last, picked.as<Row>()).inside}), number);
+  });
+  kept.close();
+}
+
 // The rows whose order codes are from `low` to `low + width`.
 struct Bracket {
   Bracket(const RowSet& rows, size_t column, uint64_t low, uint64_t width) {
@@ -209,6 +224,12 @@ Batch select_ranks(RowSet& rows, size_t column, FunctionRef<Vector<int64_t>(int6
 
 void sort_rows(RowSet& rows, std::span<const SortKey> keys, FunctionRef<void(int64_t, Batch)> visit, Range wanted) {
   if (rows.size() == 0 || (keys.size() == 1 && sort_by_counting(rows, keys[0], visit, wanted))) return;
+  constexpr int64_t worth_sampling = 1 << 15;
+  if (rows.size() >= worth_sampling && !keys.empty() && wanted.high >= 0 && wanted.high < rows.size() / 16) {
+    RowSet kept;
+    keep_leading(rows, keys[0], wanted.high + 1, kept);
+    if (kept.size() > wanted.high && kept.size() < rows.size() / 2) return sort_rows(kept, keys, visit, wanted);
+  }
   const size_t count = bucket_count(rows.size(), rows.bytes());
   const Splitters splitters(rows, keys, count);
   const Buckets buckets(

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "array/simd.h"
+#include "array/tile_ops.h"
 #include "engine/aggregate/accumulators.h"
 #include "engine/collect/ordering.h"
 #include "engine/runtime.h"
@@ -16,24 +17,16 @@ namespace scidb {
 namespace {
 
 constexpr double largest_sorted_window = 64;
-// Each position of the padded box costs about as much as a cell.
-constexpr double most_positions_per_cell = 16;
 
-// In rows of the padded box. A window is known by its first row, and so is its result.
-struct WindowLayout {
-  Vector<size_t> rows_of(const Box& part) const {
-    Vector<size_t> rows;
-    Point at = low_corner(part);
-    do {
-      if (rows.size() % piece_rows == 0) checkpoint();
-      rows.push_back(std::inner_product(at.begin(), at.end(), strides.begin(), size_t{0}));
-    } while (next_point(at, part));
-    return rows;
-  }
-
-  Box window, starts;  // both from 0
-  std::vector<size_t> strides;
-};
+Vector<size_t> rows_of(const Box& part, const WindowLayout& layout) {
+  Vector<size_t> rows;
+  Point at = low_corner(part);
+  do {
+    if (rows.size() % piece_rows == 0) checkpoint();
+    rows.push_back(std::inner_product(at.begin(), at.end(), layout.strides.begin(), size_t{0}));
+  } while (next_point(at, part));
+  return rows;
+}
 
 struct alignas(64) WindowLanes : std::array<double, 32> {};
 using Comparisons = Vector<std::pair<uint8_t, uint8_t>>;
@@ -81,7 +74,7 @@ void sort_each_window(const Column& column, const WindowLayout& layout, const Co
     values[row] = column.data<double>()[row];
     weights[row] = std::isnan(values[row]) ? NAN : 1;
   }
-  const Vector<size_t> offsets = layout.rows_of(layout.window);
+  const Vector<size_t> offsets = rows_of(layout.window, layout);
   const Comparisons network = sorting_network(offsets.size());
   Vector<WindowLanes> sorted(offsets.size());
   for (size_t first = 0, end = column.size - offsets.back(); first < end; first += counts.size()) {
@@ -168,7 +161,7 @@ void slide_each_window(const Column& column, const WindowLayout& layout, const C
   const size_t axis = std::ranges::max_element(layout.window, {}, &Range::high) - layout.window.begin();
   const auto flattened = [&](Box box) {
     box[axis] = {0, 0};
-    return layout.rows_of(box);
+    return rows_of(box, layout);
   };
   const Vector<size_t> slab = flattened(layout.window);
   const size_t stride = layout.strides[axis], lead = layout.window[axis].high * stride;
@@ -190,46 +183,13 @@ void slide_each_window(const Column& column, const WindowLayout& layout, const C
   }
 }
 
-Column medians_of(Column column, const Buffer& absent, const WindowLayout& layout, const Box& padded) {
-  column.missing = either(absent, column.missing, column.size);
-  Column medians = Column::allocate(TypeId::Double, column.size);
-  medians.missing = Buffer::allocate(column.size);
-  (volume(layout.window) <= largest_sorted_window ? sort_each_window : slide_each_window)(column, layout, medians);
-  Box starts = padded;
-  for (size_t d = 0; d < starts.size(); ++d) starts[d].high -= layout.window[d].high;
-  medians = crop(Tile::dense(padded, {medians}), starts).columns[0];
-  if (count_zeros(medians.missing_bytes(), medians.size) == medians.size) medians.missing = {};
-  return medians;
-}
-
 }  // namespace
 
-std::optional<Tile> median_windows(const Mosaic& cells, const Box& box, std::span<const Reach> reach,
-                                   const AggregateList& list) {
-  if (!std::ranges::all_of(list.aggregates(), is_median)) return std::nullopt;
-  Box padded = box;
-  WindowLayout layout;
-  for (size_t d = 0; d < box.size(); ++d) {
-    const Reach useful{std::min(reach[d].before, box[d].high - cells.box[d].low),
-                       std::min(reach[d].after, cells.box[d].high - box[d].low)};
-    padded[d] = widened(box[d], useful);
-    // At the ends of all coordinates there is no room for padding.
-    if (box[d].low - padded[d].low != useful.before || padded[d].high - box[d].high != useful.after)
-      return std::nullopt;
-    layout.window.push_back({0, useful.before + useful.after});
-    layout.starts.push_back({0, box[d].length() - 1});
-  }
-  constexpr double bytes_per_position = 64;
-  const double room = static_cast<double>(memory_limit()) / 8 / bytes_per_position;
-  if (volume(padded) > std::min({most_positions_per_cell * static_cast<double>(cells.count), room, double{no_row}}))
-    return std::nullopt;
-  layout.strides = strides_of(padded);
-
-  const Tile input = cells.part(padded);
-  Tile result = crop({input.box, input.size, input.absent, {}, {}}, box);
-  for (size_t a = 0; a < list.aggregates().size(); ++a)
-    result.columns.push_back(medians_of(list.arguments(a, input)[0], input.absent, layout, padded));
-  return result;
+Column median_windows(const Column& values, const WindowLayout& layout) {
+  Column medians = Column::allocate(TypeId::Double, values.size);
+  medians.missing = Buffer::allocate(values.size);
+  (volume(layout.window) <= largest_sorted_window ? sort_each_window : slide_each_window)(values, layout, medians);
+  return medians;
 }
 
 }  // namespace scidb

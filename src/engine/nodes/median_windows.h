@@ -1,14 +1,19 @@
 // Windows of medians, without listing the values of each.
 #pragma once
 
-#include <optional>
+#include <vector>
 
-#include "engine/nodes/dense_windows.h"
+#include "array/tile.h"
 
 namespace scidb {
 
-// The windows around the cells in `box`. Nothing unless all the aggregates are medians, and the cells close together.
-std::optional<Tile> median_windows(const Mosaic& cells, const Box& box, std::span<const Reach> reach,
-                                   const AggregateList& list);
+// Windows that lie wholly in a dense tile. Each is known by its first row.
+struct WindowLayout {
+  Box window, starts;           // both from 0
+  std::vector<size_t> strides;  // of the tile
+};
+
+// Of doubles. The rows at which no window starts are left unset.
+Column median_windows(const Column& values, const WindowLayout& layout);
 
 }  // namespace scidb

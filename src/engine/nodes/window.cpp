@@ -4,7 +4,7 @@
 
 #include "engine/aggregate/group_states.h"
 #include "engine/nodes/dense_windows.h"
-#include "engine/nodes/median_windows.h"
+#include "engine/nodes/padded_windows.h"
 #include "engine/nodes/steps.h"
 #include "engine/read.h"
 #include "engine/runtime.h"
@@ -12,7 +12,7 @@
 namespace scidb {
 namespace {
 
-// Visits each cell's neighbours: for few cells, and for aggregates that are not folds. The cells have coordinates.
+// Visits each cell's neighbours: for few cells, and for aggregates whose states are large. The cells have coordinates.
 class SparseWindows {
  public:
   SparseWindows(const Tile& cells, std::span<const Reach> reach, const AggregateList& list)
@@ -86,7 +86,10 @@ class Window : public StepNode {
       if (cells.count == 0 || !overlaps(part, cells.box)) return;
       const Box box = intersect(part, cells.box);
       if (slides_faster(cells)) return slide_windows(std::move(cells), box, reach_, aggregates_, sink);
-      if (const std::optional<Tile> medians = median_windows(cells, box, reach_, aggregates_)) return sink(*medians);
+      if (const std::optional<Tile> padded = padded_.compute(cells, box, reach_)) {
+        if (padded->size > 0) sink(*padded);
+        return;
+      }
       const Tile tile = to_sparse(assemble(std::exchange(cells.tiles, {})));
       const Tile centres = crop({tile.box, tile.size, {}, tile.coordinates, {}}, box);
       if (centres.size == 0) return;
@@ -170,6 +173,7 @@ class Window : public StepNode {
 
   std::vector<Reach> reach_;
   AggregateList aggregates_;
+  PaddedWindows padded_{aggregates_};
   Box extent_;
   RegionIndex regions_;
 };

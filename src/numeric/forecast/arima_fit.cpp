@@ -125,7 +125,7 @@ class Estimation {
     std::vector<double> covariance = hessian([&](std::span<const Lanes> at) { return evaluate(filter, at, false); },
                                              point_at(fit.model.coefficients));
     std::vector<double> errors(form_.coefficient_count(), NAN);
-    if (size == 0 || !all_finite(covariance) || !invert(covariance.data(), size, checkpoint)) return errors;
+    if (size == 0 || !all_finite(covariance) || !invert(covariance.data(), size)) return errors;
     // Twice, with a transposition between, to carry both the rows and the columns over to the given terms.
     for (int side = 0; side < 2; ++side) {
       std::vector<double> transposed(covariance.size());

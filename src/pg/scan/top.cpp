@@ -28,7 +28,7 @@ struct RankedKey {
   std::optional<size_t> attribute = {};  // if the key is one, and so rises with its statistics
 };
 
-int compare_texts(TypeId type, std::string_view left, std::string_view right) {
+int order_of_texts(TypeId type, std::string_view left, std::string_view right) {
   return type == TypeId::Numeric ? compare_decimals(left, right) : left.compare(right);
 }
 
@@ -72,7 +72,7 @@ void test_text_threshold(const KernelCall& call) {
   const auto reaches = [&](size_t row) {
     if (call.missing[0] && call.missing[0][row]) return worst->is_null() || key.nulls_first;
     if (worst->is_null()) return !key.nulls_first;
-    const int order = compare_texts(worst->type, call.argument<std::string_view>(0)[row], worst->bytes);
+    const int order = order_of_texts(worst->type, call.argument<std::string_view>(0)[row], worst->bytes);
     return key.descending ? order >= 0 : order <= 0;
   };
   for (size_t row = 0; row < call.size; ++row) call.result<uint8_t>()[row] = !worst || call.skips(row) || reaches(row);
@@ -201,7 +201,7 @@ class Leaders {
 
   static int compare_values(const Column& column, Row a, Row b) {
     if (column.type == TypeId::Int64) return compare_numbers(column.data<int64_t>()[a], column.data<int64_t>()[b]);
-    return compare_texts(column.type, column.data<std::string_view>()[a], column.data<std::string_view>()[b]);
+    return order_of_texts(column.type, column.data<std::string_view>()[a], column.data<std::string_view>()[b]);
   }
 
   bool precedes(std::span<const Column> columns, Row a, Row b) const {
