@@ -1,6 +1,7 @@
 #include "array/labels.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 #include "array/error.h"
@@ -9,6 +10,10 @@
 namespace scidb {
 
 LabelOrder order_of(const Column& labels) {
+  if (labels.type == TypeId::Int64 && !labels.missing) {
+    const std::span values(labels.data<int64_t>(), labels.size);
+    if (std::ranges::adjacent_find(values, std::greater_equal()) == values.end()) return LabelOrder::Rising;
+  }
   bool rising = true;
   bool falling = true;
   for (size_t row = 1; row < labels.size && (rising || falling); ++row) {

@@ -84,7 +84,9 @@ Vector<double> moving_average(Values values, size_t width) {
   const Stage points({const_cast<double*>(values.data()), 0});
   const Stage sums = slide(fold_of(FoldKind::Sum), points, 1, {values.size(), means.size(), width, 0}, 1);
   const double* sum = sums.planes.data;
-  for_each_index(means.size(), [&](size_t row) { means[row] = sum[row] / static_cast<double>(width); });
+  for_each_index_in_lanes(means.size(), [sum, width, mean = means.data()](size_t row) {
+    mean[row] = sum[row] / static_cast<double>(width);
+  });
   return means;
 }
 

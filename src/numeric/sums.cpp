@@ -49,6 +49,16 @@ SCIDB_WIDE_SIMD void add_multiple_piece(double* __restrict target, double factor
   for (size_t at = 0; at < count; ++at) target[at] += factor * source[at];
 }
 
+SCIDB_WIDE_SIMD void widen_extremes(const double* values, size_t count, std::pair<double, double>& found) {
+  double least = found.first, greatest = found.second;
+#pragma omp simd reduction(min : least) reduction(max : greatest)
+  for (size_t at = 0; at < count; ++at) {
+    least = values[at] < least ? values[at] : least;
+    greatest = values[at] > greatest ? values[at] : greatest;
+  }
+  found = {least, greatest};
+}
+
 // The lanes run over the shifts. Fixed values that lie a vector apart meet the same loads, so they are taken together.
 template <size_t vectors>
 SCIDB_SIMD void add_sliding_group(const double* fixed, size_t count, const double* sliding, double* sums) {
@@ -111,6 +121,12 @@ void add_multiple(std::span<double> target, double factor, Values source) {
 
 bool all_finite(Values values) {
   return sum_terms(values.size(), [=](auto read) { return read(values.data()) * 0.0; }) == 0;
+}
+
+std::pair<double, double> extremes(Values values) {
+  std::pair found(values[0], values[0]);
+  for_each_piece(values.size(), [&](size_t first, size_t count) { widen_extremes(&values[first], count, found); });
+  return found;
 }
 
 void add_sliding_dots(Values fixed, const double* sliding, std::span<double> sums) {

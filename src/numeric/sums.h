@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <span>
+#include <utility>
 
+#include "array/simd.h"
 #include "engine/runtime.h"
 
 namespace scidb::numeric {
@@ -19,6 +21,8 @@ double sum_of_squares(Values values, double centre = 0);
 // target += factor * source
 void add_multiple(std::span<double> target, double factor, Values source);
 bool all_finite(Values values);
+// The least and the greatest. There must be some values, and no NaN.
+std::pair<double, double> extremes(Values values);
 
 // Calls visit(first, count) for consecutive pieces of [0, size), with a checkpoint before each.
 template <class Visitor>
@@ -45,6 +49,18 @@ void for_each_index(size_t size, const Visitor& visit) {
   for_each_piece(size, [&](size_t first, size_t count) {
     for (size_t index = first; index < first + count; ++index) visit(index);
   });
+}
+
+template <class Visitor>
+SCIDB_WIDE_SIMD void visit_in_lanes(size_t first, size_t end, const Visitor visit) {
+#pragma omp simd
+  for (size_t index = first; index < end; ++index) visit(index);
+}
+
+// The same on the CPU's widest vectors, for a visitor that cannot throw and whose steps do not depend on each other.
+template <class Visitor>
+void for_each_index_in_lanes(size_t size, const Visitor& visit) {
+  for_each_piece(size, [&](size_t first, size_t count) { visit_in_lanes(first, first + count, visit); });
 }
 
 // Adds to each sums[shift] the dot product of `fixed` with the run that starts at sliding[shift].

@@ -34,11 +34,10 @@ void mark_present(const Column& column, size_t first, size_t count) {
   if (column.missing) std::memset(column.missing_bytes() + first, 0, count);
 }
 
+SCIDB_WIDE_SIMD void fill_with_null(double* values, size_t size) { std::fill_n(values, size, null_real); }
+
 void make_null(const Column& column, size_t first, size_t count) {
-  if (column.type == TypeId::Double) {
-    std::fill_n(column.data<double>() + first, count, null_real);
-    return;
-  }
+  if (column.type == TypeId::Double) return fill_with_null(column.data<double>() + first, count);
   std::memset(column.data<char>() + first * width_of(column.type), 0, count * width_of(column.type));
   std::memset(column.missing_bytes() + first, plain_null, count);
 }
@@ -241,7 +240,12 @@ void Rows::set(size_t row, size_t first_column, std::initializer_list<Cell> cell
 }
 
 void Rows::fill(size_t column, Cell cell) const {
-  for (size_t row = 0; row < size_; ++row) writer_->set(LayerWriter::FirstOwn + column, first_ + row, cell);
+  if (size_ == 0) return;
+  set(0, column, {cell});
+  const Column& values = writer_->columns_[LayerWriter::FirstOwn + column];
+  with_width(width_of(values.type),
+             [&]<class T>(T) { std::fill_n(values.data<T>() + first_, size_, T{values.data<T>()[first_]}); });
+  if (values.missing) std::memset(values.missing_bytes() + first_, values.missing_bytes()[first_], size_);
 }
 
 void Rows::copy(size_t column, const Column& values, size_t first) const {

@@ -7,12 +7,11 @@ longer, which tells the cost of a statement from that of its cells.
 import os
 import statistics
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from harness import Connection, afl, database, milliseconds, report, store
+from harness import Connection, afl, database, report, steadily, store
 from scipy import ndimage, stats
 
 Jobs = dict[str, Callable[[], object]]
@@ -150,13 +149,6 @@ def rearrangements() -> Jobs:
         "multiply(tall, build(<v:double>[i=0:2; j=0:2], i * 3 + j))": lambda: tall @ np.arange(9.0).reshape(3, 3),
         "multiply(grid, build(<v:double>[i=0:2002; j=0:0], i))": lambda: grid @ np.arange(2003.0),
     }
-
-
-def steadily(call: Callable[[], object]) -> float:
-    """The median of as many runs as take about a tenth of a second, once the other side's threads have stopped."""
-    time.sleep(0.2)
-    once = milliseconds(call, 1, 0)
-    return once if once > 100 else milliseconds(call, int(100 / once) | 1, 0)
 
 
 def main() -> None:

@@ -69,6 +69,13 @@ def milliseconds(call: Callable[[], object], turns: int = 5, pause: float = 0.1)
     return statistics.median(times[1:])
 
 
+def steadily(call: Callable[[], object]) -> float:
+    """The median of as many runs as take about a tenth of a second, once the other side's threads have stopped."""
+    time.sleep(0.2)
+    once = milliseconds(call, 1, 0)
+    return once if once > 100 else milliseconds(call, int(100 / once) | 1, 0)
+
+
 def report(job: str, ours: float, peer: str, theirs: float, unit: str = "ms") -> float:
     """Prints a row, and returns how many times better we are."""
     print(f"{job:44} {ours:10.2f} {unit}   {peer:24} {theirs:10.2f} {unit}   {theirs / ours:6.2f}x", flush=True)

@@ -6,7 +6,8 @@ from collections.abc import Callable
 import numpy as np
 import psycopg
 import scipy.fft
-from harness import Connection, afl, database, milliseconds, report, store
+import scipy.ndimage
+from harness import Connection, afl, database, milliseconds, report, steadily, store
 from psycopg import sql
 
 SIDE = 4096
@@ -71,6 +72,27 @@ def many_series(db: Connection) -> None:
     report("TD_DICKEY_FULLER, 4,096 series of 4,096", milliseconds(ours), "NumPy", milliseconds(dickey_fuller))
 
 
+def one_pass_functions(db: Connection, count: int, size: int) -> None:
+    grid, table = np.random.default_rng(0).normal(10, 1, (count, size)), f"of{size}"
+    store(db, table, grid)
+    lag = "LAG(1), DIFFERENCES(1), SEASONAL_MULTIPLIER(0)"
+    jobs: list[tuple[str, str, str, Callable[[], object]]] = [
+        ("TD_DIFF", lag, "out_v", lambda: np.diff(grid).sum()),
+        ("TD_UNDIFF", lag + ", INITIAL_VALUES(0)", "out_v", lambda: grid.cumsum(1).sum()),
+        ("TD_SMOOTHMA", "MA(MEAN), WINDOW(11)", "v", lambda: scipy.ndimage.uniform_filter1d(grid, 11).sum()),
+        (
+            "TD_POWERTRANSFORM",
+            "BACK_TRANSFORM(0), P(0), B(0), LAMBDA(0.3)",
+            "magnitude_v",
+            lambda: ((grid**0.3 - 1) / 0.3).sum(),
+        ),
+        ("TD_SINFO", "", "rms_mag_v", lambda: (grid.min(1), grid.max(1), grid.mean(1), (grid * grid).mean(1))),
+    ]
+    for function, parameters, column, peer in jobs:
+        ours = steadily(call(db, f"sum({column})", table, function, "v", parameters))
+        report(f"{function}, {count:,} series of {size:,}", ours, "NumPy or SciPy", steadily(peer))
+
+
 def once(run: Callable[[], object]) -> float:
     start = time.perf_counter()
     run()
@@ -105,6 +127,8 @@ def one_long_series(db: Connection) -> None:
 def main() -> None:
     with database() as db:
         many_series(db)
+        one_pass_functions(db, 20_000, 200)
+        one_pass_functions(db, 2, 2_000_000)
         one_long_series(db)
 
 

@@ -127,8 +127,8 @@ std::vector<double> computed(const VectorKernel& function, const std::vector<dou
 template <size_t lanes>
 void check_transcendentals() {
   const std::map<std::string_view, long double (*)(long double)> of_one = {
-      {"sin", sinl},   {"cos", cosl}, {"tan", tanl}, {"asin", asinl},  {"acos", acosl},
-      {"atan", atanl}, {"exp", expl}, {"log", logl}, {"log10", log10l}};
+      {"sin", sinl}, {"cos", cosl}, {"tan", tanl},     {"asin", asinl},   {"acos", acosl},  {"atan", atanl},
+      {"exp", expl}, {"log", logl}, {"expm1", expm1l}, {"log1p", log1pl}, {"log10", log10l}};
   Random random(lanes);
   for (const VectorKernel& function : vector_kernels<lanes>()) {
     const bool is_arc = function.name == "asin" || function.name == "acos";

@@ -136,15 +136,6 @@ double on_lower_tail(double x, double white, double black, double drawn) {
   return function(x, white, black, drawn, 1);
 }
 
-// Null if this CPU or its C library has none.
-FunctionList::Kernel vector_kernel(std::string_view name) {
-  if (!simd::has_avx2()) return nullptr;
-  const std::span<const VectorKernel> all = simd::has_eight_lanes() ? vector_kernels<8>() : vector_kernels<4>();
-  const auto found =
-      std::find_if(all.begin(), all.end(), [&](const VectorKernel& known) { return known.name == name; });
-  return found == all.end() ? nullptr : found->kernel;
-}
-
 void add_transcendental(FunctionList& list, std::string_view name, FunctionList::Kernel scalar, size_t arguments = 1) {
   const std::vector<TypeId> parameters(arguments, real);
   const FunctionList::Kernel vector = vector_kernel(name);
@@ -185,6 +176,14 @@ void add_extreme(FunctionList& list, std::string_view name) {
 }
 
 }  // namespace
+
+VectorFunction vector_kernel(std::string_view name) {
+  if (!simd::has_avx2()) return nullptr;
+  const std::span<const VectorKernel> all = simd::has_eight_lanes() ? vector_kernels<8>() : vector_kernels<4>();
+  const auto found =
+      std::find_if(all.begin(), all.end(), [&](const VectorKernel& known) { return known.name == name; });
+  return found == all.end() ? nullptr : found->kernel;
+}
 
 void add_math_functions(FunctionList& list) {
   list.add_simd("sqrt", {real}, real, simd_kernel<Unary<square_root>, double, double>);

@@ -24,6 +24,8 @@ Doubles vector_acos(Doubles) SCIDB_VECTOR_SYMBOL("v_acos");
 Doubles vector_atan(Doubles) SCIDB_VECTOR_SYMBOL("v_atan");
 Doubles vector_exp(Doubles) SCIDB_VECTOR_SYMBOL("v_exp");
 Doubles vector_log(Doubles) SCIDB_VECTOR_SYMBOL("v_log");
+Doubles vector_expm1(Doubles) SCIDB_VECTOR_SYMBOL("v_expm1");
+Doubles vector_log1p(Doubles) SCIDB_VECTOR_SYMBOL("v_log1p");
 Doubles vector_log10(Doubles) SCIDB_VECTOR_SYMBOL("v_log10");
 Doubles vector_pow(Doubles, Doubles) SCIDB_VECTOR_SYMBOL("vv_pow");
 Doubles vector_atan2(Doubles, Doubles) SCIDB_VECTOR_SYMBOL("vv_atan2");
@@ -103,6 +105,8 @@ constexpr VectorKernel all_kernels[] = {
     {"atan", of_one<vector_atan>},
     {"exp", of_one<vector_exp>},
     {"log", of_one<vector_log>},
+    {"expm1", of_one<vector_expm1>},
+    {"log1p", of_one<vector_log1p>},
     {"log10", log10_kernel},
     {"pow", of_two<vector_pow, Power>},
     {"atan2", of_two<vector_atan2, Angle>},

@@ -8,13 +8,17 @@
 
 namespace scidb {
 
+using VectorFunction = void (*)(const KernelCall&);
+
 struct VectorKernel {
   std::string_view name;
-  void (*kernel)(const KernelCall&);
+  VectorFunction kernel;
 };
 
 // For vectors of 4 lanes, which need AVX2, or of 8. Empty if the library has none. They take doubles, and cannot fail.
 template <size_t lanes>
 std::span<const VectorKernel> vector_kernels();
+// Of the widest vectors. Null if this CPU or its C library has none.
+VectorFunction vector_kernel(std::string_view name);
 
 }  // namespace scidb

@@ -1,6 +1,5 @@
-// Arithmetic on series and matrices, formulas, and power transforms.
+// Arithmetic on series and matrices, and formulas.
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <complex>
 #include <numbers>
@@ -78,13 +77,19 @@ struct BinaryOperation {
   bool on_reals(const Series& first, const Series& second, size_t variable, const Rows& rows) const {
     const Values a = left.field(first, variable), b = right.field(second, variable);
     const std::span<double> out = rows.reals(variable);
-    bool met_zero = false;
-    for_each_index(out.size(), [&](size_t row) {
-      const bool is_undefined = operation == Operation::Divide && b[row] == 0;
-      met_zero |= is_undefined;
-      out[row] = is_undefined || is_null(a[row]) || is_null(b[row]) ? null_real : operate(operation, a[row], b[row]);
-    });
-    return met_zero;
+    const auto compute = [&]<Operation known>() {
+      numeric::for_each_index_in_lanes(out.size(), [=](size_t row) {
+        const double x = a[row], y = b[row], result = operate(known, x, y);
+        out[row] = (known == Operation::Divide && y == 0) | is_null(x) | is_null(y) ? null_real : result;
+      });
+    };
+    switch (operation) {
+      case Operation::Add: compute.operator()<Operation::Add>(); break;
+      case Operation::Subtract: compute.operator()<Operation::Subtract>(); break;
+      case Operation::Multiply: compute.operator()<Operation::Multiply>(); break;
+      case Operation::Divide: compute.operator()<Operation::Divide>(); break;
+    }
+    return operation == Operation::Divide && std::ranges::find(b, 0.0) != b.end();
   }
 
   bool on_pairs(const Series& first, const Series& second, size_t variable, const Rows& rows) const {
@@ -277,89 +282,6 @@ const Registration series_from_formula({
   GENSERIES_SPEC(INSTANCE_NAMES('{"id": 1}'), DT(INTEGER), GEN_PAYLOAD(0, 30, 4)),
   FUNC_PARAMS(FORMULA('Y = ROUND(10 * SIN(RADIANS(X1)), 2)'), ESTIMATE_MODE(1))))",
     .bind = bind_formula,
-});
-
-// A function of a value and of the transform's one parameter.
-struct PowerTransform {
-  double (*function)(double value, double parameter);
-  double parameter;
-};
-
-double logarithm(double value, double base) {
-  return base == 10 ? std::log10(value) : base == 2 ? std::log2(value) : std::log(value) / std::log(base);
-}
-double exponential(double value, double base) { return std::pow(base, value); }
-double natural_logarithm(double value, double /*unused*/) { return std::log(value); }
-double natural_exponential(double value, double /*unused*/) { return std::exp(value); }
-double box_cox(double value, double lambda) { return std::expm1(lambda * std::log(value)) / lambda; }
-double inverse_box_cox(double value, double lambda) { return std::exp(std::log1p(lambda * value) / lambda); }
-// A negative power is negated, which keeps the values in their order.
-double power(double value, double exponent) { return std::copysign(1.0, exponent) * std::pow(value, exponent); }
-double inverse_power(double value, double exponent) {
-  const double raised = exponent < 0 ? -value : value;
-  if (raised >= 0) return std::pow(raised, 1 / exponent);
-  return std::abs(std::fmod(exponent, 2)) == 1 ? -std::pow(-raised, 1 / exponent) : NAN;
-}
-
-PowerTransform chosen_transform(const Arguments& arguments) {
-  const bool back = arguments.flag("BACK_TRANSFORM");
-  const double exponent = arguments.real("P"), base = arguments.real("B"), lambda = arguments.real("LAMBDA");
-  if ((exponent != 0) + (base != 0) + (lambda != 0) > 1)
-    throw error(sqlstate::invalid_parameter, "at most one of P, B and LAMBDA may be other than 0");
-  if (base == 1) throw error(sqlstate::invalid_parameter, "B is the base of a logarithm, and cannot be 1");
-  if (base != 0) return {back ? exponential : logarithm, base};
-  if (lambda != 0) return {back ? inverse_box_cox : box_cox, lambda};
-  if (exponent != 0) return {back ? inverse_power : power, exponent};
-  return {back ? natural_exponential : natural_logarithm, 0};
-}
-
-Kernel bind_power_transform(Call& call) {
-  const PowerTransform transform = chosen_transform(call.arguments());
-  call.layer().add_each("MAGNITUDE_", call.input().fields);
-  call.layer().follows_input = true;
-  return [=](Instance& instance) {
-    const Series& series = instance.input();
-    const Rows rows = instance.add_rows(primary, series.size);
-    rows.follow(series);
-    std::atomic<bool> left_domain = false;
-    for (size_t field = 0; field < series.columns.size(); ++field) {
-      const Values values = series.field(field);
-      const std::span<double> out = rows.reals(field);
-      numeric::for_each_piece_in_parallel(series.size, [&](size_t first, size_t count) {
-        for (size_t point = first; point < first + count; ++point) {
-          const double result = transform.function(values[point], transform.parameter);
-          if (std::isfinite(result)) {
-            out[point] = result;
-          } else if (!is_null(values[point])) {
-            left_domain.store(true, std::memory_order_relaxed);
-          }
-        }
-      });
-    }
-    if (left_domain) instance.warn("a value that has no finite transform gave null");
-  };
-}
-
-const Registration power_transform({
-    .name = "TD_POWERTRANSFORM",
-    .id = 305,
-    .family = Family::Modelling,
-    .summary = "Steadies the variance with a logarithm, a power or Box and Cox's transform, or undoes that. With P, B "
-               "and LAMBDA all 0 it takes the natural logarithm.",
-    .results = "`magnitude_<field>` for each field. A value outside the transform's domain gives null and a warning.",
-    .inputs = {{.description = "The series to transform.", .nulls = OnFlaw::Accept, .duplicates = OnFlaw::Accept}},
-    .parameters =
-        {
-            flag("BACK_TRANSFORM", "Whether to undo the transform.").required(),
-            real("P", "y^P, or if P is negative -(y^P).").required(),
-            real("B", "The logarithm to this base.").required().at_least(0),
-            real("LAMBDA", "(y^LAMBDA - 1) / LAMBDA.").required(),
-        },
-    .indexing = Indexing::Either,
-    .example = R"(EXECUTE FUNCTION TD_POWERTRANSFORM(
-  SERIES_SPEC(TABLE_NAME(sales), SERIES_ID(store), ROW_AXIS(TIMECODE(day)), PAYLOAD(FIELDS(units), CONTENT(REAL))),
-  FUNC_PARAMS(BACK_TRANSFORM(0), P(0), B(0), LAMBDA(0.5))))",
-    .bind = bind_power_transform,
 });
 
 }  // namespace

@@ -1,5 +1,7 @@
 // Differencing, and undoing it.
 #include <algorithm>
+#include <functional>
+#include <numeric>
 
 #include "numeric/sums.h"
 #include "uaf/function.h"
@@ -29,19 +31,35 @@ class Differencing {
 
   size_t starts() const { return starts_before(passes_); }
 
-  void apply(std::span<double> values) const {
-    for (size_t pass = 0; pass < passes_; ++pass) {
+  void apply(std::span<double> values, size_t most_passes = SIZE_MAX) const {
+    for (size_t pass = 0; pass < std::min(passes_, most_passes); ++pass) {
       const size_t lag = lag_of(pass), last = values.size() - 1;
       for_each_index(values.size() - starts_before(pass + 1),
                      [=](size_t back) { values[last - back] -= values[last - back - lag]; });
     }
   }
 
+  // Writes only what `apply` leaves after the starts.
+  void write(Values values, std::span<double> into) const {
+    if (passes_ == 0) return void(std::ranges::copy(values, into.begin()));
+    Vector<double> earlier;
+    if (passes_ > 1) {
+      earlier.assign(values.begin(), values.end());
+      apply(earlier, passes_ - 1);
+      values = earlier;
+    }
+    const double *later = values.last(into.size()).data(), *before = later - lag_of(passes_ - 1);
+    numeric::for_each_index_in_lanes(into.size(), [=](size_t row) { into[row] = later[row] - before[row]; });
+  }
+
   void undo(std::span<double> values) const {
     for (size_t pass = passes_; pass-- > 0;) {
       const size_t lag = lag_of(pass), first = starts_before(pass + 1);
-      for_each_index(values.size() - first,
-                     [=](size_t point) { values[first + point] += values[first + point - lag]; });
+      numeric::for_each_piece(values.size() - first, [=](size_t offset, size_t count) {
+        double *start = &values[first + offset], *end = start + count;
+        if (lag == 1) return void(std::inclusive_scan(start, end, start, std::plus(), start[-1]));
+        for (double* value = start; value < end; ++value) *value += *(value - lag);
+      });
     }
   }
 
@@ -63,12 +81,9 @@ Kernel bind_diff(Call& call) {
     const Series& series = instance.input();
     const size_t lost = differencing.starts();
     if (series.size <= lost) throw failure("it has {} points, and differencing takes away {}", series.size, lost);
-    const Rows rows = instance.add_rows(primary, series.size - lost);
-    for (size_t field = 0; field < series.columns.size(); ++field) {
-      Vector<double> values(series.field(field).begin(), series.field(field).end());
-      differencing.apply(values);
-      std::copy_n(&values[lost], rows.size(), rows.reals(field).begin());
-    }
+    const Rows rows = instance.add_unset_rows(primary, series.size - lost);
+    for (size_t field = 0; field < series.columns.size(); ++field)
+      differencing.write(series.field(field), rows.reals(field));
   };
 }
 

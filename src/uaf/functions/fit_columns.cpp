@@ -36,7 +36,6 @@ double positive_or_null(double value) { return value > 0 ? value : null_real; }
 
 }  // namespace
 
-double or_null(double value) { return std::isnan(value) ? null_real : value; }
 double finite_or_null(double value) { return std::isfinite(value) ? value : null_real; }
 
 Cell verdict(double p_value, double significance) {

@@ -12,7 +12,7 @@
 namespace scidb::uaf {
 
 // A statistic that is undefined is null, not NaN.
-double or_null(double value);
+inline double or_null(double value) { return std::isnan(value) ? null_real : value; }
 double finite_or_null(double value);
 // ACCEPT or REJECT, of the null hypothesis. Null if the p-value is.
 Cell verdict(double p_value, double significance);

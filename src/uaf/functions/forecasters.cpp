@@ -33,7 +33,8 @@ struct HistoryAndFuture {
     std::copy(observed.begin(), observed.end(), rows.reals(first_column).begin());
     const size_t first = series.size - errors.size();
     const std::span<double> fitted = rows.reals(first_column + 1);
-    numeric::for_each_index(errors.size(), [&](size_t i) { fitted[first + i] = observed[first + i] - errors[i]; });
+    numeric::for_each_index_in_lanes(errors.size(),
+                                     [=](size_t i) { fitted[first + i] = observed[first + i] - errors[i]; });
     write_prediction(rows, series.size, first_column + 1, bands, prediction, freedom);
     return rows;
   }

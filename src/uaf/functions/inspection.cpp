@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "array/calendar.h"
+#include "array/labels.h"
 #include "array/text.h"
 #include "engine/collect/ordering.h"
 #include "engine/expression/functions.h"
@@ -29,6 +30,7 @@ Vector<double> positions_of(const Column& axis) {
 
 // The finite values of an axis, rising and each once.
 Column distinct_values(const Column& axis) {
+  if (axis.type == TypeId::Int64 && !axis.missing && order_of(axis) == LabelOrder::Rising) return axis;
   const Vector<double> positions = positions_of(axis);
   const bool is_finite = numeric::all_finite(positions);
   if (is_finite && std::adjacent_find(positions.begin(), positions.end(), std::greater_equal()) == positions.end())
@@ -120,9 +122,9 @@ size_t describe_numbers(const Rows& row, size_t first, const Column& numbers) {
   });
   const Values values = keeps_all ? all : kept;
   if (values.empty()) return 0;
-  const auto [least, greatest] = std::minmax_element(values.begin(), values.end());
+  const auto [least, greatest] = numeric::extremes(values);
   const double mean_square = numeric::sum_of_squares(values) / static_cast<double>(values.size());
-  row.set(0, first, {*least, *greatest, or_null(numeric::mean(values)), std::sqrt(mean_square)});
+  row.set(0, first, {least, greatest, or_null(numeric::mean(values)), std::sqrt(mean_square)});
   return values.size();
 }
 

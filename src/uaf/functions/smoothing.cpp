@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <utility>
 
 #include "numeric/moving.h"
 #include "uaf/function.h"
@@ -12,6 +13,7 @@ namespace scidb::uaf {
 namespace {
 
 using numeric::for_each_index;
+using numeric::for_each_index_in_lanes;
 
 // Makes one result for each place of a window of `width` points.
 struct Smoother {
@@ -32,12 +34,17 @@ void cumulative_mean(numeric::Values values, std::span<double> into) {
 }
 
 void exponential_mean(numeric::Values values, double weight, std::span<double> into) {
-  double level = 0;
+  double reached = 0;
   bool has_started = false;
-  for_each_index(values.size(), [&](size_t point) {
-    if (std::isnan(values[point])) return;
-    into[point] = level = has_started ? weight * values[point] + (1 - weight) * level : values[point];
-    has_started = true;
+  numeric::for_each_piece(values.size(), [&](size_t first, size_t count) {
+    // A copy stays in a register.
+    double level = reached;
+    const double taken = weight, kept = 1 - weight;
+    for (size_t point = first; point < first + count; ++point) {
+      if (std::isnan(values[point])) continue;
+      into[point] = level = std::exchange(has_started, true) ? taken * values[point] + kept * level : values[point];
+    }
+    reached = level;
   });
 }
 
@@ -46,7 +53,8 @@ Smoother plain_mean(size_t window, bool is_centred) {
   const size_t second = is_centred && window % 2 == 0 ? 1 : 0;
   const auto apply = [=](numeric::Values values, std::span<double> into) {
     const Vector<double> means = numeric::moving_average(values, window);
-    for_each_index(into.size(), [&](size_t row) { into[row] = means[row] / 2 + means[row + second] / 2; });
+    for_each_index_in_lanes(
+        into.size(), [=, mean = means.data()](size_t row) { into[row] = mean[row] / 2 + mean[row + second] / 2; });
   };
   return {apply, window + second};
 }
@@ -117,7 +125,7 @@ Smoother chosen_smoother(const Arguments& arguments) {
 void smooth(const Smoother& smoother, numeric::Values values, std::span<double> into) {
   const auto smooth_piece = [&](size_t first, size_t count) {
     smoother.apply(values.subspan(first, count + smoother.width - 1), into.subspan(first, count));
-    for_each_index(count, [&](size_t row) { into[first + row] = or_null(into[first + row]); });
+    for_each_index_in_lanes(count, [result = &into[first]](size_t row) { result[row] = or_null(result[row]); });
   };
   // Pieces overlap by a window, which must stay a small part of them.
   const size_t piece = smoother.is_recursive ? into.size() : std::max(numeric::task_values, 8 * smoother.width);
