@@ -172,10 +172,7 @@ void DenseView::survey(TileSink visit) const {
 Tile DenseView::read_slab(const Box& slab) const {
   Regions parts;
   regions_.for_each_part(slab, [&](size_t, const Box& part) { parts.push_back({part, volume(part)}); });
-  std::vector<std::vector<Tile>> found(parts.size());
-  for_each_tile(*source_, parts, [&](size_t part, const Tile& tile) { found[part].push_back(tile); });
-  std::vector<Tile> tiles;
-  for (const std::vector<Tile>& some : found) tiles.insert(tiles.end(), some.begin(), some.end());
+  const std::vector<Tile> tiles = read_regions(*source_, parts);
   Tile tile = assemble_dense(tiles, slab);
   if (!tiles.empty()) return tile;
   for (const Attribute& attribute : schema().attributes) {

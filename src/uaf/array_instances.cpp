@@ -213,11 +213,7 @@ class ArrayReader final : public BlockReader {
         sorted_.reset();
         continue;
       }
-      const Regions regions = next_slab();
-      std::vector<std::vector<Tile>> by_region(regions.size());
-      for_each_tile(node_, regions, [&](size_t region, const Tile& tile) { by_region[region].push_back(tile); });
-      std::vector<Tile> tiles;
-      for (std::vector<Tile>& some : by_region) std::move(some.begin(), some.end(), std::back_inserter(tiles));
+      std::vector<Tile> tiles = read_regions(node_, next_slab());
       if (const std::optional<Box> box = filled_box(tiles))
         return {std::make_shared<GridBlock>(source_, *box, std::move(tiles))};
       sorted_ =

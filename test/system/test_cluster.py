@@ -66,6 +66,7 @@ BESIDE_THE_CHUNKS = [
     "between(PLACE, 250, 250, 260, 260)",
     "filter(apply(PLACE, z, sqrt(v * v + 1) + n), z > 595 and regex(name, 'k[12]'))",
     "aggregate(PLACE, count(*), count(v), sum(v), avg(v), var(v), min(n), max(name), approxdc(n), argmax(n, y))",
+    "aggregate(apply(PLACE, b, int16(y)), sum(b), avg(b), min(b), max(b))",
     "aggregate(PLACE, stdev(v), slope(v, n), wavg(v, n), argmin(n, x), prod(n), y)",
     "aggregate(filter(PLACE, v > 1e9), count(*), sum(v), max(v))",
     "aggregate(PLACE@1, sum(n), x)",

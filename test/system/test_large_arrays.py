@@ -5,7 +5,7 @@ import random
 import numpy as np
 import psycopg
 import pytest
-from afl_files import read, store
+from afl_files import cursor, read, store
 from numpy.lib.stride_tricks import sliding_window_view
 
 
@@ -91,6 +91,7 @@ def test_the_first_cells_of_a_sort(db, rng, distinct):
         for count, skipped in ((1, 0), (20, 3), (9000, 100)):
             found = read(db, f"project(unpack(limit(sort(apply(a, n, i0), v {order}), {count}, {skipped}), k), n)")
             np.testing.assert_array_equal(found, np.argsort(keys, kind="stable")[skipped : skipped + count])
+    assert len(cursor(db, "limit(cast(sort(a), <v:double>[i=-5:*]), 7)").fetchall()) == 7
 
 
 def test_scattering_and_gathering(db, rng):

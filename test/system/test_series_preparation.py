@@ -189,6 +189,7 @@ def test_power_transforms_match_scipy_and_are_undone(calls):
         "P(0), B(3), LAMBDA(0)": np.log(values) / np.log(3),
         "P(0), B(0), LAMBDA(-0.4)": special.boxcox(values, -0.4),
         "P(0.5), B(0), LAMBDA(0)": np.sqrt(values),
+        "P(2), B(0), LAMBDA(0)": values**2,
         "P(-2), B(0), LAMBDA(0)": -(values**-2),
     }
     for choice, transformed in expected.items():

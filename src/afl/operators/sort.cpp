@@ -119,8 +119,8 @@ NodePtr bind_uniq(Call& call) {
 NodePtr first_cells(Node& input, int64_t count, int64_t skipped, const Request& request) {
   auto tiles = std::make_shared<TileStore>();
   Box box = input.schema().box();
-  // Sorted cells have no gaps, and the first few are found sooner than all.
-  if (input.describe() == "sort") box[0].high = clamp_coordinate(__int128{box[0].low} + skipped + count - 1);
+  // Sorted cells run from 0 without gaps, and the first few are found sooner than all.
+  if (input.describe() == "sort") box[0].high = clamp_coordinate(__int128{skipped} + count - 1);
   TileReader reader(input, {box, request.attributes}, TileReader::Order::RowMajor);
   for (std::optional<Tile> tile; count > 0 && (tile = reader.next());) {
     const Vector<Row> rows = present_rows(*tile);

@@ -61,6 +61,7 @@ SCIDB_WIDE_SIMD void reduce_rows(const T* values, const uint8_t* skip, size_t wi
 
 template <class T, class Wide>
 SCIDB_WIDE_SIMD void widen(const T* values, size_t size, Wide* __restrict out) {
+  // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number
   for (size_t i = 0; i < size; ++i) out[i] = values[i];
 }
 

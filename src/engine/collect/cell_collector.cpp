@@ -156,9 +156,11 @@ struct CellCollector::State {
   // Cells that fill their box and fit in memory need no sorting. Returns false if they do not, or two of them collide.
   bool place_directly(TileStore& tiles) {
     constexpr double fewest_cells = 1024, most_positions_per_cell = 2;
+    // Past this, joining the batches would keep a cancel waiting.
+    constexpr size_t most_bytes = size_t{256} << 20;
     const auto cells = static_cast<double>(rows.size());
-    if (cells < fewest_cells || volume(extent) > std::min(most_positions_per_cell * cells, double{no_row}) ||
-        rows.bytes() > memory_limit() / 8) {
+    if (cells < fewest_cells || volume(extent) > most_positions_per_cell * cells ||
+        rows.bytes() > std::min(memory_limit() / 8, most_bytes)) {
       return false;
     }
     Tile sources = Tile::dense(extent);
@@ -179,12 +181,9 @@ struct CellCollector::State {
     const Regions regions = grid_regions(extent, balanced_edges(extent));
     parallel_for(regions.size(), [&](size_t region) {
       Tile tile = crop(sources, regions[region].box);
-      Vector<Row> picked(tile.columns[0].data<Row>(), tile.columns[0].data<Row>() + tile.size);
+      const std::span<const Row> picked(tile.columns[0].data<Row>(), tile.size);
       tile.absent = Buffer::allocate(tile.size);
-      for (size_t row = 0; row < tile.size; ++row) {
-        tile.absent_bytes()[row] = picked[row] == no_row;
-        picked[row] = picked[row] == no_row ? 0 : picked[row];
-      }
+      std::ranges::transform(picked, tile.absent_bytes(), [](Row row) { return row == no_row; });
       tile.columns = take_detached(values, picked);
       const size_t count = tile.cell_count();
       if (count == tile.size) tile.absent = {};

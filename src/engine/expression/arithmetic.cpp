@@ -32,6 +32,7 @@ struct IntegerOperation {
     } else if constexpr (is_narrow) {
       using Signed = typename boost::int_t<16 * sizeof(T)>::exact;
       using Wider = std::conditional_t<std::is_signed_v<Out>, Signed, std::make_unsigned_t<Signed>>;
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number
       const Wider x = a, y = b, exact = symbol == '+' ? x + y : symbol == '-' ? x - y : x * y;
       out = static_cast<Out>(exact);
       return out != exact;

@@ -23,7 +23,7 @@ Vector<size_t> rows_of(const Box& part, const WindowLayout& layout) {
   Point at = low_corner(part);
   do {
     if (rows.size() % piece_rows == 0) checkpoint();
-    rows.push_back(std::inner_product(at.begin(), at.end(), layout.strides.begin(), size_t{0}));
+    rows.push_back(std::inner_product(at.begin(), at.end(), layout.strides.begin(), Coordinate{0}));
   } while (next_point(at, part));
   return rows;
 }
