@@ -337,13 +337,18 @@ bool compute_directly(const Expression& expression, const Needs& needs, const Ti
       !std::all_of(expression.arguments.begin(), expression.arguments.end(), is_whole_column)) {
     return false;
   }
-  const size_t stretch = needs.vector_size / 4;
+  // A fused kernel reads ahead by itself, and has more to set up for each call.
+  constexpr size_t longest_stretch = 32 * shortest_vector;
+  const bool is_fused = function.name == fused_name;
+  const size_t stretch = is_fused ? longest_stretch : needs.vector_size / 4;
   ReadAhead read_ahead;
-  for (const size_t attribute : needs.attributes) read_ahead.add_input(tile.columns[attribute]);
+  for (const size_t attribute : needs.attributes) {
+    if (!is_fused) read_ahead.add_input(tile.columns[attribute]);
+  }
   std::array<const void*, most_arguments> values{};
   const std::array<const uint8_t*, most_arguments> masks{};
   for (size_t first = 0; first < tile.size; first += stretch) {
-    if (first % (32 * shortest_vector) == 0) checkpoint();
+    if (first % longest_stretch == 0) checkpoint();
     read_ahead.start(first + needs.vector_size, stretch, 1);
     read_ahead.step();
     for (size_t i = 0; i < expression.arguments.size(); ++i) {
