@@ -3,7 +3,7 @@
 // - A series is folded into a square, whose columns and then rows are transformed (Bailey's four steps). The library
 //   is given four of those at once as one SIMD number, and each is short enough to stay in the cache.
 // - A length with large prime factors becomes a convolution of an easy length (Bluestein), unless one of middle size
-//   can be a side of the square, which is then summed plainly.
+//   can be a side of the square. A side's greatest prime factor, if it is above 5, is summed plainly.
 #include "numeric/fourier.h"
 
 #include <algorithm>
@@ -175,29 +175,59 @@ SCIDB_SIMD void sum_plainly(const Wide* values, std::span<const std::complex<dou
   }
 }
 
+// Cooley and Tukey's step for one prime factor. `parts` has the transforms of every so many values, one after another.
+SCIDB_SIMD void join_parts(const Wide* parts, std::span<const std::complex<double>> twiddles,
+                           std::span<const std::complex<double>> prime_roots, Wide* room, Wide* bins) {
+  const size_t prime = prime_roots.size(), part_length = twiddles.size() / prime;
+  Wide *turned = room + prime, *sums = turned + prime;
+  for (size_t bin = 0; bin < part_length; ++bin) {
+    for (size_t part = 0; part < prime; ++part) {
+      const std::complex<double> twiddle = twiddles[part * bin];
+      turned[part] = parts[part * part_length + bin] * Wide(twiddle.real(), twiddle.imag());
+    }
+    sum_plainly(turned, prime_roots, room, sums);
+    for (size_t part = 0; part < prime; ++part) bins[part * part_length + bin] = sums[part];
+  }
+}
+
+std::vector<std::complex<double>> all_roots(size_t order) {
+  const Roots roots(order);
+  std::vector<std::complex<double>> all(order);
+  for (size_t power = 0; power < order; ++power) all[power] = roots[power];
+  return all;
+}
+
+// The greatest prime factor if the library is slow on it, and else 1.
+size_t slow_factor(size_t length) {
+  const size_t prime = length <= 5 ? 1 : prime_factors(length).back();
+  return prime <= 5 ? 1 : prime;
+}
+
 // Transforms of one length, four at a time, with room for one input and one result. It serves one thread.
 struct Butterflies {
-  explicit Butterflies(size_t length) : library(length, false), input(length), result(groups_for(length) * lanes) {
-    if (length <= 5) return;
-    const std::vector<size_t> factors = prime_factors(length);
-    if (factors.back() <= 5) return;
-    // For a prime factor above 5 the library allocates at first use, and a kernel must not throw.
-    if (factors.size() > 1) {
-      run(input.data());
-      return;
-    }
-    const Roots roots(length);
-    for (size_t power = 0; power < length; ++power) prime_roots.push_back(roots[power]);
-    room.resize(length);
+  explicit Butterflies(size_t length)
+      : prime(slow_factor(length)), library(length / prime, false), input(length), result(groups_for(length) * lanes) {
+    if (prime == 1) return;
+    prime_roots = all_roots(prime);
+    room.resize(3 * prime);
+    if (prime == length) return;
+    twiddles = all_roots(length);
+    parts.resize(length);
+    // For a further slow factor the library allocates at first use, and a kernel must not throw.
+    if (slow_factor(length / prime) > 1) run(input.data());
   }
   void run(const Wide* values) {
-    if (prime_roots.empty()) return library.transform(values, result.data());
-    sum_plainly(values, prime_roots, room.data(), result.data());
+    if (prime == 1) return library.transform(values, result.data());
+    if (parts.empty()) return sum_plainly(values, prime_roots, room.data(), result.data());
+    for (size_t part = 0; part < prime; ++part)
+      library.transform(values + part, &parts[part * (parts.size() / prime)], 0, 1, prime);
+    join_parts(parts.data(), twiddles, prime_roots, room.data(), result.data());
   }
 
+  size_t prime;
   kissfft<Lanes> library;
-  Vector<Wide> input, result, room;
-  std::vector<std::complex<double>> prime_roots;  // if the length is prime, on which the library is slow
+  Vector<Wide> input, result, parts, room;
+  std::vector<std::complex<double>> prime_roots, twiddles;
 };
 
 class FourSteps final : public Fourier::Method {

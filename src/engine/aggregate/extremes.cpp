@@ -72,6 +72,15 @@ class ExtremeNumber : public StateForEachGroup<ExtremeNumber<T, greatest>, BestN
 
   void add(std::span<const Column> arguments, std::span<const Row> groups) override {
     const T* keys = arguments.front().data<T>();
+    // Across an outer axis each row has another group than the one before.
+    if (groups.size() > 1 && groups[0] != groups[1]) {
+      for (size_t row = 0; row < groups.size(); ++row) {
+        if (groups[row] == no_row) continue;
+        if (BestNumber<T>& best = this->state_of(groups[row]); improves(keys[row], best)) [[unlikely]]
+          take(best, arguments, row);
+      }
+      return;
+    }
     for_each_run(groups, [&](GroupRun run) {
       if (run.end - run.first >= long_run) return ExtremeNumber::add_run(arguments, run);
       size_t winner = run.first;
