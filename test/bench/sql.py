@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 import xarray
-from harness import Connection, database, milliseconds, report, shared_folder, store
+from harness import Connection, afl, database, milliseconds, report, shared_folder, store
 
 SIDE = 4096
 PUSHED_QUERIES = {
@@ -115,6 +115,24 @@ def stations(db: Connection, random: np.random.Generator) -> None:
     report("the series at 1,000 stations, summed", summed, "heap table of just those", from_heap)
 
 
+def left_to_postgres(db: Connection, random: np.random.Generator) -> None:
+    """What is not pushed down, so that each row passes through PostgreSQL's executor."""
+    store(db, "plain", random.normal(size=(1500, 1403)))
+    afl(db, "store(apply(plain, k, (i0 * 7919 + i1 * 104729) % 3000), facts)")
+    db.execute("CREATE TABLE heap_facts AS SELECT * FROM facts")
+    db.execute("CREATE TABLE kinds AS SELECT k::bigint, k % 7 AS kind FROM generate_series(0, 2999) AS k")
+    db.execute("VACUUM ANALYZE facts, heap_facts, kinds")
+    for name, text in {
+        "a join": "SELECT kind, sum(v) FROM {} JOIN kinds USING (k) GROUP BY 1",
+        "percentile_cont": "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY v) FROM {}",
+        "a window function": "SELECT sum(d) FROM (SELECT v - lag(v) OVER (ORDER BY i0, i1) AS d FROM {}) AS steps",
+    }.items():
+        ours, theirs = (milliseconds(query(db, text.format(table)), 3) for table in ("facts", "heap_facts"))
+        report(f"{name}, 2M rows", ours, "heap table", theirs)
+    joined = "grouped_aggregate(cross_join(facts AS f, build(<kind:int64>[n=0:2999], n % 7), f.k, n), sum(v), kind)"
+    print(f"{'the same join in AFL':44} {milliseconds(lambda: afl(db, joined)):10.2f} ms")
+
+
 def single_inserts(db: Connection, random: np.random.Generator) -> None:
     db.execute("SELECT afl_exec('create array readings <v:double> [i=0:*]')")
     db.execute("SET synchronous_commit = off")
@@ -149,7 +167,7 @@ def small_queries(db: Connection, random: np.random.Generator) -> None:
 
 def main() -> None:
     with database() as db:
-        for benchmark in (pushdown, small_queries, rows, single_inserts, stations):
+        for benchmark in (pushdown, small_queries, rows, left_to_postgres, single_inserts, stations):
             benchmark(db, np.random.default_rng(1))
 
 

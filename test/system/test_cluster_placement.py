@@ -84,6 +84,17 @@ def shared_database(fleet):
         yield db
 
 
+def test_a_prepared_join_follows_its_array_to_other_servers(fleet):
+    with fleet.new_database(joined="ab", alone=True) as db:
+        afl(db, f"store({CELLS}, grid)")
+        db.execute("CREATE TABLE sevens AS SELECT 7::bigint AS v; ANALYZE sevens")
+        db.execute("PREPARE joining AS SELECT sum(v) FROM grid JOIN sevens USING (v)")
+        for is_parallel in (True, False):
+            assert ("Parallel Foreign Scan" in str(db.execute("EXPLAIN EXECUTE joining").fetchall())) == is_parallel
+            assert db.execute("EXECUTE joining").fetchone() == (7 * 1536,)
+            db.execute("SELECT scidb.spread('grid')")
+
+
 def test_a_new_server_takes_only_its_share(fleet):
     with fleet.new_database(joined="ab", alone=True) as db:
         afl(db, f"store({CELLS}, grid)")

@@ -20,6 +20,7 @@
 extern "C" {
 #include <catalog/namespace.h>
 #include <utils/guc.h>
+#include <utils/inval.h>
 #include <utils/lsyscache.h>
 #include <utils/snapmgr.h>
 #include <utils/varlena.h>
@@ -289,6 +290,8 @@ uint64_t place_array(Oid relation, const std::shared_ptr<StoredArray>& array, co
   const std::shared_ptr<ChunkTable> own(array, &array->table());
   const auto table = before ? std::static_pointer_cast<cluster::SpreadTable>(own)
                             : std::make_shared<cluster::SpreadTable>(own, std::nullopt, servers_of(owner));
+  // A plan with parallel workers holds only while the array is on this server.
+  server([&] { CacheInvalidateRelcacheByRelid(relation); });
   table->set_placement(seated(placement));
   write(
       std::make_shared<StoredArray>(table, std::shared_ptr<ArrayRelation>(array, &array->relation()), array->schema()));

@@ -71,6 +71,14 @@ void push_conditions(Draft& draft, PlannerInfo* root, RelOptInfo* relation, cons
   }
 }
 
+List* testing_rows(const List* clauses) {
+  List* of_rows = NIL;
+  for (RestrictInfo* clause : Each<RestrictInfo*>(clauses)) {
+    if (!clause->pseudoconstant) of_rows = lappend(of_rows, clause);
+  }
+  return of_rows;
+}
+
 Bitmapset* columns_read(const RelOptInfo* relation, ::Node* expression) {
   Bitmapset *numbers = nullptr, *places = nullptr;
   pull_varattnos(expression, relation->relid, &numbers);

@@ -25,6 +25,8 @@ struct Draft {
   List* pushed_quals = NIL;
 };
 
+// The executor tests the other clauses once, before it starts a scan.
+List* testing_rows(const List* clauses);
 // Pushes what it can of the clauses, in the order in which the executor would test them.
 void push_conditions(Draft& draft, PlannerInfo* root, RelOptInfo* relation, const List* clauses);
 

@@ -7,6 +7,7 @@
 #include "pg/scan/execution.h"
 #include "pg/scan/grouping.h"
 #include "pg/scan/narrowing.h"
+#include "pg/scan/parallel.h"
 #include "pg/scan/restriction.h"
 #include "pg/scan/top.h"
 #include "pg/scan/trees.h"
@@ -125,6 +126,8 @@ class ArrayScan {
     if (call() && state_->ps.chgParam) source_.reset();
   }
 
+  void share(SharedScan& shared) { shared_ = &shared; }
+
   void explain(ExplainState* output) {
     server([&] { explain_expressions(plan_, state_->ps.plan, planned_, output); });
     const std::optional<BoundCall> described = source_ || output->analyze ? std::nullopt : describe();
@@ -179,7 +182,8 @@ class ArrayScan {
   NodePtr source_for_run() {
     constexpr double least_lookups = 4, chunks_per_lookup = 16;
     ++runs_;
-    if (call() || runs_ < least_lookups + source_->node->estimated_cells() / chunk_cells / chunks_per_lookup) {
+    if (call() || shared_ ||
+        runs_ < least_lookups + source_->node->estimated_cells() / chunk_cells / chunks_per_lookup) {
       return source_->node;
     }
     if (!kept_open_) kept_open_ = keep_open(source_->node);
@@ -201,6 +205,7 @@ class ArrayScan {
           given_rows(top_cells(selection, fields(translate), plan_.sort_keys, translate, plan_.limit)));
     }
     const NodePtr cells = selection.cells();
+    if (shared_) return cursor_.start(read_shared_cells(cells, fields(translate), *shared_));
     const auto order = plan_.row_major ? TileReader::Order::RowMajor : TileReader::Order::Any;
     RowSourcePtr few = !call() && runs_ > 1 ? read_few_cells(*cells, fields(translate)) : nullptr;
     cursor_.start(few ? std::move(few) : read_cells(cells, fields(translate), order));
@@ -222,6 +227,7 @@ class ArrayScan {
   ScratchContext source_memory_;
   std::optional<BoundCall> source_;
   NodePtr kept_open_;
+  SharedScan* shared_ = nullptr;
   RowCursor cursor_;
   bool by_segment_ = false;
   bool started_ = false;
@@ -238,6 +244,8 @@ TupleTableSlot* next_tuple(ArrayScan& scan) { return scan.next(); }
 void restart_scan(ArrayScan& scan) {
   entry_point([&] { scan.restart(); });
 }
+
+void share_scan(ArrayScan& scan, SharedScan& shared) { scan.share(shared); }
 
 void explain_scan(ArrayScan& scan, ExplainState* output) {
   entry_point([&] { scan.explain(output); });

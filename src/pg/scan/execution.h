@@ -10,12 +10,15 @@ extern "C" {
 namespace scidb::pg {
 
 class ArrayScan;
+struct SharedScan;
 
 // The scan lives as long as the query's memory.
 ArrayScan* begin_array_scan(ScanState* state, const List* packed_plan, List* expressions);
 // The scan's slot, which is empty after the last row.
 TupleTableSlot* next_tuple(ArrayScan& scan);
 void restart_scan(ArrayScan& scan);
+// From its next start, it reads only what other processes have not.
+void share_scan(ArrayScan& scan, SharedScan& shared);
 void explain_scan(ArrayScan& scan, ExplainState* output);
 
 // A dataframe's hidden position travels from its scan to an UPDATE or a DELETE as a ctid.

@@ -1,6 +1,7 @@
 // The foreign-data wrapper through which plain SQL sees a named array.
 #include "pg/modify.h"
 #include "pg/scan/execution.h"
+#include "pg/scan/parallel.h"
 #include "pg/scan/planning.h"
 #include "pg/scan/statistics.h"
 #include "pg/scan/trees.h"
@@ -67,7 +68,10 @@ void begin_scan(ForeignScanState* state, int /*flags*/) {
 FdwRoutine* make_routine() {
   FdwRoutine* routine = makeNode(FdwRoutine);
   routine->GetForeignRelSize = estimate_size;
-  routine->GetForeignPaths = [](PlannerInfo* root, RelOptInfo* relation, Oid) { add_scan_paths(root, relation); };
+  routine->GetForeignPaths = [](PlannerInfo* root, RelOptInfo* relation, Oid) {
+    add_scan_paths(root, relation);
+    add_parallel_path(root, relation);
+  };
   routine->GetForeignUpperPaths = add_upper_paths;
   routine->GetForeignPlan = make_plan;
   routine->BeginForeignScan = begin_scan;
@@ -77,6 +81,7 @@ FdwRoutine* make_routine() {
   routine->ExplainForeignScan = [](ForeignScanState* state, ExplainState* out) { explain_scan(scan_of(state), out); };
   routine->AnalyzeForeignTable = analyze_array;
   add_modify_routines(routine);
+  add_parallel_routines(routine);
   return routine;
 }
 

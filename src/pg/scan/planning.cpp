@@ -21,14 +21,6 @@ namespace {
 
 // A lookup reads whole chunks for a few of their cells.
 constexpr Cost looked_up_cell_cost = 0.02;
-// The executor tests the others once, before it starts a scan.
-List* testing_rows(const List* clauses) {
-  List* of_rows = NIL;
-  for (RestrictInfo* clause : Each<RestrictInfo*>(clauses)) {
-    if (!clause->pseudoconstant) of_rows = lappend(of_rows, clause);
-  }
-  return of_rows;
-}
 
 // Labels need not rise with their positions, so the known order ends at the first labelled dimension.
 List* row_major_pathkeys(PlannerInfo* root, RelOptInfo* relation) {

@@ -30,14 +30,14 @@ Rows every_row(const Schema& schema, const Tile& tile, const std::vector<Field>&
 
 class CellRows final : public RowSource {
  public:
-  CellRows(NodePtr node, std::vector<Field> fields, TileReader::Order order)
-      : node_(std::move(node)),
-        fields_(std::move(fields)),
-        reader_(*node_, request_for_fields(node_->schema(), fields_), order) {}
+  using NextTile = std::function<std::optional<Tile>()>;
+
+  CellRows(NodePtr node, std::vector<Field> fields, NextTile next_tile)
+      : node_(std::move(node)), fields_(std::move(fields)), next_tile_(std::move(next_tile)) {}
 
   std::optional<Rows> next() override {
     while (pieces_.empty()) {
-      const std::optional<Tile> tile = reader_.next();
+      const std::optional<Tile> tile = next_tile_();
       if (!tile) return std::nullopt;
       for_each_piece(*tile, piece_rows, [&](const Tile& piece) { pieces_.push_back(piece); });
       std::reverse(pieces_.begin(), pieces_.end());
@@ -50,7 +50,7 @@ class CellRows final : public RowSource {
  private:
   NodePtr node_;
   std::vector<Field> fields_;
-  TileReader reader_;
+  NextTile next_tile_;
   std::vector<Tile> pieces_;  // the last comes first
 };
 
@@ -89,7 +89,16 @@ Rows rows_at(const Schema& schema, const Tile& tile, const std::vector<Field>& f
 }
 
 RowSourcePtr read_cells(NodePtr node, std::vector<Field> fields, TileReader::Order order) {
-  return std::make_unique<CellRows>(std::move(node), std::move(fields), order);
+  const auto reader = std::make_shared<TileReader>(*node, request_for_fields(node->schema(), fields), order);
+  return std::make_unique<CellRows>(std::move(node), std::move(fields), [reader] { return reader->next(); });
+}
+
+RowSourcePtr read_boxes(NodePtr node, std::vector<Field> fields, std::function<const Box*()> next_box) {
+  const auto next_tile = [&cells = *node, next_box = std::move(next_box)] {
+    const Box* box = next_box();
+    return box ? std::optional(gather(cells, *box)) : std::nullopt;
+  };
+  return std::make_unique<CellRows>(std::move(node), std::move(fields), next_tile);
 }
 
 RowSourcePtr read_few_cells(Node& node, const std::vector<Field>& fields) {

@@ -1,6 +1,7 @@
 // From a plan's tiles to the executor's rows.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -39,6 +40,8 @@ Request request_for_fields(const Schema& schema, const std::vector<Field>& field
 Rows rows_at(const Schema& schema, const Tile& tile, const std::vector<Field>& fields, std::span<const Row> rows);
 
 RowSourcePtr read_cells(NodePtr node, std::vector<Field> fields, TileReader::Order order);
+// Of a node that is open, on this thread alone, until `next_box` gives null.
+RowSourcePtr read_boxes(NodePtr node, std::vector<Field> fields, std::function<const Box*()> next_box);
 // For a lookup in a stored array: all rows at once and in row-major order, without waking any thread. Null if they
 // may be many.
 RowSourcePtr read_few_cells(Node& node, const std::vector<Field>& fields);
