@@ -5,7 +5,6 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <numeric>
 
 #include "array/simd.h"
 #include "array/tile_ops.h"
@@ -23,7 +22,9 @@ Vector<size_t> rows_of(const Box& part, const WindowLayout& layout) {
   Point at = low_corner(part);
   do {
     if (rows.size() % piece_rows == 0) checkpoint();
-    rows.push_back(std::inner_product(at.begin(), at.end(), layout.strides.begin(), Coordinate{0}));
+    size_t row = 0;
+    for (size_t d = 0; d < at.size(); ++d) row += at[d] * layout.strides[d];
+    rows.push_back(row);
   } while (next_point(at, part));
   return rows;
 }
