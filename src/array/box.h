@@ -41,6 +41,12 @@ void extend(Box& box, const Box& other);
 Point low_corner(const Box& box);
 // Row-major strides, for a box that is small enough to be dense.
 std::vector<size_t> strides_of(const Box& box);
+// Where a point lies in a dense box that starts at 0.
+inline size_t offset_at(std::span<const Coordinate> point, std::span<const size_t> strides) {
+  size_t offset = 0;
+  for (size_t d = 0; d < point.size(); ++d) offset += point[d] * strides[d];
+  return offset;
+}
 // Steps to the next point in row-major order, over the first `point.size()` dimensions. False after the last.
 bool next_point(std::span<Coordinate> point, const Box& box);
 // `{1,2}`

@@ -192,9 +192,7 @@ class NpyScan final : public Node {
     Vector<uint64_t> rows;
     Point at = low_corner(box);
     do {
-      uint64_t record = 0;
-      for (size_t axis = 0; axis < at.size(); ++axis) record += at[axis] * strides[axis];
-      rows.push_back(header_.data_offset + record * width);
+      rows.push_back(header_.data_offset + offset_at(at, strides) * width);
     } while (next_point({at.data(), at.size() - 1}, box));
 
     Buffer records = Buffer::allocate(count, width);

@@ -22,9 +22,7 @@ Vector<size_t> rows_of(const Box& part, const WindowLayout& layout) {
   Point at = low_corner(part);
   do {
     if (rows.size() % piece_rows == 0) checkpoint();
-    size_t row = 0;
-    for (size_t d = 0; d < at.size(); ++d) row += at[d] * layout.strides[d];
-    rows.push_back(row);
+    rows.push_back(offset_at(at, layout.strides));
   } while (next_point(at, part));
   return rows;
 }
