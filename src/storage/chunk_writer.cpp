@@ -64,7 +64,7 @@ bool is_dense(const Region& region) {
   return region.cells >= fewest_dense_cells && suits_dense(region.box, region.cells);
 }
 
-// A large grid of numbers is scanned so fast that the microseconds for each chunk count, and can spare the tasks. The
+// A large array of numbers is scanned so fast that the microseconds for each chunk count, and can spare the tasks. The
 // narrower its cells, the sooner that holds.
 double wanted_cells(const Schema& schema, const Region& first) {
   constexpr double enough_chunks = 32, fewest_chunks = 8, worthwhile_bytes = 1 << 20;
@@ -73,7 +73,7 @@ double wanted_cells(const Schema& schema, const Region& first) {
     if (is_bytes(attribute.type.id)) return chunk_cells;
     width += static_cast<double>(width_of(attribute.type.id));
   }
-  if (schema.rank() == 1 || !is_dense(first)) return chunk_cells;
+  if (schema.dataframe || !is_dense(first)) return chunk_cells;
   const double all = volume(first.box);
   return std::clamp(std::clamp(worthwhile_bytes / width, all / enough_chunks, all / fewest_chunks), chunk_cells,
                     4 * chunk_cells);
