@@ -20,48 +20,51 @@ constexpr size_t strip_lines = right_panel_lines / 2;
 // As many as stay in the L2 cache.
 constexpr size_t left_panels_at_once = 16;
 
-// Keeps two vectors of sums for each row in registers, while it runs along the panels.
-template <class Lanes>
+// Keeps some vectors of sums for each row in registers, while it runs along the panels.
+template <class Lanes, size_t vectors>
 [[gnu::always_inline]] inline void add_patch(const double* left, const double* right, size_t depth, double* result,
                                              size_t stride) {
   constexpr size_t width = sizeof(Lanes) / sizeof(double);
-  const size_t to_high = width == strip_lines ? strip_lines * depth : width;
-  Lanes sums[left_panel_lines][2] = {};
+  const size_t to_next = width == strip_lines ? strip_lines * depth : width;
+  Lanes sums[left_panel_lines][vectors] = {};
 #pragma GCC unroll 6
   for (size_t row = 0; row < left_panel_lines; ++row) __builtin_prefetch(result + row * stride);
 #pragma GCC unroll 4
   for (size_t step = 0; step < depth; ++step, left += left_panel_lines, right += strip_lines) {
-    Lanes low, high;
-    std::memcpy(&low, right, sizeof low);
-    std::memcpy(&high, right + to_high, sizeof high);
-#pragma GCC unroll 6
-    for (size_t row = 0; row < left_panel_lines; ++row) {
-      sums[row][0] += left[row] * low;
-      sums[row][1] += left[row] * high;
-    }
+    Lanes across[vectors];
+#pragma GCC unroll 4
+    for (size_t v = 0; v < vectors; ++v) std::memcpy(&across[v], right + v * to_next, sizeof(Lanes));
+#pragma GCC unroll 24
+    for (size_t part = 0; part < vectors * left_panel_lines; ++part)
+      sums[part / vectors][part % vectors] += left[part / vectors] * across[part % vectors];
   }
-#pragma GCC unroll 12
-  for (size_t part = 0; part < 2 * left_panel_lines; ++part) {
-    double* target = result + part / 2 * stride + part % 2 * width;
+#pragma GCC unroll 24
+  for (size_t part = 0; part < vectors * left_panel_lines; ++part) {
+    double* target = result + part / vectors * stride + part % vectors * width;
     Lanes total;
     std::memcpy(&total, target, sizeof total);
-    total += sums[part / 2][part % 2];
+    total += sums[part / vectors][part % vectors];
     std::memcpy(target, &total, sizeof total);
   }
 }
 
-template <class Lanes>
-[[gnu::always_inline]] inline void add_patches(const Operands& operands) {
+// The columns from `column` on, as far as they fill patches. Returns the first that is left.
+template <class Lanes, size_t vectors = 2>
+[[gnu::always_inline]] inline size_t add_patches(const Operands& operands, size_t column = 0) {
+  constexpr size_t width = vectors * sizeof(Lanes) / sizeof(double);
   const size_t stride = operands.right_panels * right_panel_lines, depth = operands.depth;
+  const size_t last = stride - (stride - column) % width;
   for (size_t first = 0; first < operands.left_panels; first += left_panels_at_once) {
     const size_t end = std::min(first + left_panels_at_once, operands.left_panels);
-    for (size_t column = 0; column < stride; column += 2 * sizeof(Lanes) / sizeof(double)) {
-      const double* right = operands.right + (column - column % strip_lines) * depth + column % strip_lines;
+    for (size_t at = column; at < last; at += width) {
+      const double* right = operands.right + (at - at % strip_lines) * depth + at % strip_lines;
       for (size_t row = first * left_panel_lines; row < end * left_panel_lines; row += left_panel_lines) {
-        add_patch<Lanes>(operands.left + row * depth, right, depth, operands.result + row * stride + column, stride);
+        add_patch<Lanes, vectors>(operands.left + row * depth, right, depth, operands.result + row * stride + at,
+                                  stride);
       }
     }
   }
+  return last;
 }
 
 using Two = double __attribute__((vector_size(16)));
@@ -71,7 +74,10 @@ void add_with_baseline(const Operands& operands) { add_patches<Two>(operands); }
 using Four = double __attribute__((vector_size(32)));
 using Eight = double __attribute__((vector_size(64)));
 [[gnu::target("avx2,fma")]] void add_with_avx2(const Operands& operands) { add_patches<Four>(operands); }
-[[gnu::target("avx512f")]] void add_with_avx512(const Operands& operands) { add_patches<Eight>(operands); }
+// Its 32 registers hold the sums of two right panels.
+[[gnu::target("avx512f")]] void add_with_avx512(const Operands& operands) {
+  add_patches<Eight>(operands, add_patches<Eight, 4>(operands));
+}
 #endif
 
 }  // namespace
