@@ -128,6 +128,22 @@ std::vector<int64_t> balanced_edges(const Box& box, double cells) {
   return edges;
 }
 
+std::vector<int64_t> edges_following(const Regions& regions) {
+  const Box all = bounding_box(regions);
+  std::vector<int64_t> edges(all.size(), 1);
+  double cells = 1;
+  for (size_t d = 0; d < all.size(); ++d) {
+    for (const Region& region : regions) {
+      // The highest bit in which the ends differ.
+      const int bits = std::bit_width(static_cast<uint64_t>(region.box[d].low ^ region.box[d].high));
+      if (bits > 32) return balanced_edges(all);
+      edges[d] = std::max(edges[d], int64_t{1} << bits);
+    }
+    cells *= static_cast<double>(std::min(edges[d], all[d].length()));
+  }
+  return cells >= chunk_cells / 2 && cells <= 4 * chunk_cells ? edges : balanced_edges(all);
+}
+
 Regions grid_regions(const Box& box, std::span<const int64_t> edges) {
   if (is_empty(box)) return {};
   Box grid(box.size());

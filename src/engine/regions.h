@@ -30,6 +30,9 @@ Regions clip(const Regions& regions, const Box& box);
 
 // Power-of-two edges for tiles of about `cells` cells, as even over the axes as the box allows.
 std::vector<int64_t> balanced_edges(const Box& box, double cells = chunk_cells);
+// The edges of the grid on which the regions lie, so that reading by it copies nothing. Balanced ones if they are on
+// none, or on one of other sizes than chunks have.
+std::vector<int64_t> edges_following(const Regions& regions);
 // Cuts a full box along a grid of these edges that is anchored at 0. Refuses a box that is too large to visit.
 Regions grid_regions(const Box& box, std::span<const int64_t> edges);
 // Disjoint regions of at most about `cells` cells that cover the given ones, which may overlap. Cuts follow their

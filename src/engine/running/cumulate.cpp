@@ -122,12 +122,14 @@ void scan_lines(const Fold& fold, Planes out, Planes states, Shape shape, Planes
 // Cuts the array into blocks, and finds when it is opened the totals before each. A block can then be read alone.
 class DenseCumulate : public Node {
  public:
-  DenseCumulate(Schema schema, NodePtr input, size_t dimension, const std::vector<Aggregate>& aggregates, Box extent)
+  DenseCumulate(Schema schema, NodePtr input, size_t dimension, const std::vector<Aggregate>& aggregates,
+                const Regions& regions)
       : Node("cumulate", std::move(schema), {std::move(input)}),
         dimension_(dimension),
         list_(aggregates),
         folds_(list_),
-        extent_(std::move(extent)) {}
+        extent_(bounding_box(regions)),
+        edges_(edges_following(regions)) {}
 
   void produce(const Box& box, TileSink sink) const override {
     blocks_.for_each_part(box, [&](size_t block, const Box& part) {
@@ -192,7 +194,7 @@ class DenseCumulate : public Node {
     Request needed{box, std::vector<bool>(input().schema().attributes.size())};
     list_.mark_attributes(needed.attributes);
     input().open(std::move(needed));
-    blocks_ = RegionIndex(grid_regions(box, balanced_edges(extent_)));
+    blocks_ = RegionIndex(grid_regions(box, edges_));
     const Regions& blocks = blocks_.regions();
 
     // Blocks come in row-major order, so the next along the dimension is a fixed distance on.
@@ -222,6 +224,7 @@ class DenseCumulate : public Node {
   AggregateList list_;
   Folds folds_;
   Box extent_;
+  std::vector<int64_t> edges_;
   RegionIndex blocks_;
   Vector<size_t> before_;
   BatchStore store_;
@@ -276,9 +279,8 @@ NodePtr cumulate(const NodePtr& input, size_t dimension, const std::vector<Aggre
   const Request needed = request_for(input->schema(), arguments_of(aggregates));
   const Regions regions = input->open(needed);
   if (regions.empty()) return make_tiles(schema, {});
-  if (const Box extent = bounding_box(regions);
-      all_fold && volume(extent) <= most_positions_per_cell * total_cells(regions)) {
-    return std::make_shared<DenseCumulate>(schema, input, dimension, aggregates, extent);
+  if (all_fold && volume(bounding_box(regions)) <= most_positions_per_cell * total_cells(regions)) {
+    return std::make_shared<DenseCumulate>(schema, input, dimension, aggregates, regions);
   }
 
   CellCollector results(schema, CellCollector::Collisions::Error);
