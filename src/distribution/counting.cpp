@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "array/read_ahead.h"
 #include "array/simd.h"
 #include "cluster/plan_format.h"
 #include "distribution/condition.h"
@@ -23,13 +24,13 @@ constexpr size_t copies = 4, most_copied_bins = 512;
 
 using BinBlock = std::array<uint32_t, RowBlock::capacity>;
 
-SCIDB_SIMD void nest_bins(uint32_t* __restrict outer, const uint32_t* __restrict inner, uint32_t inner_count,
-                          size_t size) {
+SCIDB_WIDE_SIMD void nest_bins(uint32_t* __restrict outer, const uint32_t* __restrict inner, uint32_t inner_count,
+                               size_t size) {
   for (size_t i = 0; i < size; ++i) outer[i] = outer[i] * inner_count + inner[i];
 }
 
-SCIDB_SIMD void divert_skipped(const uint8_t* __restrict skipped, size_t size, uint32_t spare_bin,
-                               uint32_t* __restrict bins) {
+SCIDB_WIDE_SIMD void divert_skipped(const uint8_t* __restrict skipped, size_t size, uint32_t spare_bin,
+                                    uint32_t* __restrict bins) {
   for (size_t i = 0; i < size; ++i) {
     const uint32_t bin = bins[i];
     bins[i] = skipped[i] ? spare_bin : bin;
@@ -39,20 +40,15 @@ SCIDB_SIMD void divert_skipped(const uint8_t* __restrict skipped, size_t size, u
 // Meanwhile it asks for the values of later rows, which keeps the memory busy.
 void add_rows(const uint32_t* __restrict bins, const RowBlock& rows, std::span<const Column> columns,
               int64_t* __restrict counts, size_t copy_step) {
-  constexpr size_t slice = 32, cache_line = 64;
-  std::array<std::pair<uintptr_t, size_t>, most_axes + 1> ahead;
+  constexpr size_t slice = 32;
+  std::array<std::pair<const char*, size_t>, most_axes + 1> ahead;
   const size_t streams = rows.listed ? 0 : columns.size();
-  for (size_t stream = 0; stream < streams; ++stream) {
-    const size_t width = width_of(columns[stream].type);
-    const size_t offset = (rows.first + RowBlock::capacity) * width;
-    ahead[stream] = {reinterpret_cast<uintptr_t>(columns[stream].data<char>()) + offset, slice * width};
-  }
+  for (size_t stream = 0; stream < streams; ++stream)
+    ahead[stream] = {columns[stream].data<char>(), width_of(columns[stream].type)};
   size_t done = 0;
   for (; done + slice <= rows.size; done += slice) {
-    for (auto& [next, bytes] : std::span(ahead).first(streams)) {
-      for (size_t line = 0; line < bytes; line += cache_line) __builtin_prefetch(reinterpret_cast<void*>(next + line));
-      next += bytes;
-    }
+    for (const auto& [data, width] : std::span(ahead).first(streams))
+      read_ahead(data, (rows.first + done + RowBlock::capacity) * width, slice * width);
 #pragma GCC unroll 32
     for (size_t i = 0; i < slice; ++i) ++(counts + i % copies * copy_step)[bins[done + i]];
   }

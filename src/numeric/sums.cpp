@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "array/lanes.h"
+#include "array/read_ahead.h"
 #include "array/simd.h"
 
 namespace scidb::numeric {
@@ -10,9 +11,6 @@ namespace {
 
 using Doubles = simd::VectorOf<double>;
 using simd::lanes;
-
-// The hardware does not read ahead into the next page.
-constexpr size_t page_values = 512;
 
 Doubles load(const double* from) { return reinterpret_cast<const simd::Unaligned<Doubles>*>(from)->value; }
 
@@ -25,7 +23,7 @@ SCIDB_SIMD double sum_piece(size_t first, size_t end, Term term) {
 #pragma GCC unroll 4
     for (size_t k = 0; k < 4; ++k) {
       sums[k] += term([&](const double* from) {
-        if (k % 2 == 0) __builtin_prefetch(from + at + k * lanes + page_values);
+        if (k % 2 == 0) read_ahead(from + at + k * lanes, page_bytes);
         return load(from + at + k * lanes);
       });
     }

@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "array/read_ahead.h"
 #include "array/simd.h"
 #include "array/tile_ops.h"
 #include "engine/runtime.h"
@@ -28,14 +29,13 @@ bool is_usable(const Value& bound, TypeId type) {
   return !bound.is_null() && bound.type == type && !(has_real_keys(type) && key_of(bound) == nan_key);
 }
 
-SCIDB_SIMD void mark_outside(const uint8_t* __restrict codes, size_t size, CodeRange range, bool is_first,
-                             uint8_t* __restrict outside) {
-  constexpr size_t cache_line = 64, bytes_ahead = 2048;
+SCIDB_WIDE_SIMD void mark_outside(const uint8_t* __restrict codes, size_t size, CodeRange range, bool is_first,
+                                  uint8_t* __restrict outside) {
   const uint8_t kept = is_first ? 0 : UINT8_MAX;
   const auto mark = [&](size_t i) { outside[i] = (outside[i] & kept) | (range.holds(codes[i]) ? 0 : UINT8_MAX); };
   size_t done = 0;
   for (; done + cache_line <= size; done += cache_line) {
-    __builtin_prefetch(codes + done + bytes_ahead);
+    read_ahead(codes, done + 2 * page_bytes);
     for (size_t i = 0; i < cache_line; ++i) mark(done + i);
   }
   for (; done < size; ++done) mark(done);
@@ -173,6 +173,7 @@ Vector<Row> Sieve::candidates(const Fragment& fragment) const {
   std::vector<Column> codes;
   codes.reserve(sifting.layers.size());
   for (const Layer& layer : sifting.layers) codes.push_back(codes_of(layer, fragment));
+  for (const Column& layer : codes) read_ahead(layer.data<char>(), 0, 2 * page_bytes);
   Vector<Row> rows;
   rows.reserve(static_cast<size_t>(2 * sifting.share * static_cast<double>(size)));
   std::array<uint8_t, block_rows> outside{};

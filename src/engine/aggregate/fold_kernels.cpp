@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "array/lanes.h"
+#include "array/read_ahead.h"
 #include "array/simd.h"
 #include "array/tile_ops.h"
 #include "engine/aggregate/fold_rules.h"
@@ -20,7 +21,6 @@ using simd::Unaligned, simd::VectorOf;
 constexpr size_t lanes = SCIDB_LANES;
 // So few states need not be asked for ahead.
 constexpr size_t cached_states = 8192;
-constexpr size_t cache_line = 64, page = 4096;
 
 // The bits of a word that come from one of its bytes.
 constexpr int64_t byte_mask(size_t byte, size_t bytes) {
@@ -126,6 +126,7 @@ struct Kernels {
     std::array<State<Lane>, lines> running;
     for (size_t line = 0; line < lines; ++line) running[line] = load<Lane>(before, line);
     for (size_t i = 0; i < length; ++i) {
+      if (i % 2 == 0) read_ahead(states.data, (length + i) * lines * sizeof(Lane));
 #pragma GCC unroll 4
       for (size_t line = 0; line < lines; ++line) {
         running[line] = Rule::combine(running[line], load<Lane>(states, line * length + i));
@@ -264,9 +265,8 @@ struct Kernels {
 #pragma GCC unroll 8
         for (size_t w = 0; w < ways; ++w) states[w] = Rule::prime(identity<Vector>(), value<Vector>(values, w * lanes));
         for (; i + ways * lanes <= size; i += ways * lanes) {
-          // The hardware stops reading ahead at the end of a page, and of a run.
-          for (size_t at = 0; !std::is_same_v<Input, Ones> && at < ways * lanes * sizeof(Input); at += cache_line)
-            __builtin_prefetch(values.data + i * sizeof(Input) + page + at);
+          if constexpr (!std::is_same_v<Input, Ones>)
+            read_ahead(values.data, i * sizeof(Input) + page_bytes, ways * lanes * sizeof(Input));
 #pragma GCC unroll 8
           for (size_t w = 0; w < ways; ++w) {
             states[w] = add<masked>(states[w], values, i + w * lanes);
@@ -323,14 +323,15 @@ struct Kernels {
 
     template <bool masked>
     static void sweep(Planes states, const Values& values, size_t width, size_t rows, size_t stride, bool settles) {
-      const bool asks_ahead = stride == width && stride * sizeof(Input) < (lanes == 8 ? 8 * page : page);
+      const bool asks_ahead =
+          stride == width && stride * sizeof(Input) < (lanes == 8 && !is_intel() ? 8 : 1) * page_bytes;
       size_t i = 0;
       for (; i + ways * lanes <= width; i += ways * lanes) {
-        // The hardware does not follow rows that share a page, and with AVX-512 it is slow on many streams. So the next
-        // rows are asked for in memory's own order.
-        const auto next = reinterpret_cast<uintptr_t>(values.data) + rows * (stride + i) * sizeof(Input);
-        for (size_t at = 0; asks_ahead && at < rows * ways * lanes * sizeof(Input); at += cache_line) {
-          __builtin_prefetch(reinterpret_cast<void*>(next + at), 0, lanes == 8 ? 0 : 2);
+        // The hardware does not follow rows that share a page, and AMD's with AVX-512 is slow on many streams. So the
+        // next rows are asked for in memory's own order.
+        if (asks_ahead) {
+          read_ahead<lanes == 8 ? Cache::Passing : Cache::Second>(values.data, rows * (stride + i) * sizeof(Input),
+                                                                  rows * ways * lanes * sizeof(Input));
         }
         add_down<masked, Vector, ways>(states, values, i, rows, stride, settles);
       }

@@ -4,6 +4,7 @@
 #include <array>
 #include <tuple>
 
+#include "array/read_ahead.h"
 #include "array/simd.h"
 #include "engine/runtime.h"
 
@@ -217,7 +218,7 @@ void ValueLines::add_to(const Fold& fold, Planes totals, ptrdiff_t first, size_t
 // CPUs with AVX-512 read best in one stream, and older ones in four.
 void ValueLines::fetch(ptrdiff_t first, size_t count) const {
   for_each_run(first, count, [&](Values values, size_t rows) {
-    const size_t streams = simd::has_eight_lanes() ? 1 : 4, cache_line = 64;
+    const size_t streams = simd::has_eight_lanes() ? 1 : 4;
     const size_t stream = rows * length_ * values.width / streams;
     const volatile char* bytes = values.data;
     for (size_t at = 0; at < stream; at += cache_line) {

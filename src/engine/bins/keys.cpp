@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "array/calendar.h"
+#include "array/read_ahead.h"
 #include "array/simd.h"
 #include "array/tile_ops.h"
 #include "engine/expression/functions.h"
@@ -62,8 +63,9 @@ int32_t grid_position(const Bins::Grid& grid, double number) {
 
 // False if any number is too near a cut.
 template <class T>
-SCIDB_SIMD bool find_grid_bins(Bins::Grid grid, const T* __restrict numbers, size_t size, uint32_t* __restrict bins) {
-  constexpr size_t slice = 128, cache_line = 64;
+SCIDB_WIDE_SIMD bool find_grid_bins(Bins::Grid grid, const T* __restrict numbers, size_t size,
+                                    uint32_t* __restrict bins) {
+  constexpr size_t slice = 128;
   const uint32_t low_bits = (uint32_t{1} << grid.shift) - 1;
   uint32_t nearest = low_bits;
   const auto place = [&](size_t i) {
@@ -73,10 +75,9 @@ SCIDB_SIMD bool find_grid_bins(Bins::Grid grid, const T* __restrict numbers, siz
   };
   size_t done = 0;
   for (; done + slice <= size; done += slice) {
-    // Memory should not idle meanwhile. The reader has time to ask for the lines between these.
-    for (size_t line = 0; line < slice * sizeof(T); line += 2 * cache_line) {
-      __builtin_prefetch(reinterpret_cast<const char*>(numbers + done + RowBlock::capacity) + line);
-    }
+    // Memory should not idle meanwhile. The reader has time to ask for the lines between these, and on Intel for all.
+    for (size_t line = 0; !is_intel() && line < slice * sizeof(T); line += 2 * cache_line)
+      read_ahead(numbers, (done + RowBlock::capacity) * sizeof(T) + line);
 #pragma GCC unroll 8
     for (size_t i = 0; i < slice; ++i) place(done + i);
   }

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "array/read_ahead.h"
 #include "array/simd.h"
 #include "array/tile_ops.h"
 
@@ -39,7 +40,7 @@ T value_of(uint64_t code) {
 
 // Returns whether each value can be had back from its code.
 template <class T>
-SCIDB_SIMD bool encode(const T* values, size_t size, uint64_t flip, uint64_t* codes) {
+SCIDB_WIDE_SIMD bool encode(const T* values, size_t size, uint64_t flip, uint64_t* codes) {
   uint64_t lost = 0;
   for (size_t row = 0; row < size; ++row) {
     const T value = values[row];
@@ -53,13 +54,14 @@ SCIDB_SIMD bool encode(const T* values, size_t size, uint64_t flip, uint64_t* co
 }
 
 template <class T>
-SCIDB_SIMD void decode(const uint64_t* codes, size_t size, uint64_t flip, T* values) {
+SCIDB_WIDE_SIMD void decode(const uint64_t* codes, size_t size, uint64_t flip, T* values) {
   for (size_t row = 0; row < size; ++row) values[row] = value_of<T>(codes[row] ^ flip);
 }
 
 // A bit for each of up to 64 values.
 template <class T>
-SCIDB_SIMD uint64_t mark_between(const T* values, size_t size, uint64_t low, uint64_t width, BetweenCounts& found) {
+SCIDB_WIDE_SIMD uint64_t mark_between(const T* values, size_t size, uint64_t low, uint64_t width,
+                                      BetweenCounts& found) {
   uint64_t inside = 0, below = 0, nans = 0;
   for (uint64_t bit = 0; bit < size; ++bit) {
     const uint64_t code = code_of(values[bit]);
@@ -98,7 +100,7 @@ void insertion_sort(uint64_t* words, size_t size) {
   }
 }
 
-SCIDB_SIMD std::pair<uint64_t, uint64_t> extremes(const uint64_t* words, size_t size) {
+SCIDB_WIDE_SIMD std::pair<uint64_t, uint64_t> extremes(const uint64_t* words, size_t size) {
   uint64_t least = UINT64_MAX, greatest = 0;
   for (size_t place = 0; place < size; ++place) {
     least = std::min(least, words[place]);
@@ -111,6 +113,7 @@ void sort_two_digits(uint64_t* words, size_t size, uint64_t least, int shift, in
   const size_t digits = size_t{1} << digit_bits, mask = digits - 1;
   Vector<Row> starts(2 * digits);
   Row *low = starts.data(), *high = low + digits;
+#pragma GCC unroll 4
   for (size_t place = 0; place < size; ++place) {
     const uint64_t top = (words[place] - least) >> shift;
     ++low[top & mask];
@@ -120,7 +123,9 @@ void sort_two_digits(uint64_t* words, size_t size, uint64_t least, int shift, in
   std::exclusive_scan(high, high + digits, high, Row{0});
   const Buffer buffer = Buffer::allocate(size, sizeof(uint64_t));
   auto* spare = buffer.as<uint64_t>();
+#pragma GCC unroll 4
   for (const uint64_t word : std::span(words, size)) spare[low[(word - least) >> shift & mask]++] = word;
+#pragma GCC unroll 4
   for (const uint64_t word : std::span(spare, size)) words[high[(word - least) >> (shift + digit_bits)]++] = word;
 }
 
@@ -319,6 +324,7 @@ BetweenCounts rows_between(const Column& column, uint64_t low, uint64_t width, R
   BetweenCounts found;
   const auto search = [&]<class T>(const T* values) {
     for (size_t first = 0; first < numbers.size; first += 64) {
+      read_ahead(values + first, page_bytes, 64 * sizeof(T));
       uint64_t inside = mark_between(values + first, std::min<size_t>(64, numbers.size - first), low, width, found);
       for (; inside != 0; inside &= inside - 1) rows[found.inside++] = first + std::countr_zero(inside);
     }

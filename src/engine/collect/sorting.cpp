@@ -30,15 +30,26 @@ class CodeSearch {
   bool count_below(const uint64_t* wanted, size_t size, Row* counts) const {
     const uint64_t *codes = codes_.data(), least = least_, last_start = starts_.size() - 1;
     const Row* starts = starts_.data();
-    const size_t shift = shift_, first_step = first_step_;
+    const size_t shift = shift_;
     bool any_equal = false;
-    for (size_t row = 0; row < size; ++row) {
-      const uint64_t code = wanted[row];
-      size_t below = starts[std::min((std::max(code, least) - least) >> shift, last_start)];
-      for (size_t step = first_step; step > 0; step /= 2)
-        below += step & -static_cast<size_t>(codes[below + step - 1] < code);
-      any_equal |= codes[below] == code;
-      counts[row] = below;
+    const auto search = [&](auto steps) {
+#pragma GCC unroll 2
+      for (size_t row = 0; row < size; ++row) {
+        const uint64_t code = wanted[row];
+        size_t below = starts[std::min((std::max(code, least) - least) >> shift, last_start)];
+        for (size_t step = steps; step > 0; step /= 2)
+          below += step & -static_cast<size_t>(codes[below + step - 1] < code);
+        any_equal |= codes[below] == code;
+        counts[row] = below;
+      }
+    };
+    // The usual counts of halvings are unrolled.
+    if (first_step_ <= 1) {
+      search(std::integral_constant<size_t, 1>());
+    } else if (first_step_ == 2) {
+      search(std::integral_constant<size_t, 2>());
+    } else {
+      search(first_step_);
     }
     return any_equal;
   }

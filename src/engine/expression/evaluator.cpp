@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "array/error.h"
+#include "array/read_ahead.h"
 #include "array/simd.h"
 #include "engine/expression/fusion.h"
 #include "engine/expression/small_integers.h"
@@ -178,13 +179,8 @@ class ReadAhead {
   }
   // It may run past a column's end: that does no harm, and the next piece of a chunk usually lies there.
   void step() {
-    constexpr size_t line = 64;
     const size_t first = std::exchange(next_row_, std::min(next_row_ + rows_per_step_, end_row_));
-    for (const auto& [data, width] : inputs_) {
-      const auto start = reinterpret_cast<uintptr_t>(data);
-      for (size_t at = first * width; at < next_row_ * width; at += line)
-        __builtin_prefetch(reinterpret_cast<void*>(start + at));
-    }
+    for (const auto& [data, width] : inputs_) read_ahead(data, first * width, (next_row_ - first) * width);
   }
 
  private:
@@ -341,16 +337,16 @@ bool compute_directly(const Expression& expression, const Needs& needs, const Ti
   constexpr size_t longest_stretch = 32 * shortest_vector;
   const bool is_fused = function.name == fused_name;
   const size_t stretch = is_fused ? longest_stretch : needs.vector_size / 4;
-  ReadAhead read_ahead;
+  ReadAhead ahead;
   for (const size_t attribute : needs.attributes) {
-    if (!is_fused) read_ahead.add_input(tile.columns[attribute]);
+    if (!is_fused) ahead.add_input(tile.columns[attribute]);
   }
   std::array<const void*, most_arguments> values{};
   const std::array<const uint8_t*, most_arguments> masks{};
   for (size_t first = 0; first < tile.size; first += stretch) {
     if (first % longest_stretch == 0) checkpoint();
-    read_ahead.start(first + needs.vector_size, stretch, 1);
-    read_ahead.step();
+    ahead.start(first + needs.vector_size, stretch, 1);
+    ahead.step();
     for (size_t i = 0; i < expression.arguments.size(); ++i) {
       const Column& column = tile.columns[expression.arguments[i]->place];
       values[i] = column.data<char>() + first * width_of(column.type);

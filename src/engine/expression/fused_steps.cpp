@@ -1,9 +1,8 @@
 // Compiled once for each width of vector.
 #include "engine/expression/fused_steps.h"
 
-#include <cstdint>
-
 #include "array/lanes.h"
+#include "array/read_ahead.h"
 #include "array/simd.h"
 
 namespace scidb::fused {
@@ -50,14 +49,9 @@ void run_rows(std::span<const Instruction> instructions, size_t row) {
   }
 }
 
-void read_ahead(std::span<const Instruction> instructions, size_t row) {
-  constexpr size_t distance = 8192, cache_line = 64;
-  for (const Instruction& instruction : instructions) {
-    if (!instruction.is_first_read) continue;
-    const uintptr_t next = reinterpret_cast<uintptr_t>(instruction.start) + row * instruction.width + distance;
-    for (size_t at = 0; at < block_values * instruction.width; at += cache_line) {
-      __builtin_prefetch(reinterpret_cast<void*>(next + at));
-    }
+void ask_for_arguments(std::span<const Instruction> instructions, size_t row) {
+  for (const auto& [operation, start, width, is_first_read] : instructions) {
+    if (is_first_read) read_ahead(start, row * width + 2 * page_bytes, block_values * width);
   }
 }
 
@@ -67,7 +61,7 @@ SCIDB_SIMD void run_instructions(std::span<const Instruction> instructions, size
   const size_t blocks = size / block_values, half = (blocks + 1) / 2;
   for (size_t turn = 0; turn < blocks; ++turn) {
     const size_t first = (lanes == 8 ? turn : turn / 2 + turn % 2 * half) * block_values;
-    if (lanes == 8) read_ahead(instructions, first);
+    if (lanes == 8) ask_for_arguments(instructions, first);
     run_rows<Vector, vectors>(instructions, first);
   }
   size_t row = blocks * block_values;
