@@ -109,6 +109,15 @@ auto tree_callback(Result (*callback)(::Node*, Context*)) {
 #endif
 }
 
+// The equalities between the relation and those before it, with which it makes up `both`.
+inline List* implied_join_clauses(PlannerInfo* root, Relids both, Relids before, RelOptInfo* relation) {
+#if PG_VERSION_NUM >= 160000
+  return generate_join_implied_equalities(root, both, before, relation, nullptr);
+#else
+  return generate_join_implied_equalities(root, both, before, relation);
+#endif
+}
+
 // The order that a column has, if the query has a use for it.
 inline List* existing_pathkey(PlannerInfo* root, Var* column, Oid less, Relids relations) {
 #if PG_VERSION_NUM >= 160000

@@ -6,7 +6,7 @@ import re
 
 import psycopg
 import pytest
-import test_pushdown as pushdown
+import random_queries
 from spread import afl, traffic
 
 GRID = """filter(apply(build(<v:double null>[x=-100:499, y=0:599], iif((x + y) % 97 = 0, null, sin(x * 0.37) * y)),
@@ -127,6 +127,20 @@ def test_only_partial_results_travel(twins, query):
     assert bytes_moved(twins, query) < size_of(twins, "there") / 20
 
 
+@pytest.mark.parametrize(
+    "join",
+    [
+        "JOIN PLACE_too USING (x, y) WHERE w < n",
+        "JOIN (SELECT n, n % 5 AS w FROM generate_series(-99, 299) n) s USING (n)",
+        "JOIN (SELECT y / 2 AS y, y::numeric / 8 AS w FROM generate_series(0, 99) y) s USING (y)",
+    ],
+)
+def test_a_pushed_join_of_spread_arrays(twins, join):
+    query = f"SELECT name, count(*), sum(w) FROM PLACE {join} GROUP BY 1 ORDER BY 1"
+    assert "Joined" in str(plan(twins, query))
+    assert_alike(twins, query)
+
+
 def test_a_join_of_chunks_that_need_not_lie_alike(twins):
     for other in ("transpose(subarray(PLACE_too, 0, 0, 499, 499))", "subarray(PLACE_too, 200, 300, 499, 599)"):
         assert_alike(twins, f"SELECT * FROM afl('aggregate(join(PLACE, {other}), sum(v * w))')")
@@ -157,15 +171,15 @@ def test_small_memory(twins):
 
 @pytest.mark.parametrize(
     ("script", "words"),
-    [(pushdown.GRID, pushdown.GRID_WORDS), (pushdown.CUBE, pushdown.CUBE_WORDS)],
+    [(random_queries.GRID, random_queries.GRID_WORDS), (random_queries.CUBE, random_queries.CUBE_WORDS)],
     ids=["grid", "cube"],
 )
 def test_random_sql_agrees_with_a_heap_table(fleet, script, words):
     with fleet.new_database() as db:
         db.execute("SET scidb.servers = 'a, b, c'; SET scidb.copies = 2")
-        pushdown.load(db, script, "'{NaN,Infinity,-Infinity,-0}'::float8[]")
+        random_queries.load(db, script, "'{NaN,Infinity,-Infinity,-0}'::float8[]")
         for seed in range(80):
-            pushdown.assert_same(db, pushdown.Writer(words, seed).query())
+            random_queries.assert_same(db, random_queries.Writer(words, seed).query())
 
 
 def test_random_writes_agree(fleet):

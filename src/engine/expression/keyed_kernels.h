@@ -15,8 +15,8 @@ State& state_of(const KernelCall& call) {
 }
 
 // Only for as long as the call lasts.
-inline Column argument_column(const KernelCall& call, TypeId type) {
-  return {type, call.size, Buffer(Owner(), call.arguments[0]), Buffer(Owner(), call.missing[0])};
+inline Column argument_column(const KernelCall& call, TypeId type, size_t place = 0) {
+  return {type, call.size, Buffer(Owner(), call.arguments[place]), Buffer(Owner(), call.missing[place])};
 }
 
 // The same with the skipped rows missing too, so that a KeyTable leaves them out.

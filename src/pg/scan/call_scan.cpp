@@ -1,5 +1,6 @@
 // A function scan keeps every row before it returns the first. So a call of ours in FROM becomes a custom scan, which
-// streams, and into which the same parts of a query are pushed as for a named array.
+// streams, and into which the same parts of a query are pushed as for a named array. A scan with pushed joins is a
+// custom scan too, since only that can have several children.
 #include <utility>
 
 #include "pg/calls.h"
@@ -35,10 +36,12 @@ struct CallScanState {
 
 ArrayScan& scan_of(void* state) { return *static_cast<CallScanState*>(state)->scan; }
 
-void begin_scan(CustomScanState* state, EState* /*query*/, int /*flags*/) {
+void begin_scan(CustomScanState* state, EState* query, int flags) {
   const CustomScan* plan = castNode(CustomScan, state->ss.ps.plan);
+  for (Plan* child : Each<Plan*>(plan->custom_plans))
+    state->custom_ps = lappend(state->custom_ps, ExecInitNode(child, query, flags));
   reinterpret_cast<CallScanState*>(state)->scan =
-      begin_array_scan(&state->ss, plan->custom_private, plan->custom_exprs);
+      begin_array_scan(&state->ss, plan->custom_private, plan->custom_exprs, state->custom_ps);
 }
 
 TupleTableSlot* next_row(CustomScanState* state) {
@@ -50,6 +53,15 @@ TupleTableSlot* next_row(CustomScanState* state) {
 void restart(CustomScanState* state) {
   restart_scan(scan_of(state));
   ExecScanReScan(&state->ss);
+  for (PlanState* child : Each<PlanState*>(state->custom_ps)) {
+    if (state->ss.ps.chgParam) UpdateChangedParamSet(child, state->ss.ps.chgParam);
+    // One whose parameters have changed starts over when it is next read.
+    if (!child->chgParam) ExecReScan(child);
+  }
+}
+
+void end_scan(CustomScanState* state) {
+  for (PlanState* child : Each<PlanState*>(state->custom_ps)) ExecEndNode(child);
 }
 
 ::Node* create_state(CustomScan* /*plan*/) {
@@ -58,7 +70,7 @@ void restart(CustomScanState* state) {
     own.CustomName = scan_name;
     own.BeginCustomScan = begin_scan;
     own.ExecCustomScan = next_row;
-    own.EndCustomScan = [](CustomScanState*) {};
+    own.EndCustomScan = end_scan;
     own.ReScanCustomScan = restart;
     own.ExplainCustomScan = [](CustomScanState* state, List*, ExplainState* out) { explain_scan(scan_of(state), out); };
     return own;
@@ -71,12 +83,13 @@ void restart(CustomScanState* state) {
 const CustomScanMethods scan_methods{scan_name, create_state};
 
 Plan* make_plan(PlannerInfo* root, RelOptInfo* relation, CustomPath* path, List* targets, List* clauses,
-                List* /*children*/) {
+                List* children) {
   const PlanParts parts = plan_scan(root, relation, path->custom_private, clauses);
   CustomScan* plan = makeNode(CustomScan);
   plan->scan.plan.targetlist = targets;
   plan->scan.plan.qual = parts.local_quals;
   plan->flags = path->flags;
+  plan->custom_plans = children;
   plan->custom_exprs = parts.expressions;
   plan->custom_private = parts.packed;
   plan->custom_scan_tlist = parts.tuple;
@@ -152,21 +165,29 @@ void add_paths(PlannerInfo* root, RelOptInfo* relation, Index place, RangeTblEnt
   if (next_pathlist_hook) next_pathlist_hook(root, relation, place, entry);
 }
 
+bool is_our_call(PlannerInfo* root, const RelOptInfo* relation) {
+  return relation->reloptkind == RELOPT_BASEREL && relation->fdw_private &&
+         our_function(planner_rt_fetch(relation->relid, root));
+}
+
 void add_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra) {
-  if (input && input->reloptkind == RELOPT_BASEREL && input->fdw_private &&
-      our_function(planner_rt_fetch(input->relid, root))) {
+  if (input && (input->reloptkind == RELOPT_JOINREL || is_our_call(root, input)))
     add_grouping_path(root, stage, input, output, extra);
-  }
   if (next_upper_paths_hook) next_upper_paths_hook(root, stage, input, output, extra);
 }
 
 }  // namespace
 
-Path* new_call_path(List* path_private) {
+bool has_scan_source(PlannerInfo* root, const RelOptInfo* relation) {
+  return is_array_relation(relation) || is_our_call(root, relation);
+}
+
+Path* new_call_path(List* path_private, List* children) {
   static const CustomPathMethods methods{scan_name, make_plan, nullptr};
   CustomPath* path = makeNode(CustomPath);
   path->path.pathtype = T_CustomScan;
   path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+  path->custom_paths = children;
   path->custom_private = path_private;
   path->methods = &methods;
   return &path->path;

@@ -37,12 +37,20 @@ List* in_testing_order(PlannerInfo* root, const List* clauses) {
   return ordered;
 }
 
+List* private_list(PathKind kind, List* more) { return lcons(makeInteger(static_cast<int>(kind)), more); }
+
+Path* placed(Path* path, RelOptInfo* parent, double rows) {
+  path->parent = parent;
+  path->pathtarget = parent->reltarget;
+  path->rows = rows;
+  return path;
+}
+
 }  // namespace
 
-Draft::Draft(const RelOptInfo* relation)
-    : lowering(relation->relid, source_of(relation).dimensions, source_of(relation).labelled,
-               !source_of(relation).call) {
+Draft::Draft(const RelOptInfo* relation) {
   const ScanSource& source = source_of(relation);
+  lowering.add_relation(relation->relid, relation->max_attr, source.dimensions, source.labelled, !source.call);
   plan.relation = source.relation;
   if (!source.call) return;
   lowering.keep(&source.call->xpr);
@@ -106,12 +114,16 @@ double cells_read(PlannerInfo* root, const RelOptInfo* relation, const List* cla
 }
 
 Path* new_path(const RelOptInfo* scanned, RelOptInfo* parent, PathKind kind, double rows, List* more) {
-  List* path_private = lcons(makeInteger(static_cast<int>(kind)), more);
-  Path* path = source_of(scanned).call ? new_call_path(path_private) : new_foreign_path(path_private);
-  path->parent = parent;
-  path->pathtarget = parent->reltarget;
-  path->rows = rows;
-  return path;
+  List* path_private = private_list(kind, more);
+  return placed(source_of(scanned).call ? new_call_path(path_private) : new_foreign_path(path_private), parent, rows);
+}
+
+Path* new_joining_path(const RelOptInfo* join, const RelOptInfo* parent, double rows, List* more, List* children) {
+  // EXPLAIN qualifies columns only by the relations of a scan's parent, and a grouping has none.
+  auto* named = static_cast<RelOptInfo*>(palloc(sizeof(RelOptInfo)));
+  *named = *parent;
+  named->relids = join->relids;
+  return placed(new_call_path(private_list(PathKind::Grouped, more), children), named, rows);
 }
 
 void set_costs(PlannerInfo* root, Path* path, Cost engine, List* local_quals, bool blocks) {

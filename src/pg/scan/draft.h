@@ -39,6 +39,8 @@ double cells_read(PlannerInfo* root, const RelOptInfo* relation, const List* cla
 int rows_wanted(const PlannerInfo* root, const RelOptInfo* relation);
 
 Path* new_path(const RelOptInfo* scanned, RelOptInfo* parent, PathKind kind, double rows, List* more = NIL);
+// A grouped one.
+Path* new_joining_path(const RelOptInfo* join, const RelOptInfo* parent, double rows, List* more, List* children);
 // The engine's work comes before the first row if `blocks`.
 void set_costs(PlannerInfo* root, Path* path, Cost engine, List* local_quals, bool blocks);
 List* target_entries(const List* expressions);

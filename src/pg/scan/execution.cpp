@@ -6,6 +6,7 @@
 #include "pg/progress.h"
 #include "pg/scan/execution.h"
 #include "pg/scan/grouping.h"
+#include "pg/scan/joining.h"
 #include "pg/scan/narrowing.h"
 #include "pg/scan/parallel.h"
 #include "pg/scan/restriction.h"
@@ -52,7 +53,8 @@ bool find_ancestors(Plan* tree, const Plan* node, List*& ancestors) {
 
 // A server call.
 void explain_expressions(const ScanPlan& plan, Plan* node, const List* expressions, ExplainState* output) {
-  constexpr const char* titles[] = {"Pushed Filter", "Pushed Group Key", "Pushed Aggregates", "Pushed Sort Key"};
+  constexpr const char* titles[] = {"Pushed Filter", "Pushed Join", "Pushed Group Key", "Pushed Aggregates",
+                                    "Pushed Sort Key"};
   List* ancestors = NIL;
   find_ancestors(output->pstmt->planTree, node, ancestors);
   List* context = set_deparse_context_plan(output->deparse_cxt, node, ancestors);
@@ -104,10 +106,11 @@ std::string_view work_for_servers(const ScanPlan& plan, const Node& source) {
 
 class ArrayScan {
  public:
-  ArrayScan(ScanState* state, const List* packed_plan, List* expressions)
+  ArrayScan(ScanState* state, const List* packed_plan, List* expressions, const List* children)
       : state_(state),
         plan_(ScanPlan::unpack(packed_plan)),
         planned_(expressions),
+        children_(children),
         expressions_(&state->ps, plan_, expressions),
         cursor_(output_types(plan_, state->ss_ScanTupleSlot->tts_tupleDescriptor)) {}
 
@@ -133,9 +136,15 @@ class ArrayScan {
     const std::optional<BoundCall> described = source_ || output->analyze ? std::nullopt : describe();
     const NodePtr node = source_ ? source_->node : described ? described->node : nullptr;
     if (!node) return;
-    const std::vector<std::string> lines = describe_plan(*node);
-    const std::string_view work = work_for_servers(plan_, *node);
+    std::vector<std::string> lines = describe_plan(*node);
+    for (const NodePtr& array : source_ ? joined_arrays_ : open_joined_arrays(afl::Purpose::Describe)) {
+      if (array) std::ranges::move(describe_plan(*array), std::back_inserter(lines));
+    }
+    const std::string_view work = plan_.joined ? "" : work_for_servers(plan_, *node);
     server([&] {
+      List* methods = NIL;
+      for (const std::string_view method : join_methods_) methods = lappend(methods, const_cast<char*>(method.data()));
+      if (methods) ExplainPropertyList("Joined", methods, output);
       if (!work.empty()) ExplainPropertyText("Spread Work", work.data(), output);
       if (by_segment_) ExplainPropertyText("Pushed Grouping", "segment by segment", output);
       List* texts = NIL;
@@ -163,7 +172,7 @@ class ArrayScan {
   BoundCall bind(afl::Purpose purpose) {
     if (!call()) {
       const auto array = open_array(plan_.relation, state_->ps.state->es_snapshot);
-      by_segment_ = plan_.grouped && !plan_.grouping_sets &&
+      by_segment_ = plan_.grouped && !plan_.grouping_sets && !plan_.joined &&
                     groups_by_segment(plan_.outputs, array->schema(), array->segmentation());
       return {nullptr, array->scan(std::nullopt, purpose == afl::Purpose::Execute)};
     }
@@ -176,6 +185,30 @@ class ArrayScan {
     if (bound.node && (plan_.grouped || plan_.sort_keys)) uaf::expect_full_reading(*bound.node);
     if (bound.node && plan_.limit > 0 && !plan_.sort_keys) bound.node = uaf::first_rows(bound.node, plan_.limit);
     return bound;
+  }
+
+  // Null for each relation that a child reads.
+  std::vector<NodePtr> open_joined_arrays(afl::Purpose purpose) const {
+    std::vector<NodePtr> arrays;
+    for (const List* packed : Each<const List*>(plan_.joined)) {
+      const Oid relation = JoinedRelation::unpack(packed).array;
+      const auto array = OidIsValid(relation) ? open_array(relation, state_->ps.state->es_snapshot) : nullptr;
+      arrays.push_back(array ? array->scan(std::nullopt, purpose == afl::Purpose::Execute) : nullptr);
+    }
+    return arrays;
+  }
+
+  RowSourcePtr group_joined_rows() {
+    if (joined_arrays_.empty()) joined_arrays_ = open_joined_arrays(afl::Purpose::Execute);
+    Joining joining(source_for_run(), plan_, expressions_);
+    join_methods_.clear();
+    for (int place = 0, child = 0; place < list_length(plan_.joined); ++place) {
+      const JoinedRelation joined = JoinedRelation::unpack(list_nth_node(List, plan_.joined, place));
+      join_methods_.push_back(joined_arrays_[place]
+                                  ? joining.add_array(joined, joined_arrays_[place])
+                                  : joining.add_rows(joined, static_cast<PlanState*>(list_nth(children_, child++))));
+    }
+    return group_cells(joining.selection(), plan_, joining.translator(), false);
   }
 
   // Listing every chunk once is cheaper than looking some up again and again, when the lookups are many enough.
@@ -196,6 +229,7 @@ class ArrayScan {
     report_progress(0, 0);
     if (!source_) source_ = bind(afl::Purpose::Execute);
     if (!source_->node) return;
+    if (plan_.joined) return cursor_.start(group_joined_rows());
 
     const Translator translate(source_->node->schema(), expressions_);
     const Selection selection(source_for_run(), plan_.conditions, translate);
@@ -223,10 +257,13 @@ class ArrayScan {
   ScanState* state_;
   ScanPlan plan_;
   List* planned_;
+  const List* children_;
   PlanExpressions expressions_;
   ScratchContext source_memory_;
   std::optional<BoundCall> source_;
   NodePtr kept_open_;
+  std::vector<NodePtr> joined_arrays_;
+  std::vector<std::string_view> join_methods_;
   SharedScan* shared_ = nullptr;
   RowCursor cursor_;
   bool by_segment_ = false;
@@ -234,9 +271,10 @@ class ArrayScan {
   double runs_ = 0;
 };
 
-ArrayScan* begin_array_scan(ScanState* state, const List* packed_plan, List* expressions) {
-  return entry_point(
-      [&] { return make_in_context<ArrayScan>(state->ps.state->es_query_cxt, state, packed_plan, expressions); });
+ArrayScan* begin_array_scan(ScanState* state, const List* packed_plan, List* expressions, const List* children) {
+  return entry_point([&] {
+    return make_in_context<ArrayScan>(state->ps.state->es_query_cxt, state, packed_plan, expressions, children);
+  });
 }
 
 TupleTableSlot* next_tuple(ArrayScan& scan) { return scan.next(); }

@@ -12,8 +12,8 @@ namespace scidb::pg {
 class ArrayScan;
 struct SharedScan;
 
-// The scan lives as long as the query's memory.
-ArrayScan* begin_array_scan(ScanState* state, const List* packed_plan, List* expressions);
+// The scan lives as long as the query's memory. The children give the rows of joined relations.
+ArrayScan* begin_array_scan(ScanState* state, const List* packed_plan, List* expressions, const List* children = NIL);
 // The scan's slot, which is empty after the last row.
 TupleTableSlot* next_tuple(ArrayScan& scan);
 void restart_scan(ArrayScan& scan);

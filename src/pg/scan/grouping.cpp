@@ -27,10 +27,9 @@ bool is_constant(Term output) { return output.kind() == Kind::Null || output.kin
 
 // The dimension that a key is, if each of its positions is a group of its own.
 std::optional<size_t> dimension_of_key(Term key, const Translator& translate) {
-  if (key.kind() != Kind::Column) return std::nullopt;
-  const auto [kind, place] = translate.field_of(key);
-  if (kind != Field::Kind::Dimension) return std::nullopt;
-  const Dimension& axis = translate.schema().dimensions[place];
+  const std::optional<size_t> place = translate.dimension_in(key);
+  if (!place) return std::nullopt;
+  const Dimension& axis = translate.schema().dimensions[*place];
   if (axis.is_labelled() && order_of(axis.labels) == LabelOrder::Unsorted) return std::nullopt;
   return place;
 }

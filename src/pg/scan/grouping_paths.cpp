@@ -1,5 +1,5 @@
 // Paths in which the engine does all of a GROUP BY or a DISTINCT.
-#include "pg/scan/draft.h"
+#include "pg/scan/join_paths.h"
 #include "pg/scan/trees.h"
 
 #include "pg/compat.h"
@@ -8,6 +8,7 @@ extern "C" {
 #include <optimizer/optimizer.h>
 #include <optimizer/tlist.h>
 #include <utils/selfuncs.h>
+#include <utils/typcache.h>
 }
 
 namespace scidb::pg {
@@ -21,31 +22,43 @@ struct GroupOutputs {
   List* keys = NIL;
   List* aggregates = NIL;
   List* grouping_calls = NIL;  // of GROUPING
+  List* strays = NIL;          // columns that are in none of those
 };
 
-// Finds the aggregates and the calls of GROUPING. Stops at a column that is neither in one of them nor in a key.
-bool reads_single_rows(::Node* node, GroupOutputs* outputs) {
+// Finds all but the keys.
+bool find_outputs(::Node* node, GroupOutputs* outputs) {
   if (!node || list_member(outputs->keys, node)) return false;
   if (IsA(node, Aggref) || IsA(node, GroupingFunc)) {
     List*& found = IsA(node, Aggref) ? outputs->aggregates : outputs->grouping_calls;
     found = list_append_unique(found, node);
     return false;
   }
-  if (IsA(node, Var) || IsA(node, PlaceHolderVar)) return true;
-  return expression_tree_walker(node, tree_callback(reads_single_rows), outputs);
+  if (!IsA(node, Var) && !IsA(node, PlaceHolderVar))
+    return expression_tree_walker(node, tree_callback(find_outputs), outputs);
+  outputs->strays = list_append_unique(outputs->strays, node);
+  return false;
 }
 
 // Those of its functions that return a bool tell whether the engine can do that part.
 class GroupingDraft {
  public:
-  GroupingDraft(PlannerInfo* root, RelOptInfo* input, const List* key_clauses, PathTarget* target, List* having)
-      : root_(root), input_(input), key_clauses_(key_clauses), target_(target), having_(having), draft_(input) {
+  // The input is the scanned array, or a join of it.
+  GroupingDraft(PlannerInfo* root, RelOptInfo* input, RelOptInfo* scanned, const List* key_clauses, PathTarget* target,
+                List* having)
+      : root_(root),
+        input_(input),
+        scanned_(scanned),
+        key_clauses_(key_clauses),
+        target_(target),
+        having_(having),
+        draft_(scanned) {
     draft_.plan.grouped = true;
   }
 
   void add_path_to(RelOptInfo* grouped) {
-    push_conditions(draft_, root_, input_, input_->baserestrictinfo);
-    if (draft_.local_quals || !push_keys() || !push_aggregates()) return;
+    push_conditions(draft_, root_, scanned_, scanned_->baserestrictinfo);
+    if (draft_.local_quals || (input_ != scanned_ && !push_joins(draft_, root_, input_, scanned_, joins_))) return;
+    if (!push_keys() || !push_aggregates()) return;
     if (root_->parse->groupingSets) {
       if (!push_grouping_sets()) return;
     } else {
@@ -53,7 +66,7 @@ class GroupingDraft {
       push_pruning(grouped);
     }
     // A call might give other cells the next time.
-    if (source_of(input_).call && takes_several_passes()) return;
+    if (source_of(scanned_).call && takes_several_passes()) return;
     add_path(grouped, make_path(grouped));
   }
 
@@ -65,19 +78,28 @@ class GroupingDraft {
     return true;
   }
 
+  bool push_key(Expr* key, Oid equality) {
+    if (list_member(outputs_.keys, key)) return true;
+    outputs_.keys = lappend(outputs_.keys, key);
+    return push_output(ScanPlan::GroupKey, key, draft_.lowering.group_key(key, equality));
+  }
+
   bool push_keys() {
     for (SortGroupClause* clause : Each<SortGroupClause*>(key_clauses_)) {
-      Expr* key = as_expression(get_sortgroupclause_expr(clause, root_->processed_tlist));
-      if (list_member(outputs_.keys, key)) continue;
-      if (!push_output(ScanPlan::GroupKey, key, draft_.lowering.group_key(key, clause->eqop))) return false;
-      outputs_.keys = lappend(outputs_.keys, key);
+      if (!push_key(as_expression(get_sortgroupclause_expr(clause, root_->processed_tlist)), clause->eqop))
+        return false;
+    }
+    find_outputs(as_node(target_->exprs), &outputs_);
+    find_outputs(as_node(having_), &outputs_);
+    for (Var* column : Each<Var*>(outputs_.strays)) {
+      if (root_->parse->groupingSets || !IsA(column, Var) || !follows_from_keys(root_, column, outputs_.keys) ||
+          !push_key(&column->xpr, lookup_type_cache(column->vartype, TYPECACHE_EQ_OPR)->eq_opr))
+        return false;
     }
     return true;
   }
 
   bool push_aggregates() {
-    if (reads_single_rows(as_node(target_->exprs), &outputs_) || reads_single_rows(as_node(having_), &outputs_))
-      return false;
     for (Aggref* aggregate : Each<Aggref*>(outputs_.aggregates)) {
       if (!push_output(ScanPlan::Aggregates, &aggregate->xpr, draft_.lowering.aggregate(aggregate))) return false;
     }
@@ -148,7 +170,8 @@ class GroupingDraft {
     auto* kept = static_cast<List*>(copyObjectImpl(draft_.lowering.kept()));
     for (Var* mention : Each<Var*>(pull_var_clause(as_node(kept), PVC_INCLUDE_AGGREGATES))) {
       for (const Var* key : Each<const Var*>(outputs_.keys)) {
-        if (IsA(mention, Var) && IsA(key, Var) && key->varattno == mention->varattno) *mention = *key;
+        if (IsA(mention, Var) && IsA(key, Var) && key->varno == mention->varno && key->varattno == mention->varattno)
+          *mention = *key;
       }
     }
     return kept;
@@ -171,10 +194,12 @@ class GroupingDraft {
     for (List* part : {draft_.plan.pack(), kept, tuple, having_}) parts = lappend(parts, part);
     const double groups = outputs_.keys ? estimate_num_groups(root_, outputs_.keys, input_->rows, nullptr, nullptr) : 1;
     const double rows = clamp_row_est(groups * clauselist_selectivity(root_, having_, 0, JOIN_INNER, nullptr));
-    Path* path = new_path(input_, grouped, PathKind::Grouped, rows, parts);
+    Path* path = input_ == scanned_ ? new_path(input_, grouped, PathKind::Grouped, rows, parts)
+                                    : new_joining_path(input_, grouped, rows, parts, joins_.child_paths);
     path->pathtarget = target_;
-    const Cost pass = (cells_read(root_, input_, input_->baserestrictinfo) + input_->rows) * cell_cost;
-    set_costs(root_, path, pass * Max(list_length(draft_.plan.grouping_sets), 1), having_, true);
+    const Cost pass = (cells_read(root_, scanned_, scanned_->baserestrictinfo) + input_->rows) * cell_cost +
+                      scanned_->rows * joins_.per_cell;
+    set_costs(root_, path, joins_.once + pass * Max(list_length(draft_.plan.grouping_sets), 1), having_, true);
     // The planner counts costs within 1% as equal, and would then keep its own path, which came first.
     path->startup_cost -= opening_cost / 2;
     path->total_cost -= opening_cost / 2;
@@ -182,24 +207,27 @@ class GroupingDraft {
   }
 
   PlannerInfo* root_;
-  RelOptInfo* input_;
+  RelOptInfo *input_, *scanned_;
   const List* key_clauses_;
   PathTarget* target_;
   List* having_;
   Draft draft_;
+  PushedJoins joins_;
   GroupOutputs outputs_;
 };
 
 }  // namespace
 
 void add_grouping_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra) {
-  if (input->reloptkind != RELOPT_BASEREL || IS_DUMMY_REL(input)) return;
+  if ((stage != UPPERREL_GROUP_AGG && stage != UPPERREL_DISTINCT) || IS_OTHER_REL(input) || IS_DUMMY_REL(input)) return;
+  RelOptInfo* scanned = IS_JOIN_REL(input) ? streamed_array(root, input) : input;
+  if (!scanned) return;
   const Query* query = root->parse;
   if (stage == UPPERREL_GROUP_AGG) {
     auto* having = reinterpret_cast<List*>(static_cast<GroupPathExtraData*>(extra)->havingQual);
-    GroupingDraft(root, input, query->groupClause, output->reltarget, having).add_path_to(output);
-  } else if (stage == UPPERREL_DISTINCT && !query->hasDistinctOn && !query->hasTargetSRFs) {
-    GroupingDraft(root, input, query->distinctClause, root->upper_targets[stage], NIL).add_path_to(output);
+    GroupingDraft(root, input, scanned, query->groupClause, output->reltarget, having).add_path_to(output);
+  } else if (!query->hasDistinctOn && !query->hasTargetSRFs) {
+    GroupingDraft(root, input, scanned, query->distinctClause, root->upper_targets[stage], NIL).add_path_to(output);
   }
 }
 

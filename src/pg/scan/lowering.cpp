@@ -80,6 +80,24 @@ bool compares_bare_column(Expr* expression) {
 
 }  // namespace
 
+int Lowering::add_relation(Index relation, int columns, int dimensions, const Bitmapset* labelled, bool knows_lengths) {
+  const int first = std::exchange(column_count_, column_count_ + columns);
+  const auto place_in_query = static_cast<int>(relation);
+  relations_ = bms_add_member(relations_, place_in_query);
+  while (list_length(first_columns_) <= place_in_query) first_columns_ = lappend_int(first_columns_, 0);
+  lfirst_int(list_nth_cell(first_columns_, place_in_query)) = first;
+  for (int place = 0; place < dimensions; ++place) {
+    dimensions_ = bms_add_member(dimensions_, first + place);
+    if (bms_is_member(place, labelled)) labelled_ = bms_add_member(labelled_, first + place);
+  }
+  knows_lengths_ &= knows_lengths;
+  return first;
+}
+
+Term Lowering::column_term(const Var* column) const {
+  return {Kind::Column, list_nth_int(first_columns_, column->varno) + column->varattno - 1, column->vartype};
+}
+
 int Lowering::keep(Expr* source) {
   // Equal expressions then give equal terms, which are computed once.
   for (int place = 0; place < list_length(kept_); ++place) {
@@ -99,7 +117,7 @@ Term Lowering::attempt(Term term, int kept_before) {
 }
 
 Term Lowering::expression(Expr* source) {
-  const Survey survey = survey_of(source, relation_);
+  const Survey survey = survey_of(source, relations_);
   if (survey.is_opaque || survey.nodes > most_nodes || contain_volatile_functions(as_node(source))) return {};
   return lower(source, false);
 }
@@ -107,14 +125,14 @@ Term Lowering::expression(Expr* source) {
 Term Lowering::lower(Expr* source, bool guarded) {
   check_stack_depth();
   const int kept_before = list_length(kept_);
-  const Survey survey = survey_of(source, relation_);
+  const Survey survey = survey_of(source, relations_);
   const Oid type = type_of(source);
   if (!survey.column) {
     if (!is_computable(type)) return {};
     if (!guarded || survey.nodes == 1) return {Kind::Input, keep(source), type};
   } else if (IsA(source, Var)) {
-    return {Kind::Column, survey.column->varattno - 1, type};
-  } else if (!survey.reads_several && bms_is_member(survey.column->varattno - 1, labelled_)) {
+    return column_term(survey.column);
+  } else if (!survey.reads_several && bms_is_member(column_term(survey.column).number(), labelled_)) {
     const Term direct = compares_bare_column(source) ? attempt(lower_node(source, guarded), kept_before) : Term();
     return direct ? direct : of_value(source, survey.column);
   }
@@ -125,7 +143,7 @@ Term Lowering::lower(Expr* source, bool guarded) {
 
 // Floats and positions hardly repeat. A user's function may be slow, and is not called for rows past a LIMIT.
 bool Lowering::is_worth_remembering(Expr* source, const Var* column) const {
-  return column->varattno > dimensions_ && !is_floating(computing_type(column->vartype)) &&
+  return !is_dimension(column_term(column)) && !is_floating(computing_type(column->vartype)) &&
          !calls_added_function(source);
 }
 
@@ -133,9 +151,8 @@ Term Lowering::of_value(Expr* source, Var* column) {
   const Oid type = type_of(source);
   if (get_typtype(type) == TYPTYPE_PSEUDO) return {};
   const int place = keep(with_column_as_value(source, column));
-  const bool is_harmless = !contain_leaked_vars(as_node(source)) && survey_of(source, relation_).has_only_plain_inputs;
-  return Term(Kind::OfValue, place, type, {Term(Kind::Column, column->varattno - 1, column->vartype)})
-      .with_details({is_harmless, time_step_of(source)});
+  const bool is_harmless = !contain_leaked_vars(as_node(source)) && survey_of(source, relations_).has_only_plain_inputs;
+  return Term(Kind::OfValue, place, type, {column_term(column)}).with_details({is_harmless, time_step_of(source)});
 }
 
 Term Lowering::lower_node(Expr* source, bool guarded) {
@@ -284,7 +301,7 @@ Term Lowering::membership(const ScalarArrayOpExpr* test, bool guarded) {
   if (!is_built_in(test->opno) || comparison_named(get_opname(test->opno)) != how) return {};
   Expr *tested = expression_at(test->args, 0), *set = expression_at(test->args, 1);
   const Oid element = get_element_type(type_of(set));
-  const Survey of_set = survey_of(set, relation_);
+  const Survey of_set = survey_of(set, relations_);
   if (is_integer_type(type_of(tested)) && is_integer_type(element)) {
     if (of_set.column || (guarded && of_set.nodes > 1)) return {};
     const Term found(Kind::In, 0, BOOLOID,
@@ -294,7 +311,7 @@ Term Lowering::membership(const ScalarArrayOpExpr* test, bool guarded) {
 
   constexpr int most_elements = 32;
   // The chain repeats what is tested, so that must be a column or a cast of one.
-  if (!IsA(set, Const) || castNode(Const, set)->constisnull || survey_of(tested, relation_).nodes > 2) return {};
+  if (!IsA(set, Const) || castNode(Const, set)->constisnull || survey_of(tested, relations_).nodes > 2) return {};
   ArrayType* array = DatumGetArrayTypeP(castNode(Const, set)->constvalue);
   if (ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)) > most_elements) return {};
   ArrayIterator elements = array_create_iterator(array, 0, nullptr);
@@ -314,7 +331,7 @@ Term Lowering::aggregate(Aggref* source) {
   const int count = list_length(source->args);
   const Oid argument_type = count == 0 ? InvalidOid : linitial_oid(source->aggargtypes);
   const std::optional<AggregateKind> kind = find_sql_aggregate(get_func_name(source->aggfnoid), argument_type);
-  const Survey survey = survey_of(&source->xpr, relation_);
+  const Survey survey = survey_of(&source->xpr, relations_);
   if (!kind || survey.is_opaque || survey.nodes > most_nodes || contain_volatile_functions(as_node(source))) return {};
 
   // Only PostgreSQL knows the order of most text, and it is asked about each distinct value once.
@@ -344,7 +361,7 @@ Term Lowering::aggregate(Aggref* source) {
 
 Term Lowering::group_key(Expr* source, Oid equality) {
   if (!groups_by_bits(source) || equality != lookup_type_cache(type_of(source), TYPECACHE_EQ_OPR)->eq_opr) return {};
-  return survey_of(source, relation_).column ? expression(source) : Term();
+  return survey_of(source, relations_).column ? expression(source) : Term();
 }
 
 Term Lowering::sort_key(Expr* source, Oid order, bool nulls_first) {

@@ -18,10 +18,10 @@ Term sorted_by(Term value, Oid order, bool nulls_first);
 
 class Lowering {
  public:
-  // The first columns are dimensions, and `labelled` has the places of those with labels. Unless it `knows_lengths`,
-  // a char(n) column may be padded to another length than the query says.
-  Lowering(Index relation, int dimensions, const Bitmapset* labelled, bool knows_lengths = true)
-      : relation_(relation), dimensions_(dimensions), labelled_(labelled), knows_lengths_(knows_lengths) {}
+  // Returns the number of its first column. The first ones are dimensions, and `labelled` has the places of those with
+  // labels. Unless it `knows_lengths`, a char(n) column may be padded to another length than the query says.
+  int add_relation(Index relation, int columns, int dimensions, const Bitmapset* labelled, bool knows_lengths);
+  bool is_dimension(Term column) const { return bms_is_member(column.number(), dimensions_); }
 
   // Each gives no term, and changes nothing, for what must be left to PostgreSQL.
   Term expression(Expr* source);
@@ -41,6 +41,7 @@ class Lowering {
   // `guarded` marks what only some rows compute, such as a branch of CASE. It must not be computed ahead of time.
   Term lower(Expr* source, bool guarded);
   Term lower_node(Expr* source, bool guarded);
+  Term column_term(const Var* column) const;
   Term of_value(Expr* source, Var* column);
   bool is_worth_remembering(Expr* source, const Var* column) const;
   Term operation(const char* name, const List* arguments, Oid type, Oid collation, bool guarded);
@@ -58,10 +59,11 @@ class Lowering {
   Term extreme(const MinMaxExpr* source, bool guarded);
   Term attempt(Term term, int kept_before);
 
-  Index relation_;
-  int dimensions_;
-  const Bitmapset* labelled_;
-  bool knows_lengths_;
+  Bitmapset* relations_ = nullptr;
+  List* first_columns_ = NIL;  // by the relation's place in the query
+  int column_count_ = 0;
+  Bitmapset *dimensions_ = nullptr, *labelled_ = nullptr;
+  bool knows_lengths_ = true;
   List* kept_ = NIL;
 };
 

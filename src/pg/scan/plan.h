@@ -30,7 +30,7 @@ class Term {
   enum class Kind {
     Unused,
     Null,
-    Column,     // its place among the row's columns
+    Column,     // its place among the row's columns, where those of joined relations follow the array's
     Input,      // the place of an expression that reads no cell, which PostgreSQL evaluates when the scan starts
     OfValue,    // the place of an expression that PostgreSQL evaluates for each distinct value of one column
     Function,   // its place among the SQL kernels
@@ -91,9 +91,31 @@ class Term {
   List* list_ = NIL;
 };
 
+// A relation that is joined to the rows of those before it. All its lists hold terms.
+struct JoinedRelation {
+  List* pack() const {
+    List* packed = lappend(NIL, lappend_int(lappend_int(NIL, static_cast<int>(array)), first_column));
+    for (List* terms : {conditions, own_keys, earlier_keys, other_conditions, columns_above})
+      packed = lappend(packed, terms);
+    return packed;
+  }
+  static JoinedRelation unpack(const List* packed) {
+    const auto part = [&](int place) { return static_cast<List*>(list_nth(packed, place)); };
+    return {static_cast<Oid>(linitial_int(part(0))), lsecond_int(part(0)), part(1), part(2), part(3), part(4), part(5)};
+  }
+
+  Oid array = InvalidOid;  // without one, the scan's next child gives the rows
+  int first_column = 0;
+  List* conditions = NIL;  // on the array alone
+  List* own_keys = NIL;
+  List* earlier_keys = NIL;      // that those must equal
+  List* other_conditions = NIL;  // on the joined rows
+  List* columns_above = NIL;     // that the joins and the outputs read
+};
+
 struct ScanPlan {
   // The parts of the query that EXPLAIN shows as pushed.
-  enum Shown { Filter, GroupKey, Aggregates, SortKey, ShownParts };
+  enum Shown { Filter, JoinCondition, GroupKey, Aggregates, SortKey, ShownParts };
 
   List* pack() const;
   static ScanPlan unpack(const List* packed);
@@ -110,6 +132,8 @@ struct ScanPlan {
   List* group_conditions = NIL;  // comparisons with a double
   List* grouping_sets = NIL;     // the outputs of each, with an Input or a Null for those that it does not compute
   List* column_types = NIL;      // that the query expects of a call
+  List* joined = NIL;            // in a grouped plan, a JoinedRelation for each further relation
+  List* columns_above = NIL;     // as theirs
   List* shown[ShownParts] = {};  // places of expressions
 };
 
@@ -119,7 +143,8 @@ inline List* ScanPlan::pack() const {
     numbers = lappend_int(numbers, number);
   }
   List* packed = NIL;
-  for (List* part : {numbers, conditions, outputs, sort_keys, group_conditions, grouping_sets, column_types})
+  for (List* part :
+       {numbers, conditions, outputs, sort_keys, group_conditions, grouping_sets, column_types, joined, columns_above})
     packed = lappend(packed, part);
   for (List* part : shown) packed = lappend(packed, part);
   return packed;
@@ -139,7 +164,9 @@ inline ScanPlan ScanPlan::unpack(const List* packed) {
           part(4),
           part(5),
           part(6),
-          {part(7), part(8), part(9), part(10)}};
+          part(7),
+          part(8),
+          {part(9), part(10), part(11), part(12), part(13)}};
 }
 
 }  // namespace scidb::pg

@@ -32,7 +32,7 @@ ScanSource* new_scan_source(RelOptInfo* relation, List* columns);
 
 // Adds the plain scan, and any lookups for a join and any ORDER BY ... LIMIT that the engine can do.
 void add_scan_paths(PlannerInfo* root, RelOptInfo* relation);
-// At the stage of GROUP BY or of DISTINCT, adds a path in which the engine does all of that, if it can.
+// At the stage of GROUP BY or of DISTINCT, adds a path in which the engine does all of that and any joins, if it can.
 void add_grouping_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra);
 
 // What a ForeignScan and a CustomScan both hold.
@@ -47,8 +47,11 @@ PlanParts plan_scan(PlannerInfo* root, RelOptInfo* relation, const List* path_pr
 
 // The two kinds' own files supply these.
 Path* new_foreign_path(List* path_private);
-Path* new_call_path(List* path_private);
+// It also carries a plan with joins, and the paths of the relations that PostgreSQL reads for that.
+Path* new_call_path(List* path_private, List* children = NIL);
 bool is_array_relation(const RelOptInfo* relation);
+// Whether it is of either kind.
+bool has_scan_source(PlannerInfo* root, const RelOptInfo* relation);
 
 void install_call_scans();
 

@@ -70,7 +70,7 @@ class Restriction {
   void add(Term condition) {
     if (is_empty(limits_.box)) return;
     const std::optional<size_t> column = sole_column(condition);
-    const Field field = column ? Field::of_column(schema_, *column) : Field();
+    const Field field = column ? translate_.field_at(*column) : Field();
     if (field.kind == Field::Kind::Dimension && narrow(condition, field.place)) return;
     ExpressionPtr test = translate_(condition);
     if (test->kind == Expression::Kind::Constant) {

@@ -23,10 +23,11 @@ bool survey_node(::Node* node, Survey* survey) {
   if ((IsA(node, FuncExpr) || IsA(node, OpExpr) || IsA(node, CoerceViaIO)) && !contain_var_clause(node)) {
     survey->has_only_plain_inputs = false;
   }
-  if (IsA(node, Var) && static_cast<Index>(castNode(Var, node)->varno) == survey->relation) {
+  if (IsA(node, Var) && bms_is_member(castNode(Var, node)->varno, survey->relations)) {
     Var* column = castNode(Var, node);
     survey->is_opaque |= column->varattno <= 0;
-    survey->reads_several |= survey->column && survey->column->varattno != column->varattno;
+    survey->reads_several |=
+        survey->column && (survey->column->varno != column->varno || survey->column->varattno != column->varattno);
     survey->column = column;
   }
   return expression_tree_walker(node, tree_callback(survey_node), survey);
@@ -61,8 +62,8 @@ bool finds_added_function(::Node* node, void* /*context*/) {
 
 }  // namespace
 
-Survey survey_of(const Expr* expression, Index relation) {
-  Survey survey{relation};
+Survey survey_of(const Expr* expression, const Bitmapset* relations) {
+  Survey survey{relations};
   survey_node(as_node(expression), &survey);
   return survey;
 }

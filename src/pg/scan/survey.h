@@ -18,7 +18,7 @@ inline bool is_text_type(Oid type) { return type == TEXTOID || type == VARCHAROI
 
 // What an expression reads.
 struct Survey {
-  Index relation;
+  const Bitmapset* relations;
   Var* column = nullptr;
   bool reads_several = false;
   bool is_opaque = false;  // it has a part that only means something in its place in the plan
@@ -26,7 +26,7 @@ struct Survey {
   bool has_only_plain_inputs = true;  // no call of a function is left that reads no column
 };
 
-Survey survey_of(const Expr* expression, Index relation);
+Survey survey_of(const Expr* expression, const Bitmapset* relations);
 
 // Whether it runs anything that is not built in, a domain's check included.
 bool calls_added_function(const Expr* expression);

@@ -62,11 +62,16 @@ bool is_null_constant(const ExpressionPtr& expression) {
 PlanExpressions::PlanExpressions(PlanState* owner, const ScanPlan& plan, List* expressions)
     : own_count_(list_length(expressions)), states_(own_count_) {
   std::vector<bool> used(own_count_);
-  for (const List* terms : {plan.conditions, plan.outputs, plan.sort_keys, plan.group_conditions}) {
-    for (const Term term : Each<Term>(terms)) mark_used(term, used);
-  }
-  for (const List* outputs : Each<const List*>(plan.grouping_sets)) {
-    for (const Term term : Each<Term>(outputs)) mark_used(term, used);
+  const auto mark = [&](std::initializer_list<const List*> lists) {
+    for (const List* terms : lists) {
+      for (const Term term : Each<Term>(terms)) mark_used(term, used);
+    }
+  };
+  mark({plan.conditions, plan.outputs, plan.sort_keys, plan.group_conditions});
+  for (const List* outputs : Each<const List*>(plan.grouping_sets)) mark({outputs});
+  for (const List* packed : Each<const List*>(plan.joined)) {
+    const JoinedRelation joined = JoinedRelation::unpack(packed);
+    mark({joined.conditions, joined.own_keys, joined.earlier_keys, joined.other_conditions});
   }
   const auto prepare = [&](Expr* expression) { return server([&] { return ExecInitExpr(expression, owner); }); };
   for (int place = 0; place < own_count_; ++place) {
@@ -86,6 +91,17 @@ NullableDatum PlanExpressions::evaluate(int place, NullableDatum value) const {
     result.value = ExecEvalExpr(states_[place], context_, &result.isnull);
     return result;
   });
+}
+
+void place_column(std::vector<PlanColumn>& columns, size_t number, PlanColumn column) {
+  columns.resize(std::max(columns.size(), number + 1));
+  columns[number] = std::move(column);
+}
+
+std::vector<PlanColumn> columns_from(const Schema& schema, size_t first) {
+  std::vector<PlanColumn> columns(first);
+  for (const Field& field : every_field(schema)) columns.push_back({field});
+  return columns;
 }
 
 ExpressionPtr Translator::operator()(Term term) const { return with_tables_extended(expression(term)); }
@@ -119,8 +135,14 @@ ExpressionPtr Translator::expression(Term term) const {
   }
 }
 
+std::optional<size_t> Translator::dimension_in(Term term) const {
+  const Field field = term.kind() == Kind::Column ? field_of(term) : Field();
+  return field.kind == Field::Kind::Dimension ? std::optional(field.place) : std::nullopt;
+}
+
 ExpressionPtr Translator::column(Term term) const {
   const auto [kind, place] = field_of(term);
+  if (kind == Field::Kind::Nothing) return columns_[term.number()].value;
   ExpressionPtr value = kind == Field::Kind::Dimension ? dimension_of(schema_, place) : attribute_of(schema_, place);
   const TypeId computing = computing_type(term.type());
   return computing == TypeId::Void ? value : sql_cast(std::move(value), computing);

@@ -1,6 +1,7 @@
 // Terms as the engine's expressions, for one run of a scan.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "engine/expression/expression.h"
@@ -37,13 +38,28 @@ struct IntegerSet {
   bool is_null = false;
 };
 
+// Where the cells have a column of the plan: in a field, or else as an expression.
+struct PlanColumn {
+  Field field;
+  ExpressionPtr value = {};
+};
+void place_column(std::vector<PlanColumn>& columns, size_t number, PlanColumn column);
+// The columns of the array's rows, numbered from `first`.
+std::vector<PlanColumn> columns_from(const Schema& schema, size_t first);
+
 class Translator {
  public:
-  // Both must outlive the expressions that it makes.
-  Translator(const Schema& schema, const PlanExpressions& expressions) : schema_(schema), expressions_(expressions) {}
+  // The first two must outlive the expressions that it makes. Without `columns`, they are those of the array's rows.
+  Translator(const Schema& schema, const PlanExpressions& expressions, std::vector<PlanColumn> columns = {})
+      : schema_(schema), expressions_(expressions), columns_(std::move(columns)) {}
 
   const Schema& schema() const { return schema_; }
-  Field field_of(Term column) const { return Field::of_column(schema_, column.number()); }
+  Field field_at(size_t column) const {
+    return columns_.empty() ? Field::of_column(schema_, column) : columns_[column].field;
+  }
+  Field field_of(Term column) const { return field_at(column.number()); }
+  // Nothing unless the term is a bare dimension.
+  std::optional<size_t> dimension_in(Term term) const;
   ExpressionPtr operator()(Term term) const;
   IntegerSet integers(Term input) const;
 
@@ -56,6 +72,7 @@ class Translator {
 
   const Schema& schema_;
   const PlanExpressions& expressions_;
+  std::vector<PlanColumn> columns_;
 };
 
 }  // namespace scidb::pg

@@ -213,7 +213,9 @@ class Restriction {
     for (size_t place = 0; place < shown_dimensions(schema); ++place) {
       if (schema.dimensions[place].is_labelled()) labelled = bms_add_member(labelled, static_cast<int>(place));
     }
-    Lowering lowering(1, static_cast<int>(shown_dimensions(schema)), labelled);
+    const auto dimensions = static_cast<int>(shown_dimensions(schema));
+    Lowering lowering;
+    lowering.add_relation(1, dimensions + static_cast<int>(schema.attributes.size()), dimensions, labelled, true);
     const List* clauses =
         make_ands_implicit(expression_planner(static_cast<Expr*>(copyObjectImpl(query->jointree->quals))));
     if (list_length(clauses) > most_conditions) return false;

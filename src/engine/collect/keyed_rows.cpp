@@ -1,0 +1,141 @@
+#include "engine/collect/keyed_rows.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "engine/collect/key_table.h"
+#include "engine/expression/keyed_kernels.h"
+#include "engine/expression/tables.h"
+#include "engine/nodes/nodes.h"
+
+namespace scidb {
+
+struct KeyedRows::Index {
+  Row count_of(Row number) const { return starts[number + 1] - starts[number]; }
+
+  std::vector<TypeId> types;
+  KeyTable table;
+  Vector<Row> starts;  // of each number's rows, and then their end
+  Row most_rows = 0;   // of one number
+};
+
+namespace {
+
+void find_key_numbers(const KernelCall& call) {
+  const auto& index = state_of<KeyedRows::Index>(call);
+  Batch keys;
+  for (size_t key = 0; key < index.types.size(); ++key) keys.push_back(argument_column(call, index.types[key], key));
+  const Vector<Row> numbers = index.table.find(keys);
+  std::copy(numbers.begin(), numbers.end(), call.result<Row>());
+  std::transform(numbers.begin(), numbers.end(), call.out_missing, [](Row number) { return number == no_row; });
+}
+
+Schema with_match_dimension(Schema schema, Row matches) {
+  schema.dimensions.push_back({"match", {0, Coordinate{matches} - 1}});
+  schema.dataframe = false;
+  return schema;
+}
+
+// The input's last attribute is the number of the cell's keys.
+class EachMatch final : public Node {
+ public:
+  EachMatch(const NodePtr& numbered, std::shared_ptr<const KeyedRows::Index> index)
+      : Node("each match", with_match_dimension(numbered->schema(), index->most_rows), {numbered}),
+        index_(std::move(index)) {}
+
+  void produce(const Box& box, TileSink sink) const override {
+    input().produce({box.begin(), box.end() - 1}, [&](const Tile& tile) {
+      for_each_piece(tile, piece_rows, [&](const Tile& piece) { pass_on(piece, box.back(), sink); });
+    });
+  }
+
+ private:
+  // All first matches, then all second ones, so that no tile grows.
+  void pass_on(Tile cells, Range matches, TileSink sink) const {
+    Vector<Row> kept;
+    for (Coordinate match = matches.low; match <= matches.high; ++match) {
+      checkpoint();
+      const Column& numbers = cells.columns.back();
+      kept.clear();
+      for (Row row = 0; row < cells.size; ++row) {
+        if (!cells.is_absent(row) && !numbers.is_missing(row) && index_->count_of(numbers.data<Row>()[row]) > match)
+          kept.push_back(row);
+      }
+      if (kept.empty()) return;
+      cells = select_rows(cells, kept);
+      sink(matched(cells, match));
+    }
+  }
+
+  Tile matched(Tile cells, Coordinate match) const {
+    const Column numbers = std::exchange(cells.columns.back(), Column::allocate(TypeId::Int32, cells.size));
+    std::transform(numbers.data<Row>(), numbers.data<Row>() + cells.size, cells.columns.back().data<Row>(),
+                   [&](Row number) { return index_->starts[number] + static_cast<Row>(match); });
+    cells.coordinates.push_back(Column::repeat(Value::integer(match), cells.size));
+    cells.box.push_back({match, match});
+    return cells;
+  }
+
+  Regions prepare(const Request& request) override {
+    Request needed{{request.box.begin(), request.box.end() - 1}, request.attributes};
+    needed.attributes.back() = true;
+    Regions regions = input().open(std::move(needed));
+    for (Region& region : regions) {
+      region.box.push_back(request.box.back());
+      region.cells *= static_cast<double>(request.box.back().length());
+    }
+    return regions;
+  }
+
+  std::shared_ptr<const KeyedRows::Index> index_;
+};
+
+}  // namespace
+
+bool KeyedRows::fit(const RowSet& rows) { return rows.bytes() + rows.size() * hashed_bytes <= memory_limit() / 8; }
+
+KeyedRows::KeyedRows(const Batch& rows, size_t key_count) : index_(std::make_shared<Index>()) {
+  const std::span<const Column> keys = std::span(rows).first(key_count);
+  for (const Column& key : keys) index_->types.push_back(key.type);
+  const Vector<Row> numbers = index_->table.insert(keys);
+  Vector<Row>& starts = index_->starts;
+  starts.resize(index_->table.size() + 1);
+  for (const Row number : numbers) {
+    if (number != no_row) index_->most_rows = std::max(index_->most_rows, ++starts[number]);
+  }
+  // These are the ends, until each row has been put before its number's.
+  std::inclusive_scan(starts.begin(), starts.end(), starts.begin());
+  Vector<Row> order(std::max<Row>(starts.back(), 1), no_row);
+  for (size_t row = numbers.size(); row-- > 0;) {
+    if (numbers[row] != no_row) order[--starts[numbers[row]]] = static_cast<Row>(row);
+  }
+  values_ = take(std::span(rows).subspan(key_count), order);
+}
+
+bool KeyedRows::has_repeated_keys() const { return index_->most_rows > 1; }
+
+ExpressionPtr KeyedRows::key_number(Expressions keys) const {
+  return call({.name = "number of key",
+               .parameters = index_->types,
+               .result = TypeId::Int32,
+               .kernel = find_key_numbers,
+               .nulls = Nulls::Custom,
+               .reads_skip = false,
+               .state = index_},
+              std::move(keys));
+}
+
+NodePtr KeyedRows::each_match(const NodePtr& cells, Expressions keys) const {
+  const Schema& schema = cells->schema();
+  std::vector<Attribute> attributes = schema.attributes;
+  attributes.push_back({"row", TypeId::Int32});
+  Expressions values = attributes_of(schema, Request::everything(schema).attributes);
+  values.push_back(key_number(std::move(keys)));
+  return std::make_shared<EachMatch>(make_compute(cells, std::move(attributes), std::move(values)), index_);
+}
+
+ExpressionPtr KeyedRows::value(size_t column, const Type& type, ExpressionPtr row) const {
+  return of_entries(function_input(type), values_[column], std::move(row));
+}
+
+}  // namespace scidb

@@ -1,0 +1,33 @@
+// The small side of a join by value. The large side is only streamed past it.
+#pragma once
+
+#include <memory>
+
+#include "engine/collect/rows.h"
+
+namespace scidb {
+
+// Rows in memory that are found by their keys, which are equal as in a KeyTable.
+class KeyedRows {
+ public:
+  // Whether the rows, of which there must be some, may be held beside those of a few other sets.
+  static bool fit(const RowSet& rows);
+  // The first `key_count` columns are the keys, and the others the values.
+  KeyedRows(const Batch& rows, size_t key_count);
+
+  bool has_repeated_keys() const;
+  // An int32 that is null where no row has these keys, whose types are those of the rows' own. Unless keys repeat, it
+  // is the row.
+  ExpressionPtr key_number(Expressions keys) const;
+  // Each cell once for each row that has its keys, along one more dimension. One more attribute is that row.
+  NodePtr each_match(const NodePtr& cells, Expressions keys) const;
+  ExpressionPtr value(size_t column, const Type& type, ExpressionPtr row) const;
+
+  struct Index;
+
+ private:
+  std::shared_ptr<Index> index_;
+  Batch values_;  // in the order of the keys' numbers
+};
+
+}  // namespace scidb

@@ -1,0 +1,187 @@
+#include <algorithm>
+
+#include "pg/scan/join_paths.h"
+#include "pg/scan/kernels.h"
+#include "pg/scan/trees.h"
+
+#include "pg/compat.h"
+
+extern "C" {
+#include <access/sysattr.h>
+#include <catalog/pg_constraint.h>
+#include <parser/parsetree.h>
+#include <utils/lsyscache.h>
+}
+
+namespace scidb::pg {
+namespace {
+
+// A column of a joined relation stands for the keys that it was found by, and those may be columns of another.
+constexpr int most_relations = 8, most_join_conditions = 64;
+constexpr double most_keys_behind_column = 32;
+
+// In the planner's units: for each cell, and for each row that is found by its keys.
+constexpr Cost one_key_cost = 3 * cell_cost, several_keys_cost = 20 * cell_cost, keyed_row_cost = 50 * cell_cost;
+
+bool has_only_inner_joins(const PlannerInfo* root) {
+  for (const EquivalenceClass* equal_values : Each<const EquivalenceClass*>(root->eq_classes)) {
+    if (equal_values->ec_broken) return false;
+  }
+  return !root->join_info_list && !root->hasLateralRTEs && !root->hasPseudoConstantQuals;
+}
+
+// The columns of a relation that are read above its scan. None if the engine cannot hold one of them.
+List* column_terms(const RelOptInfo* relation, int first_column) {
+  List* terms = NIL;
+  for (const Var* column : Each<const Var*>(relation->reltarget->exprs)) {
+    if (!IsA(column, Var) || column->varattno <= 0) return NIL;
+    const Oid type = column->vartype;
+    if (!is_computable(type) && type != UUIDOID && type != BYTEAOID && !type_is_enum(type)) return NIL;
+    terms = lappend(terms, Term(Term::Kind::Column, first_column + column->varattno - 1, type).list());
+  }
+  return terms;
+}
+
+class JoinDraft {
+ public:
+  JoinDraft(Draft& draft, PlannerInfo* root, RelOptInfo* streamed, PushedJoins& pushed)
+      : draft_(draft), root_(root), streamed_(streamed), pushed_(pushed), joined_(bms_copy(streamed->relids)) {}
+
+  bool push(const RelOptInfo* join) {
+    draft_.plan.columns_above = column_terms(streamed_, 0);
+    if (!draft_.plan.columns_above) return false;
+    while (!bms_equal(joined_, join->relids)) {
+      RelOptInfo* next = next_relation(bms_difference(join->relids, joined_));
+      if (!next || !push_relation(next)) return false;
+      joined_ = bms_add_members(joined_, next->relids);
+    }
+    return list_length(draft_.plan.shown[ScanPlan::JoinCondition]) <= most_join_conditions;
+  }
+
+ private:
+  List* clauses_with(RelOptInfo* relation) const {
+    Relids both = bms_union(joined_, relation->relids);
+    List* clauses = implied_join_clauses(root_, both, joined_, relation);
+    for (RestrictInfo* clause : Each<RestrictInfo*>(relation->joininfo)) {
+      if (bms_is_subset(clause->required_relids, both)) clauses = lappend(clauses, clause);
+    }
+    return clauses;
+  }
+
+  // Which side of an equality reads the relation, where the other reads only earlier ones. -1 for any other clause.
+  static int keyed_side(const RestrictInfo* clause, const RelOptInfo* relation) {
+    if (!clause->can_join || !OidIsValid(clause->hashjoinoperator)) return -1;
+    return bms_equal(clause->left_relids, relation->relids)    ? 0
+           : bms_equal(clause->right_relids, relation->relids) ? 1
+                                                               : -1;
+  }
+
+  // The largest of those that have a key, since an array of the streamed one's shape is best joined to bare cells.
+  RelOptInfo* next_relation(const Bitmapset* left) const {
+    RelOptInfo* best = nullptr;
+    for (int place = -1; (place = bms_next_member(left, place)) >= 0;) {
+      RelOptInfo* relation = find_base_rel(root_, place);
+      for (const RestrictInfo* clause : Each<const RestrictInfo*>(clauses_with(relation))) {
+        if (keyed_side(clause, relation) >= 0 && (!best || relation->rows > best->rows)) best = relation;
+      }
+    }
+    return best;
+  }
+
+  bool scans_in_engine(RelOptInfo* relation) const {
+    if (!is_array_relation(relation)) return false;
+    Draft trial(relation);
+    push_conditions(trial, root_, relation, relation->baserestrictinfo);
+    return trial.local_quals == NIL;
+  }
+
+  bool push_relation(RelOptInfo* relation) {
+    JoinedRelation plan;
+    if (scans_in_engine(relation)) {
+      const ScanSource& source = source_of(relation);
+      plan.array = source.relation;
+      plan.first_column =
+          draft_.lowering.add_relation(relation->relid, relation->max_attr, source.dimensions, source.labelled, true);
+      List* earlier = std::exchange(draft_.plan.conditions, NIL);
+      push_conditions(draft_, root_, relation, relation->baserestrictinfo);
+      plan.conditions = std::exchange(draft_.plan.conditions, earlier);
+      pushed_.once += opening_cost + cells_read(root_, relation, relation->baserestrictinfo) * cell_cost;
+    } else {
+      // All its rows are kept, where PostgreSQL would keep those of the smaller side.
+      if (relation->rows > streamed_->rows) return false;
+      const bool is_table = planner_rt_fetch(relation->relid, root_)->rtekind == RTE_RELATION;
+      plan.first_column = draft_.lowering.add_relation(relation->relid, relation->max_attr, 0, nullptr, is_table);
+      pushed_.child_paths = lappend(pushed_.child_paths, relation->cheapest_total_path);
+      pushed_.once += relation->cheapest_total_path->total_cost;
+    }
+    plan.columns_above = column_terms(relation, plan.first_column);
+    if (!plan.columns_above || !push_clauses(relation, plan)) return false;
+    draft_.plan.joined = lappend(draft_.plan.joined, plan.pack());
+    return !draft_.local_quals;
+  }
+
+  bool push_clauses(RelOptInfo* relation, JoinedRelation& plan) {
+    bool reads_joined_keys = false;
+    int dimension_keys = 0;
+    for (const RestrictInfo* clause : Each<const RestrictInfo*>(clauses_with(relation))) {
+      const Term term = draft_.lowering.expression(clause->clause);
+      if (!term) return false;
+      draft_.show(ScanPlan::JoinCondition, clause->clause);
+      const int side = term.kind() == Term::Kind::Compare ? keyed_side(clause, relation) : -1;
+      if (side < 0) {
+        plan.other_conditions = lappend(plan.other_conditions, term.list());
+        continue;
+      }
+      plan.own_keys = lappend(plan.own_keys, term[side].list());
+      plan.earlier_keys = lappend(plan.earlier_keys, term[1 - side].list());
+      const bool is_bare = term[0].kind() == Term::Kind::Column && term[1].kind() == Term::Kind::Column;
+      reads_joined_keys |= !bms_equal(side == 0 ? clause->right_relids : clause->left_relids, streamed_->relids);
+      dimension_keys += is_bare && draft_.lowering.is_dimension(term[0]) && draft_.lowering.is_dimension(term[1]);
+    }
+    const int keys = list_length(plan.own_keys);
+    const bool is_by_position =
+        OidIsValid(plan.array) && dimension_keys > 0 && dimension_keys == source_of(relation).dimensions;
+    pushed_.per_cell += is_by_position ? cell_cost : keys == 1 ? one_key_cost : several_keys_cost;
+    pushed_.once += is_by_position ? 0 : relation->rows * keyed_row_cost;
+    if (!is_by_position) keys_behind_ = reads_joined_keys ? keys_behind_ * keys : std::max<double>(keys_behind_, keys);
+    return keys > 0 && keys_behind_ <= most_keys_behind_column;
+  }
+
+  Draft& draft_;
+  PlannerInfo* root_;
+  RelOptInfo* streamed_;
+  PushedJoins& pushed_;
+  Relids joined_;
+  double keys_behind_ = 1;
+};
+
+}  // namespace
+
+RelOptInfo* streamed_array(PlannerInfo* root, const RelOptInfo* join) {
+  if (bms_num_members(join->relids) > most_relations || !has_only_inner_joins(root)) return nullptr;
+  RelOptInfo* largest = nullptr;
+  for (int place = -1; (place = bms_next_member(join->relids, place)) >= 0;) {
+    RelOptInfo* relation = find_base_rel(root, place);
+    if (has_scan_source(root, relation) && (!largest || relation->tuples > largest->tuples)) largest = relation;
+  }
+  return largest;
+}
+
+bool push_joins(Draft& draft, PlannerInfo* root, const RelOptInfo* join, RelOptInfo* streamed, PushedJoins& pushed) {
+  return JoinDraft(draft, root, streamed, pushed).push(join);
+}
+
+bool follows_from_keys(PlannerInfo* root, const Var* column, const List* keys) {
+  const RangeTblEntry* table = planner_rt_fetch(column->varno, root);
+  if (table->rtekind != RTE_RELATION || (table->inh && table->relkind != RELKIND_PARTITIONED_TABLE)) return false;
+  Oid constraint = InvalidOid;
+  Bitmapset* lacking = get_primary_key_attnos(table->relid, false, &constraint);
+  if (!lacking) return false;
+  for (const Var* key : Each<const Var*>(keys)) {
+    if (IsA(key, Var) && key->varno == column->varno)
+      lacking = bms_del_member(lacking, key->varattno - FirstLowInvalidHeapAttributeNumber);
+  }
+  return bms_is_empty(lacking);
+}
+
+}  // namespace scidb::pg

@@ -1,0 +1,190 @@
+"""A grouped join that the engine runs gives what PostgreSQL gives for heap tables."""
+
+import psycopg
+import pytest
+from afl_files import run
+from random_queries import (
+    CUBE,
+    CUBE_WORDS,
+    GRID,
+    GRID_WORDS,
+    SALES,
+    SALES_WORDS,
+    Writer,
+    assert_same,
+    load,
+    outcome,
+    plan_of,
+)
+
+ODD_VALUES = "'{NaN,Infinity,-Infinity,-0}'::float8[]"
+
+
+def define_join(db, join, arrays):
+    """Makes the view `joined` over the arrays, and `heap` over tables with their rows. `{}` is the tables' suffix."""
+    db.execute("DROP TABLE IF EXISTS heap")
+    for array in arrays:
+        db.execute(f"CREATE TABLE {array}_rows AS SELECT * FROM {array}")
+    db.execute(f"CREATE VIEW joined AS {join.replace('{}', '')}")
+    db.execute(f"CREATE VIEW heap AS {join.replace('{}', '_rows')}")
+    db.execute("ANALYZE; SET enable_nestloop = off")
+
+
+def methods_of(db, query="SELECT count(*) FROM joined"):
+    lines = [line.strip() for line in plan_of(db, query).splitlines()]
+    return [line.removeprefix("Joined: ") for line in lines if line.startswith("Joined: ")]
+
+
+def check_random_queries(db, words, seeds):
+    pushed = 0
+    for seed in seeds:
+        query = Writer(words, seed).query()
+        if "GROUP BY" not in query and "ORDER BY" in query and not query.startswith("SELECT DISTINCT"):
+            continue
+        db.execute(f"SET scidb.threads = {1 + seed % 3}")
+        assert_same(db, query, "joined")
+        _, plan = outcome(db, "EXPLAIN " + query.replace("SOURCE", "joined"))
+        pushed += any("Pushed Join" in line for (line,) in plan)
+    assert pushed > len(seeds) / 6
+
+
+@pytest.mark.parametrize(
+    ("other", "condition", "method"),
+    [
+        ("filter(cells, u > 40)", "a.x = b.x AND a.y = b.y", "by position"),
+        ("transpose(cells)", "a.x = b.x AND a.y = b.y AND a.flag = b.flag", "by position"),
+        ("slice(cells, x, -1)", "a.y = b.y AND a.u < b.u", "by position"),
+        ("slice(cells, x, -1)", "a.u = b.y", "by lookup"),
+        ("between(cells, 0, 0, 2, 299)", "a.x + 1 = b.x AND a.y / 2 = b.y", "by lookup"),
+        ("between(cells, 0, 0, 2, 299)", "a.y = b.y", "by lookup"),
+        ("between(cells, 0, 0, 0, 299)", "a.f = b.r", "by lookup"),
+        ("between(cells, 0, 0, 0, 29)", "a.zoned = b.zoned AND a.name = b.name", "by lookup"),
+    ],
+)
+def test_two_grids(db, other, condition, method):
+    load(db, GRID, ODD_VALUES)
+    run(db, f"store({other}, other)")
+    columns = "a.x, b.y, a.f, b.r, a.s, b.n, b.b, a.u, b.flag, b.name, a.seen, b.zoned"
+    define_join(db, f"SELECT {columns} FROM cells{{}} a JOIN other{{}} b ON {condition}", ["cells", "other"])
+    assert methods_of(db) == [method]
+    check_random_queries(db, GRID_WORDS, range(60))
+
+
+@pytest.mark.parametrize(
+    ("labels", "method"),
+    [
+        ("lat", "by position"),
+        ("-lat", "by position"),  # in the other order, and with -0
+        ("float(lat * 2)", "by position"),
+        ("double(lat)", "by lookup"),
+        ("abs(lat)", "by lookup"),
+    ],
+)
+def test_labels_are_matched_by_value(db, labels, method):
+    load(db, CUBE)
+    run(db, f"store(relabel(aggregate(cells, max(n) as n, site, lat), lat, {labels}), other)")
+    join = "SELECT time, b.site, b.lat, a.f, b.n FROM cells{} a JOIN other{} b ON (a.site, a.lat) = (b.site, b.lat)"
+    define_join(db, join, ["cells", "other"])
+    assert methods_of(db) == [method]
+    assert_same(db, "SELECT min(lat::text) FROM SOURCE WHERE lat = 0 AND f > 0", "joined")
+    check_random_queries(db, CUBE_WORDS, range(60))
+
+
+@pytest.mark.parametrize(("repeats", "seeds"), [(1, range(150)), (2, range(150, 250))])
+def test_sales_beside_tables(db, repeats, seeds):
+    load(db, SALES, ODD_VALUES)
+    db.execute(f"""
+        CREATE TABLE shops AS SELECT shop, min(day) AS day, min(mixed) AS mixed, min(id) % 7 AS town
+          FROM heap, generate_series(1, {repeats}) AS copy WHERE shop <> 'shop 4' GROUP BY shop, copy;
+        CREATE TABLE towns AS SELECT id AS town, name, code, mood, tag, zoned FROM heap WHERE id < 6;
+        CREATE TABLE cuts AS SELECT round(cut, 3) AS cut, max(wide) AS wide FROM heap GROUP BY 1;
+        SELECT scidb.materialize('heap', path => 'public.cells', segby => 'shop', segmentation => '400')""")
+    join = """SELECT id, f, n, b, price, c.cut, s.mixed, c.wide, s.day, seen, t.zoned, t.name, s.shop, t.code, note,
+                t.mood, t.tag
+              FROM cells{} a JOIN shops s USING (shop) JOIN towns t USING (town) JOIN cuts c USING (cut)"""
+    define_join(db, join, ["cells"])
+    assert methods_of(db) == ["by lookup, by lookup, by lookup"]
+    check_random_queries(db, SALES_WORDS, seeds)
+
+
+@pytest.fixture
+def kinds(db):
+    run(db, "store(apply(build(<v:int64>[x=0:599, y=0:499], x * 500 + y), k, (x * 7 + y) % 53), cells)")
+    db.execute("""CREATE TABLE kinds (k int PRIMARY KEY, kind text);
+                  INSERT INTO kinds SELECT k, 'kind ' || k % 7 FROM generate_series(0, 49) AS k;
+                  CREATE TABLE heap AS SELECT * FROM cells; ANALYZE cells, kinds, heap; SET jit = off""")
+    return db
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT kinds.k, kind, sum(v) FROM SOURCE JOIN kinds USING (k) GROUP BY kinds.k ORDER BY 1",
+        "SELECT count(*), sum(v) FROM SOURCE JOIN kinds USING (k) WHERE kind = 'none'",
+        "SELECT count(*), sum(v) FROM SOURCE JOIN (SELECT NULL::bigint + k AS k FROM kinds OFFSET 0) s USING (k)",
+        "SELECT count(*), sum(v) FROM SOURCE WHERE k IN (SELECT k FROM kinds WHERE kind < 'kind 3')",
+        """SELECT w, sum(v * w) FROM SOURCE JOIN (VALUES (1, 0.5), (1, 2), (7, NULL)) s(k, w) USING (k)
+           GROUP BY 1 ORDER BY 1""",
+        "SELECT count(*), sum(v - m) FROM SOURCE JOIN (SELECT y, min(v) AS m FROM SOURCE GROUP BY y) s USING (y)",
+        # Each run has other rows on the table's side, or another test of the joined ones.
+        """SELECT n, (SELECT sum(v) FROM SOURCE JOIN kinds USING (k) WHERE kind = 'kind ' || n)
+           FROM generate_series(0, 8) n""",
+        """SELECT n, (SELECT count(*) FROM SOURCE JOIN kinds USING (k) WHERE v % 9 + ascii(kind) > 107 + n)
+           FROM generate_series(0, 8) n""",
+    ],
+)
+def test_shapes_of_query(kinds, query):
+    assert methods_of(kinds, query)
+    assert_same(kinds, query)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT count(*), count(kind) FROM SOURCE a LEFT JOIN kinds ON kinds.k = a.k AND v > 9",
+        "SELECT count(*) FROM SOURCE a JOIN kinds ON a.k < kinds.k WHERE x < 9",
+        "SELECT count(kinds), count(*) FROM SOURCE JOIN kinds USING (k)",
+        "SELECT count(*) FROM SOURCE JOIN kinds USING (k) WHERE now() < '2000-01-01'",
+        "SELECT count(*) FROM SOURCE JOIN kinds USING (k) WHERE md5(kind || v) < '4'",
+    ],
+)
+def test_what_stays_with_postgresql(kinds, query):
+    assert not methods_of(kinds, query)
+    assert_same(kinds, query)
+
+
+def test_a_call_is_streamed_too(kinds):
+    query = "SELECT kind, avg(v) FROM SOURCE AS a JOIN kinds USING (k) GROUP BY 1 ORDER BY 1"
+    assert methods_of(kinds, query.replace("SOURCE", "afl('scan(cells)')")) == ["by lookup"]
+    assert_same(kinds, query, "afl('scan(cells)')")
+
+
+def test_sides_that_do_not_fit_in_memory(kinds):
+    kinds.execute("SET scidb.work_mem = '32MB'")
+    query = """SELECT kind, count(*), sum(a.v - b.y) FROM SOURCE a JOIN SOURCE b ON a.v = b.v / 2 + 7
+               JOIN kinds ON kinds.k = b.k WHERE a.x > 3 GROUP BY 1 ORDER BY 1"""
+    assert methods_of(kinds, query) == ["by buckets, by lookup"]
+    assert_same(kinds, query)
+
+
+def test_a_kept_plan_follows_the_data(kinds):
+    query = "SELECT kind, sum(v) FROM {} JOIN named USING (k) GROUP BY 1 ORDER BY 1"
+    kinds.execute(f"CREATE TABLE named AS TABLE kinds; PREPARE totals AS {query.format('cells')}")
+    for change in ["SELECT", "INSERT INTO named VALUES (3, 'twice'), (NULL, 'never')", "DELETE FROM named"]:
+        kinds.execute(change)
+        assert kinds.execute("EXECUTE totals").fetchall() == kinds.execute(query.format("heap")).fetchall()
+
+
+def test_rights_and_row_security_hold(kinds):
+    role = "pg_signal_backend"  # a role that always exists, with no rights on tables
+    run(kinds, "store(cells, secret)")
+    kinds.execute(f"""GRANT SELECT ON cells, heap, kinds TO {role}; GRANT SELECT (x, y, k) ON secret TO {role};
+                      ALTER TABLE kinds ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON kinds USING (k % 5 = 1);
+                      SET ROLE {role}""")
+    query = "SELECT count(DISTINCT kinds.k), sum(100 / (kinds.k % 5) + v) FROM SOURCE JOIN kinds USING (k)"
+    assert methods_of(kinds, query) == ["by lookup"]
+    assert_same(kinds, query)
+    assert kinds.execute(query.replace("SOURCE", "cells")).fetchone()[0] == 10
+    assert methods_of(kinds, "SELECT sum(secret.k) FROM cells JOIN secret USING (x, y)") == ["by position"]
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        kinds.execute("SELECT sum(secret.v) FROM cells JOIN secret USING (x, y)")
