@@ -185,7 +185,10 @@ AGGREGATES = [
     "avg({float})", "min({float})", "max({float})", "min({integer})", "max({other})", "stddev({float})",
     "var_pop({float})", "stddev_pop(n)", "variance(n)", "stddev_samp(n)", "bool_and({test})", "bool_or({test})",
     "count(*) FILTER (WHERE {test})", "avg({float}) FILTER (WHERE {test})", "regr_slope(f, n)", "corr(f, n)",
-    "regr_count(f, n)", "covar_samp(f, n)", "count(DISTINCT n)",
+    "regr_count(f, n)", "covar_samp(f, n)", "count(DISTINCT n)", "percentile_cont(0.3) WITHIN GROUP (ORDER BY f)",
+    "percentile_disc(0.75) WITHIN GROUP (ORDER BY {float})", "percentile_cont(1) WITHIN GROUP (ORDER BY {integer})",
+    "percentile_disc(0) WITHIN GROUP (ORDER BY n) FILTER (WHERE {test})",
+    "percentile_cont(0.1) WITHIN GROUP (ORDER BY f DESC)",
 ]  # fmt: skip
 
 

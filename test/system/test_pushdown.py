@@ -63,6 +63,19 @@ def test_groups_of_runs(db, keys):
         assert_same(db, query + " ORDER BY 1, 2, 3")
 
 
+@pytest.mark.parametrize("key", ["x % 1", "x", "y % 3, name", "nullif(y / 200, 2)"])
+def test_percentiles_of_more_values_than_memory_holds(db, key):
+    values = "iif(x % 50 = 7 or y = 3, null, iif(x % 100 = 1 and y > 200, nan, double((x * 7919 + y * y) % 10007)))"
+    cells = f"apply(build(<v:double null>[x=0:1199, y=0:599], {values}), name, string(x % 2))"
+    db.execute("SELECT afl(%s::text)", [f"store({cells}, cells)"])
+    db.execute("CREATE TABLE heap AS SELECT * FROM cells; SET scidb.work_mem = '16MB'")
+    both = "percentile_cont(0.4) WITHIN GROUP (ORDER BY v), percentile_disc(0.99) WITHIN GROUP (ORDER BY y::int)"
+    query = f"SELECT {key}, {both}, count(v) FROM SOURCE GROUP BY {key} ORDER BY {key}"
+    assert "Pushed Aggregates" in plan_of(db, query)
+    assert_same(db, query)
+    assert_same(db, f"SELECT {both} FROM SOURCE WHERE x > 0")
+
+
 def test_groups_of_runs_over_several_chunks(db):
     cube = "build(<v:int64>[t=0:69, x=-20:69, y=0:79], (t * 31 + x * x + y * 7) % 101)"
     db.execute("SELECT afl(%s::text)", [f"store(filter({cube}, iif(x < 0, v = 1, v > 3)), cells)"])

@@ -54,8 +54,10 @@ def check_random_queries(db, words, seeds):
         ("filter(cells, u > 40)", "a.x = b.x AND a.y = b.y", "by position"),
         ("transpose(cells)", "a.x = b.x AND a.y = b.y AND a.flag = b.flag", "by position"),
         ("slice(cells, x, -1)", "a.y = b.y AND a.u < b.u", "by position"),
+        ("scan(cells)", "a.x + 1 = b.x AND a.y - 2 = b.y + 5", "by position"),
         ("slice(cells, x, -1)", "a.u = b.y", "by lookup"),
         ("between(cells, 0, 0, 2, 299)", "a.x + 1 = b.x AND a.y / 2 = b.y", "by lookup"),
+        ("unpack(slice(cells, x, 0), x)", "a.y = b.y", "by lookup"),
         ("between(cells, 0, 0, 2, 299)", "a.y = b.y", "by lookup"),
         ("between(cells, 0, 0, 0, 299)", "a.f = b.r", "by lookup"),
         ("between(cells, 0, 0, 0, 29)", "a.zoned = b.zoned AND a.name = b.name", "by lookup"),
@@ -87,6 +89,15 @@ def test_labels_are_matched_by_value(db, labels, method):
     define_join(db, join, ["cells", "other"])
     assert methods_of(db) == [method]
     assert_same(db, "SELECT min(lat::text) FROM SOURCE WHERE lat = 0 AND f > 0", "joined")
+    check_random_queries(db, CUBE_WORDS, range(60))
+
+
+def test_a_table_by_label(db):
+    load(db, CUBE)
+    db.execute("""CREATE TABLE places AS SELECT lat, (lat / 7.5)::int AS n, 'a' || lat AS site, lat::numeric AS area
+                  FROM (SELECT DISTINCT lat FROM heap WHERE lat <> 15) AS s""")
+    define_join(db, "SELECT time, b.site, lat, f, b.n, area FROM cells{} JOIN places b USING (lat)", ["cells"])
+    assert_same(db, "SELECT area, sum(area * n), sum(f * area) FROM SOURCE GROUP BY 1 ORDER BY 1", "joined")
     check_random_queries(db, CUBE_WORDS, range(60))
 
 

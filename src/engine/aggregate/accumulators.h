@@ -1,6 +1,7 @@
 // The aggregates that are not folds.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -13,7 +14,12 @@ namespace scidb {
 // place and the greater ones after it, but it can be cancelled.
 double select_rank(std::span<double> values, size_t rank);
 
-// Each accumulator of this file is one: another server can make the same, and can send its states.
+// Moves the NaNs to the end, and gives the other values.
+std::span<double> without_nans(std::span<double> values);
+// Of doubles: a function of all the values of each group that has some, which it may reorder.
+std::unique_ptr<Accumulator> make_keeping_accumulator(std::function<double(std::span<double>)> result);
+
+// Each accumulator from here on is one: another server can make the same, and can send its states.
 class PortableAccumulator : public Accumulator {
  public:
   // Tells it from those that other aggregates make for the same arguments.

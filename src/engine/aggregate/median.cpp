@@ -68,10 +68,17 @@ double median_of(std::span<double> values) {
   return midpoint_of(lower, upper);
 }
 
+struct Piece {
+  Buffer values;
+  Vector<Row> groups;
+};
+
 // Keeps the values as they come, and brings each group's together only at the end.
-class Median : public PortableAccumulator {
+template <class Base>
+class KeptValues : public Base {
  public:
-  std::string kind() const override { return "median"; }
+  explicit KeptValues(std::function<double(std::span<double>)> result) : result_(std::move(result)) {}
+
   void resize(size_t groups) override { groups_ = groups; }
 
   void add(std::span<const Column> arguments, std::span<const Row> groups) override {
@@ -79,7 +86,7 @@ class Median : public PortableAccumulator {
   }
 
   void merge(const Accumulator& other, std::span<const Row> groups) override {
-    for (const Piece& piece : static_cast<const Median&>(other).pieces_) {
+    for (const Piece& piece : static_cast<const KeptValues&>(other).pieces_) {
       checkpoint();
       Vector<Row> ours(piece.groups.size());
       std::transform(piece.groups.begin(), piece.groups.end(), ours.begin(), [&](Row group) { return groups[group]; });
@@ -105,21 +112,15 @@ class Median : public PortableAccumulator {
       const double* next = pieces_.back().values.as<double>();
       for (const Row group : pieces_.back().groups) values[places[group]++] = *next++;
     }
-    ColumnBuilder medians(TypeId::Double, groups_);
+    ColumnBuilder results(TypeId::Double, groups_);
     for (size_t group = 0, first = 0; group < groups_; first = places[group++]) {
       checkpoint();
-      first == places[group] ? medians.push_missing()
-                             : medians.push(median_of({values + first, values + places[group]}));
+      first == places[group] ? results.push_missing() : results.push(result_({values + first, values + places[group]}));
     }
-    return medians.finish();
+    return results.finish();
   }
 
  private:
-  struct Piece {
-    Buffer values;
-    Vector<Row> groups;
-  };
-
   void keep(const double* values, std::span<const Row> groups) {
     const size_t size = groups.size() - std::count(groups.begin(), groups.end(), no_row);
     if (size == 0) return;
@@ -133,8 +134,15 @@ class Median : public PortableAccumulator {
     pieces_.push_back(std::move(piece));
   }
 
+  std::function<double(std::span<double>)> result_;
   size_t groups_ = 0;
   Vector<Piece> pieces_;
+};
+
+class Median final : public KeptValues<PortableAccumulator> {
+ public:
+  Median() : KeptValues(median_of) {}
+  std::string kind() const override { return "median"; }
 };
 
 }  // namespace
@@ -153,6 +161,15 @@ double select_rank(std::span<double> values, size_t rank) {
   }
   sort_few(values);
   return values[rank];
+}
+
+std::span<double> without_nans(std::span<double> values) {
+  if (!any_nan(values.data(), values.size())) return values;
+  return values.first(move_to_front(values, [](double x) { return !std::isnan(x); }));
+}
+
+std::unique_ptr<Accumulator> make_keeping_accumulator(std::function<double(std::span<double>)> result) {
+  return std::make_unique<KeptValues<Accumulator>>(std::move(result));
 }
 
 std::unique_ptr<Accumulator> make_median_accumulator() { return std::make_unique<Median>(); }

@@ -3,18 +3,60 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/collect/key_grid.h"
 #include "engine/collect/key_table.h"
+#include "engine/collect/ordering.h"
 #include "engine/expression/keyed_kernels.h"
-#include "engine/expression/tables.h"
 #include "engine/nodes/nodes.h"
 
 namespace scidb {
 
 struct KeyedRows::Index {
+  // Returns each row's number.
+  Vector<Row> insert(std::span<const Column> keys) {
+    for (const Column& key : keys) types.push_back(key.type);
+    if (!lay_out_places(keys)) return table.insert(keys);
+    const Column codes = order_codes(keys[0]);
+    Vector<Row> numbers(codes.size, no_row);
+    for (size_t row = 0, next = 0; row < numbers.size(); ++row) {
+      if (keys[0].is_missing(row)) continue;
+      Row& number = by_place[codes.data<uint64_t>()[row] - least_code];
+      numbers[row] = number = number == no_row ? next++ : number;
+    }
+    return numbers;
+  }
+
+  Vector<Row> find(std::span<const Column> keys) const {
+    if (by_place.empty()) return table.find(keys);
+    const Column codes = order_codes(keys[0]);
+    Vector<Row> numbers(codes.size);
+    const uint64_t outside = by_place.size() - 1;
+    std::transform(codes.data<uint64_t>(), codes.data<uint64_t>() + codes.size, numbers.begin(),
+                   [&](uint64_t code) { return by_place[std::min(code - least_code, outside)]; });
+    for (size_t row = 0; keys[0].missing && row < codes.size; ++row)
+      numbers[row] = keys[0].is_missing(row) ? no_row : numbers[row];
+    return numbers;
+  }
+
+  // One key of integers that lie close together takes no hashing.
+  bool lay_out_places(std::span<const Column> keys) {
+    constexpr uint64_t most_places_per_row = 8;
+    if (keys.size() > 1 || !KeyGrid::takes(keys[0].type)) return false;
+    const Column codes = order_codes(without_missing({keys[0]}, 1)[0]);
+    if (codes.size == 0) return false;
+    const auto [least, greatest] = std::ranges::minmax(std::span(codes.data<uint64_t>(), codes.size));
+    if (greatest - least > most_places_per_row * codes.size + piece_rows) return false;
+    least_code = least;
+    by_place.assign(greatest - least + 2, no_row);
+    return true;
+  }
+
   Row count_of(Row number) const { return starts[number + 1] - starts[number]; }
 
   std::vector<TypeId> types;
   KeyTable table;
+  Vector<Row> by_place;  // in place of the table; the last is for keys outside
+  uint64_t least_code = 0;
   Vector<Row> starts;  // of each number's rows, and then their end
   Row most_rows = 0;   // of one number
 };
@@ -25,9 +67,19 @@ void find_key_numbers(const KernelCall& call) {
   const auto& index = state_of<KeyedRows::Index>(call);
   Batch keys;
   for (size_t key = 0; key < index.types.size(); ++key) keys.push_back(argument_column(call, index.types[key], key));
-  const Vector<Row> numbers = index.table.find(keys);
+  const Vector<Row> numbers = index.find(keys);
   std::copy(numbers.begin(), numbers.end(), call.result<Row>());
   std::transform(numbers.begin(), numbers.end(), call.out_missing, [](Row number) { return number == no_row; });
+}
+
+void read_rows(const KernelCall& call) {
+  const Column& values = state_of<Column>(call);
+  const auto read = [rows = call.argument<Row>(0), size = call.size, last = values.size - 1](const auto* from,
+                                                                                             auto* to) {
+    for (size_t place = 0; place < size; ++place) to[place] = from[std::min<size_t>(rows[place], last)];
+  };
+  with_width(width_of(values.type), [&]<class T>(T) { read(values.data<T>(), call.result<T>()); });
+  if (values.missing) read(values.missing_bytes(), call.out_missing);
 }
 
 Schema with_match_dimension(Schema schema, Row matches) {
@@ -95,11 +147,9 @@ class EachMatch final : public Node {
 bool KeyedRows::fit(const RowSet& rows) { return rows.bytes() + rows.size() * hashed_bytes <= memory_limit() / 8; }
 
 KeyedRows::KeyedRows(const Batch& rows, size_t key_count) : index_(std::make_shared<Index>()) {
-  const std::span<const Column> keys = std::span(rows).first(key_count);
-  for (const Column& key : keys) index_->types.push_back(key.type);
-  const Vector<Row> numbers = index_->table.insert(keys);
+  const Vector<Row> numbers = index_->insert(std::span(rows).first(key_count));
   Vector<Row>& starts = index_->starts;
-  starts.resize(index_->table.size() + 1);
+  starts.resize(numbers.size() + 1);
   for (const Row number : numbers) {
     if (number != no_row) index_->most_rows = std::max(index_->most_rows, ++starts[number]);
   }
@@ -134,8 +184,19 @@ NodePtr KeyedRows::each_match(const NodePtr& cells, Expressions keys) const {
   return std::make_shared<EachMatch>(make_compute(cells, std::move(attributes), std::move(values)), index_);
 }
 
-ExpressionPtr KeyedRows::value(size_t column, const Type& type, ExpressionPtr row) const {
-  return of_entries(function_input(type), values_[column], std::move(row));
+ExpressionPtr value_at_row(Column values, const Type& type, ExpressionPtr row) {
+  if (count_zeros(values.missing_bytes(), values.size) == values.size) values.missing = {};
+  Expression value = *call({.name = "value at row",
+                            .parameters = {TypeId::Int32},
+                            .result = type.id,
+                            .kernel = read_rows,
+                            .nulls = Nulls::Custom,
+                            .reads_skip = false,
+                            .never_null = !values.missing,
+                            .state = std::make_shared<Column>(values)},
+                           {std::move(row)});
+  value.type = type;
+  return std::make_shared<const Expression>(std::move(value));
 }
 
 }  // namespace scidb

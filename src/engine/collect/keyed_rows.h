@@ -21,7 +21,8 @@ class KeyedRows {
   ExpressionPtr key_number(Expressions keys) const;
   // Each cell once for each row that has its keys, along one more dimension. One more attribute is that row.
   NodePtr each_match(const NodePtr& cells, Expressions keys) const;
-  ExpressionPtr value(size_t column, const Type& type, ExpressionPtr row) const;
+  // In the order of the rows that those two give.
+  const Column& values(size_t column) const { return values_[column]; }
 
   struct Index;
 
@@ -29,5 +30,8 @@ class KeyedRows {
   std::shared_ptr<Index> index_;
   Batch values_;  // in the order of the keys' numbers
 };
+
+// The column's value at an int32 row. Where that is null, it is any value of the column, which must have some.
+ExpressionPtr value_at_row(Column values, const Type& type, ExpressionPtr row);
 
 }  // namespace scidb

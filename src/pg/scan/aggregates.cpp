@@ -10,6 +10,7 @@
 #include "pg/scan/decimal_totals.h"
 #include "pg/scan/kernels.h"
 #include "pg/scan/on_server.h"
+#include "pg/scan/percentiles.h"
 
 extern "C" {
 #include <catalog/pg_type.h>
@@ -353,6 +354,10 @@ std::optional<SqlAggregate> bind_in_engine(Term aggregate, Operands& operands) {
   if (type == TypeId::Numeric) return bind_of_decimals(kind, aggregate[0], operands);
   const ExpressionPtr argument = operands.value(aggregate[0]);
   if (kind == Minimum || kind == Maximum) return bind_extreme(argument, kind);
+  if (Percentile::is_one(aggregate)) {
+    return SqlAggregate{{Percentile(aggregate, operands.translator()).of_kept_values(argument)},
+                        [type](Parts parts) { return cast_column(parts.front(), type); }};
+  }
   if (is_floating(type) && operands.lessons().has_large_floats) return std::nullopt;
   switch (kind) {
     case Sum: return bind_sum(argument, aggregate.type());
@@ -381,17 +386,19 @@ std::optional<AggregateKind> find_sql_aggregate(std::string_view name, Oid type)
                                                                          {"stddev_samp", SampleDeviation},
                                                                          {"stddev_pop", PopulationDeviation},
                                                                          {"regr_slope", Slope},
-                                                                         {"corr", Correlation}};
+                                                                         {"corr", Correlation},
+                                                                         {"percentile_cont", ContinuousPercentile},
+                                                                         {"percentile_disc", DiscretePercentile}};
   const auto* found =
       std::find_if(std::begin(kinds), std::end(kinds), [&](const auto& kind) { return kind.first == name; });
   if (found == std::end(kinds)) return std::nullopt;
   const AggregateKind kind = found->second;
   const TypeId values = computing_type(type);
-  // The square of a bigint is too wide.
-  const bool takes_type = kind == Count || values == TypeId::Numeric ? true
-                          : kind == Minimum || kind == Maximum       ? values != TypeId::Void
-                          : kind == Sum || kind == Average           ? is_number(values)
-                                                                     : is_number(values) && values != TypeId::Int64;
+  // The square of a bigint is too wide, and a double does not hold one.
+  const bool takes_type = kind == Count || (values == TypeId::Numeric && kind < ContinuousPercentile) ? true
+                          : kind == Minimum || kind == Maximum ? values != TypeId::Void
+                          : kind == Sum || kind == Average     ? is_number(values)
+                                                               : is_number(values) && values != TypeId::Int64;
   return takes_type ? std::optional(kind) : std::nullopt;
 }
 

@@ -24,6 +24,8 @@ enum class AggregateKind {
   PopulationDeviation,
   Slope,
   Correlation,
+  ContinuousPercentile,  // these two have the fraction as their second argument
+  DiscretePercentile,
 };
 
 // For a built-in aggregate whose first argument has this type. Nothing if the engine does not have it.

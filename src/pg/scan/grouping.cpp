@@ -14,6 +14,7 @@
 #include "pg/scan/group_pruning.h"
 #include "pg/scan/grouping.h"
 #include "pg/scan/on_server.h"
+#include "pg/scan/percentiles.h"
 #include "pg/scan/run_grouping.h"
 
 namespace scidb::pg {
@@ -197,7 +198,8 @@ class GroupRows final : public RowSource {
   size_t next_ = 0, taken_ = 0;  // a batch, and how many of its rows
 };
 
-// One start at a query's groups. It takes a pass over the cells for the plain aggregates, and one for each DISTINCT.
+// One start at a query's groups. It takes a pass over the cells for the plain aggregates, one for each DISTINCT, and
+// one for each percentile that sorts.
 class Grouping {
  public:
   Grouping(const Selection& selection, const List* outputs, const Translator& translate, Lessons& lessons,
@@ -219,15 +221,21 @@ class Grouping {
   }
 
   RowSourcePtr run(GroupPruning pruning) {
-    if (aggregates_.empty() || !std::all_of(aggregates_.begin(), aggregates_.end(), is_distinct)) add(plain_pass());
+    if (aggregates_.empty() || !std::ranges::all_of(aggregates_, std::bind_front(&Grouping::has_own_pass, this)))
+      add(plain_pass());
     for (size_t place = 0; place < aggregates_.size(); ++place) {
-      if (is_distinct(aggregates_[place])) add(distinct_pass(aggregates_[place], results_[place]));
+      const Term aggregate = aggregates_[place];
+      if (!has_own_pass(aggregate)) continue;
+      add(Percentile::is_one(aggregate) ? sorting_pass(aggregate, results_[place])
+                                        : distinct_pass(aggregate, results_[place]));
     }
     return std::make_unique<GroupRows>(std::move(groups_), std::move(keys_), std::move(results_), std::move(pruning));
   }
 
  private:
-  static bool is_distinct(Term aggregate) { return aggregate.detail(Term::IsDistinct) != 0; }
+  bool has_own_pass(Term aggregate) const {
+    return aggregate.detail(Term::IsDistinct) != 0 || (Percentile::is_one(aggregate) && lessons_.has_many_values);
+  }
 
   void add(const RowSetPtr& more) { groups_ = groups_ ? side_by_side(groups_, more, key_width_) : more; }
 
@@ -243,7 +251,7 @@ class Grouping {
     std::vector<Aggregate> parts;
     GroupingWays ways = ways_;
     for (size_t place = 0; place < aggregates_.size(); ++place) {
-      if (is_distinct(aggregates_[place])) continue;
+      if (has_own_pass(aggregates_[place])) continue;
       const SqlAggregate bound = bind_sql_aggregate(aggregates_[place], operands);
       for (const Aggregate& part : bound.parts) results_[place].columns.push_back(width_ + place_among(parts, part));
       results_[place].finish = bound.finish;
@@ -290,6 +298,26 @@ class Grouping {
         counts ? bind_aggregate("count", arguments, "part") : aggregated_on_server(aggregate, arguments);
     return group_by_keys(make_numbered(schema, pairs), attributes_between(schema, 0, key_width_), {part},
                          {true, !counts});
+  }
+
+  RowSetPtr sorting_pass(Term aggregate, Result& result) {
+    const Percentile percentile(aggregate, translate_);
+    result.finish = [percentile, type = held_type(aggregate.type())](std::span<const Column> parts) {
+      return cast_column(percentile.of_picked(parts), type);
+    };
+    Operands operands(translate_, lessons_);
+    const Expressions keys = key_parts(operands);
+    const ExpressionPtr value = operands.value(aggregate[0]);
+    const RowSetPtr picked = percentile.pick_sorted(*operands.of_cells(selection_), keys, value);
+    Schema schema{{}, {{"pick"}}};
+    for (const ExpressionPtr& key : keys) schema.attributes.push_back({"key", key->type});
+    std::vector<Aggregate> parts;
+    for (const char* name : {"lower", "upper", "count"}) {
+      schema.attributes.push_back({name, TypeId::Double});
+      parts.push_back(bind_aggregate("max", {attribute_of(schema, schema.attributes.size() - 1)}, name));
+      result.columns.push_back(width_++);
+    }
+    return group_by_keys(make_numbered(schema, picked), attributes_between(schema, 0, key_width_), parts, {true});
   }
 
   const Selection& selection_;
@@ -367,6 +395,8 @@ RowSourcePtr group_cells(const Selection& selection, const ScanPlan& plan, const
       lessons.has_large_floats = true;
     } catch (const AwkwardDecimals&) {
       lessons.has_awkward_decimals = true;
+    } catch (const ManyValues&) {
+      lessons.has_many_values = true;
     } catch (const StartOver&) {
       continue;
     }

@@ -1,5 +1,6 @@
 // Paths in which the engine does all of a GROUP BY or a DISTINCT.
 #include "pg/scan/join_paths.h"
+#include "pg/scan/percentiles.h"
 #include "pg/scan/trees.h"
 
 #include "pg/compat.h"
@@ -155,11 +156,12 @@ class GroupingDraft {
     draft_.plan.limit = wanted;
   }
 
-  // Each DISTINCT aggregate takes one of its own.
+  // Each DISTINCT aggregate takes one of its own, and a percentile may.
   bool takes_several_passes() const {
     for (const Term output : Each<Term>(draft_.plan.outputs)) {
-      const bool is_distinct = output.kind() == Term::Kind::Aggregate && output.detail(Term::IsDistinct);
-      if (is_distinct && list_length(outputs_.aggregates) > 1) return true;
+      const bool takes_one =
+          output.kind() == Term::Kind::Aggregate && (output.detail(Term::IsDistinct) || Percentile::is_one(output));
+      if (takes_one && list_length(outputs_.aggregates) > 1) return true;
     }
     return list_length(draft_.plan.grouping_sets) > 1;
   }

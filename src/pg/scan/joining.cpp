@@ -1,14 +1,18 @@
 #include <algorithm>
 #include <cstring>
 
+#include "array/coded.h"
 #include "engine/collect/by_value.h"
 #include "engine/collect/key_table.h"
 #include "engine/collect/keyed_rows.h"
+#include "engine/expression/evaluator.h"
 #include "engine/expression/functions.h"
 #include "engine/expression/tables.h"
 #include "engine/nodes/nodes.h"
+#include "pg/scan/arithmetic.h"
 #include "pg/scan/joining.h"
 #include "pg/scan/kernels.h"
+#include "pg/scan/scaled_decimals.h"
 
 extern "C" {
 #include <executor/executor.h>
@@ -56,6 +60,72 @@ NodePtr read_child(PlanState* child, const List* terms) {
   return make_numbered(std::move(schema), std::move(rows));
 }
 
+// Makes the expressions for what each cell reads in its row of a small side.
+struct RowReader {
+  // Where the key is a short axis, each position's row is found now.
+  void tabulate(const Schema& schema, std::optional<size_t> dimension) {
+    if (!dimension) return;
+    const Dimension& axis = schema.dimensions[*dimension];
+    Box line(schema.rank(), Range{0, 0});
+    line[*dimension] = axis.usable_range();
+    if (line[*dimension].empty() || volume(line) > most_remembered_keys) return;
+    row = table_lookup({*dimension, line[*dimension].low, Evaluator(row).evaluate(Tile::dense(line))});
+    is_tabulated = true;
+  }
+
+  ExpressionPtr read(FunctionRef<ExpressionPtr(ExpressionPtr)> of_row) const {
+    return key && !is_tabulated ? remembered(of_row(row_of_input), key) : of_row(row);
+  }
+
+  ExpressionPtr column(const Column& values, const Type& type) const {
+    const auto of_row = [&](ExpressionPtr place) { return value_at_row(values, type, std::move(place)); };
+    const std::optional<CodedColumn> decimals = type.id == TypeId::Numeric ? scale_decimals(values) : std::nullopt;
+    // Whatever is made of text alone, such as a group's number, then goes into the same table.
+    if (!decimals) return key && is_bytes(type.id) ? remembered(of_row(row_of_input), key) : read(of_row);
+    // Not into a table, which would hold text.
+    const auto part = [&](const Column& numbers) {
+      return numbers ? value_at_row(numbers, numbers.type, row) : nullptr;
+    };
+    return decimal_text({part(decimals->values), decimals->scale, part(decimals->shown_scales)});
+  }
+
+  ExpressionPtr row;
+  ExpressionPtr key = {}, row_of_input = {};  // if results are remembered for each key
+  bool is_tabulated = false;
+};
+
+// A key that is a plain dimension, or that plus or minus a constant, or else a labelled one.
+struct AxisKey {
+  static std::optional<AxisKey> of(Term key, const Translator& translate) {
+    constexpr int64_t farthest = INT32_MAX;
+    if (const std::optional<size_t> bare = translate.dimension_in(key)) return AxisKey{*bare};
+    if (key.kind() != Term::Kind::Function || key.size() != 2) return std::nullopt;
+    const int sign =
+        (key.number() == find_kernel("+", TypeId::Int64, 2)) - (key.number() == find_kernel("-", TypeId::Int64, 2));
+    const std::optional<size_t> dimension = translate.dimension_in(key[0]);
+    if (sign == 0 || !dimension || translate.schema().dimensions[*dimension].is_labelled()) return std::nullopt;
+    const ExpressionPtr step = translate(key[1]);
+    if (step->kind != Expression::Kind::Constant || step->constant.is_null()) return std::nullopt;
+    const auto distance = step->constant.as<int64_t>();
+    return distance < -farthest || distance > farthest ? std::nullopt
+                                                       : std::optional(AxisKey{*dimension, sign * distance});
+  }
+
+  size_t dimension;
+  int64_t shift = 0;
+};
+
+// Each position shows the cells that lay so much further on.
+NodePtr shifted(NodePtr cells, size_t dimension, int64_t distance) {
+  std::vector<Dimension> dimensions = cells->schema().dimensions;
+  Range& range = dimensions[dimension].range;
+  range = intersect({range.low - distance, range.high - distance}, Range());
+  std::vector<AxisMap> maps;
+  while (maps.size() < dimensions.size()) maps.push_back(AxisMap::identity(maps.size()));
+  maps[dimension].start = distance;
+  return make_remap(std::move(cells), std::move(dimensions), std::move(maps));
+}
+
 bool has_distinct_labels(const Dimension& axis) {
   if (axis.labels.size == 0) return false;
   KeyTable distinct;
@@ -83,6 +153,8 @@ bool show_alike(const Dimension& ours, const Dimension& theirs) {
 Joining::Joining(const NodePtr& source, const ScanPlan& plan, const PlanExpressions& expressions)
     : expressions_(expressions), cells_(source), columns_(columns_from(source->schema(), 0)) {
   selection_.emplace(source, plan.conditions, translator());
+  // The conditions could not travel together with a join's.
+  if (selection_->is_spread() && plan.conditions) go_on_with(selection_->cells());
   for (const Term column : Each<Term>(plan.columns_above)) columns_above_.push_back(column);
 }
 
@@ -121,16 +193,18 @@ bool Joining::join_by_position(const JoinedRelation& plan, const Selection& thei
   const Translator earlier = translator();
   const std::vector<Dimension> our_axes = cells_->schema().dimensions, &their_axes = translate.schema().dimensions;
   std::vector<JoinKey> keys;
+  std::vector<int64_t> shifts(their_axes.size());
   std::vector<int> other_keys;
   for (int key = 0; key < list_length(plan.own_keys); ++key) {
-    const std::optional<size_t> ours = earlier.dimension_in(Term(list_nth(plan.earlier_keys, key)));
-    const std::optional<size_t> own = translate.dimension_in(Term(list_nth(plan.own_keys, key)));
+    const auto ours = AxisKey::of(Term(list_nth(plan.earlier_keys, key)), earlier);
+    const auto own = AxisKey::of(Term(list_nth(plan.own_keys, key)), translate);
     const auto is_taken = [&](const JoinKey& known) {
-      return known.left_dimension == ours || known.right_dimension == own;
+      return known.left_dimension == ours->dimension || known.right_dimension == own->dimension;
     };
     if (ours && own && std::none_of(keys.begin(), keys.end(), is_taken) &&
-        can_align(our_axes[*ours], their_axes[*own])) {
-      keys.push_back({*own, *ours});
+        can_align(our_axes[ours->dimension], their_axes[own->dimension])) {
+      keys.push_back({own->dimension, ours->dimension});
+      shifts[own->dimension] = ours->shift - own->shift;
     } else {
       other_keys.push_back(key);
     }
@@ -141,8 +215,10 @@ bool Joining::join_by_position(const JoinedRelation& plan, const Selection& thei
   NodePtr right = theirs.computed(translate_each(plan.columns_above, translate));
   for (const JoinKey& key : keys) {
     const Dimension& axis = our_axes[key.left_dimension];
-    right = align_labels(std::move(right), key.right_dimension, axis, false);
-    if (show_alike(axis, their_axes[key.right_dimension]))
+    const int64_t shift = shifts[key.right_dimension];
+    right = shift == 0 ? align_labels(std::move(right), key.right_dimension, axis, false)
+                       : shifted(std::move(right), key.right_dimension, shift);
+    if (shift == 0 && show_alike(axis, their_axes[key.right_dimension]))
       place_column(columns_, plan.first_column + key.right_dimension, {{Field::Kind::Dimension, key.left_dimension}});
   }
   go_on_with(make_join(selection_->cells(), std::move(right), std::move(keys)));
@@ -157,21 +233,22 @@ bool Joining::join_by_position(const JoinedRelation& plan, const Selection& thei
 void Joining::join_keyed_rows(const JoinedRelation& plan, const Schema& schema, const RowSet& rows) {
   const Expressions keys = translate_each(plan.earlier_keys, translator());
   const KeyedRows keyed(rows.all(), keys.size());
-  const bool remembers_results = keys.size() == 1 && !keyed.has_repeated_keys() && rows.size() <= most_remembered_keys;
-  ExpressionPtr row;
+  RowReader reader{keyed.key_number(keys)};
   if (keyed.has_repeated_keys()) {
     go_on_with(keyed.each_match(selection_->cells(), keys));
-    row = attribute_of(cells_->schema(), cells_->schema().attributes.size() - 1);
+    reader.row = attribute_of(cells_->schema(), cells_->schema().attributes.size() - 1);
   } else {
-    row = keyed.key_number(remembers_results ? Expressions{function_input(keys[0]->type)} : keys);
+    if (keys.size() == 1 && rows.size() <= most_remembered_keys) {
+      reader.key = keys[0];
+      reader.row_of_input = keyed.key_number({function_input(keys[0]->type)});
+      reader.tabulate(cells_->schema(), translator().dimension_in(Term(linitial(plan.earlier_keys))));
+    }
+    require(reader.read(
+        [](ExpressionPtr row) { return call_function("not", {call_function("is_null", {std::move(row)})}); }));
   }
-  const auto of_cell = [&](const ExpressionPtr& of_row) {
-    return remembers_results ? remembered(of_row, keys[0]) : of_row;
-  };
-  if (!keyed.has_repeated_keys()) require(of_cell(call_function("not", {call_function("is_null", {row})})));
   for (int column = 0; column < list_length(plan.columns_above); ++column) {
-    const ExpressionPtr value = keyed.value(column, schema.attributes[keys.size() + column].type, row);
-    place_column(columns_, Term(list_nth(plan.columns_above, column)).number(), {{}, of_cell(value)});
+    place_column(columns_, Term(list_nth(plan.columns_above, column)).number(),
+                 {{}, reader.column(keyed.values(column), schema.attributes[keys.size() + column].type)});
   }
 }
 

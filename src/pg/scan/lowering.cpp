@@ -69,6 +69,17 @@ std::optional<int32> integer_constant(Expr* expression) {
   return constant->constisnull ? std::nullopt : std::optional(DatumGetInt32(constant->constvalue));
 }
 
+// Of a percentile in rising order. Null for any other aggregate, and unless it is a constant from 0 to 1.
+Expr* fraction_of(const Aggref* aggregate) {
+  if (aggregate->aggkind != AGGKIND_ORDERED_SET || list_length(aggregate->aggdirectargs) != 1) return nullptr;
+  Expr* fraction = expression_at(aggregate->aggdirectargs, 0);
+  if (!IsA(fraction, Const) || type_of(fraction) != FLOAT8OID || castNode(Const, fraction)->constisnull) return nullptr;
+  const double share = double_of(castNode(Const, fraction));
+  const Oid rising = lookup_type_cache(llast_oid(aggregate->aggargtypes), TYPECACHE_LT_OPR)->lt_opr;
+  return share >= 0 && share <= 1 && linitial_node(SortGroupClause, aggregate->aggorder)->sortop == rising ? fraction
+                                                                                                           : nullptr;
+}
+
 // A comparison with a bare label is as quick in the engine as anywhere.
 bool compares_bare_column(Expr* expression) {
   if (!IsA(expression, OpExpr) || type_of(expression) != BOOLOID) return false;
@@ -327,9 +338,10 @@ Term Lowering::membership(const ScalarArrayOpExpr* test, bool guarded) {
 }
 
 Term Lowering::aggregate(Aggref* source) {
-  if (!is_built_in(source->aggfnoid) || source->aggkind != AGGKIND_NORMAL || source->aggorder) return {};
+  Expr* fraction = fraction_of(source);
+  if (!is_built_in(source->aggfnoid) || (source->aggorder && !fraction)) return {};
   const int count = list_length(source->args);
-  const Oid argument_type = count == 0 ? InvalidOid : linitial_oid(source->aggargtypes);
+  const Oid argument_type = count == 0 ? InvalidOid : list_nth_oid(source->aggargtypes, fraction ? 1 : 0);
   const std::optional<AggregateKind> kind = find_sql_aggregate(get_func_name(source->aggfnoid), argument_type);
   const Survey survey = survey_of(&source->xpr, relations_);
   if (!kind || survey.is_opaque || survey.nodes > most_nodes || contain_volatile_functions(as_node(source))) return {};
@@ -352,8 +364,9 @@ Term Lowering::aggregate(Aggref* source) {
     return Term(Kind::If, 0, value.type(), {filter, value, Term(Kind::Null, 0, value.type())});
   };
   const int number = static_cast<int>(*kind);
-  const Term term = count == 0 && !source->aggfilter ? Term(Kind::Aggregate, number, source->aggtype)
-                    : count < 2                      ? Term(Kind::Aggregate, number, source->aggtype, {argument(0)})
+  const Term term = fraction ? Term(Kind::Aggregate, number, source->aggtype, {argument(0), lower(fraction, false)})
+                    : count == 0 && !source->aggfilter ? Term(Kind::Aggregate, number, source->aggtype)
+                    : count < 2                        ? Term(Kind::Aggregate, number, source->aggtype, {argument(0)})
                                 : Term(Kind::Aggregate, number, source->aggtype, {argument(0), argument(1)});
   return attempt(term, kept_before)
       .with_details({static_cast<int>(source->aggfnoid), static_cast<int>(source->inputcollid), is_distinct});

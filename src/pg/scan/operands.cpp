@@ -92,7 +92,7 @@ ExpressionPtr Operands::packed(Term decimal) {
 Key::Key(Term term, const Translator& translate, Lessons& lessons)
     : coded_(translate(term)), reads_attribute_(reads_any_attribute(*coded_)) {
   const TypeId type = coded_->type.id;
-  if (!reads_attribute_ || type == TypeId::Bool) return;
+  if ((!reads_attribute_ && !remembers(*coded_)) || type == TypeId::Bool) return;
   if (remembers(*coded_) || (is_bytes(type) && type != TypeId::Numeric)) numbers_ = lessons.new_numbers(term, type);
   if (numbers_) {
     coded_ = ValueNumbers::number_of(numbers_, coded_);
@@ -104,7 +104,7 @@ Key::Key(Term term, const Translator& translate, Lessons& lessons)
 
 // The engine forms no group of a missing key. So one that may be null becomes a value, and whether it is null.
 Expressions Key::parts(Operands* operands) const {
-  const ExpressionPtr key = operands ? operands->add(coded_) : coded_;
+  const ExpressionPtr key = operands ? operands->add(coded_) : with_tables_extended(coded_);
   if (!coded_->nullable) return {key};
   const ExpressionPtr is_null = call_function("is_null", {key});
   Expression zero = *constant(Value::zero(key->type.id));

@@ -27,6 +27,7 @@ class Lessons {
 
   // Either leaves aggregates of that type to the server.
   bool has_large_floats = false, has_awkward_decimals = false;
+  bool has_many_values = false;  // so that percentiles are found by sorting
   // If set, it fills in the layout of values before they are read: other servers cannot make a grouping start over.
   std::function<void(const ExpressionPtr& values, DecimalLayout&)> survey;
 
@@ -59,6 +60,7 @@ class Operands {
 
   Operands(const Translator& translate, Lessons& lessons) : translate_(translate), lessons_(lessons) {}
 
+  const Translator& translator() const { return translate_; }
   const Lessons& lessons() const { return lessons_; }
   ExpressionPtr add(ExpressionPtr expression);
   ExpressionPtr value(Term term);

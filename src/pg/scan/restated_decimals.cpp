@@ -128,6 +128,10 @@ class Restatement {
       case Expression::Kind::If: return of_choice(decimal.arguments);
       default: break;
     }
+    if (const MaybeScaled given = scaled_behind(decimal)) {
+      return {ScaledExpression{restating_.other(given->integers), given->scale,
+                               given->shown ? restating_.other(given->shown) : nullptr}};
+    }
     const DecimalCall call(decimal.function);
     return call.kind == DecimalCall::Kind::Operation ? of_operation(call.operation, decimal.arguments) : Restated();
   }

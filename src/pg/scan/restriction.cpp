@@ -165,7 +165,15 @@ class Restriction {
   ExpressionPtr filter_;
 };
 
+bool takes_decimals(const ExpressionPtr& expression) {
+  return expression && std::ranges::any_of(expression->arguments, [](const ExpressionPtr& argument) {
+           return argument->type.id == TypeId::Numeric || takes_decimals(argument);
+         });
+}
+
+// Decimals that are made of integers are also best kept as those.
 bool reads_coded(const Schema& schema, const Expressions& expressions) {
+  if (std::ranges::any_of(expressions, takes_decimals)) return true;
   const std::vector<bool> read = request_for(schema, expressions).attributes;
   for (size_t place = 0; place < read.size(); ++place) {
     if (read[place] && is_bytes(schema.attributes[place].type.id)) return true;

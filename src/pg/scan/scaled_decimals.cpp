@@ -166,4 +166,12 @@ ExpressionPtr decimal_text(const ScaledExpression& value) {
                      std::make_shared<int>(value.scale));
 }
 
+MaybeScaled scaled_behind(const Expression& text) {
+  if (text.function.kernel != write_text) return std::nullopt;
+  const ExpressionPtr& shown = text.arguments[1];
+  const int scale = *static_cast<const int*>(text.function.state.get());
+  const bool shows_all = shown->kind == Expression::Kind::Constant && shown->constant.as<uint8_t>() == scale;
+  return ScaledExpression{text.arguments[0], scale, shows_all ? nullptr : shown};
+}
+
 }  // namespace scidb::pg

@@ -40,5 +40,7 @@ ExpressionPtr scaled_to_double(const ScaledExpression& value);
 // As decimals_shown.
 ExpressionPtr scaled_shown(const ScaledExpression& value);
 ExpressionPtr decimal_text(const ScaledExpression& value);
+// What decimal_text was given. Nothing for any other expression.
+MaybeScaled scaled_behind(const Expression& text);
 
 }  // namespace scidb::pg

@@ -1,0 +1,71 @@
+"""Grouped joins and percentiles in plain SQL, beside DuckDB: on grids of 6 million cells, and on 10 million sales."""
+
+import statistics
+
+import numpy as np
+from business import COPIES, REVENUE, check_same, fetching, items, sales
+from harness import Connection, database, milliseconds, optional_module, report, store
+
+SHAPE, SALES = (2999, 2003), 10_000_000
+TABLES = f"""
+    CREATE TABLE stores AS SELECT 'store-' || n AS store, 'town ' || n % 37 AS town, (n % 9 * 0.01)::numeric(4, 2) AS tax
+      FROM generate_series(0, 499) AS s(n);
+    CREATE TABLE calendar AS SELECT date '2020-01-01' + n::int AS day, n % 7 < 2 AS is_weekend
+      FROM generate_series(0, 1825) AS s(n);
+    CREATE TABLE tags AS SELECT 'product ' || n % 5000 AS product, n % 11 AS tag FROM generate_series(0, 7499) AS s(n);
+    CREATE TABLE customers AS SELECT n::int AS customer, n % 5 AS segment FROM generate_series(0, 999999) AS s(n);
+    CREATE TABLE zones AS SELECT n::bigint AS i0, 'zone ' || n % 13 AS zone, cos(n / 2000.0::float8) AS area
+      FROM generate_series(0, {SHAPE[0] - 1}) AS s(n);
+    CREATE TABLE bands AS SELECT n::bigint AS i1, 'band ' || n % 13 AS band FROM generate_series(0, 1999) AS s(n)"""
+QUERIES = {
+    "two grids": "SELECT corr(a.v, b.v), max(a.v - b.v) FROM a JOIN b USING (i0, i1)",
+    "two grids, by row": "SELECT i0, avg(a.v * b.v) FROM a JOIN b USING (i0, i1) WHERE b.v > 0 GROUP BY 1",
+    "a grid and its next row": "SELECT max(a.v - b.v) FROM a JOIN b ON b.i0 = a.i0 + 1 AND b.i1 = a.i1",
+    "weights by row": "SELECT zone, sum(v * v * area) FROM a JOIN zones USING (i0) GROUP BY 1",
+    "names by column": "SELECT band, max(v) FROM a JOIN bands USING (i1) GROUP BY 1",
+    "a text key": "SELECT town, sum(price) FROM sales JOIN stores USING (store) GROUP BY 1",
+    "decimals of both sides": f"SELECT sum({REVENUE} * tax) FROM sales JOIN stores USING (store)",
+    "two tables": "SELECT town, is_weekend, avg(weight) FROM sales JOIN stores USING (store) "
+    "JOIN calendar USING (day) WHERE town < 'town 2' GROUP BY 1, 2",
+    "keys that repeat": "SELECT tag, sum(quantity) FROM sales JOIN tags USING (product) GROUP BY 1",
+    "1,000,000 keys": "SELECT segment, sum(price) FROM sales JOIN customers USING (customer) GROUP BY 1",
+    "a median": "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY v) FROM a",
+    "a percentile of each row": "SELECT i0, percentile_disc(0.9) WITHIN GROUP (ORDER BY v) FROM a GROUP BY 1",
+    "quartiles by a text key": "SELECT region, percentile_cont(0.25) WITHIN GROUP (ORDER BY weight), "
+    "percentile_cont(0.75) WITHIN GROUP (ORDER BY weight) FROM sales GROUP BY 1",
+}
+
+
+def load(db: Connection, grids: dict[str, "np.ndarray[tuple[int, ...], np.dtype[np.float64]]"]) -> None:
+    for name, values in grids.items():
+        store(db, name, values)
+    db.execute(items(SALES // COPIES))
+    db.execute("SELECT scidb.materialize(%s, path => 'public.sales', segby => 'store')", [sales(COPIES)])
+    db.execute(TABLES)
+    db.execute("ANALYZE a, b, sales, stores, calendar, tags, customers, zones, bands")
+
+
+def main() -> None:
+    duckdb = optional_module("duckdb")
+    if not duckdb:
+        return
+    random = np.random.default_rng(3)
+    grids = {name: random.normal(size=SHAPE) for name in "ab"}
+    duck = duckdb.connect()
+    i0, i1 = np.indices(SHAPE).reshape(2, -1)
+    for name, values in grids.items():
+        duck.register("cells", {"i0": i0, "i1": i1, "v": values.ravel()})
+        duck.execute(f"CREATE TABLE {name} AS FROM cells")
+    duck.execute(f"{items(SALES // COPIES)}; CREATE TABLE sales AS {sales(COPIES)} ORDER BY store; {TABLES}")
+    with database() as db:
+        load(db, grids)
+        ratios = []
+        for name, text in QUERIES.items():
+            check_same(name, fetching(db, text)(), fetching(duck, text)())
+            ours, theirs = (milliseconds(fetching(system, text), 3, 0.05) for system in (db, duck))
+            ratios.append(report(name, ours, "DuckDB", theirs))
+    print(f"{statistics.geometric_mean(ratios):.2f}x on average, {min(ratios):.2f}x at least")
+
+
+if __name__ == "__main__":
+    main()
