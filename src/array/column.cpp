@@ -10,9 +10,19 @@
 namespace scidb {
 namespace {
 
+SCIDB_WIDE_SIMD bool has_no_row(std::span<const Row> rows) {
+  Row greatest = 0;
+  for (const Row row : rows) greatest = std::max(greatest, row);
+  return greatest == no_row;
+}
+
 template <class T>
-void take_values(const T* from, std::span<const Row> rows, T* to, T otherwise) {
-  for (size_t i = 0; i < rows.size(); ++i) to[i] = rows[i] == no_row ? otherwise : from[rows[i]];
+void take_values(const T* from, std::span<const Row> rows, bool has_gaps, T* __restrict to, T otherwise) {
+  for (size_t i = 0; has_gaps && i < rows.size(); ++i) to[i] = rows[i] == no_row ? otherwise : from[rows[i]];
+  if (has_gaps) return;
+  const size_t size = rows.size();
+#pragma GCC unroll 4
+  for (size_t i = 0; i < size; ++i) to[i] = from[rows[i]];
 }
 
 template <class T>
@@ -79,12 +89,13 @@ Column take(const Column& column, std::span<const Row> rows) {
   if (!column) return {};
   Column taken = Column::allocate(column.type, rows.size());
   taken.text = column.text;
+  const bool has_gaps = has_no_row(rows);
   with_width(width_of(column.type),
-             [&]<class T>(T zero) { take_values(column.data<T>(), rows, taken.data<T>(), zero); });
+             [&]<class T>(T zero) { take_values(column.data<T>(), rows, has_gaps, taken.data<T>(), zero); });
   if (column.missing) {
     taken.missing = Buffer::allocate(rows.size());
-    take_values(column.missing_bytes(), rows, taken.missing_bytes(), plain_null);
-  } else if (std::find(rows.begin(), rows.end(), no_row) != rows.end()) {
+    take_values(column.missing_bytes(), rows, has_gaps, taken.missing_bytes(), plain_null);
+  } else if (has_gaps) {
     taken.missing = Buffer::allocate(rows.size());
     std::transform(rows.begin(), rows.end(), taken.missing_bytes(), [](Row row) { return row == no_row; });
   }

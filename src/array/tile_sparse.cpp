@@ -8,6 +8,7 @@
 #include <bit>
 #include <numeric>
 
+#include "array/simd.h"
 #include "array/tile_ops.h"
 
 namespace scidb {
@@ -31,17 +32,19 @@ class Points {
   std::vector<const Coordinate*> axes_;
 };
 
+// Takes the rows of points one dimension further.
+SCIDB_WIDE_SIMD void step_into(Range range, const Coordinate* at, std::span<Row> rows) {
+  const auto length = static_cast<uint64_t>(range.length());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const auto offset = static_cast<uint64_t>(at[i] - range.low);
+    const Row inside = rows[i] * static_cast<Row>(length) + static_cast<Row>(offset);
+    rows[i] = (rows[i] == no_row) | (offset >= length) ? no_row : inside;
+  }
+}
+
 Vector<Row> locate_in_dense(const Tile& tile, std::span<const Column> coordinates) {
   Vector<Row> rows(coordinates.front().size, 0);
-  for (size_t d = 0; d < coordinates.size(); ++d) {
-    const Coordinate* at = coordinates[d].data<Coordinate>();
-    const Coordinate low = tile.box[d].low;
-    const auto length = static_cast<uint64_t>(tile.box[d].length());
-    for (size_t i = 0; i < rows.size(); ++i) {
-      const auto offset = static_cast<uint64_t>(at[i] - low);
-      rows[i] = rows[i] == no_row || offset >= length ? no_row : static_cast<Row>(rows[i] * length + offset);
-    }
-  }
+  for (size_t d = 0; d < coordinates.size(); ++d) step_into(tile.box[d], coordinates[d].data<Coordinate>(), rows);
   if (tile.absent) {
     for (Row& row : rows) row = row == no_row || tile.absent_bytes()[row] ? no_row : row;
   }

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "array/simd.h"
 #include "engine/runtime.h"
 
 namespace scidb {
@@ -50,6 +51,56 @@ std::vector<Tile> assemble_slabs(std::span<const Tile> tiles) {
   return slabs;
 }
 
+SCIDB_WIDE_SIMD Range range_of_all(const Coordinate* at, size_t size) {
+  Coordinate low = INT64_MAX, high = INT64_MIN;
+  for (size_t row = 0; row < size; ++row) {
+    low = std::min(low, at[row]);
+    high = std::max(high, at[row]);
+  }
+  return {low, high};
+}
+
+SCIDB_SIMD void mark_no_rows(std::span<const Row> rows, uint8_t* __restrict marks) {
+  for (size_t i = 0; i < rows.size(); ++i) marks[i] = rows[i] == no_row;
+}
+
+Buffer mark_unfound(std::span<const Row> rows) {
+  Buffer absent = Buffer::allocate(rows.size());
+  mark_no_rows(rows, absent.as<uint8_t>());
+  return absent;
+}
+
+// The regions' part of the box around some points, if that is best read at once.
+std::optional<Box> part_to_read(const Regions& near, const Box& box, size_t points) {
+  // Copying the cells between close points costs less than dividing the points.
+  if (near.empty() || (near.size() > 1 && volume(box) > 4 * static_cast<double>(points))) return std::nullopt;
+  return intersect(bounding_box(near), box);
+}
+
+Regions regions_in(const RegionIndex& index, const Box& box) {
+  Regions near;
+  for (const size_t place : index.overlapping(box)) near.push_back(index.regions()[place]);
+  return near;
+}
+
+// Nothing unless all the points are valid and lie together, as those of a small table do.
+std::optional<Fetched> fetch_together(const Node& node, const RegionIndex& index, std::span<const Column> points) {
+  Box box;
+  for (const Column& column : points) {
+    if (column.missing || column.size == 0) return std::nullopt;
+    box.push_back(range_of_all(column.data<Coordinate>(), column.size));
+    if (intersect(box.back(), Range()) != box.back()) return std::nullopt;
+  }
+  const std::optional<Box> part = part_to_read(regions_in(index, box), box, points.front().size);
+  if (!part) return std::nullopt;
+  const Tile tile = gather(node, *part);
+  const Vector<Row> rows = locate(tile, points);
+  const Buffer absent = mark_unfound(rows);
+  const size_t found = count_zeros(absent.as<uint8_t>(), rows.size());
+  return Fetched{found == rows.size() ? Buffer() : absent,
+                 found == 0 ? std::vector<Column>() : take(tile.columns, rows)};
+}
+
 Box bounds_of(std::span<const Column> points, std::span<const Row> rows) {
   Box box;
   for (const Column& column : points) {
@@ -71,12 +122,9 @@ class Fetcher {
     checkpoint();
     if (rows.empty()) return;
     const Box box = bounds_of(points_, rows);
-    Regions near;
-    for (const size_t place : index_.overlapping(box)) near.push_back(index_.regions()[place]);
+    const Regions near = regions_in(index_, box);
     if (near.empty()) return;
-    if (near.size() == 1) return read(intersect(near[0].box, box), rows);
-    // Copying the cells between close points costs less than dividing the points.
-    if (volume(box) <= 4 * static_cast<double>(rows.size())) return read(intersect(bounding_box(near), box), rows);
+    if (const std::optional<Box> part = part_to_read(near, box, rows.size())) return read(*part, rows);
 
     size_t axis = 0;
     for (size_t d = 0, most = 0; d < box.size(); ++d) {
@@ -100,11 +148,7 @@ class Fetcher {
   Fetched finish() {
     Fetched fetched;
     for (const std::vector<Column>& parts : found_) fetched.columns.push_back(take(concatenate(parts), sources_));
-    if (found_rows_ < sources_.size()) {
-      fetched.absent = Buffer::allocate(sources_.size());
-      std::transform(sources_.begin(), sources_.end(), fetched.absent.as<uint8_t>(),
-                     [](Row row) { return row == no_row; });
-    }
+    if (found_rows_ < sources_.size()) fetched.absent = mark_unfound(sources_);
     return fetched;
   }
 
@@ -156,6 +200,7 @@ Tile read_all(Node& node) {
 }
 
 Fetched fetch(const Node& node, const RegionIndex& regions, std::span<const Column> points) {
+  if (std::optional<Fetched> together = fetch_together(node, regions, points)) return std::move(*together);
   Vector<Row> rows(points.front().size);
   std::iota(rows.begin(), rows.end(), 0);
   for (const Column& column : points) {

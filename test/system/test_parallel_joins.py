@@ -4,15 +4,13 @@ import psycopg
 import pytest
 from afl_files import run
 
-# The engine has no regr_count, which here counts rows, so it leaves these joins to PostgreSQL.
 JOINS = [
-    "SELECT kind, regr_count(1, 1), sum(v), max(s) FROM {0} JOIN kinds USING (k) GROUP BY 1 ORDER BY 1",
-    "SELECT regr_count(1, 1), sum(v) FROM {0} JOIN kinds USING (k) WHERE x BETWEEN 200 AND 800 AND v % 3 = 0 "
-    "AND md5(s) < '8'",
-    "SELECT regr_count(1, 1), sum(v) FROM {0} JOIN kinds USING (k) WHERE v > (SELECT max(k) * 9000 FROM kinds)",
-    "SELECT regr_count(1, 1), count(kind) FROM {0} LEFT JOIN kinds ON kinds.k = v",
-    "SELECT regr_count(1, 1), sum(a.x - b.y) FROM {0} a JOIN {0} b ON a.v = b.v + 7",
-    "SELECT regr_count(1, 1) FROM {0} JOIN kinds USING (k) WHERE v < 0",
+    "SELECT kind, count(*), sum(v), max(s) FROM {0} JOIN kinds USING (k) GROUP BY 1 ORDER BY 1",
+    "SELECT count(*), sum(v) FROM {0} JOIN kinds USING (k) WHERE x BETWEEN 200 AND 800 AND v % 3 = 0 AND md5(s) < '8'",
+    "SELECT count(*), sum(v) FROM {0} JOIN kinds USING (k) WHERE v > (SELECT max(k) * 9000 FROM kinds)",
+    "SELECT count(*), count(kind) FROM {0} LEFT JOIN kinds ON kinds.k = v",
+    "SELECT count(*), sum(a.x - b.y) FROM {0} a JOIN {0} b ON a.v = b.v + 7",
+    "SELECT count(*) FROM {0} JOIN kinds USING (k) WHERE v < 0",
 ]
 
 
@@ -66,7 +64,7 @@ def test_workers_read_as_the_owner_of_a_view(joined):
 
 def test_a_shared_scan_starts_over(joined):
     joined.execute("SET enable_material = off")
-    query = """SELECT * FROM (SELECT regr_count(1, 1), sum(v) FROM {0} JOIN kinds USING (k) GROUP BY kind) AS totals
+    query = """SELECT * FROM (SELECT count(*), sum(v) FROM {0} JOIN kinds USING (k) GROUP BY kind) AS totals
                RIGHT JOIN generate_series(1, 12) AS n ON true ORDER BY 1, 2, 3"""
     assert "loops=12" in next(line for line in plan_of(joined, query.format("cells")).splitlines() if "Gather" in line)
     assert joined.execute(query.format("cells")).fetchall() == joined.execute(query.format("heap")).fetchall()
