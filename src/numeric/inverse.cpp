@@ -15,6 +15,18 @@ using MatrixView = Eigen::Map<RowMajor>;
 
 constexpr Index panel_width = 64;
 
+// Takes from each other row of a row-major panel the multiple of the pivot's that it has in the column.
+SCIDB_WIDE_SIMD void clear_column(double* panel, Index rows, Index width, Index pivot_row, Index column) {
+  const double* pivots = panel + pivot_row * width;
+  for (double* row = panel; row < panel + rows * width; row += width) {
+    if (row == pivots) continue;
+    const double factor = row[column];
+#pragma omp simd
+    for (Index place = 0; place < width; ++place) row[place] -= factor * pivots[place];
+    row[column] = 0 - factor * pivots[column];
+  }
+}
+
 // Gauss-Jordan steps within some columns, which end up holding what the same steps do to the others.
 bool eliminate_panel(MatrixView& matrix, Index first, Index width, std::vector<Index>& pivots) {
   RowMajor panel = matrix.middleCols(first, width);
@@ -28,11 +40,7 @@ bool eliminate_panel(MatrixView& matrix, Index first, Index width, std::vector<I
     panel.row(row).swap(panel.row(row + below));
     const double pivot = std::exchange(panel(row, column), 1.0);
     panel.row(row) /= pivot;
-    for (Index other = 0; other < panel.rows(); ++other) {
-      if (other == row) continue;
-      const double factor = std::exchange(panel(other, column), 0.0);
-      panel.row(other) -= factor * panel.row(row);
-    }
+    clear_column(panel.data(), panel.rows(), width, row, column);
   }
   matrix.middleCols(first, width) = panel;
   return true;
@@ -56,7 +64,10 @@ void apply_panel(MatrixView& matrix, Index first, Index width) {
       pack_left(panel.row(row).data(), rows, width, left.data());
       sums.setZero();
       add_product(left.data(), 1, right.data(), right_panels, width, sums.data());
-      matrix.middleRows(row, rows) += sums.topLeftCorner(rows, size);
+      for (Index line = 0; line < rows; ++line) {
+        const auto length = static_cast<size_t>(size);
+        add_multiple({&matrix(row + line, 0), length}, 1, {&sums(line, 0), length});
+      }
     }
   };
   for_each_piece_in_parallel(size, add_to_rows, left_panel_lines * (1 + task_values / (left_panel_lines * size)));

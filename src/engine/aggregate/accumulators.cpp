@@ -160,6 +160,8 @@ struct WeightedSums {
 
 // Sums of deviations from an origin, and of their products. As in the variance's fold, the origin stays near the mean.
 struct Comoments {
+  static constexpr uint64_t centring_step = 256;
+
   void add(const double* values_y, const double* values_x, size_t size) {
     for (size_t i = 0; i < size; ++i) add(values_y[i], values_x[i]);
   }
@@ -172,14 +174,15 @@ struct Comoments {
     yy += dy * dy;
     xy += dx * dy;
     xx += dx * dx;
-    if (++count % 256 == 0) *this = centred();
+    if (++count % centring_step == 0) *this = centred();
   }
   void merge(const Comoments& later) {
     if (count == 0 || later.count == 0) return void(*this = count == 0 ? later : *this);
     const Comoments other = later.moved_to(origin_y, origin_x);
-    *this = Comoments{count + other.count, origin_y,      origin_x,      y + other.y,
-                      x + other.x,         yy + other.yy, xy + other.xy, xx + other.xx}
-                .centred();
+    const bool passes_step = count % centring_step + other.count >= centring_step;
+    *this = {count + other.count, origin_y,      origin_x,      y + other.y,
+             x + other.x,         yy + other.yy, xy + other.xy, xx + other.xx};
+    if (passes_step) *this = centred();
   }
   Comoments moved_to(double new_y, double new_x) const {
     const double dy = origin_y - new_y;
