@@ -8,8 +8,8 @@ from harness import Connection, database, milliseconds, optional_module, report,
 
 SHAPE, SALES = (2999, 2003), 10_000_000
 TABLES = f"""
-    CREATE TABLE stores AS SELECT 'store-' || n AS store, 'town ' || n % 37 AS town, (n % 9 * 0.01)::numeric(4, 2) AS tax
-      FROM generate_series(0, 499) AS s(n);
+    CREATE TABLE stores AS SELECT 'store-' || n AS store, 'town ' || n % 37 AS town,
+      (n % 9 * 0.01)::numeric(4, 2) AS tax FROM generate_series(0, 499) AS s(n);
     CREATE TABLE calendar AS SELECT date '2020-01-01' + n::int AS day, n % 7 < 2 AS is_weekend
       FROM generate_series(0, 1825) AS s(n);
     CREATE TABLE tags AS SELECT 'product ' || n % 5000 AS product, n % 11 AS tag FROM generate_series(0, 7499) AS s(n);

@@ -88,7 +88,8 @@ def test_a_prepared_join_follows_its_array_to_other_servers(fleet):
     with fleet.new_database(joined="ab", alone=True) as db:
         afl(db, f"store({CELLS}, grid)")
         db.execute("CREATE TABLE sevens AS SELECT 7::bigint AS v; ANALYZE sevens")
-        db.execute("PREPARE joining AS SELECT sum(v) FROM grid JOIN sevens USING (v)")
+        left_to_postgres = "md5(grid.v || '-' || sevens.v) <> ''"
+        db.execute(f"PREPARE joining AS SELECT sum(v) FROM grid JOIN sevens USING (v) WHERE {left_to_postgres}")
         for is_parallel in (True, False):
             assert ("Parallel Foreign Scan" in str(db.execute("EXPLAIN EXECUTE joining").fetchall())) == is_parallel
             assert db.execute("EXECUTE joining").fetchone() == (7 * 1536,)

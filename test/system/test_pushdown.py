@@ -219,9 +219,10 @@ def test_lookups_for_a_join(db):
     db.execute("""CREATE TABLE stations AS SELECT id, (ARRAY['a', 'é', 'none', NULL])[1 + id % 4] AS site,
                   (id % 9 - 4) * 7.5::float8 AS lat FROM generate_series(1, 40) AS id""")
     db.execute("ANALYZE stations; SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_material = off")
-    for join in ["JOIN", "LEFT JOIN"]:
+    # The last condition keeps the engine from doing the whole of so small a join.
+    for join, rest in [("JOIN", "AND md5(c.site || s.id) <> ''"), ("LEFT JOIN", "")]:
         for condition in ["c.site = s.site AND c.lat = s.lat", "c.lat BETWEEN s.lat - 8 AND s.lat AND c.n > s.id / 5"]:
-            query = f"SELECT id, c.* FROM stations AS s {join} SOURCE AS c ON {condition} ORDER BY 1, 2, 3, 4"
+            query = f"SELECT id, c.* FROM stations AS s {join} SOURCE AS c ON {condition} {rest} ORDER BY 1, 2, 3, 4"
             plan = "\n".join(line for (line,) in db.execute("EXPLAIN " + query.replace("SOURCE", "cells")))
             assert "s.lat" in plan.split("Pushed Filter")[1]
             assert_same(db, query)

@@ -1,4 +1,4 @@
-"""A grouped join that the engine runs gives what PostgreSQL gives for heap tables."""
+"""A join that the engine runs gives what PostgreSQL gives for heap tables."""
 
 import psycopg
 import pytest
@@ -40,12 +40,12 @@ def check_random_queries(db, words, seeds):
     for seed in seeds:
         query = Writer(words, seed).query()
         if "GROUP BY" not in query and "ORDER BY" in query and not query.startswith("SELECT DISTINCT"):
-            continue
+            query = f"SELECT md5(r::text) FROM ({query.split(' ORDER BY')[0]} OFFSET 0) AS r ORDER BY 1"
         db.execute(f"SET scidb.threads = {1 + seed % 3}")
         assert_same(db, query, "joined")
         _, plan = outcome(db, "EXPLAIN " + query.replace("SOURCE", "joined"))
         pushed += any("Pushed Join" in line for (line,) in plan)
-    assert pushed > len(seeds) / 6
+    assert pushed > len(seeds) / 3
 
 
 @pytest.mark.parametrize(
@@ -137,6 +137,9 @@ def kinds(db):
         """SELECT w, sum(v * w) FROM SOURCE JOIN (VALUES (1, 0.5), (1, 2), (7, NULL)) s(k, w) USING (k)
            GROUP BY 1 ORDER BY 1""",
         "SELECT count(*), sum(v - m) FROM SOURCE JOIN (SELECT y, min(v) AS m FROM SOURCE GROUP BY y) s USING (y)",
+        "SELECT x, y, kind FROM SOURCE JOIN kinds USING (k) WHERE v % 997 < kinds.k - 40 ORDER BY 1, 2",
+        "SELECT regr_count(1, 1) FROM SOURCE JOIN kinds USING (k)",
+        "SELECT v, rank() OVER (PARTITION BY kind ORDER BY v) FROM SOURCE JOIN kinds USING (k) WHERE x < 9 ORDER BY 1",
         # Each run has other rows on the table's side, or another test of the joined ones.
         """SELECT n, (SELECT sum(v) FROM SOURCE JOIN kinds USING (k) WHERE kind = 'kind ' || n)
            FROM generate_series(0, 8) n""",
@@ -154,6 +157,7 @@ def test_shapes_of_query(kinds, query):
     [
         "SELECT count(*), count(kind) FROM SOURCE a LEFT JOIN kinds ON kinds.k = a.k AND v > 9",
         "SELECT count(*) FROM SOURCE a JOIN kinds ON a.k < kinds.k WHERE x < 9",
+        "SELECT count(*) FROM (SELECT v FROM SOURCE JOIN kinds USING (k) WHERE x < 9 FOR SHARE OF kinds) AS s",
         "SELECT count(kinds), count(*) FROM SOURCE JOIN kinds USING (k)",
         "SELECT count(*) FROM SOURCE JOIN kinds USING (k) WHERE now() < '2000-01-01'",
         "SELECT count(*) FROM SOURCE JOIN kinds USING (k) WHERE md5(kind || v) < '4'",
@@ -162,6 +166,24 @@ def test_shapes_of_query(kinds, query):
 def test_what_stays_with_postgresql(kinds, query):
     assert not methods_of(kinds, query)
     assert_same(kinds, query)
+
+
+def test_an_insert_does_not_see_its_own_rows(kinds):
+    insert = "INSERT INTO {0} SELECT x + 300, y, v, k FROM {0} JOIN kinds USING (k) WHERE kind = 'kind 1'"
+    kinds.execute("DELETE FROM cells WHERE x >= 300; DELETE FROM heap WHERE x >= 300")
+    assert methods_of(kinds, insert.format("cells")) == ["by lookup"]
+    kinds.execute(insert.format("heap"))
+    assert_same(kinds, "SELECT count(*), max(x), sum(v) FROM SOURCE")
+
+
+def test_a_cursor_goes_back(kinds):
+    query = "SELECT v, kind FROM cells JOIN kinds USING (k)"
+    assert methods_of(kinds, query)
+    with kinds.transaction():
+        kinds.execute(f"DECLARE rows SCROLL CURSOR FOR {query}")
+        first = kinds.execute("FETCH 3 FROM rows").fetchall()
+        assert first == [(v, f"kind {v}") for v in range(3)]
+        assert kinds.execute("FETCH BACKWARD 2 FROM rows").fetchall() == first[1::-1]
 
 
 def test_a_call_is_streamed_too(kinds):

@@ -144,7 +144,9 @@ class EachMatch final : public Node {
 
 }  // namespace
 
-bool KeyedRows::fit(const RowSet& rows) { return rows.bytes() + rows.size() * hashed_bytes <= memory_limit() / 8; }
+bool KeyedRows::fit(double rows, double bytes) {
+  return bytes + rows * hashed_bytes <= static_cast<double>(memory_limit()) / 8;
+}
 
 KeyedRows::KeyedRows(const Batch& rows, size_t key_count) : index_(std::make_shared<Index>()) {
   const Vector<Row> numbers = index_->insert(std::span(rows).first(key_count));

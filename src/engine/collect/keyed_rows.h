@@ -10,9 +10,9 @@ namespace scidb {
 // Rows in memory that are found by their keys, which are equal as in a KeyTable.
 class KeyedRows {
  public:
-  // Whether the rows, of which there must be some, may be held beside those of a few other sets.
-  static bool fit(const RowSet& rows);
-  // The first `key_count` columns are the keys, and the others the values.
+  // Whether so many rows may be held beside those of a few other sets.
+  static bool fit(double rows, double bytes);
+  // The first `key_count` columns are the keys, and the others the values. There must be some rows.
   KeyedRows(const Batch& rows, size_t key_count);
 
   bool has_repeated_keys() const;

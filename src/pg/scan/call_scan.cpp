@@ -5,7 +5,7 @@
 
 #include "pg/calls.h"
 #include "pg/scan/execution.h"
-#include "pg/scan/planning.h"
+#include "pg/scan/join_paths.h"
 #include "pg/scan/trees.h"
 #include "pg/snapshots.h"
 #include "pg/typed_columns.h"
@@ -27,6 +27,7 @@ namespace {
 constexpr const char* scan_name = "AFL";
 
 set_rel_pathlist_hook_type next_pathlist_hook;
+set_join_pathlist_hook_type next_join_pathlist_hook;
 create_upper_paths_hook_type next_upper_paths_hook;
 
 struct CallScanState {
@@ -165,6 +166,13 @@ void add_paths(PlannerInfo* root, RelOptInfo* relation, Index place, RangeTblEnt
   if (next_pathlist_hook) next_pathlist_hook(root, relation, place, entry);
 }
 
+// The planner comes here for each way to make the join of two parts. A few of those are enough.
+void add_join_paths(PlannerInfo* root, RelOptInfo* join, RelOptInfo* outer, RelOptInfo* inner, JoinType type,
+                    JoinPathExtraData* extra) {
+  if (IS_SIMPLE_REL(outer)) add_join_path(root, join);
+  if (next_join_pathlist_hook) next_join_pathlist_hook(root, join, outer, inner, type, extra);
+}
+
 bool is_our_call(PlannerInfo* root, const RelOptInfo* relation) {
   return relation->reloptkind == RELOPT_BASEREL && relation->fdw_private &&
          our_function(planner_rt_fetch(relation->relid, root));
@@ -196,6 +204,7 @@ Path* new_call_path(List* path_private, List* children) {
 void install_call_scans() {
   server([] { RegisterCustomScanMethods(&scan_methods); });
   next_pathlist_hook = std::exchange(set_rel_pathlist_hook, add_paths);
+  next_join_pathlist_hook = std::exchange(set_join_pathlist_hook, add_join_paths);
   next_upper_paths_hook = std::exchange(create_upper_paths_hook, add_upper_paths);
 }
 

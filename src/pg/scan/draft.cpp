@@ -61,6 +61,18 @@ void Draft::show(ScanPlan::Shown part, Expr* expression) {
   plan.shown[part] = lappend_int(plan.shown[part], lowering.keep(expression));
 }
 
+// What EXPLAIN shows may name any column, so the tuple ends with those that it does, which stay null.
+List* Draft::parts(List* outputs, List* kept, List* left_to_executor) {
+  for (Var* column : Each<Var*>(pull_var_clause(as_node(kept), PVC_RECURSE_AGGREGATES))) {
+    if (list_member(outputs, column)) continue;
+    outputs = lappend(outputs, column);
+    plan.outputs = lappend(plan.outputs, Term(Term::Kind::Unused, 0, column->vartype).list());
+  }
+  List* all = NIL;
+  for (List* part : {plan.pack(), kept, target_entries(outputs), left_to_executor}) all = lappend(all, part);
+  return all;
+}
+
 // After a clause that stays behind, only those go ahead that can neither fail nor leak a value, since it may be there
 // to guard them. The same holds behind a security barrier, since the engine may test a label or a dictionary's entry
 // that only hidden cells have.
@@ -105,6 +117,11 @@ bool narrows_box(const RelOptInfo* relation, const RestrictInfo* clause) {
          place < source_of(relation).dimensions && Draft(relation).lowering.expression(clause->clause);
 }
 
+bool shows_order(const Query* query) {
+  if (query->commandType == CMD_UPDATE || query->commandType == CMD_DELETE) return false;
+  return query->sortClause == NIL || query->hasAggs || query->hasWindowFuncs;
+}
+
 double cells_read(PlannerInfo* root, const RelOptInfo* relation, const List* clauses) {
   List* narrowing = NIL;
   for (RestrictInfo* clause : Each<RestrictInfo*>(clauses)) {
@@ -118,12 +135,14 @@ Path* new_path(const RelOptInfo* scanned, RelOptInfo* parent, PathKind kind, dou
   return placed(source_of(scanned).call ? new_call_path(path_private) : new_foreign_path(path_private), parent, rows);
 }
 
-Path* new_joining_path(const RelOptInfo* join, const RelOptInfo* parent, double rows, List* more, List* children) {
+Path* new_joining_path(const RelOptInfo* join, RelOptInfo* parent, double rows, List* parts, List* children) {
+  Path* path = new_call_path(private_list(PathKind::Drafted, parts), children);
+  if (parent == join) return placed(path, parent, rows);
   // EXPLAIN qualifies columns only by the relations of a scan's parent, and a grouping has none.
   auto* named = static_cast<RelOptInfo*>(palloc(sizeof(RelOptInfo)));
   *named = *parent;
   named->relids = join->relids;
-  return placed(new_call_path(private_list(PathKind::Grouped, more), children), named, rows);
+  return placed(path, named, rows);
 }
 
 void set_costs(PlannerInfo* root, Path* path, Cost engine, List* local_quals, bool blocks) {

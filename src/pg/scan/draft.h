@@ -10,14 +10,16 @@ namespace scidb::pg {
 inline constexpr Cost opening_cost = 5;
 inline constexpr Cost cell_cost = 0.0001;
 
-// The first of a path's private list.
-enum class PathKind { AnyOrder, RowMajor, Top, Grouped };
+// The first of a path's private list. In a drafted path, the parts of its plan follow.
+enum class PathKind { AnyOrder, RowMajor, Top, Drafted };
 
 inline ScanSource& source_of(const RelOptInfo* relation) { return *static_cast<ScanSource*>(relation->fdw_private); }
 
 struct Draft {
   explicit Draft(const RelOptInfo* relation);
   void show(ScanPlan::Shown part, Expr* expression);
+  // For a drafted path, whose tuple starts with these outputs. `kept` is the lowering's, or a copy.
+  List* parts(List* outputs, List* kept, List* left_to_executor);
 
   ScanPlan plan;
   Lowering lowering;
@@ -34,13 +36,15 @@ void push_conditions(Draft& draft, PlannerInfo* root, RelOptInfo* relation, cons
 Bitmapset* columns_read(const RelOptInfo* relation, ::Node* expression);
 // Whether the clause reads one dimension and nothing else of the array, and so may spare reading chunks.
 bool narrows_box(const RelOptInfo* relation, const RestrictInfo* clause);
+// Rows are in row-major order unless the query sorts them anyway. Aggregates such as array_agg see the order.
+bool shows_order(const Query* query);
 double cells_read(PlannerInfo* root, const RelOptInfo* relation, const List* clauses);
 // How many of the first rows the query can return, or 0 if that is not known or too many.
 int rows_wanted(const PlannerInfo* root, const RelOptInfo* relation);
 
 Path* new_path(const RelOptInfo* scanned, RelOptInfo* parent, PathKind kind, double rows, List* more = NIL);
-// A grouped one.
-Path* new_joining_path(const RelOptInfo* join, const RelOptInfo* parent, double rows, List* more, List* children);
+// A drafted one.
+Path* new_joining_path(const RelOptInfo* join, RelOptInfo* parent, double rows, List* parts, List* children);
 // The engine's work comes before the first row if `blocks`.
 void set_costs(PlannerInfo* root, Path* path, Cost engine, List* local_quals, bool blocks);
 List* target_entries(const List* expressions);

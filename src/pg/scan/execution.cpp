@@ -198,7 +198,7 @@ class ArrayScan {
     return arrays;
   }
 
-  RowSourcePtr group_joined_rows() {
+  RowSourcePtr join() {
     if (joined_arrays_.empty()) joined_arrays_ = open_joined_arrays(afl::Purpose::Execute);
     Joining joining(source_for_run(), plan_, expressions_);
     join_methods_.clear();
@@ -208,8 +208,19 @@ class ArrayScan {
                                   ? joining.add_array(joined, joined_arrays_[place])
                                   : joining.add_rows(joined, static_cast<PlanState*>(list_nth(children_, child++))));
     }
-    return group_cells(joining.selection(), plan_, joining.translator(), false);
+    const Translator translate = joining.translator();
+    if (plan_.grouped) return group_cells(joining.selection(), plan_, translate, false);
+    Expressions values;
+    std::vector<Field> shown;
+    for (const Term output : Each<Term>(plan_.outputs)) {
+      const bool is_used = output.kind() != Term::Kind::Unused;
+      shown.push_back(is_used ? Field{Field::Kind::Attribute, values.size()} : Field{});
+      if (is_used) values.push_back(translate(output));
+    }
+    return read_cells(joining.selection().computed(std::move(values)), std::move(shown), order());
   }
+
+  TileReader::Order order() const { return plan_.row_major ? TileReader::Order::RowMajor : TileReader::Order::Any; }
 
   // Listing every chunk once is cheaper than looking some up again and again, when the lookups are many enough.
   NodePtr source_for_run() {
@@ -229,7 +240,7 @@ class ArrayScan {
     report_progress(0, 0);
     if (!source_) source_ = bind(afl::Purpose::Execute);
     if (!source_->node) return;
-    if (plan_.joined) return cursor_.start(group_joined_rows());
+    if (plan_.joined) return cursor_.start(join());
 
     const Translator translate(source_->node->schema(), expressions_);
     const Selection selection(source_for_run(), plan_.conditions, translate);
@@ -240,9 +251,8 @@ class ArrayScan {
     }
     const NodePtr cells = selection.cells();
     if (shared_) return cursor_.start(read_shared_cells(cells, fields(translate), *shared_));
-    const auto order = plan_.row_major ? TileReader::Order::RowMajor : TileReader::Order::Any;
     RowSourcePtr few = !call() && runs_ > 1 ? read_few_cells(*cells, fields(translate)) : nullptr;
-    cursor_.start(few ? std::move(few) : read_cells(cells, fields(translate), order));
+    cursor_.start(few ? std::move(few) : read_cells(cells, fields(translate), order()));
   }
 
   std::vector<Field> fields(const Translator& translate) const {

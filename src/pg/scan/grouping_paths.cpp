@@ -179,24 +179,13 @@ class GroupingDraft {
     return kept;
   }
 
-  // What EXPLAIN shows may name any column, so the tuple ends with those that it does, which stay null.
-  List* make_tuple(List* kept) {
-    List* expressions = list_concat(list_concat_copy(outputs_.keys, outputs_.aggregates), outputs_.grouping_calls);
-    for (Var* column : Each<Var*>(pull_var_clause(as_node(kept), PVC_RECURSE_AGGREGATES))) {
-      if (list_member(expressions, column)) continue;
-      expressions = lappend(expressions, column);
-      draft_.plan.outputs = lappend(draft_.plan.outputs, Term(Term::Kind::Unused, 0, column->vartype).list());
-    }
-    return target_entries(expressions);
-  }
-
   Path* make_path(RelOptInfo* grouped) {
-    List *kept = draft_.plan.grouping_sets ? kept_expressions() : draft_.lowering.kept(), *tuple = make_tuple(kept);
-    List* parts = NIL;
-    for (List* part : {draft_.plan.pack(), kept, tuple, having_}) parts = lappend(parts, part);
+    List* outputs = list_concat(list_concat_copy(outputs_.keys, outputs_.aggregates), outputs_.grouping_calls);
+    List* parts =
+        draft_.parts(outputs, draft_.plan.grouping_sets ? kept_expressions() : draft_.lowering.kept(), having_);
     const double groups = outputs_.keys ? estimate_num_groups(root_, outputs_.keys, input_->rows, nullptr, nullptr) : 1;
     const double rows = clamp_row_est(groups * clauselist_selectivity(root_, having_, 0, JOIN_INNER, nullptr));
-    Path* path = input_ == scanned_ ? new_path(input_, grouped, PathKind::Grouped, rows, parts)
+    Path* path = input_ == scanned_ ? new_path(input_, grouped, PathKind::Drafted, rows, parts)
                                     : new_joining_path(input_, grouped, rows, parts, joins_.child_paths);
     path->pathtarget = target_;
     const Cost pass = (cells_read(root_, scanned_, scanned_->baserestrictinfo) + input_->rows) * cell_cost +

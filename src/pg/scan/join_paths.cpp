@@ -1,8 +1,10 @@
 #include <algorithm>
 
+#include "engine/collect/keyed_rows.h"
 #include "pg/scan/join_paths.h"
 #include "pg/scan/kernels.h"
 #include "pg/scan/trees.h"
+#include "pg/scan/value_ranges.h"
 
 #include "pg/compat.h"
 
@@ -18,7 +20,7 @@ namespace {
 
 // A column of a joined relation stands for the keys that it was found by, and those may be columns of another.
 constexpr int most_relations = 8, most_join_conditions = 64;
-constexpr double most_keys_behind_column = 32;
+constexpr double most_keys_behind_column = 32, most_kept_rows_per_cell = 4;
 
 // In the planner's units: for each cell, and for each row that is found by its keys.
 constexpr Cost one_key_cost = 3 * cell_cost, several_keys_cost = 20 * cell_cost, keyed_row_cost = 50 * cell_cost;
@@ -27,7 +29,10 @@ bool has_only_inner_joins(const PlannerInfo* root) {
   for (const EquivalenceClass* equal_values : Each<const EquivalenceClass*>(root->eq_classes)) {
     if (equal_values->ec_broken) return false;
   }
-  return !root->join_info_list && !root->hasLateralRTEs && !root->hasPseudoConstantQuals;
+  const CmdType command = root->parse->commandType;
+  // A row that is locked or changed may have to be joined again.
+  const bool only_reads = (command == CMD_SELECT || command == CMD_INSERT) && !root->rowMarks;
+  return only_reads && !root->join_info_list && !root->hasLateralRTEs && !root->hasPseudoConstantQuals;
 }
 
 // The columns of a relation that are read above its scan. None if the engine cannot hold one of them.
@@ -54,6 +59,11 @@ class JoinDraft {
       RelOptInfo* next = next_relation(bms_difference(join->relids, joined_));
       if (!next || !push_relation(next)) return false;
       joined_ = bms_add_members(joined_, next->relids);
+    }
+    if (expects_buckets_) {
+      // All the joined rows are then kept before the first is used, where PostgreSQL would stream them.
+      if (join->rows > most_kept_rows_per_cell * streamed_->rows) return false;
+      pushed_.once += (streamed_->rows + join->rows) * keyed_row_cost;
     }
     return list_length(draft_.plan.shown[ScanPlan::JoinCondition]) <= most_join_conditions;
   }
@@ -120,6 +130,13 @@ class JoinDraft {
     return !draft_.local_quals;
   }
 
+  // A guess. The scan decides when it starts.
+  bool follows_axis(Term key) const {
+    const bool is_shifted = sign_of_step(key) != 0 && !sole_column(key[1]);
+    const Term column = is_shifted ? key[0] : key;
+    return column.kind() == Term::Kind::Column && draft_.lowering.is_dimension(column);
+  }
+
   bool push_clauses(RelOptInfo* relation, JoinedRelation& plan) {
     bool reads_joined_keys = false;
     int dimension_keys = 0;
@@ -134,16 +151,18 @@ class JoinDraft {
       }
       plan.own_keys = lappend(plan.own_keys, term[side].list());
       plan.earlier_keys = lappend(plan.earlier_keys, term[1 - side].list());
-      const bool is_bare = term[0].kind() == Term::Kind::Column && term[1].kind() == Term::Kind::Column;
       reads_joined_keys |= !bms_equal(side == 0 ? clause->right_relids : clause->left_relids, streamed_->relids);
-      dimension_keys += is_bare && draft_.lowering.is_dimension(term[0]) && draft_.lowering.is_dimension(term[1]);
+      dimension_keys += follows_axis(term[0]) && follows_axis(term[1]);
     }
     const int keys = list_length(plan.own_keys);
     const bool is_by_position =
         OidIsValid(plan.array) && dimension_keys > 0 && dimension_keys == source_of(relation).dimensions;
     pushed_.per_cell += is_by_position ? cell_cost : keys == 1 ? one_key_cost : several_keys_cost;
-    pushed_.once += is_by_position ? 0 : relation->rows * keyed_row_cost;
-    if (!is_by_position) keys_behind_ = reads_joined_keys ? keys_behind_ * keys : std::max<double>(keys_behind_, keys);
+    if (!is_by_position) {
+      pushed_.once += relation->rows * keyed_row_cost;
+      expects_buckets_ |= !KeyedRows::fit(relation->rows, relation->rows * relation->reltarget->width);
+      keys_behind_ = reads_joined_keys ? keys_behind_ * keys : std::max<double>(keys_behind_, keys);
+    }
     return keys > 0 && keys_behind_ <= most_keys_behind_column;
   }
 
@@ -153,6 +172,7 @@ class JoinDraft {
   PushedJoins& pushed_;
   Relids joined_;
   double keys_behind_ = 1;
+  bool expects_buckets_ = false;
 };
 
 }  // namespace
@@ -169,6 +189,28 @@ RelOptInfo* streamed_array(PlannerInfo* root, const RelOptInfo* join) {
 
 bool push_joins(Draft& draft, PlannerInfo* root, const RelOptInfo* join, RelOptInfo* streamed, PushedJoins& pushed) {
   return JoinDraft(draft, root, streamed, pushed).push(join);
+}
+
+void add_join_path(PlannerInfo* root, RelOptInfo* join) {
+  const bool is_whole = join->reloptkind == RELOPT_JOINREL && bms_equal(join->relids, root->all_baserels);
+  RelOptInfo* streamed = is_whole ? streamed_array(root, join) : nullptr;
+  if (!streamed) return;
+  Draft draft(streamed);
+  PushedJoins joins;
+  push_conditions(draft, root, streamed, streamed->baserestrictinfo);
+  if (draft.local_quals || !push_joins(draft, root, join, streamed, joins)) return;
+  for (Expr* column : Each<Expr*>(join->reltarget->exprs)) {
+    if (!IsA(column, Var)) return;
+    draft.plan.outputs = lappend(draft.plan.outputs, draft.lowering.expression(column).list());
+  }
+  draft.plan.row_major = shows_order(root->parse);
+  List* parts = draft.parts(list_copy(join->reltarget->exprs), draft.lowering.kept(), NIL);
+  Path* path = new_joining_path(join, join, join->rows, parts, joins.child_paths);
+  const double cells = cells_read(root, streamed, streamed->baserestrictinfo);
+  set_costs(root, path, cells * cell_cost + streamed->rows * joins.per_cell, NIL, false);
+  path->startup_cost += joins.once;
+  path->total_cost += joins.once;
+  add_path(join, path);
 }
 
 bool follows_from_keys(PlannerInfo* root, const Var* column, const List* keys) {

@@ -9,10 +9,10 @@
 #include "engine/expression/functions.h"
 #include "engine/expression/tables.h"
 #include "engine/nodes/nodes.h"
-#include "pg/scan/arithmetic.h"
 #include "pg/scan/joining.h"
 #include "pg/scan/kernels.h"
 #include "pg/scan/scaled_decimals.h"
+#include "pg/scan/value_ranges.h"
 
 extern "C" {
 #include <executor/executor.h>
@@ -99,11 +99,9 @@ struct AxisKey {
   static std::optional<AxisKey> of(Term key, const Translator& translate) {
     constexpr int64_t farthest = INT32_MAX;
     if (const std::optional<size_t> bare = translate.dimension_in(key)) return AxisKey{*bare};
-    if (key.kind() != Term::Kind::Function || key.size() != 2) return std::nullopt;
-    const int sign =
-        (key.number() == find_kernel("+", TypeId::Int64, 2)) - (key.number() == find_kernel("-", TypeId::Int64, 2));
-    const std::optional<size_t> dimension = translate.dimension_in(key[0]);
-    if (sign == 0 || !dimension || translate.schema().dimensions[*dimension].is_labelled()) return std::nullopt;
+    const int sign = sign_of_step(key);
+    const std::optional<size_t> dimension = sign == 0 ? std::nullopt : translate.dimension_in(key[0]);
+    if (!dimension || translate.schema().dimensions[*dimension].is_labelled()) return std::nullopt;
     const ExpressionPtr step = translate(key[1]);
     if (step->kind != Expression::Kind::Constant || step->constant.is_null()) return std::nullopt;
     const auto distance = step->constant.as<int64_t>();
@@ -179,7 +177,8 @@ std::string_view Joining::add(const JoinedRelation& plan, const Selection& their
     const Schema schema{computed->schema().attributes, {{"row"}}, true};
     const auto rows =
         collect_rows(*computed, attributes_of(schema, Request::everything(schema).attributes), TileReader::Order::Any);
-    const bool is_small = rows->size() > 0 && KeyedRows::fit(*rows);
+    const bool is_small =
+        rows->size() > 0 && KeyedRows::fit(static_cast<double>(rows->size()), static_cast<double>(rows->bytes()));
     if (rows->size() == 0) go_on_with(make_tiles(cells_->schema(), {}));
     is_small ? join_keyed_rows(plan, schema, *rows) : join_in_buckets(plan, *make_numbered(schema, rows));
     method = is_small ? "by lookup" : "by buckets";

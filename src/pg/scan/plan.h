@@ -132,7 +132,7 @@ struct ScanPlan {
   List* group_conditions = NIL;  // comparisons with a double
   List* grouping_sets = NIL;     // the outputs of each, with an Input or a Null for those that it does not compute
   List* column_types = NIL;      // that the query expects of a call
-  List* joined = NIL;            // in a grouped plan, a JoinedRelation for each further relation
+  List* joined = NIL;            // a JoinedRelation for each further relation
   List* columns_above = NIL;     // as theirs
   List* shown[ShownParts] = {};  // places of expressions
 };

@@ -35,12 +35,6 @@ List* row_major_pathkeys(PlannerInfo* root, RelOptInfo* relation) {
   return truncate_useless_pathkeys(root, relation, pathkeys);
 }
 
-// Rows are in row-major order unless the query sorts them anyway. Aggregates such as array_agg see the order.
-bool shows_order(const Query* query) {
-  if (query->commandType == CMD_UPDATE || query->commandType == CMD_DELETE) return false;
-  return query->sortClause == NIL || query->hasAggs || query->hasWindowFuncs;
-}
-
 void add_plain_path(PlannerInfo* root, RelOptInfo* relation, const Draft& draft, Cost engine) {
   List* pathkeys = row_major_pathkeys(root, relation);
   const PathKind kind = pathkeys || shows_order(root->parse) ? PathKind::RowMajor : PathKind::AnyOrder;
@@ -173,7 +167,7 @@ void add_scan_paths(PlannerInfo* root, RelOptInfo* relation) {
 
 PlanParts plan_scan(PlannerInfo* root, RelOptInfo* relation, const List* path_private, List* clauses) {
   const auto kind = static_cast<PathKind>(intVal(linitial(path_private)));
-  if (kind == PathKind::Grouped) {
+  if (kind == PathKind::Drafted) {
     const auto part = [&](int place) { return static_cast<List*>(list_nth(path_private, place)); };
     return {part(1), part(2), part(3), part(4), NIL};
   }

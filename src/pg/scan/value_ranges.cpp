@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "engine/expression/functions.h"
+#include "pg/scan/arithmetic.h"
 #include "pg/scan/value_ranges.h"
 
 extern "C" {
@@ -124,6 +125,11 @@ class AttributeRanges {
 std::optional<size_t> sole_column(Term term) {
   const Reads reads(term);
   return reads.several ? std::nullopt : reads.column;
+}
+
+int sign_of_step(Term term) {
+  if (term.kind() != Kind::Function) return 0;
+  return (term.number() == find_kernel("+", TypeId::Int64, 2)) - (term.number() == find_kernel("-", TypeId::Int64, 2));
 }
 
 std::optional<ConstantTest> constant_test(Term condition, const Translator& translate) {

@@ -11,6 +11,9 @@ namespace scidb::pg {
 // Nothing if the term reads no column, or several.
 std::optional<size_t> sole_column(Term term);
 
+// 1 for a sum of two integers, -1 for a difference, and 0 for any other term.
+int sign_of_step(Term term);
+
 // A comparison of something with a constant that is not null, other than <>.
 struct ConstantTest {
   Term tested;
