@@ -185,9 +185,9 @@ std::vector<Tick> time_ticks(double low, double high, int count, Quantity quanti
   const auto first = static_cast<int64_t>(std::clamp(low, -farthest_time, farthest_time)),
              last = static_cast<int64_t>(std::clamp(high, -farthest_time, farthest_time));
   const bool has_zone = quantity == Quantity::ZonedTime;
-  const auto offset_at = [&](int64_t time) { return has_zone ? numeric::wall_clock_of(time) - time : 0; };
-  const int64_t least_offset = std::min(offset_at(first), offset_at(last)),
-                most_offset = std::max(offset_at(first), offset_at(last));
+  const auto zone_offset = [&](int64_t time) { return has_zone ? numeric::wall_clock_of(time) - time : 0; };
+  const int64_t least_offset = std::min(zone_offset(first), zone_offset(last)),
+                most_offset = std::max(zone_offset(first), zone_offset(last));
   const double least_step = std::max((1.0 * last - first) / count, quantity == Quantity::Date ? 1.0 * day : 1.0);
   // The clock's change adds an hour of times to try, which must not be too many.
   const RoundTimes round = round_times(first + least_offset, last + most_offset,
