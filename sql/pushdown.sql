@@ -42,6 +42,17 @@ SELECT pd_plan('SELECT date_trunc(''month'', time), avg(t) FROM pd_series WHERE 
 SELECT pd_plan('SELECT v FROM (VALUES (1, 2), (3, 4)) AS points(x, y) JOIN pd USING (x, y)');
 SELECT pd_plan('SELECT array_agg(v) FROM pd WHERE x = 0');
 
+-- Joins: by position, by a key that is distinct, and by one that repeats. Row x sums to 1024 x + 511.5.
+CREATE TABLE pd_rows AS SELECT x::bigint, 'zone ' || x % 2 AS zone FROM generate_series(0, 3) AS x;
+SET enable_nestloop = off;
+SELECT pd_plan('SELECT sum(b.v - a.v) FROM pd a JOIN pd b ON b.x = a.x + 1 AND b.y = a.y') LIMIT 1;
+SELECT sum(b.v - a.v) = 1023 * 1024 FROM pd a JOIN pd b ON b.x = a.x + 1 AND b.y = a.y;
+SELECT zone, sum(v), percentile_disc(0.5) WITHIN GROUP (ORDER BY x::int) FROM pd JOIN pd_rows USING (x)
+GROUP BY ROLLUP (zone) ORDER BY zone;
+SELECT zone, sum(v) FROM pd JOIN pd_rows r ON r.x / 2 = pd.x GROUP BY zone ORDER BY zone;
+RESET enable_nestloop;
+DROP TABLE pd_rows;
+
 -- Parameters, in a plan that is made before their values are known
 SET plan_cache_mode = force_generic_plan;
 PREPARE pd_sum(int, float8) AS SELECT sum(v) FROM pd WHERE x = $1 AND y < 2 AND v >= $2;

@@ -200,6 +200,15 @@ def test_sides_that_do_not_fit_in_memory(kinds):
     assert_same(kinds, query)
 
 
+@pytest.mark.parametrize("width", [3, 15, 600])
+def test_a_wide_table_takes_little_memory(kinds, width):
+    columns = ", ".join(f"kind || {n} AS c{n}" for n in range(width))
+    kinds.execute(f"CREATE TABLE wide AS SELECT k, {columns} FROM kinds; ANALYZE wide; SET scidb.work_mem = '16MB'")
+    query = "SELECT * FROM SOURCE JOIN wide USING (k) WHERE x = 3 ORDER BY y"
+    assert methods_of(kinds, query) == ["by lookup"]
+    assert_same(kinds, query)
+
+
 def test_a_kept_plan_follows_the_data(kinds):
     query = "SELECT kind, sum(v) FROM {} JOIN named USING (k) GROUP BY 1 ORDER BY 1"
     kinds.execute(f"CREATE TABLE named AS TABLE kinds; PREPARE totals AS {query.format('cells')}")

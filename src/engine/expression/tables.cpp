@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstring>
 #include <mutex>
 #include <numeric>
@@ -75,7 +76,7 @@ class Table {
         evaluator_(function_),
         key_type_(key_type),
         entries_(std::move(entries)),
-        size_(entries_ ? entries_.size : size_t{1} << std::min<size_t>(8 * width_of(key_type), 17)),
+        size_(entries_ ? entries_.size : span_of(key_type)),
         first_(first),
         width_(width_of(function_->type.id)),
         results_(Buffer::allocate(size_ + special_places, width_)),
@@ -111,6 +112,11 @@ class Table {
   // The state of a result that is known is its missing byte.
   static constexpr uint8_t unknown = 2;
   static constexpr size_t special_places = 3;
+  // A query may have dozens of tables.
+  static size_t span_of(TypeId key_type) {
+    const size_t affordable = std::bit_floor(std::max<size_t>(memory_limit() / 2048, 256));
+    return std::min(affordable, size_t{1} << std::min<size_t>(8 * width_of(key_type), 17));
+  }
   Row outside_place() const { return size_; }
   Row null_place() const { return size_ + 1; }
   Row skipped_place() const { return size_ + 2; }

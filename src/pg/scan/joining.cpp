@@ -23,6 +23,8 @@ namespace {
 
 // More keys than this would mostly miss a table of remembered results.
 constexpr int64_t most_remembered_keys = 1 << 16;
+// Each takes a table of its own.
+constexpr int most_remembered_columns = 16;
 
 Expressions translate_each(const List* terms, const Translator& translate) {
   Expressions expressions;
@@ -237,7 +239,8 @@ void Joining::join_keyed_rows(const JoinedRelation& plan, const Schema& schema, 
     go_on_with(keyed.each_match(selection_->cells(), keys));
     reader.row = attribute_of(cells_->schema(), cells_->schema().attributes.size() - 1);
   } else {
-    if (keys.size() == 1 && rows.size() <= most_remembered_keys) {
+    if (keys.size() == 1 && rows.size() <= most_remembered_keys &&
+        list_length(plan.columns_above) <= most_remembered_columns) {
       reader.key = keys[0];
       reader.row_of_input = keyed.key_number({function_input(keys[0]->type)});
       reader.tabulate(cells_->schema(), translator().dimension_in(Term(linitial(plan.earlier_keys))));
