@@ -186,6 +186,14 @@ def test_a_cursor_goes_back(kinds):
         assert kinds.execute("FETCH BACKWARD 2 FROM rows").fetchall() == first[1::-1]
 
 
+def test_the_join_that_leaves_the_fewest_rows_comes_first(kinds):
+    kinds.execute("CREATE TABLE tags AS SELECT n % 500 AS y, n FROM generate_series(1, 5000) AS n; ANALYZE tags")
+    query = "SELECT sum(n + v) FROM SOURCE JOIN tags USING (y) JOIN kinds USING (k) WHERE kind = 'kind 1'"
+    conditions = next(line for line in plan_of(kinds, query).splitlines() if "Pushed Join" in line)
+    assert conditions.index("kinds.k") < conditions.index("tags.y")
+    assert_same(kinds, query)
+
+
 def test_a_call_is_streamed_too(kinds):
     query = "SELECT kind, avg(v) FROM SOURCE AS a JOIN kinds USING (k) GROUP BY 1 ORDER BY 1"
     assert methods_of(kinds, query.replace("SOURCE", "afl('scan(cells)')")) == ["by lookup"]

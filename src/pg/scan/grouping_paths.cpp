@@ -188,8 +188,8 @@ class GroupingDraft {
     Path* path = input_ == scanned_ ? new_path(input_, grouped, PathKind::Drafted, rows, parts)
                                     : new_joining_path(input_, grouped, rows, parts, joins_.child_paths);
     path->pathtarget = target_;
-    const Cost pass = (cells_read(root_, scanned_, scanned_->baserestrictinfo) + input_->rows) * cell_cost +
-                      scanned_->rows * joins_.per_cell;
+    const Cost pass =
+        (cells_read(root_, scanned_, scanned_->baserestrictinfo) + input_->rows) * cell_cost + joins_.each_pass;
     set_costs(root_, path, joins_.once + pass * Max(list_length(draft_.plan.grouping_sets), 1), having_, true);
     // The planner counts costs within 1% as equal, and would then keep its own path, which came first.
     path->startup_cost -= opening_cost / 2;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "engine/collect/keyed_rows.h"
 #include "pg/scan/join_paths.h"
@@ -18,14 +19,15 @@ extern "C" {
 namespace scidb::pg {
 namespace {
 
-// A column of a joined relation stands for the keys that it was found by, and those may be columns of another.
 constexpr int most_relations = 8, most_join_conditions = 64;
-constexpr double most_keys_behind_column = 32, most_kept_rows_per_cell = 4;
+constexpr double most_kept_rows_per_cell = 4;
+// A column of a joined relation stands for the keys that it was found by, and those may be columns of another.
+constexpr double most_keys_behind_column = 32;
 
 // In the planner's units: for each cell, and for each row that is found by its keys.
 constexpr Cost one_key_cost = 3 * cell_cost, several_keys_cost = 20 * cell_cost, keyed_row_cost = 50 * cell_cost;
 
-bool has_only_inner_joins(const PlannerInfo* root) {
+bool has_only_plain_joins(const PlannerInfo* root) {
   for (const EquivalenceClass* equal_values : Each<const EquivalenceClass*>(root->eq_classes)) {
     if (equal_values->ec_broken) return false;
   }
@@ -47,10 +49,19 @@ List* column_terms(const RelOptInfo* relation, int first_column) {
   return terms;
 }
 
+bool fits_lookup(const RelOptInfo* relation) {
+  return KeyedRows::fit(relation->rows, relation->rows * relation->reltarget->width);
+}
+
 class JoinDraft {
  public:
   JoinDraft(Draft& draft, PlannerInfo* root, RelOptInfo* streamed, PushedJoins& pushed)
-      : draft_(draft), root_(root), streamed_(streamed), pushed_(pushed), joined_(bms_copy(streamed->relids)) {}
+      : draft_(draft),
+        root_(root),
+        streamed_(streamed),
+        pushed_(pushed),
+        joined_(bms_copy(streamed->relids)),
+        rows_(streamed->rows) {}
 
   bool push(const RelOptInfo* join) {
     draft_.plan.columns_above = column_terms(streamed_, 0);
@@ -58,12 +69,8 @@ class JoinDraft {
     while (!bms_equal(joined_, join->relids)) {
       RelOptInfo* next = next_relation(bms_difference(join->relids, joined_));
       if (!next || !push_relation(next)) return false;
+      rows_ = rows_with(next);
       joined_ = bms_add_members(joined_, next->relids);
-    }
-    if (expects_buckets_) {
-      // All the joined rows are then kept before the first is used, where PostgreSQL would stream them.
-      if (join->rows > most_kept_rows_per_cell * streamed_->rows) return false;
-      pushed_.once += (streamed_->rows + join->rows) * keyed_row_cost;
     }
     return list_length(draft_.plan.shown[ScanPlan::JoinCondition]) <= most_join_conditions;
   }
@@ -86,13 +93,22 @@ class JoinDraft {
                                                                : -1;
   }
 
-  // The largest of those that have a key, since an array of the streamed one's shape is best joined to bare cells.
+  double rows_with(const RelOptInfo* relation) const {
+    const RelOptInfo* both = find_join_rel(root_, bms_union(joined_, relation->relids));
+    return both ? both->rows : rows_;
+  }
+
+  // Of those that have a key, the one that leaves the fewest rows. Buckets lose the positions, and so come last.
   RelOptInfo* next_relation(const Bitmapset* left) const {
+    const auto rank = [&](const RelOptInfo* relation) {
+      const bool has_positions = is_array_relation(relation) && source_of(relation).dimensions > 0;
+      return std::pair(!has_positions && !fits_lookup(relation), rows_with(relation));
+    };
     RelOptInfo* best = nullptr;
     for (int place = -1; (place = bms_next_member(left, place)) >= 0;) {
       RelOptInfo* relation = find_base_rel(root_, place);
       for (const RestrictInfo* clause : Each<const RestrictInfo*>(clauses_with(relation))) {
-        if (keyed_side(clause, relation) >= 0 && (!best || relation->rows > best->rows)) best = relation;
+        if (keyed_side(clause, relation) >= 0 && (!best || rank(relation) < rank(best))) best = relation;
       }
     }
     return best;
@@ -155,15 +171,26 @@ class JoinDraft {
       dimension_keys += follows_axis(term[0]) && follows_axis(term[1]);
     }
     const int keys = list_length(plan.own_keys);
-    const bool is_by_position =
-        OidIsValid(plan.array) && dimension_keys > 0 && dimension_keys == source_of(relation).dimensions;
-    pushed_.per_cell += is_by_position ? cell_cost : keys == 1 ? one_key_cost : several_keys_cost;
-    if (!is_by_position) {
-      pushed_.once += relation->rows * keyed_row_cost;
-      expects_buckets_ |= !KeyedRows::fit(relation->rows, relation->rows * relation->reltarget->width);
-      keys_behind_ = reads_joined_keys ? keys_behind_ * keys : std::max<double>(keys_behind_, keys);
+    if (OidIsValid(plan.array) && dimension_keys > 0 && dimension_keys == source_of(relation).dimensions) {
+      pushed_.each_pass += rows_ * cell_cost;
+      return true;
     }
-    return keys > 0 && keys_behind_ <= most_keys_behind_column;
+    keys_behind_ = reads_joined_keys ? keys_behind_ * keys : std::max<double>(keys_behind_, keys);
+    return keys > 0 && keys_behind_ <= most_keys_behind_column && add_cost_by_value(relation, keys);
+  }
+
+  // Returns whether the join is safe to take.
+  bool add_cost_by_value(const RelOptInfo* relation, int keys) {
+    const double joined_rows = rows_with(relation);
+    pushed_.once += relation->rows * keyed_row_cost;
+    if (fits_lookup(relation)) {
+      pushed_.each_pass += rows_ * (keys == 1 ? one_key_cost : several_keys_cost);
+      pushed_.each_pass += std::max(0.0, joined_rows - rows_) * several_keys_cost;
+      return true;
+    }
+    // All the joined rows are kept before the first is used, where PostgreSQL would stream them.
+    pushed_.once += (rows_ + joined_rows) * keyed_row_cost;
+    return joined_rows <= most_kept_rows_per_cell * streamed_->rows;
   }
 
   Draft& draft_;
@@ -171,14 +198,14 @@ class JoinDraft {
   RelOptInfo* streamed_;
   PushedJoins& pushed_;
   Relids joined_;
+  double rows_;  // of those
   double keys_behind_ = 1;
-  bool expects_buckets_ = false;
 };
 
 }  // namespace
 
 RelOptInfo* streamed_array(PlannerInfo* root, const RelOptInfo* join) {
-  if (bms_num_members(join->relids) > most_relations || !has_only_inner_joins(root)) return nullptr;
+  if (bms_num_members(join->relids) > most_relations || !has_only_plain_joins(root)) return nullptr;
   RelOptInfo* largest = nullptr;
   for (int place = -1; (place = bms_next_member(join->relids, place)) >= 0;) {
     RelOptInfo* relation = find_base_rel(root, place);
@@ -207,7 +234,7 @@ void add_join_path(PlannerInfo* root, RelOptInfo* join) {
   List* parts = draft.parts(list_copy(join->reltarget->exprs), draft.lowering.kept(), NIL);
   Path* path = new_joining_path(join, join, join->rows, parts, joins.child_paths);
   const double cells = cells_read(root, streamed, streamed->baserestrictinfo);
-  set_costs(root, path, cells * cell_cost + streamed->rows * joins.per_cell, NIL, false);
+  set_costs(root, path, cells * cell_cost + joins.each_pass, NIL, false);
   path->startup_cost += joins.once;
   path->total_cost += joins.once;
   add_path(join, path);

@@ -11,7 +11,7 @@ RelOptInfo* streamed_array(PlannerInfo* root, const RelOptInfo* join);
 // What the pushed joins add to a path.
 struct PushedJoins {
   List* child_paths = NIL;  // of the relations that PostgreSQL reads
-  Cost once = 0, per_cell = 0;
+  Cost once = 0, each_pass = 0;
 };
 // The draft is that of the streamed array. Returns whether the engine can do all of the join.
 bool push_joins(Draft& draft, PlannerInfo* root, const RelOptInfo* join, RelOptInfo* streamed, PushedJoins& pushed);
