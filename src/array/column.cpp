@@ -18,9 +18,11 @@ SCIDB_WIDE_SIMD bool has_no_row(std::span<const Row> rows) {
 
 template <class T>
 void take_values(const T* from, std::span<const Row> rows, bool has_gaps, T* __restrict to, T otherwise) {
-  for (size_t i = 0; has_gaps && i < rows.size(); ++i) to[i] = rows[i] == no_row ? otherwise : from[rows[i]];
-  if (has_gaps) return;
   const size_t size = rows.size();
+  if (has_gaps) {
+    for (size_t i = 0; i < size; ++i) to[i] = rows[i] == no_row ? otherwise : from[rows[i]];
+    return;
+  }
 #pragma GCC unroll 4
   for (size_t i = 0; i < size; ++i) to[i] = from[rows[i]];
 }
@@ -85,6 +87,20 @@ size_t Column::byte_size() const {
   return bytes;
 }
 
+SCIDB_SIMD void mark_no_rows(std::span<const Row> rows, uint8_t* __restrict marks) {
+  for (size_t i = 0; i < rows.size(); ++i) marks[i] = rows[i] == no_row;
+}
+
+Buffer no_row_marks(std::span<const Row> rows) {
+  Buffer marks = Buffer::allocate(rows.size());
+  mark_no_rows(rows, marks.as<uint8_t>());
+  return marks;
+}
+
+SCIDB_SIMD void redirect_rows(const uint8_t* __restrict mask, Row other, std::span<Row> rows) {
+  for (size_t i = 0; i < rows.size(); ++i) rows[i] = mask[i] != 0 ? other : rows[i];
+}
+
 Column take(const Column& column, std::span<const Row> rows) {
   if (!column) return {};
   Column taken = Column::allocate(column.type, rows.size());
@@ -96,8 +112,7 @@ Column take(const Column& column, std::span<const Row> rows) {
     taken.missing = Buffer::allocate(rows.size());
     take_values(column.missing_bytes(), rows, has_gaps, taken.missing_bytes(), plain_null);
   } else if (has_gaps) {
-    taken.missing = Buffer::allocate(rows.size());
-    std::transform(rows.begin(), rows.end(), taken.missing_bytes(), [](Row row) { return row == no_row; });
+    taken.missing = no_row_marks(rows);
   }
   return taken;
 }

@@ -48,6 +48,11 @@ struct Column {
 // The values at `rows`, where no_row gives a null. A place holder gives a place holder, here and below.
 Column take(const Column& column, std::span<const Row> rows);
 std::vector<Column> take(std::span<const Column> columns, std::span<const Row> rows);
+// Writes a byte for each row: 1 if it is no_row.
+void mark_no_rows(std::span<const Row> rows, uint8_t* marks);
+Buffer no_row_marks(std::span<const Row> rows);
+// Puts `other` in place of each row whose byte of the mask is set.
+void redirect_rows(const uint8_t* mask, Row other, std::span<Row> rows);
 // Each value `times` in a row, and all that over again until there are `size`, which must come out even.
 Column repeat_values(const Column& column, size_t times, size_t size);
 // There must be at least one part.

@@ -60,16 +60,6 @@ SCIDB_WIDE_SIMD Range range_of_all(const Coordinate* at, size_t size) {
   return {low, high};
 }
 
-SCIDB_SIMD void mark_no_rows(std::span<const Row> rows, uint8_t* __restrict marks) {
-  for (size_t i = 0; i < rows.size(); ++i) marks[i] = rows[i] == no_row;
-}
-
-Buffer mark_unfound(std::span<const Row> rows) {
-  Buffer absent = Buffer::allocate(rows.size());
-  mark_no_rows(rows, absent.as<uint8_t>());
-  return absent;
-}
-
 // The regions' part of the box around some points, if that is best read at once.
 std::optional<Box> part_to_read(const Regions& near, const Box& box, size_t points) {
   // Copying the cells between close points costs less than dividing the points.
@@ -83,19 +73,22 @@ Regions regions_in(const RegionIndex& index, const Box& box) {
   return near;
 }
 
-// Nothing unless all the points are valid and lie together, as those of a small table do.
+// Nothing unless the points lie together, as those of a small table do. The numbers under missing ones count too.
 std::optional<Fetched> fetch_together(const Node& node, const RegionIndex& index, std::span<const Column> points) {
   Box box;
   for (const Column& column : points) {
-    if (column.missing || column.size == 0) return std::nullopt;
+    if (column.size == 0) return std::nullopt;
     box.push_back(range_of_all(column.data<Coordinate>(), column.size));
     if (intersect(box.back(), Range()) != box.back()) return std::nullopt;
   }
   const std::optional<Box> part = part_to_read(regions_in(index, box), box, points.front().size);
   if (!part) return std::nullopt;
   const Tile tile = gather(node, *part);
-  const Vector<Row> rows = locate(tile, points);
-  const Buffer absent = mark_unfound(rows);
+  Vector<Row> rows = locate(tile, points);
+  for (const Column& column : points) {
+    if (column.missing) redirect_rows(column.missing_bytes(), no_row, rows);
+  }
+  const Buffer absent = no_row_marks(rows);
   const size_t found = count_zeros(absent.as<uint8_t>(), rows.size());
   return Fetched{found == rows.size() ? Buffer() : absent,
                  found == 0 ? std::vector<Column>() : take(tile.columns, rows)};
@@ -148,7 +141,7 @@ class Fetcher {
   Fetched finish() {
     Fetched fetched;
     for (const std::vector<Column>& parts : found_) fetched.columns.push_back(take(concatenate(parts), sources_));
-    if (found_rows_ < sources_.size()) fetched.absent = mark_unfound(sources_);
+    if (found_rows_ < sources_.size()) fetched.absent = no_row_marks(sources_);
     return fetched;
   }
 

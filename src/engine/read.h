@@ -24,6 +24,11 @@ Tile read_all(Node& node);
 // The cells at given points, one int64 column for each dimension; a missing coordinate finds nothing. The result has
 // a row for each point. Any thread may call it.
 struct Fetched {
+  // An attribute for each of the points, which is null where there is no cell.
+  Column column(size_t attribute, TypeId type, size_t points) const {
+    return columns.empty() ? Column::repeat(Value::null(type), points) : columns[attribute];
+  }
+
   Buffer absent;                // 1 where there is no cell; null if all were found
   std::vector<Column> columns;  // empty if none was found
 };

@@ -23,7 +23,7 @@ bool has_lines(const FormatName& format) {
 // A dataframe's positions are hidden, and those of a table's segments lie far apart.
 NodePtr without_gaps(Node& dataframe) {
   const Schema& schema = dataframe.schema();
-  const Expressions columns = attributes_of(schema, Request::everything(schema).attributes);
+  const Expressions columns = every_attribute(schema);
   return make_numbered(schema, collect_rows(dataframe, columns, TileReader::Order::RowMajor));
 }
 

@@ -10,6 +10,7 @@ extern "C" {
 #include <catalog/pg_proc.h>
 #include <catalog/pg_type.h>
 #include <commands/explain.h>
+#include <nodes/makefuncs.h>
 #include <nodes/nodeFuncs.h>
 #include <nodes/parsenodes.h>
 #include <optimizer/pathnode.h>
@@ -109,12 +110,18 @@ auto tree_callback(Result (*callback)(::Node*, Context*)) {
 #endif
 }
 
-// The equalities between the relation and those before it, with which it makes up `both`.
-inline List* implied_join_clauses(PlannerInfo* root, Relids both, Relids before, RelOptInfo* relation) {
-#if PG_VERSION_NUM >= 160000
-  return generate_join_implied_equalities(root, both, before, relation, nullptr);
+// The tests of a call's result at which its window may stop. Before 17 they are those of all the window's calls.
+inline List* run_conditions([[maybe_unused]] const WindowClause* window, [[maybe_unused]] WindowFunc* call) {
+#if PG_VERSION_NUM >= 170000
+  List* tests = NIL;
+  for (int place = 0; place < list_length(call->runCondition); ++place) {
+    const auto* test = static_cast<const WindowFuncRunCondition*>(list_nth(call->runCondition, place));
+    Expr *left = test->wfunc_left ? &call->xpr : test->arg, *right = test->wfunc_left ? test->arg : &call->xpr;
+    tests = lappend(tests, make_opclause(test->opno, BOOLOID, false, left, right, InvalidOid, test->inputcollid));
+  }
+  return tests;
 #else
-  return generate_join_implied_equalities(root, both, before, relation);
+  return window->runCondition;
 #endif
 }
 

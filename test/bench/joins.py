@@ -1,4 +1,4 @@
-"""Grouped joins and percentiles in plain SQL, beside DuckDB: on grids of 6 million cells, and on 10 million sales."""
+"""Joins, percentiles and windows in plain SQL, beside DuckDB: on grids of 6 million cells, and on 10 million sales."""
 
 import statistics
 
@@ -29,6 +29,17 @@ QUERIES = {
     "JOIN calendar USING (day) WHERE town < 'town 2' GROUP BY 1, 2",
     "keys that repeat": "SELECT tag, sum(quantity) FROM sales JOIN tags USING (product) GROUP BY 1",
     "1,000,000 keys": "SELECT segment, sum(price) FROM sales JOIN customers USING (customer) GROUP BY 1",
+    "a left join of two grids": "SELECT count(b.v), max(a.v - b.v) FROM a LEFT JOIN b ON b.i0 = a.i0 + 1 AND b.i1 = a.i1",
+    "a left join with a table": "SELECT band, max(v) FROM a LEFT JOIN bands USING (i1) GROUP BY 1",
+    "not exists": "SELECT sum(price) FROM sales s WHERE NOT EXISTS (SELECT FROM tags WHERE product = s.product AND tag < 3)",
+    "steps down each column": "SELECT max(d) FROM (SELECT v - lag(v) OVER (PARTITION BY i1 ORDER BY i0) AS d FROM a) s",
+    "a moving mean": "SELECT max(m) FROM (SELECT avg(v) OVER (PARTITION BY i0 ORDER BY i1 ROWS 29 PRECEDING) m FROM a) s",
+    "a running sum": "SELECT max(t) FROM (SELECT sum(v) OVER (PARTITION BY i0 ORDER BY i1) AS t FROM a) s",
+    "anomalies": "SELECT max(d) FROM (SELECT v - avg(v) OVER (PARTITION BY i1) AS d FROM a) s",
+    "the first three of each key": "SELECT count(*), sum(weight) FROM (SELECT weight, "
+    "rank() OVER (PARTITION BY store ORDER BY weight DESC) AS r FROM sales) s WHERE r <= 3",
+    "a deviation by key": "SELECT store, stddev(weight) FROM sales GROUP BY 1",
+    "exp and ln": "SELECT sum(exp(v) + ln(abs(v) + 1)) FROM a",
     "a median": "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY v) FROM a",
     "a percentile of each row": "SELECT i0, percentile_disc(0.9) WITHIN GROUP (ORDER BY v) FROM a GROUP BY 1",
     "quartiles by a text key": "SELECT region, percentile_cont(0.25) WITHIN GROUP (ORDER BY weight), "

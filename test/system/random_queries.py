@@ -196,6 +196,7 @@ class Writer:
     def __init__(self, words, seed):
         self.words, self.random = words, random.Random(seed)
         self.forms = {kind: forms + words.get("forms", {}).get(kind, []) for kind, forms in FORMS.items()}
+        self.aggregate_forms = AGGREGATES + words.get("aggregates", [])
 
     def fill(self, form, depth=2):
         """Replaces each {kind} with an expression of that kind."""
@@ -217,7 +218,7 @@ class Writer:
         return " AND ".join(["WHERE true"] + [self.word("test") for _ in range(self.random.randrange(3))])
 
     def aggregates(self):
-        forms = self.random.sample(AGGREGATES + self.words.get("aggregates", []), self.random.randint(1, 3))
+        forms = self.random.sample(self.aggregate_forms, self.random.randint(1, 3))
         return ", ".join(self.fill(form) for form in forms)
 
     def query(self):

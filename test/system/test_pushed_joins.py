@@ -48,6 +48,7 @@ def check_random_queries(db, words, seeds):
     assert pushed > len(seeds) / 3
 
 
+@pytest.mark.parametrize("kind", ["INNER", "LEFT"])
 @pytest.mark.parametrize(
     ("other", "condition", "method"),
     [
@@ -63,13 +64,16 @@ def check_random_queries(db, words, seeds):
         ("between(cells, 0, 0, 0, 29)", "a.zoned = b.zoned AND a.name = b.name", "by lookup"),
     ],
 )
-def test_two_grids(db, other, condition, method):
+def test_two_grids(db, kind, other, condition, method):
+    if kind == "LEFT":
+        condition = condition.replace("AND a.u < b.u", "WHERE a.u < b.u OR b.u IS NULL")
+        method = "by lookup" if "flag" in condition else method
     load(db, GRID, ODD_VALUES)
     run(db, f"store({other}, other)")
     columns = "a.x, b.y, a.f, b.r, a.s, b.n, b.b, a.u, b.flag, b.name, a.seen, b.zoned"
-    define_join(db, f"SELECT {columns} FROM cells{{}} a JOIN other{{}} b ON {condition}", ["cells", "other"])
+    define_join(db, f"SELECT {columns} FROM cells{{}} a {kind} JOIN other{{}} b ON {condition}", ["cells", "other"])
     assert methods_of(db) == [method]
-    check_random_queries(db, GRID_WORDS, range(60))
+    check_random_queries(db, GRID_WORDS, range(40))
 
 
 @pytest.mark.parametrize(
@@ -101,8 +105,11 @@ def test_a_table_by_label(db):
     check_random_queries(db, CUBE_WORDS, range(60))
 
 
-@pytest.mark.parametrize(("repeats", "seeds"), [(1, range(150)), (2, range(150, 250))])
-def test_sales_beside_tables(db, repeats, seeds):
+@pytest.mark.parametrize(
+    ("kind", "repeats", "seeds"),
+    [("INNER", 1, range(150)), ("INNER", 2, range(150, 250)), ("LEFT", 1, range(80)), ("LEFT", 2, range(80, 160))],
+)
+def test_sales_beside_tables(db, kind, repeats, seeds):
     load(db, SALES, ODD_VALUES)
     db.execute(f"""
         CREATE TABLE shops AS SELECT shop, min(day) AS day, min(mixed) AS mixed, min(id) % 7 AS town
@@ -113,7 +120,7 @@ def test_sales_beside_tables(db, repeats, seeds):
     join = """SELECT id, f, n, b, price, c.cut, s.mixed, c.wide, s.day, seen, t.zoned, t.name, s.shop, t.code, note,
                 t.mood, t.tag
               FROM cells{} a JOIN shops s USING (shop) JOIN towns t USING (town) JOIN cuts c USING (cut)"""
-    define_join(db, join, ["cells"])
+    define_join(db, join.replace("JOIN", f"{kind} JOIN"), ["cells"])
     assert methods_of(db) == ["by lookup, by lookup, by lookup"]
     check_random_queries(db, SALES_WORDS, seeds)
 
@@ -140,6 +147,18 @@ def kinds(db):
         "SELECT x, y, kind FROM SOURCE JOIN kinds USING (k) WHERE v % 997 < kinds.k - 40 ORDER BY 1, 2",
         "SELECT regr_count(1, 1) FROM SOURCE JOIN kinds USING (k)",
         "SELECT v, rank() OVER (PARTITION BY kind ORDER BY v) FROM SOURCE JOIN kinds USING (k) WHERE x < 9 ORDER BY 1",
+        "SELECT count(*), count(kind) FROM SOURCE a LEFT JOIN kinds ON kinds.k = a.k AND v > 9 AND kind > 'kind 2'",
+        "SELECT count(*), count(kind) FROM SOURCE a LEFT JOIN kinds ON kinds.k = a.k AND kind = 'none'",
+        "SELECT kinds.k, count(*) FROM kinds RIGHT JOIN SOURCE a ON kinds.k = a.k GROUP BY ROLLUP (1) ORDER BY 1, 2",
+        "SELECT count(*), sum(v) FROM SOURCE a LEFT JOIN kinds ON kinds.k = a.k WHERE coalesce(kinds.k, 7) = y",
+        "SELECT v, kind, kinds.k FROM SOURCE a LEFT JOIN kinds ON kinds.k = a.k WHERE kinds.k IS NULL AND x < 9 ORDER BY 1",
+        "SELECT count(*), sum(v) FROM SOURCE a WHERE EXISTS (SELECT FROM kinds WHERE k / 3 = a.k AND a.x > 5)",
+        "SELECT count(*), sum(v) FROM SOURCE a WHERE NOT EXISTS (SELECT FROM kinds WHERE k / 3 = a.k AND a.x > 5)",
+        "SELECT count(*), sum(v) FROM SOURCE a WHERE NOT EXISTS (SELECT FROM kinds WHERE k = a.k AND kind = 'none')",
+        """SELECT count(*), sum(v) FROM SOURCE a WHERE EXISTS (SELECT FROM SOURCE b WHERE (b.x, b.y) = (a.x + 1, a.y) AND k > 9)
+           AND NOT EXISTS (SELECT FROM SOURCE b WHERE (b.x, b.y) = (a.x, a.y - 1) AND k > 40)""",
+        """SELECT c.kind, count(*), count(b.k) FROM SOURCE a LEFT JOIN (kinds b LEFT JOIN kinds c ON c.k = b.k * 2)
+           ON b.k = a.k GROUP BY 1 ORDER BY 1""",
         # Each run has other rows on the table's side, or another test of the joined ones.
         """SELECT n, (SELECT sum(v) FROM SOURCE JOIN kinds USING (k) WHERE kind = 'kind ' || n)
            FROM generate_series(0, 8) n""",
@@ -155,7 +174,9 @@ def test_shapes_of_query(kinds, query):
 @pytest.mark.parametrize(
     "query",
     [
-        "SELECT count(*), count(kind) FROM SOURCE a LEFT JOIN kinds ON kinds.k = a.k AND v > 9",
+        "SELECT count(*), count(kind) FROM SOURCE a LEFT JOIN kinds ON kinds.k = a.k AND v > kinds.k * 999",
+        "SELECT count(*), count(kind) FROM SOURCE a FULL JOIN kinds ON kinds.k = a.k + 9",
+        "SELECT count(*), count(one) FROM SOURCE LEFT JOIN (SELECT k, 1 AS one FROM kinds) AS s USING (k)",
         "SELECT count(*) FROM SOURCE a JOIN kinds ON a.k < kinds.k WHERE x < 9",
         "SELECT count(*) FROM (SELECT v FROM SOURCE JOIN kinds USING (k) WHERE x < 9 FOR SHARE OF kinds) AS s",
         "SELECT count(kinds), count(*) FROM SOURCE JOIN kinds USING (k)",
@@ -205,6 +226,20 @@ def test_sides_that_do_not_fit_in_memory(kinds):
     query = """SELECT kind, count(*), sum(a.v - b.y) FROM SOURCE a JOIN SOURCE b ON a.v = b.v / 2 + 7
                JOIN kinds ON kinds.k = b.k WHERE a.x > 3 GROUP BY 1 ORDER BY 1"""
     assert methods_of(kinds, query) == ["by buckets, by lookup"]
+    assert_same(kinds, query)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT count(*), count(b.k), sum(a.v - b.y) FROM SOURCE a LEFT JOIN SOURCE b ON a.v = b.v / 2 + 7",
+        "SELECT count(*), sum(v) FROM SOURCE a WHERE EXISTS (SELECT FROM SOURCE b WHERE nullif(a.v, 9) = b.v / 2 * 3)",
+        "SELECT count(*), sum(v) FROM SOURCE a WHERE NOT EXISTS (SELECT FROM SOURCE b WHERE nullif(a.v, 9) = b.v / 2 * 3)",
+    ],
+)
+def test_unmatched_rows_of_sides_that_do_not_fit(kinds, query):
+    kinds.execute("SET scidb.work_mem = '32MB'")
+    assert methods_of(kinds, query) == ["by buckets"]
     assert_same(kinds, query)
 
 

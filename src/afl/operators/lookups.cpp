@@ -13,10 +13,6 @@
 namespace scidb::afl {
 namespace {
 
-Expressions every_attribute(const Schema& schema) {
-  return attributes_of(schema, Request::everything(schema).attributes);
-}
-
 NodePtr bind_lookup(Call& call) {
   const NodePtr pattern = call.array(), source = call.array();
   const size_t rank = source->schema().rank();

@@ -146,8 +146,7 @@ class Extreme : public StateForEachGroup<Extreme, Best> {
   void add(std::span<const Column> arguments, std::span<const Row> groups) override {
     if (key_.id != TypeId::Sql) return add_rows(arguments, groups);
     Column keys = arguments[0];
-    keys.missing = Buffer::allocate(groups.size());
-    std::transform(groups.begin(), groups.end(), keys.missing_bytes(), [](Row group) { return group == no_row; });
+    keys.missing = no_row_marks(groups);
     const Column ranks = ranks_of(keys);
     Vector<Row> rows(groups.size());
     std::iota(rows.begin(), rows.end(), 0);

@@ -182,8 +182,7 @@ struct CellCollector::State {
     parallel_for(regions.size(), [&](size_t region) {
       Tile tile = crop(sources, regions[region].box);
       const std::span<const Row> picked(tile.columns[0].data<Row>(), tile.size);
-      tile.absent = Buffer::allocate(tile.size);
-      std::ranges::transform(picked, tile.absent_bytes(), [](Row row) { return row == no_row; });
+      tile.absent = no_row_marks(picked);
       tile.columns = take_detached(values, picked);
       const size_t count = tile.cell_count();
       if (count == tile.size) tile.absent = {};

@@ -261,7 +261,7 @@ std::shared_ptr<RowSet> group_few(const Grouping& grouping) {
 
 std::shared_ptr<RowSet> group_many(const Grouping& grouping) {
   const Schema& schema = grouping.node->schema();
-  const auto rows = collect_rows(*grouping.node, attributes_of(schema, Request::everything(schema).attributes),
+  const auto rows = collect_rows(*grouping.node, every_attribute(schema),
                                  grouping.ways.in_order ? TileReader::Order::RowMajor : TileReader::Order::Any);
   std::vector<size_t> keys(grouping.key_count);
   std::iota(keys.begin(), keys.end(), 0);

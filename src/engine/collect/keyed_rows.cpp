@@ -15,15 +15,8 @@ struct KeyedRows::Index {
   // Returns each row's number.
   Vector<Row> insert(std::span<const Column> keys) {
     for (const Column& key : keys) types.push_back(key.type);
-    if (!lay_out_places(keys)) return table.insert(keys);
-    const Column codes = order_codes(keys[0]);
-    Vector<Row> numbers(codes.size, no_row);
-    for (size_t row = 0, next = 0; row < numbers.size(); ++row) {
-      if (keys[0].is_missing(row)) continue;
-      Row& number = by_place[codes.data<uint64_t>()[row] - least_code];
-      numbers[row] = number = number == no_row ? next++ : number;
-    }
-    return numbers;
+    Vector<Row> numbers = keys.size() == 1 && KeyGrid::takes(keys[0].type) ? insert_by_place(keys[0]) : Vector<Row>();
+    return by_place.empty() ? table.insert(keys) : std::move(numbers);
   }
 
   Vector<Row> find(std::span<const Column> keys) const {
@@ -33,22 +26,32 @@ struct KeyedRows::Index {
     const uint64_t outside = by_place.size() - 1;
     std::transform(codes.data<uint64_t>(), codes.data<uint64_t>() + codes.size, numbers.begin(),
                    [&](uint64_t code) { return by_place[std::min(code - least_code, outside)]; });
-    for (size_t row = 0; keys[0].missing && row < codes.size; ++row)
-      numbers[row] = keys[0].is_missing(row) ? no_row : numbers[row];
+    if (keys[0].missing) redirect_rows(keys[0].missing_bytes(), no_row, numbers);
     return numbers;
   }
 
-  // One key of integers that lie close together takes no hashing.
-  bool lay_out_places(std::span<const Column> keys) {
+  // Integers that lie close together take no hashing. For others this does nothing.
+  Vector<Row> insert_by_place(const Column& key) {
     constexpr uint64_t most_places_per_row = 8;
-    if (keys.size() > 1 || !KeyGrid::takes(keys[0].type)) return false;
-    const Column codes = order_codes(without_missing({keys[0]}, 1)[0]);
-    if (codes.size == 0) return false;
-    const auto [least, greatest] = std::ranges::minmax(std::span(codes.data<uint64_t>(), codes.size));
-    if (greatest - least > most_places_per_row * codes.size + piece_rows) return false;
+    const Column coded = order_codes(key);
+    const auto* codes = coded.data<uint64_t>();
+    uint64_t least = UINT64_MAX, greatest = 0;
+    for (size_t row = 0; row < key.size; ++row) {
+      if (key.is_missing(row)) continue;
+      least = std::min(least, codes[row]);
+      greatest = std::max(greatest, codes[row]);
+    }
+    if (least > greatest || greatest - least > most_places_per_row * key.size + piece_rows) return {};
     least_code = least;
     by_place.assign(greatest - least + 2, no_row);
-    return true;
+    Vector<Row> numbers(key.size, no_row);
+    for (size_t row = 0, next = 0; row < key.size; ++row) {
+      if (key.is_missing(row)) continue;
+      Row& number = by_place[codes[row] - least];
+      if (number == no_row) number = next++;
+      numbers[row] = number;
+    }
+    return numbers;
   }
 
   Row count_of(Row number) const { return starts[number + 1] - starts[number]; }
@@ -57,8 +60,9 @@ struct KeyedRows::Index {
   KeyTable table;
   Vector<Row> by_place;  // in place of the table; the last is for keys outside
   uint64_t least_code = 0;
-  Vector<Row> starts;  // of each number's rows, and then their end
-  Row most_rows = 0;   // of one number
+  Vector<Row> starts;      // of each number's rows, and then their end
+  Row most_rows = 0;       // of one number
+  Row unmatched = no_row;  // the number of all other keys
 };
 
 namespace {
@@ -68,8 +72,9 @@ void find_key_numbers(const KernelCall& call) {
   Batch keys;
   for (size_t key = 0; key < index.types.size(); ++key) keys.push_back(argument_column(call, index.types[key], key));
   const Vector<Row> numbers = index.find(keys);
-  std::copy(numbers.begin(), numbers.end(), call.result<Row>());
-  std::transform(numbers.begin(), numbers.end(), call.out_missing, [](Row number) { return number == no_row; });
+  std::ranges::transform(numbers, call.result<Row>(),
+                         [last = index.unmatched](Row number) { return std::min(number, last); });
+  if (index.unmatched == no_row) mark_no_rows(numbers, call.out_missing);
 }
 
 void read_rows(const KernelCall& call) {
@@ -148,12 +153,16 @@ bool KeyedRows::fit(double rows, double bytes) {
   return bytes + rows * hashed_bytes <= static_cast<double>(memory_limit()) / 8;
 }
 
-KeyedRows::KeyedRows(const Batch& rows, size_t key_count) : index_(std::make_shared<Index>()) {
+KeyedRows::KeyedRows(const Batch& rows, size_t key_count, bool keeps_unmatched) : index_(std::make_shared<Index>()) {
   const Vector<Row> numbers = index_->insert(std::span(rows).first(key_count));
   Vector<Row>& starts = index_->starts;
-  starts.resize(numbers.size() + 1);
+  starts.resize(numbers.size() + 2);
   for (const Row number : numbers) {
     if (number != no_row) index_->most_rows = std::max(index_->most_rows, ++starts[number]);
+  }
+  if (keeps_unmatched) {
+    index_->unmatched = std::ranges::find(starts, 0) - starts.begin();
+    index_->most_rows = std::max(index_->most_rows, ++starts[index_->unmatched]);
   }
   // These are the ends, until each row has been put before its number's.
   std::inclusive_scan(starts.begin(), starts.end(), starts.begin());
@@ -161,6 +170,7 @@ KeyedRows::KeyedRows(const Batch& rows, size_t key_count) : index_(std::make_sha
   for (size_t row = numbers.size(); row-- > 0;) {
     if (numbers[row] != no_row) order[--starts[numbers[row]]] = static_cast<Row>(row);
   }
+  if (keeps_unmatched) --starts[index_->unmatched];
   values_ = take(std::span(rows).subspan(key_count), order);
 }
 
@@ -173,6 +183,7 @@ ExpressionPtr KeyedRows::key_number(Expressions keys) const {
                .kernel = find_key_numbers,
                .nulls = Nulls::Custom,
                .reads_skip = false,
+               .never_null = index_->unmatched != no_row,
                .state = index_},
               std::move(keys));
 }
@@ -181,7 +192,7 @@ NodePtr KeyedRows::each_match(const NodePtr& cells, Expressions keys) const {
   const Schema& schema = cells->schema();
   std::vector<Attribute> attributes = schema.attributes;
   attributes.push_back({"row", TypeId::Int32});
-  Expressions values = attributes_of(schema, Request::everything(schema).attributes);
+  Expressions values = every_attribute(schema);
   values.push_back(key_number(std::move(keys)));
   return std::make_shared<EachMatch>(make_compute(cells, std::move(attributes), std::move(values)), index_);
 }

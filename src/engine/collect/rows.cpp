@@ -76,6 +76,10 @@ Expressions attributes_of(const Schema& schema, const std::vector<bool>& wanted)
   return attributes;
 }
 
+Expressions every_attribute(const Schema& schema) {
+  return attributes_of(schema, std::vector<bool>(schema.attributes.size(), true));
+}
+
 Expressions coordinates_of(const Schema& schema) {
   Expressions coordinates;
   for (size_t place = 0; place < schema.rank(); ++place) coordinates.push_back(coordinate_of(place));

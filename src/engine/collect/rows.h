@@ -19,6 +19,7 @@ using Expressions = std::vector<ExpressionPtr>;
 
 // The attributes that are flagged, and null for the others.
 Expressions attributes_of(const Schema& schema, const std::vector<bool>& wanted);
+Expressions every_attribute(const Schema& schema);
 Expressions coordinates_of(const Schema& schema);
 Expressions arguments_of(std::span<const Aggregate> aggregates);
 Expressions operator+(Expressions first, const Expressions& second);

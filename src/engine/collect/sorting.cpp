@@ -136,15 +136,6 @@ class Splitters {
   std::unique_ptr<CodeSearch> leading_;  // of the first key
 };
 
-// For each count of keys, the first row that shares fewer, going from `row` in steps of `step`. Row 0 does not count.
-std::vector<Row> find_breaks(const Column& shared, size_t key_count, size_t row, int step) {
-  std::vector<Row> breaks(key_count + 1);
-  for (size_t least = key_count; least > 0 && row > 0 && row < shared.size; row += step) {
-    for (; least > shared.data<uint8_t>()[row]; --least) breaks[least] = row;
-  }
-  return breaks;
-}
-
 Batch select_by_sorting(RowSet& rows, size_t column, std::span<const int64_t> places) {
   const SortKey key{column};
   RowSet found;
@@ -254,40 +245,90 @@ void sort_rows(RowSet& rows, std::span<const SortKey> keys, FunctionRef<void(int
   });
 }
 
-SortedRuns::SortedRuns(RowSet& rows, std::span<const SortKey> keys) {
+SortedRuns::SortedRuns(RowSet& rows, std::span<const SortKey> keys, bool are_sorted) {
   std::mutex mutex;
-  sort_rows(rows, keys, [&](int64_t start, Batch part) {
+  const auto add = [&](int64_t start, Batch part) {
     const Column shared = shared_keys(part, keys);
     const Row ends[] = {0, static_cast<Row>(shared.size - 1)};
-    Summary summary{start,
-                    shared.size,
-                    0,
-                    take_detached(part, ends),
-                    find_breaks(shared, keys.size(), 1, 1),
-                    find_breaks(shared, keys.size(), shared.size - 1, -1)};
+    Summary summary{start, shared.size, 0, take_detached(part, ends), edges_within(shared, keys.size(), start)};
     part.push_back(shared);
     summary.stored = store_.add(std::move(part));
     const std::lock_guard lock(mutex);
     parts_.push_back(std::move(summary));
-  });
+  };
+  if (are_sorted) {
+    parallel_for(rows.batch_count(), [&](size_t number) {
+      Batch batch = rows.batch(number);
+      rows.drop(number);
+      add(rows.start(number), std::move(batch));
+    });
+  } else {
+    sort_rows(rows, keys, add);
+  }
   std::sort(parts_.begin(), parts_.end(), [](const Summary& a, const Summary& b) { return a.start < b.start; });
+  join_parts(keys);
+}
+
+// As if no run reached into another part.
+std::vector<SortedRuns::Edges> SortedRuns::edges_within(const Column& shared, size_t key_count, int64_t start) {
+  std::vector<Edges> all(key_count + 1, {start, start + static_cast<int64_t>(shared.size), 0});
+  const std::span<const uint8_t> counts(shared.data<uint8_t>() + 1, shared.size - 1);
+  for (size_t keys = 1; keys <= key_count; ++keys) {
+    const auto starts_run = [keys = static_cast<uint8_t>(keys)](uint8_t count) { return count < keys; };
+    Edges& edges = all[keys];
+    edges.breaks = std::ranges::count_if(counts, starts_run);
+    if (edges.breaks == 0) continue;
+    edges.first_break = std::ranges::find_if(counts, starts_run) - counts.begin() + 1;
+    edges.last_break = counts.rend() - std::find_if(counts.rbegin(), counts.rend(), starts_run);
+  }
+  return all;
+}
+
+void SortedRuns::join_parts(std::span<const SortKey> keys) {
   for (size_t part = 1; part < parts_.size(); ++part) {
-    const Batch seam[] = {slice(parts_[part - 1].ends, 1, 1), slice(parts_[part].ends, 0, 1)};
-    parts_[part].shared_with_previous = shared_keys(concatenate(seam), keys).data<uint8_t>()[1];
+    checkpoint();
+    const Summary& previous = parts_[part - 1];
+    const Batch seam[] = {slice(previous.ends, 1, 1), slice(parts_[part].ends, 0, 1)};
+    const size_t shared = shared_keys(concatenate(seam), keys).data<uint8_t>()[1];
+    for (size_t count = 0; count <= keys.size(); ++count) {
+      const Edges& before = previous.edges[count];
+      Edges& edges = parts_[part].edges[count];
+      edges.first_number = before.first_number + static_cast<int64_t>(before.breaks) + (count > shared);
+      if (count > shared) continue;
+      edges.first_start =
+          before.breaks > 0 ? previous.start + static_cast<int64_t>(before.last_break) : before.first_start;
+    }
+  }
+  for (size_t part = parts_.size(); part-- > 1;) {
+    const Summary& next = parts_[part];
+    for (size_t count = 0; count <= keys.size(); ++count) {
+      const Edges& after = next.edges[count];
+      if (after.first_start == next.start) continue;
+      parts_[part - 1].edges[count].last_end =
+          after.breaks > 0 ? next.start + static_cast<int64_t>(after.first_break) : after.last_end;
+    }
   }
 }
 
-SortedRuns::Part SortedRuns::take_part(size_t number) {
+Range SortedRuns::places_of(size_t part) const {
+  return {parts_[part].start, parts_[part].start + static_cast<int64_t>(parts_[part].size) - 1};
+}
+
+SortedRuns::Part SortedRuns::part(size_t number) const {
   checkpoint();
   Part part;
   part.rows = store_.get(parts_[number].stored);
-  store_.drop(parts_[number].stored);
   part.start = parts_[number].start;
-  part.runs_ = this;
-  part.number_ = number;
+  part.edges_ = parts_[number].edges;
   part.shared_ = std::move(part.rows.back());
   part.rows.pop_back();
   return part;
+}
+
+SortedRuns::Part SortedRuns::take_part(size_t number) {
+  Part taken = part(number);
+  store_.drop(parts_[number].stored);
+  return taken;
 }
 
 void SortedRuns::for_each_part(FunctionRef<void(const Part&)> visit) {
@@ -307,20 +348,13 @@ Column SortedRuns::Part::places_in_runs(size_t key_count, int64_t first) const {
   return result;
 }
 
-int64_t SortedRuns::run_start(size_t part, size_t key_count) const {
-  while (part > 0 && parts_[part].shared_with_previous >= key_count) {
-    --part;
-    if (const Row row = parts_[part].last_break[key_count]) return parts_[part].start + row;
-  }
-  return parts_[part].start;
-}
-
-int64_t SortedRuns::run_end(size_t part, size_t key_count) const {
-  while (part + 1 < parts_.size() && parts_[part + 1].shared_with_previous >= key_count) {
-    ++part;
-    if (const Row row = parts_[part].first_break[key_count]) return parts_[part].start + row;
-  }
-  return parts_[part].start + static_cast<int64_t>(parts_[part].size);
+Column SortedRuns::Part::run_numbers(size_t key_count) const {
+  Column result = Column::allocate(TypeId::Int64, shared_.size);
+  auto* numbers = result.data<int64_t>();
+  const auto* shared = shared_.data<uint8_t>();
+  int64_t number = numbers[0] = edges_[key_count].first_number;
+  for (size_t row = 1, size = shared_.size; row < size; ++row) numbers[row] = number += shared[row] < key_count;
+  return result;
 }
 
 }  // namespace scidb

@@ -21,6 +21,14 @@ Batch select_ranks(RowSet& rows, size_t column, FunctionRef<Vector<int64_t>(int6
 
 // Sorted rows, seen as runs of equal keys. A run may be longer than memory holds.
 class SortedRuns {
+  // Of the runs in one part, for one count of keys.
+  struct Edges {
+    int64_t first_start, last_end;  // which may lie in other parts
+    int64_t first_number;
+    size_t breaks = 0;  // how many runs start after the first row
+    size_t first_break = 0, last_break = 0;
+  };
+
  public:
   // A run's places among all the rows, and the rows of the current part that belong to it.
   struct Run {
@@ -46,6 +54,9 @@ class SortedRuns {
 
     // Each row's place in its run, counted from `first`, as int64.
     Column places_in_runs(size_t key_count, int64_t first) const;
+    // The number of each row's run among all the runs, from 0, as int64.
+    Column run_numbers(size_t key_count) const;
+    size_t size() const { return shared_.size; }
 
     Batch rows;
     int64_t start;  // the place of the first row
@@ -58,20 +69,23 @@ class SortedRuns {
       const auto* shared = shared_.data<uint8_t>();
       for (size_t end = first + 1; first < stop; first = end++) {
         while (end < stop && shared[end] >= key_count) ++end;
-        const int64_t from = first == 0 ? runs_->run_start(number_, key_count) : start + static_cast<int64_t>(first);
-        const int64_t to = end == shared_.size ? runs_->run_end(number_, key_count) : start + static_cast<int64_t>(end);
+        const int64_t from = first == 0 ? edges_[key_count].first_start : start + static_cast<int64_t>(first);
+        const int64_t to = end == shared_.size ? edges_[key_count].last_end : start + static_cast<int64_t>(end);
         visit(Run{from, to - from, first, end});
       }
     }
 
-    const SortedRuns* runs_;
-    size_t number_;
+    std::span<const Edges> edges_;
     Column shared_;
   };
 
-  SortedRuns(RowSet& rows, std::span<const SortKey> keys);
+  // Takes the rows out of the set.
+  SortedRuns(RowSet& rows, std::span<const SortKey> keys, bool are_sorted = false);
 
-  // The parts can be read once: in parallel, or one after the other.
+  size_t part_count() const { return parts_.size(); }
+  Range places_of(size_t part) const;
+  Part part(size_t number) const;
+  // These give up each part once it is read: in parallel, or one after the other.
   void for_each_part(FunctionRef<void(const Part&)> visit);
   void for_each_part_in_order(FunctionRef<void(const Part&)> visit);
 
@@ -79,15 +93,13 @@ class SortedRuns {
   struct Summary {
     int64_t start;
     size_t size, stored;
-    Batch ends;  // the first row and the last
-    // For each count of keys, the first and the last row after row 0 that starts a run; 0 if none does.
-    std::vector<Row> first_break, last_break;
-    uint8_t shared_with_previous = 0;
+    Batch ends;                // the first row and the last
+    std::vector<Edges> edges;  // for each count of keys
   };
 
+  static std::vector<Edges> edges_within(const Column& shared, size_t key_count, int64_t start);
+  void join_parts(std::span<const SortKey> keys);
   Part take_part(size_t number);
-  int64_t run_start(size_t part, size_t key_count) const;
-  int64_t run_end(size_t part, size_t key_count) const;
 
   BatchStore store_;
   std::vector<Summary> parts_;

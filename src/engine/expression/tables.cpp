@@ -63,10 +63,6 @@ SCIDB_SIMD void offsets_from(const T* values, size_t size, T first, Row outside,
   for (size_t row = 0; row < size; ++row) places[row] = std::min<Wide>(static_cast<T>(values[row] - first), outside);
 }
 
-SCIDB_SIMD void redirect(const uint8_t* mask, size_t size, Row place, Row* __restrict places) {
-  for (size_t row = 0; row < size; ++row) places[row] = mask[row] != 0 ? place : places[row];
-}
-
 // The results for consecutive integers, which many threads fill in as they need them.
 class Table {
  public:
@@ -133,8 +129,8 @@ class Table {
         offsets_from(values, call.size, static_cast<T>(first_), outside_place(), places);
       }
     });
-    if (call.missing[0]) redirect(call.missing[0], call.size, null_place(), places);
-    if (call.skip) redirect(call.skip, call.size, skipped_place(), places);
+    if (call.missing[0]) redirect_rows(call.missing[0], null_place(), {places, call.size});
+    if (call.skip) redirect_rows(call.skip, skipped_place(), {places, call.size});
   }
 
   // Returns whether all are known.

@@ -58,6 +58,9 @@ struct JoinKey {
   ExpressionPtr left_value = {};  // if set, an int64 position on the right, computed from the left cell
 };
 NodePtr make_join(NodePtr left, NodePtr right, std::vector<JoinKey> keys);
+// Every cell of `left`, with the attributes of its partner, or else nulls. The keys pair all of the right's dimensions
+// with the left's.
+NodePtr make_left_join(NodePtr left, NodePtr right, std::vector<JoinKey> keys);
 
 // At each position, the cell of the first input that has one. The inputs' attributes have the schema's types.
 NodePtr make_merge(Schema schema, std::vector<NodePtr> inputs);

@@ -274,8 +274,7 @@ class LineScanner {
 NodePtr cumulate(const NodePtr& input, size_t dimension, const std::vector<Aggregate>& aggregates,
                  const Schema& schema) {
   constexpr double most_positions_per_cell = 32;
-  const bool all_fold = std::none_of(aggregates.begin(), aggregates.end(),
-                                     [](const Aggregate& one) { return bool(one.make_accumulator); });
+  const bool all_fold = are_folds(aggregates);
   const Request needed = request_for(input->schema(), arguments_of(aggregates));
   const Regions regions = input->open(needed);
   if (regions.empty()) return make_tiles(schema, {});
@@ -298,6 +297,15 @@ NodePtr cumulate(const NodePtr& input, size_t dimension, const std::vector<Aggre
 }
 
 }  // namespace
+
+bool are_folds(std::span<const Aggregate> aggregates) {
+  return std::ranges::none_of(aggregates, [](const Aggregate& one) { return bool(one.make_accumulator); });
+}
+
+RunScanner scan_runs(const std::vector<Aggregate>& aggregates, size_t key_count) {
+  return [scanner = std::make_shared<LineScanner>(aggregates), key_count](
+             const SortedRuns::Part& part, const Tile& cells) { return scanner->scan_folds(part, key_count, cells); };
+}
 
 NodePtr make_cumulate(NodePtr input, size_t dimension, std::vector<Aggregate> aggregates) {
   Schema schema = input->schema();

@@ -166,10 +166,9 @@ void add_paths(PlannerInfo* root, RelOptInfo* relation, Index place, RangeTblEnt
   if (next_pathlist_hook) next_pathlist_hook(root, relation, place, entry);
 }
 
-// The planner comes here for each way to make the join of two parts. A few of those are enough.
 void add_join_paths(PlannerInfo* root, RelOptInfo* join, RelOptInfo* outer, RelOptInfo* inner, JoinType type,
                     JoinPathExtraData* extra) {
-  if (IS_SIMPLE_REL(outer)) add_join_path(root, join);
+  consider_join(root, join, outer, inner, type, extra);
   if (next_join_pathlist_hook) next_join_pathlist_hook(root, join, outer, inner, type, extra);
 }
 
@@ -180,7 +179,7 @@ bool is_our_call(PlannerInfo* root, const RelOptInfo* relation) {
 
 void add_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra) {
   if (input && (input->reloptkind == RELOPT_JOINREL || is_our_call(root, input)))
-    add_grouping_path(root, stage, input, output, extra);
+    add_upper_path(root, stage, input, output, extra);
   if (next_upper_paths_hook) next_upper_paths_hook(root, stage, input, output, extra);
 }
 

@@ -37,6 +37,13 @@ List* in_testing_order(PlannerInfo* root, const List* clauses) {
   return ordered;
 }
 
+const Var* mention_among(const List* expressions, const Var* column) {
+  for (const Var* other : Each<const Var*>(expressions)) {
+    if (IsA(other, Var) && other->varno == column->varno && other->varattno == column->varattno) return other;
+  }
+  return nullptr;
+}
+
 List* private_list(PathKind kind, List* more) { return lcons(makeInteger(static_cast<int>(kind)), more); }
 
 Path* placed(Path* path, RelOptInfo* parent, double rows) {
@@ -62,11 +69,17 @@ void Draft::show(ScanPlan::Shown part, Expr* expression) {
 }
 
 // What EXPLAIN shows may name any column, so the tuple ends with those that it does, which stay null.
-List* Draft::parts(List* outputs, List* kept, List* left_to_executor) {
-  for (Var* column : Each<Var*>(pull_var_clause(as_node(kept), PVC_RECURSE_AGGREGATES))) {
-    if (list_member(outputs, column)) continue;
-    outputs = lappend(outputs, column);
+List* Draft::parts(List* outputs, List* left_to_executor) {
+  auto* kept = static_cast<List*>(copyObjectImpl(lowering.kept()));
+  for (Var* column : Each<Var*>(pull_var_clause(as_node(kept), PVC_RECURSE_AGGREGATES | PVC_RECURSE_WINDOWFUNCS))) {
+    if (mention_among(outputs, column)) continue;
+    outputs = lappend(outputs, copyObjectImpl(column));
     plan.outputs = lappend(plan.outputs, Term(Term::Kind::Unused, 0, column->vartype).list());
+  }
+  // From PostgreSQL 16 on, a column is marked with the joins and grouping sets that can make it null. Each mention must
+  // bear the mark that the tuple has for it.
+  for (Var* column : Each<Var*>(pull_var_clause(as_node(kept), PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_WINDOWFUNCS))) {
+    if (IsA(column, Var)) *column = *mention_among(outputs, column);
   }
   List* all = NIL;
   for (List* part : {plan.pack(), kept, target_entries(outputs), left_to_executor}) all = lappend(all, part);

@@ -18,8 +18,8 @@ inline ScanSource& source_of(const RelOptInfo* relation) { return *static_cast<S
 struct Draft {
   explicit Draft(const RelOptInfo* relation);
   void show(ScanPlan::Shown part, Expr* expression);
-  // For a drafted path, whose tuple starts with these outputs. `kept` is the lowering's, or a copy.
-  List* parts(List* outputs, List* kept, List* left_to_executor);
+  // For a drafted path, whose tuple starts with these outputs.
+  List* parts(List* outputs, List* left_to_executor);
 
   ScanPlan plan;
   Lowering lowering;

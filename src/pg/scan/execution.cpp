@@ -9,9 +9,11 @@
 #include "pg/scan/joining.h"
 #include "pg/scan/narrowing.h"
 #include "pg/scan/parallel.h"
+#include "pg/scan/percentiles.h"
 #include "pg/scan/restriction.h"
 #include "pg/scan/top.h"
 #include "pg/scan/trees.h"
+#include "pg/scan/windows.h"
 #include "uaf/statement.h"
 
 extern "C" {
@@ -51,10 +53,26 @@ bool find_ancestors(Plan* tree, const Plan* node, List*& ancestors) {
   return true;
 }
 
+// From 18 on, PostgreSQL refuses to print a window function that no WindowAgg computes. Once the plan is made only the
+// type of a tuple's entry counts, so it becomes a plain call, for as long as the plan lasts. A server call.
+void make_windows_printable(const Plan* plan) {
+  const List* tuple = IsA(plan, CustomScan) ? reinterpret_cast<const CustomScan*>(plan)->custom_scan_tlist
+                                            : reinterpret_cast<const ForeignScan*>(plan)->fdw_scan_tlist;
+  for (TargetEntry* entry : Each<TargetEntry*>(tuple)) {
+    if (!IsA(entry->expr, WindowFunc)) continue;
+    const WindowFunc* call = castNode(WindowFunc, entry->expr);
+    MemoryContext outer = MemoryContextSwitchTo(GetMemoryChunkContext(entry));
+    entry->expr = &makeFuncExpr(call->winfnoid, call->wintype, call->args, call->wincollid, call->inputcollid,
+                                COERCE_EXPLICIT_CALL)
+                       ->xpr;
+    MemoryContextSwitchTo(outer);
+  }
+}
+
 // A server call.
 void explain_expressions(const ScanPlan& plan, Plan* node, const List* expressions, ExplainState* output) {
-  constexpr const char* titles[] = {"Pushed Filter", "Pushed Join", "Pushed Group Key", "Pushed Aggregates",
-                                    "Pushed Sort Key"};
+  constexpr const char* titles[] = {"Pushed Filter",   "Pushed Join",    "Pushed Group Key",    "Pushed Aggregates",
+                                    "Pushed Sort Key", "Pushed Windows", "Pushed Window Filter"};
   List* ancestors = NIL;
   find_ancestors(output->pstmt->planTree, node, ancestors);
   List* context = set_deparse_context_plan(output->deparse_cxt, node, ancestors);
@@ -85,6 +103,14 @@ bool needs_this_server(Term term, const Schema& schema, bool is_condition) {
   return false;
 }
 
+// A percentile has no partial state.
+bool keeps_values(const ScanPlan& plan) {
+  for (const Term output : Each<Term>(plan.outputs)) {
+    if (output.kind() == Term::Kind::Aggregate && Percentile::is_one(output)) return true;
+  }
+  return false;
+}
+
 // For EXPLAIN. Empty unless the source streams from a spread array.
 std::string_view work_for_servers(const ScanPlan& plan, const Node& source) {
   if (!cluster::streams_from_servers(source)) return {};
@@ -96,7 +122,8 @@ std::string_view work_for_servers(const ScanPlan& plan, const Node& source) {
   };
   const auto all = [](Term) { return true; };
   if (any_stays(plan.conditions, all)) return "fetching chunks";
-  if (plan.grouped && !any_stays(plan.outputs, [](Term term) { return term.kind() == Term::Kind::Aggregate; }))
+  if (plan.grouped && !any_stays(plan.outputs, [](Term term) { return term.kind() == Term::Kind::Aggregate; }) &&
+      !keeps_values(plan))
     return "beside the chunks, sending partial aggregates";
   if (plan.sort_keys && !any_stays(plan.sort_keys, all)) return "beside the chunks, sending the first cells";
   return plan.conditions || !source.inputs().empty() ? "beside the chunks, sending cells" : "fetching chunks";
@@ -182,7 +209,7 @@ class ArrayScan {
         call(), purpose, [&](int place) { return expressions_.evaluate(expressions_.first_argument() + place); });
     if (bound.node) check_column_list(bound.node->schema(), plan_.column_types);
     if (!bound.node && plan_.grouped) bound.node = no_cells(plan_.column_types);
-    if (bound.node && (plan_.grouped || plan_.sort_keys)) uaf::expect_full_reading(*bound.node);
+    if (bound.node && (plan_.grouped || plan_.sort_keys || plan_.windows)) uaf::expect_full_reading(*bound.node);
     if (bound.node && plan_.limit > 0 && !plan_.sort_keys) bound.node = uaf::first_rows(bound.node, plan_.limit);
     return bound;
   }
@@ -210,6 +237,7 @@ class ArrayScan {
     }
     const Translator translate = joining.translator();
     if (plan_.grouped) return group_cells(joining.selection(), plan_, translate, false);
+    if (plan_.windows) return rows_with_windows(joining.selection(), plan_, translate);
     Expressions values;
     std::vector<Field> shown;
     for (const Term output : Each<Term>(plan_.outputs)) {
@@ -245,6 +273,7 @@ class ArrayScan {
     const Translator translate(source_->node->schema(), expressions_);
     const Selection selection(source_for_run(), plan_.conditions, translate);
     if (plan_.grouped) return cursor_.start(group_cells(selection, plan_, translate, by_segment_));
+    if (plan_.windows) return cursor_.start(rows_with_windows(selection, plan_, translate));
     if (plan_.sort_keys) {
       return cursor_.start(
           given_rows(top_cells(selection, fields(translate), plan_.sort_keys, translate, plan_.limit)));
@@ -282,6 +311,7 @@ class ArrayScan {
 };
 
 ArrayScan* begin_array_scan(ScanState* state, const List* packed_plan, List* expressions, const List* children) {
+  make_windows_printable(state->ps.plan);
   return entry_point([&] {
     return make_in_context<ArrayScan>(state->ps.state->es_query_cxt, state, packed_plan, expressions, children);
   });

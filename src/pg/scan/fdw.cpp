@@ -46,7 +46,7 @@ void estimate_size(PlannerInfo* root, RelOptInfo* relation, Oid table) {
 }
 
 void add_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra) {
-  if (is_array_relation(input)) add_grouping_path(root, stage, input, output, extra);
+  if (is_array_relation(input)) add_upper_path(root, stage, input, output, extra);
 }
 
 ForeignScan* make_plan(PlannerInfo* root, RelOptInfo* relation, Oid /*table*/, ForeignPath* path, List* targets,

@@ -10,7 +10,6 @@
 #include "engine/expression/functions.h"
 #include "engine/nodes/nodes.h"
 #include "pg/scan/aggregates.h"
-#include "pg/scan/decimal_totals.h"
 #include "pg/scan/group_pruning.h"
 #include "pg/scan/grouping.h"
 #include "pg/scan/on_server.h"
@@ -292,7 +291,7 @@ class Grouping {
     });
     Schema schema{{}, {{"pair"}}};
     for (size_t place = 0; place < key_width_; ++place) schema.attributes.push_back({"key", keys[place]->type});
-    schema.attributes.push_back({"value", counts ? TypeId::UInt8 : held_type(aggregate[0].type())});
+    schema.attributes.push_back({"value", counts ? TypeId::UInt8 : held_type(aggregate[0].type()).id});
     const Expressions arguments{attribute_of(schema, key_width_)};
     const Aggregate part =
         counts ? bind_aggregate("count", arguments, "part") : aggregated_on_server(aggregate, arguments);
@@ -302,7 +301,7 @@ class Grouping {
 
   RowSetPtr sorting_pass(Term aggregate, Result& result) {
     const Percentile percentile(aggregate, translate_);
-    result.finish = [percentile, type = held_type(aggregate.type())](std::span<const Column> parts) {
+    result.finish = [percentile, type = held_type(aggregate.type()).id](std::span<const Column> parts) {
       return cast_column(percentile.of_picked(parts), type);
     };
     Operands operands(translate_, lessons_);
@@ -386,21 +385,11 @@ RowSourcePtr group_cells(const Selection& selection, const ScanPlan& plan, const
   if (plan.grouping_sets) return std::make_unique<GroupingSetRows>(selection, plan.grouping_sets, translate);
   Lessons lessons;
   if (selection.is_spread()) lessons.survey = std::bind_front(survey_decimals, std::cref(selection));
-  for (;;) {
-    try {
-      return Grouping(selection, plan.outputs, translate, lessons, by_segment).run(GroupPruning(plan, translate));
-    } catch (const ValueNumbers::Unsuitable& failure) {
-      lessons.give_up(failure.numbers);
-    } catch (const LargeFloats&) {
-      lessons.has_large_floats = true;
-    } catch (const AwkwardDecimals&) {
-      lessons.has_awkward_decimals = true;
-    } catch (const ManyValues&) {
-      lessons.has_many_values = true;
-    } catch (const StartOver&) {
-      continue;
-    }
-  }
+  RowSourcePtr groups;
+  lessons.learn_until_done([&] {
+    groups = Grouping(selection, plan.outputs, translate, lessons, by_segment).run(GroupPruning(plan, translate));
+  });
+  return groups;
 }
 
 }  // namespace scidb::pg

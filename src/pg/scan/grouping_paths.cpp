@@ -166,23 +166,9 @@ class GroupingDraft {
     return list_length(draft_.plan.grouping_sets) > 1;
   }
 
-  // From PostgreSQL 18 on, a key of grouping sets is marked as one that they can make null. Each mention of a column
-  // must bear the mark that the tuple has for it.
-  List* kept_expressions() const {
-    auto* kept = static_cast<List*>(copyObjectImpl(draft_.lowering.kept()));
-    for (Var* mention : Each<Var*>(pull_var_clause(as_node(kept), PVC_INCLUDE_AGGREGATES))) {
-      for (const Var* key : Each<const Var*>(outputs_.keys)) {
-        if (IsA(mention, Var) && IsA(key, Var) && key->varno == mention->varno && key->varattno == mention->varattno)
-          *mention = *key;
-      }
-    }
-    return kept;
-  }
-
   Path* make_path(RelOptInfo* grouped) {
     List* outputs = list_concat(list_concat_copy(outputs_.keys, outputs_.aggregates), outputs_.grouping_calls);
-    List* parts =
-        draft_.parts(outputs, draft_.plan.grouping_sets ? kept_expressions() : draft_.lowering.kept(), having_);
+    List* parts = draft_.parts(outputs, having_);
     const double groups = outputs_.keys ? estimate_num_groups(root_, outputs_.keys, input_->rows, nullptr, nullptr) : 1;
     const double rows = clamp_row_est(groups * clauselist_selectivity(root_, having_, 0, JOIN_INNER, nullptr));
     Path* path = input_ == scanned_ ? new_path(input_, grouped, PathKind::Drafted, rows, parts)
@@ -209,10 +195,8 @@ class GroupingDraft {
 
 }  // namespace
 
-void add_grouping_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra) {
-  if ((stage != UPPERREL_GROUP_AGG && stage != UPPERREL_DISTINCT) || IS_OTHER_REL(input) || IS_DUMMY_REL(input)) return;
-  RelOptInfo* scanned = IS_JOIN_REL(input) ? streamed_array(root, input) : input;
-  if (!scanned) return;
+void add_grouping_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* scanned,
+                       RelOptInfo* output, void* extra) {
   const Query* query = root->parse;
   if (stage == UPPERREL_GROUP_AGG) {
     auto* having = reinterpret_cast<List*>(static_cast<GroupPathExtraData*>(extra)->havingQual);

@@ -12,6 +12,7 @@
 extern "C" {
 #include <access/sysattr.h>
 #include <catalog/pg_constraint.h>
+#include <optimizer/clauses.h>
 #include <parser/parsetree.h>
 #include <utils/lsyscache.h>
 }
@@ -27,14 +28,44 @@ constexpr double most_keys_behind_column = 32;
 // In the planner's units: for each cell, and for each row that is found by its keys.
 constexpr Cost one_key_cost = 3 * cell_cost, several_keys_cost = 20 * cell_cost, keyed_row_cost = 50 * cell_cost;
 
-bool has_only_plain_joins(const PlannerInfo* root) {
-  for (const EquivalenceClass* equal_values : Each<const EquivalenceClass*>(root->eq_classes)) {
-    if (equal_values->ec_broken) return false;
+// One way that the planner has found to make a join: by adding a single relation to the others.
+struct Addition {
+  RelOptInfo *earlier, *added, *joined;
+  JoinType type;
+  List* clauses;
+};
+
+// They hang on the join's fdw_private, which no other wrapper uses once one of our arrays is in it.
+List* additions_making(const RelOptInfo* join) {
+  return IS_JOIN_REL(join) ? static_cast<List*>(join->fdw_private) : NIL;
+}
+
+// The additions that lie on a way from the streamed array to one of the last.
+List* ways_to(const List* last, const RelOptInfo* streamed) {
+  List *found = list_copy(last), *seen = NIL;
+  for (int place = 0; place < list_length(found); ++place) {
+    RelOptInfo* earlier = static_cast<Addition*>(list_nth(found, place))->earlier;
+    if (!bms_is_subset(streamed->relids, earlier->relids) || list_member_ptr(seen, earlier)) continue;
+    seen = lappend(seen, earlier);
+    found = list_concat(found, additions_making(earlier));
   }
+  return found;
+}
+
+bool allows_pushed_joins(const PlannerInfo* root) {
   const CmdType command = root->parse->commandType;
   // A row that is locked or changed may have to be joined again.
   const bool only_reads = (command == CMD_SELECT || command == CMD_INSERT) && !root->rowMarks;
-  return only_reads && !root->join_info_list && !root->hasLateralRTEs && !root->hasPseudoConstantQuals;
+  return only_reads && !root->hasLateralRTEs && !root->hasPseudoConstantQuals &&
+         bms_num_members(root->all_baserels) <= most_relations;
+}
+
+// Whether it is on the right of an outer, a semi or an anti join.
+bool is_only_probed(const PlannerInfo* root, const RelOptInfo* relation) {
+  for (const SpecialJoinInfo* join : Each<const SpecialJoinInfo*>(root->join_info_list)) {
+    if (bms_is_subset(relation->relids, join->syn_righthand)) return true;
+  }
+  return false;
 }
 
 // The columns of a relation that are read above its scan. None if the engine cannot hold one of them.
@@ -56,59 +87,44 @@ bool fits_lookup(const RelOptInfo* relation) {
 class JoinDraft {
  public:
   JoinDraft(Draft& draft, PlannerInfo* root, RelOptInfo* streamed, PushedJoins& pushed)
-      : draft_(draft),
-        root_(root),
-        streamed_(streamed),
-        pushed_(pushed),
-        joined_(bms_copy(streamed->relids)),
-        rows_(streamed->rows) {}
+      : draft_(draft), root_(root), streamed_(streamed), pushed_(pushed) {}
 
-  bool push(const RelOptInfo* join) {
+  bool push(const RelOptInfo* join, const List* last_additions) {
     draft_.plan.columns_above = column_terms(streamed_, 0);
     if (!draft_.plan.columns_above) return false;
-    while (!bms_equal(joined_, join->relids)) {
-      RelOptInfo* next = next_relation(bms_difference(join->relids, joined_));
-      if (!next || !push_relation(next)) return false;
-      rows_ = rows_with(next);
-      joined_ = bms_add_members(joined_, next->relids);
+    const List* additions = ways_to(last_additions, streamed_);
+    for (const RelOptInfo* joined = streamed_; joined != join;) {
+      const Addition* next = next_addition(additions, joined);
+      if (!next || !push_relation(*next)) return false;
+      joined = next->joined;
     }
     return list_length(draft_.plan.shown[ScanPlan::JoinCondition]) <= most_join_conditions;
   }
 
  private:
-  List* clauses_with(RelOptInfo* relation) const {
-    Relids both = bms_union(joined_, relation->relids);
-    List* clauses = implied_join_clauses(root_, both, joined_, relation);
-    for (RestrictInfo* clause : Each<RestrictInfo*>(relation->joininfo)) {
-      if (bms_is_subset(clause->required_relids, both)) clauses = lappend(clauses, clause);
-    }
-    return clauses;
+  // Unless the join is an inner one, such a clause decides what matches, and any other tests the joined rows.
+  static bool decides_match(const RestrictInfo* clause, const Addition& addition) {
+    return !IS_OUTER_JOIN(addition.type) || !RINFO_IS_PUSHED_DOWN(clause, addition.joined->relids);
   }
 
   // Which side of an equality reads the relation, where the other reads only earlier ones. -1 for any other clause.
-  static int keyed_side(const RestrictInfo* clause, const RelOptInfo* relation) {
-    if (!clause->can_join || !OidIsValid(clause->hashjoinoperator)) return -1;
-    return bms_equal(clause->left_relids, relation->relids)    ? 0
-           : bms_equal(clause->right_relids, relation->relids) ? 1
-                                                               : -1;
-  }
-
-  double rows_with(const RelOptInfo* relation) const {
-    const RelOptInfo* both = find_join_rel(root_, bms_union(joined_, relation->relids));
-    return both ? both->rows : rows_;
+  static int keyed_side(const RestrictInfo* clause, const Addition& addition) {
+    if (!clause->can_join || !OidIsValid(clause->hashjoinoperator) || !decides_match(clause, addition)) return -1;
+    if (bms_equal(clause->left_relids, addition.added->relids)) return 0;
+    return bms_equal(clause->right_relids, addition.added->relids) ? 1 : -1;
   }
 
   // Of those that have a key, the one that leaves the fewest rows. Buckets lose the positions, and so come last.
-  RelOptInfo* next_relation(const Bitmapset* left) const {
-    const auto rank = [&](const RelOptInfo* relation) {
-      const bool has_positions = is_array_relation(relation) && source_of(relation).dimensions > 0;
-      return std::pair(!has_positions && !fits_lookup(relation), rows_with(relation));
+  static const Addition* next_addition(const List* additions, const RelOptInfo* joined) {
+    const auto rank = [](const Addition* addition) {
+      const bool has_positions = is_array_relation(addition->added) && source_of(addition->added).dimensions > 0;
+      return std::pair(!has_positions && !fits_lookup(addition->added), addition->joined->rows);
     };
-    RelOptInfo* best = nullptr;
-    for (int place = -1; (place = bms_next_member(left, place)) >= 0;) {
-      RelOptInfo* relation = find_base_rel(root_, place);
-      for (const RestrictInfo* clause : Each<const RestrictInfo*>(clauses_with(relation))) {
-        if (keyed_side(clause, relation) >= 0 && (!best || rank(relation) < rank(best))) best = relation;
+    const Addition* best = nullptr;
+    for (const Addition* addition : Each<const Addition*>(additions)) {
+      if (addition->earlier != joined || (best && rank(best) <= rank(addition))) continue;
+      for (const RestrictInfo* clause : Each<const RestrictInfo*>(addition->clauses)) {
+        if (keyed_side(clause, *addition) >= 0) best = addition;
       }
     }
     return best;
@@ -121,8 +137,9 @@ class JoinDraft {
     return trial.local_quals == NIL;
   }
 
-  bool push_relation(RelOptInfo* relation) {
-    JoinedRelation plan;
+  bool push_relation(const Addition& addition) {
+    RelOptInfo* relation = addition.added;
+    JoinedRelation plan{.type = addition.type};
     if (scans_in_engine(relation)) {
       const ScanSource& source = source_of(relation);
       plan.array = source.relation;
@@ -141,7 +158,7 @@ class JoinDraft {
       pushed_.once += relation->cheapest_total_path->total_cost;
     }
     plan.columns_above = column_terms(relation, plan.first_column);
-    if (!plan.columns_above || !push_clauses(relation, plan)) return false;
+    if (!plan.columns_above || !push_clauses(addition, plan) || !add_cost(addition, plan)) return false;
     draft_.plan.joined = lappend(draft_.plan.joined, plan.pack());
     return !draft_.local_quals;
   }
@@ -153,43 +170,71 @@ class JoinDraft {
     return column.kind() == Term::Kind::Column && draft_.lowering.is_dimension(column);
   }
 
-  bool push_clauses(RelOptInfo* relation, JoinedRelation& plan) {
-    bool reads_joined_keys = false;
-    int dimension_keys = 0;
-    for (const RestrictInfo* clause : Each<const RestrictInfo*>(clauses_with(relation))) {
+  bool push_clauses(const Addition& addition, JoinedRelation& plan) {
+    List* preconditions = NIL;
+    for (const RestrictInfo* clause : Each<const RestrictInfo*>(addition.clauses)) {
       const Term term = draft_.lowering.expression(clause->clause);
       if (!term) return false;
       draft_.show(ScanPlan::JoinCondition, clause->clause);
-      const int side = term.kind() == Term::Kind::Compare ? keyed_side(clause, relation) : -1;
-      if (side < 0) {
+      if (const int side = term.kind() == Term::Kind::Compare ? keyed_side(clause, addition) : -1; side >= 0) {
+        plan.own_keys = lappend(plan.own_keys, term[side].list());
+        plan.earlier_keys = lappend(plan.earlier_keys, term[1 - side].list());
+      } else if (addition.type == JOIN_INNER || !decides_match(clause, addition)) {
         plan.other_conditions = lappend(plan.other_conditions, term.list());
-        continue;
+      } else if (is_precondition(clause, addition)) {
+        preconditions = lappend(preconditions, term.list());
+      } else {
+        return false;
       }
-      plan.own_keys = lappend(plan.own_keys, term[side].list());
-      plan.earlier_keys = lappend(plan.earlier_keys, term[1 - side].list());
-      reads_joined_keys |= !bms_equal(side == 0 ? clause->right_relids : clause->left_relids, streamed_->relids);
-      dimension_keys += follows_axis(term[0]) && follows_axis(term[1]);
     }
-    const int keys = list_length(plan.own_keys);
-    if (OidIsValid(plan.array) && dimension_keys > 0 && dimension_keys == source_of(relation).dimensions) {
-      pushed_.each_pass += rows_ * cell_cost;
-      return true;
+    if (!plan.own_keys) return false;
+    // A null key matches nothing.
+    for (const Term test : Each<Term>(preconditions)) {
+      const Term key(linitial(plan.earlier_keys));
+      linitial(plan.earlier_keys) =
+          Term(Term::Kind::If, 0, key.type(), {test, key, {Term::Kind::Null, 0, key.type()}}).list();
     }
-    keys_behind_ = reads_joined_keys ? keys_behind_ * keys : std::max<double>(keys_behind_, keys);
-    return keys > 0 && keys_behind_ <= most_keys_behind_column && add_cost_by_value(relation, keys);
+    return true;
+  }
+
+  // Whether it can be tested on each earlier row, before that is known to have a partner.
+  static bool is_precondition(const RestrictInfo* clause, const Addition& addition) {
+    return !bms_overlap(clause->clause_relids, addition.added->relids) && !contain_leaked_vars(as_node(clause->clause));
+  }
+
+  bool reads_joined_column(Term term) const {
+    if (term.kind() == Term::Kind::Column) return term.number() >= streamed_->max_attr;
+    for (int place = 0; place < term.size(); ++place) {
+      if (reads_joined_column(term[place])) return true;
+    }
+    return false;
   }
 
   // Returns whether the join is safe to take.
-  bool add_cost_by_value(const RelOptInfo* relation, int keys) {
-    const double joined_rows = rows_with(relation);
-    pushed_.once += relation->rows * keyed_row_cost;
-    if (fits_lookup(relation)) {
-      pushed_.each_pass += rows_ * (keys == 1 ? one_key_cost : several_keys_cost);
-      pushed_.each_pass += std::max(0.0, joined_rows - rows_) * several_keys_cost;
+  bool add_cost(const Addition& addition, const JoinedRelation& plan) {
+    const int keys = list_length(plan.own_keys);
+    const double rows = addition.earlier->rows, joined_rows = addition.joined->rows;
+    bool reads_joined_keys = false;
+    int dimension_keys = 0;
+    for (int key = 0; key < keys; ++key) {
+      const Term earlier(list_nth(plan.earlier_keys, key));
+      reads_joined_keys |= reads_joined_column(earlier);
+      dimension_keys += follows_axis(earlier) && follows_axis(Term(list_nth(plan.own_keys, key)));
+    }
+    if (OidIsValid(plan.array) && dimension_keys > 0 && dimension_keys == source_of(addition.added).dimensions) {
+      pushed_.each_pass += rows * cell_cost;
+      return true;
+    }
+    keys_behind_ = reads_joined_keys ? keys_behind_ * keys : std::max<double>(keys_behind_, keys);
+    if (keys_behind_ > most_keys_behind_column) return false;
+    pushed_.once += addition.added->rows * keyed_row_cost;
+    if (fits_lookup(addition.added)) {
+      pushed_.each_pass += rows * (keys == 1 ? one_key_cost : several_keys_cost);
+      pushed_.each_pass += std::max(0.0, joined_rows - rows) * several_keys_cost;
       return true;
     }
     // All the joined rows are kept before the first is used, where PostgreSQL would stream them.
-    pushed_.once += (rows_ + joined_rows) * keyed_row_cost;
+    pushed_.once += (rows + joined_rows) * keyed_row_cost;
     return joined_rows <= most_kept_rows_per_cell * streamed_->rows;
   }
 
@@ -197,47 +242,57 @@ class JoinDraft {
   PlannerInfo* root_;
   RelOptInfo* streamed_;
   PushedJoins& pushed_;
-  Relids joined_;
-  double rows_;  // of those
   double keys_behind_ = 1;
 };
 
-}  // namespace
-
-RelOptInfo* streamed_array(PlannerInfo* root, const RelOptInfo* join) {
-  if (bms_num_members(join->relids) > most_relations || !has_only_plain_joins(root)) return nullptr;
-  RelOptInfo* largest = nullptr;
-  for (int place = -1; (place = bms_next_member(join->relids, place)) >= 0;) {
-    RelOptInfo* relation = find_base_rel(root, place);
-    if (has_scan_source(root, relation) && (!largest || relation->tuples > largest->tuples)) largest = relation;
-  }
-  return largest;
-}
-
-bool push_joins(Draft& draft, PlannerInfo* root, const RelOptInfo* join, RelOptInfo* streamed, PushedJoins& pushed) {
-  return JoinDraft(draft, root, streamed, pushed).push(join);
-}
-
-void add_join_path(PlannerInfo* root, RelOptInfo* join) {
-  const bool is_whole = join->reloptkind == RELOPT_JOINREL && bms_equal(join->relids, root->all_baserels);
-  RelOptInfo* streamed = is_whole ? streamed_array(root, join) : nullptr;
-  if (!streamed) return;
+void add_join_path(PlannerInfo* root, RelOptInfo* streamed, Addition* last) {
+  RelOptInfo* join = last->joined;
   Draft draft(streamed);
   PushedJoins joins;
   push_conditions(draft, root, streamed, streamed->baserestrictinfo);
-  if (draft.local_quals || !push_joins(draft, root, join, streamed, joins)) return;
+  if (draft.local_quals || !JoinDraft(draft, root, streamed, joins).push(join, lappend(NIL, last))) return;
   for (Expr* column : Each<Expr*>(join->reltarget->exprs)) {
     if (!IsA(column, Var)) return;
     draft.plan.outputs = lappend(draft.plan.outputs, draft.lowering.expression(column).list());
   }
   draft.plan.row_major = shows_order(root->parse);
-  List* parts = draft.parts(list_copy(join->reltarget->exprs), draft.lowering.kept(), NIL);
+  List* parts = draft.parts(list_copy(join->reltarget->exprs), NIL);
   Path* path = new_joining_path(join, join, join->rows, parts, joins.child_paths);
   const double cells = cells_read(root, streamed, streamed->baserestrictinfo);
   set_costs(root, path, cells * cell_cost + joins.each_pass, NIL, false);
   path->startup_cost += joins.once;
   path->total_cost += joins.once;
   add_path(join, path);
+}
+
+}  // namespace
+
+RelOptInfo* streamed_array(PlannerInfo* root, const RelOptInfo* join) {
+  if (!allows_pushed_joins(root)) return nullptr;
+  const Bitmapset* members = bms_intersect(join->relids, root->all_baserels);
+  RelOptInfo* largest = nullptr;
+  for (int place = -1; (place = bms_next_member(members, place)) >= 0;) {
+    RelOptInfo* relation = find_base_rel(root, place);
+    if (!has_scan_source(root, relation) || is_only_probed(root, relation)) continue;
+    if (!largest || relation->tuples > largest->tuples) largest = relation;
+  }
+  return largest;
+}
+
+bool push_joins(Draft& draft, PlannerInfo* root, const RelOptInfo* join, RelOptInfo* streamed, PushedJoins& pushed) {
+  return JoinDraft(draft, root, streamed, pushed).push(join, additions_making(join));
+}
+
+void consider_join(PlannerInfo* root, RelOptInfo* join, RelOptInfo* outer, RelOptInfo* inner, JoinType type,
+                   const JoinPathExtraData* extra) {
+  const bool is_known = type == JOIN_INNER || type == JOIN_LEFT || type == JOIN_SEMI || type == JOIN_ANTI;
+  if (!is_known || type != extra->sjinfo->jointype || join->reloptkind != RELOPT_JOINREL || !IS_SIMPLE_REL(inner))
+    return;
+  RelOptInfo* streamed = streamed_array(root, join);
+  if (!streamed || streamed == inner) return;
+  auto* addition = new (palloc(sizeof(Addition))) Addition{outer, inner, join, type, extra->restrictlist};
+  join->fdw_private = lappend(additions_making(join), addition);
+  if (bms_is_subset(root->all_baserels, join->relids)) add_join_path(root, streamed, addition);
 }
 
 bool follows_from_keys(PlannerInfo* root, const Var* column, const List* keys) {

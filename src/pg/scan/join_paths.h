@@ -1,4 +1,4 @@
-// Taking a query's inner joins into an array's scan. These are server calls.
+// Taking a query's joins into an array's scan. These are server calls.
 #pragma once
 
 #include "pg/scan/draft.h"
@@ -16,8 +16,10 @@ struct PushedJoins {
 // The draft is that of the streamed array. Returns whether the engine can do all of the join.
 bool push_joins(Draft& draft, PlannerInfo* root, const RelOptInfo* join, RelOptInfo* streamed, PushedJoins& pushed);
 
-// If this is the join of all the query's relations, adds a path in which the engine makes its rows.
-void add_join_path(PlannerInfo* root, RelOptInfo* join);
+// Notes one way to make a join of two parts. If that is the join of all the query's relations, adds a path in which the
+// engine makes its rows.
+void consider_join(PlannerInfo* root, RelOptInfo* join, RelOptInfo* outer, RelOptInfo* inner, JoinType type,
+                   const JoinPathExtraData* extra);
 
 // Whether a primary key among the keys decides the column, which can then be a key too.
 bool follows_from_keys(PlannerInfo* root, const Var* column, const List* keys);

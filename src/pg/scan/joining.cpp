@@ -1,22 +1,17 @@
 #include <algorithm>
-#include <cstring>
 
 #include "array/coded.h"
 #include "engine/collect/by_value.h"
-#include "engine/collect/key_table.h"
 #include "engine/collect/keyed_rows.h"
 #include "engine/expression/evaluator.h"
 #include "engine/expression/functions.h"
 #include "engine/expression/tables.h"
 #include "engine/nodes/nodes.h"
+#include "pg/scan/axis_pairing.h"
+#include "pg/scan/child_rows.h"
 #include "pg/scan/joining.h"
 #include "pg/scan/kernels.h"
 #include "pg/scan/scaled_decimals.h"
-#include "pg/scan/value_ranges.h"
-
-extern "C" {
-#include <executor/executor.h>
-}
 
 namespace scidb::pg {
 namespace {
@@ -35,31 +30,6 @@ Expressions translate_each(const List* terms, const Translator& translate) {
 // From `first` on, the attributes are these columns.
 void place_as_attributes(std::vector<PlanColumn>& columns, const List* terms, size_t first) {
   for (const Term term : Each<Term>(terms)) place_column(columns, term.number(), {{Field::Kind::Attribute, first++}});
-}
-
-NodePtr read_child(PlanState* child, const List* terms) {
-  Schema schema{{}, {{"row"}}, true};
-  std::vector<RowColumn> columns;
-  for (const Term term : Each<Term>(terms)) {
-    const Type type = is_computable(term.type()) ? computing_type(term.type()) : afl_type_of(term.type());
-    columns.push_back({"of a joined table", type, {term.type()}});
-    schema.attributes.push_back({"column", type});
-  }
-  auto rows = std::make_shared<RowSet>();
-  RowBatch batch(std::move(columns));
-  const ContextSwitch for_query(child->state->es_query_cxt);
-  const auto next_row = [child]() -> TupleTableSlot* {
-    TupleTableSlot* slot = ExecProcNode(child);
-    if (TupIsNull(slot)) return nullptr;
-    slot_getallattrs(slot);
-    return slot;
-  };
-  while (const TupleTableSlot* slot = server(next_row)) {
-    if (batch.add(slot->tts_values, slot->tts_isnull)) rows->add(batch.take_columns(), 0);
-  }
-  rows->add(batch.take_columns(), 0);
-  rows->close();
-  return make_numbered(std::move(schema), std::move(rows));
 }
 
 // Makes the expressions for what each cell reads in its row of a small side.
@@ -96,56 +66,26 @@ struct RowReader {
   bool is_tabulated = false;
 };
 
-// A key that is a plain dimension, or that plus or minus a constant, or else a labelled one.
-struct AxisKey {
-  static std::optional<AxisKey> of(Term key, const Translator& translate) {
-    constexpr int64_t farthest = INT32_MAX;
-    if (const std::optional<size_t> bare = translate.dimension_in(key)) return AxisKey{*bare};
-    const int sign = sign_of_step(key);
-    const std::optional<size_t> dimension = sign == 0 ? std::nullopt : translate.dimension_in(key[0]);
-    if (!dimension || translate.schema().dimensions[*dimension].is_labelled()) return std::nullopt;
-    const ExpressionPtr step = translate(key[1]);
-    if (step->kind != Expression::Kind::Constant || step->constant.is_null()) return std::nullopt;
-    const auto distance = step->constant.as<int64_t>();
-    return distance < -farthest || distance > farthest ? std::nullopt
-                                                       : std::optional(AxisKey{*dimension, sign * distance});
-  }
+// A semi or an anti join only asks whether a row has a partner.
+bool shows_partners(const JoinedRelation& plan) { return plan.type == JOIN_INNER || plan.type == JOIN_LEFT; }
+bool keeps_unmatched(const JoinedRelation& plan) { return plan.type == JOIN_LEFT || plan.type == JOIN_ANTI; }
 
-  size_t dimension;
-  int64_t shift = 0;
-};
-
-// Each position shows the cells that lay so much further on.
-NodePtr shifted(NodePtr cells, size_t dimension, int64_t distance) {
-  std::vector<Dimension> dimensions = cells->schema().dimensions;
-  Range& range = dimensions[dimension].range;
-  range = intersect({range.low - distance, range.high - distance}, Range());
-  std::vector<AxisMap> maps;
-  while (maps.size() < dimensions.size()) maps.push_back(AxisMap::identity(maps.size()));
-  maps[dimension].start = distance;
-  return make_remap(std::move(cells), std::move(dimensions), std::move(maps));
+ExpressionPtr null_of(const Type& type) {
+  Expression null = *constant(Value::null(type.id));
+  null.type = type;
+  return std::make_shared<const Expression>(std::move(null));
 }
 
-bool has_distinct_labels(const Dimension& axis) {
-  if (axis.labels.size == 0) return false;
-  KeyTable distinct;
-  distinct.insert({&axis.labels, 1});
-  return distinct.size() == axis.labels.size;
+Batch null_rows(std::span<const Attribute> attributes, size_t count) {
+  Batch rows;
+  for (const Attribute& attribute : attributes) rows.push_back(Column::repeat(Value::null(attribute.type.id), count));
+  return rows;
 }
 
-// Whether equal values on the two axes pair each position with at most one.
-bool can_align(const Dimension& ours, const Dimension& theirs) {
-  if (!ours.is_labelled() || !theirs.is_labelled()) return ours.is_labelled() == theirs.is_labelled();
-  const TypeId type = ours.label_type;
-  return type == theirs.label_type && (!is_bytes(type) || type == TypeId::String) && has_distinct_labels(ours) &&
-         has_distinct_labels(theirs);
-}
-
-// -0 equals 0, and is shown otherwise.
-bool show_alike(const Dimension& ours, const Dimension& theirs) {
-  if (!is_floating(ours.label_type)) return true;
-  return ours.labels.size == theirs.labels.size && std::memcmp(ours.labels.data<char>(), theirs.labels.data<char>(),
-                                                               ours.labels.size * width_of(ours.label_type)) == 0;
+// For a row that is null where a cell has no partner.
+ExpressionPtr passes_join(const JoinedRelation& plan, ExpressionPtr row) {
+  const ExpressionPtr is_alone = call_function("is_null", {std::move(row)});
+  return plan.type == JOIN_ANTI ? is_alone : call_function("not", {is_alone});
 }
 
 }  // namespace
@@ -172,84 +112,75 @@ std::string_view Joining::add_rows(const JoinedRelation& plan, PlanState* child)
 }
 
 std::string_view Joining::add(const JoinedRelation& plan, const Selection& theirs, const Translator& translate) {
-  std::string_view method = "by position";
-  if (!join_by_position(plan, theirs, translate)) {
-    const NodePtr computed =
-        theirs.computed(translate_each(plan.own_keys, translate) + translate_each(plan.columns_above, translate));
-    const Schema schema{computed->schema().attributes, {{"row"}}, true};
-    const auto rows =
-        collect_rows(*computed, attributes_of(schema, Request::everything(schema).attributes), TileReader::Order::Any);
-    const bool is_small =
-        rows->size() > 0 && KeyedRows::fit(static_cast<double>(rows->size()), static_cast<double>(rows->bytes()));
-    if (rows->size() == 0) go_on_with(make_tiles(cells_->schema(), {}));
-    is_small ? join_keyed_rows(plan, schema, *rows) : join_in_buckets(plan, *make_numbered(schema, rows));
-    method = is_small ? "by lookup" : "by buckets";
-  }
+  const std::string_view method =
+      join_by_position(plan, theirs, translate) ? "by position" : join_by_keys(plan, theirs, translate);
   for (const Term column : Each<Term>(plan.columns_above)) columns_above_.push_back(column);
   for (const ExpressionPtr& test : translate_each(plan.other_conditions, translator())) require(test);
   return method;
 }
 
 bool Joining::join_by_position(const JoinedRelation& plan, const Selection& theirs, const Translator& translate) {
-  const Translator earlier = translator();
-  const std::vector<Dimension> our_axes = cells_->schema().dimensions, &their_axes = translate.schema().dimensions;
-  std::vector<JoinKey> keys;
-  std::vector<int64_t> shifts(their_axes.size());
-  std::vector<int> other_keys;
-  for (int key = 0; key < list_length(plan.own_keys); ++key) {
-    const auto ours = AxisKey::of(Term(list_nth(plan.earlier_keys, key)), earlier);
-    const auto own = AxisKey::of(Term(list_nth(plan.own_keys, key)), translate);
-    const auto is_taken = [&](const JoinKey& known) {
-      return known.left_dimension == ours->dimension || known.right_dimension == own->dimension;
-    };
-    if (ours && own && std::none_of(keys.begin(), keys.end(), is_taken) &&
-        can_align(our_axes[ours->dimension], their_axes[own->dimension])) {
-      keys.push_back({own->dimension, ours->dimension});
-      shifts[own->dimension] = ours->shift - own->shift;
-    } else {
-      other_keys.push_back(key);
-    }
-  }
-  if (keys.size() < their_axes.size()) return false;
-
+  const std::optional<AxisPairing> pairing = AxisPairing::of(plan, translator(), translate);
+  if (!pairing || (keeps_unmatched(plan) && !pairing->other_keys().empty())) return false;
   place_as_attributes(columns_, plan.columns_above, cells_->schema().attributes.size());
-  NodePtr right = theirs.computed(translate_each(plan.columns_above, translate));
-  for (const JoinKey& key : keys) {
-    const Dimension& axis = our_axes[key.left_dimension];
-    const int64_t shift = shifts[key.right_dimension];
-    right = shift == 0 ? align_labels(std::move(right), key.right_dimension, axis, false)
-                       : shifted(std::move(right), key.right_dimension, shift);
-    if (shift == 0 && show_alike(axis, their_axes[key.right_dimension]))
+  const NodePtr right = pairing->aligned(
+      theirs.computed(translate_each(plan.columns_above, translate) + Expressions{constant(Value::boolean(true))}));
+  if (keeps_unmatched(plan)) {
+    go_on_with(make_left_join(selection_->cells(), right, pairing->keys()));
+    if (plan.type == JOIN_ANTI) require(passes_join(plan, last_attribute()));
+    return true;
+  }
+  for (const JoinKey& key : pairing->keys()) {
+    if (pairing->shows_alike(key))
       place_column(columns_, plan.first_column + key.right_dimension, {{Field::Kind::Dimension, key.left_dimension}});
   }
-  go_on_with(make_join(selection_->cells(), std::move(right), std::move(keys)));
-  for (const int key : other_keys) {
+  go_on_with(make_join(selection_->cells(), right, pairing->keys()));
+  for (const int key : pairing->other_keys()) {
     const auto side = [&](const List* terms) { return translator()(Term(list_nth(terms, key))); };
     require(sql_compare(Comparison::Equal, side(plan.earlier_keys), side(plan.own_keys)));
   }
   return true;
 }
 
+std::string_view Joining::join_by_keys(const JoinedRelation& plan, const Selection& theirs,
+                                       const Translator& translate) {
+  const NodePtr computed = theirs.computed(translate_each(plan.own_keys, translate) +
+                                           translate_each(shows_partners(plan) ? plan.columns_above : NIL, translate));
+  const Schema schema{computed->schema().attributes, {{"row"}}, true};
+  const Expressions columns = every_attribute(schema);
+  const auto rows = shows_partners(plan) ? collect_rows(*computed, columns, TileReader::Order::Any)
+                                         : group_by_value(computed, columns, {});
+  const bool is_small = KeyedRows::fit(static_cast<double>(rows->size()), static_cast<double>(rows->bytes()));
+  if (rows->size() == 0 && !keeps_unmatched(plan)) go_on_with(make_tiles(cells_->schema(), {}));
+  if (is_small) {
+    join_keyed_rows(plan, schema, rows->size() == 0 ? null_rows(schema.attributes, 1) : rows->all());
+  } else {
+    join_in_buckets(plan, *make_numbered(schema, rows));
+  }
+  for (const Term column : Each<Term>(shows_partners(plan) ? NIL : plan.columns_above))
+    place_column(columns_, column.number(), {{}, null_of(translate(column)->type)});
+  return is_small ? "by lookup" : "by buckets";
+}
+
 // Unless keys repeat, the cells stay as they are, and each joined column is a function of their keys.
-void Joining::join_keyed_rows(const JoinedRelation& plan, const Schema& schema, const RowSet& rows) {
+void Joining::join_keyed_rows(const JoinedRelation& plan, const Schema& schema, const Batch& rows) {
   const Expressions keys = translate_each(plan.earlier_keys, translator());
-  const KeyedRows keyed(rows.all(), keys.size());
+  const KeyedRows keyed(rows, keys.size(), plan.type == JOIN_LEFT);
   RowReader reader{keyed.key_number(keys)};
   if (keyed.has_repeated_keys()) {
     go_on_with(keyed.each_match(selection_->cells(), keys));
-    reader.row = attribute_of(cells_->schema(), cells_->schema().attributes.size() - 1);
+    reader.row = last_attribute();
   } else {
-    if (keys.size() == 1 && rows.size() <= most_remembered_keys &&
+    if (keys.size() == 1 && row_count(rows) <= most_remembered_keys &&
         list_length(plan.columns_above) <= most_remembered_columns) {
       reader.key = keys[0];
       reader.row_of_input = keyed.key_number({function_input(keys[0]->type)});
       reader.tabulate(cells_->schema(), translator().dimension_in(Term(linitial(plan.earlier_keys))));
     }
-    require(reader.read(
-        [](ExpressionPtr row) { return call_function("not", {call_function("is_null", {std::move(row)})}); }));
+    if (plan.type != JOIN_LEFT) require(reader.read(std::bind_front(passes_join, plan)));
   }
-  for (int column = 0; column < list_length(plan.columns_above); ++column) {
-    place_column(columns_, Term(list_nth(plan.columns_above, column)).number(),
+  for (size_t column = 0; column < rows.size() - keys.size(); ++column) {
+    place_column(columns_, Term(list_nth(plan.columns_above, static_cast<int>(column))).number(),
                  {{}, reader.column(keyed.values(column), schema.attributes[keys.size() + column].type)});
   }
 }
@@ -259,8 +190,8 @@ void Joining::join_in_buckets(const JoinedRelation& plan, Node& theirs) {
   const Translator translate = translator();
   const NodePtr cells = selection_->cells();
   const auto key_count = static_cast<ptrdiff_t>(list_length(plan.own_keys));
-  const Expressions all = attributes_of(theirs.schema(), Request::everything(theirs.schema()).attributes);
-  JoinSide left{*cells, translate_each(plan.earlier_keys, translate), {}};
+  const Expressions all = every_attribute(theirs.schema());
+  JoinSide left{*cells, translate_each(plan.earlier_keys, translate), {}, keeps_unmatched(plan)};
   const JoinSide right{theirs, {all.begin(), all.begin() + key_count}, {all.begin() + key_count, all.end()}};
   for (const Term column : columns_above_) {
     place_column(columns_, column.number(), {{Field::Kind::Attribute, left.values.size()}});
@@ -268,7 +199,9 @@ void Joining::join_in_buckets(const JoinedRelation& plan, Node& theirs) {
   }
   place_as_attributes(columns_, plan.columns_above, left.values.size());
   auto rows = std::make_shared<RowSet>();
-  join_by_value(left, right, [&](Batch ours, const Batch& others, uint64_t sequence) {
+  join_by_value(left, right, [&](Batch ours, Batch others, uint64_t sequence) {
+    if (plan.type == JOIN_ANTI && !others.empty()) return;
+    if (others.empty()) others = null_rows(theirs.schema().attributes, row_count(ours));
     ours.erase(ours.begin(), ours.begin() + key_count);
     ours.insert(ours.end(), others.begin() + key_count, others.end());
     rows->add(std::move(ours), sequence);
@@ -282,6 +215,10 @@ void Joining::join_in_buckets(const JoinedRelation& plan, Node& theirs) {
 void Joining::go_on_with(NodePtr cells) {
   cells_ = std::move(cells);
   selection_.emplace(cells_, NIL, translator());
+}
+
+ExpressionPtr Joining::last_attribute() const {
+  return attribute_of(cells_->schema(), cells_->schema().attributes.size() - 1);
 }
 
 void Joining::require(const ExpressionPtr& test) { selection_ = selection_->where(with_tables_extended(test)); }

@@ -26,9 +26,11 @@ class Joining {
  private:
   std::string_view add(const JoinedRelation& plan, const Selection& theirs, const Translator& translate);
   bool join_by_position(const JoinedRelation& plan, const Selection& theirs, const Translator& translate);
-  void join_keyed_rows(const JoinedRelation& plan, const Schema& schema, const RowSet& rows);
+  std::string_view join_by_keys(const JoinedRelation& plan, const Selection& theirs, const Translator& translate);
+  void join_keyed_rows(const JoinedRelation& plan, const Schema& schema, const Batch& rows);
   void join_in_buckets(const JoinedRelation& plan, Node& theirs);
   void go_on_with(NodePtr cells);
+  ExpressionPtr last_attribute() const;
   void require(const ExpressionPtr& test);
 
   const PlanExpressions& expressions_;

@@ -33,7 +33,7 @@ struct Datums {
     values[row] = datum.value;
     nulls.as<bool>()[row] = datum.isnull;
   }
-  Column column(Oid type) const { return from_datums(held_type(type), type, values, nulls.as<bool>()); }
+  Column column(Oid type) const { return from_datums(held_type(type).id, type, values, nulls.as<bool>()); }
 
   Vector<Datum> values;
   Buffer nulls;
@@ -202,6 +202,47 @@ class ServerAccumulator final : public Accumulator {
   std::deque<Reservation> reserved_;
 };
 
+class RunningState {
+ public:
+  explicit RunningState(Term aggregate) : transitions_(aggregate) { transitions_.use(memory_.get()); }
+
+  Column scan(std::span<const Column> arguments, const Column& places, std::span<const Row> wanted) {
+    const ScratchContext scratch;
+    const ContextSwitch in_scratch(scratch.get());
+    std::vector<Datums> datums;
+    for (const Column& argument : arguments)
+      datums.emplace_back(argument, transitions_.term[static_cast<int>(datums.size())].type());
+    Datums results(wanted.size());
+    server([&] {
+      int16 length = 0;
+      bool by_value = false;
+      get_typlenbyval(transitions_.term.type(), &length, &by_value);
+      for (size_t row = 0, next = 0; row < places.size; ++row) {
+        if (places.data<int64_t>()[row] == 0) restart();
+        const auto is_null = [&](const Datums& argument) { return argument.at(row).isnull; };
+        if (std::ranges::none_of(datums, is_null)) transitions_.advance(state_, datums, row);
+        if (next == wanted.size() || wanted[next] != row) continue;
+        const NullableDatum result = transitions_.result(state_);
+        results.set(next++, {result.isnull ? 0 : datumCopy(result.value, by_value, length), result.isnull});
+      }
+    });
+    return results.column(transitions_.term.type());
+  }
+
+ private:
+  // A server call.
+  void restart() {
+    MemoryContextReset(memory_.get());
+    MemoryContext outer = MemoryContextSwitchTo(memory_.get());
+    state_ = transitions_.first_state();
+    MemoryContextSwitchTo(outer);
+  }
+
+  Transitions transitions_;
+  const ScratchContext memory_;
+  NullableDatum state_{};
+};
+
 // A cancel, a lack of memory or a conflict would have stopped any query.
 bool depends_on_data(int code) {
   const int category = ERRCODE_TO_CATEGORY(code);
@@ -211,16 +252,13 @@ bool depends_on_data(int code) {
 
 }  // namespace
 
-TypeId held_type(Oid type) {
-  const TypeId computing = computing_type(type);
-  return computing == TypeId::Void ? afl_type_of(type).id : computing;
-}
+Type held_type(Oid type) { return is_computable(type) ? computing_type(type) : afl_type_of(type); }
 
 ExpressionPtr evaluated_on_server(Term term, const PlanExpressions& expressions, ExpressionPtr input) {
   const TypeId type = input->type.id;
   return call({.name = "sql on server",
                .parameters = {type},
-               .result = held_type(term.type()),
+               .result = held_type(term.type()).id,
                .kernel = evaluate_expression,
                .nulls = Nulls::Custom,
                .reads_skip = term.detail(Term::IsHarmless) == 0,
@@ -234,6 +272,10 @@ Aggregate aggregated_on_server(Term aggregate, std::vector<ExpressionPtr> argume
           .type = held_type(aggregate.type()),
           .arguments = std::move(arguments),
           .make_accumulator = [transitions] { return std::make_unique<ServerAccumulator>(*transitions); }};
+}
+
+ServerScanner running_on_server(Term aggregate) {
+  return std::bind_front(&RunningState::scan, std::make_shared<RunningState>(aggregate));
 }
 
 bool try_ahead(FunctionRef<void()> attempt) {

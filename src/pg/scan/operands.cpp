@@ -1,7 +1,10 @@
 #include <algorithm>
 
 #include "engine/expression/functions.h"
+#include "pg/scan/aggregates.h"
+#include "pg/scan/decimal_totals.h"
 #include "pg/scan/operands.h"
+#include "pg/scan/percentiles.h"
 
 namespace scidb::pg {
 namespace {
@@ -41,6 +44,24 @@ void Lessons::give_up(const ValueNumbers* numbers) {
   // An earlier start may have had other numbers at the same address.
   const auto is_it = [&](const Numbering& known) { return known.numbers == numbers; };
   std::find_if(numberings_.rbegin(), numberings_.rend(), is_it)->numbers = nullptr;
+}
+
+void Lessons::learn_until_done(FunctionRef<void()> attempt) {
+  for (;;) {
+    try {
+      return attempt();
+    } catch (const ValueNumbers::Unsuitable& failure) {
+      give_up(failure.numbers);
+    } catch (const LargeFloats&) {
+      has_large_floats = true;
+    } catch (const AwkwardDecimals&) {
+      has_awkward_decimals = true;
+    } catch (const ManyValues&) {
+      has_many_values = true;
+    } catch (const StartOver&) {
+      continue;
+    }
+  }
 }
 
 ExpressionPtr Operands::add(ExpressionPtr expression) {

@@ -17,13 +17,14 @@ namespace scidb::pg {
 
 bool is_same_term(Term a, Term b);
 
-// What a grouping has learnt of its data. It outlasts each start.
+// What a step that reads all its input before it gives a row has learnt of its data. It outlasts each start.
 class Lessons {
  public:
   std::shared_ptr<DecimalLayout> layout_of(Term value, bool squared = false);
   // Null if the key has proved unsuitable.
   std::shared_ptr<ValueNumbers> new_numbers(Term key, TypeId type);
-  void give_up(const ValueNumbers* numbers);
+  // Starts the attempt again each time that it throws a lesson.
+  void learn_until_done(FunctionRef<void()> attempt);
 
   // Either leaves aggregates of that type to the server.
   bool has_large_floats = false, has_awkward_decimals = false;
@@ -41,6 +42,8 @@ class Lessons {
     Term key;
     const ValueNumbers* numbers;  // null once given up
   };
+
+  void give_up(const ValueNumbers* numbers);
 
   std::vector<Layout> layouts_;
   std::vector<Numbering> numberings_;
@@ -61,7 +64,7 @@ class Operands {
   Operands(const Translator& translate, Lessons& lessons) : translate_(translate), lessons_(lessons) {}
 
   const Translator& translator() const { return translate_; }
-  const Lessons& lessons() const { return lessons_; }
+  Lessons& lessons() const { return lessons_; }
   ExpressionPtr add(ExpressionPtr expression);
   ExpressionPtr value(Term term);
   // Something that is null where the value is, and cheap.
@@ -71,6 +74,7 @@ class Operands {
   // As packed_decimals.
   ExpressionPtr packed(Term decimal);
 
+  const Schema& schema() const { return schema_; }
   NodePtr of_cells(const Selection& selection) const { return selection.computed(expressions_); }
 
  private:

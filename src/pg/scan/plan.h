@@ -5,6 +5,10 @@
 
 #include "pg/lists.h"
 
+extern "C" {
+#include <nodes/nodes.h>
+}
+
 namespace scidb::pg {
 
 enum class Comparison { Less, LessOrEqual, Equal, NotEqual, GreaterOrEqual, Greater };
@@ -23,6 +27,21 @@ constexpr bool holds(Comparison how, int order) {
                      : how != Comparison::Less && how != Comparison::Greater;
 }
 
+enum class WindowFunction {
+  RowNumber,
+  Rank,
+  DenseRank,
+  PercentRank,
+  CumulativeShare,
+  Tile,
+  Lead,
+  NthValue,
+  LastValue,
+  Aggregate
+};
+// Where a frame starts or ends: with the row's partition, with its peers, or an offset of rows from it.
+enum class FrameEdge { Partition, Peers, Row };
+
 // A part of a query that the engine can compute. Making one is a server call.
 class Term {
  public:
@@ -39,6 +58,8 @@ class Term {
     Compare,    // a Comparison, of two arguments of one type
     Aggregate,  // an AggregateKind
     Sort,       // SortFlags
+    Window,     // how many of its Sorts make the partitions; its Overs follow those
+    Over,       // a WindowFunction, of its arguments or of one Aggregate
     Cast,
     In,    // an integer, and an Input that is an array of integers
     Like,  // a text, and an Input whose only special character is %
@@ -49,13 +70,17 @@ class Term {
     IsNull,
   };
   enum SortFlags { Descending = 1, NullsFirst = 2 };
-  // The places of details: those of an OfValue, and those of an Aggregate.
+  // The places of details: those of an OfValue, of an Aggregate, and of an Over.
   enum Detail {
     IsHarmless = 0,   // it can neither fail nor leak its argument
     StepSeconds = 1,  // if not 0, it gives one result for all times within such a step
     AggregateFunction = 0,
     Collation = 1,
     IsDistinct = 2,
+    ResultColumn = 0,
+    Steps = 1,       // the constant of lag, lead, nth_value or ntile
+    FrameStart = 2,  // these two are FrameEdges, each followed by its offset
+    FrameEnd = 4,
   };
 
   Term() = default;
@@ -74,13 +99,14 @@ class Term {
   Kind kind() const { return static_cast<Kind>(head(0)); }
   int number() const { return head(1); }
   Oid type() const { return head(2); }
-  int detail(Detail place) const { return head(3 + place); }
+  int detail(Detail place, int after = 0) const { return head(3 + place + after); }
   Term with_details(std::initializer_list<int> details) const {
     for (const int detail : details) {
       if (list_) linitial(list_) = lappend_int(static_cast<List*>(linitial(list_)), detail);
     }
     return *this;
   }
+  Term with_argument(Term argument) const { return Term(list_ && argument ? lappend(list_, argument.list_) : NIL); }
   int size() const { return list_length(list_) - 1; }
   Term operator[](int argument) const { return Term(list_nth(list_, argument + 1)); }
   List* list() const { return list_; }
@@ -94,19 +120,28 @@ class Term {
 // A relation that is joined to the rows of those before it. All its lists hold terms.
 struct JoinedRelation {
   List* pack() const {
-    List* packed = lappend(NIL, lappend_int(lappend_int(NIL, static_cast<int>(array)), first_column));
+    List* packed =
+        lappend(NIL, lappend_int(lappend_int(lappend_int(NIL, static_cast<int>(array)), first_column), type));
     for (List* terms : {conditions, own_keys, earlier_keys, other_conditions, columns_above})
       packed = lappend(packed, terms);
     return packed;
   }
   static JoinedRelation unpack(const List* packed) {
     const auto part = [&](int place) { return static_cast<List*>(list_nth(packed, place)); };
-    return {static_cast<Oid>(linitial_int(part(0))), lsecond_int(part(0)), part(1), part(2), part(3), part(4), part(5)};
+    return {static_cast<Oid>(linitial_int(part(0))),
+            lsecond_int(part(0)),
+            static_cast<JoinType>(lthird_int(part(0))),
+            part(1),
+            part(2),
+            part(3),
+            part(4),
+            part(5)};
   }
 
   Oid array = InvalidOid;  // without one, the scan's next child gives the rows
   int first_column = 0;
-  List* conditions = NIL;  // on the array alone
+  JoinType type = JOIN_INNER;  // or left, semi or anti
+  List* conditions = NIL;      // on the array alone
   List* own_keys = NIL;
   List* earlier_keys = NIL;      // that those must equal
   List* other_conditions = NIL;  // on the joined rows
@@ -115,7 +150,7 @@ struct JoinedRelation {
 
 struct ScanPlan {
   // The parts of the query that EXPLAIN shows as pushed.
-  enum Shown { Filter, JoinCondition, GroupKey, Aggregates, SortKey, ShownParts };
+  enum Shown { Filter, JoinCondition, GroupKey, Aggregates, SortKey, WindowFunctions, WindowFilter, ShownParts };
 
   List* pack() const;
   static ScanPlan unpack(const List* packed);
@@ -129,12 +164,14 @@ struct ScanPlan {
   List* outputs = NIL;       // a term for each column of the scan's tuple
   // In a grouped plan these two only spare work: their columns are outputs, and the executor still tests and sorts.
   List* sort_keys = NIL;
-  List* group_conditions = NIL;  // comparisons with a double
-  List* grouping_sets = NIL;     // the outputs of each, with an Input or a Null for those that it does not compute
-  List* column_types = NIL;      // that the query expects of a call
-  List* joined = NIL;            // a JoinedRelation for each further relation
-  List* columns_above = NIL;     // as theirs
-  List* shown[ShownParts] = {};  // places of expressions
+  List* group_conditions = NIL;   // comparisons with a double
+  List* grouping_sets = NIL;      // the outputs of each, with an Input or a Null for those that it does not compute
+  List* column_types = NIL;       // that the query expects of a call
+  List* joined = NIL;             // a JoinedRelation for each further relation
+  List* columns_above = NIL;      // as theirs
+  List* windows = NIL;            // terms, in the order to sort for them
+  List* window_conditions = NIL;  // on their results
+  List* shown[ShownParts] = {};   // places of expressions
 };
 
 inline List* ScanPlan::pack() const {
@@ -143,8 +180,8 @@ inline List* ScanPlan::pack() const {
     numbers = lappend_int(numbers, number);
   }
   List* packed = NIL;
-  for (List* part :
-       {numbers, conditions, outputs, sort_keys, group_conditions, grouping_sets, column_types, joined, columns_above})
+  for (List* part : {numbers, conditions, outputs, sort_keys, group_conditions, grouping_sets, column_types, joined,
+                     columns_above, windows, window_conditions})
     packed = lappend(packed, part);
   for (List* part : shown) packed = lappend(packed, part);
   return packed;
@@ -166,7 +203,9 @@ inline ScanPlan ScanPlan::unpack(const List* packed) {
           part(6),
           part(7),
           part(8),
-          {part(9), part(10), part(11), part(12), part(13)}};
+          part(9),
+          part(10),
+          {part(11), part(12), part(13), part(14), part(15), part(16), part(17)}};
 }
 
 }  // namespace scidb::pg

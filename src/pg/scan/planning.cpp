@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "pg/scan/draft.h"
+#include "pg/scan/join_paths.h"
 #include "pg/scan/planning.h"
 #include "pg/scan/trees.h"
 #include "pg/symbols.h"
@@ -163,6 +163,15 @@ void add_scan_paths(PlannerInfo* root, RelOptInfo* relation) {
   add_plain_path(root, relation, draft, engine);
   add_top_path(root, relation, draft, engine);
   if (!source_of(relation).call) add_lookup_paths(root, relation);
+}
+
+void add_upper_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra) {
+  if (IS_OTHER_REL(input) || IS_DUMMY_REL(input)) return;
+  RelOptInfo* scanned = IS_JOIN_REL(input) ? streamed_array(root, input) : input;
+  if (!scanned) return;
+  if (stage == UPPERREL_GROUP_AGG || stage == UPPERREL_DISTINCT)
+    add_grouping_path(root, stage, input, scanned, output, extra);
+  if (stage == UPPERREL_WINDOW) add_window_path(root, input, scanned, output);
 }
 
 PlanParts plan_scan(PlannerInfo* root, RelOptInfo* relation, const List* path_private, List* clauses) {

@@ -32,8 +32,13 @@ ScanSource* new_scan_source(RelOptInfo* relation, List* columns);
 
 // Adds the plain scan, and any lookups for a join and any ORDER BY ... LIMIT that the engine can do.
 void add_scan_paths(PlannerInfo* root, RelOptInfo* relation);
-// At the stage of GROUP BY or of DISTINCT, adds a path in which the engine does all of that and any joins, if it can.
-void add_grouping_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra);
+// At the stage of GROUP BY, of windows or of DISTINCT, adds a path in which the engine does all of that and any joins,
+// if it can.
+void add_upper_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra);
+// Its two kinds. The input is the scanned array, or a join of it.
+void add_grouping_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* scanned,
+                       RelOptInfo* output, void* extra);
+void add_window_path(PlannerInfo* root, RelOptInfo* input, RelOptInfo* scanned, RelOptInfo* windowed);
 
 // What a ForeignScan and a CustomScan both hold.
 struct PlanParts {

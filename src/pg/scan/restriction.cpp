@@ -201,7 +201,7 @@ NodePtr Selection::cells() const {
   if (for_servers_) return cluster::beside_chunks(filter_ ? make_filter(for_servers_, filter_) : for_servers_);
   if (!filter_) return narrowed_;
   const Schema& schema = narrowed_->schema();
-  Expressions all = attributes_of(schema, Request::everything(schema).attributes);
+  Expressions all = every_attribute(schema);
   // Stored text and decimals are then decoded only for the cells that pass.
   const bool is_stored = dynamic_cast<const StoredCells*>(narrowed_->inputs().front().get()) != nullptr;
   if (!reads_coded(schema, is_stored ? all : Expressions{filter_})) return make_filter(narrowed_, filter_);

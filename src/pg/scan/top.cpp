@@ -312,19 +312,17 @@ bool ask_servers(const NodePtr& cells, const std::vector<RankedKey>& keys, size_
 
 Rows top_cells(const Selection& selection, const std::vector<Field>& fields, const List* sort_keys,
                const Translator& translate, size_t count) {
-  for (Lessons lessons;;) {
-    try {
-      std::vector<RankedKey> keys;
-      for (const Term key : Each<Term>(sort_keys))
-        keys.push_back(ranked(key, translate, lessons, selection.is_spread()));
-      Leaders leaders(translate.schema(), fields, keys, count);
-      if (!selection.is_spread() || !ask_servers(selection.computed(leaders.offered()), keys, count, leaders))
-        leaders.offer_best_first(selection);
-      return leaders.finish();
-    } catch (const StartOver&) {
-      continue;
-    }
-  }
+  Lessons lessons;
+  Rows top{};
+  lessons.learn_until_done([&] {
+    std::vector<RankedKey> keys;
+    for (const Term key : Each<Term>(sort_keys)) keys.push_back(ranked(key, translate, lessons, selection.is_spread()));
+    Leaders leaders(translate.schema(), fields, keys, count);
+    if (!selection.is_spread() || !ask_servers(selection.computed(leaders.offered()), keys, count, leaders))
+      leaders.offer_best_first(selection);
+    top = leaders.finish();
+  });
+  return top;
 }
 
 }  // namespace scidb::pg

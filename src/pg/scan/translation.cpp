@@ -67,7 +67,7 @@ PlanExpressions::PlanExpressions(PlanState* owner, const ScanPlan& plan, List* e
       for (const Term term : Each<Term>(terms)) mark_used(term, used);
     }
   };
-  mark({plan.conditions, plan.outputs, plan.sort_keys, plan.group_conditions});
+  mark({plan.conditions, plan.outputs, plan.sort_keys, plan.group_conditions, plan.windows, plan.window_conditions});
   for (const List* outputs : Each<const List*>(plan.grouping_sets)) mark({outputs});
   for (const List* packed : Each<const List*>(plan.joined)) {
     const JoinedRelation joined = JoinedRelation::unpack(packed);

@@ -54,6 +54,10 @@ class Translator {
       : schema_(schema), expressions_(expressions), columns_(std::move(columns)) {}
 
   const Schema& schema() const { return schema_; }
+  // For other cells.
+  Translator with(const Schema& schema, std::vector<PlanColumn> columns) const {
+    return {schema, expressions_, std::move(columns)};
+  }
   Field field_at(size_t column) const {
     return columns_.empty() ? Field::of_column(schema_, column) : columns_[column].field;
   }

@@ -1,0 +1,160 @@
+#include <algorithm>
+#include <numeric>
+
+#include "array/simd.h"
+#include "pg/scan/window_functions.h"
+
+namespace scidb::pg {
+namespace {
+
+using Part = SortedRuns::Part;
+using Run = SortedRuns::Run;
+
+// For each row, an offset from it or the first or last place of its run.
+Column bound_places(const Partitions& partitions, const Part& part, FrameBound bound, bool is_end) {
+  Column result = Column::allocate(TypeId::Int64, part.size());
+  auto* places = result.data<int64_t>();
+  part.for_each_run(
+      partitions.keys_of(bound.edge == FrameEdge::Row ? FrameEdge::Partition : bound.edge), [&](const Run& run) {
+        const int64_t limit = is_end ? run.start + run.length - 1 : run.start, shift = part.start + bound.offset;
+        if (bound.edge != FrameEdge::Row) return void(std::fill(places + run.first, places + run.end, limit));
+        for (auto row = static_cast<int64_t>(run.first), end = static_cast<int64_t>(run.end); row < end; ++row)
+          places[row] = is_end ? std::min(row + shift, limit) : std::max(row + shift, limit);
+      });
+  return result;
+}
+
+SCIDB_SIMD void mark_empty(const int64_t* firsts, const int64_t* lasts, size_t size, uint8_t* __restrict empty) {
+  for (size_t row = 0; row < size; ++row) empty[row] = firsts[row] > lasts[row];
+}
+
+// From 1. The first buckets get a row more than the others.
+int32_t bucket_of(int64_t row, int64_t rows, int64_t buckets) {
+  const int64_t smaller = rows / buckets, in_larger = rows % buckets * (smaller + 1);
+  return static_cast<int32_t>(1 +
+                              (row < in_larger ? row / (smaller + 1) : rows % buckets + (row - in_larger) / smaller));
+}
+
+LongColumn dense_ranks(const Partitions& partitions) {
+  const auto ranks = std::make_shared<RowSet>();
+  int64_t rank = 0;
+  partitions.for_each_part_in_order([&](const Part& part) {
+    const Column column = Column::allocate(TypeId::Int64, part.size());
+    part.for_each_inner_run(partitions.partition_keys, partitions.peer_keys,
+                            [&](const Run& partition, const Run& peers) {
+                              if (peers.start >= part.start) rank = peers.start == partition.start ? 1 : rank + 1;
+                              std::fill(column.data<int64_t>() + peers.first, column.data<int64_t>() + peers.end, rank);
+                            });
+    ranks->add({column}, 0);
+  });
+  return LongColumn(ranks);
+}
+
+LongColumn whole_column(const Partitions& partitions, size_t column) {
+  const auto values = std::make_shared<RowSet>();
+  partitions.for_each_part_in_order([&](const Part& part) { values->add({part.rows[column]}, 0); });
+  return LongColumn(values);
+}
+
+}  // namespace
+
+WindowCall::WindowCall(Term call, Operands& operands)
+    : function_(static_cast<WindowFunction>(call.number())),
+      steps_(call.detail(Term::Steps)),
+      start_(call, Term::FrameStart),
+      end_(call, Term::FrameEnd) {
+  if (function_ != WindowFunction::Aggregate) {
+    for (int place = 0; place < call.size(); ++place) arguments_.push_back(operands.value(call[place]));
+    return;
+  }
+  is_count_ = static_cast<AggregateKind>(call[0].number()) == AggregateKind::Count;
+  if (call[0].size() > 0) aggregate_.emplace(call, operands);
+}
+
+void WindowCall::prepare(const Partitions& partitions, const Schema& schema) {
+  partitions_ = &partitions;
+  if (aggregate_) looked_up_ = aggregate_->results(partitions, schema);
+  if (function_ == WindowFunction::DenseRank) looked_up_ = dense_ranks(partitions);
+  if (!arguments_.empty()) looked_up_ = whole_column(partitions, arguments_[0]->place);
+}
+
+TypeId WindowCall::type() const {
+  if (looked_up_) return looked_up_->type();
+  if (function_ == WindowFunction::PercentRank || function_ == WindowFunction::CumulativeShare) return TypeId::Double;
+  return function_ == WindowFunction::Tile ? TypeId::Int32 : TypeId::Int64;
+}
+
+Column WindowCall::results(const Part& part) const {
+  switch (function_) {
+    case WindowFunction::RowNumber: return part.places_in_runs(partitions_->partition_keys, 1);
+    case WindowFunction::DenseRank: return looked_up_->at(sequence_column(part.start, part.size()));
+    case WindowFunction::Lead: return leading_values(part);
+    case WindowFunction::NthValue:
+    case WindowFunction::LastValue:
+    case WindowFunction::Aggregate: return of_frames(part);
+    default: return ranks(part);
+  }
+}
+
+Column WindowCall::ranks(const Part& part) const {
+  Column result = Column::allocate(type(), part.size());
+  part.for_each_inner_run(
+      partitions_->partition_keys, partitions_->peer_keys, [&](const Run& partition, const Run& peers) {
+        const auto fill = [&]<class T>(T value) {
+          std::fill(result.data<T>() + peers.first, result.data<T>() + peers.end, value);
+        };
+        const int64_t before = peers.start - partition.start;
+        if (function_ == WindowFunction::Rank) return fill(before + 1);
+        if (function_ == WindowFunction::PercentRank)
+          return fill(static_cast<double>(before) / static_cast<double>(std::max<int64_t>(partition.length - 1, 1)));
+        if (function_ == WindowFunction::CumulativeShare)
+          return fill(static_cast<double>(before + peers.length) / static_cast<double>(partition.length));
+        for (size_t row = peers.first; row < peers.end; ++row)
+          result.data<int32_t>()[row] =
+              bucket_of(part.start + static_cast<int64_t>(row) - partition.start, partition.length, steps_);
+      });
+  return result;
+}
+
+Column WindowCall::leading_values(const Part& part) const {
+  Column places = sequence_column(part.start + steps_, part.size());
+  places.missing = Buffer::filled(part.size(), 1);
+  part.for_each_run(partitions_->partition_keys, [&](const Run& run) {
+    const int64_t first = run.start - part.start - steps_;
+    const Range inside = intersect({first, first + run.length - 1},
+                                   Range{static_cast<int64_t>(run.first), static_cast<int64_t>(run.end) - 1});
+    if (!inside.empty()) std::fill_n(places.missing_bytes() + inside.low, inside.length(), 0);
+  });
+  Column values = looked_up_->at(places);
+  if (arguments_.size() == 1) return values;
+  Vector<Row> rows(part.size());
+  for (Row row = 0; row < rows.size(); ++row) rows[row] = places.is_missing(row) ? rows.size() + row : row;
+  return take(concatenate(Batch{std::move(values), part.rows[arguments_[1]->place]}), rows);
+}
+
+Column WindowCall::of_frames(const Part& part) const {
+  const size_t size = part.size();
+  Column firsts = bound_places(*partitions_, part, start_, false), lasts = bound_places(*partitions_, part, end_, true);
+  const std::span<int64_t> first(firsts.data<int64_t>(), size), last(lasts.data<int64_t>(), size);
+  if (!looked_up_) {
+    for (size_t row = 0; row < size; ++row) last[row] = std::max<int64_t>(last[row] - first[row] + 1, 0);
+    return lasts;
+  }
+  if (function_ == WindowFunction::NthValue) {
+    for (int64_t& place : first) place += steps_ - 1;
+  }
+  const auto places_to_read = [&]() -> Column {
+    if (!aggregate_) return function_ == WindowFunction::NthValue ? firsts : lasts;
+    if (end_.edge != FrameEdge::Row) return part.run_numbers(partitions_->keys_of(end_.edge));
+    if (start_.edge == FrameEdge::Partition || end_.offset < 0) return lasts;
+    return start_.offset > 0 ? firsts : sequence_column(part.start, size);
+  };
+  Column places = places_to_read();
+  places.missing = Buffer::allocate(size);
+  mark_empty(first.data(), last.data(), size, places.missing_bytes());
+  Column results = looked_up_->at(places);
+  if (is_count_) results.missing = {};
+  return results;
+}
+
+}  // namespace scidb::pg

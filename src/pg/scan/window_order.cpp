@@ -1,0 +1,137 @@
+#include <algorithm>
+#include <cmath>
+
+#include "array/labels.h"
+#include "engine/collect/keyed_rows.h"
+#include "engine/expression/functions.h"
+#include "engine/nodes/nodes.h"
+#include "pg/scan/kernels.h"
+#include "pg/scan/window_order.h"
+
+namespace scidb::pg {
+namespace {
+
+// The place of each value in their order. A missing one keeps that.
+Column places_in_order(const Column& values) {
+  const SortKey key{0};
+  const Vector<Row> order = sorted_order({values}, {&key, 1});
+  Column places = Column::allocate(TypeId::Int64, values.size);
+  for (size_t place = 0; place < order.size(); ++place)
+    places.data<int64_t>()[order[place]] = static_cast<int64_t>(place);
+  places.missing = values.missing;
+  return places;
+}
+
+// AFL's order starts with NaN, so in sorted labels it would be at an end.
+bool may_hold_nan(const Dimension& axis) {
+  if (!is_floating(axis.label_type) || axis.labels.size == 0) return axis.label_type == TypeId::Numeric;
+  const auto is_nan = [&](size_t row) {
+    return std::isnan(cast_value(axis.labels.at(row), TypeId::Double).as<double>());
+  };
+  return is_nan(0) || is_nan(axis.labels.size - 1);
+}
+
+}  // namespace
+
+WindowOrder::WindowOrder(Term window, Operands& operands, bool comes_first) : partition_keys_(window.number()) {
+  std::vector<Term> keys;
+  for (int place = 0; window[place].kind() == Term::Kind::Sort; ++place) keys.push_back(window[place]);
+  if (comes_first && follow_axes(keys, operands)) return;
+  for (const Term key : keys) keys_.push_back(key_of(key, operands));
+}
+
+bool WindowOrder::follow_axes(const std::vector<Term>& keys, Operands& operands) {
+  std::vector<Axis> axes;
+  for (const Term key : keys) {
+    const std::optional<size_t> place = operands.translator().dimension_in(key[0]);
+    if (!place || std::ranges::count(axes, *place, &Axis::dimension) > 0) return false;
+    const Dimension& axis = operands.translator().schema().dimensions[*place];
+    const LabelOrder order = axis.is_labelled() ? order_of(axis.labels) : LabelOrder::Rising;
+    if (order == LabelOrder::Unsorted || may_hold_nan(axis)) return false;
+    axes.push_back({*place, (order == LabelOrder::Falling) != ((key.number() & Term::Descending) != 0)});
+  }
+  for (size_t key = 0; key < keys.size(); ++key) {
+    const bool is_labelled = operands.translator().schema().dimensions[axes[key].dimension].is_labelled();
+    keys_.push_back(
+        {is_labelled ? operands.add(coordinate_of(axes[key].dimension)) : operands.value(keys[key][0]), false, true});
+  }
+  axes_ = std::move(axes);
+  return true;
+}
+
+WindowOrder::Key WindowOrder::key_of(Term key, Operands& operands) {
+  Key made{nullptr, (key.number() & Term::Descending) != 0, (key.number() & Term::NullsFirst) != 0};
+  const TypeId type = computing_type(key[0].type());
+  if (type == TypeId::Numeric) {
+    if (const std::optional<Operands::Scaled> scaled = operands.scaled(key[0])) made.operand = scaled->integers;
+  } else if (type == TypeId::String) {
+    made.numbers = operands.lessons().new_numbers(key[0], type);
+    if (made.numbers) made.operand = operands.add(ValueNumbers::number_of(made.numbers, operands.translator()(key[0])));
+  }
+  if (!made.operand) made.operand = operands.value(key[0]);
+  return made;
+}
+
+Expressions WindowOrder::arguments() const {
+  Expressions operands;
+  for (const Key& key : keys_) operands.push_back(key.operand);
+  return operands;
+}
+
+NodePtr WindowOrder::arranged(NodePtr cells) const {
+  if (!axes_) return cells;
+  std::vector<Axis> axes = *axes_;
+  for (size_t dimension = 0; dimension < cells->schema().rank(); ++dimension) {
+    if (std::ranges::count(axes, dimension, &Axis::dimension) == 0) axes.push_back({dimension, false});
+  }
+  if (std::ranges::is_sorted(axes, {}, &Axis::dimension) && std::ranges::none_of(axes, &Axis::reversed)) return cells;
+  std::vector<Dimension> dimensions;
+  std::vector<AxisMap> maps(axes.size());
+  for (const auto& [dimension, reversed] : axes) {
+    const Range range = cells->schema().dimensions[dimension].usable_range();
+    maps[dimension] = {.output = dimensions.size(), .step = reversed ? -1 : 1};
+    dimensions.push_back({"axis", reversed ? Range{-range.high, -range.low} : range});
+  }
+  return make_remap(std::move(cells), std::move(dimensions), std::move(maps));
+}
+
+// What orders in AFL as the key does in SQL, but for nulls.
+Expressions WindowOrder::ordered_values(const Key& key) {
+  const ExpressionPtr& value = key.operand;
+  if (key.numbers) return {value_at_row(places_in_order(key.numbers->values()), TypeId::Int64, value)};
+  if (value->type.id != TypeId::Numeric) return {is_floating(value->type.id) ? sql_rank(value) : value};
+  const ExpressionPtr nan = constant(Value::of<std::string_view>(TypeId::Numeric, "NaN"));
+  return {decimal_compare(Comparison::Equal, value, nan), value};
+}
+
+std::shared_ptr<Partitions> WindowOrder::sort(Node& line, Expressions kept) const {
+  std::vector<SortKey> order;
+  const auto add = [&](const ExpressionPtr& value, bool descending) {
+    const size_t column = value->kind == Expression::Kind::Attribute ? value->place : kept.size();
+    kept.resize(std::max(kept.size(), column + 1));
+    kept[column] = value;
+    order.push_back({column, descending});
+  };
+  size_t partition_keys = 0;
+  for (size_t place = 0; place < keys_.size(); ++place) {
+    const Key& key = keys_[place];
+    for (const ExpressionPtr& value : ordered_values(key)) {
+      // The sorter takes a null for the least value.
+      if (!value->nullable || key.nulls_first != key.descending) {
+        add(value, key.descending);
+      } else if (is_bytes(value->type.id)) {
+        add(call_function("is_null", {value}), key.nulls_first);
+        add(value, key.descending);
+      } else {
+        add(call_function("-", {constant(Value::integer(-1)), sql_rank(value)}), !key.descending);
+      }
+    }
+    if (place < partition_keys_) partition_keys = order.size();
+  }
+  if (std::ranges::count(kept, nullptr) == std::ssize(kept)) kept.push_back(constant(Value::boolean(true)));
+  const auto rows = collect_rows(line, kept, TileReader::Order::RowMajor);
+  return std::shared_ptr<Partitions>(
+      new Partitions{{*rows, order, axes_ || order.empty()}, partition_keys, order.size()});
+}
+
+}  // namespace scidb::pg

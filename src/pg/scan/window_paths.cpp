@@ -1,0 +1,276 @@
+// Paths in which the engine computes all of a query's window functions.
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <string_view>
+
+#include "array/memory.h"
+#include "pg/scan/join_paths.h"
+#include "pg/scan/kernels.h"
+#include "pg/scan/survey.h"
+
+#include "pg/compat.h"
+
+extern "C" {
+#include <nodes/makefuncs.h>
+#include <optimizer/clauses.h>
+#include <optimizer/cost.h>
+#include <optimizer/optimizer.h>
+#include <utils/lsyscache.h>
+}
+
+namespace scidb::pg {
+namespace {
+
+constexpr int most_window_keys = 32, most_window_calls = 64;
+// A moving frame is held in memory.
+constexpr int64 farthest_frame = 1 << 20;
+// In the planner's units, for each row.
+constexpr Cost sorted_row_cost = 30 * cell_cost, window_call_cost = 5 * cell_cost;
+// No relation has this place in a query, so the results can pass for its columns.
+constexpr int results_relation = 0;
+
+std::optional<int64> integer_of(const void* expression) {
+  if (!expression || !IsA(expression, Const)) return std::nullopt;
+  const auto* given = static_cast<const Const*>(expression);
+  if (given->constisnull || !is_integer_type(given->consttype)) return std::nullopt;
+  const double number = double_of(given);
+  return std::fabs(number) < INT32_MAX ? std::optional(static_cast<int64>(number)) : std::nullopt;
+}
+
+struct PlannedBound {
+  // `options` are those of a start.
+  static std::optional<PlannedBound> of(const WindowClause* window, int options, const ::Node* offset) {
+    if (options & (FRAMEOPTION_START_UNBOUNDED_PRECEDING | FRAMEOPTION_START_UNBOUNDED_FOLLOWING))
+      return PlannedBound{FrameEdge::Partition};
+    const bool counts_rows = (window->frameOptions & FRAMEOPTION_ROWS) != 0;
+    if (options & FRAMEOPTION_START_CURRENT_ROW)
+      return PlannedBound{counts_rows ? FrameEdge::Row : window->orderClause ? FrameEdge::Peers : FrameEdge::Partition};
+    const int64 rows = counts_rows ? integer_of(offset).value_or(-1) : -1;
+    if (rows < 0 || rows > farthest_frame) return std::nullopt;
+    return PlannedBound{FrameEdge::Row, static_cast<int>(options & FRAMEOPTION_START_OFFSET_PRECEDING ? -rows : rows)};
+  }
+
+  FrameEdge edge;
+  int offset = 0;
+};
+
+struct PlannedFrame {
+  static std::optional<PlannedFrame> of(const WindowClause* window) {
+    static_assert(FRAMEOPTION_END_CURRENT_ROW == FRAMEOPTION_START_CURRENT_ROW << 1);
+    constexpr int starts = FRAMEOPTION_START_UNBOUNDED_PRECEDING | FRAMEOPTION_START_UNBOUNDED_FOLLOWING |
+                           FRAMEOPTION_START_CURRENT_ROW | FRAMEOPTION_START_OFFSET;
+    const auto start = PlannedBound::of(window, window->frameOptions & starts, window->startOffset);
+    const auto end = PlannedBound::of(window, window->frameOptions >> 1 & starts, window->endOffset);
+    if (!start || !end || (window->frameOptions & FRAMEOPTION_EXCLUSION)) return std::nullopt;
+    return PlannedFrame{*start, *end};
+  }
+
+  bool suits_aggregates() const {
+    return start.edge == FrameEdge::Partition || (start.edge == FrameEdge::Row && end.edge == FrameEdge::Row);
+  }
+
+  PlannedBound start, end;
+};
+
+// A built-in window function, and which of its arguments is the constant.
+struct KnownFunction {
+  std::string_view name;
+  WindowFunction function;
+  int steps_at = -1, sign = 1;
+};
+constexpr KnownFunction known_functions[] = {
+    {"row_number", WindowFunction::RowNumber},      {"rank", WindowFunction::Rank},
+    {"dense_rank", WindowFunction::DenseRank},      {"percent_rank", WindowFunction::PercentRank},
+    {"cume_dist", WindowFunction::CumulativeShare}, {"ntile", WindowFunction::Tile, 0},
+    {"lag", WindowFunction::Lead, 1, -1},           {"lead", WindowFunction::Lead, 1},
+    {"first_value", WindowFunction::NthValue},      {"nth_value", WindowFunction::NthValue, 1},
+    {"last_value", WindowFunction::LastValue}};
+
+Aggref* as_aggregate(const WindowFunc* call) {
+  Aggref* aggregate = makeNode(Aggref);
+  aggregate->aggfnoid = call->winfnoid;
+  aggregate->aggtype = call->wintype;
+  aggregate->inputcollid = call->inputcollid;
+  aggregate->args = target_entries(call->args);
+  aggregate->aggfilter = call->aggfilter;
+  for (const Expr* argument : Each<const Expr*>(call->args))
+    aggregate->aggargtypes = lappend_oid(aggregate->aggargtypes, type_of(argument));
+  return aggregate;
+}
+
+::Node* with_results_as_columns(::Node* node, List* calls) {
+  if (!node || !IsA(node, WindowFunc))
+    return expression_tree_mutator(node, tree_callback(with_results_as_columns), calls);
+  int place = 0;
+  while (!equal(list_nth(calls, place), node)) ++place;
+  return as_node(
+      makeVar(results_relation, static_cast<AttrNumber>(place + 1), exprType(node), -1, exprCollation(node), 0));
+}
+
+// Those of its functions that return a bool tell whether the engine can do that part.
+class WindowDraft {
+ public:
+  // The input is the scanned array, or a join of it.
+  WindowDraft(PlannerInfo* root, RelOptInfo* input, RelOptInfo* scanned)
+      : root_(root), input_(input), scanned_(scanned), target_(root->upper_targets[UPPERREL_WINDOW]), draft_(scanned) {}
+
+  void add_path_to(RelOptInfo* windowed) {
+    push_conditions(draft_, root_, scanned_, scanned_->baserestrictinfo);
+    if (draft_.local_quals || (input_ != scanned_ && !push_joins(draft_, root_, input_, scanned_, joins_))) return;
+    if (push_outputs() && push_windows()) add_path(windowed, make_path(windowed));
+  }
+
+ private:
+  bool push_outputs() {
+    constexpr int parts = PVC_INCLUDE_WINDOWFUNCS | PVC_INCLUDE_PLACEHOLDERS | PVC_INCLUDE_AGGREGATES;
+    outputs_ = list_concat_unique(NIL, pull_var_clause(as_node(target_->exprs), parts));
+    for (Expr* output : Each<Expr*>(outputs_)) {
+      if (IsA(output, WindowFunc)) calls_ = lappend(calls_, output);
+    }
+    if (!calls_ || list_length(calls_) > most_window_calls) return false;
+    first_result_ = draft_.lowering.add_relation(results_relation, list_length(calls_), 0, nullptr, true);
+    for (Expr* output : Each<Expr*>(outputs_)) {
+      const Term term = of_results(output);
+      if (!term || term.kind() != Term::Kind::Column) return false;
+      draft_.plan.outputs = lappend(draft_.plan.outputs, term.list());
+    }
+    return true;
+  }
+
+  Term of_results(Expr* expression) {
+    return draft_.lowering.expression(as_expression(with_results_as_columns(as_node(expression), calls_)));
+  }
+
+  const WindowClause* window_of(const WindowFunc* call) const {
+    for (const WindowClause* window : Each<const WindowClause*>(root_->parse->windowClause)) {
+      if (window->winref == call->winref) return window;
+    }
+    return nullptr;
+  }
+
+  // Windows that differ only in their frames share a sort.
+  bool push_windows() {
+    List* pushed = NIL;
+    for (const WindowFunc* first : Each<const WindowFunc*>(calls_)) {
+      if (list_member_ptr(pushed, first)) continue;
+      const WindowClause* window = window_of(first);
+      Term term = order_of(window);
+      for (int place = 0; place < list_length(calls_); ++place) {
+        WindowFunc* call = list_nth_node(WindowFunc, calls_, place);
+        const WindowClause* own = window_of(call);
+        if (!equal(own->partitionClause, window->partitionClause) || !equal(own->orderClause, window->orderClause))
+          continue;
+        term = term.with_argument(call_of(call, first_result_ + place));
+        pushed = lappend(pushed, call);
+        draft_.show(ScanPlan::WindowFunctions, &call->xpr);
+        for (Expr* test : Each<Expr*>(run_conditions(own, call))) push_run_condition(test);
+      }
+      if (!term) return false;
+      draft_.plan.windows = lappend(draft_.plan.windows, term.list());
+    }
+    return true;
+  }
+
+  // The query above may have handed its test of a rank to the window, and then no longer makes it.
+  void push_run_condition(Expr* test) {
+    if (list_member(run_conditions_, test)) return;
+    run_conditions_ = lappend(run_conditions_, test);
+    if (const Term term = of_results(test)) {
+      draft_.plan.window_conditions = lappend(draft_.plan.window_conditions, term.list());
+      draft_.show(ScanPlan::WindowFilter, test);
+    } else {
+      draft_.local_quals = lappend(draft_.local_quals, test);
+    }
+  }
+
+  Term order_of(const WindowClause* window) {
+    const int partition_keys = list_length(window->partitionClause);
+    sorted_by_ = list_concat_copy(window->partitionClause, window->orderClause);
+    if (list_length(sorted_by_) > most_window_keys) return {};
+    Term term(Term::Kind::Window, partition_keys, InvalidOid);
+    bool has_their_order = true;
+    for (int place = 0; place < list_length(sorted_by_); ++place) {
+      SortGroupClause* clause = list_nth_node(SortGroupClause, sorted_by_, place);
+      auto* key = as_expression(get_sortgroupclause_expr(clause, root_->processed_tlist));
+      Term sort = draft_.lowering.sort_key(key, clause->sortop, clause->nulls_first);
+      // Any order brings a partition's rows together.
+      if (!sort && place < partition_keys && computing_type(type_of(key)) == TypeId::String) {
+        sort = Term(Term::Kind::Sort, 0, type_of(key), {draft_.lowering.group_key(key, clause->eqop)});
+        has_their_order = false;
+      }
+      term = term.with_argument(sort);
+    }
+    if (!has_their_order) sorted_by_ = NIL;
+    return term;
+  }
+
+  Term call_of(const WindowFunc* call, int column) {
+    const std::optional<PlannedFrame> frame = PlannedFrame::of(window_of(call));
+    if (!frame || !is_built_in(call->winfnoid)) return {};
+    int steps = 1;
+    const Term term = call->winagg ? aggregate_of(call, *frame) : function_of(call, steps);
+    return term.with_details({column, steps, static_cast<int>(frame->start.edge), frame->start.offset,
+                              static_cast<int>(frame->end.edge), frame->end.offset});
+  }
+
+  Term aggregate_of(const WindowFunc* call, const PlannedFrame& frame) {
+    const Term aggregate = draft_.lowering.aggregate(as_aggregate(call));
+    if (!aggregate || aggregate.detail(Term::IsDistinct) || !frame.suits_aggregates()) return {};
+    return {Term::Kind::Over, static_cast<int>(WindowFunction::Aggregate), call->wintype, {aggregate}};
+  }
+
+  Term function_of(const WindowFunc* call, int& steps) {
+    const KnownFunction* known =
+        std::ranges::find(known_functions, get_func_name(call->winfnoid), &KnownFunction::name);
+    if (known == std::end(known_functions)) return {};
+    Term term(Term::Kind::Over, static_cast<int>(known->function), call->wintype);
+    for (int place = 0; place < list_length(call->args); ++place) {
+      Expr* argument = expression_at(call->args, place);
+      if (place == known->steps_at) {
+        const std::optional<int64> given = integer_of(argument);
+        if (!given || (*given <= 0 && known->function != WindowFunction::Lead)) return {};
+        steps = static_cast<int>(*given);
+      } else {
+        // PostgreSQL computes an argument only for the rows that it takes a value from, so it must not fail on others.
+        if (contain_leaked_vars(as_node(argument))) return {};
+        term = term.with_argument(draft_.lowering.expression(argument));
+      }
+    }
+    steps *= known->sign;
+    return term;
+  }
+
+  Path* make_path(RelOptInfo* windowed) {
+    List* parts = draft_.parts(outputs_, draft_.local_quals);
+    Path* path = input_ == scanned_ ? new_path(input_, windowed, PathKind::Drafted, input_->rows, parts)
+                                    : new_joining_path(input_, windowed, input_->rows, parts, joins_.child_paths);
+    path->pathtarget = target_;
+    path->pathkeys = make_pathkeys_for_sortclauses(root_, sorted_by_, root_->processed_tlist);
+    const double sorts = list_length(draft_.plan.windows);
+    Cost engine = joins_.once + joins_.each_pass + cells_read(root_, scanned_, scanned_->baserestrictinfo) * cell_cost +
+                  input_->rows * (sorts * sorted_row_cost + list_length(calls_) * window_call_cost);
+    // Rows that come in the window's order pass through PostgreSQL without being kept.
+    const double bytes = input_->rows * (input_->reltarget->width + target_->width);
+    if (bytes > static_cast<double>(memory_limit()) / 3) engine += 4 * sorts * seq_page_cost * bytes / BLCKSZ;
+    set_costs(root_, path, engine, draft_.local_quals, true);
+    return path;
+  }
+
+  PlannerInfo* root_;
+  RelOptInfo *input_, *scanned_;
+  PathTarget* target_;
+  Draft draft_;
+  PushedJoins joins_;
+  List *outputs_ = NIL, *calls_ = NIL, *run_conditions_ = NIL;
+  int first_result_ = 0;
+  List* sorted_by_ = NIL;  // the clauses of the last window, if the rows are in their order
+};
+
+}  // namespace
+
+void add_window_path(PlannerInfo* root, RelOptInfo* input, RelOptInfo* scanned, RelOptInfo* windowed) {
+  if (!root->parse->hasTargetSRFs) WindowDraft(root, input, scanned).add_path_to(windowed);
+}
+
+}  // namespace scidb::pg

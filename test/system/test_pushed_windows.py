@@ -1,0 +1,166 @@
+"""Window functions that the engine computes give what PostgreSQL gives for a heap table."""
+
+import pytest
+from afl_files import run
+from random_queries import (
+    CUBE,
+    CUBE_WORDS,
+    GRID,
+    GRID_WORDS,
+    SALES_WORDS,
+    SEGMENTED_SALES,
+    Writer,
+    assert_same,
+    load,
+    outcome,
+    plan_of,
+)
+
+ODD_VALUES = "'{NaN,Infinity,-Infinity,-0}'::float8[]"
+DIRECTIONS = ["", "", "DESC", "NULLS FIRST", "DESC NULLS LAST"]
+# These give peers one result, so their order needs no tie broken.
+OF_PEERS = ["rank()", "dense_rank()", "percent_rank()", "cume_dist()"]
+OF_ROWS = [
+    "row_number()", "ntile(7)", "ntile(5000)", "lag(f)", "lead({other})", "lag(n, 3, -1)", "lead(n, 0)",
+    "lead(f, -40, f)", "first_value({other})", "last_value(f)", "nth_value(n, 4)",
+]  # fmt: skip
+PEER_FRAMES = ["", "", "RANGE BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING", "RANGE CURRENT ROW"]
+EDGES = ["UNBOUNDED PRECEDING", "40 PRECEDING", "2 PRECEDING", "CURRENT ROW", "1 FOLLOWING", "9 FOLLOWING"]
+
+
+class WindowWriter(Writer):
+    def plain_aggregate(self):
+        while True:
+            form = self.random.choice(self.aggregate_forms)
+            if "DISTINCT" not in form and "WITHIN" not in form:
+                return self.fill(form, 1)
+
+    def row_frame(self):
+        start = self.random.randrange(len(EDGES))
+        end = self.random.choice([*EDGES[max(start, 1) :], "UNBOUNDED FOLLOWING"])
+        return f"ROWS BETWEEN {EDGES[start]} AND {end}"
+
+    def call(self):
+        cell = self.words["cell"].split(", ")
+        keys = self.random.choice([self.words["key"], cell])
+        partition = self.random.sample(keys, self.random.randint(0, min(2, len(keys))))
+        order = self.random.sample([*cell, *self.words.get("order", ["f", "n"])], self.random.randrange(2))
+        if self.random.random() < 0.4:
+            function = self.random.choice([*OF_PEERS, *6 * [self.plain_aggregate()]])
+            frame = self.random.choice(PEER_FRAMES)
+        else:
+            order += self.random.sample(cell, len(cell))
+            function = self.random.choice([self.fill(self.random.choice(OF_ROWS)), self.plain_aggregate()])
+            frame = self.random.choice(["", self.row_frame(), self.row_frame()])
+        partition = "PARTITION BY " + ", ".join(partition) if partition else ""
+        order = "ORDER BY " + ", ".join(f"{key} {self.random.choice(DIRECTIONS)}" for key in order) if order else ""
+        return f"{function} OVER ({partition} {order} {frame})"
+
+    def query(self):
+        calls = ", ".join(self.call() for _ in range(self.random.choice([1, 1, 2, 3])))
+        test = self.random.choice(["true", self.word("test")])
+        return f"SELECT {self.words['cell']}, {calls} FROM SOURCE WHERE {test} ORDER BY {self.words['cell']}"
+
+
+def is_pushed(db, query):
+    _, plan = outcome(db, "EXPLAIN (VERBOSE) " + query.replace("SOURCE", "cells"))
+    return any("Pushed Windows" in line for (line,) in plan)
+
+
+@pytest.mark.parametrize(
+    ("script", "words"),
+    [(GRID, GRID_WORDS), (CUBE, CUBE_WORDS), (SEGMENTED_SALES, SALES_WORDS)],
+    ids=["grid", "cube", "sales"],
+)
+@pytest.mark.parametrize("odd_values", ["ARRAY[0]::float8[]", ODD_VALUES], ids=["plain", "odd"])
+def test_random_windows(db, script, words, odd_values):
+    load(db, script, odd_values)
+    seeds = range(80) if odd_values == ODD_VALUES else range(80, 200)
+    pushed = 0
+    for seed in seeds:
+        query = WindowWriter(words, seed).query()
+        db.execute(f"SET scidb.threads = {1 + seed % 3}")
+        if is_pushed(db, query):
+            pushed += 1
+            assert_same(db, query)
+    assert pushed > len(seeds) / 3
+
+
+@pytest.fixture
+def long_runs(db):
+    """With so little memory, partitions and peers reach across many parts, and those spill."""
+    run(db, "store(apply(build(<v:int32>[x=0:299, y=0:399], (x * 7919 + y * y) % 1009), k, v / 400), cells)")
+    db.execute("""CREATE TABLE heap AS SELECT * FROM cells; ANALYZE cells, heap;
+                  SET jit = off; SET scidb.work_mem = '16MB'; SET seq_page_cost = 0""")
+    return db
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        "rank() OVER w, dense_rank() OVER w, cume_dist() OVER w, sum(v) OVER w, corr(v, y) OVER w",
+        "avg(v) OVER (PARTITION BY k), regr_slope(v, x) OVER (PARTITION BY v), count(*) OVER (), max(v) OVER ()",
+        "lag(v, 50000) OVER r, first_value(v) OVER r, ntile(3) OVER r, min(y) OVER (r ROWS 300 PRECEDING)",
+        "sum(v) OVER (PARTITION BY y ORDER BY x DESC ROWS BETWEEN 1000 PRECEDING AND 3 PRECEDING)",
+        "last_value(v) OVER (ORDER BY x, y ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING)",
+    ],
+)
+def test_runs_that_are_longer_than_a_part(long_runs, calls):
+    windows = "w AS (PARTITION BY k ORDER BY x / 100), r AS (PARTITION BY k ORDER BY v DESC, x, y)"
+    query = f"SELECT * FROM (SELECT x, y, {calls} FROM SOURCE WINDOW {windows}) s WHERE (x + y) % 13 = 0 ORDER BY 1, 2"
+    assert is_pushed(long_runs, query)
+    assert_same(long_runs, query)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT * FROM (SELECT x, v, rank() OVER (PARTITION BY x ORDER BY v) r FROM SOURCE) s WHERE r <= 2 ORDER BY 1, 2",
+        """SELECT count(*), sum(v) FROM (SELECT v, row_number() OVER (PARTITION BY y ORDER BY v, x) r,
+             count(*) OVER (ORDER BY x) c FROM SOURCE) s WHERE r = 3 AND 40000 > c""",
+        """SELECT n, (SELECT count(*) FROM (SELECT rank() OVER (ORDER BY v) r FROM SOURCE WHERE x < n) s WHERE r < 9 * n)
+           FROM generate_series(0, 4) n""",
+        "SELECT x, y, v - lag(v) OVER (PARTITION BY y ORDER BY x DESC) FROM SOURCE WHERE y < 9 ORDER BY y, x DESC",
+        "SELECT row_number() OVER () FROM SOURCE WHERE x < 9",
+        "SELECT DISTINCT k, max(v) OVER (PARTITION BY k) FROM SOURCE ORDER BY 2",
+        """SELECT x, y, sum(v * w) OVER (PARTITION BY name) FROM SOURCE
+           LEFT JOIN (VALUES (0, 'a', 0.5), (1, 'b', 2), (1, 'a', 2)) s (k, name, w) USING (k) WHERE x < 9 ORDER BY 1, 2, 3""",
+        # A sum of these may overflow, and equal decimals show other scales.
+        "SELECT sum(v * 1e303::float8) OVER (ORDER BY y ROWS 3 PRECEDING) FROM SOURCE WHERE x = 1 ORDER BY y",
+        "SELECT avg(v * 1e149::float8) OVER (ORDER BY v), sum(v * 1e302::float8) OVER () FROM SOURCE WHERE x = 1 ORDER BY y",
+        """SELECT max(CASE WHEN y % 2 = 0 THEN 3.0 ELSE 3 END) OVER (ORDER BY y ROWS 2 PRECEDING) FROM SOURCE
+           WHERE x = 1 ORDER BY y""",
+    ],
+)
+def test_shapes_of_query(long_runs, query):
+    assert is_pushed(long_runs, query)
+    assert_same(long_runs, query)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "sum(v) OVER (ORDER BY v RANGE 3 PRECEDING)",
+        "sum(v) OVER (ORDER BY k GROUPS 1 PRECEDING)",
+        "sum(v) OVER (ORDER BY y ROWS 1 PRECEDING EXCLUDE CURRENT ROW)",
+        "sum(v) OVER (ORDER BY y ROWS -1 PRECEDING)",
+        "lag(v, k::int) OVER (ORDER BY y)",
+        "first_value(1 / (y - 5)) OVER (ORDER BY y)",
+        "ntile(0) OVER ()",
+        "string_agg(k::text, '') OVER (ORDER BY y)",
+    ],
+)
+def test_what_stays_with_postgresql(long_runs, call):
+    query = f"SELECT y, {call} FROM SOURCE WHERE x = 3 ORDER BY y"
+    assert not is_pushed(long_runs, query)
+    assert_same(long_runs, query)
+
+
+def test_the_first_rows_of_an_ordered_window_are_streamed(long_runs):
+    assert "WindowAgg" in plan_of(long_runs, "SELECT lag(v) OVER (ORDER BY x, y) FROM cells LIMIT 3")
+
+
+def test_a_call_has_windows_too(long_runs):
+    query = "SELECT y, sum(v) OVER (PARTITION BY k ORDER BY y) FROM SOURCE WHERE x < 9 ORDER BY 1, 2"
+    assert "Pushed Windows" in plan_of(long_runs, query.replace("SOURCE", "afl('scan(cells)')"))
+    assert_same(long_runs, query, "afl('scan(cells)')")
