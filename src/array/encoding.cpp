@@ -24,6 +24,11 @@ std::optional<size_t> transcode(std::string_view text, const char* from, const c
     if (iconv(opened, &in, &left, &out, &room) == static_cast<size_t>(-1) && errno != E2BIG) return text.size() - left;
     sink({buffer.data(), buffer.size() - room});
   }
+  // Some converters hold back a letter until they know that no accent follows.
+  char* out = buffer.data();
+  size_t room = buffer.size();
+  iconv(opened, nullptr, nullptr, &out, &room);
+  if (room < buffer.size()) sink({buffer.data(), buffer.size() - room});
   return std::nullopt;
 }
 

@@ -173,3 +173,8 @@ def test_read_csv_types(db):
     )
     assert rows(db, "read_csv($1, <c:int8, a:string>)", b"a,b,c\n1,2,3\n") == [(0, 3, "1")]
     assert rows(db, "read_csv($1, <x:float, y:int8>[n=1:*])", b"1,2\n") == [(1, 1.0, 2)]
+
+
+@pytest.mark.parametrize(("encoding", "word"), [("windows-1255", "שלום"), ("windows-1258", "Hanoi")])
+def test_read_csv_keeps_the_last_letter_where_an_accent_could_follow(db, encoding, word):
+    assert rows(db, f"read_csv($1, encoding: '{encoding}')", f"name\n{word}".encode(encoding)) == [(0, word)]
