@@ -133,14 +133,18 @@ class CsvPlan {
   }
 
  private:
+  // Excel's own way to name the delimiter: a first line such as `sep=;`.
+  void read_delimiter_line() {
+    const Bytes bytes = file_->read_up_to(layout_.start, 7);
+    const std::string_view line = bytes.view();
+    if (line.size() < 6 || !line.starts_with("sep=") || (line[5] != '\r' && line[5] != '\n')) return;
+    options_.delimiter = options_.delimiter.value_or(line[4]);
+    layout_.start += line.substr(5) == "\r\n" ? 7 : 6;
+  }
+
   void read_head() {
     layout_.start = start_of_text(*file_);
-    // Excel's own way to name the delimiter.
-    const Bytes line = file_->read_up_to(layout_.start, 6);
-    if (line.size == 6 && line.view().starts_with("sep=") && (line.view()[5] == '\r' || line.view()[5] == '\n')) {
-      options_.delimiter = options_.delimiter.value_or(line.view()[4]);
-      layout_.start += line.size;
-    }
+    read_delimiter_line();
     head_ = file_->read_up_to(layout_.start, inferred_bytes);
     is_whole_ = layout_.start + head_.size >= file_->size();
     if (head_.view().substr(0, 4096).find('\0') != std::string_view::npos) {

@@ -178,3 +178,9 @@ def test_read_csv_types(db):
 @pytest.mark.parametrize(("encoding", "word"), [("windows-1255", "שלום"), ("windows-1258", "Hanoi")])
 def test_read_csv_keeps_the_last_letter_where_an_accent_could_follow(db, encoding, word):
     assert rows(db, f"read_csv($1, encoding: '{encoding}')", f"name\n{word}".encode(encoding)) == [(0, word)]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_read_csv_skips_from_the_line_after_the_delimiters(db, line_end):
+    file = line_end.join(["sep=;", "Sales report", "name;count", "Anna;1", ""]).encode()
+    assert rows(db, "read_csv($1, skip: 1)", file) == [(0, "Anna", 1)]
