@@ -4,14 +4,12 @@
 #include <cmath>
 #include <unordered_set>
 
+#include "array/encoding.h"
 #include "array/error.h"
 #include "array/text.h"
 
 namespace scidb {
 namespace {
-
-// PostgreSQL would cut a longer one short.
-constexpr size_t longest_name = 63;
 
 std::string attribute_text(const Attribute& attribute, Dialect dialect) {
   std::string text = quote_name(attribute.name) + ":" + quote_name(type_name(attribute.type));
@@ -43,7 +41,8 @@ void make_distinct(std::vector<std::string>& names) {
   for (std::string& name : names) {
     const std::string stem = name;
     for (int count = 2; used.contains(name) || (name != stem && given.contains(name)); ++count) {
-      name = fmt::format("{}_{}", stem, count);
+      const std::string suffix = fmt::format("_{}", count);
+      name = std::string(utf8_prefix(stem, max_name_size - suffix.size())) + suffix;
     }
     used.insert(name);
   }
@@ -124,8 +123,8 @@ void check_limits(const Schema& schema) {
                 schema.attributes.size());
   }
   const auto check_name = [](const std::string& name) {
-    if (name.size() <= longest_name) return;
-    throw error(sqlstate::limit_exceeded, "the name \"{:.100}\" is longer than {} bytes", name, longest_name);
+    if (name.size() <= max_name_size) return;
+    throw error(sqlstate::limit_exceeded, "the name \"{:.100}\" is longer than {} bytes", name, max_name_size);
   };
   for (const Attribute& attribute : schema.attributes) check_name(attribute.name);
   for (const Dimension& dimension : schema.dimensions) {

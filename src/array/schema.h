@@ -16,6 +16,8 @@ namespace scidb {
 inline constexpr size_t max_dimensions = 100;
 // With the dimensions, they must fit PostgreSQL's 1,600 columns.
 inline constexpr size_t max_attributes = 1500;
+// In bytes. PostgreSQL would cut a longer name short.
+inline constexpr size_t max_name_size = 63;
 
 // Facts that travel with an attribute or an axis, under their CF names: units, calendar, long_name, scale_factor.
 using Properties = std::vector<std::pair<std::string, std::string>>;

@@ -12,7 +12,7 @@ namespace {
 
 // A query's columns are found before it runs, and perhaps more than once, so only this much is read for that.
 constexpr size_t inferred_bytes = size_t{8} << 20;
-constexpr size_t head_records = 200, longest_title = 30, longest_name = 63;
+constexpr size_t head_records = 200, longest_title = 30;
 
 struct Record {
   size_t filled() const { return fields.size() - std::count(fields.begin(), fields.end(), ""); }
@@ -93,7 +93,7 @@ size_t title_length(std::span<const Record> records) {
 }
 
 std::string attribute_name(std::string_view header, size_t place) {
-  header = utf8_prefix(trim(header), longest_name);
+  header = utf8_prefix(trim(header), max_name_size);
   return header.empty() ? fmt::format("a{}", place) : std::string(header);
 }
 

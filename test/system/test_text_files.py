@@ -184,3 +184,11 @@ def test_read_csv_keeps_the_last_letter_where_an_accent_could_follow(db, encodin
 def test_read_csv_skips_from_the_line_after_the_delimiters(db, line_end):
     file = line_end.join(["sep=;", "Sales report", "name;count", "Anna;1", ""]).encode()
     assert rows(db, "read_csv($1, skip: 1)", file) == [(0, "Anna", 1)]
+
+
+def test_read_csv_tells_apart_long_headers_that_start_alike(db):
+    """A name has at most 63 bytes, and is cut between characters."""
+    question = "é" * 40
+    found = cursor(db, "read_csv($1)", f"{question} a,{question} b\n1,2\n".encode())
+    assert [column.name for column in found.description] == ["i", "é" * 31, "é" * 30 + "_2"]
+    assert found.fetchall() == [(0, 1, 2)]
