@@ -191,3 +191,9 @@ def test_letters_along_one_dimension_keep_it(db, folder):
     [(exported,)] = db.execute("SELECT afl_export('read_netcdf($1)', 'netcdf', %s::text)", [f"{folder}/flags.nc"])
     with netCDF4.Dataset("exported", memory=exported) as file:
         assert (file["flag"].dimensions, list(file["flag"][:])) == (("n",), ["a", "b", "c"])
+
+
+@pytest.mark.parametrize("origin", ["20010203", "20010203T123045", "2001-02-03 1230"])
+def test_an_origin_may_lack_separators(db, folder, origin):
+    file = one_variable(folder, "f8", [0], units=f"days since {origin}")
+    assert rows(db, "read_netcdf($1)", file) == [(0, datetime.fromisoformat(origin))]

@@ -2,6 +2,7 @@
 
 #include <re2/re2.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -92,8 +93,14 @@ struct Moment {
 
 std::optional<Moment> parse_moment(std::string_view text) {
   static const RE2 pattern(
-      R"((?i)\s*([-+]?\d{1,5})(?:-(\d\d?)(?:-(\d\d?))?)?(?:[t ]\s*(\d\d?)(?::(\d\d?)(?::(\d\d?(?:\.\d*)?))?)?)?)"
+      R"((?i)\s*([-+]?\d{1,5})(?:-(\d\d?)(?:-(\d\d?))?)?(?:[t ]\s*(\d\d?)(?::?(\d\d?)(?::?(\d\d?(?:\.\d*)?))?)?)?)"
       R"(\s*(?:z|utc|gmt)?\s*(?:([-+]?)(\d\d?)(?::?(\d\d))?)?\s*)");
+  // The pattern would take 19700101 for a year and a zone.
+  std::string with_dashes;
+  if (text = trim(text); std::find_if_not(text.begin(), text.end(), is_digit) - text.begin() == 8) {
+    with_dashes = fmt::format("{}-{}-{}", text.substr(0, 4), text.substr(4, 2), text.substr(6));
+    text = with_dashes;
+  }
   std::array<std::string, 9> parts;
   if (!RE2::FullMatch({text.data(), text.size()}, pattern, &parts[0], &parts[1], &parts[2], &parts[3], &parts[4],
                       &parts[5], &parts[6], &parts[7], &parts[8])) {
