@@ -56,15 +56,14 @@ TemplateField parse_field(std::string_view text, size_t& next_attribute) {
 
 int64_t seconds_to_microseconds(int64_t seconds) {
   int64_t microseconds = seconds;
-  if (seconds != INT64_MIN && seconds != INT64_MAX &&
-      __builtin_mul_overflow(seconds, microseconds_per_second, &microseconds)) {
+  if (!is_infinite_time(seconds) && __builtin_mul_overflow(seconds, microseconds_per_second, &microseconds)) {
     throw error(sqlstate::datetime_overflow, "{} seconds are out of range for a time", seconds);
   }
   return microseconds;
 }
 
 int64_t to_seconds(int64_t microseconds) {
-  if (microseconds == INT64_MIN || microseconds == INT64_MAX) return microseconds;
+  if (is_infinite_time(microseconds)) return microseconds;
   if (microseconds % microseconds_per_second == 0) return microseconds / microseconds_per_second;
   throw error(sqlstate::data_exception, "a binary template holds whole seconds, not {}", format_datetime(microseconds))
       .with_hint("Write the field as a string, or use another format.");

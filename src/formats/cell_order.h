@@ -39,7 +39,7 @@ class DenseView {
   const Schema& schema() const { return source_->schema(); }
   // The declared bounds, and on an unbounded axis up to the last cell.
   const Box& box() const { return box_; }
-  // The cells in parallel and in any order. Only with `twice`.
+  // The cells in parallel and in any order. Without `twice`, this or for_each_slab may be called once.
   void survey(TileSink visit) const;
   // Dense tiles that cover the box in row-major order.
   void for_each_slab(TileSink visit) const;

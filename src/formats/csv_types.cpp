@@ -168,7 +168,7 @@ Spelling spelling_of(const ColumnLooks& column, size_t place, TypeId type, const
       refuse({CommaOrGroup}, "may have a decimal comma or a thousands separator",
              "Give decimal: ',' for a decimal comma. Thousands separators must be removed.");
     }
-  } else if (type == TypeId::Date || type == TypeId::DateTime || type == TypeId::DateTimeTz) {
+  } else if (is_time(type)) {
     spelling.serial_dates = options.serial_dates.value_or(false);
     spelling.decimal_comma = spelling.serial_dates && column.count({DecimalComma}) > 0;
     if (!spelling.serial_dates && column.serial_date_type("date")) {

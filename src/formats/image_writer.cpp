@@ -28,8 +28,11 @@ Plane plane_of(const DenseView& view) {
   std::vector<size_t> axes;
   size_t spare = box.size() > 2 ? box.size() - 2 : 0;
   for (size_t axis = 0; axis < box.size(); ++axis) {
-    const bool dropped = spare > 0 && box[axis].length() == 1;
-    dropped ? static_cast<void>(--spare) : axes.push_back(axis);
+    if (spare > 0 && box[axis].length() == 1) {
+      --spare;
+    } else {
+      axes.push_back(axis);
+    }
   }
   if (axes.size() > 2) {
     throw error(sqlstate::invalid_parameter, "a picture has two dimensions, but the array has {}", axes.size())

@@ -34,13 +34,25 @@ void require_one_dimension(const Schema& schema, const FormatName& format) {
       .with_hint("Read the coordinates as attributes of a flat array, and redimension() it.");
 }
 
+char delimiter_of(const FormatName& format) {
+  if (format.has('p')) return '|';
+  if (format.has('t')) return '\t';
+  return format.base == "csv" || format.has('c') ? ',' : '\t';
+}
+
+char quote_of(const FormatName& format) {
+  if (format.base != "csv") return 0;
+  if (format.has('d')) return '"';
+  return format.has('s') ? '\'' : Punctuation::guess;
+}
+
 DelimitedLayout delimited_layout(const FormatName& format) {
   const bool csv = format.base == "csv";
   format.allow("lptcdsrEnN?");
   DelimitedLayout layout;
   Punctuation& punctuation = layout.punctuation;
-  punctuation.delimiter = format.has('p') ? '|' : format.has('t') || (!csv && !format.has('c')) ? '\t' : ',';
-  punctuation.quote = !csv ? 0 : format.has('d') ? '"' : format.has('s') ? '\'' : Punctuation::guess;
+  punctuation.delimiter = delimiter_of(format);
+  punctuation.quote = quote_of(format);
   punctuation.escapes = !csv;
   punctuation.trims = csv;
   punctuation.guarded = !format.has('r');

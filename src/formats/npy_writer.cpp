@@ -132,7 +132,7 @@ Buffer gaps_of(const Tile& tile, size_t place, const Attribute& attribute) {
   Buffer gaps = either(tile.absent, tile.columns[place].missing, tile.size);
   if (!gaps || count_zeros(gaps.as<uint8_t>(), tile.size) == tile.size) return {};
   const TypeId type = attribute.type.id;
-  if (is_floating(type) || type == TypeId::Date || type == TypeId::DateTime || type == TypeId::DateTimeTz) return gaps;
+  if (is_floating(type) || is_time(type)) return gaps;
   const uint8_t* first = gaps.as<uint8_t>();
   const size_t row = std::find_if(first, first + tile.size, [](uint8_t gap) { return gap != 0; }) - first;
   throw error(sqlstate::data_exception, "attribute \"{}\" has no value at {}, and NumPy has no null for type {}",
