@@ -60,7 +60,7 @@ Parameter flag(std::string_view name, std::string_view description);
 Parameter choice(std::string_view name, std::initializer_list<std::string_view> choices, std::string_view description);
 // Quoted or a bare word. Its case is kept.
 Parameter text(std::string_view name, std::string_view description);
-// An Int64, a Double, a String, a Date, a DateTime or a DateTimeTz, as it was written.
+// An Int64, a finite Double, a String, a Date, a DateTime or a DateTimeTz, as it was written.
 Parameter scalar(std::string_view name, std::string_view description);
 // Above zero.
 Parameter duration(std::string_view name, std::string_view description);

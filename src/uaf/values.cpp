@@ -79,6 +79,14 @@ std::optional<Value> checked_number(const Parameter& parameter, const Value& val
   return Value::integer(static_cast<int64_t>(*number));
 }
 
+// A statement's parameter can be of any type, but functions expect only those that a literal can have.
+std::optional<Value> checked_scalar(const Value& value) {
+  if (value.type == TypeId::Int64 || value.type == TypeId::String || is_time(value.type)) return value;
+  if (!is_number(value.type)) return std::nullopt;
+  const Value number = cast_value(value, TypeId::Double);
+  return std::isfinite(number.as<double>()) ? std::optional(number) : std::nullopt;
+}
+
 // Nothing if the parameter does not allow the value.
 std::optional<Value> checked_value(const Parameter& parameter, const Value& value) {
   if (value.is_null()) return parameter.is_nullable ? std::optional(value) : std::nullopt;
@@ -86,7 +94,7 @@ std::optional<Value> checked_value(const Parameter& parameter, const Value& valu
     case Kind::Integer:
     case Kind::Real: return checked_number(parameter, value);
     case Kind::Text: return Value::string(to_text(value));
-    case Kind::Scalar: return value.type == TypeId::Float ? cast_value(value, TypeId::Double) : value;
+    case Kind::Scalar: return checked_scalar(value);
     case Kind::Choice:
       for (const std::string_view choice : parameter.choices) {
         if (to_lower(choice) == to_lower(to_text(value))) return Value::string(choice);

@@ -224,6 +224,14 @@ def test_one_origin_for_all(calls):
     result.expect(forecast_value=10 / 8)
 
 
+@pytest.mark.parametrize("origin", ["true", "gen_random_uuid()", "'NaN'::float8"])
+def test_an_origin_that_is_no_number_is_refused(calls, origin):
+    spec = calls.series(v=noise(10))
+    statement = f"EXECUTE FUNCTION {FORECAST}({spec}, FUNC_PARAMS(FORECAST_PERIODS(1), FORECAST_FROM($1)))"
+    with pytest.raises(psycopg.errors.InvalidParameterValue, match="FORECAST_FROM must be a number"):
+        calls.connection.execute(f"SELECT uaf_exec(%s::text, {origin})", [statement])
+
+
 @pytest.mark.parametrize("model", MODELS)
 def test_no_series_stops_the_others(calls, model):
     awkward = [
