@@ -219,6 +219,7 @@ void Plan::choose_payload(size_t input, std::string_view layer, const std::vecto
                    : places.size() == 1 ? Real
                                         : MultivarReal);
   source.input.by_name = false;
+  if (std::optional<Error> wrong = wrong_shape(source)) throw std::move(*wrong);
 }
 
 size_t Plan::read_layer(size_t input, std::string_view layer) {

@@ -315,15 +315,7 @@ class SpecBinder {
 
   void check_rule() const {
     const InputRule& rule = source_.rule;
-    if (!(rule.takes & (input_.is_matrix() ? Takes::Matrix : Takes::Series))) {
-      const char* wanted = rule.takes & Takes::Series   ? "a series"
-                           : rule.takes & Takes::Matrix ? "a matrix"
-                                                        : "an ART_SPEC without PAYLOAD";
-      throw error(sqlstate::invalid_parameter, "the input must be {}, not a {}", wanted,
-                  input_.is_matrix() ? "matrix" : "series")
-          .with_detail(std::string(rule.description))
-          .at(spec_.position);
-    }
+    if (std::optional<Error> wrong = wrong_shape(source_)) throw std::move(*wrong).at(spec_.position);
     if (rule.contents & input_.content) return;
     throw error(sqlstate::invalid_parameter, "CONTENT must be {}, not {}", content_names(rule.contents),
                 content_name(input_.content))
@@ -383,6 +375,17 @@ Source bind_rows(const Item& table, Environment& environment) {
   source.input.fields = source.table->columns(0);
   for (size_t column = 0; column < source.input.fields.size(); ++column) source.picks.push_back({column});
   return source;
+}
+
+std::optional<Error> wrong_shape(const Source& source) {
+  const unsigned takes = source.rule.takes;
+  const bool is_matrix = source.input.is_matrix();
+  if (takes & (is_matrix ? Takes::Matrix : Takes::Series)) return std::nullopt;
+  const char* wanted = takes & Takes::Series   ? "a series"
+                       : takes & Takes::Matrix ? "a matrix"
+                                               : "an ART_SPEC without PAYLOAD";
+  return error(sqlstate::invalid_parameter, "the input must be {}, not a {}", wanted, is_matrix ? "matrix" : "series")
+      .with_detail(std::string(source.rule.description));
 }
 
 size_t layer_number(const Source& source, std::string_view name, bool with_hidden) {

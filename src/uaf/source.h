@@ -34,6 +34,8 @@ void check_spec(const Item& spec, Environment& environment);
 Source bind_spec(const Item& spec, const InputRule& rule, Environment& environment);
 // What follows ON: all its columns are fields.
 Source bind_rows(const Item& table, Environment& environment);
+// The error for a series or a matrix that its rule does not take.
+std::optional<Error> wrong_shape(const Source& source);
 
 // Throws, naming those that there are. Hidden layers are found only `with_hidden`.
 size_t layer_number(const Source& source, std::string_view layer, bool with_hidden);

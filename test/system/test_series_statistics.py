@@ -380,3 +380,11 @@ def test_a_timeout_stops_a_long_computation(calls, function, parameters):
     with pytest.raises(psycopg.errors.QueryCanceled), calls.connection.transaction():
         calls.connection.execute("SET LOCAL statement_timeout = '200ms'")
         calls(function, series, parameters)
+
+
+def test_a_named_art_must_have_the_shape_that_the_function_takes(calls):
+    divisors = calls.matrix(v=np.array([[1.0, 2, 3, 4], [5, 6, 0, 8]]))
+    matrix = art(calls.store("TD_BINARYMATRIXOP", [divisors, divisors], "MATHOP(DIV)"))
+    for call in [("TD_DICKEY_FULLER", matrix, "ALGORITHM(NONE)"), ("TD_IDWT", matrix, "WAVELET('haar')")]:
+        with pytest.raises(psycopg.errors.InvalidParameterValue, match="must be a series, not a matrix"):
+            calls(*call)

@@ -227,11 +227,9 @@ BankSource inverse_source(const Call& call, const Provenance& history) {
 
 class Inverse {
  public:
-  Inverse(Call& call, size_t rank) : history_(Provenance::of(call.input())), source_(inverse_source(call, history_)) {
+  explicit Inverse(Call& call) : history_(Provenance::of(call.input())), source_(inverse_source(call, history_)) {
     if (call.input().by_name) call.choose_payload(0, call.input().layer.empty() ? primary_layer : call.input().layer);
-    if (rank_of(call) != rank)
-      throw error(sqlstate::invalid_parameter, "the input must be a {}", rank == 1 ? "series" : "matrix");
-    const size_t fields = call.input().fields.size();
+    const size_t rank = rank_of(call), fields = call.input().fields.size();
     part_ = part_in(call);
     bands_ = bands_of(history_.is_known ? history_.part : part_, rank);
     if (fields % bands_.size() != 0)
@@ -342,10 +340,7 @@ std::vector<Parameter> reconstruction_parameters() {
 }
 
 Kernel bind_decomposition(Call& call) { return Forward(call); }
-template <size_t rank>
-Kernel bind_reconstruction(Call& call) {
-  return Inverse(call, rank);
-}
+Kernel bind_reconstruction(Call& call) { return Inverse(call); }
 
 const Registration dwt({
     .name = "TD_DWT",
@@ -389,7 +384,7 @@ const Registration idwt({
                                  "Reads only that band, as if the rest were zeros. Each field is then one.")}),
     .example = "EXECUTE FUNCTION INTO VOLATILE ART(bands) TD_DWT(\n  " SIGNAL_SPEC
                ",\n  FUNC_PARAMS(WAVELET('sym5'), LEVEL(3)));\nEXECUTE FUNCTION TD_IDWT(ART_SPEC(TABLE_NAME(bands)))",
-    .bind = bind_reconstruction<1>,
+    .bind = bind_reconstruction,
 });
 
 const Registration idwt_2d({
@@ -402,7 +397,7 @@ const Registration idwt_2d({
     .parameters = reconstruction_parameters(),
     .example = "EXECUTE FUNCTION INTO VOLATILE ART(bands) TD_DWT2D(\n  " GRID_SPEC
                ",\n  FUNC_PARAMS(WAVELET('db2'), LEVEL(2)));\nEXECUTE FUNCTION TD_IDWT2D(ART_SPEC(TABLE_NAME(bands)))",
-    .bind = bind_reconstruction<2>,
+    .bind = bind_reconstruction,
 });
 
 }  // namespace
