@@ -33,6 +33,22 @@ const Function& function_of(const Statement& statement) {
       .at(statement.call.position);
 }
 
+// The layers of an ART are paired by all its identifiers, which are the first columns of each.
+void check_pairs_with_layers(const Source& source) {
+  const std::vector<Field>& identifiers = source.input.art->identifiers;
+  bool is_alike = source.input.identifiers.size() == identifiers.size();
+  for (size_t place = 0; is_alike && place < identifiers.size(); ++place)
+    is_alike = source.picks[place].column == place && source.picks[place].path.empty();
+  if (is_alike) return;
+  std::vector<std::string> names;
+  names.reserve(identifiers.size());
+  for (const Field& identifier : identifiers) names.push_back(identifier.name);
+  throw error(sqlstate::invalid_parameter,
+              "SERIES_ID must list the identifiers of \"{}\" in their order, since its other layers are read too",
+              source.input.table)
+      .with_detail(fmt::format("It has {}.", names.empty() ? "none" : listed(names, "and")));
+}
+
 void rename_column(Layer& layer, const Statement::Rename& rename, const Layer& declared) {
   const std::optional<size_t> column = declared.find(rename.from.text);
   if (column && !rename.to.text.empty()) {
@@ -225,6 +241,7 @@ void Plan::choose_payload(size_t input, std::string_view layer, const std::vecto
 size_t Plan::read_layer(size_t input, std::string_view layer) {
   Source& owner = sources.at(input);
   const size_t number = layer_number(owner, layer, true);
+  check_pairs_with_layers(owner);
   // The primary layer may lack an instance, as for a model without coefficients, so this one lists them instead.
   const auto is_its_layer = [&](const Source& source) { return &source != &owner && source.owner == input; };
   if (owner.input.by_name && std::none_of(sources.begin(), sources.end(), is_its_layer)) {

@@ -388,3 +388,17 @@ def test_a_named_art_must_have_the_shape_that_the_function_takes(calls):
     for call in [("TD_DICKEY_FULLER", matrix, "ALGORITHM(NONE)"), ("TD_IDWT", matrix, "WAVELET('haar')")]:
         with pytest.raises(psycopg.errors.InvalidParameterValue, match="must be a series, not a matrix"):
             calls(*call)
+
+
+def test_other_layers_are_read_only_by_the_identifiers_of_the_art(calls):
+    name = calls.store("TD_ACF", calls.series(id=[1] * 25 + [2] * 100, v=noise(125)), "MAXLAGS(3)")
+
+    def partial(identifiers):
+        rest = "ROW_AXIS(SEQUENCE(row_i)), PAYLOAD(FIELDS(out_v), CONTENT(REAL))"
+        spec = f"SERIES_SPEC(TABLE_NAME({name}), {identifiers}{rest}) WHERE id = 2"
+        return calls("TD_PACF", spec, "ALGORITHM(LEVINSON_DURBIN), INPUT_TYPE(ACF), ALPHA(0.05)")
+
+    partial("SERIES_ID(id), ").expect(conf_off_out_v=[stats.norm.ppf(0.975) / 10] * 4)
+    for identifiers in ("", "SERIES_ID(id, out_v), "):
+        with pytest.raises(psycopg.errors.InvalidParameterValue, match="must list the identifiers"):
+            partial(identifiers)
