@@ -114,6 +114,14 @@ Batch json_members(const std::string& array, Environment& environment) {
   return read_all(*members->select(0, picks, {}).node).columns;
 }
 
+// Of the token after a table in FROM.
+bool starts_alias(const Token& token) {
+  constexpr std::string_view clauses[] = {"WHERE", "GROUP", "HAVING", "WINDOW", "ORDER",     "LIMIT", "OFFSET",
+                                          "FETCH", "FOR",   "UNION",  "EXCEPT", "INTERSECT", "JOIN",  "LEFT",
+                                          "RIGHT", "FULL",  "INNER",  "CROSS",  "NATURAL",   "ON",    "USING"};
+  return token.is_name() && std::ranges::none_of(clauses, [&](std::string_view word) { return token.is(word); });
+}
+
 class SpecBinder {
  public:
   SpecBinder(const Item& spec, const InputRule& rule, Environment& environment)
@@ -448,11 +456,7 @@ std::string plain_sql(const SqlText& sql, Environment& environment) {
     if (call.is_subquery) {
       text += "SELECT * FROM " + rows;
     } else {
-      const std::vector<Token> after = scan_statement(sql.text, copied);
-      const auto is_clause = [&](const char* word) { return after.front().is(word); };
-      constexpr const char* clauses[] = {"WHERE",     "GROUP", "ORDER", "HAVING", "LIMIT", "OFFSET", "UNION", "EXCEPT",
-                                         "INTERSECT", "JOIN",  "LEFT",  "RIGHT",  "FULL",  "INNER",  "CROSS", "ON"};
-      const bool has_alias = after.front().is_name() && std::none_of(std::begin(clauses), std::end(clauses), is_clause);
+      const bool has_alias = starts_alias(scan_statement(sql.text, copied).front());
       text += fmt::format("(SELECT * FROM {}){}", rows, has_alias ? "" : " AS " + statement.call.text);
     }
   }

@@ -307,3 +307,18 @@ def test_a_timeout_leaves_no_result_table(db):
         uaf(db, change(endless, "INTO ART(never)"))
     db.execute("RESET statement_timeout")
     assert db.execute("SELECT to_regclass('never')").fetchone() == (None,)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "SELECT real_v FROM {} FETCH FIRST 2 ROWS ONLY",
+        "SELECT sum(real_v) OVER w FROM {} WINDOW w AS ()",
+        "SELECT real_v FROM {} NATURAL JOIN (VALUES (0)) AS k(row_id)",
+        "SELECT real_v FROM (VALUES (0)) AS k(row_id) JOIN {} USING (row_id)",
+    ],
+)
+def test_a_function_in_from_needs_no_alias(db, form):
+    call = "TD_CONVERTTABLEFORUAF(ON (SELECT 2.5::float8 AS v) USING TABLETYPE('SERIES') CONTENT('REAL'))"
+    plain = "(SELECT 0 AS row_id, 2.5::float8 AS real_v) AS t"
+    assert uaf(db, form.format(call)) == db.execute(form.format(plain)).fetchall()
