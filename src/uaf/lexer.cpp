@@ -112,6 +112,13 @@ class Scanner {
   size_t at_;
 };
 
+// What a letter stands for after a backslash.
+char unescaped(char letter) {
+  constexpr std::string_view letters = "bfnrt", meanings = "\b\f\n\r\t";
+  const size_t place = letters.find(letter);
+  return place == std::string_view::npos ? letter : meanings[place];
+}
+
 std::string doubling(std::string_view text, std::string_view letters) {
   std::string doubled;
   for (const char letter : text) doubled.append(letters.find(letter) == std::string_view::npos ? 1 : 2, letter);
@@ -137,7 +144,7 @@ std::string Token::content() const {
   for (size_t at = 1 + with_escapes; at + 1 < spelling.size(); ++at) {
     const bool is_escape = with_escapes && spelling[at] == '\\';
     if (is_escape || spelling[at] == spelling.back()) ++at;
-    text += is_escape && spelling[at] == 'n' ? '\n' : is_escape && spelling[at] == 't' ? '\t' : spelling[at];
+    text += is_escape ? unescaped(spelling[at]) : spelling[at];
   }
   return text;
 }

@@ -322,3 +322,11 @@ def test_a_function_in_from_needs_no_alias(db, form):
     call = "TD_CONVERTTABLEFORUAF(ON (SELECT 2.5::float8 AS v) USING TABLETYPE('SERIES') CONTENT('REAL'))"
     plain = "(SELECT 0 AS row_id, 2.5::float8 AS real_v) AS t"
     assert uaf(db, form.format(call)) == db.execute(form.format(plain)).fetchall()
+
+
+def test_letters_after_a_backslash_are_read_as_in_sql(db):
+    literal = r"E'a\b\f\n\r\t\\\'z'"
+    db.execute("CREATE TABLE taps (id int, n int, v float8, note text)")
+    call = f"CALL TD_FILTERFACTORY1D(NULL, 'taps', 1, 'LOWPASS', NULL, 1, NULL, 40, NULL, 500, {literal})"
+    db.execute("SELECT uaf_exec(%s)", [call])
+    assert db.execute("SELECT note FROM taps").fetchall() == db.execute(f"SELECT {literal}").fetchall()
