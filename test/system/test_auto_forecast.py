@@ -9,6 +9,7 @@ import pytest
 from series_calls import autoregressive, noise
 from statsmodels.tsa.exponential_smoothing.ets import ETSModel
 from statsmodels.tsa.forecasting.theta import ThetaModel
+from statsmodels.tsa.statespace.sarimax import SARIMAX
 
 FORECAST = "AUTO_FORECAST"
 MODELS = ["AUTO", "ARIMA", "ETS", "THETA", "MSTL", "CROSTON", "SEASONAL_NAIVE", "NAIVE", "DRIFT", "MEAN"]
@@ -97,6 +98,32 @@ def test_ets_reaches_the_likelihood_of_statsmodels(calls):
     found = {row[-2]: row[-1] for row in calls.layer(name, "ARTMODELS").rows if row[-3] == "ETS(A, N, A)[4]"}
     assert found["ALPHA"] == pytest.approx(reference.smoothing_level, abs=5e-3)
     assert found["AICC"] == pytest.approx(-2 * reference.llf + 2 * 7 * 150 / (150 - 8), abs=0.02)
+
+
+def test_arima_averages_its_forms_by_their_akaike_weights(calls):
+    size, horizon = 200, 5
+    values = autoregressive(size, 1)
+    name = calls.store(FORECAST, calls.series(v=values), f"FORECAST_PERIODS({horizon}), PERIOD(1), MODEL(ARIMA)")
+    members = {}
+    for *_, model, parameter, value in calls.layer(name, "ARTMODELS").rows:
+        members.setdefault(model, {})[parameter] = value
+    assert len(members) > 1
+
+    # Only the coefficients are ours. The likelihoods and the forecasts are those of statsmodels.
+    scores, forecasts = [], []
+    for model, found in members.items():
+        ar, ma = ([found[key] for key in found if key.startswith(side)] for side in ("AR", "MA"))
+        assert model.startswith(f"ARIMA({len(ar)}, 0, {len(ma)})")
+        mean, count = found.get("MEAN", 0), len(ar) + len(ma) + ("MEAN" in found) + 1
+        reference = SARIMAX(values - mean, order=(len(ar), 0, len(ma)), concentrate_scale=True).filter(ar + ma)
+        scores.append(-2 * reference.llf + 2 * count * size / (size - count - 1))
+        forecasts.append(mean + reference.forecast(horizon))
+    odds = np.exp((min(scores) - np.array(scores)) / 2)
+    assert odds.min() > 0.01
+    np.testing.assert_allclose([found["WEIGHT"] for found in members.values()], odds / odds.sum(), rtol=1e-5)
+    result = calls.layer(name, "ARTPRIMARY")
+    np.testing.assert_allclose(result["forecast_value"], np.average(forecasts, axis=0, weights=odds), atol=1e-5)
+    assert result["model"][0] == list(members)[np.argmin(scores)]
 
 
 def test_theta_agrees_with_statsmodels(calls):
