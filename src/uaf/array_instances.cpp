@@ -53,7 +53,8 @@ class GridBlock final : public Block {
       : box_(box), tiles_(std::move(tiles)), axis_count_(source.axis_count()) {
     const Schema& schema = source.selection.node->schema();
     const std::span<const size_t> places = source.selection.places;
-    named_.assign(places.begin(), places.begin() + static_cast<ptrdiff_t>(source.input.identifiers.size()));
+    const std::span<const size_t> named = source.identifier_places();
+    named_.assign(named.begin(), named.end());
     outer_ = places[named_.size()];
     inner_ = places[schema.rank() - 1];
     axis_ = convert(values_in(schema.dimensions[outer_], box[outer_]), source.input.axis.type.id);
@@ -227,7 +228,7 @@ class ArrayReader final : public BlockReader {
   Regions next_slab() {
     Regions regions = std::move(pending_.back());
     pending_.pop_back();
-    const auto named = std::span(source_.selection.places).first(source_.input.identifiers.size());
+    const auto named = source_.identifier_places();
     while (total_cells(regions) > static_cast<double>(points_in_memory(source_))) {
       checkpoint();
       Box lower = bounding_box(regions), upper = lower;
@@ -276,7 +277,7 @@ class ArrayReader final : public BlockReader {
 
 std::unique_ptr<BlockReader> read_array(const Source& source) {
   const Schema& schema = source.selection.node->schema();
-  const auto named = std::span(source.selection.places).first(source.input.identifiers.size());
+  const auto named = source.identifier_places();
   const auto is_rising_dimension = [&](size_t place) {
     return place < schema.rank() && rises(schema.dimensions[place]);
   };

@@ -15,19 +15,15 @@ namespace {
 
 // Larger units are halved, if they hold several series.
 constexpr double unit_cells = 4 * chunk_cells;
-std::span<const size_t> identifier_places(const Source& source) {
-  return std::span(source.selection.places).first(source.input.identifiers.size());
-}
-
 bool is_named_by_dimensions(const Source& source) {
   const Schema& schema = source.selection.node->schema();
-  const std::span<const size_t> places = identifier_places(source);
+  const std::span<const size_t> places = source.identifier_places();
   return std::all_of(places.begin(), places.end(), [&](size_t place) { return place < schema.rank(); });
 }
 
 // Two cells with one label belong to one series, wherever they lie.
 bool has_distinct_labels(const Source& source) {
-  const std::span<const size_t> places = identifier_places(source);
+  const std::span<const size_t> places = source.identifier_places();
   return std::all_of(places.begin(), places.end(), [&](size_t place) {
     const Dimension& axis = source.selection.node->schema().dimensions[place];
     return !axis.is_labelled() || !axis.labels || order_of(axis.labels) != LabelOrder::Unsorted;
@@ -35,7 +31,7 @@ bool has_distinct_labels(const Source& source) {
 }
 
 bool is_whole_in_segments(const Source& source) {
-  const std::span<const size_t> places = identifier_places(source);
+  const std::span<const size_t> places = source.identifier_places();
   const auto is_identifier = [&](size_t attribute) {
     return std::count(places.begin(), places.end(), attribute + 1) > 0;
   };
@@ -68,8 +64,9 @@ bool are_one_table(const Item& first, const Item& second) {
 // Whether series with the same identifiers lie in the same unit of both.
 bool are_alike(const Source& first, const Source& second, bool is_one_table) {
   const Schema &ours = first.selection.node->schema(), &theirs = second.selection.node->schema();
-  const std::span<const size_t> places = identifier_places(first);
-  if (second.selection.stream || ours.rank() != theirs.rank() || !std::ranges::equal(places, identifier_places(second)))
+  const std::span<const size_t> places = first.identifier_places();
+  if (second.selection.stream || ours.rank() != theirs.rank() ||
+      !std::ranges::equal(places, second.identifier_places()))
     return false;
   if (!is_named_by_dimensions(first)) return is_one_table;
   return std::all_of(places.begin(), places.end(), [&](size_t place) {
@@ -95,7 +92,7 @@ bool second_input_can_follow(const Plan& plan, const Statement& statement) {
 Box reach_of(const Source& source, const Box& box) {
   Box reach(box.size());
   if (is_named_by_dimensions(source)) {
-    for (const size_t place : identifier_places(source)) reach[place] = box[place];
+    for (const size_t place : source.identifier_places()) reach[place] = box[place];
   } else {
     reach[0] = {segment_range(segment_of(box[0].low)).low, segment_range(segment_of(box[0].high)).high};
   }
@@ -107,7 +104,7 @@ void add_unit(const Source& source, Regions unit, std::vector<Regions>& units) {
   if (unit.empty()) return;
   Box lower = bounding_box(unit), upper = lower;
   const std::span<const size_t> named =
-      is_named_by_dimensions(source) ? identifier_places(source) : std::span<size_t>();
+      is_named_by_dimensions(source) ? source.identifier_places() : std::span<size_t>();
   const auto cut = std::find_if(named.begin(), named.end(), [&](size_t place) { return lower[place].length() > 1; });
   if (total_cells(unit) <= unit_cells || cut == named.end()) return units.push_back(std::move(unit));
   upper[*cut].low = cut_point(unit, *cut, lower[*cut]);

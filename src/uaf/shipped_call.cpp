@@ -126,15 +126,6 @@ NodePtr half_of(const NodePtr& both, bool is_second, const Schema& half) {
   return make_remap(make_project(both, own), half.dimensions, std::move(maps));
 }
 
-Expressions picked_columns(const Selection& selection) {
-  const Schema& schema = selection.node->schema();
-  Expressions columns;
-  for (const size_t place : selection.places)
-    columns.push_back(place < schema.rank() ? dimension_of(schema, place)
-                                            : attribute_of(schema, place - schema.rank()));
-  return columns;
-}
-
 // Throws NotPortable if they are too many to send to every server.
 void write_picked_rows(ByteWriter& out, const Selection& selection) {
   const Expressions columns = picked_columns(selection);

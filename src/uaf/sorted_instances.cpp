@@ -112,13 +112,7 @@ class Collected {
       codes_.emplace(source_.input.identifiers);
       selection.stream([&](Batch batch) { add_encoded(as_held(source_, std::move(batch))); });
     } else {
-      const Schema& schema = selection.node->schema();
-      Expressions columns;
-      for (const size_t place : selection.places) {
-        columns.push_back(place < schema.rank() ? dimension_of(schema, place)
-                                                : attribute_of(schema, place - schema.rank()));
-      }
-      for_each_batch(*selection.node, columns, TileReader::Order::RowMajor,
+      for_each_batch(*selection.node, picked_columns(selection), TileReader::Order::RowMajor,
                      [&](Batch batch, uint64_t sequence) { add(std::move(batch), sequence); });
     }
     return *this;

@@ -385,6 +385,15 @@ Source bind_rows(const Item& table, Environment& environment) {
   return source;
 }
 
+Expressions picked_columns(const Selection& selection) {
+  const Schema& schema = selection.node->schema();
+  Expressions columns;
+  for (const size_t place : selection.places)
+    columns.push_back(place < schema.rank() ? dimension_of(schema, place)
+                                            : attribute_of(schema, place - schema.rank()));
+  return columns;
+}
+
 std::optional<Error> wrong_shape(const Source& source) {
   const unsigned takes = source.rule.takes;
   const bool is_matrix = source.input.is_matrix();

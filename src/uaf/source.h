@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/collect/rows.h"
 #include "uaf/environment.h"
 #include "uaf/function.h"
 
@@ -14,6 +15,10 @@ namespace scidb::uaf {
 // One input, or one more layer of an input's ART.
 struct Source {
   size_t axis_count() const { return (input.axis.type.id != TypeId::Void) + input.is_matrix(); }
+  // Among the dimensions and then the attributes of the selection's node.
+  std::span<const size_t> identifier_places() const {
+    return std::span(selection.places).first(input.identifiers.size());
+  }
   // Makes it a layer of its ART: the identifiers, the axes and these of the layer's own columns.
   void use_layer(size_t number, std::span<const size_t> columns, Content content);
 
@@ -34,6 +39,8 @@ void check_spec(const Item& spec, Environment& environment);
 Source bind_spec(const Item& spec, const InputRule& rule, Environment& environment);
 // What follows ON: all its columns are fields.
 Source bind_rows(const Item& table, Environment& environment);
+// An expression on the selection's node for each pick.
+Expressions picked_columns(const Selection& selection);
 // The error for a series or a matrix that its rule does not take.
 std::optional<Error> wrong_shape(const Source& source);
 
