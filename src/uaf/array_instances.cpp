@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "array/labels.h"
+#include "array/read_ahead.h"
 #include "engine/collect/rows.h"
 #include "engine/read.h"
 #include "numeric/axis/steps.h"
@@ -179,8 +180,8 @@ class GridBlock final : public Block {
       if (inner_stride == 1) {
         std::copy_n(from, length, into);
         // The next series usually follows in each tile, and the hardware does not follow so many short runs.
-        for (size_t ahead = 0; axis_count_ == 1 && ahead < std::min(length, most_read_ahead); ahead += 64 / sizeof(T))
-          __builtin_prefetch(from + length + ahead, 0, 1);
+        if (axis_count_ == 1)
+          read_ahead<Cache::Second>(from, length * sizeof(T), std::min(length, most_read_ahead) * sizeof(T));
       } else {
         for (size_t point = 0; point < length; ++point) into[point] = from[point * inner_stride];
       }
