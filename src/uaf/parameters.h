@@ -16,6 +16,23 @@ namespace scidb::uaf {
 
 using numeric::Duration;
 
+struct TimeUnit {
+  std::string_view name;
+  Duration length;
+};
+inline constexpr TimeUnit time_units[] = {
+    {"CAL_YEARS", {12, 0}},
+    {"CAL_MONTHS", {1, 0}},
+    {"CAL_DAYS", {0, microseconds_per_day}},
+    {"WEEKS", {0, 7 * microseconds_per_day}},
+    {"DAYS", {0, microseconds_per_day}},
+    {"HOURS", {0, 3600 * microseconds_per_second}},
+    {"MINUTES", {0, 60 * microseconds_per_second}},
+    {"SECONDS", {0, microseconds_per_second}},
+    {"MILLISECONDS", {0, 1000}},
+    {"MICROSECONDS", {0, 1}},
+};
+
 // Made by the functions below, then narrowed: `integer("LAG", "...").required().at_least(0)`.
 struct Parameter {
   enum class Kind { Integer, Real, Choice, Text, Scalar, Duration, Record, Records };

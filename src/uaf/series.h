@@ -44,6 +44,8 @@ inline constexpr Contents all_contents = numeric_contents | MultivarAnytype;
 // As CONTENT(...) spells it.
 std::string_view content_name(Content content);
 
+constexpr bool is_numeric(TypeId type) { return is_number(type) || type == TypeId::Numeric; }
+
 struct Field {
   std::string name;
   Type type = TypeId::Double;

@@ -13,22 +13,6 @@ namespace {
 
 using Kind = Parameter::Kind;
 
-constexpr struct {
-  std::string_view name;
-  Duration length;
-} units[] = {
-    {"CAL_YEARS", {12, 0}},
-    {"CAL_MONTHS", {1, 0}},
-    {"CAL_DAYS", {0, microseconds_per_day}},
-    {"WEEKS", {0, 7 * microseconds_per_day}},
-    {"DAYS", {0, microseconds_per_day}},
-    {"HOURS", {0, 3600 * microseconds_per_second}},
-    {"MINUTES", {0, 60 * microseconds_per_second}},
-    {"SECONDS", {0, microseconds_per_second}},
-    {"MILLISECONDS", {0, 1000}},
-    {"MICROSECONDS", {0, 1}},
-};
-
 std::string range_text(const Parameter& parameter) {
   const bool has_low = std::isfinite(parameter.low), has_high = std::isfinite(parameter.high);
   if (has_low && has_high && !parameter.excludes_low && !parameter.excludes_high) {
@@ -243,7 +227,7 @@ Value value_of(const Item& item, Environment& environment) {
 }
 
 std::optional<Duration> duration_of(const Item& item, Environment& environment) {
-  for (const auto& [name, length] : units) {
+  for (const auto& [name, length] : time_units) {
     if (item.kind != Item::Kind::Call || name != item.text) continue;
     constexpr int64_t most_months = 120'000, most_microseconds = most_months * 31 * microseconds_per_day;
     const int64_t most = length.months ? most_months / length.months : most_microseconds / length.microseconds;

@@ -14,8 +14,6 @@
 
 namespace scidb::uaf {
 
-constexpr bool is_numeric(TypeId type) { return is_number(type) || type == TypeId::Numeric; }
-
 // A Date, a DateTime or a DateTimeTz, by what the text holds.
 std::optional<Value> parse_time(std::string_view text);
 // A literal or a parameter. A name gives its text.

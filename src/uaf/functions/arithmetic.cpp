@@ -2,13 +2,13 @@
 #include <algorithm>
 #include <cmath>
 #include <complex>
-#include <numbers>
 
 #include "engine/runtime.h"
 #include "numeric/product.h"
 #include "numeric/sums.h"
 #include "uaf/formula.h"
 #include "uaf/function.h"
+#include "uaf/functions/signal_columns.h"
 
 namespace scidb::uaf {
 namespace {
@@ -29,9 +29,9 @@ Number operate(Operation operation, Number left, Number right) {
 // How an input's fields make up its variables.
 struct Payload {
   explicit Payload(const Input& input)
-      : parts((input.content & real_contents) != 0 ? 1 : 2),
-        variables(input.fields.size() / parts),
-        radians_per_unit((input.content & (Degrees | MultivarDegrees)) != 0 ? std::numbers::pi / 180 : 1),
+      : parts(is_paired(input) ? 2 : 1),
+        variables(variable_count(input)),
+        phase_unit(radians_per_unit(input.content)),
         is_polar((input.content & polar_contents) != 0) {}
 
   // A lone variable stands for each of the other side's.
@@ -40,15 +40,15 @@ struct Payload {
   }
   std::complex<double> number(double first, double second) const {
     if (!is_polar) return {first, second};
-    return {first * std::cos(second * radians_per_unit), first * std::sin(second * radians_per_unit)};
+    return {first * std::cos(second * phase_unit), first * std::sin(second * phase_unit)};
   }
   std::pair<double, double> pair(std::complex<double> number) const {
     if (!is_polar) return {number.real(), number.imag()};
-    return {std::abs(number), std::arg(number) / radians_per_unit};
+    return {std::abs(number), std::arg(number) / phase_unit};
   }
 
   size_t parts, variables;
-  double radians_per_unit;
+  double phase_unit;  // in radians
   bool is_polar;
 };
 

@@ -87,7 +87,7 @@ Kernel bind_filter_factory(Call& call) {
   const int64_t id = arguments.integer("FILTERID");
   const std::optional<std::string> description =
       arguments.has("FILTERDESCRIPTION") ? std::optional(arguments.text("FILTERDESCRIPTION")) : std::nullopt;
-  call.insert_into(arguments.has("DATABASENAME") ? arguments.text("DATABASENAME") : "", arguments.text("TABLENAME"));
+  call.insert_into(arguments.text_or("DATABASENAME"), arguments.text("TABLENAME"));
   call.layer().columns = {{"ID", TypeId::Int64}, {"ROW_I", TypeId::Int64}, {"MAG"}, {"DESCRIPTION", TypeId::String}};
   return [=](Instance& instance) {
     const Rows rows = instance.add_rows(primary, design.length);

@@ -96,8 +96,6 @@ void describe_axis(const Rows& row, size_t first, const Column& distinct, size_t
   row.set(0, first + 5, {step_text(step, distinct.type, !is_even)});
 }
 
-bool is_numeric(TypeId type) { return is_number(type) || type == TypeId::Numeric; }
-
 size_t add_payload_columns(Layer& layer, const Input& input) {
   const size_t first = layer.add("CONTENT", TypeId::String);
   for (const Field& field : input.fields) {

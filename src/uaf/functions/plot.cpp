@@ -111,7 +111,7 @@ void check_input(const Input& input, size_t number, PlotType kind, const std::st
     const bool needs_geometry = kind == PlotType::Geometry && &field == input.fields.data();
     const TypeId id = field.type.id;
     if (needs_geometry ? (id == TypeId::String || id == TypeId::Sql) && !input.is_matrix()
-                       : is_number(id) || is_time(id) || id == TypeId::Numeric)
+                       : is_numeric(id) || is_time(id))
       continue;
     throw error(sqlstate::type_mismatch, "TYPE '{}' needs {}, but \"{}\" is {}", type,
                 needs_geometry ? "a series of geometries under CONTENT(MULTIVAR_ANYTYPE)" : "numbers", field.name,
@@ -298,11 +298,6 @@ class Plotter {
   std::vector<Plot> plots_;
   std::vector<size_t> panels_;  // of each plot
 };
-
-Parameter with_members(Parameter record, const std::vector<Parameter>& more) {
-  for (const Parameter& member : more) record.members.push_back(member);
-  return record;
-}
 
 std::vector<Parameter> line_parameters() {
   return {text("FORMAT", "A colour, a line style and a marker in matplotlib's short form, as in `r--o`."),

@@ -6,6 +6,7 @@
 #include "numeric/axis/wall_clock.h"
 #include "numeric/interpolation.h"
 #include "uaf/function.h"
+#include "uaf/functions/fit_columns.h"
 
 namespace scidb::uaf {
 namespace {
@@ -151,7 +152,7 @@ void interpolate(const Sampling& sampling, Values values, const numeric::Interpo
     observed.push_back(values[point]);
   });
   numeric::Interpolator(knots, observed, rule).evaluate(sampling.places, into);
-  for_each_index(into.size(), [&](size_t row) { into[row] = std::isnan(into[row]) ? null_real : into[row]; });
+  for_each_index(into.size(), [&](size_t row) { into[row] = or_null(into[row]); });
 }
 
 Kernel bind_resample(Call& call) {

@@ -16,7 +16,7 @@ Kernel bind_extract_results(Call& call) {
 }
 
 TableName table_named(const Arguments& arguments, std::string_view schema, std::string_view table) {
-  return {{arguments.has(schema) ? arguments.text(schema) : ""}, {arguments.text(table)}};
+  return {{arguments.text_or(schema)}, {arguments.text(table)}};
 }
 
 Kernel bind_copy_art(Call& call) {

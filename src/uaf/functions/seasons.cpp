@@ -102,12 +102,9 @@ class Seasons {
 };
 
 Parameter cycle_parameter(std::string_view description) {
-  return record("SEASON_CYCLE",
-                {choice("CYCLES",
-                        {"CAL_YEARS", "CAL_MONTHS", "CAL_DAYS", "WEEKS", "DAYS", "HOURS", "MINUTES", "SECONDS",
-                         "MILLISECONDS", "MICROSECONDS"},
-                        "The unit. A SEQUENCE axis needs none, as its own is taken."),
-                 integer("DURATION", "How many units one cycle lasts.").required().at_least(1)},
+  Parameter unit = choice("CYCLES", {}, "The unit. A SEQUENCE axis needs none, as its own is taken.");
+  for (const TimeUnit& known : time_units) unit.choices.push_back(known.name);
+  return record("SEASON_CYCLE", {unit, integer("DURATION", "How many units one cycle lasts.").required().at_least(1)},
                 description);
 }
 
@@ -121,13 +118,10 @@ Cycle repeated(Duration unit, double width, int64_t times) {
 }
 
 Cycle given_cycle(const Call& call) {
-  constexpr int64_t second = microseconds_per_second, day = microseconds_per_day;
-  constexpr Duration units[] = {{12, 0},          {1, 0},      {0, day},  {0, 7 * day}, {0, day}, {0, 3600 * second},
-                                {0, 60 * second}, {0, second}, {0, 1000}, {0, 1}};
   const Arguments& cycle = call.arguments().record("SEASON_CYCLE");
   if (!is_time(call.input().axis.type.id)) return repeated({}, 1, cycle.integer("DURATION"));
   if (!cycle.has("CYCLES")) throw error(sqlstate::invalid_parameter, "on a TIMECODE axis, SEASON_CYCLE needs CYCLES");
-  return repeated(units[cycle.choice("CYCLES")], 0, cycle.integer("DURATION"));
+  return repeated(time_units[cycle.choice("CYCLES")].length, 0, cycle.integer("DURATION"));
 }
 
 const Interval& required_interval(const Input& input) {

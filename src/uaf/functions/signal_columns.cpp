@@ -12,11 +12,7 @@ namespace scidb::uaf {
 using numeric::for_each_index;
 using numeric::Shape;
 
-namespace {
-
 double radians_per_unit(Content content) { return content & (Degrees | MultivarDegrees) ? std::numbers::pi / 180 : 1; }
-
-}  // namespace
 
 void copy_values(std::span<const double> from, std::span<double> to) {
   numeric::for_each_piece_in_parallel(to.size(), [&](size_t first, size_t count) {
@@ -97,6 +93,11 @@ Parameter algorithm_parameter() {
 std::vector<Parameter> joined(std::vector<Parameter> first, const std::vector<Parameter>& more) {
   for (const Parameter& parameter : more) first.push_back(parameter);
   return first;
+}
+
+Parameter with_members(Parameter record, const std::vector<Parameter>& more) {
+  for (const Parameter& member : more) record.members.push_back(member);
+  return record;
 }
 
 std::vector<Parameter> transform_parameters() {

@@ -26,6 +26,9 @@ inline bool is_paired(const Input& input) { return (input.content & paired_conte
 // A variable is one field, or a pair of them.
 inline size_t variable_count(const Input& input) { return input.fields.size() / (1 + is_paired(input)); }
 
+// Of a phase.
+double radians_per_unit(Content content);
+
 // One variable of a series, in rectangular form.
 class Variable {
  public:
@@ -69,6 +72,7 @@ Parameter padding_parameter();
 std::vector<Parameter> transform_parameters();
 Parameter algorithm_parameter();
 std::vector<Parameter> joined(std::vector<Parameter> first, const std::vector<Parameter>& more);
+Parameter with_members(Parameter record, const std::vector<Parameter>& more);
 
 class Frequencies {
  public:

@@ -169,7 +169,7 @@ class WindowedTransform {
     percent_ = size.has("PERC") ? size.real("PERC") : 0;
     overlap_ = window.count("OVERLAP");
     symmetric_ = window.flag("IS_SYMMETRIC");
-    scale_ = window.has("SCALE") ? window.text("SCALE") : "";
+    scale_ = window.text_or("SCALE");
     if (points_ > 0 && overlap_ >= points_)
       throw error(sqlstate::invalid_parameter, "OVERLAP must be below the window's SIZE of {}, not {}", points_,
                   overlap_);
@@ -374,12 +374,6 @@ Kernel bind_power_spectrum(Call& call) {
   };
 }
 
-Parameter transform_record() {
-  Parameter settings = record("DFFT", {}, "As for TD_DFFT.");
-  for (const Parameter& member : transform_parameters()) settings.members.push_back(member);
-  return settings;
-}
-
 const Registration windowed({
     .name = "TD_WINDOWDFFT",
     .id = 507,
@@ -390,7 +384,7 @@ const Registration windowed({
     .results = "A matrix: `row_i` is the frequency, `column_i` counts the windows from 0, and the columns are those of "
                "TD_DFFT.",
     .inputs = {signal_input("The series to transform.", Takes::Series)},
-    .parameters = {window_parameter(), transform_record()},
+    .parameters = {window_parameter(), with_members(record("DFFT", {}, "As for TD_DFFT."), transform_parameters())},
     .output_contents = paired_contents,
     .example = "EXECUTE FUNCTION TD_WINDOWDFFT(\n  " SIGNAL_SPEC R"(,
   FUNC_PARAMS(WINDOW(SIZE(NUM(16)), OVERLAP(8), KAISER(BETA(6)), SCALE(SPECTRUM)), DFFT(HUMAN_READABLE(0)))))",

@@ -26,7 +26,7 @@ Kernel bind_table_conversion(Call& call) {
     throw error(sqlstate::invalid_parameter, "CONTENT {} takes columns in pairs, but there are {}", content,
                 fields.size());
   for (const Field& field : fields) {
-    if (!keeps_types && !is_number(field.type.id) && field.type.id != TypeId::Numeric)
+    if (!keeps_types && !is_numeric(field.type.id))
       throw error(sqlstate::type_mismatch, "column \"{}\" is {}, which only CONTENT('ADHOC') takes", field.name,
                   type_name(field.type));
   }
