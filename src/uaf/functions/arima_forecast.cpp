@@ -1,4 +1,4 @@
-// The ARTMODEL layer, and the functions that use a stored ARIMA model.
+// The functions that use a stored ARIMA model.
 #include <algorithm>
 
 #include "uaf/functions/forecast_layers.h"
@@ -8,8 +8,6 @@ namespace scidb::uaf {
 namespace {
 
 using numeric::Values;
-
-constexpr std::string_view model_layer = "ARTMODEL", model_column = "MODEL_DATA";
 
 // What add_model_layer recorded of an ART, so that a statement can be bound before any model is read.
 struct ModelArt {
@@ -191,41 +189,4 @@ EXECUTE FUNCTION TD_ARIMAXFORECAST(ART_SPEC(TABLE_NAME(estimated)),
 });
 
 }  // namespace
-
-LayerId add_model_layer(Call& call, TypeId axis_type, size_t regressors, bool holds_out) {
-  call.set_property("axis", std::to_string(stored_axis_number(axis_type)));
-  call.set_property("regressors", std::to_string(regressors));
-  call.set_property("holds_out", holds_out ? "1" : "0");
-  return call.add_layer({std::string(model_layer), {{std::string(model_column), TypeId::Binary}}});
-}
-
-void write_model(Instance& instance, LayerId layer, const StoredArima& stored) {
-  const Vector<char> bytes = encode_arima(stored);
-  instance.add_row(layer, {std::string_view(bytes.data(), bytes.size())});
-}
-
-ModelInput::ModelInput(Call& call, size_t input) : place_(input) {
-  const Input& source = call.input(input);
-  const std::string table = source.table;
-  std::vector<Field> fields = source.fields;
-  if (source.by_name) {
-    const Layer* own = source.art->find_layer(model_layer);
-    const Layer& layer = own ? *own : source.art->layers[0];
-    fields = layer.columns;
-    place_ = call.read_layer(input, layer.name);
-  }
-  if (fields.size() != 1 || fields[0].type.id != TypeId::Binary) {
-    throw error(sqlstate::wrong_object_type, "\"{}\" does not give an ARIMA model", table)
-        .with_hint("Name the ART of an estimate, or give its MODEL_DATA alone as a MULTIVAR_ANYTYPE payload.");
-  }
-}
-
-StoredArima ModelInput::read(const Instance& instance) const {
-  const Series& rows = instance.input(place_);
-  if (rows.size != 1 || rows.columns[0].is_missing(0)) throw failure("it does not have one stored model");
-  std::optional<StoredArima> stored = decode_arima(rows.columns[0].data<std::string_view>()[0]);
-  if (!stored) throw failure("its stored model is damaged");
-  return std::move(*stored);
-}
-
 }  // namespace scidb::uaf

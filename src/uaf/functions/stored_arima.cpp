@@ -15,6 +15,8 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little && sizeof(size_t) == 8);
 
+constexpr std::string_view model_layer = "ARTMODEL", model_column = "MODEL_DATA";
+
 struct Header {
   static constexpr std::array<char, 8> first_version = {'A', 'R', 'I', 'M', 'A', 0, 0, 1};
 
@@ -78,11 +80,11 @@ bool take_model(std::string_view& bytes, const Header& header, numeric::ArimaMod
          numeric::all_finite(model.coefficients);
 }
 
-}  // namespace
-
 size_t stored_axis_number(TypeId type) {
   return std::find(stored_axis_types.begin(), stored_axis_types.end(), type) - stored_axis_types.begin();
 }
+
+}  // namespace
 
 Vector<char> encode_arima(const StoredArima& stored) {
   const numeric::ArimaForm& form = stored.model.form;
@@ -130,6 +132,42 @@ std::optional<StoredArima> decode_arima(std::string_view bytes) {
     if (!take_items(bytes, header.points, field) || !numeric::all_finite(field)) return {};
   }
   return bytes.empty() ? std::optional(std::move(stored)) : std::nullopt;
+}
+
+LayerId add_model_layer(Call& call, TypeId axis_type, size_t regressors, bool holds_out) {
+  call.set_property("axis", std::to_string(stored_axis_number(axis_type)));
+  call.set_property("regressors", std::to_string(regressors));
+  call.set_property("holds_out", holds_out ? "1" : "0");
+  return call.add_layer({std::string(model_layer), {{std::string(model_column), TypeId::Binary}}});
+}
+
+void write_model(Instance& instance, LayerId layer, const StoredArima& stored) {
+  const Vector<char> bytes = encode_arima(stored);
+  instance.add_row(layer, {std::string_view(bytes.data(), bytes.size())});
+}
+
+ModelInput::ModelInput(Call& call, size_t input) : place_(input) {
+  const Input& source = call.input(input);
+  const std::string table = source.table;
+  std::vector<Field> fields = source.fields;
+  if (source.by_name) {
+    const Layer* own = source.art->find_layer(model_layer);
+    const Layer& layer = own ? *own : source.art->layers[0];
+    fields = layer.columns;
+    place_ = call.read_layer(input, layer.name);
+  }
+  if (fields.size() != 1 || fields[0].type.id != TypeId::Binary) {
+    throw error(sqlstate::wrong_object_type, "\"{}\" does not give an ARIMA model", table)
+        .with_hint("Name the ART of an estimate, or give its MODEL_DATA alone as a MULTIVAR_ANYTYPE payload.");
+  }
+}
+
+StoredArima ModelInput::read(const Instance& instance) const {
+  const Series& rows = instance.input(place_);
+  if (rows.size != 1 || rows.columns[0].is_missing(0)) throw failure("it does not have one stored model");
+  std::optional<StoredArima> stored = decode_arima(rows.columns[0].data<std::string_view>()[0]);
+  if (!stored) throw failure("its stored model is damaged");
+  return std::move(*stored);
 }
 
 }  // namespace scidb::uaf

@@ -16,8 +16,6 @@ namespace scidb::uaf {
 inline constexpr size_t max_regressors = 10;
 inline constexpr std::array stored_axis_types = {TypeId::Int64, TypeId::Double, TypeId::Date, TypeId::DateTime,
                                                  TypeId::DateTimeTz};
-// Its place among those.
-size_t stored_axis_number(TypeId type);
 
 struct StoredArima {
   size_t size() const { return fields[0].size(); }
