@@ -143,10 +143,10 @@ void LeastSquares::reflect(size_t column, double* block, size_t rows) {
   }
 }
 
-std::optional<LinearFit> LeastSquares::solve_leading(size_t terms, Solver solver) const {
+std::optional<LinearFit> LeastSquares::solve(Solver solver) const {
   if (!all_finite(factor_)) return std::nullopt;
-  const Reservation for_eigen(5 * terms * terms * sizeof(double));
-  const auto size = static_cast<Index>(terms);
+  const Reservation for_eigen(5 * terms_ * terms_ * sizeof(double));
+  const auto size = static_cast<Index>(terms_);
   const Triangle triangle(factor_.data(), size, size, Eigen::OuterStride<>(static_cast<Index>(terms_ + 1)));
   std::optional<Inverse> inverse = exact_inverse(triangle);
   if (!inverse && solver == Solver::PseudoInverse) inverse = pseudo_inverse(triangle);
@@ -154,12 +154,12 @@ std::optional<LinearFit> LeastSquares::solve_leading(size_t terms, Solver solver
 
   const Values response = factor_column(terms_);
   LinearFit fit{.coefficients = {response.begin(), response.begin() + size},
-                .standard_errors = Vector<double>(terms),
+                .standard_errors = Vector<double>(terms_),
                 .rank = inverse->rank,
                 .residual_freedom = rows_ - inverse->rank};
   Eigen::Map<VectorXd> coefficients(fit.coefficients.data(), size);
-  double residual = length_of(response.subspan(terms));
-  if (fit.rank == terms) {
+  double residual = length_of(response.subspan(terms_));
+  if (fit.rank == terms_) {
     substitute(triangle, coefficients);
   } else {
     VectorXd unexplained = coefficients;

@@ -34,9 +34,8 @@ class LeastSquares {
   void discount_rows(size_t count) { rows_ -= count; }
 
   // Gives nothing if a value was not finite, or the solver cannot cope.
-  std::optional<LinearFit> solve(Solver solver = Solver::Qr) const { return solve_leading(terms_, solver); }
-  // These three regress on the first few terms alone.
-  std::optional<LinearFit> solve_leading(size_t terms, Solver solver = Solver::Qr) const;
+  std::optional<LinearFit> solve(Solver solver = Solver::Qr) const;
+  // These two regress on the first few terms alone.
   double residual_squares_of_leading(size_t terms) const;
   // NaN if the last of them is a combination of the others.
   double last_coefficient_of_leading(size_t terms) const;

@@ -24,9 +24,9 @@ size_t Layer::add(std::string column, Type type) {
   return columns.size() - 1;
 }
 
-size_t Layer::add_each(std::string_view prefix, std::span<const Field> fields, std::string_view suffix) {
+size_t Layer::add_each(std::string_view prefix, std::span<const Field> fields) {
   const size_t first = columns.size();
-  for (const Field& field : fields) add(fmt::format("{}{}{}", prefix, field.name, suffix));
+  for (const Field& field : fields) add(fmt::format("{}{}", prefix, field.name));
   return first;
 }
 

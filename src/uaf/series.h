@@ -57,8 +57,8 @@ inline constexpr std::string_view primary_layer = "ARTPRIMARY";
 struct Layer {
   // Names may be in any case, as results show them in lower case. Returns the column's place.
   size_t add(std::string name, Type type = TypeId::Double);
-  // A column of doubles for each field: prefix, name, suffix. Returns the place of the first.
-  size_t add_each(std::string_view prefix, std::span<const Field> fields, std::string_view suffix = {});
+  // A column of doubles for each field: the prefix and its name. Returns the place of the first.
+  size_t add_each(std::string_view prefix, std::span<const Field> fields);
   std::optional<size_t> find(std::string_view column) const;
 
   std::string name;
