@@ -54,7 +54,13 @@ class Checker {
     const bool is_matrix = input_.is_matrix();
     if (!block_.is_grid) {
       check_axis_values();
-      !is_matrix ? check_duplicates() : rule_.duplicates == OnFlaw::Accept ? complete_matrix() : shape_matrix();
+      if (!is_matrix) {
+        check_duplicates();
+      } else if (rule_.duplicates == OnFlaw::Accept) {
+        complete_matrix();
+      } else {
+        shape_matrix();
+      }
     }
     const size_t loaded = series_.size;
     if (rule_.nulls != OnFlaw::Accept && input_.content != MultivarAnytype) check_payload();

@@ -61,7 +61,10 @@ class Scanner {
     if (at_ == text_.size()) return TokenKind::End;
     if (is_digit(ahead()) || (ahead() == '.' && is_digit(ahead(1)))) return scan_number();
     if (ahead() == '\'' || ahead() == '"') return scan_quoted(false);
-    if (upper(ahead()) == 'E' && ahead(1) == '\'') return ++at_, scan_quoted(true);
+    if (upper(ahead()) == 'E' && ahead(1) == '\'') {
+      ++at_;
+      return scan_quoted(true);
+    }
     if (ahead() == '$') return scan_dollar();
     if (!starts_word(ahead())) return text_[at_++] == ';' ? TokenKind::End : TokenKind::Symbol;
     while (starts_word(ahead()) || is_digit(ahead()) || ahead() == '$') ++at_;
@@ -97,7 +100,10 @@ class Scanner {
 
   TokenKind scan_dollar() {
     const size_t start = at_++;
-    if (is_digit(ahead())) return skip_digits(), TokenKind::Parameter;
+    if (is_digit(ahead())) {
+      skip_digits();
+      return TokenKind::Parameter;
+    }
     size_t length = 0;
     while (starts_word(ahead(length)) || is_digit(ahead(length))) ++length;
     if (ahead(length) != '$') return TokenKind::Symbol;

@@ -50,7 +50,11 @@ class Parser {
     checkpoint();
     return tokens_[std::min(at_++, tokens_.size() - 1)];
   }
-  bool accept(std::string_view word) { return peek().is(word) && (++at_, true); }
+  bool accept(std::string_view word) {
+    if (!peek().is(word)) return false;
+    ++at_;
+    return true;
+  }
   void expect(std::string_view word) {
     if (!accept(word)) throw unexpected(word.size() == 1 ? fmt::format("\"{}\"", word) : std::string(word));
   }

@@ -142,8 +142,11 @@ void Task::attempt(FunctionRef<void()> load_inputs) {
     throw;
   }
   for (size_t layer = 0; layer < writers_.size(); ++layer) {
-    wants(layer) ? writers_[layer].end_instance(series_.empty() ? nullptr : &series_.front())
-                 : writers_[layer].drop_instance();
+    if (wants(layer)) {
+      writers_[layer].end_instance(series_.empty() ? nullptr : &series_.front());
+    } else {
+      writers_[layer].drop_instance();
+    }
   }
 }
 

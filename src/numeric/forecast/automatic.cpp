@@ -1,6 +1,6 @@
 #include "numeric/forecast/automatic.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -32,11 +32,7 @@ Vector<double> interpolated(Values values) {
   return filled;
 }
 
-std::string joined(std::span<const size_t> periods) {
-  std::string text;
-  for (const size_t period : periods) text += fmt::format("{}{}", text.empty() ? "" : ", ", period);
-  return text;
-}
+std::string joined(std::span<const size_t> periods) { return fmt::format("{}", fmt::join(periods, ", ")); }
 
 class Forecaster {
  public:

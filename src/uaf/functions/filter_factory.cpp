@@ -73,8 +73,14 @@ FilterDesign filter_design(const Arguments& arguments) {
                          type == "BANDSTOP",
                          filter_length(arguments),
                          {arguments.has("WINDOWTYPE") ? kinds[arguments.choice("WINDOWTYPE")] : WindowKind::Boxcar}};
-  if (type != "HIGHPASS") (type == "LOWPASS" ? design.high : design.low) = cutoff("LOWCUTOFF", "HIGHCUTOFF");
-  if (type != "LOWPASS") (type == "HIGHPASS" ? design.low : design.high) = cutoff("HIGHCUTOFF", "LOWCUTOFF");
+  if (type == "LOWPASS") {
+    design.high = cutoff("LOWCUTOFF", "HIGHCUTOFF");
+  } else if (type == "HIGHPASS") {
+    design.low = cutoff("HIGHCUTOFF", "LOWCUTOFF");
+  } else {
+    design.low = cutoff("LOWCUTOFF", "HIGHCUTOFF");
+    design.high = cutoff("HIGHCUTOFF", "LOWCUTOFF");
+  }
   if (design.low >= design.high) throw error(sqlstate::invalid_parameter, "LOWCUTOFF must be below HIGHCUTOFF");
   if (design.length % 2 == 0 && (design.stops || design.high == 0.5))
     throw error(sqlstate::invalid_parameter, "FILTERLENGTH must be odd for a {} filter, not {}", type, design.length);

@@ -130,9 +130,13 @@ Kernel bind_image_to_matrix(Call& call) {
   Layer& layer = call.layer();
   layer.columns = fields;
   layer.columns.erase(layer.columns.begin() + image);
-  layer.add("Y", TypeId::Int64), layer.add("X", TypeId::Int64);
-  if (is_gray) layer.add("GRAY", TypeId::Int64);
-  if (!is_gray) layer.add("RED", TypeId::Int64), layer.add("GREEN", TypeId::Int64), layer.add("BLUE", TypeId::Int64);
+  for (const char* name : {"Y", "X"}) layer.add(name, TypeId::Int64);
+  if (is_gray) {
+    layer.add("GRAY", TypeId::Int64);
+  } else {
+    for (const char* name : {"RED", "GREEN", "BLUE"}) layer.add(name, TypeId::Int64);
+  }
+
   return [=](Instance& instance) {
     const plot::Picture picture = picture_in(instance, image);
     const Rows rows = instance.add_rows(primary, picture.height * picture.width);

@@ -284,7 +284,10 @@ class Plotter {
       throw error(sqlstate::invalid_parameter, "{} reaches outside LAYOUT({}, {})", name, figure_.columns,
                   figure_.rows);
     const auto other = panel_under(cells);
-    if (other == figure_.panels.end()) return figure_.panels.push_back(panel), figure_.panels.size() - 1;
+    if (other == figure_.panels.end()) {
+      figure_.panels.push_back(panel);
+      return figure_.panels.size() - 1;
+    }
     if (other->cells.column != cells.column || other->cells.row != cells.row)
       throw error(sqlstate::invalid_parameter, "{} overlaps the SPAN of another", name);
     if (counts_time(other->x.quantity) != counts_time(panel.x.quantity))
