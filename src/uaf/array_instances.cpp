@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "array/labels.h"
+#include "array/read_ahead.h"
 #include "engine/collect/rows.h"
 #include "engine/read.h"
 #include "numeric/axis/steps.h"
@@ -53,7 +54,8 @@ class GridBlock final : public Block {
       : box_(box), tiles_(std::move(tiles)), axis_count_(source.axis_count()) {
     const Schema& schema = source.selection.node->schema();
     const std::span<const size_t> places = source.selection.places;
-    named_.assign(places.begin(), places.begin() + static_cast<ptrdiff_t>(source.input.identifiers.size()));
+    const std::span<const size_t> named = source.identifier_places();
+    named_.assign(named.begin(), named.end());
     outer_ = places[named_.size()];
     inner_ = places[schema.rank() - 1];
     axis_ = convert(values_in(schema.dimensions[outer_], box[outer_]), source.input.axis.type.id);
@@ -178,8 +180,8 @@ class GridBlock final : public Block {
       if (inner_stride == 1) {
         std::copy_n(from, length, into);
         // The next series usually follows in each tile, and the hardware does not follow so many short runs.
-        for (size_t ahead = 0; axis_count_ == 1 && ahead < std::min(length, most_read_ahead); ahead += 64 / sizeof(T))
-          __builtin_prefetch(from + length + ahead, 0, 1);
+        if (axis_count_ == 1)
+          read_ahead<Cache::Second>(from, length * sizeof(T), std::min(length, most_read_ahead) * sizeof(T));
       } else {
         for (size_t point = 0; point < length; ++point) into[point] = from[point * inner_stride];
       }
@@ -227,7 +229,7 @@ class ArrayReader final : public BlockReader {
   Regions next_slab() {
     Regions regions = std::move(pending_.back());
     pending_.pop_back();
-    const auto named = std::span(source_.selection.places).first(source_.input.identifiers.size());
+    const auto named = source_.identifier_places();
     while (total_cells(regions) > static_cast<double>(points_in_memory(source_))) {
       checkpoint();
       Box lower = bounding_box(regions), upper = lower;
@@ -276,7 +278,7 @@ class ArrayReader final : public BlockReader {
 
 std::unique_ptr<BlockReader> read_array(const Source& source) {
   const Schema& schema = source.selection.node->schema();
-  const auto named = std::span(source.selection.places).first(source.input.identifiers.size());
+  const auto named = source.identifier_places();
   const auto is_rising_dimension = [&](size_t place) {
     return place < schema.rank() && rises(schema.dimensions[place]);
   };

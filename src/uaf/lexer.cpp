@@ -61,7 +61,10 @@ class Scanner {
     if (at_ == text_.size()) return TokenKind::End;
     if (is_digit(ahead()) || (ahead() == '.' && is_digit(ahead(1)))) return scan_number();
     if (ahead() == '\'' || ahead() == '"') return scan_quoted(false);
-    if (upper(ahead()) == 'E' && ahead(1) == '\'') return ++at_, scan_quoted(true);
+    if (upper(ahead()) == 'E' && ahead(1) == '\'') {
+      ++at_;
+      return scan_quoted(true);
+    }
     if (ahead() == '$') return scan_dollar();
     if (!starts_word(ahead())) return text_[at_++] == ';' ? TokenKind::End : TokenKind::Symbol;
     while (starts_word(ahead()) || is_digit(ahead()) || ahead() == '$') ++at_;
@@ -97,7 +100,10 @@ class Scanner {
 
   TokenKind scan_dollar() {
     const size_t start = at_++;
-    if (is_digit(ahead())) return skip_digits(), TokenKind::Parameter;
+    if (is_digit(ahead())) {
+      skip_digits();
+      return TokenKind::Parameter;
+    }
     size_t length = 0;
     while (starts_word(ahead(length)) || is_digit(ahead(length))) ++length;
     if (ahead(length) != '$') return TokenKind::Symbol;
@@ -111,6 +117,13 @@ class Scanner {
   std::string_view text_;
   size_t at_;
 };
+
+// What a letter stands for after a backslash.
+char unescaped(char letter) {
+  constexpr std::string_view letters = "bfnrt", meanings = "\b\f\n\r\t";
+  const size_t place = letters.find(letter);
+  return place == std::string_view::npos ? letter : meanings[place];
+}
 
 std::string doubling(std::string_view text, std::string_view letters) {
   std::string doubled;
@@ -137,7 +150,7 @@ std::string Token::content() const {
   for (size_t at = 1 + with_escapes; at + 1 < spelling.size(); ++at) {
     const bool is_escape = with_escapes && spelling[at] == '\\';
     if (is_escape || spelling[at] == spelling.back()) ++at;
-    text += is_escape && spelling[at] == 'n' ? '\n' : is_escape && spelling[at] == 't' ? '\t' : spelling[at];
+    text += is_escape ? unescaped(spelling[at]) : spelling[at];
   }
   return text;
 }

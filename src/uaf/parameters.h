@@ -16,6 +16,23 @@ namespace scidb::uaf {
 
 using numeric::Duration;
 
+struct TimeUnit {
+  std::string_view name;
+  Duration length;
+};
+inline constexpr TimeUnit time_units[] = {
+    {"CAL_YEARS", {12, 0}},
+    {"CAL_MONTHS", {1, 0}},
+    {"CAL_DAYS", {0, microseconds_per_day}},
+    {"WEEKS", {0, 7 * microseconds_per_day}},
+    {"DAYS", {0, microseconds_per_day}},
+    {"HOURS", {0, 3600 * microseconds_per_second}},
+    {"MINUTES", {0, 60 * microseconds_per_second}},
+    {"SECONDS", {0, microseconds_per_second}},
+    {"MILLISECONDS", {0, 1000}},
+    {"MICROSECONDS", {0, 1}},
+};
+
 // Made by the functions below, then narrowed: `integer("LAG", "...").required().at_least(0)`.
 struct Parameter {
   enum class Kind { Integer, Real, Choice, Text, Scalar, Duration, Record, Records };
@@ -60,7 +77,7 @@ Parameter flag(std::string_view name, std::string_view description);
 Parameter choice(std::string_view name, std::initializer_list<std::string_view> choices, std::string_view description);
 // Quoted or a bare word. Its case is kept.
 Parameter text(std::string_view name, std::string_view description);
-// An Int64, a Double, a String, a Date, a DateTime or a DateTimeTz, as it was written.
+// An Int64, a finite Double, a String, a Date, a DateTime or a DateTimeTz, as it was written.
 Parameter scalar(std::string_view name, std::string_view description);
 // Above zero.
 Parameter duration(std::string_view name, std::string_view description);

@@ -114,6 +114,14 @@ Batch json_members(const std::string& array, Environment& environment) {
   return read_all(*members->select(0, picks, {}).node).columns;
 }
 
+// Of the token after a table in FROM.
+bool starts_alias(const Token& token) {
+  constexpr std::string_view clauses[] = {"WHERE", "GROUP", "HAVING", "WINDOW", "ORDER",     "LIMIT", "OFFSET",
+                                          "FETCH", "FOR",   "UNION",  "EXCEPT", "INTERSECT", "JOIN",  "LEFT",
+                                          "RIGHT", "FULL",  "INNER",  "CROSS",  "NATURAL",   "ON",    "USING"};
+  return token.is_name() && std::ranges::none_of(clauses, [&](std::string_view word) { return token.is(word); });
+}
+
 class SpecBinder {
  public:
   SpecBinder(const Item& spec, const InputRule& rule, Environment& environment)
@@ -315,15 +323,7 @@ class SpecBinder {
 
   void check_rule() const {
     const InputRule& rule = source_.rule;
-    if (!(rule.takes & (input_.is_matrix() ? Takes::Matrix : Takes::Series))) {
-      const char* wanted = rule.takes & Takes::Series   ? "a series"
-                           : rule.takes & Takes::Matrix ? "a matrix"
-                                                        : "an ART_SPEC without PAYLOAD";
-      throw error(sqlstate::invalid_parameter, "the input must be {}, not a {}", wanted,
-                  input_.is_matrix() ? "matrix" : "series")
-          .with_detail(std::string(rule.description))
-          .at(spec_.position);
-    }
+    if (std::optional<Error> wrong = wrong_shape(source_)) throw std::move(*wrong).at(spec_.position);
     if (rule.contents & input_.content) return;
     throw error(sqlstate::invalid_parameter, "CONTENT must be {}, not {}", content_names(rule.contents),
                 content_name(input_.content))
@@ -383,6 +383,26 @@ Source bind_rows(const Item& table, Environment& environment) {
   source.input.fields = source.table->columns(0);
   for (size_t column = 0; column < source.input.fields.size(); ++column) source.picks.push_back({column});
   return source;
+}
+
+Expressions picked_columns(const Selection& selection) {
+  const Schema& schema = selection.node->schema();
+  Expressions columns;
+  for (const size_t place : selection.places)
+    columns.push_back(place < schema.rank() ? dimension_of(schema, place)
+                                            : attribute_of(schema, place - schema.rank()));
+  return columns;
+}
+
+std::optional<Error> wrong_shape(const Source& source) {
+  const unsigned takes = source.rule.takes;
+  const bool is_matrix = source.input.is_matrix();
+  if (takes & (is_matrix ? Takes::Matrix : Takes::Series)) return std::nullopt;
+  const char* wanted = takes & Takes::Series   ? "a series"
+                       : takes & Takes::Matrix ? "a matrix"
+                                               : "an ART_SPEC without PAYLOAD";
+  return error(sqlstate::invalid_parameter, "the input must be {}, not a {}", wanted, is_matrix ? "matrix" : "series")
+      .with_detail(std::string(source.rule.description));
 }
 
 size_t layer_number(const Source& source, std::string_view name, bool with_hidden) {
@@ -445,11 +465,7 @@ std::string plain_sql(const SqlText& sql, Environment& environment) {
     if (call.is_subquery) {
       text += "SELECT * FROM " + rows;
     } else {
-      const std::vector<Token> after = scan_statement(sql.text, copied);
-      const auto is_clause = [&](const char* word) { return after.front().is(word); };
-      constexpr const char* clauses[] = {"WHERE",     "GROUP", "ORDER", "HAVING", "LIMIT", "OFFSET", "UNION", "EXCEPT",
-                                         "INTERSECT", "JOIN",  "LEFT",  "RIGHT",  "FULL",  "INNER",  "CROSS", "ON"};
-      const bool has_alias = after.front().is_name() && std::none_of(std::begin(clauses), std::end(clauses), is_clause);
+      const bool has_alias = starts_alias(scan_statement(sql.text, copied).front());
       text += fmt::format("(SELECT * FROM {}){}", rows, has_alias ? "" : " AS " + statement.call.text);
     }
   }

@@ -13,22 +13,6 @@ namespace {
 
 using Kind = Parameter::Kind;
 
-constexpr struct {
-  std::string_view name;
-  Duration length;
-} units[] = {
-    {"CAL_YEARS", {12, 0}},
-    {"CAL_MONTHS", {1, 0}},
-    {"CAL_DAYS", {0, microseconds_per_day}},
-    {"WEEKS", {0, 7 * microseconds_per_day}},
-    {"DAYS", {0, microseconds_per_day}},
-    {"HOURS", {0, 3600 * microseconds_per_second}},
-    {"MINUTES", {0, 60 * microseconds_per_second}},
-    {"SECONDS", {0, microseconds_per_second}},
-    {"MILLISECONDS", {0, 1000}},
-    {"MICROSECONDS", {0, 1}},
-};
-
 std::string range_text(const Parameter& parameter) {
   const bool has_low = std::isfinite(parameter.low), has_high = std::isfinite(parameter.high);
   if (has_low && has_high && !parameter.excludes_low && !parameter.excludes_high) {
@@ -79,6 +63,14 @@ std::optional<Value> checked_number(const Parameter& parameter, const Value& val
   return Value::integer(static_cast<int64_t>(*number));
 }
 
+// A statement's parameter can be of any type, but functions expect only those that a literal can have.
+std::optional<Value> checked_scalar(const Value& value) {
+  if (value.type == TypeId::Int64 || value.type == TypeId::String || is_time(value.type)) return value;
+  if (!is_number(value.type)) return std::nullopt;
+  const Value number = cast_value(value, TypeId::Double);
+  return std::isfinite(number.as<double>()) ? std::optional(number) : std::nullopt;
+}
+
 // Nothing if the parameter does not allow the value.
 std::optional<Value> checked_value(const Parameter& parameter, const Value& value) {
   if (value.is_null()) return parameter.is_nullable ? std::optional(value) : std::nullopt;
@@ -86,7 +78,7 @@ std::optional<Value> checked_value(const Parameter& parameter, const Value& valu
     case Kind::Integer:
     case Kind::Real: return checked_number(parameter, value);
     case Kind::Text: return Value::string(to_text(value));
-    case Kind::Scalar: return value.type == TypeId::Float ? cast_value(value, TypeId::Double) : value;
+    case Kind::Scalar: return checked_scalar(value);
     case Kind::Choice:
       for (const std::string_view choice : parameter.choices) {
         if (to_lower(choice) == to_lower(to_text(value))) return Value::string(choice);
@@ -235,7 +227,7 @@ Value value_of(const Item& item, Environment& environment) {
 }
 
 std::optional<Duration> duration_of(const Item& item, Environment& environment) {
-  for (const auto& [name, length] : units) {
+  for (const auto& [name, length] : time_units) {
     if (item.kind != Item::Kind::Call || name != item.text) continue;
     constexpr int64_t most_months = 120'000, most_microseconds = most_months * 31 * microseconds_per_day;
     const int64_t most = length.months ? most_months / length.months : most_microseconds / length.microseconds;

@@ -73,8 +73,14 @@ FilterDesign filter_design(const Arguments& arguments) {
                          type == "BANDSTOP",
                          filter_length(arguments),
                          {arguments.has("WINDOWTYPE") ? kinds[arguments.choice("WINDOWTYPE")] : WindowKind::Boxcar}};
-  if (type != "HIGHPASS") (type == "LOWPASS" ? design.high : design.low) = cutoff("LOWCUTOFF", "HIGHCUTOFF");
-  if (type != "LOWPASS") (type == "HIGHPASS" ? design.low : design.high) = cutoff("HIGHCUTOFF", "LOWCUTOFF");
+  if (type == "LOWPASS") {
+    design.high = cutoff("LOWCUTOFF", "HIGHCUTOFF");
+  } else if (type == "HIGHPASS") {
+    design.low = cutoff("HIGHCUTOFF", "LOWCUTOFF");
+  } else {
+    design.low = cutoff("LOWCUTOFF", "HIGHCUTOFF");
+    design.high = cutoff("HIGHCUTOFF", "LOWCUTOFF");
+  }
   if (design.low >= design.high) throw error(sqlstate::invalid_parameter, "LOWCUTOFF must be below HIGHCUTOFF");
   if (design.length % 2 == 0 && (design.stops || design.high == 0.5))
     throw error(sqlstate::invalid_parameter, "FILTERLENGTH must be odd for a {} filter, not {}", type, design.length);
@@ -87,7 +93,7 @@ Kernel bind_filter_factory(Call& call) {
   const int64_t id = arguments.integer("FILTERID");
   const std::optional<std::string> description =
       arguments.has("FILTERDESCRIPTION") ? std::optional(arguments.text("FILTERDESCRIPTION")) : std::nullopt;
-  call.insert_into(arguments.has("DATABASENAME") ? arguments.text("DATABASENAME") : "", arguments.text("TABLENAME"));
+  call.insert_into(arguments.text_or("DATABASENAME"), arguments.text("TABLENAME"));
   call.layer().columns = {{"ID", TypeId::Int64}, {"ROW_I", TypeId::Int64}, {"MAG"}, {"DESCRIPTION", TypeId::String}};
   return [=](Instance& instance) {
     const Rows rows = instance.add_rows(primary, design.length);
