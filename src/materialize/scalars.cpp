@@ -1,6 +1,5 @@
 #include "materialize/scalars.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "array/calendar.h"
@@ -31,6 +30,16 @@ int64_t checked_integer(double value) {
     throw error(sqlstate::invalid_parameter, "{} is not an integer", value);
   }
   return static_cast<int64_t>(value);
+}
+
+int64_t checked_magnitude(int64_t value) {
+  if (value == INT64_MIN) throw error(sqlstate::out_of_range, "abs({}) is not an int64", value);
+  return value < 0 ? -value : value;
+}
+
+template <class T>
+T with_sign_of_divisor(T rest, T divisor) {
+  return rest != 0 && (rest < 0) != (divisor < 0) ? rest + divisor : rest;
 }
 
 Text unpadded(Text text) { return text.substr(0, text.find_last_not_of(' ') + 1); }
@@ -108,11 +117,18 @@ ExpressionPtr floor_of(const ExpressionPtr& value) {
   return number->type.id == TypeId::Int64 ? number : call_function("floor", {number});
 }
 
-// With the sign of the divisor.
+ExpressionPtr absolute(const Arguments& in) {
+  const ExpressionPtr number = number_of(in[0]);
+  if (number->type.id == TypeId::Int64) return call_on_rows<checked_magnitude>("abs", TypeId::Int64, {number});
+  return call_function("abs", {number});
+}
+
 ExpressionPtr modulo(const Arguments& in) {
   const ExpressionPtr divisor = number_of(in[1]);
-  const ExpressionPtr signed_rest = call_function("%", {number_of(in[0]), divisor});
-  return call_function("%", {call_function("+", {signed_rest, divisor}), divisor});
+  const ExpressionPtr rest = call_function("%", {number_of(in[0]), divisor});
+  if (rest->type.id == TypeId::Int64)
+    return call_on_rows<with_sign_of_divisor<int64_t>>("mod", TypeId::Int64, {rest, divisor});
+  return call_on_rows<with_sign_of_divisor<double>>("mod", TypeId::Double, {rest, real_of(divisor)});
 }
 
 ExpressionPtr rounded(const Arguments& in) {
@@ -149,7 +165,7 @@ struct Scalar {
 };
 
 constexpr Scalar scalars[] = {
-    {"abs", 1, [](const Arguments& in) { return call_function("abs", {real_of(in[0])}); }},
+    {"abs", 1, absolute},
     {"beginswith", 2, text_test<begins_with>},
     {"between", 3,
      [](const Arguments& in) { return logical_and(comparison(">=", in[0], in[1]), comparison("<=", in[0], in[2])); }},

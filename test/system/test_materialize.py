@@ -517,6 +517,19 @@ def test_select(db, selection):
     assert rows(db, "SELECT id FROM m ORDER BY id") == expected
 
 
+@pytest.mark.parametrize(
+    ("kind", "pairs"),
+    [
+        ("float8", [(0.1, 1.0), (-0.1, 1.0), (0.1, -1.0), (-0.1, -1.0), (3.0, 1e20), (-4.0, 2.0)]),
+        ("bigint", [(7, 3), (-7, 3), (7, -3), (-7, -3), (-6, 3), (2**62, 2**63 - 1), (-(2**53) - 1, 8)]),
+    ],
+)
+def test_mod_and_abs_lose_no_digits(db, kind, pairs):
+    listed = ", ".join(f"({x}::{kind}, {y}::{kind}, {x % y}::{kind}, {abs(x) % y}::{kind})" for x, y in pairs)
+    source = f"SELECT * FROM (VALUES {listed}) pairs (x, y, plain, unsigned)"
+    assert materialize(db, source, select="mod(x;y)=plain&mod(abs(x);y)=unsigned") == (len(pairs), 1)
+
+
 def test_select_sees_one_segment_after_dedup(db):
     materialize(db, "sales", segmentation=700, select="id=g_hi(;;id)|(i_()=2&seg_=1)")
     assert segments(db, "id") == [[(700,)], [(702,), (1400,)], [(2000,)]]
