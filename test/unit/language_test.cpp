@@ -238,6 +238,17 @@ TEST_F(Language, SelectionByLabel) {
             "0,60; 1,30; 9,15; 2,0; 3,-30");
 }
 
+TEST_F(Language, SelectionByLabelsOfSixtyFourBits) {
+  const std::string nanoseconds = "relabel(build(<v:int64>[t=0:1], t), t, 1700000000000000000 + 100 * t)";
+  EXPECT_EQ(values("slice(" + nanoseconds + ", t, nearest(1700000000000000049))"), "0");
+  EXPECT_EQ(values("slice(" + nanoseconds + ", t, nearest(1700000000000000051))"), "1");
+  EXPECT_EQ(values("between(" + nanoseconds + ", 0, 18446744073709551615)"), "0; 1");
+  const std::string hashes = "relabel(build(<v:int64>[h=0:1], h), h, iif(h = 0, uint64(5), 18446744073709551615))";
+  EXPECT_EQ(values("slice(" + hashes + ", h, 5)"), "0");
+  EXPECT_EQ(values("slice(" + hashes + ", h, 18446744073709551615)"), "1");
+  EXPECT_EQ(values("between(" + hashes + ", -1, 6)"), "0");
+}
+
 TEST_F(Language, AMonthlyMeanJoinsADailySeries) {
   const std::string days = "relabel(build(<v:int64>[t=0:2], t), t, datetime('2001-01-31') + 86400 * t)";
   EXPECT_EQ(

@@ -1,6 +1,7 @@
 // The operators that select by coordinates or labels.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "afl/call.h"
 #include "array/labels.h"
@@ -19,6 +20,16 @@ struct Mark {
   bool nearest;
 };
 
+// The 64-bit type that holds both the mark and an axis's integers, or else double.
+TypeId type_holding(const Value& mark, TypeId axis_type) {
+  if (!is_integer(mark.type)) return TypeId::Double;
+  if (axis_type == TypeId::UInt64) {
+    return cast_value(mark, TypeId::Double).as<double>() >= 0 ? TypeId::UInt64 : TypeId::Double;
+  }
+  const bool is_too_large = mark.type == TypeId::UInt64 && !std::in_range<int64_t>(mark.as<uint64_t>());
+  return is_too_large ? TypeId::Double : TypeId::Int64;
+}
+
 // Labels and marks are compared in one type: the labels' own, unless that would drop a fraction or overflow.
 Value comparable(const Value& value, const Dimension& axis) {
   const TypeId type = axis.value_type();
@@ -27,7 +38,7 @@ Value comparable(const Value& value, const Dimension& axis) {
     throw error(sqlstate::type_mismatch, "{} is not a value of dimension \"{}\", which has type {}", to_literal(value),
                 axis.name, type_name(type));
   }
-  if (is_integer(type)) return cast_value(value, is_integer(value.type) ? TypeId::Int64 : TypeId::Double);
+  if (is_integer(type)) return cast_value(value, type_holding(value, type));
   // The labels of a model calendar are text, and a date stands for its first moment.
   if (type == TypeId::String && find_property(axis.properties, "calendar")) {
     std::string text = to_text(value);
@@ -52,8 +63,10 @@ Mark read_mark(Call& call, const Dimension& axis, std::string_view what) {
   });
 }
 
-// A number that grows evenly with the label. Text is a time on the axis's calendar.
-double distance_measure(const Value& label, const Dimension& axis) {
+// A number that grows evenly with the label, and is exact for an integer. Text is a time on the axis's calendar.
+long double distance_measure(const Value& label, const Dimension& axis) {
+  if (label.type == TypeId::Int64) return label.as<int64_t>();
+  if (label.type == TypeId::UInt64) return label.as<uint64_t>();
   if (label.type != TypeId::String) {
     return cast_value(is_number(label.type) ? label : cast_value(label, TypeId::DateTime), TypeId::Double).as<double>();
   }
@@ -69,8 +82,8 @@ double distance_measure(const Value& label, const Dimension& axis) {
 Value resolved(const Mark& mark, const Dimension& axis) {
   if (!mark.nearest || mark.value.is_null()) return mark.value;
   if (!axis.is_labelled()) {
-    const double at = std::clamp(std::round(distance_measure(mark.value, axis)), -0x1p62, 0x1p62);
-    const int64_t position = is_integer(mark.value.type) ? mark.value.as<int64_t>() : static_cast<int64_t>(at);
+    const auto position =
+        static_cast<int64_t>(std::clamp(std::round(distance_measure(mark.value, axis)), -0x1p62L, 0x1p62L));
     return Value::integer(std::max(axis.range.low, std::min(position, axis.range.high)));
   }
   if (axis.labels.size == 0) return mark.value;
@@ -85,7 +98,7 @@ Value resolved(const Mark& mark, const Dimension& axis) {
   }
   const auto distance = [&](std::optional<size_t> row) {
     return std::pair(
-        row ? std::abs(distance_measure(labels.at(*row), axis) - distance_measure(mark.value, axis)) : HUGE_VAL,
+        row ? std::abs(distance_measure(labels.at(*row), axis) - distance_measure(mark.value, axis)) : HUGE_VALL,
         row.value_or(labels.size));
   };
   return labels.at(std::min(distance(sides[0]), distance(sides[1])).second);
