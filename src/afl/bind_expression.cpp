@@ -260,7 +260,7 @@ ExpressionPtr Binder::function_call(const Syntax& phrase, const Schema& input) {
 
 bool Binder::is_aggregate(const Syntax& phrase) { return phrase.kind == Kind::Call && find_aggregate(phrase.text); }
 
-Aggregate Binder::aggregate(const Syntax& phrase, const Schema& input) {
+Aggregate Binder::aggregate(const Syntax& phrase, const Schema& input, std::optional<size_t> only_reduced) {
   return at_phrase(phrase, [&] {
     if (phrase.kind != Kind::Call) throw error(sqlstate::syntax_error, "expected an aggregate, such as avg(v)");
     // An attribute hides a dimension of its name.
@@ -273,8 +273,8 @@ Aggregate Binder::aggregate(const Syntax& phrase, const Schema& input) {
       if (argument.kind != Kind::Star && find_aggregate(phrase.text))
         arguments.push_back(expression(argument, scope_of(argument)));
     }
-    if (phrase.text.starts_with("arg") && arguments.size() == 1 && input.rank() == 1)
-      arguments.push_back(dimension_of(input, 0));
+    if (phrase.text.starts_with("arg") && arguments.size() == 1 && (only_reduced || input.rank() == 1))
+      arguments.push_back(dimension_of(input, only_reduced.value_or(0)));
 
     const std::optional<Field> source =
         phrase.children.empty() ? std::nullopt : find_field(phrase.children[0], scope_of(phrase.children[0]));

@@ -54,7 +54,8 @@ class Binder {
   size_t dimension(const Syntax& phrase, const Schema& input);
 
   static bool is_aggregate(const Syntax& phrase);
-  Aggregate aggregate(const Syntax& phrase, const Schema& input);
+  // argmax(v) gives the dimension that is aggregated away: `only_reduced`, or else the input's only one.
+  Aggregate aggregate(const Syntax& phrase, const Schema& input, std::optional<size_t> only_reduced = {});
 
  private:
   const Parameter& parameter(const Syntax& phrase);

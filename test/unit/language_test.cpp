@@ -219,6 +219,11 @@ TEST_F(Language, AggregatesThatSciDBLacks) {
   EXPECT_EQ(values("aggregate(build(<v:int64>[i=0:2999999], i * 7 % 3000000), median(v))"), "1499999.5");
 }
 
+TEST_F(Language, ArgmaxGivesTheDimensionThoughAnAttributeHasItsName) {
+  EXPECT_EQ(values("aggregate(apply(build(<v:int64>[x=0:2], x), x, 7), argmax(v))"), "2");
+  EXPECT_EQ(values("aggregate(apply(build(<v:int64>[y=1:2, x=0:2], x * y), x, 7), argmax(v), y)"), "2; 2");
+}
+
 TEST_F(Language, SelectionByLabel) {
   const std::string falling = "relabel(build(<v:int64>[lat=0:3], lat), lat, 60 - 30 * lat)";
   EXPECT_EQ(values("between(" + falling + ", 0, 45)"), "1; 2");

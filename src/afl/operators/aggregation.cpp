@@ -1,6 +1,5 @@
 // The operators that aggregate cells by their coordinates.
 #include <algorithm>
-#include <numeric>
 
 #include "afl/call.h"
 #include "afl/operators/arguments.h"
@@ -39,29 +38,25 @@ NodePtr group_by(NodePtr input, const std::vector<size_t>& kept, std::vector<Agg
                                                   : make_remap(std::move(result), std::move(ordered), std::move(maps));
 }
 
-// argmax(v) means the one dimension that is aggregated away.
-std::vector<Aggregate> bind_aggregates(Call& call, std::vector<Syntax> phrases, const Schema& input,
-                                       const std::vector<size_t>& kept) {
-  std::vector<Aggregate> aggregates;
-  for (Syntax& phrase : phrases) {
-    if (phrase.text.starts_with("arg") && phrase.children.size() == 1 && kept.size() + 1 == input.rank()) {
-      size_t gone = 0;
-      while (std::find(kept.begin(), kept.end(), gone) != kept.end()) ++gone;
-      phrase.children.push_back({Syntax::Kind::Name, phrase.position, input.dimensions[gone].name});
-    }
-    aggregates.push_back(call.binder().aggregate(phrase, input));
-  }
-  return aggregates;
+std::optional<size_t> only_reduced_dimension(const Schema& input, const std::vector<size_t>& kept) {
+  if (kept.size() + 1 != input.rank()) return std::nullopt;
+  size_t reduced = 0;
+  while (std::find(kept.begin(), kept.end(), reduced) != kept.end()) ++reduced;
+  return reduced;
 }
 
 NodePtr bind_aggregate_operator(Call& call) {
   const NodePtr input = call.array();
-  std::vector<Syntax> phrases;
+  std::vector<const Syntax*> phrases;
   do {
-    phrases.push_back(call.next("an aggregate"));
+    phrases.push_back(&call.next("an aggregate"));
   } while (call.next_is(Syntax::Kind::Call));
   const std::vector<size_t> kept = distinct_dimensions(call, input->schema());
-  NodePtr result = group_by(input, kept, bind_aggregates(call, std::move(phrases), input->schema(), kept));
+  const std::optional<size_t> reduced = only_reduced_dimension(input->schema(), kept);
+  std::vector<Aggregate> aggregates;
+  aggregates.reserve(phrases.size());
+  for (const Syntax* phrase : phrases) aggregates.push_back(call.binder().aggregate(*phrase, input->schema(), reduced));
+  NodePtr result = group_by(input, kept, std::move(aggregates));
   read_chunk_lengths(call, result->edit_schema().dimensions);
   return result;
 }
