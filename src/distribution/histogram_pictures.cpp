@@ -19,6 +19,13 @@ double height_of(const Histogram& histogram, size_t bin) {
   return counts.weights.empty() ? static_cast<double>(counts.rows[bin]) : counts.weights[bin];
 }
 
+plot::Quantity quantity_of(TypeId type) {
+  if (type == TypeId::Date) return plot::Quantity::Date;
+  if (type == TypeId::DateTime) return plot::Quantity::Time;
+  if (type == TypeId::DateTimeTz) return plot::Quantity::ZonedTime;
+  return is_integer(type) ? plot::Quantity::Whole : plot::Quantity::Real;
+}
+
 // Where the bins of one axis lie in a picture.
 struct Layout {
   plot::Scale scale;
@@ -55,9 +62,8 @@ Layout lay_out(const BinAxis& axis, FunctionRef<bool(size_t bin)> needs) {
     edges.insert(edges.begin(), edges.front() - width);
     layout.first_bin = 0;
   }
-  if (is_integer(axis.type)) layout.scale.quantity = plot::Quantity::Whole;
+  layout.scale.quantity = quantity_of(axis.type);
   if (is_time(axis.type)) {
-    layout.scale.quantity = axis.type == TypeId::Date ? plot::Quantity::Date : plot::Quantity::Time;
     for (double& edge : edges) edge *= microseconds_per_second;
   }
   layout.edges = std::move(edges);

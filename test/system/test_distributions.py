@@ -254,3 +254,13 @@ def test_weights_do_not_depend_on_threads(db):
         db.execute(f"SET scidb.threads = {threads}")
         answers.append(rows(db, "SELECT * FROM scidb.histogram('waves', scidb.equal_weight_bins('v', 9), NULL, 'w')"))
     assert answers[0] == answers[1]
+
+
+def test_a_picture_shows_zoned_times_as_sql_prints_them(db):
+    db.execute("SET timezone = 'Asia/Tokyo'")
+    db.execute(
+        "CREATE TABLE zoned AS SELECT generate_series(timestamptz '2001-02-03 10:00', '2001-02-03 14:00', '1 minute') t"
+    )
+    svg = bytes(rows(db, "SELECT scidb.histogram_picture('zoned', 't', format => 'svg')")[0][0]).decode()
+    assert ">12:00<" in svg
+    assert ">03:00<" not in svg
