@@ -362,16 +362,10 @@ class Parser {
   size_t nesting_ = 0, depth_ = 0, deepest_in_schema_ = 0, phrases_ = 0;
 };
 
-// Runs `parse`, and gives its errors the text that their positions refer to.
 template <class Parse>
 auto parse_text(std::string_view text, const Parse& parse) {
-  try {
-    Parser parser(text);
-    return parse(parser);
-  } catch (Error& failure) {
-    failure.statement = text;
-    throw;
-  }
+  Parser parser(text);
+  return within_text(text, [&] { return parse(parser); });
 }
 
 template <class Item>

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "afl/syntax.h"
+#include "array/error.h"
 
 namespace scidb::afl {
 
@@ -18,5 +19,16 @@ Syntax parse_argument(std::string_view text);
 // A schema at the start of the text, which is left at what follows it.
 Syntax parse_leading_schema(std::string_view& text);
 std::vector<Macro> parse_module(std::string_view text);
+
+// Runs `work`, and gives an error that has no text yet the one that its position refers to.
+template <class Work>
+auto within_text(std::string_view text, const Work& work) {
+  try {
+    return work();
+  } catch (Error& failure) {
+    if (failure.statement.empty()) failure.statement = text;
+    throw;
+  }
+}
 
 }  // namespace scidb::afl

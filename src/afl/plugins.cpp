@@ -143,9 +143,7 @@ class Stream final : public scidb_pg::CellStream {
     }
     if (cells.size == 0) return;
     const auto copy = [&](TypeId type, scidb_pg::Cells::Column column) {
-      const Owner unowned = std::make_shared<char>();
-      return detach({type, cells.size, Buffer(unowned, column.values),
-                     column.missing ? Buffer(unowned, column.missing) : Buffer()});
+      return detach({type, cells.size, Buffer({}, column.values), Buffer({}, column.missing)});
     };
     std::vector<Column> coordinates;
     std::vector<Column> columns;

@@ -7,22 +7,9 @@
 #include "engine/read.h"
 
 namespace scidb::afl {
-namespace {
-
-template <class Work>
-auto within(std::string_view text, const Work& work) {
-  try {
-    return work();
-  } catch (Error& failure) {
-    if (failure.statement.empty()) failure.statement = text;
-    throw;
-  }
-}
-
-}  // namespace
 
 Statement Statement::parse(std::string_view text, Environment& environment) {
-  return within(text, [&] {
+  return within_text(text, [&] {
     const std::vector<Syntax> statements = parse_statements(text);
     if (statements.empty()) throw error(sqlstate::syntax_error, "the AFL statement is empty");
     if (statements.size() > 1) {
@@ -35,7 +22,7 @@ Statement Statement::parse(std::string_view text, Environment& environment) {
 }
 
 void Statement::run_script(std::string_view text, Environment& environment, FunctionRef<void()> between) {
-  within(text, [&] {
+  within_text(text, [&] {
     for (const Syntax& syntax : parse_statements(text)) {
       const Statement statement(expand_macros(syntax, environment.module_macros()), {});
       if (const NodePtr cells = statement.bind(environment, Purpose::Execute)) consume(*cells);
@@ -53,7 +40,7 @@ bool Statement::returns_cells() const {
 
 NodePtr Statement::bind(Environment& environment, Purpose purpose) const {
   if (purpose == Purpose::Describe && !returns_cells()) return nullptr;
-  return within(text_, [&] { return Binder(environment, purpose).statement(syntax_); });
+  return within_text(text_, [&] { return Binder(environment, purpose).statement(syntax_); });
 }
 
 void consume(Node& node) {

@@ -17,7 +17,7 @@ void send_pieces(ByteReader& description, Node& rows, ByteWriter& out) {
     if (leaf.count < 2 || leaf.count > UINT32_MAX || !std::has_single_bit(static_cast<uint64_t>(leaf.count)))
       throw cluster::malformed("a range cannot have that many pieces");
   }
-  Tally found = pieces.count_pieces(rows, rows.open(Request::everything(rows.schema())), attribute);
+  Tally found = pieces.count_pieces(rows, open_all(rows), attribute);
   found.loosen();
   found.write(out);
 }

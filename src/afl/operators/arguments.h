@@ -1,7 +1,6 @@
 // Kinds of argument that several operators take.
 #pragma once
 
-#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -46,15 +45,9 @@ inline std::string name_or_text(const Call& call, const Syntax& phrase) {
   return phrase.kind == Syntax::Kind::Name ? phrase.text : text_in(call, phrase, "a name");
 }
 
-// As many as come next. A dimension that is named twice counts once.
-inline std::vector<size_t> distinct_dimensions(Call& call, const Schema& input) {
-  std::vector<size_t> dimensions;
-  while (call.next_is(Syntax::Kind::Name)) {
-    const size_t dimension = call.dimension(input);
-    if (std::find(dimensions.begin(), dimensions.end(), dimension) == dimensions.end()) dimensions.push_back(dimension);
-  }
-  return dimensions;
-}
+// As many as come next. One that is named twice counts once. With `before_option`, a last bare word that names no field
+// is left, since that is how the SQL functions pass an option.
+std::vector<size_t> distinct_dimensions(Call& call, const Schema& input, bool before_option = false);
 
 // A field's value in each cell: on a labelled axis, the label.
 inline ExpressionPtr value_of(const Schema& input, Binder::Field field) {

@@ -2,6 +2,7 @@
 #include "afl/call.h"
 #include "afl/operators/arguments.h"
 #include "afl/operators/quoted_statement.h"
+#include "afl/parser.h"
 #include "engine/nodes/nodes.h"
 
 namespace scidb::afl {
@@ -36,17 +37,24 @@ bool gives_cells(const Syntax& phrase) {
   return is_operator(phrase) && find_operator(phrase.text)->effect == Operator::Effect::Reads;
 }
 
-// Each operator, with the schema of its result. An aggregate such as sum(v) looks like an operator, but does not bind.
+// An aggregate such as sum(v) looks like an operator, but is never the first argument.
+std::vector<const Syntax*> operators_under(const Syntax& phrase) {
+  std::vector<const Syntax*> inputs;
+  if (phrase.kind != Syntax::Kind::Call) return inputs;
+  for (const Syntax& argument : phrase.children) {
+    const bool is_first = &argument == &phrase.children.front();
+    if (is_operator(argument) && (is_first || !Binder::is_aggregate(argument))) inputs.push_back(&argument);
+  }
+  return inputs;
+}
+
+// Each operator, with the schema of its result.
 void describe_logical(Binder& binder, const Syntax& phrase, size_t depth, std::string& plan) {
   const std::string schema = gives_cells(phrase) || phrase.kind == Syntax::Kind::Name
                                  ? " " + schema_text(binder.array(phrase)->schema(), binder.environment().dialect)
                                  : "";
   plan += std::string(2 * depth, ' ') + phrase.text + schema + '\n';
-  for (size_t place = 0; place < phrase.children.size() && phrase.kind == Syntax::Kind::Call; ++place) {
-    const Syntax& argument = phrase.children[place];
-    if (is_operator(argument) && (place == 0 || !Binder::is_aggregate(argument)))
-      describe_logical(binder, argument, depth + 1, plan);
-  }
+  for (const Syntax* input : operators_under(phrase)) describe_logical(binder, *input, depth + 1, plan);
 }
 
 // A statement that changes something is not bound, since binding would run it. Its inputs are.
@@ -57,11 +65,7 @@ void describe_physical(Binder& binder, const Syntax& phrase, size_t depth, std::
     return;
   }
   plan += std::string(2 * depth, ' ') + phrase.text + '\n';
-  for (size_t place = 0; place < phrase.children.size(); ++place) {
-    const Syntax& argument = phrase.children[place];
-    if (is_operator(argument) && (place == 0 || !Binder::is_aggregate(argument)))
-      describe_physical(binder, argument, depth + 1, plan);
-  }
+  for (const Syntax* input : operators_under(phrase)) describe_physical(binder, *input, depth + 1, plan);
 }
 
 template <bool Physical>
@@ -70,12 +74,8 @@ NodePtr bind_explain(Call& call) {
   const Statement statement = Statement::parse(query.text, call.environment());
   Binder describer(call.environment(), Purpose::Describe);
   std::string plan;
-  try {
-    (Physical ? describe_physical : describe_logical)(describer, statement.syntax(), 0, plan);
-  } catch (Error& failure) {
-    if (failure.statement.empty()) failure.statement = query.text;
-    throw;
-  }
+  within_text(query.text,
+              [&] { (Physical ? describe_physical : describe_logical)(describer, statement.syntax(), 0, plan); });
   plan.pop_back();
   return one_string("No", Physical ? "physical_plan" : "logical_plan", plan);
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "afl/operators/arguments.h"
 #include "afl/operators/signal_arguments.h"
 #include "array/text.h"
 #include "engine/nodes/nodes.h"
@@ -10,7 +11,7 @@ namespace {
 
 // By default the array's dimensions of the same names if it has them all, and else its last ones.
 std::vector<size_t> kernel_axes(Call& call, const Schema& array, const Schema& kernel) {
-  std::vector<size_t> axes = named_axes(call, array);
+  std::vector<size_t> axes = distinct_dimensions(call, array, /*before_option=*/true);
   if (axes.empty() && kernel.rank() <= array.rank()) {
     for (const Dimension& own : kernel.dimensions) {
       const auto same = std::find_if(array.dimensions.begin(), array.dimensions.end(),

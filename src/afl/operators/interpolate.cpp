@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "afl/operators/arguments.h"
 #include "afl/operators/signal_arguments.h"
 #include "array/labels.h"
 #include "array/text.h"
@@ -126,7 +127,7 @@ NodePtr bind_interpolate(Call& call) {
   NodePtr node = as_doubles(call, call.array());
   const NodePtr target = call.array();
   const Schema input = node->schema();
-  std::vector<size_t> axes = named_axes(call, input);
+  std::vector<size_t> axes = distinct_dimensions(call, input, /*before_option=*/true);
   for (size_t axis = 0, named = axes.size(); named == 0 && axis < input.rank(); ++axis) {
     if (input.rank() == 1 || labelled_like(target->schema(), input.dimensions[axis])) axes.push_back(axis);
   }

@@ -43,16 +43,6 @@ NodePtr as_doubles(const Call& call, const NodePtr& input) {
   return make_compute(input, std::move(attributes), std::move(values));
 }
 
-std::vector<size_t> named_axes(Call& call, const Schema& schema, bool takes_option) {
-  std::vector<size_t> axes;
-  while (call.next_is(Syntax::Kind::Name)) {
-    if (takes_option && call.remaining() == 1 && !call.binder().find_field(call.peek(), schema)) break;
-    const size_t axis = call.dimension(schema);
-    if (std::find(axes.begin(), axes.end(), axis) == axes.end()) axes.push_back(axis);
-  }
-  return axes;
-}
-
 std::vector<size_t> last_axes(const Schema& schema, size_t count) {
   std::vector<size_t> axes(count);
   std::iota(axes.begin(), axes.end(), schema.rank() - count);

@@ -11,9 +11,6 @@ namespace scidb::afl {
 
 NodePtr as_doubles(const Call& call, const NodePtr& input);
 
-// The dimensions that are named next. One that is named twice counts once. An option may follow as a bare word, which
-// is how the SQL functions pass it.
-std::vector<size_t> named_axes(Call& call, const Schema& schema, bool takes_option = true);
 std::vector<size_t> last_axes(const Schema& schema, size_t count);
 std::string lower_case_option(Call& call, std::string_view keyword, std::string_view otherwise);
 

@@ -12,8 +12,8 @@
 namespace scidb::afl {
 namespace {
 
-std::vector<size_t> named_or_all_axes(Call& call, const Schema& schema, bool takes_option) {
-  const std::vector<size_t> axes = named_axes(call, schema, takes_option);
+std::vector<size_t> named_or_all_axes(Call& call, const Schema& schema, bool before_option) {
+  const std::vector<size_t> axes = distinct_dimensions(call, schema, before_option);
   return axes.empty() ? last_axes(schema, schema.rank()) : axes;
 }
 
