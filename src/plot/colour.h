@@ -23,6 +23,8 @@ struct Colour {
 
 // The ten colours that curves take in turn.
 Colour cycle_colour(size_t place);
+// One of `bgrcmykw`.
+std::optional<Colour> letter_colour(std::string_view letter);
 // `r`, `C3`, `tab:blue`, a name of CSS, `#rgb`, `#rrggbb`, `#rrggbbaa`, a gray from `0` to `1`, or `none`.
 std::optional<Colour> find_colour(std::string_view name);
 
