@@ -124,7 +124,11 @@ void read_annotations(TextScanner& in, Schema& schema) {
     if (!in.rest().starts_with("labels") && !in.rest().starts_with("property")) throw malformed(in, "cells");
     const bool is_labels = in.read_value().raw == "labels";
     expect(in, '(');
-    is_labels ? read_labels(in, schema) : read_property(in, schema);
+    if (is_labels) {
+      read_labels(in, schema);
+    } else {
+      read_property(in, schema);
+    }
     expect(in, ')');
   }
 }

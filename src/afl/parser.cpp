@@ -138,7 +138,11 @@ class Parser {
     expect("=");
     defined.body = expression();
     if (take("where")) {
-      for (expect("{"); !take("}"); take(";")) defined.locals.push_back(macro());
+      expect("{");
+      while (!take("}")) {
+        defined.locals.push_back(macro());
+        take(";");
+      }
     }
     return defined;
   }
@@ -305,7 +309,7 @@ class Parser {
     if (take("+")) return expression(Sign);
     if (!take("-")) return primary();
     Syntax operand = expression(Sign);
-    operand.position = operand.kind == Kind::Literal ? position : operand.position;
+    if (operand.kind == Kind::Literal) operand.position = position;
     return negate_literal(operand) ? operand : call_of("-", position, 0, std::move(operand));
   }
 
@@ -320,8 +324,7 @@ class Parser {
       return std::move(phrase.children[0]);
     }
     if (token.kind == Token::Kind::Literal || token.kind == Token::Kind::Parameter) {
-      if (token.kind == Token::Kind::Parameter)
-        std::tie(phrase.kind, phrase.text) = std::pair(Kind::Parameter, token.text);
+      if (token.kind == Token::Kind::Parameter) phrase = {Kind::Parameter, token.position, token.text};
       phrase.value = tokens_.next().value;
       return phrase;
     }

@@ -4,7 +4,6 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <cstring>
 #include <deque>
 #include <stdexcept>
 
@@ -84,8 +83,8 @@ class PluginAccumulator : public Accumulator {
     ColumnBuilder results(type);
     for (size_t at = 0; at < states_.size(); at += stride_) {
       Value value = Value::zero(type);
-      results.push_value(in_plugin(plugin_.name, [&] { return plugin_.finish(&states_[at], &value.bits); }) ? value
-                                                                                                            : Value());
+      const bool has_value = in_plugin(plugin_.name, [&] { return plugin_.finish(&states_[at], &value.bits); });
+      results.push_value(has_value ? value : Value());
     }
     return results.finish();
   }

@@ -160,8 +160,10 @@ class Chooser {
     const auto count_or = [&](size_t usual) {
       return binning_.count > 1 ? static_cast<size_t>(binning_.count) : usual;
     };
-    if (binning_.kind == Kind::ByValue || (reads_values(binning_) && !is_on_a_line(type_))) {
-      binning_.kind == Kind::Automatic&& type_ != TypeId::Sql ? by_value_or_by_range() : by_value();
+    if (binning_.kind == Kind::Automatic && !is_on_a_line(type_) && type_ != TypeId::Sql) {
+      by_value_or_by_range();
+    } else if (binning_.kind == Kind::ByValue || (reads_values(binning_) && !is_on_a_line(type_))) {
+      by_value();
     } else if (!binning_.exact_bounds.empty()) {
       exact();
     } else if (!is_on_a_line(type_)) {
@@ -239,8 +241,11 @@ class Chooser {
     ColumnBuilder strings(TypeId::String);
     for (size_t place = 0; place < texts.size(); ++place) {
       checkpoint();
-      type_ == TypeId::String ? strings.push<std::string_view>(texts[place])
-                              : numbers.push_back(exact_bound(texts[place]));
+      if (type_ == TypeId::String) {
+        strings.push<std::string_view>(texts[place]);
+      } else {
+        numbers.push_back(exact_bound(texts[place]));
+      }
       if (place > 0 && (numbers.empty() ? texts[place] <= texts[place - 1] : numbers[place] <= numbers[place - 1])) {
         throw unsorted(binning_, place, texts[place], texts[place - 1]);
       }
@@ -307,19 +312,17 @@ class Chooser {
     axis_.plan.by_value = true;
     Categories found = count_categories(selection(), most_bins_of_a_column);
     // A NaN is no category, and has bin 0 to itself.
-    int64_t nans = 0;
     Vector<Row> kept;
     Vector<int64_t>& counts = axis_.counts.emplace(1);
     for (Row row = 0; row < found.values.size; ++row) {
       checkpoint();
       if (has_real_keys(type_) && key_of(found.values.at(row)) == nan_key) {
-        nans += found.counts[row];
+        counts.front() += found.counts[row];
         continue;
       }
       kept.push_back(row);
       counts.push_back(found.counts[row]);
     }
-    counts.front() = nans;
     axis_.plan.cuts = take(found.values, kept);
   }
 

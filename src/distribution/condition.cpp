@@ -124,7 +124,11 @@ class Parser {
       return spelling.size() == token.spelling.size() && spelling == to_lower(token.spelling);
     });
   }
-  bool accept(Spellings spellings) { return is(next_, spellings) && (advance(), true); }
+  bool accept(Spellings spellings) {
+    if (!is(next_, spellings)) return false;
+    advance();
+    return true;
+  }
   void expect(std::string_view spelling) {
     if (!accept({spelling})) throw unexpected(fmt::format("\"{}\"", spelling));
   }

@@ -48,7 +48,7 @@ struct CountPlan {
 struct Counts {
   // Adds those of other rows. The sums of weights depend on the order of these calls.
   void merge(const Counts& other);
-  // The same for what a server sent: each bin that is not empty, after the count of those that are.
+  // The same for what a server sent: each bin that has rows, after the count of empty ones before it.
   void merge_written(ByteReader& in);
 
   Vector<int64_t> rows;

@@ -107,9 +107,12 @@ void test_membership(const KernelCall& call) {
     std::array<Key, RowBlock::capacity> keys;
     std::array<uint32_t, RowBlock::capacity> bins;
     const bool is_keyed = has_keys(values.type);
-    if (is_keyed) read_keys(values, rows, keys.data());
-    is_keyed ? members->bins.place({keys.data(), rows.size}, bins.data())
-             : members->bins.place(values, rows, bins.data());
+    if (is_keyed) {
+      read_keys(values, rows, keys.data());
+      members->bins.place({keys.data(), rows.size}, bins.data());
+    } else {
+      members->bins.place(values, rows, bins.data());
+    }
     for (size_t i = 0; i < rows.size; ++i) {
       const size_t cut = bins[i] - (bins[i] > 0);
       call.result<uint8_t>()[rows[i]] =

@@ -1,6 +1,5 @@
 #include "materialize/group_functions.h"
 
-#include <algorithm>
 #include <numeric>
 
 #include "array/error.h"
@@ -98,7 +97,10 @@ Column along_groups(const GroupCall& call, const OrderedRows& rows, const Column
   Column groups = Column::allocate(TypeId::Int64, values.size), places = Column::allocate(TypeId::Int64, values.size);
   int64_t group = -1, next = 0;
   for (size_t place = 0; place < values.size; ++place) {
-    if (rows.starts_run(place)) ++group, next = 0;
+    if (rows.starts_run(place)) {
+      ++group;
+      next = 0;
+    }
     groups.data<int64_t>()[place] = group;
     places.data<int64_t>()[place] = next++;
   }

@@ -11,7 +11,7 @@ namespace {
 
 enum class ValueKind { Flag, Text, Count, PositiveCount, Choice, List, Lists, Columns, ColumnLists, Special };
 
-enum class Reach {
+enum class Lifetime {
   Call,
   Idle,    // has no meaning in PostgreSQL
   Table,   // stays with the table, and an append may change it
@@ -21,7 +21,7 @@ enum class Reach {
 struct Definition {
   std::string_view name;
   ValueKind kind;
-  Reach scope;
+  Lifetime lifetime;
   std::string_view expected = {};  // the choices, or what a special value must be
   bool (*accepts)(std::string_view) = nullptr;
 };
@@ -90,9 +90,9 @@ bool is_segmentation(std::string_view text) { return parse_number<int64_t>(text)
 
 bool has_packing_suffix(std::string_view text) { return text.find_last_of("+-0") + 1 == text.size() && !text.empty(); }
 
-bool is_packing(std::string_view text) {
-  return is_choice(text.substr(0, text.size() - has_packing_suffix(text)), "nf, ff, bf, wf, nfd, ffd, bfd, wfd");
-}
+std::string_view packing_rule(std::string_view text) { return text.substr(0, text.size() - has_packing_suffix(text)); }
+
+bool is_packing(std::string_view text) { return is_choice(packing_rule(text), "nf, ff, bf, wf, nfd, ffd, bfd, wfd"); }
 
 bool is_fraction(std::string_view text) {
   const double fraction = parse_number<double>(text).value_or(0);
@@ -100,56 +100,56 @@ bool is_fraction(std::string_view text) {
 }
 
 constexpr Definition definitions[] = {
-    {"adv_machs", ValueKind::Lists, Reach::Layout},
-    {"adv_rotate", ValueKind::Special, Reach::Layout, "an integer, or random", is_rotation},
-    {"adv_stripe", ValueKind::Special, Reach::Layout, "a list of counts", is_list_of_counts},
-    {"adv_type", ValueKind::Choice, Reach::Layout, "group, list"},
-    {"append", ValueKind::Flag, Reach::Call},
-    {"cols", ValueKind::List, Reach::Call},
-    {"compression", ValueKind::Choice, Reach::Table, "none, fastest, faster, fast, small, smaller, smallest"},
-    {"dedup", ValueKind::Columns, Reach::Table},
-    {"deduporder", ValueKind::Special, Reach::Table, "one column, after a backtick if its highest value wins",
+    {"adv_machs", ValueKind::Lists, Lifetime::Layout},
+    {"adv_rotate", ValueKind::Special, Lifetime::Layout, "an integer, or random", is_rotation},
+    {"adv_stripe", ValueKind::Special, Lifetime::Layout, "a list of counts", is_list_of_counts},
+    {"adv_type", ValueKind::Choice, Lifetime::Layout, "group, list"},
+    {"append", ValueKind::Flag, Lifetime::Call},
+    {"cols", ValueKind::List, Lifetime::Call},
+    {"compression", ValueKind::Choice, Lifetime::Table, "none, fastest, faster, fast, small, smaller, smallest"},
+    {"dedup", ValueKind::Columns, Lifetime::Table},
+    {"deduporder", ValueKind::Special, Lifetime::Table, "one column, after a backtick if its highest value wins",
      is_dedup_order},
-    {"end_append", ValueKind::Flag, Reach::Call},
-    {"exclude", ValueKind::List, Reach::Call},
-    {"exclusive", ValueKind::Flag, Reach::Call},
-    {"indexcols", ValueKind::Columns, Reach::Call},
-    {"inherit_users", ValueKind::Flag, Reach::Call},
-    {"job_responsibility", ValueKind::Flag, Reach::Idle},
-    {"keeporder", ValueKind::Flag, Reach::Call},
-    {"keys", ValueKind::ColumnLists, Reach::Layout},
-    {"ldesc", ValueKind::Text, Reach::Table},
-    {"ldesc_query", ValueKind::Flag, Reach::Call},
-    {"linkheader", ValueKind::Text, Reach::Table},
-    {"machs", ValueKind::List, Reach::Layout},
-    {"makets", ValueKind::Flag, Reach::Idle},
-    {"maxdown", ValueKind::Count, Reach::Table},
-    {"method", ValueKind::Choice, Reach::Idle, "bundle, columns"},
-    {"nomaxdown", ValueKind::Flag, Reach::Call},
-    {"owner", ValueKind::Text, Reach::Call},
-    {"path", ValueKind::Text, Reach::Call},
-    {"replace", ValueKind::Flag, Reach::Call},
-    {"restartable", ValueKind::Flag, Reach::Idle},
-    {"sdesc", ValueKind::Text, Reach::Table},
-    {"segby", ValueKind::Columns, Reach::Layout},
-    {"segby_advise", ValueKind::ColumnLists, Reach::Layout},
-    {"segmentation", ValueKind::Special, Reach::Table, "a count of rows, 0, or an expression", is_segmentation},
-    {"segopt", ValueKind::Special, Reach::Table, "nf, ff, bf, wf, nfd, ffd, bfd or wfd, perhaps with +, - or 0",
+    {"end_append", ValueKind::Flag, Lifetime::Call},
+    {"exclude", ValueKind::List, Lifetime::Call},
+    {"exclusive", ValueKind::Flag, Lifetime::Call},
+    {"indexcols", ValueKind::Columns, Lifetime::Call},
+    {"inherit_users", ValueKind::Flag, Lifetime::Call},
+    {"job_responsibility", ValueKind::Flag, Lifetime::Idle},
+    {"keeporder", ValueKind::Flag, Lifetime::Call},
+    {"keys", ValueKind::ColumnLists, Lifetime::Layout},
+    {"ldesc", ValueKind::Text, Lifetime::Table},
+    {"ldesc_query", ValueKind::Flag, Lifetime::Call},
+    {"linkheader", ValueKind::Text, Lifetime::Table},
+    {"machs", ValueKind::List, Lifetime::Layout},
+    {"makets", ValueKind::Flag, Lifetime::Idle},
+    {"maxdown", ValueKind::Count, Lifetime::Table},
+    {"method", ValueKind::Choice, Lifetime::Idle, "bundle, columns"},
+    {"nomaxdown", ValueKind::Flag, Lifetime::Call},
+    {"owner", ValueKind::Text, Lifetime::Call},
+    {"path", ValueKind::Text, Lifetime::Call},
+    {"replace", ValueKind::Flag, Lifetime::Call},
+    {"restartable", ValueKind::Flag, Lifetime::Idle},
+    {"sdesc", ValueKind::Text, Lifetime::Table},
+    {"segby", ValueKind::Columns, Lifetime::Layout},
+    {"segby_advise", ValueKind::ColumnLists, Lifetime::Layout},
+    {"segmentation", ValueKind::Special, Lifetime::Table, "a count of rows, 0, or an expression", is_segmentation},
+    {"segopt", ValueKind::Special, Lifetime::Table, "nf, ff, bf, wf, nfd, ffd, bfd or wfd, perhaps with +, - or 0",
      is_packing},
-    {"select", ValueKind::Text, Reach::Table},
-    {"shared_target", ValueKind::Flag, Reach::Idle},
-    {"sort", ValueKind::Columns, Reach::Layout},
-    {"sortseg", ValueKind::Columns, Reach::Layout},
-    {"sortseg_advise", ValueKind::ColumnLists, Reach::Layout},
-    {"splitseg", ValueKind::PositiveCount, Reach::Table},
-    {"store_type", ValueKind::Choice, Reach::Table, "nvm, ssd"},
-    {"stripe", ValueKind::PositiveCount, Reach::Layout},
-    {"stripe_factor", ValueKind::Special, Reach::Layout, "a number above 0 and at most 1", is_fraction},
-    {"stripemethod", ValueKind::Choice, Reach::Layout, "mirror"},
-    {"targetdir", ValueKind::Text, Reach::Table},
-    {"temp", ValueKind::Flag, Reach::Call},
-    {"title", ValueKind::Text, Reach::Table},
-    {"users", ValueKind::List, Reach::Call},
+    {"select", ValueKind::Text, Lifetime::Table},
+    {"shared_target", ValueKind::Flag, Lifetime::Idle},
+    {"sort", ValueKind::Columns, Lifetime::Layout},
+    {"sortseg", ValueKind::Columns, Lifetime::Layout},
+    {"sortseg_advise", ValueKind::ColumnLists, Lifetime::Layout},
+    {"splitseg", ValueKind::PositiveCount, Lifetime::Table},
+    {"store_type", ValueKind::Choice, Lifetime::Table, "nvm, ssd"},
+    {"stripe", ValueKind::PositiveCount, Lifetime::Layout},
+    {"stripe_factor", ValueKind::Special, Lifetime::Layout, "a number above 0 and at most 1", is_fraction},
+    {"stripemethod", ValueKind::Choice, Lifetime::Layout, "mirror"},
+    {"targetdir", ValueKind::Text, Lifetime::Table},
+    {"temp", ValueKind::Flag, Lifetime::Call},
+    {"title", ValueKind::Text, Lifetime::Table},
+    {"users", ValueKind::List, Lifetime::Call},
 };
 
 struct Pair {
@@ -281,9 +281,7 @@ void Options::check_conflicts() const {
   if (has("segby") && has("sortseg") && names("segby") != names("sortseg")) {
     throw conflict("segby", "sortseg").with_hint("To order the rows inside the segments of segby, use sort.");
   }
-  const std::string_view packing = text("segopt");
-  if (flag("keeporder") && !packing.empty() &&
-      packing.substr(0, packing.size() - has_packing_suffix(packing)) != "nf") {
+  if (flag("keeporder") && has("segopt") && packing_rule(text("segopt")) != "nf") {
     throw conflict("keeporder", "segopt").with_detail("Only nf packs the keys in their order.");
   }
   if (has("adv_stripe") && has("adv_machs") && names("adv_stripe").size() != name_lists("adv_machs").size()) {
@@ -294,7 +292,7 @@ void Options::check_conflicts() const {
 std::vector<std::string> Options::idle_notices() const {
   std::vector<std::string> notices;
   for (const auto& [name, value] : given_) {
-    if (definition_of(name).scope == Reach::Idle) {
+    if (definition_of(name).lifetime == Lifetime::Idle) {
       notices.push_back(fmt::format("attribute \"{}\" has no effect in PostgreSQL", name));
     } else if (name == "segopt" && has_packing_suffix(value)) {
       notices.push_back(fmt::format("the suffix \"{}\" of attribute \"segopt\" has no effect", value.back()));
@@ -327,7 +325,7 @@ Properties Options::settings(const Names& columns) const {
   Properties settings{{"cols", join_names(columns)}};
   for (const auto& [name, value] : given_) {
     const Definition& definition = definition_of(name);
-    if (value.empty() || definition.scope == Reach::Call || definition.scope == Reach::Idle) continue;
+    if (value.empty() || definition.lifetime == Lifetime::Call || definition.lifetime == Lifetime::Idle) continue;
     settings.emplace_back(name, respell(definition, value, columns, columns));
   }
   return settings;
@@ -349,7 +347,8 @@ void Options::inherit(const Options& table) {
       return to_lower(respell(definition_of(name), options.text(name), {}, {}));
     };
     const bool repeats_sortseg = name == "segby" && names(name) == table.names("sortseg");
-    if (definition_of(name).scope != Reach::Layout || spelling(*this) == spelling(table) || repeats_sortseg) continue;
+    if (definition_of(name).lifetime != Lifetime::Layout || spelling(*this) == spelling(table) || repeats_sortseg)
+      continue;
     if (name == "adv_rotate" && value == "random" && table.has(name)) continue;
     throw error(sqlstate::invalid_parameter, "attribute \"{}\" cannot change with \"append\"", name)
         .with_detail(fmt::format("The table has {}=\"{}\".", name, table.text(name)))
@@ -358,7 +357,7 @@ void Options::inherit(const Options& table) {
   if (integer("segmentation") == 0) erase("segmentation");
   const bool has_own_dedup = find("dedup") && names("dedup") != table.names("dedup");
   for (const auto& [name, value] : table.given_) {
-    if (definition_of(name).scope == Reach::Layout) erase(name);
+    if (definition_of(name).lifetime == Lifetime::Layout) erase(name);
     // An expression is about one source's rows.
     if (name == "segmentation" && table.integer(name).value_or(0) == 0) continue;
     const bool is_overruled = (name == "deduporder" && has_own_dedup) || (name == "splitseg" && flag("exclusive")) ||

@@ -1,6 +1,7 @@
 #include "materialize/plan.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace scidb::materializing {
 namespace {
@@ -52,7 +53,10 @@ std::vector<Claim> claims_of(const Options& options, const ColumnFinder& columns
 std::vector<size_t> stored_columns(const Options& options, const Names& source) {
   std::vector<size_t> stored;
   for (const std::string& name : options.names("cols")) stored.push_back(find_column(source, name, "cols"));
-  for (size_t place = 0; !options.has("cols") && place < source.size(); ++place) stored.push_back(place);
+  if (!options.has("cols")) {
+    stored.resize(source.size());
+    std::iota(stored.begin(), stored.end(), 0);
+  }
   for (const std::string& name : options.names("exclude")) std::erase(stored, find_column(source, name, "exclude"));
   if (stored.empty()) {
     throw error(sqlstate::invalid_definition, "{} leaves the table no column",

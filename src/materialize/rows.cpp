@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
-#include <cstring>
-#include <numeric>
 
 #include "array/calendar.h"
 #include "engine/collect/key_table.h"

@@ -1,8 +1,8 @@
 // Cairo draws the pixels and measures text. SVG is written here, because cairo's has outlines in place of text.
 #include "plot/canvas.h"
 
+#include <algorithm>
 #include <cmath>
-#include <iterator>
 #include <numbers>
 
 #include "array/encoding.h"

@@ -271,7 +271,10 @@ class PanelPainter {
   // The first that hides least.
   LegendPlace best_place(const Frame& frame, double width, double height) const {
     std::vector<Position> covered;
-    for (const Mark& mark : panel_.marks) checkpoint(), add_footprint(frame, mark, covered);
+    for (const Mark& mark : panel_.marks) {
+      checkpoint();
+      add_footprint(frame, mark, covered);
+    }
     LegendPlace best = LegendPlace::UpperRight;
     ptrdiff_t least = PTRDIFF_MAX;
     for (int number = 1; number <= static_cast<int>(LegendPlace::Centre); ++number) {

@@ -1,7 +1,7 @@
 #include "plot/heatmap.h"
 
 #include <algorithm>
-#include <cmath>
+#include <numeric>
 
 #include "plot/marks.h"
 
@@ -22,7 +22,7 @@ Colouring colouring_of(const Raster& raster) {
 
 std::vector<double> edges_of(size_t cells) {
   std::vector<double> edges(cells + 1);
-  for (size_t edge = 0; edge <= cells; ++edge) edges[edge] = edge;
+  std::iota(edges.begin(), edges.end(), 0.0);
   return edges;
 }
 

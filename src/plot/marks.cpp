@@ -174,7 +174,10 @@ void draw_ribbon(const Frame& frame, Colour colour, size_t count, const auto& sl
   };
   for_each_place(count, [&](size_t place) {
     Slice slice = slice_of(place);
-    if (!std::isfinite(slice.along + slice.low + slice.high)) return run.empty() ? void() : flush();
+    if (!std::isfinite(slice.along + slice.low + slice.high)) {
+      if (!run.empty()) flush();
+      return;
+    }
     if (slice.low > slice.high) std::swap(slice.low, slice.high);
     // The first slice of each column stays apart, so that the slope into it is kept.
     if (run.size() < 2 || column_of(run[run.size() - 2].along) != column_of(slice.along)) return run.push_back(slice);
@@ -209,9 +212,8 @@ std::vector<CellRun> cells_under(Numbers edges, const Projection& projection, do
                  other = middles_below(projection.value_at(first_pixel + pixel + 1));
     const size_t after =
         std::upper_bound(edges.begin(), edges.end(), projection.value_at(first_pixel + pixel + 0.5)) - edges.begin();
-    runs.push_back(one != other                        ? CellRun{std::min(one, other), std::max(one, other)}
-                   : after > 0 && after < edges.size() ? CellRun{after - 1, after}
-                                                       : CellRun{0, 0});
+    const CellRun around_middle = after > 0 && after < edges.size() ? CellRun{after - 1, after} : CellRun{0, 0};
+    runs.push_back(one == other ? around_middle : CellRun{std::min(one, other), std::max(one, other)});
   }
   return runs;
 }

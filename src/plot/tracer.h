@@ -79,7 +79,10 @@ class Tracer {
   void add_line(Position from, Position to) {
     double enter = 0, leave = 1;
     const auto cut = [&](double start, double end, double low, double high) {
-      if (start == end) return static_cast<void>(leave = start < low || start > high ? -1 : leave);
+      if (start == end) {
+        if (start < low || start > high) leave = -1;
+        return;
+      }
       const double at_low = (low - start) / (end - start), at_high = (high - start) / (end - start);
       enter = std::max(enter, std::min(at_low, at_high));
       leave = std::min(leave, std::max(at_low, at_high));

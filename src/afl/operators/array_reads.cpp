@@ -160,9 +160,8 @@ NodePtr bind_summarize(Call& call) {
                                [&](const ChunkUsage& chunk) { return chunk.attribute_bytes[place]; }));
   }
   rows.push_back(summary_row(by_attribute ? "EmptyTag" : "all", chunks, [&](const ChunkUsage& chunk) {
-    return std::accumulate(chunk.attribute_bytes.begin(),
-                           by_attribute ? chunk.attribute_bytes.begin() : chunk.attribute_bytes.end(),
-                           chunk.position_bytes);
+    if (by_attribute) return chunk.position_bytes;
+    return std::accumulate(chunk.attribute_bytes.begin(), chunk.attribute_bytes.end(), chunk.position_bytes);
   }));
   const NodePtr table = make_table("attid",
                                    {{"att", TypeId::String, false},

@@ -76,7 +76,7 @@ NodePtr list_functions(Environment& /*environment*/) {
   const auto name_of = [](TypeId type) { return type == TypeId::Void ? "any" : type_name(type); };
   for (const Function& function : scalar_functions()) {
     std::string parameters;
-    for (const TypeId type : function.parameters) parameters.append(!parameters.empty(), ',') += name_of(type);
+    for (const TypeId type : function.parameters) parameters += (parameters.empty() ? "" : ",") + name_of(type);
     add(function.name, name_of(function.result), parameters);
   }
   for (const TypeId type : named_types()) add(type_name(type), type_name(type), "any");

@@ -71,15 +71,19 @@ class LineInterpolator {
       for (size_t line = 0; line < lines.count; ++line) {
         collect(lines.inputs[attribute] + line * lines.length, lines);
         const std::span<double> result(lines.results[attribute] + line * lines.result_length, lines.result_length);
-        if (knots_.empty()) std::fill(result.begin(), result.end(), NAN);
-        if (!knots_.empty()) numeric::Interpolator(knots_, values_, plan_->rule).evaluate(plan_->places, result);
+        if (knots_.empty()) {
+          std::fill(result.begin(), result.end(), NAN);
+        } else {
+          numeric::Interpolator(knots_, values_, plan_->rule).evaluate(plan_->places, result);
+        }
       }
     }
   }
 
  private:
   void collect(const double* values, const LineBatch& lines) {
-    knots_.clear(), values_.clear();
+    knots_.clear();
+    values_.clear();
     numeric::for_each_index(lines.length, [&](size_t at) {
       if (std::isnan(values[at])) return;
       const Coordinate place = lines.places ? lines.places[at] : at;
@@ -128,8 +132,10 @@ NodePtr bind_interpolate(Call& call) {
   const NodePtr target = call.array();
   const Schema input = node->schema();
   std::vector<size_t> axes = distinct_dimensions(call, input, /*before_option=*/true);
-  for (size_t axis = 0, named = axes.size(); named == 0 && axis < input.rank(); ++axis) {
-    if (input.rank() == 1 || labelled_like(target->schema(), input.dimensions[axis])) axes.push_back(axis);
+  if (axes.empty()) {
+    for (size_t axis = 0; axis < input.rank(); ++axis) {
+      if (input.rank() == 1 || labelled_like(target->schema(), input.dimensions[axis])) axes.push_back(axis);
+    }
   }
   if (axes.empty()) throw call.error(sqlstate::invalid_parameter, "name the dimension to interpolate along");
   const numeric::InterpolationRule rule = interpolation_rule(call);

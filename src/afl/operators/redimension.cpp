@@ -1,9 +1,7 @@
 #include <algorithm>
-#include <numeric>
 
 #include "afl/call.h"
 #include "afl/operators/arguments.h"
-#include "array/labels.h"
 #include "array/text.h"
 #include "engine/collect/by_value.h"
 #include "engine/collect/cell_collector.h"
@@ -209,10 +207,11 @@ NodePtr run(const Plan& plan, const Request& request) {
 NodePtr make_redimension(Call& call, NodePtr input, Schema target) {
   Plan plan{std::move(input), std::move(target)};
   if (plan.target.name.empty()) plan.target.name = plan.input->schema().name;
+  // Without its keyword, the flag may stand anywhere among the aggregates.
   const Syntax* strict = call.keyword("strict");
-  while (call.more()) {
-    if (!call.next_is_aggregate() && strict != nullptr) break;
-    if (!call.next_is_aggregate()) strict = &call.next("true or false");
+  plan.aggregates = call.aggregates(plan.input->schema(), 0);
+  if (strict == nullptr && call.more()) {
+    strict = &call.next("true or false");
     for (Aggregate& aggregate : call.aggregates(plan.input->schema(), 0))
       plan.aggregates.push_back(std::move(aggregate));
   }

@@ -48,8 +48,11 @@ NodePtr fourier_step(const Call& call, const NodePtr& input, size_t axis, numeri
       checkpoint();
       const numeric::ConstParts source = sources.from(line * lines.length);
       const numeric::Parts target = targets.from(line * lines.result_length);
-      halves ? transformer.transform_to_half(lines.length, source.real, target, direction)
-             : transformer.transform_line(lines.length, source, target, direction);
+      if (halves) {
+        transformer.transform_to_half(lines.length, source.real, target, direction);
+      } else {
+        transformer.transform_line(lines.length, source, target, direction);
+      }
     }
   };
   return transformed(

@@ -52,16 +52,18 @@ class DetachedRules {
                   qualified_name(table), first[0], first[1].empty() ? "it" : fmt::format("column \"{}\"", first[1]))
           .with_hint("Keep the columns and their types, or drop what depends on them first.");
     }
-    rules_ = catalog_rows(fmt::format(R"(
-        SELECT r.oid::text, c.relowner::text, CASE c.relkind WHEN 'm' THEN c.oid::text ELSE '' END,
+    const auto found = catalog_rows(fmt::format(R"(
+        SELECT r.oid::text, c.relowner::text, CASE c.relkind WHEN 'm' THEN c.oid::text ELSE '0' END,
                CASE c.relkind WHEN 'm' THEN pg_get_viewdef(c.oid)
                               ELSE regexp_replace(pg_get_ruledef(r.oid), '^CREATE', 'CREATE OR REPLACE') END
         FROM pg_rewrite r JOIN pg_class c ON c.oid = r.ev_class
         WHERE r.oid IN (SELECT objid FROM pg_depend WHERE classid = 'pg_rewrite'::regclass
                           AND refclassid = 'pg_class'::regclass AND refobjid = {}))",
-                                      table));
-    for (const std::vector<std::string>& rule : rules_) {
-      const Oid oid = std::stoul(rule[0]);
+                                                table));
+    for (const std::vector<std::string>& row : found) {
+      const auto oid_at = [&](size_t column) { return static_cast<Oid>(std::stoul(row[column])); };
+      const Oid oid = oid_at(0);
+      rules_.push_back(Rule{oid_at(1), oid_at(2), row[3]});
       server([&] {
         deleteDependencyRecordsFor(RewriteRelationId, oid, false);
         CommandCounterIncrement();
@@ -74,15 +76,24 @@ class DetachedRules {
     Oid caller = InvalidOid;
     int context = 0;
     GetUserIdAndSecContext(&caller, &context);
-    for (const std::vector<std::string>& rule : rules_) {
-      SetUserIdAndSecContext(std::stoul(rule[1]),
-                             context | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
-      rule[2].empty() ? run_command(rule[3]) : store_query(std::stoul(rule[2]), rule[3]);
+    for (const Rule& rule : rules_) {
+      SetUserIdAndSecContext(rule.owner, context | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+      if (OidIsValid(rule.materialized_view)) {
+        store_query(rule.materialized_view, rule.text);
+      } else {
+        run_command(rule.text);
+      }
     }
     SetUserIdAndSecContext(caller, context);
   }
 
  private:
+  struct Rule {
+    Oid owner;
+    Oid materialized_view;  // invalid for the rule of any other relation
+    std::string text;       // that view's query, or else the command that makes the rule
+  };
+
   // No command replaces the query of a materialized view.
   static void store_query(Oid view, const std::string& query) {
     server([&] {
@@ -92,8 +103,7 @@ class DetachedRules {
     });
   }
 
-  // The rule's OID and owner; then a materialized view's OID and query, or else nothing and a command.
-  std::vector<std::vector<std::string>> rules_;
+  std::vector<Rule> rules_;
 };
 
 // For each column after the first `kept`: its name, and a command that gives it back a grant or its comment.

@@ -40,7 +40,11 @@ materializing::Options options_in(FunctionCallInfo fcinfo) {
   for (int place = element_argument; place < PG_NARGS(); ++place) {
     if (PG_ARGISNULL(place)) continue;
     const std::string_view value = varlena_view(PG_GETARG_DATUM(place));
-    place == element_argument ? options.set_from_element(value) : options.set(names[place], std::string(value));
+    if (place == element_argument) {
+      options.set_from_element(value);
+    } else {
+      options.set(names[place], std::string(value));
+    }
   }
   return options;
 }

@@ -340,7 +340,11 @@ Oid materialize(const std::string& source, Options options) {
   take_turn(table, Rights::CheckedAlready, [&](const std::shared_ptr<StoredArray>& array, Snapshot) {
     const bool appends = options.appends();
     Materialization call(source, std::move(options));
-    appends ? call.append(table, array) : call.replace(table, array);
+    if (appends) {
+      call.append(table, array);
+    } else {
+      call.replace(table, array);
+    }
   });
   return table;
 }
