@@ -4,7 +4,6 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <cstring>
 #include <deque>
 #include <stdexcept>
 
@@ -84,8 +83,8 @@ class PluginAccumulator : public Accumulator {
     ColumnBuilder results(type);
     for (size_t at = 0; at < states_.size(); at += stride_) {
       Value value = Value::zero(type);
-      results.push_value(in_plugin(plugin_.name, [&] { return plugin_.finish(&states_[at], &value.bits); }) ? value
-                                                                                                            : Value());
+      const bool has_value = in_plugin(plugin_.name, [&] { return plugin_.finish(&states_[at], &value.bits); });
+      results.push_value(has_value ? value : Value());
     }
     return results.finish();
   }
@@ -143,9 +142,7 @@ class Stream final : public scidb_pg::CellStream {
     }
     if (cells.size == 0) return;
     const auto copy = [&](TypeId type, scidb_pg::Cells::Column column) {
-      const Owner unowned = std::make_shared<char>();
-      return detach({type, cells.size, Buffer(unowned, column.values),
-                     column.missing ? Buffer(unowned, column.missing) : Buffer()});
+      return detach({type, cells.size, Buffer({}, column.values), Buffer({}, column.missing)});
     };
     std::vector<Column> coordinates;
     std::vector<Column> columns;

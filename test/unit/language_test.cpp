@@ -219,6 +219,11 @@ TEST_F(Language, AggregatesThatSciDBLacks) {
   EXPECT_EQ(values("aggregate(build(<v:int64>[i=0:2999999], i * 7 % 3000000), median(v))"), "1499999.5");
 }
 
+TEST_F(Language, ArgmaxGivesTheDimensionThoughAnAttributeHasItsName) {
+  EXPECT_EQ(values("aggregate(apply(build(<v:int64>[x=0:2], x), x, 7), argmax(v))"), "2");
+  EXPECT_EQ(values("aggregate(apply(build(<v:int64>[y=1:2, x=0:2], x * y), x, 7), argmax(v), y)"), "2; 2");
+}
+
 TEST_F(Language, SelectionByLabel) {
   const std::string falling = "relabel(build(<v:int64>[lat=0:3], lat), lat, 60 - 30 * lat)";
   EXPECT_EQ(values("between(" + falling + ", 0, 45)"), "1; 2");
@@ -236,6 +241,17 @@ TEST_F(Language, SelectionByLabel) {
               HasSubstr("no label in common"));
   EXPECT_EQ(values("apply(merge(" + falling + ", relabel(build(<w:int64>[lat=0:1], 9), lat, 15 * lat)), at, lat)"),
             "0,60; 1,30; 9,15; 2,0; 3,-30");
+}
+
+TEST_F(Language, SelectionByLabelsOfSixtyFourBits) {
+  const std::string nanoseconds = "relabel(build(<v:int64>[t=0:1], t), t, 1700000000000000000 + 100 * t)";
+  EXPECT_EQ(values("slice(" + nanoseconds + ", t, nearest(1700000000000000049))"), "0");
+  EXPECT_EQ(values("slice(" + nanoseconds + ", t, nearest(1700000000000000051))"), "1");
+  EXPECT_EQ(values("between(" + nanoseconds + ", 0, 18446744073709551615)"), "0; 1");
+  const std::string hashes = "relabel(build(<v:int64>[h=0:1], h), h, iif(h = 0, uint64(5), 18446744073709551615))";
+  EXPECT_EQ(values("slice(" + hashes + ", h, 5)"), "0");
+  EXPECT_EQ(values("slice(" + hashes + ", h, 18446744073709551615)"), "1");
+  EXPECT_EQ(values("between(" + hashes + ", -1, 6)"), "0");
 }
 
 TEST_F(Language, AMonthlyMeanJoinsADailySeries) {

@@ -12,8 +12,8 @@
 namespace scidb::afl {
 namespace {
 
-std::vector<size_t> named_or_all_axes(Call& call, const Schema& schema, bool takes_option) {
-  const std::vector<size_t> axes = named_axes(call, schema, takes_option);
+std::vector<size_t> named_or_all_axes(Call& call, const Schema& schema, bool before_option) {
+  const std::vector<size_t> axes = distinct_dimensions(call, schema, before_option);
   return axes.empty() ? last_axes(schema, schema.rank()) : axes;
 }
 
@@ -48,8 +48,11 @@ NodePtr fourier_step(const Call& call, const NodePtr& input, size_t axis, numeri
       checkpoint();
       const numeric::ConstParts source = sources.from(line * lines.length);
       const numeric::Parts target = targets.from(line * lines.result_length);
-      halves ? transformer.transform_to_half(lines.length, source.real, target, direction)
-             : transformer.transform_line(lines.length, source, target, direction);
+      if (halves) {
+        transformer.transform_to_half(lines.length, source.real, target, direction);
+      } else {
+        transformer.transform_line(lines.length, source, target, direction);
+      }
     }
   };
   return transformed(
