@@ -36,4 +36,15 @@ template <Cache cache = Cache::First>
   is_intel() ? ask_for_lines<Cache::Second>(first, bytes) : ask_for_lines<cache>(first, bytes);
 }
 
+// For a kernel whose reader asks ahead too. That one has time for every other line, and on Intel for all.
+[[gnu::always_inline]] inline void read_ahead_beside_reader(const void* start, size_t offset, size_t bytes) {
+  for (size_t line = 0; !is_intel() && line < bytes; line += 2 * cache_line) read_ahead(start, offset + line);
+}
+
+// Whether a kernel that reads several rows side by side should ask for them. The hardware does not follow rows that
+// share a page, and AMD's with AVX-512 is slow on many streams.
+[[gnu::always_inline]] inline bool rows_need_reading_ahead(size_t row_bytes, size_t lanes) {
+  return row_bytes < (lanes == 8 && !is_intel() ? 8 : 1) * page_bytes;
+}
+
 }  // namespace scidb

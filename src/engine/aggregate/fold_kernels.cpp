@@ -323,12 +323,10 @@ struct Kernels {
 
     template <bool masked>
     static void sweep(Planes states, const Values& values, size_t width, size_t rows, size_t stride, bool settles) {
-      const bool asks_ahead =
-          stride == width && stride * sizeof(Input) < (lanes == 8 && !is_intel() ? 8 : 1) * page_bytes;
+      const bool asks_ahead = stride == width && rows_need_reading_ahead(stride * sizeof(Input), lanes);
       size_t i = 0;
       for (; i + ways * lanes <= width; i += ways * lanes) {
-        // The hardware does not follow rows that share a page, and AMD's with AVX-512 is slow on many streams. So the
-        // next rows are asked for in memory's own order.
+        // The next rows are asked for in memory's own order.
         if (asks_ahead) {
           read_ahead<lanes == 8 ? Cache::Passing : Cache::Second>(values.data, rows * (stride + i) * sizeof(Input),
                                                                   rows * ways * lanes * sizeof(Input));

@@ -75,9 +75,7 @@ SCIDB_WIDE_SIMD bool find_grid_bins(Bins::Grid grid, const T* __restrict numbers
   };
   size_t done = 0;
   for (; done + slice <= size; done += slice) {
-    // Memory should not idle meanwhile. The reader has time to ask for the lines between these, and on Intel for all.
-    for (size_t line = 0; !is_intel() && line < slice * sizeof(T); line += 2 * cache_line)
-      read_ahead(numbers, (done + RowBlock::capacity) * sizeof(T) + line);
+    read_ahead_beside_reader(numbers, (done + RowBlock::capacity) * sizeof(T), slice * sizeof(T));
 #pragma GCC unroll 8
     for (size_t i = 0; i < slice; ++i) place(done + i);
   }
