@@ -9,6 +9,10 @@ CREATE FUNCTION scidb.keep_columns() RETURNS event_trigger LANGUAGE plpgsql SET 
 DECLARE
   lost record;
 BEGIN
+  -- A column can depend on nearly any kind of object, through its type or its collation. before_ddl guards ALTER.
+  IF NOT starts_with(tg_tag, 'DROP ') THEN
+    RETURN;
+  END IF;
   FOR lost IN
     SELECT dropped.address_names[3] AS name, k.conrelid::regclass AS relation
     FROM pg_event_trigger_dropped_objects() dropped
@@ -30,9 +34,7 @@ CREATE EVENT TRIGGER scidb_before_ddl ON ddl_command_start
 CREATE EVENT TRIGGER scidb_after_ddl ON ddl_command_end
   WHEN TAG IN ('CREATE FOREIGN TABLE', 'CREATE TABLE', 'GRANT', 'REVOKE', 'DROP OWNED')
   EXECUTE FUNCTION scidb.after_ddl();
-CREATE EVENT TRIGGER scidb_keep_columns ON sql_drop
-  WHEN TAG IN ('DROP TYPE', 'DROP DOMAIN', 'DROP SCHEMA', 'DROP EXTENSION', 'DROP TABLE', 'DROP OWNED')
-  EXECUTE FUNCTION scidb.keep_columns();
+CREATE EVENT TRIGGER scidb_keep_columns ON sql_drop EXECUTE FUNCTION scidb.keep_columns();
 
 ALTER EVENT TRIGGER scidb_before_ddl ENABLE ALWAYS;
 ALTER EVENT TRIGGER scidb_after_ddl ENABLE ALWAYS;

@@ -154,3 +154,17 @@ def test_after_triggers_see_the_cells_of_their_statement(db, level):
     db.execute("WITH one AS (INSERT INTO a VALUES (2, 1)), two AS (INSERT INTO a VALUES (3, 1)) SELECT 1")
     db.execute("INSERT INTO a VALUES (4, 1)")
     assert db.execute("SELECT DISTINCT cells FROM seen ORDER BY 1").fetchall() == [(2,), (4,), (5,)]
+
+
+@pytest.mark.parametrize("dropped", ["COLLATION plain", "VIEW shape", "FUNCTION one"])
+def test_no_cascade_takes_a_column_from_an_array(db, dropped):
+    db.execute("""
+        CREATE COLLATION plain FROM "C";
+        CREATE VIEW shape AS SELECT 1 AS n;
+        CREATE FUNCTION one() RETURNS int LANGUAGE sql RETURN 1;
+        CREATE DOMAIN amount AS int DEFAULT one()""")
+    db.execute("SELECT scidb.materialize($$SELECT 'x'::text COLLATE plain AS t$$, path => 'm')")
+    db.execute("SELECT afl_exec($$store(sql('SELECT shape AS s, 2::amount AS a FROM shape'), a)$$)")
+    with pytest.raises(psycopg.errors.DependentObjectsStillExist, match="cannot drop column"):
+        db.execute(f"DROP {dropped} CASCADE")
+    assert db.execute("SELECT m.t, (a.s).n, a.a::int FROM m, a").fetchall() == [("x", 1, 2)]
