@@ -168,3 +168,10 @@ def test_no_cascade_takes_a_column_from_an_array(db, dropped):
     with pytest.raises(psycopg.errors.DependentObjectsStillExist, match="cannot drop column"):
         db.execute(f"DROP {dropped} CASCADE")
     assert db.execute("SELECT m.t, (a.s).n, a.a::int FROM m, a").fetchall() == [("x", 1, 2)]
+
+
+def test_a_default_keeps_its_digits_whatever_the_session_prints(db):
+    db.execute("SET extra_float_digits = 0")
+    db.execute(f"SELECT afl_exec('create array a <v:double default {0.1 + 0.2}> [i=0:*]')")
+    db.execute("INSERT INTO a (i) VALUES (0)")
+    assert db.execute("SELECT v FROM a", binary=True).fetchall() == [(0.1 + 0.2,)]

@@ -4,6 +4,7 @@
 
 #include "pg/datums.h"
 #include "pg/declared_types.h"
+#include "pg/local_settings.h"
 #include "pg/query_rows.h"
 #include "pg/relations.h"
 #include "pg/store/heap_table.h"
@@ -40,12 +41,17 @@ std::string default_clause(const Value& value, const SqlType& type) {
   bool is_null = false;
   to_datums(Column::repeat(value, 1), type, &datum, &is_null);
   if (is_null) return "";
-  return " DEFAULT " + quoted_literal(server([&] {
-           Oid output = InvalidOid;
-           bool is_varlena = false;
-           getTypeOutputInfo(type.oid, &output, &is_varlena);
-           return OidOutputFunctionCall(output, datum);
-         }));
+  const char* text = nullptr;
+  // The session's settings may round a number, or name a time's zone in a way that is read as another.
+  with_settings({{"extra_float_digits", "3"}, {"datestyle", "ISO"}}, [&] {
+    server([&] {
+      Oid output = InvalidOid;
+      bool is_varlena = false;
+      getTypeOutputInfo(type.oid, &output, &is_varlena);
+      text = OidOutputFunctionCall(output, datum);
+    });
+  });
+  return " DEFAULT " + quoted_literal(text);
 }
 
 // For the columns from `first` on, each after `prefix`.
