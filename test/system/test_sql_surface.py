@@ -175,3 +175,12 @@ def test_a_default_keeps_its_digits_whatever_the_session_prints(db):
     db.execute(f"SELECT afl_exec('create array a <v:double default {0.1 + 0.2}> [i=0:*]')")
     db.execute("INSERT INTO a (i) VALUES (0)")
     assert db.execute("SELECT v FROM a", binary=True).fetchall() == [(0.1 + 0.2,)]
+
+
+@pytest.mark.parametrize("bystander", ["other.a", "b"])
+def test_a_rename_into_another_schema_needs_only_the_new_name_free(db, bystander):
+    db.execute("CREATE SCHEMA other")
+    db.execute("SELECT afl_exec('store(build(<v:int64>[i=0:0], 1), a)')")
+    db.execute(f"SELECT afl_exec('store(build(<v:int64>[i=0:0], 2), {bystander})')")
+    db.execute("SELECT afl_exec('rename(a, other.b)')")
+    assert db.execute(f"SELECT (SELECT v FROM other.b), (SELECT v FROM {bystander})").fetchone() == (1, 2)

@@ -149,13 +149,20 @@ void drop_array(Oid array) { run_command("DROP FOREIGN TABLE " + qualified_name(
 
 void rename_array(Oid array, const ArrayName& new_name) {
   range_var_of(new_name);
-  const Oid schema = server([&] { return get_rel_namespace(array); });
-  const bool moves = !new_name.space.empty() && creation_schema(new_name, false) != schema;
-  if (moves)
-    run_command(
-        fmt::format("ALTER FOREIGN TABLE {} SET SCHEMA {}", qualified_name(array), quoted_name(new_name.space)));
-  if (moves && new_name.name == server([&] { return get_rel_name(array); })) return;
-  run_command(fmt::format("ALTER FOREIGN TABLE {} RENAME TO {}", qualified_name(array), quoted_name(new_name.name)));
+  const auto alter = [&](std::string_view action, const std::string& name) {
+    run_command(fmt::format("ALTER FOREIGN TABLE {} {} {}", qualified_name(array), action, quoted_name(name)));
+  };
+  const Oid from = server([&] { return get_rel_namespace(array); });
+  const Oid to = new_name.space.empty() ? from : creation_schema(new_name, false);
+  if (to == from) return alter("RENAME TO", new_name.name);
+
+  const std::string old_name = relation_name(array);
+  const bool renames = new_name.name != old_name;
+  // Between the two steps the array needs a name that is free.
+  const bool renames_first = renames && OidIsValid(find_in(to, old_name));
+  if (renames_first) alter("RENAME TO", new_name.name);
+  alter("SET SCHEMA", new_name.space);
+  if (renames && !renames_first) alter("RENAME TO", new_name.name);
 }
 
 }  // namespace scidb::pg
