@@ -184,3 +184,12 @@ def test_a_rename_into_another_schema_needs_only_the_new_name_free(db, bystander
     db.execute(f"SELECT afl_exec('store(build(<v:int64>[i=0:0], 2), {bystander})')")
     db.execute("SELECT afl_exec('rename(a, other.b)')")
     assert db.execute(f"SELECT (SELECT v FROM other.b), (SELECT v FROM {bystander})").fetchone() == (1, 2)
+
+
+def test_a_numeric_converts_to_any_uint64(db):
+    db.execute(f"CREATE TABLE t AS SELECT unnest(ARRAY[-0.5, 7.9, {2**63}, {2**64 - 1}.9]) AS n")
+    query = "SELECT u FROM afl($$apply(sql('TABLE t'), u, uint64(n))$$) ORDER BY u"
+    assert db.execute(query).fetchall() == [(0,), (7,), (2**63,), (2**64 - 1,)]
+    db.execute("INSERT INTO t VALUES (-1)")
+    with pytest.raises(psycopg.errors.NumericValueOutOfRange):
+        db.execute(query)

@@ -168,6 +168,11 @@ int32_t date_of_time(int64_t time) {
 
 int64_t seconds_of_time(int64_t time) { return floor_divide(time, microseconds_per_second); }
 int64_t whole_part(Text decimal) { return parsed(decimal.substr(0, decimal.find('.')), TypeId::Int64).as<int64_t>(); }
+uint64_t unsigned_whole_part(Text decimal) {
+  if (!decimal.starts_with('-')) return parsed(decimal.substr(0, decimal.find('.')), TypeId::UInt64).as<uint64_t>();
+  if (const int64_t whole = whole_part(decimal); whole < 0) throw out_of_range(Value::integer(whole), TypeId::UInt64);
+  return 0;
+}
 int64_t instant_of(Text time) { return ZonedTime::from_bytes(time).utc; }
 std::string in_greenwich(int64_t time) { return ZonedTime{time, 0}.to_bytes(); }
 std::string decimal_of(double number) {
@@ -195,6 +200,7 @@ Kernel direct_kernel(TypeId from, TypeId to) {
   if (between(DateTimeTz, DateTime)) return row_kernel<instant_of>;
   if (between(DateTime, DateTimeTz)) return row_kernel<in_greenwich>;
   if (between(Numeric, Int64)) return row_kernel<whole_part>;
+  if (between(Numeric, UInt64)) return row_kernel<unsigned_whole_part>;
   return direct_number_kernel(from, to);
 }
 
