@@ -193,3 +193,10 @@ def test_a_numeric_converts_to_any_uint64(db):
     db.execute("INSERT INTO t VALUES (-1)")
     with pytest.raises(psycopg.errors.NumericValueOutOfRange):
         db.execute(query)
+
+
+@pytest.mark.parametrize("sql_type", ["float4", "float8"])
+def test_approxdc_counts_as_sql_does(db, sql_type):
+    db.execute(f"CREATE TABLE t AS SELECT unnest(ARRAY[x, -x]) AS v FROM unnest('{{0,1,NaN}}'::{sql_type}[]) x")
+    counted = db.execute("SELECT n FROM afl($$aggregate(sql('TABLE t'), approxdc(v) as n)$$)").fetchone()
+    assert counted == db.execute("SELECT count(DISTINCT v) FROM t").fetchone()

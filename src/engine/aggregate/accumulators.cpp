@@ -63,15 +63,24 @@ void read(LeastHashes& state, ByteReader& in) {
   while (in.remaining() > 0) state.hashes.push_back(in.get<uint64_t>());
 }
 
+// Both zeros are one value, and so are all NaNs, whose bits differ from one CPU to another.
+uint64_t hash_at(const Column& column, size_t row) {
+  if (is_floating(column.type)) {
+    const double number = column.type == TypeId::Float ? column.data<float>()[row] : column.data<double>()[row];
+    if (number == 0) return 0;
+    if (std::isnan(number)) return UINT64_MAX;
+  }
+  return with_width(width_of(column.type),
+                    [&]<class T>(T) -> uint64_t { return std::hash<T>{}(column.data<T>()[row]); });
+}
+
 class Distinct : public RowByRow<Distinct, LeastHashes> {
  public:
   Distinct() : RowByRow(TypeId::UInt64) {}
 
   std::string kind() const override { return "distinct"; }
   static void add_row(LeastHashes& state, std::span<const Column> arguments, size_t row) {
-    state.add(mix_bits(with_width(width_of(arguments[0].type), [&]<class T>(T) -> uint64_t {
-      return std::hash<T>{}(arguments[0].data<T>()[row]);
-    })));
+    state.add(mix_bits(hash_at(arguments[0], row)));
   }
   static void merge_state(LeastHashes& state, const LeastHashes& other) {
     for (const uint64_t hash : other.hashes) state.add(hash);
