@@ -1,5 +1,6 @@
 """What needs a driver or a second connection: parameters, progress, cancelling, and DDL beside afl()."""
 
+import math
 import subprocess
 import threading
 import time
@@ -9,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 from cluster import BIN
+from scipy.stats import hypergeom
 
 ENDLESS = "filter(build(<v:double>[x=0:99999, y=0:99999], sin(x * y)), v > 1)"
 
@@ -200,3 +202,19 @@ def test_approxdc_counts_as_sql_does(db, sql_type):
     db.execute(f"CREATE TABLE t AS SELECT unnest(ARRAY[x, -x]) AS v FROM unnest('{{0,1,NaN}}'::{sql_type}[]) x")
     counted = db.execute("SELECT n FROM afl($$aggregate(sql('TABLE t'), approxdc(v) as n)$$)").fetchone()
     assert counted == db.execute("SELECT count(DISTINCT v) FROM t").fetchone()
+
+
+@pytest.mark.parametrize(
+    ("function", "method", "x"),
+    [
+        ("hygepmf", "pmf", math.nan),
+        ("hygecdf", "cdf", math.nan),
+        ("hygecdf", "cdf", 2.0),
+        *[("hygequant", "ppf", x) for x in (math.nan, -0.5, 0.5, 1.5)],
+    ],
+)
+def test_hypergeometric_functions_outside_their_domain(db, function, method, x):
+    statement = f"build(<v:double>[i=0:0], {function}($1, 5, 7, 4))"
+    query = "SELECT v FROM afl_rows(%s::text, %s::float8) AS t(i bigint, v float8)"
+    expected = getattr(hypergeom(12, 5, 4), method)(x)
+    assert db.execute(query, [statement, x]).fetchone()[0] == pytest.approx(expected, nan_ok=True)

@@ -114,19 +114,19 @@ class Hypergeometric {
 
 double hygepmf(double count, double white, double black, double drawn) {
   const Hypergeometric urn(white, black, drawn);
-  return urn.is_possible() ? urn.mass(count) : NAN;
+  return urn.is_possible() && !std::isnan(count) ? urn.mass(count) : NAN;
 }
 
 double hygecdf(double count, double white, double black, double drawn, uint8_t lower_tail) {
   const Hypergeometric urn(white, black, drawn);
-  if (!urn.is_possible()) return NAN;
+  if (!urn.is_possible() || std::isnan(count)) return NAN;
   const double first = lower_tail ? urn.least() : std::max(urn.least(), std::floor(count) + 1);
   return std::min(1.0, urn.accumulate(first, [&](double k, double) { return !lower_tail || k <= count; }).second);
 }
 
 double hygequant(double probability, double white, double black, double drawn, uint8_t lower_tail) {
   const Hypergeometric urn(white, black, drawn);
-  if (!urn.is_possible()) return NAN;
+  if (!urn.is_possible() || !(probability >= 0 && probability <= 1)) return NAN;
   const double wanted = (lower_tail ? probability : 1 - probability) * (1 - 1e-12);
   return std::max(urn.least(), urn.accumulate(urn.least(), [&](double, double sum) { return sum < wanted; }).first - 1);
 }
