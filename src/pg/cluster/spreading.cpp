@@ -150,7 +150,9 @@ std::map<Oid, Placement> spread_arrays() {
     const Oid directory =
         server([&] { return isAnyTempNamespace(get_rel_namespace(array)) ? InvalidOid : chunk_table_of(array); });
     if (!OidIsValid(directory)) continue;
-    const std::string name = server([&] { return get_rel_name(array); });
+    const char* name = server([&] { return get_rel_name(array); });
+    // It is not locked, and may have been dropped since.
+    if (!name) continue;
     try {
       const std::optional<StoredRow> head = find_head(*open_chunk_table(directory, name, SnapshotSelf));
       if (head && !head->locations.empty()) placements.emplace(array, Placement::parse(head->locations));
