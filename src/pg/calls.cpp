@@ -188,8 +188,7 @@ void check_column_list(const Schema& schema, const List* listed) {
 std::string column_list(const Schema& schema) {
   std::string list;
   for (const RowColumn& column : declared_columns(schema)) {
-    const char* name = server([&] { return quote_identifier(column.name.c_str()); });
-    list += fmt::format("{}{} {}", list.empty() ? "" : ", ", name, shown_name(column.sql_type));
+    list += fmt::format("{}{} {}", list.empty() ? "" : ", ", quoted_name(column.name), shown_name(column.sql_type));
   }
   return "t(" + list + ")";
 }

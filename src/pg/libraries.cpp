@@ -16,7 +16,6 @@
 
 extern "C" {
 #include <commands/dbcommands.h>
-#include <utils/builtins.h>
 #include <utils/guc.h>
 #include <utils/lsyscache.h>
 }
@@ -98,7 +97,7 @@ void set_library_listed(const std::string& given_name, bool listed) {
     load(name);
     list.append(!list.empty(), ',') += name;
   }
-  const char* database = server([] { return quote_identifier(get_database_name(MyDatabaseId)); });
+  const std::string database = quoted_name(server([] { return get_database_name(MyDatabaseId); }));
   run_command(fmt::format("ALTER DATABASE {} SET {} = {}", database, setting_name, quoted_literal(list)));
   server([&] { SetConfigOption(setting_name, list.c_str(), PGC_SUSET, PGC_S_SESSION); });
 }

@@ -58,6 +58,10 @@ bool may_select_any_column(Oid relation) {
   });
 }
 
+std::string quoted_name(const std::string& name) {
+  return server([&] { return quote_identifier(name.c_str()); });
+}
+
 std::string quoted_literal(const std::string& text) {
   return server([&] { return quote_literal_cstr(text.c_str()); });
 }

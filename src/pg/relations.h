@@ -23,7 +23,8 @@ void require_schema_of(Oid relation);
 bool may_select(Oid relation, AttrNumber column);
 bool may_select_any_column(Oid relation);
 
-// As SQL spells a string.
+// As SQL spells them.
+std::string quoted_name(const std::string& name);
 std::string quoted_literal(const std::string& text);
 
 }  // namespace scidb::pg

@@ -4,6 +4,7 @@
 #include "engine/bins/keys.h"
 #include "engine/collect/tile_store.h"
 #include "pg/datums.h"
+#include "pg/relations.h"
 #include "pg/sql_source.h"
 
 #include "pg/guard.h"
@@ -100,7 +101,7 @@ class SqlSource final : public BlockingNode {
     std::string list;
     for (const RowColumn& column : selected) {
       if (!list.empty()) list += ", ";
-      list += server([&] { return quote_identifier(column.name.c_str()); });
+      list += quoted_name(column.name);
     }
     return fmt::format("SELECT {} FROM {}", list, text_);
   }
@@ -114,7 +115,7 @@ class SqlSource final : public BlockingNode {
         Argument& argument = parameters.emplace_back(Argument{column.sql_type.oid, 0, false});
         to_datums(Column::repeat(end, 1), {argument.type}, &argument.value, &argument.is_null);
         clause += fmt::format(" {} {} OPERATOR(pg_catalog.{}) ${}", clause.empty() ? "WHERE" : "AND",
-                              server([&] { return quote_identifier(column.name.c_str()); }), how, parameters.size());
+                              quoted_name(column.name), how, parameters.size());
       };
       add(bounds.low == bounds.high ? "=" : ">=", bounds.low);
       if (bounds.low != bounds.high) add("<=", bounds.high);

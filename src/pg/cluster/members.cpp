@@ -7,6 +7,8 @@
 #include "array/text.h"
 #include "cluster/placement.h"
 #include "pg/guard.h"
+#include "pg/query_rows.h"
+#include "pg/relations.h"
 
 #include "pg/lists.h"
 
@@ -14,11 +16,9 @@ extern "C" {
 #include <access/genam.h>
 #include <access/htup_details.h>
 #include <access/table.h>
-#include <access/xact.h>
 #include <catalog/pg_authid.h>
 #include <catalog/pg_foreign_server.h>
 #include <commands/defrem.h>
-#include <executor/spi.h>
 #include <foreign/foreign.h>
 #include <utils/builtins.h>
 #include <utils/fmgrprotos.h>
@@ -85,15 +85,8 @@ std::string missing_options(const ForeignServer& foreign) {
 void mark_as_joined(const std::string& name) {
   const ForeignServer& foreign = existing_server(name);
   const std::optional<size_t> seat = seat_of(name);
-  const std::string command =
-      fmt::format("ALTER SERVER {} VERSION '{}{}{}{}' {}", server([&] { return quote_identifier(foreign.servername); }),
-                  joined_mark, SCIDB_VERSION, seat_mark, seat ? *seat : first_free_seat(), missing_options(foreign));
-  server([&] {
-    SPI_connect();
-    SPI_execute(command.c_str(), false, 0);
-    SPI_finish();
-    CommandCounterIncrement();
-  });
+  run_command(fmt::format("ALTER SERVER {} VERSION '{}{}{}{}' {}", quoted_name(foreign.servername), joined_mark,
+                          SCIDB_VERSION, seat_mark, seat ? *seat : first_free_seat(), missing_options(foreign)));
 }
 
 std::optional<size_t> seat_of(const std::string& name) {

@@ -9,18 +9,19 @@
 #include "pg/cluster/connections.h"
 #include "pg/datums.h"
 #include "pg/libraries.h"
+#include "pg/query_rows.h"
 #include "pg/store/heap_table.h"
 
 #include "pg/compat.h"
-#include "pg/snapshots.h"
 
 extern "C" {
+#include <access/xact.h>
 #include <catalog/namespace.h>
-#include <executor/spi.h>
 #include <parser/analyze.h>
 #include <tcop/utility.h>
 #include <utils/guc.h>
 #include <utils/lsyscache.h>
+#include <utils/snapmgr.h>
 }
 
 namespace scidb::pg {
@@ -108,15 +109,10 @@ Oid find_store() {
 }
 
 void create_store() {
-  const std::string command = fmt::format(
+  run_command(fmt::format(
       "CREATE SCHEMA {0}; GRANT USAGE ON SCHEMA {0} TO PUBLIC; CREATE TABLE {0}.{1} {2}; ALTER TABLE {0}.{1} {3}; "
       "COMMENT ON TABLE {0}.{1} IS 'The cells that scidb_pg keeps here for the arrays of other servers'",
-      store_schema, store_table, chunk_table_definition(), chunk_table_storage());
-  server([&] {
-    SPI_connect();
-    SPI_execute(command.c_str(), false, 0);
-    SPI_finish();
-  });
+      store_schema, store_table, chunk_table_definition(), chunk_table_storage()));
 }
 
 Bytes use_store(Ask ask, ByteReader& request) {

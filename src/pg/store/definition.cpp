@@ -85,10 +85,6 @@ void describe_columns(Oid array, const Schema& schema) {
 
 }  // namespace
 
-std::string quoted_name(const std::string& name) {
-  return server([&] { return quote_identifier(name.c_str()); });
-}
-
 std::string qualified_name(Oid relation) {
   const std::string name = relation_name(relation);
   return qualified(server([&] { return get_rel_namespace(relation); }), name);

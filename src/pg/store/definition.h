@@ -4,6 +4,7 @@
 #include <string>
 
 #include "array/schema.h"
+#include "pg/relations.h"
 #include "storage/catalog.h"
 
 #include "pg/postgres.h"
@@ -14,8 +15,7 @@ extern "C" {
 
 namespace scidb::pg {
 
-// As a command spells them.
-std::string quoted_name(const std::string& name);
+// As a command spells it.
 std::string qualified_name(Oid relation);
 
 // Refuses a name that SQL would cut short.
