@@ -18,7 +18,6 @@ extern "C" {
 #include <parser/parse_coerce.h>
 #include <utils/array.h>
 #include <utils/lsyscache.h>
-#include <utils/typcache.h>
 }
 
 namespace scidb::pg {
@@ -117,14 +116,9 @@ Datum make_sql_array(Node& node, Oid element) {
     cast_elements(shown.oid, element, values, nulls.as<bool>());
   }
 
-  int lengths[MAXDIM], starts[MAXDIM];
-  std::transform(box.begin(), box.end(), lengths, [](Range range) { return static_cast<int>(range.length()); });
-  std::fill_n(starts, box.size(), 1);
-  return PointerGetDatum(server([&] {
-    const TypeCacheEntry* layout = lookup_type_cache(element, 0);
-    return construct_md_array(values.data(), nulls.as<bool>(), static_cast<int>(box.size()), lengths, starts, element,
-                              layout->typlen, layout->typbyval, layout->typalign);
-  }));
+  std::vector<int> lengths(box.size());
+  std::ranges::transform(box, lengths.begin(), [](Range range) { return static_cast<int>(range.length()); });
+  return pack_array({element, values, nulls.as<bool>(), lengths});
 }
 
 }  // namespace

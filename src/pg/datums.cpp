@@ -10,6 +10,7 @@
 #include "pg/local_settings.h"
 
 extern "C" {
+#include <access/xact.h>
 #include <catalog/pg_type.h>
 #include <mb/pg_wchar.h>
 #include <utils/array.h>
@@ -296,6 +297,8 @@ Value value_of_datum(TypeId type, Oid shown, Datum value, bool is_null) {
   return from_datums(type, shown, {&value, 1}, &is_null).at(0);
 }
 
+int64_t statement_time() { return GetCurrentStatementStartTimestamp() + epoch_microseconds; }
+
 SqlArray unpack_array(Datum array) {
   return server([&] {
     ArrayType* source = DatumGetArrayTypeP(array);
@@ -310,6 +313,18 @@ SqlArray unpack_array(Datum array) {
     return SqlArray{ARR_ELEMTYPE(source), std::span(values, count), nulls,
                     std::span(ARR_DIMS(source), ARR_NDIM(source))};
   });
+}
+
+Datum pack_array(const SqlArray& array) {
+  std::vector<int> lengths(array.lengths.begin(), array.lengths.end()), starts(lengths.size(), 1);
+  return PointerGetDatum(server([&] {
+    int16 length = 0;
+    bool by_value = false;
+    char alignment = 0;
+    get_typlenbyvalalign(array.type, &length, &by_value, &alignment);
+    return construct_md_array(array.values.data(), array.nulls, static_cast<int>(lengths.size()), lengths.data(),
+                              starts.data(), array.type, length, by_value, alignment);
+  }));
 }
 
 std::string_view varlena_view(Datum value) {

@@ -1,9 +1,7 @@
 // Columns to and from the server's values. Stored bytes are never cast to a Datum, since they can be forged.
 #pragma once
 
-#include <memory>
 #include <span>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -20,6 +18,8 @@ void to_datums(const Column& column, const SqlType& type, Datum* values, bool* n
 // `shown` is the values' type, which must be the one that shows `type`. A value that does not fit is an error.
 Column from_datums(TypeId type, Oid shown, std::span<const Datum> values, const bool* nulls);
 Value value_of_datum(TypeId type, Oid shown, Datum value, bool is_null);
+// When the statement began, in microseconds since 1970.
+int64_t statement_time();
 
 // The text of a numeric. It lies in `room` or, for a very long one, in the current context.
 std::string_view numeric_text(Datum value, Decimal::Text& room);
@@ -34,6 +34,8 @@ struct SqlArray {
   std::span<const int> lengths;
 };
 SqlArray unpack_array(Datum array);
+// Each dimension starts at 1.
+Datum pack_array(const SqlArray& array);
 
 // The content of a text, a bytea or another varlena, in the current context if it had to be fetched.
 std::string_view varlena_view(Datum value);

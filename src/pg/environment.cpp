@@ -15,14 +15,12 @@
 #include "pg/sql_source.h"
 
 extern "C" {
-#include <access/xact.h>
 #include <catalog/namespace.h>
 #include <catalog/pg_type.h>
 #include <nodes/makefuncs.h>
 #include <storage/procarray.h>
 #include <utils/builtins.h>
 #include <utils/lsyscache.h>
-#include <utils/timestamp.h>
 }
 
 namespace scidb::pg {
@@ -72,9 +70,8 @@ Oid find_relation(const ArrayName& name) {
 }  // namespace
 
 ServerEnvironment::ServerEnvironment() : catalog_(make_catalog()) {
-  const TimestampTz start = GetCurrentStatementStartTimestamp();
   dialect = dialect_setting();
-  now = value_of_datum(TypeId::DateTime, TIMESTAMPOID, TimestampGetDatum(start), false).as<int64_t>();
+  now = statement_time();
   utc_offset = session_utc_offset(now);
   report_progress(0, 0);
   load_listed_libraries();

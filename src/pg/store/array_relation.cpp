@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pg/cluster/spreading.h"
+#include "pg/datums.h"
 #include "pg/declared_types.h"
 #include "pg/relations.h"
 #include "pg/store/definition.h"
@@ -25,13 +26,10 @@ extern "C" {
 #include <utils/lsyscache.h>
 #include <utils/rel.h>
 #include <utils/snapmgr.h>
-#include <utils/timestamp.h>
 }
 
 namespace scidb::pg {
 namespace {
-
-constexpr int64_t microseconds_1970_to_2000 = int64_t{POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE} * USECS_PER_DAY;
 
 struct ForeignColumn {
   std::string name;
@@ -164,7 +162,7 @@ class ForeignRelation final : public ArrayRelation {
   }
 
   void add_columns(const Schema& schema, size_t first) override { pg::add_columns(oid_, schema, first); }
-  int64_t now() const override { return GetCurrentStatementStartTimestamp() + microseconds_1970_to_2000; }
+  int64_t now() const override { return statement_time(); }
 
  private:
   Error denied(std::string_view need) const {

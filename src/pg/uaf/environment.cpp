@@ -16,7 +16,6 @@
 extern "C" {
 #include <catalog/namespace.h>
 #include <nodes/makefuncs.h>
-#include <utils/array.h>
 #include <utils/lsyscache.h>
 }
 
@@ -90,16 +89,9 @@ Argument sql_array_of(const Column& column, const SqlType& type) {
   Vector<Datum> values(column.size);
   const Buffer nulls = Buffer::allocate(column.size, sizeof(bool));
   to_datums(column, type, values.data(), nulls.as<bool>());
-  return server([&] {
-    int16 length = 0;
-    bool by_value = false;
-    char alignment = 0;
-    get_typlenbyvalalign(type.oid, &length, &by_value, &alignment);
-    int size = static_cast<int>(column.size), first = 1;
-    const ArrayType* array =
-        construct_md_array(values.data(), nulls.as<bool>(), 1, &size, &first, type.oid, length, by_value, alignment);
-    return Argument{get_array_type(type.oid), PointerGetDatum(array), false};
-  });
+  const int length = static_cast<int>(column.size);
+  const Datum array = pack_array({type.oid, values, nulls.as<bool>(), {&length, 1}});
+  return {server([&] { return get_array_type(type.oid); }), array, false};
 }
 
 }  // namespace
