@@ -211,10 +211,11 @@ int obtainable_threads(int wanted) {
   static int pool_size = 1;
   std::vector<pthread_t> probes;
   probes.reserve(wanted);
-  for (pthread_t probe{}; pool_size + static_cast<int>(probes.size()) < wanted; probes.push_back(probe)) {
-    if (pthread_create(
-            &probe, nullptr, [](void*) -> void* { return nullptr; }, nullptr) != 0)
-      break;
+  const auto do_nothing = [](void*) -> void* { return nullptr; };
+  while (pool_size + static_cast<int>(probes.size()) < wanted) {
+    pthread_t probe{};
+    if (pthread_create(&probe, nullptr, do_nothing, nullptr) != 0) break;
+    probes.push_back(probe);
   }
   for (const pthread_t probe : probes) pthread_join(probe, nullptr);
   return pool_size = std::min(wanted, pool_size + static_cast<int>(probes.size()));

@@ -65,7 +65,10 @@ class CellSet {
     for (size_t place = 0; place < layouts_.size(); ++place) {
       const DatumLayout& layout = layouts_[place];
       Datum value = values[place];
-      if (layout.by_value() && place + 1 == layouts_.size()) bit <<= std::exchange(value, value / 64) % 64;
+      if (layout.by_value() && place + 1 == layouts_.size()) {
+        bit <<= value % 64;
+        value /= 64;
+      }
       const std::string_view bytes = layout.bytes_of(value);
       if (!layout.by_value()) key += fmt::format("{}:", bytes.size());
       key += bytes;

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
+#include <fstream>
 
 #include "array/memory.h"
 #include "pg/settings.h"
@@ -32,12 +32,9 @@ const config_enum_entry dialects[] = {{"classic", static_cast<int>(Dialect::Clas
 
 // A container may see all of the machine's cores and be given the time of only a few.
 long container_cores() {
-  FILE* file = std::fopen("/sys/fs/cgroup/cpu.max", "re");
-  if (!file) return most_threads;
   long quota = 0, period = 0;
-  const bool limited = std::fscanf(file, "%ld %ld", &quota, &period) == 2 && quota > 0 && period > 0;
-  std::fclose(file);
-  return limited ? (quota + period - 1) / period : most_threads;
+  std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period;
+  return quota > 0 && period > 0 ? (quota + period - 1) / period : most_threads;
 }
 
 void apply_work_mem(int kilobytes, void* /*extra*/) { set_memory_limit(static_cast<size_t>(kilobytes) * 1024); }

@@ -85,7 +85,10 @@ class FoldColumn {
         }
       } else {
         // Narrow blocks are first added down the rows, where whole vectors apply, and only then across.
-        if (stripe.width > line_size) line = FoldStates(*fold_, line_size = stripe.width);
+        if (stripe.width > line_size) {
+          line_size = stripe.width;
+          line = FoldStates(*fold_, line_size);
+        }
         fold_->clear(line.planes(), stripe.width);
         fold_->add_rows(line.planes(), first, stripe.width, stripe.rows, stripe.stride);
         fold_->merge_blocks(planes() + stripe.group, line.planes(), stripe.width, stripe.block, stripe.phase);

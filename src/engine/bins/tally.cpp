@@ -285,6 +285,7 @@ void Tally::coarsen(Detail detail) {
   if (leaves_.size() < detail.leaves) return;
   Vector<Leaf> coarser;
   for (int64_t most = total() / detail.parts; coarser.size() < detail.leaves; most /= 2) {
+    checkpoint();
     coarser.clear();
     merge_light(leaves_, most, coarser);
   }

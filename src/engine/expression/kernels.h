@@ -2,10 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <boost/integer.hpp>
 #include <string>
 #include <string_view>
-#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -132,7 +132,7 @@ template <class T>
 constexpr TypeId number_type() {
   if constexpr (std::is_floating_point_v<T>) return sizeof(T) == 4 ? TypeId::Float : TypeId::Double;
   const TypeId narrowest = std::is_signed_v<T> ? TypeId::Int8 : TypeId::UInt8;
-  return static_cast<TypeId>(static_cast<int>(narrowest) + __builtin_ctz(sizeof(T)));
+  return static_cast<TypeId>(static_cast<int>(narrowest) + std::countr_zero(sizeof(T)));
 }
 
 }  // namespace scidb

@@ -16,7 +16,7 @@ constexpr TypeId zoned = TypeId::DateTimeTz;
 constexpr TypeId integer = TypeId::Int64;
 
 int64_t finite(int64_t time) {
-  if (time != INT64_MAX && time != INT64_MIN) return time;
+  if (!is_infinite_time(time)) return time;
   throw error(sqlstate::datetime_overflow, "cannot compute with an infinite time");
 }
 
@@ -71,7 +71,7 @@ int64_t day_of_model_year(Text time, Text calendar) { return day_of_year_in(date
 // 1970 began on a Thursday.
 uint8_t day_of_week(int64_t time) { return static_cast<uint8_t>((days_of(time) % 7 + 11) % 7); }
 uint8_t hour_of_day(int64_t time) {
-  return static_cast<uint8_t>(seconds_of(time) / 3600 - days_of(time) * 24 - (seconds_of(time) % 3600 < 0));
+  return static_cast<uint8_t>(floor_divide(seconds_of(time), 3600) - days_of(time) * 24);
 }
 
 template <int sign>

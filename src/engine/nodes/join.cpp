@@ -145,7 +145,7 @@ class Join : public StepNode {
       for (const size_t d : unpaired_) box.push_back(theirs[d]);
       found.push_back({std::move(box), cells});
     });
-    if (computed_ && unpaired_.empty()) found.assign(!found.empty(), ours);
+    if (computed_ && unpaired_.empty() && !found.empty()) found = {ours};
     const bool any_large = std::any_of(found.begin(), found.end(), [&](const Region& region) {
       return region.cells > std::max(ours.cells, 2 * chunk_cells);
     });

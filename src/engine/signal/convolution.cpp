@@ -30,7 +30,8 @@ class Convolution final : public Node {
 
  private:
   Regions prepare(const Request& request) override {
-    if (!read_kernel()) return (regions_ = {}).regions();
+    regions_ = {};
+    if (!read_kernel()) return {};
     Request needed = Request::everything(input().schema());
     needed.box = sources_of(request.box);
     Regions sources = input().open(std::move(needed));
@@ -77,7 +78,8 @@ class Convolution final : public Node {
     double spread = 0;
     for (Region& region : sources) {
       region.box = targets_of(region.box);
-      spread += region.cells = std::min(volume(region.box), region.cells * volume(kernel_.box));
+      region.cells = std::min(volume(region.box), region.cells * volume(kernel_.box));
+      spread += region.cells;
     }
     sources = clip(sources, box);
     const Box all = bounding_box(sources);
@@ -141,12 +143,14 @@ class Convolution final : public Node {
     Box counted = cells.box;
     for (size_t d = 0; d < box.size(); ++d) {
       Box line(box.size(), {0, 0}), next = counted;
-      line[d] = kernel_.box[d], next[d] = box[d];
+      line[d] = kernel_.box[d];
+      next[d] = box[d];
       const Vector<double> ones(line[d].length(), 1);
       Vector<double> sums(static_cast<size_t>(volume(next)));
       numeric::Convolver({ones.data(), line}).convolve({counts.data(), counted}, next, sums.data());
       numeric::for_each_index(sums.size(), [&](size_t row) { sums[row] = sums[row] > 0.5; });
-      counts = std::move(sums), counted = next;
+      counts = std::move(sums);
+      counted = next;
     }
     Buffer absent = Buffer::allocate(counts.size());
     numeric::for_each_index(counts.size(), [&](size_t row) { absent.as<uint8_t>()[row] = counts[row] == 0; });

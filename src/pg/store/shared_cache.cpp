@@ -6,8 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <climits>
-#include <cstdio>
-#include <cstdlib>
+#include <fstream>
 #include <span>
 
 #include "engine/runtime.h"
@@ -235,12 +234,9 @@ class SharedCache final : public ChunkCache {
 size_t memory_size() {
   size_t bytes = static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<size_t>(sysconf(_SC_PAGESIZE));
   for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    std::FILE* file = std::fopen(path, "r");
-    if (!file) continue;
-    char text[32];
-    const size_t limit = std::fgets(text, sizeof text, file) ? std::strtoull(text, nullptr, 10) : 0;
+    size_t limit = 0;
+    std::ifstream{path} >> limit;
     if (limit > 0) bytes = std::min(bytes, limit);
-    std::fclose(file);
   }
   return bytes;
 }
