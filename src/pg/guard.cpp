@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cstring>
 #include <new>
-#include <string>
 
 #include "pg/guard.h"
 

@@ -2,7 +2,6 @@
 #include "engine/expression/functions.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstring>
 #include <map>

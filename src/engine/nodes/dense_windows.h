@@ -2,7 +2,6 @@
 #pragma once
 
 #include <span>
-#include <vector>
 
 #include "engine/aggregate/group_states.h"
 #include "engine/nodes/mosaic.h"

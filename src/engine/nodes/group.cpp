@@ -6,7 +6,6 @@
 #include "array/hash.h"
 #include "engine/aggregate/group_states.h"
 #include "engine/nodes/steps.h"
-#include "engine/read.h"
 #include "engine/runtime.h"
 
 namespace scidb {

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "array/error.h"
 #include "array/labels.h"
@@ -7,7 +6,6 @@
 #include "engine/expression/functions.h"
 #include "engine/nodes/offsets.h"
 #include "engine/nodes/steps.h"
-#include "engine/read.h"
 #include "engine/runtime.h"
 
 namespace scidb {

@@ -1,12 +1,10 @@
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "engine/aggregate/group_states.h"
 #include "engine/nodes/dense_windows.h"
 #include "engine/nodes/padded_windows.h"
 #include "engine/nodes/steps.h"
-#include "engine/read.h"
 #include "engine/runtime.h"
 
 namespace scidb {

@@ -11,7 +11,6 @@
 #include "pg/store/link.h"
 
 extern "C" {
-#include <access/xact.h>
 #include <catalog/namespace.h>
 #include <catalog/pg_class.h>
 #include <commands/comment.h>

@@ -5,7 +5,6 @@
 #include <exception>
 #include <optional>
 
-#include "engine/runtime.h"
 #include "pg/datums.h"
 #include "pg/store/shared_cache.h"
 #include "pg/store/toast_reader.h"

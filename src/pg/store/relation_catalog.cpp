@@ -20,7 +20,6 @@ extern "C" {
 #include <commands/tablecmds.h>
 #include <storage/lmgr.h>
 #include <utils/lsyscache.h>
-#include <utils/snapmgr.h>
 }
 
 namespace scidb::pg {

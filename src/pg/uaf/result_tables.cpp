@@ -6,7 +6,7 @@
 #include "uaf/statement.h"
 
 #include "pg/cluster/spreading.h"
-#include "pg/sql_source.h"
+#include "pg/query_rows.h"
 #include "pg/store/array_relation.h"
 #include "pg/store/definition.h"
 #include "pg/store/heap_table.h"
@@ -22,7 +22,6 @@ extern "C" {
 #include <catalog/namespace.h>
 #include <storage/lmgr.h>
 #include <tcop/utility.h>
-#include <utils/builtins.h>
 #include <utils/lsyscache.h>
 #include <utils/snapmgr.h>
 }
