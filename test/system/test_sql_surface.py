@@ -1,5 +1,6 @@
 """What needs a driver or a second connection: parameters, progress, cancelling, and DDL beside afl()."""
 
+import math
 import subprocess
 import threading
 import time
@@ -9,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 from cluster import BIN
+from scipy.stats import hypergeom
 
 ENDLESS = "filter(build(<v:double>[x=0:99999, y=0:99999], sin(x * y)), v > 1)"
 
@@ -154,3 +156,65 @@ def test_after_triggers_see_the_cells_of_their_statement(db, level):
     db.execute("WITH one AS (INSERT INTO a VALUES (2, 1)), two AS (INSERT INTO a VALUES (3, 1)) SELECT 1")
     db.execute("INSERT INTO a VALUES (4, 1)")
     assert db.execute("SELECT DISTINCT cells FROM seen ORDER BY 1").fetchall() == [(2,), (4,), (5,)]
+
+
+@pytest.mark.parametrize("dropped", ["COLLATION plain", "VIEW shape", "FUNCTION one"])
+def test_no_cascade_takes_a_column_from_an_array(db, dropped):
+    db.execute("""
+        CREATE COLLATION plain FROM "C";
+        CREATE VIEW shape AS SELECT 1 AS n;
+        CREATE FUNCTION one() RETURNS int LANGUAGE sql RETURN 1;
+        CREATE DOMAIN amount AS int DEFAULT one()""")
+    db.execute("SELECT scidb.materialize($$SELECT 'x'::text COLLATE plain AS t$$, path => 'm')")
+    db.execute("SELECT afl_exec($$store(sql('SELECT shape AS s, 2::amount AS a FROM shape'), a)$$)")
+    with pytest.raises(psycopg.errors.DependentObjectsStillExist, match="cannot drop column"):
+        db.execute(f"DROP {dropped} CASCADE")
+    assert db.execute("SELECT m.t, (a.s).n, a.a::int FROM m, a").fetchall() == [("x", 1, 2)]
+
+
+def test_a_default_keeps_its_digits_whatever_the_session_prints(db):
+    db.execute("SET extra_float_digits = 0")
+    db.execute(f"SELECT afl_exec('create array a <v:double default {0.1 + 0.2}> [i=0:*]')")
+    db.execute("INSERT INTO a (i) VALUES (0)")
+    assert db.execute("SELECT v FROM a", binary=True).fetchall() == [(0.1 + 0.2,)]
+
+
+@pytest.mark.parametrize("bystander", ["other.a", "b"])
+def test_a_rename_into_another_schema_needs_only_the_new_name_free(db, bystander):
+    db.execute("CREATE SCHEMA other")
+    db.execute("SELECT afl_exec('store(build(<v:int64>[i=0:0], 1), a)')")
+    db.execute(f"SELECT afl_exec('store(build(<v:int64>[i=0:0], 2), {bystander})')")
+    db.execute("SELECT afl_exec('rename(a, other.b)')")
+    assert db.execute(f"SELECT (SELECT v FROM other.b), (SELECT v FROM {bystander})").fetchone() == (1, 2)
+
+
+def test_a_numeric_converts_to_any_uint64(db):
+    db.execute(f"CREATE TABLE t AS SELECT unnest(ARRAY[-0.5, 7.9, {2**63}, {2**64 - 1}.9]) AS n")
+    query = "SELECT u FROM afl($$apply(sql('TABLE t'), u, uint64(n))$$) ORDER BY u"
+    assert db.execute(query).fetchall() == [(0,), (7,), (2**63,), (2**64 - 1,)]
+    db.execute("INSERT INTO t VALUES (-1)")
+    with pytest.raises(psycopg.errors.NumericValueOutOfRange):
+        db.execute(query)
+
+
+@pytest.mark.parametrize("sql_type", ["float4", "float8"])
+def test_approxdc_counts_as_sql_does(db, sql_type):
+    db.execute(f"CREATE TABLE t AS SELECT unnest(ARRAY[x, -x]) AS v FROM unnest('{{0,1,NaN}}'::{sql_type}[]) x")
+    counted = db.execute("SELECT n FROM afl($$aggregate(sql('TABLE t'), approxdc(v) as n)$$)").fetchone()
+    assert counted == db.execute("SELECT count(DISTINCT v) FROM t").fetchone()
+
+
+@pytest.mark.parametrize(
+    ("function", "method", "x"),
+    [
+        ("hygepmf", "pmf", math.nan),
+        ("hygecdf", "cdf", math.nan),
+        ("hygecdf", "cdf", 2.0),
+        *[("hygequant", "ppf", x) for x in (math.nan, -0.5, 0.5, 1.5)],
+    ],
+)
+def test_hypergeometric_functions_outside_their_domain(db, function, method, x):
+    statement = f"build(<v:double>[i=0:0], {function}($1, 5, 7, 4))"
+    query = "SELECT v FROM afl_rows(%s::text, %s::float8) AS t(i bigint, v float8)"
+    expected = getattr(hypergeom(12, 5, 4), method)(x)
+    assert db.execute(query, [statement, x]).fetchone()[0] == pytest.approx(expected, nan_ok=True)

@@ -4,13 +4,13 @@
 
 #include "pg/datums.h"
 #include "pg/declared_types.h"
+#include "pg/local_settings.h"
 #include "pg/query_rows.h"
 #include "pg/relations.h"
 #include "pg/store/heap_table.h"
 #include "pg/store/link.h"
 
 extern "C" {
-#include <access/xact.h>
 #include <catalog/namespace.h>
 #include <catalog/pg_class.h>
 #include <commands/comment.h>
@@ -40,12 +40,17 @@ std::string default_clause(const Value& value, const SqlType& type) {
   bool is_null = false;
   to_datums(Column::repeat(value, 1), type, &datum, &is_null);
   if (is_null) return "";
-  return " DEFAULT " + quoted_literal(server([&] {
-           Oid output = InvalidOid;
-           bool is_varlena = false;
-           getTypeOutputInfo(type.oid, &output, &is_varlena);
-           return OidOutputFunctionCall(output, datum);
-         }));
+  const char* text = nullptr;
+  // The session's settings may round a number, or name a time's zone in a way that is read as another.
+  with_settings({{"extra_float_digits", "3"}, {"datestyle", "ISO"}}, [&] {
+    server([&] {
+      Oid output = InvalidOid;
+      bool is_varlena = false;
+      getTypeOutputInfo(type.oid, &output, &is_varlena);
+      text = OidOutputFunctionCall(output, datum);
+    });
+  });
+  return " DEFAULT " + quoted_literal(text);
 }
 
 // For the columns from `first` on, each after `prefix`.
@@ -78,10 +83,6 @@ void describe_columns(Oid array, const Schema& schema) {
 }
 
 }  // namespace
-
-std::string quoted_name(const std::string& name) {
-  return server([&] { return quote_identifier(name.c_str()); });
-}
 
 std::string qualified_name(Oid relation) {
   const std::string name = relation_name(relation);
@@ -143,13 +144,20 @@ void drop_array(Oid array) { run_command("DROP FOREIGN TABLE " + qualified_name(
 
 void rename_array(Oid array, const ArrayName& new_name) {
   range_var_of(new_name);
-  const Oid schema = server([&] { return get_rel_namespace(array); });
-  const bool moves = !new_name.space.empty() && creation_schema(new_name, false) != schema;
-  if (moves)
-    run_command(
-        fmt::format("ALTER FOREIGN TABLE {} SET SCHEMA {}", qualified_name(array), quoted_name(new_name.space)));
-  if (moves && new_name.name == server([&] { return get_rel_name(array); })) return;
-  run_command(fmt::format("ALTER FOREIGN TABLE {} RENAME TO {}", qualified_name(array), quoted_name(new_name.name)));
+  const auto alter = [&](std::string_view action, const std::string& name) {
+    run_command(fmt::format("ALTER FOREIGN TABLE {} {} {}", qualified_name(array), action, quoted_name(name)));
+  };
+  const Oid from = server([&] { return get_rel_namespace(array); });
+  const Oid to = new_name.space.empty() ? from : creation_schema(new_name, false);
+  if (to == from) return alter("RENAME TO", new_name.name);
+
+  const std::string old_name = relation_name(array);
+  const bool renames = new_name.name != old_name;
+  // Between the two steps the array needs a name that is free.
+  const bool renames_first = renames && OidIsValid(find_in(to, old_name));
+  if (renames_first) alter("RENAME TO", new_name.name);
+  alter("SET SCHEMA", new_name.space);
+  if (renames && !renames_first) alter("RENAME TO", new_name.name);
 }
 
 }  // namespace scidb::pg
