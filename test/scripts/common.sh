@@ -26,6 +26,10 @@ install_missing() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+major_version() {
+  "$PG_CONFIG" --version | sed 's/[^0-9]*\([0-9]*\).*/\1/'
+}
+
 has_postgres() {
   [[ -x $("$PG_CONFIG" --bindir 2>/dev/null)/initdb && -f $("$PG_CONFIG" --includedir-server)/postgres.h ]]
 }
