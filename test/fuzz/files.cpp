@@ -15,8 +15,7 @@ namespace {
 void read_file(std::string_view input) {
   const auto [statement, file] = split_at_zero(input);
   Database database;
-  // The fuzzer's own bytes, so that the sanitizer sees a read past their end.
-  database.parameters = {afl::FileParameter{{Buffer(std::make_shared<char>(), file.data()), file.size()}}};
+  database.parameters = {afl::FileParameter{borrowed(file)}};
   database.run(statement);
 }
 

@@ -100,8 +100,7 @@ std::vector<std::pair<std::string, std::string>> traffic_of(size_t question) {
 
 void serve(std::string_view request) {
   MemoryTable payloads = samples().server->payloads;
-  // The fuzzer's own bytes, so that the sanitizer sees a read past their end.
-  answer(ByteReader(request, std::make_shared<char>()), payloads);
+  answer(ByteReader(borrowed(request)), payloads);
 }
 
 std::vector<std::string> sample_requests() {

@@ -16,9 +16,6 @@ namespace {
 // A few bytes can stand for billions of equal cells, which would only slow the search.
 constexpr size_t most_rows = 4096;
 
-// The fuzzer's own bytes, so that the sanitizer sees a read past their end.
-Bytes borrowed(std::string_view bytes) { return {Buffer(std::make_shared<char>(), bytes.data()), bytes.size()}; }
-
 bool same_cells(const Tile& a, const Tile& b) {
   bool same = a.size == b.size && a.box == b.box;
   for (size_t row = 0; same && row < a.size; ++row) {

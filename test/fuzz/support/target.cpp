@@ -95,6 +95,8 @@ void require_success(std::string_view claim, FunctionRef<void()> work) {
   }
 }
 
+Bytes borrowed(std::string_view bytes) { return {Buffer(std::make_shared<char>(), bytes.data()), bytes.size()}; }
+
 std::pair<std::string_view, std::string_view> split_at_zero(std::string_view input) {
   const size_t zero = input.find('\0');
   if (zero == std::string_view::npos) return {input, input.substr(input.size())};

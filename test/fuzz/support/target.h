@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "array/function_ref.h"
+#include "array/memory.h"
 
 namespace scidb::fuzz {
 
@@ -30,6 +31,9 @@ std::vector<Parser> parsers();
 void require(bool holds, std::string_view claim);
 // The same unless the work succeeds, is cancelled or meets a limit.
 void require_success(std::string_view claim, FunctionRef<void()> work);
+
+// The fuzzer's own bytes and not a copy, so that the sanitizer sees a read past their end.
+Bytes borrowed(std::string_view bytes);
 
 // What comes before the first zero byte, and after it.
 std::pair<std::string_view, std::string_view> split_at_zero(std::string_view input);
