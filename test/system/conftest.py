@@ -1,12 +1,10 @@
 """Fixtures on the server that PGHOST and PGUSER name. `make test` starts one."""
 
 import shutil
-import uuid
-from contextlib import contextmanager
 
-import psycopg
 import pytest
 from cluster import server_folder
+from connections import database_maker, database_with_extension
 from series_calls import Calls
 from spread import Fleet
 
@@ -20,22 +18,6 @@ def soak(request):
     return request.config.getoption("--soak")
 
 
-@contextmanager
-def database_maker():
-    """Makes empty databases, and gives their names."""
-    names = []
-    with psycopg.connect(autocommit=True) as admin:
-
-        def create():
-            names.append(f"test_{uuid.uuid4().hex}")
-            admin.execute(f"CREATE DATABASE {names[-1]}")
-            return names[-1]
-
-        yield create
-        for name in names:
-            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
-
-
 @pytest.fixture
 def new_database():
     """Makes empty databases, and gives their names."""
@@ -46,16 +28,14 @@ def new_database():
 @pytest.fixture(scope="module")
 def calls():
     """Calls series functions on temporary tables, in one database for the whole module."""
-    with database_maker() as create, psycopg.connect(dbname=create(), autocommit=True) as connection:
-        connection.execute("CREATE EXTENSION scidb_pg")
+    with database_with_extension() as connection:
         yield Calls(connection)
 
 
 @pytest.fixture
-def db(new_database):
+def db():
     """A connection in autocommit mode to a new database with the extension."""
-    with psycopg.connect(dbname=new_database(), autocommit=True) as connection:
-        connection.execute("CREATE EXTENSION scidb_pg")
+    with database_with_extension() as connection:
         yield connection
 
 

@@ -1,5 +1,6 @@
 """What the tests of scidb.materialize share."""
 
+from connections import rows
 from psycopg import sql
 
 # 2,000 rows in no order, with nulls in most columns.
@@ -22,10 +23,6 @@ def materialize(db, source, **attributes):
     ]
     call = sql.SQL("SELECT rows, segments FROM scidb.materialize({})")
     return db.execute(call.format(sql.SQL(", ").join([sql.Literal(source), *named]))).fetchone()
-
-
-def rows(db, query):
-    return db.execute(query).fetchall()
 
 
 def value(db, query):

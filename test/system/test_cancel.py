@@ -1,17 +1,11 @@
 """A query that is cancelled or runs out of memory gives its SQLSTATE, and the connection goes on unharmed."""
 
-from pathlib import Path
-
 import psycopg
 import pytest
+from afl_files import run
 
 # Far too large to finish, so these tests need no clock.
 VAST = "build(<v:double>[x=0:99999, y=0:99999], sin(x + y))"
-
-
-def private_megabytes(db):
-    lines = Path(f"/proc/{db.info.backend_pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("RssAnon")) / 1024
 
 
 @pytest.mark.parametrize(
@@ -29,7 +23,7 @@ def private_megabytes(db):
 def test_a_timeout_stops_each_operator(db, statement):
     db.execute("SET statement_timeout = '300ms'")
     with pytest.raises(psycopg.errors.QueryCanceled):
-        db.execute("SELECT afl_exec(%s::text)", [statement])
+        run(db, statement)
     db.execute("RESET statement_timeout")
     assert db.execute("SELECT count(*) FROM scidb.arrays").fetchall() == [(0,)]
 
@@ -39,7 +33,7 @@ def test_signals_do_not_race_with_threads(db):
     db.execute("SET scidb.threads = 4; SET statement_timeout = '20ms'")
     for _ in range(200):
         with pytest.raises(psycopg.errors.QueryCanceled):
-            db.execute("SELECT afl_exec(%s::text)", [window])
+            run(db, window)
 
 
 def test_a_query_past_its_memory_names_the_setting(db):
@@ -47,16 +41,3 @@ def test_a_query_past_its_memory_names_the_setting(db):
     with pytest.raises(psycopg.errors.OutOfMemory, match="scidb.work_mem"):
         db.execute("SELECT * FROM afl('aggregate(build(<v:double>[i=1:9000000], i), median(v))')")
     assert db.execute("SELECT v_sum FROM afl('sum(build(<v:double>[i=1:9000000], 1))')").fetchall() == [(9e6,)]
-
-
-def test_failing_queries_leak_no_memory(db):
-    db.execute("SELECT afl('store(build(<v:int64>[i=0:9999], i), line)')")
-    fail = """DO $$ BEGIN FOR n IN 1..%d LOOP BEGIN
-      PERFORM afl_exec((ARRAY['apply(line, r, 1 / v)', 'regird(line)', 'filter(line, ',
-                              'store(build(line, 1 / i), line)'])[n %% 4 + 1]);
-    EXCEPTION WHEN division_by_zero OR undefined_function OR syntax_error THEN NULL; END; END LOOP; END $$"""
-    db.execute(fail % 1000)
-    before = private_megabytes(db)
-    for _ in range(10):
-        db.execute(fail % 1000)
-    assert private_megabytes(db) - before < 4

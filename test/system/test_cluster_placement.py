@@ -230,7 +230,7 @@ def test_the_servers_of_segments(eleven, attributes, expected):
 
 def test_an_append_goes_on_with_the_stripe(eleven):
     first = segments(eleven, 'machs="l,m,n" adv_rotate="random"', "growing")
-    assert "".join(first) in "lmnlmn"
+    assert "".join(first) in ("lmnl", "mnlm", "nlmn")
     assert "".join(segments(eleven, 'append="1"', "growing")) == ("".join(first[:3]) * 3)[:8]
 
 

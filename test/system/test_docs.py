@@ -9,7 +9,7 @@ from cluster import BIN
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLE = re.compile(r"^```sql\n(.*?)^```\n(?:\s*^```text\n(.*?)^```\n)?", re.DOTALL | re.MULTILINE)
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if page.exists()]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SEPARATOR = "-- next example --"
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import psycopg
 import pytest
 from cluster import BIN, Cluster, run_as_server, server_folder
+from connections import backend_status
 
 CELLS = 70000
 SOURCE = f"SELECT i, i % 7 AS k, {{n}}::float8 AS v FROM generate_series(0::bigint, {CELLS - 1}) i"
@@ -77,6 +78,8 @@ def test_each_kind_of_killed_write_is_whole_or_absent(mortal, kind, soak):
                 db.execute(write.format(n=value + 1, file=mortal.folder / "rows"))
                 value += 1
         except psycopg.OperationalError:
+            if not db.broken:
+                raise
             return value
 
     with ThreadPoolExecutor(1) as pool:
@@ -96,7 +99,7 @@ def test_a_limit_on_threads_only_slows_a_query(db):
     run_as_server("prlimit", "--nproc=1", "--pid", db.info.backend_pid)
     db.execute("SET scidb.threads = 8")
     assert db.execute("SELECT * FROM afl('sum(build(<v:int64>[i=1:1000000], i))')").fetchone()[1] == 500000500000
-    assert "Threads:\t1\n" in Path(f"/proc/{db.info.backend_pid}/status").read_text()
+    assert backend_status(db, "Threads") == 1
 
 
 def test_fifty_connections_move_units_between_cells(soak):
@@ -137,11 +140,23 @@ def test_failing_queries_leak_nothing(db, soak):
         for query in failing * turns:
             with pytest.raises(psycopg.Error):
                 db.execute(query)
-        status = Path(f"/proc/{db.info.backend_pid}/status").read_text()
-        return int(status.split("RssAnon:")[1].split()[0])
+        return backend_status(db, "RssAnon")
 
     before = private_kilobytes_after(100)
     assert private_kilobytes_after(1200 if soak else 400) - before < 500
+
+
+def test_failures_caught_in_one_transaction_leak_nothing(db):
+    db.execute("SELECT afl('store(build(<v:int64>[i=0:9999], i), line)')")
+    fail = """DO $$ BEGIN FOR n IN 1..%d LOOP BEGIN
+      PERFORM afl_exec((ARRAY['apply(line, r, 1 / v)', 'regird(line)', 'filter(line, ',
+                              'store(build(line, 1 / i), line)'])[n %% 4 + 1]);
+    EXCEPTION WHEN division_by_zero OR undefined_function OR syntax_error THEN NULL; END; END LOOP; END $$"""
+    db.execute(fail % 1000)
+    before = backend_status(db, "RssAnon")
+    for _ in range(10):
+        db.execute(fail % 1000)
+    assert backend_status(db, "RssAnon") - before < 4096
 
 
 def wait_for(db, condition, *parameters):

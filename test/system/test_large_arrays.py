@@ -5,7 +5,7 @@ import random
 import numpy as np
 import psycopg
 import pytest
-from afl_files import cursor, read, store
+from afl_files import read, rows, run, store
 from numpy.lib.stride_tricks import sliding_window_view
 
 
@@ -28,7 +28,7 @@ def test_sorting_narrow_integers(db, rng, dtype):
 
 
 @pytest.mark.parametrize(
-    ("rows", "depth", "columns"),
+    ("height", "depth", "width"),
     [
         (700, 1100, 1),
         (1, 1100, 700),
@@ -40,13 +40,13 @@ def test_sorting_narrow_integers(db, rng, dtype):
         (1, 2, 99_999),
     ],
 )
-def test_narrow_products(db, rng, rows, depth, columns):
-    left, right = rng.normal(size=(rows, depth)), rng.normal(size=(depth, columns))
+def test_narrow_products(db, rng, height, depth, width):
+    left, right = rng.normal(size=(height, depth)), rng.normal(size=(depth, width))
     store(db, "l", left)
     store(db, "r", right)
     np.testing.assert_allclose(read(db, "multiply(l, r)"), left @ right, atol=1e-9)
-    part = read(db, f"subarray(multiply(l, r), {rows // 2}, {columns // 2}, {rows - 1}, {columns - 1})")
-    np.testing.assert_allclose(part, (left @ right)[rows // 2 :, columns // 2 :], atol=1e-9)
+    part = read(db, f"subarray(multiply(l, r), {height // 2}, {width // 2}, {height - 1}, {width - 1})")
+    np.testing.assert_allclose(part, (left @ right)[height // 2 :, width // 2 :], atol=1e-9)
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4", "i8", "i2", "u1"])
@@ -91,7 +91,7 @@ def test_the_first_cells_of_a_sort(db, rng, distinct):
         for count, skipped in ((1, 0), (20, 3), (9000, 100)):
             found = read(db, f"project(unpack(limit(sort(apply(a, n, i0), v {order}), {count}, {skipped}), k), n)")
             np.testing.assert_array_equal(found, np.argsort(keys, kind="stable")[skipped : skipped + count])
-    assert len(cursor(db, "limit(cast(sort(a), <v:double>[i=-5:*]), 7)").fetchall()) == 7
+    assert len(rows(db, "limit(cast(sort(a), <v:double>[i=-5:*]), 7)")) == 7
 
 
 def test_scattering_and_gathering(db, rng):
@@ -158,7 +158,7 @@ def test_the_first_rows_by_text(db):
 @pytest.mark.parametrize("commits_each", [False, True])
 def test_small_reads_between_small_writes(db, commits_each):
     grid = "apply(build(<v:double null>[x=0:199, y=0:499], x * 500 + y), s, 'kind ' + string(y % 9))"
-    db.execute("SELECT afl_exec(%s::text)", [f"store({grid}, cells)"])
+    run(db, f"store({grid}, cells)")
     db.execute("CREATE TABLE heap AS SELECT * FROM cells; ALTER TABLE heap ADD PRIMARY KEY (x, y)")
     db.autocommit = commits_each
     choose = random.Random(3)
@@ -172,8 +172,8 @@ def test_small_reads_between_small_writes(db, commits_each):
             ]
         )
         columns = choose.choice(["*", "x, y", "x, y, s"])
-        read = f"SELECT {columns} FROM {{}} WHERE x BETWEEN {y} AND {y + 2} AND y <= {x + 1} ORDER BY x, y"
+        query = f"SELECT {columns} FROM {{}} WHERE x BETWEEN {y} AND {y + 2} AND y <= {x + 1} ORDER BY x, y"
         assert db.execute(write.format("cells")).rowcount == db.execute(write.format("heap")).rowcount
-        assert db.execute(read.format("cells")).fetchall() == db.execute(read.format("heap")).fetchall()
+        assert db.execute(query.format("cells")).fetchall() == db.execute(query.format("heap")).fetchall()
     everything = "SELECT * FROM {} ORDER BY x, y"
     assert db.execute(everything.format("cells")).fetchall() == db.execute(everything.format("heap")).fetchall()

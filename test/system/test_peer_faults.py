@@ -6,17 +6,11 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from afl_files import run
 from cluster import BIN
+from connections import rows
 
 LAST = 2**62 - 1
-
-
-def run(db, script):
-    db.execute("SELECT afl_exec(%s::text)", [script])
-
-
-def rows(db, query):
-    return db.execute(query).fetchall()
 
 
 @pytest.mark.parametrize(
@@ -65,7 +59,6 @@ def test_a_restore_needs_no_search_path(new_database, tmp_path):
 
 def test_the_largest_value_can_be_dumped(db):
     """Cells of 10 MB of random bytes. A value is refused unless its text is sure to fit."""
-
     db.execute(
         "CREATE TABLE piece AS SELECT decode(string_agg(md5(n::text), ''), 'hex') b FROM generate_series(1, 625000) n"
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from afl_files import rows
 from cluster import PG_CONFIG
 
 SOURCE = Path(__file__).resolve().parents[1] / "plugin" / "example.cpp"
@@ -17,10 +18,6 @@ def plugin(folder):
     path = folder / "example.so"
     subprocess.run(["g++", "-std=c++20", "-shared", "-fPIC", "-I", headers, SOURCE, "-o", path], check=True)
     return str(path)
-
-
-def rows(db, statement):
-    return db.execute(f"SELECT * FROM afl($${statement}$$)").fetchall()
 
 
 def test_a_plugin_serves_every_new_connection_until_it_is_unloaded(db, plugin):

@@ -6,7 +6,7 @@ import numpy as np
 import psycopg
 import pytest
 import pywt
-from afl_files import read, store
+from afl_files import read, rows, run, store
 from scipy import interpolate, signal
 from series_calls import noise
 from test_signals import WAVELETS, agree
@@ -17,10 +17,6 @@ CUBE = noise((53, 6, 45))
 def bins(db, query):
     found = read(db, query)
     return found["real"] + 1j * found["imag"]
-
-
-def rows(db, query):
-    return db.execute(f"SELECT * FROM afl($${query}$$)").fetchall()
 
 
 def test_fft_along_any_axes(db):
@@ -36,7 +32,7 @@ def test_fft_of_long_lines_and_of_many_chunks(db):
     for number, shape in enumerate([(100003,), (3, 70000), (700, 900)]):
         values = noise(shape)
         store(db, f"a{number}", values)
-        db.execute(f"SELECT afl_exec('store(fft(a{number}), b{number})')")
+        run(db, f"store(fft(a{number}), b{number})")
         agree(bins(db, f"b{number}"), np.fft.fftn(values))
     agree(bins(db, "subarray(fft(a2, i1), 5, 100, 8, 110)"), np.fft.fft(values)[5:9, 100:111])
 
@@ -48,7 +44,8 @@ def test_any_part_of_a_real_transform_along_two_axes(db):
         values = noise(shape)
         store(db, f"a{number}", values)
         expected = np.fft.fft2(values)
-        agree(rows(db, f"aggregate(fft(a{number}), count(*), var(imag))")[0][1], expected.size)
+        [(_, count, squares)] = rows(db, f"aggregate(fft(a{number}), count(*), sum(imag * imag))")
+        assert (count, squares) == (expected.size, pytest.approx(np.sum(expected.imag**2)))
         agree(bins(db, f"fft(a{number})"), expected)
         for _ in range(6):
             (top, bottom), (left, right) = (sorted(random.integers(0, length, 2)) for length in shape)
@@ -93,7 +90,7 @@ def test_series_functions_under_an_aggregate(db):
     warnings = []
     db.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
     values[[3, 900, 2199], 7] = np.nan
-    db.execute("SELECT afl_exec('remove(a)')")
+    run(db, "remove(a)")
     store(db, "a", values)
     call = f"TD_ACF({spec}, FUNC_PARAMS(MAXLAGS(510)))"
     counts = f"SELECT count(*), count(out_v), count(DISTINCT i0) FROM uaf($$EXECUTE FUNCTION {call}$$)"

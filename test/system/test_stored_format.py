@@ -1,6 +1,7 @@
 """What was stored in format 1 is still read, and can be written to. fixtures/writes.sql shows how it was made."""
 
 import pytest
+from connections import rows
 from spread import afl
 from stored_fixture import restore
 
@@ -17,10 +18,6 @@ def restored(fleet):
 def db(restored):
     with restored.transaction(force_rollback=True):
         yield restored
-
-
-def rows(db, query):
-    return db.execute(query).fetchall()
 
 
 def assert_same_rows(db, table, model):
