@@ -4,13 +4,12 @@ import io
 import re
 import struct
 import zlib
-from pathlib import Path
 
 import netCDF4
 import numpy as np
 import psycopg
 import pytest
-from conftest import database_maker
+from connections import backend_status, database_with_extension
 
 MOST_RESIDENT_KILOBYTES = 600 * 1024
 LAST = 2**62 - 1
@@ -104,10 +103,13 @@ def netcdf_with_fills(count):
 FIELDS = listing("c{n}", 1501).split(", ")
 PICTURE = "SELECT * FROM TD_IMAGE2MATRIX(ON (SELECT 1 AS id, {} AS image)) AS t"
 GRID = "MATRIX_SPEC(TABLE_NAME({}), ROW_AXIS(SEQUENCE(y)), COLUMN_AXIS(SEQUENCE(x)), PAYLOAD(FIELDS(v), CONTENT(REAL)))"
+COLUMN, ROW = (GRID.format(f"(SELECT generate_series(1, 65536) {a}, 0 {b}, 1 v)") for a, b in ("yx", "xy"))
 GENERATED = """GENSERIES_SPEC(INSTANCE_NAMES('{"id": 1}'), DT(INTEGER), GEN_PAYLOAD(1, 1, 1000000001))"""
 SHAPES = f"""(SELECT 1 AS id, 1 AS t, '{nested("GEOMETRYCOLLECTION(", "POINT(0 0)", ")", 34)}' AS v)"""
 FORECAST = "FORECAST_PERIODS(1)"
 
+# These fail one series alone, with a warning.
+ONLY_WARN = {"resampled points", "gap before a forecast"}
 # A statement with its parameters, and what its error must say.
 PAST_A_LIMIT = {
     "dimensions": (afl(f"build(<v:double>[{listing('d{n}=0:0', 101)}], 1)"), "100 dimensions"),
@@ -121,6 +123,7 @@ PAST_A_LIMIT = {
     "parts of an expression": (value(tree("v", "+", 15)), "50000 parts"),
     "computed string": (value("'a' * (67108864 + int64(v))"), "67108864 bytes"),
     "labels": (afl("relabel(build(<v:double>[i=0:100000000], 1), i, i)"), "100000000"),
+    "labels of a dimension": (afl(f"xgrid(relabel({ONE}, i, 0.5), {2**32})"), "too many labels"),
     "quantiles": (afl(f"quantile({ONE}, 1000001)"), "1000000"),
     "reshape": (
         afl(f"reshape(build(<v:double>[{listing(f'd{{n}}=1:{2**61}', 3)}], 1), <v:double>[i=0:9])"),
@@ -138,6 +141,10 @@ PAST_A_LIMIT = {
     ),
     "statements in strings": (afl("load_module($1); again()", b"again() = show('again()');"), "3 deep"),
     "scidb_array": (query("SELECT afl_array('build(<v:double>[i=1:20000000], 1)') IS NULL"), "too large"),
+    "properties": (
+        query("SELECT %s::text::scidb_array", "<v:bool>[i=0:0] " + listing("property(array,0,'{n}','')", 65537, " ")),
+        "fewer properties",
+    ),
     "PostgreSQL's dimensions": (
         query("SELECT afl_array(%s::text)::float8[]", f"build(<v:double>[{listing('d{n}=0:0', 7)}], 1)"),
         "6 dimensions",
@@ -163,6 +170,10 @@ PAST_A_LIMIT = {
     "identifiers": (series("TD_ACF", "MAXLAGS(1)", spec("wide", ", ".join(FIELDS[:65]))), "64 identifiers"),
     "inputs": (plot("PLOTS[(ID(1))]", ", ".join([spec()] * 1025)), "1024"),
     "generated points": (series("TD_GENSERIES4FORMULA", "FORMULA('Y = X1')", GENERATED), "1000000000"),
+    "points of a result": (
+        uaf(f"EXECUTE FUNCTION TD_MATRIXMULTIPLY({COLUMN}, {ROW}, INPUT_FMT(INPUT_MODE(ONE2ONE)))"),
+        f"{2**32} rows is too large",
+    ),
     "columns of a result": (series("TD_IQR", "STAT_METRICS(0)", spec("wide", fields=", ".join(FIELDS[:800]))), "1500"),
     "columns of a layer": (
         series("INTO ART(made) TD_IQR", "STAT_METRICS(0)", spec("wide", fields=", ".join(FIELDS[:300]))),
@@ -204,14 +215,14 @@ PAST_A_LIMIT = {
         "10",
     ),
     "period of the Kalman filter": (series("TD_KALMAN_FORECASTER", f"{FORECAST}, SEASONAL_PERIODS(367)"), "366"),
-    "iterations": (arima("NONSEASONAL(MODEL_ORDER(1, 0, 0)), MAX_ITERATIONS(1000001)"), "MAX_ITERATIONS"),
+    "iterations": (arima("NONSEASONAL(MODEL_ORDER(1, 0, 0)), MAX_ITERATIONS(1000001)"), "1000000"),
     "models of a search": (series("TD_AUTOARIMA", "NMODELS(10001)"), "10000"),
     "period of Holt-Winters": (
         series("TD_HOLT_WINTERS_FORECASTER", f"{FORECAST}, MODEL(ADDITIVE), SEASONAL_PERIODS(1000001)"),
-        "SEASONAL_PERIODS",
+        "1000000",
     ),
     "width of a flat forecast": (series("TD_MAMEAN", f"{FORECAST}, ALGORITHM(MA), K_ORDER(32001)"), "32000"),
-    "count of periods": (series("AUTO_FORECAST", f"{FORECAST}, PERIOD(2, 4, 6, 8)"), "3"),
+    "count of periods": (series("AUTO_FORECAST", f"{FORECAST}, PERIOD(2, 4, 6, 8)"), "1 to 3 values"),
     "length of a period": (series("AUTO_FORECAST", f"{FORECAST}, PERIOD(100001)"), "100000"),
     "folds": (series("INTO ART(made) AUTO_FORECAST", f"{FORECAST}, BACKTEST(1001)"), "1000"),
     "bins": (query("SELECT scidb.histogram('points', scidb.regular_bins('v', 0, 1, 1e-7))"), "1000000"),
@@ -265,9 +276,8 @@ PAST_A_LIMIT = {
 
 @pytest.fixture(scope="module")
 def capped():
-    with database_maker() as create, psycopg.connect(dbname=create(), autocommit=True) as db:
+    with database_with_extension() as db:
         db.execute(f"""
-            CREATE EXTENSION scidb_pg;
             CREATE TABLE points AS SELECT 1 AS id, t, sin(t) AS v FROM generate_series(0, 29) t;
             CREATE TABLE taps (id int, row_i int, mag float8, description text);
             CREATE VIEW wide AS SELECT id, t, {listing("v AS c{n}", 1501)} FROM points;
@@ -275,13 +285,11 @@ def capped():
             SET scidb.work_mem = '200MB';
             SET statement_timeout = '10s'""")
         yield db
-        status = Path(f"/proc/{db.info.backend_pid}/status").read_text()
-        assert int(re.search(r"VmHWM:\s+(\d+)", status)[1]) < MOST_RESIDENT_KILOBYTES
+        assert backend_status(db, "VmHWM") < MOST_RESIDENT_KILOBYTES
 
 
 @pytest.mark.parametrize("limit", PAST_A_LIMIT)
 def test_input_past_a_limit_is_refused(capped, limit):
-    """A limit on one series fails that series alone, with a warning."""
     (statement, parameters), words = PAST_A_LIMIT[limit]
     said = []
 
@@ -292,7 +300,9 @@ def test_input_past_a_limit_is_refused(capped, limit):
     try:
         with capped.transaction(force_rollback=True):
             capped.execute(statement, parameters or None)
+        assert limit in ONLY_WARN
     except psycopg.Error as error:
+        assert limit not in ONLY_WARN
         assert not error.sqlstate.startswith(("XX", "57"))
         listen(error.diag)
     finally:
