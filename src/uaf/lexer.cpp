@@ -120,6 +120,11 @@ class Scanner {
 
 // What a letter stands for after a backslash.
 char unescaped(char letter) {
+  if (std::string_view("01234567xuU").find(letter) != std::string_view::npos) {
+    throw error(sqlstate::invalid_parameter,
+                "the escape \\{} gives a character by its number, which a statement cannot", letter)
+        .with_hint("Write the character itself.");
+  }
   constexpr std::string_view letters = "bfnrt", meanings = "\b\f\n\r\t";
   const size_t place = letters.find(letter);
   return place == std::string_view::npos ? letter : meanings[place];

@@ -122,14 +122,13 @@ def left_to_postgres(db: Connection, random: np.random.Generator) -> None:
     db.execute("CREATE TABLE heap_facts AS SELECT * FROM facts")
     db.execute("CREATE TABLE kinds AS SELECT k::bigint, k % 7 AS kind FROM generate_series(0, 2999) AS k")
     db.execute("VACUUM ANALYZE facts, heap_facts, kinds")
+    near = "max(v) OVER (PARTITION BY i0 ORDER BY i1 RANGE 2 PRECEDING)"
     for name, text in {
-        "an outer join": "SELECT kind, sum(v) FROM {} LEFT JOIN kinds USING (k) GROUP BY 1",
-        "a window function": "SELECT sum(d) FROM (SELECT v - lag(v) OVER (ORDER BY i0, i1) AS d FROM {}) AS steps",
+        "a full join": "SELECT kind, sum(v) FROM {} FULL JOIN kinds USING (k) GROUP BY 1",
+        "a window over a range": f"SELECT sum(d) FROM (SELECT {near} AS d FROM {{}}) AS peaks",
     }.items():
         ours, theirs = (milliseconds(query(db, text.format(table)), 3) for table in ("facts", "heap_facts"))
         report(f"{name}, 2M rows", ours, "heap table", theirs)
-    joined = "grouped_aggregate(cross_join(facts AS f, build(<kind:int64>[n=0:2999], n % 7), f.k, n), sum(v), kind)"
-    print(f"{'an inner join in AFL':44} {milliseconds(lambda: afl(db, joined)):10.2f} ms")
 
 
 def single_inserts(db: Connection, random: np.random.Generator) -> None:

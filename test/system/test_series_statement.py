@@ -330,3 +330,5 @@ def test_letters_after_a_backslash_are_read_as_in_sql(db):
     call = f"CALL TD_FILTERFACTORY1D(NULL, 'taps', 1, 'LOWPASS', NULL, 1, NULL, 40, NULL, 500, {literal})"
     db.execute("SELECT uaf_exec(%s)", [call])
     assert db.execute("SELECT note FROM taps").fetchall() == db.execute(f"SELECT {literal}").fetchall()
+    with pytest.raises(psycopg.errors.InvalidParameterValue, match="by its number"):
+        db.execute("SELECT uaf_exec(%s)", [call.replace(literal, r"E'\x41'")])

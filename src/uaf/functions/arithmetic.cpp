@@ -62,8 +62,9 @@ struct BinaryOperation {
     }
     if (first.size != second.size)
       throw failure("it has {} points, and the second series has {}", first.size, second.size);
-    const Rows rows = is_matrix ? instance.add_matrix(primary, first.height(), first.width())
-                                : instance.add_rows(primary, first.size);
+    const Rows rows = is_matrix         ? instance.add_matrix(primary, first.height(), first.width())
+                      : left.parts == 1 ? instance.add_unset_rows(primary, first.size)
+                                        : instance.add_rows(primary, first.size);
     rows.follow(first);
     bool divides_by_zero = false;
     for (size_t variable = 0; variable < std::max(left.variables, right.variables); ++variable) {

@@ -142,8 +142,8 @@ Function regression(std::string_view name, int id, std::string_view summary, con
           "`unexplained_df` and "
           "`prob_value`. ARTFITRESIDUALS: `x1` and so on, `actual_value`, `calc_value` and `residual`.",
       .inputs = {{.description =
-                      "The response, the explanatory fields, and perhaps a weight. Points with a null, a NaN "
-                      "or an infinity are left out.",
+                      "The response, the explanatory fields, and perhaps a weight. A NaN or an infinity counts as "
+                      "a null.",
                   .contents = MultivarReal,
                   .nulls = OnFlaw::Skip,
                   .duplicates = OnFlaw::Accept}},

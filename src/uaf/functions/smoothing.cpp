@@ -29,7 +29,7 @@ void cumulative_mean(numeric::Values values, std::span<double> into) {
   for_each_index(values.size(), [&](size_t point) {
     if (std::isnan(values[point])) return;
     total += values[point];
-    into[point] = static_cast<double>(total) / static_cast<double>(++count);
+    into[point] = static_cast<double>(total / static_cast<long double>(++count));
   });
 }
 

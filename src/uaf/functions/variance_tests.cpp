@@ -291,7 +291,7 @@ const Registration goldfeld_quandt({
                "`degrees_freedom_1`, `degrees_freedom_2`, `gq_statistic`, `gq_pvalue`, `f_critical_value_hi` and "
                "`f_critical_value_low` (null for a tail that is not tested), `test`, and `null_hypothesis`: ACCEPT or "
                "REJECT, and a phrase.",
-    .inputs = {{.description = "The response and then the regressors. Points with a null are left out.",
+    .inputs = {{.description = "The response and then the regressors.",
                 .contents = MultivarReal,
                 .nulls = OnFlaw::Skip,
                 .duplicates = OnFlaw::Accept}},
