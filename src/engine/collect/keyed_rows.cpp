@@ -24,8 +24,15 @@ struct KeyedRows::Index {
     const Column codes = order_codes(keys[0]);
     Vector<Row> numbers(codes.size);
     const uint64_t outside = by_place.size() - 1;
-    std::transform(codes.data<uint64_t>(), codes.data<uint64_t>() + codes.size, numbers.begin(),
-                   [&](uint64_t code) { return by_place[std::min(code - least_code, outside)]; });
+    const auto look_up = [&](const auto& number_at) {
+      std::transform(codes.data<uint64_t>(), codes.data<uint64_t>() + codes.size, numbers.begin(),
+                     [=, least = least_code](uint64_t code) { return number_at(code - least); });
+    };
+    if (fills_places) {
+      look_up([=](uint64_t place) { return place < outside ? static_cast<Row>(place) : no_row; });
+    } else {
+      look_up([=, known = by_place.data()](uint64_t place) { return known[std::min(place, outside)]; });
+    }
     if (keys[0].missing) redirect_rows(keys[0].missing_bytes(), no_row, numbers);
     return numbers;
   }
@@ -44,14 +51,15 @@ struct KeyedRows::Index {
     if (least > greatest || greatest - least > most_places_per_row * key.size + piece_rows) return {};
     least_code = least;
     by_place.assign(greatest - least + 2, no_row);
-    Vector<Row> numbers(key.size, no_row);
-    for (size_t row = 0, next = 0; row < key.size; ++row) {
-      if (key.is_missing(row)) continue;
-      Row& number = by_place[codes[row] - least];
-      if (number == no_row) number = next++;
-      numbers[row] = number;
+    for (size_t row = 0; row < key.size; ++row) {
+      if (!key.is_missing(row)) by_place[codes[row] - least] = 0;
     }
-    return numbers;
+    Row next = 0;
+    for (Row& number : by_place) {
+      if (number != no_row) number = next++;
+    }
+    fills_places = next == by_place.size() - 1;
+    return find({&key, 1});
   }
 
   Row count_of(Row number) const { return starts[number + 1] - starts[number]; }
@@ -60,9 +68,10 @@ struct KeyedRows::Index {
   KeyTable table;
   Vector<Row> by_place;  // in place of the table; the last is for keys outside
   uint64_t least_code = 0;
-  Vector<Row> starts;      // of each number's rows, and then their end
-  Row most_rows = 0;       // of one number
-  Row unmatched = no_row;  // the number of all other keys
+  bool fills_places = false;  // so that each number is its place
+  Vector<Row> starts;         // of each number's rows, and then their end
+  Row most_rows = 0;          // of one number
+  Row unmatched = no_row;     // the number of all other keys
 };
 
 namespace {
@@ -81,6 +90,7 @@ void read_rows(const KernelCall& call) {
   const Column& values = state_of<Column>(call);
   const auto read = [rows = call.argument<Row>(0), size = call.size, last = values.size - 1](const auto* from,
                                                                                              auto* to) {
+#pragma GCC unroll 4
     for (size_t place = 0; place < size; ++place) to[place] = from[std::min<size_t>(rows[place], last)];
   };
   with_width(width_of(values.type), [&]<class T>(T) { read(values.data<T>(), call.result<T>()); });

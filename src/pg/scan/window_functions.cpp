@@ -134,6 +134,12 @@ Column WindowCall::leading_values(const Part& part) const {
 
 Column WindowCall::of_frames(const Part& part) const {
   const size_t size = part.size();
+  // Such a frame holds its own row, and so is never empty.
+  if (aggregate_ && start_.offset <= 0 && end_.offset >= 0) {
+    const bool is_own_result = end_.edge == FrameEdge::Row && (start_.edge == FrameEdge::Row || end_.offset == 0);
+    if (is_own_result) return looked_up_->at(sequence_column(part.start, size));
+    if (end_.edge != FrameEdge::Row) return looked_up_->at(part.run_numbers(partitions_->keys_of(end_.edge)));
+  }
   Column firsts = bound_places(*partitions_, part, start_, false), lasts = bound_places(*partitions_, part, end_, true);
   const std::span<int64_t> first(firsts.data<int64_t>(), size), last(lasts.data<int64_t>(), size);
   if (!looked_up_) {

@@ -104,7 +104,7 @@ Expressions WindowOrder::ordered_values(const Key& key) {
   return {decimal_compare(Comparison::Equal, value, nan), value};
 }
 
-std::shared_ptr<Partitions> WindowOrder::sort(Node& line, Expressions kept) const {
+std::shared_ptr<Partitions> WindowOrder::sort(NodePtr line, Expressions kept) const {
   std::vector<SortKey> order;
   const auto add = [&](const ExpressionPtr& value, bool descending) {
     const size_t column = value->kind == Expression::Kind::Attribute ? value->place : kept.size();
@@ -129,7 +129,8 @@ std::shared_ptr<Partitions> WindowOrder::sort(Node& line, Expressions kept) cons
     if (place < partition_keys_) partition_keys = order.size();
   }
   if (std::ranges::count(kept, nullptr) == std::ssize(kept)) kept.push_back(constant(Value::boolean(true)));
-  const auto rows = collect_rows(line, kept, TileReader::Order::RowMajor);
+  const auto rows = collect_rows(*line, kept, TileReader::Order::RowMajor);
+  line.reset();  // the sort needs its memory
   return std::shared_ptr<Partitions>(
       new Partitions{{*rows, order, axes_ || order.empty()}, partition_keys, order.size()});
 }

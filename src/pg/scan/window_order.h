@@ -20,7 +20,7 @@ class WindowOrder {
   // The same cells. If they need no sorting, their row-major order is the window's.
   NodePtr arranged(NodePtr cells) const;
   // Takes the `kept` attributes of a line of rows, whose operands have all been computed.
-  std::shared_ptr<Partitions> sort(Node& line, Expressions kept) const;
+  std::shared_ptr<Partitions> sort(NodePtr line, Expressions kept) const;
 
  private:
   struct Key {

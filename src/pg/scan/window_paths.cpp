@@ -130,12 +130,27 @@ class WindowDraft {
     }
     if (!calls_ || list_length(calls_) > most_window_calls) return false;
     first_result_ = draft_.lowering.add_relation(results_relation, list_length(calls_), 0, nullptr, true);
+    const List* read = pull_var_clause(as_node(targets_read()), parts);
     for (Expr* output : Each<Expr*>(outputs_)) {
-      const Term term = of_results(output);
+      Term term = of_results(output);
       if (!term || term.kind() != Term::Kind::Column) return false;
+      if (!list_member(read, output)) term = {Term::Kind::Unused, 0, term.type()};
       draft_.plan.outputs = lappend(draft_.plan.outputs, term.list());
     }
     return true;
+  }
+
+  // All but the columns that are only listed as keys of windows.
+  List* targets_read() const {
+    const Query* query = root_->parse;
+    List* read = NIL;
+    for (TargetEntry* entry : Each<TargetEntry*>(root_->processed_tlist)) {
+      const bool is_only_key = entry->resjunk && entry->ressortgroupref != 0 && IsA(entry->expr, Var) &&
+                               !get_sortgroupref_clause_noerr(entry->ressortgroupref, query->sortClause) &&
+                               !get_sortgroupref_clause_noerr(entry->ressortgroupref, query->distinctClause);
+      if (!is_only_key) read = lappend(read, entry->expr);
+    }
+    return read;
   }
 
   Term of_results(Expr* expression) {

@@ -70,7 +70,7 @@ class Windowing {
   RowSourcePtr run(const Selection& selection) {
     NodePtr line = operand_rows(selection);
     if (!line) return given_rows({});
-    for (size_t stage = 0; stage < stages_.size(); ++stage) line = with_results(*line, stage);
+    for (size_t stage = 0; stage < stages_.size(); ++stage) line = with_results(std::move(line), stage);
     const Translator translate = operands_.translator().with(line->schema(), columns_);
     std::vector<Field> fields;
     for (const Term output : Each<Term>(plan_.outputs))
@@ -104,11 +104,12 @@ class Windowing {
     return attributes_of(schema, kept);
   }
 
-  NodePtr with_results(Node& line, size_t stage) {
-    const std::shared_ptr<Partitions> partitions = stages_[stage].order.sort(line, kept_for(stage, line.schema()));
-    Schema schema = line.schema();
+  NodePtr with_results(NodePtr line, size_t stage) {
+    const Schema before = line->schema();
+    const std::shared_ptr<Partitions> partitions = stages_[stage].order.sort(std::move(line), kept_for(stage, before));
+    Schema schema = before;
     for (WindowCall& call : stages_[stage].calls) {
-      call.prepare(*partitions, line.schema());
+      call.prepare(*partitions, before);
       schema.attributes.push_back({"result", call.type()});
     }
     return std::make_shared<WindowedRows>(std::move(schema), partitions, std::move(stages_[stage].calls));
