@@ -4,14 +4,15 @@ import psycopg
 import pytest
 from afl_files import run
 
-# The engine leaves these to PostgreSQL: outer joins, and one with a condition that it cannot compute.
+# The engine leaves these to PostgreSQL: left joins with an inequality, and a condition that it cannot compute.
+LEFT_JOIN = "{0} LEFT JOIN kinds ON kinds.k = {0}.k AND v > kind"
 JOINS = [
-    "SELECT kind, count(*), sum(v), max(s) FROM {0} LEFT JOIN kinds USING (k) GROUP BY 1 ORDER BY 1",
-    "SELECT count(*), sum(v) FROM {0} LEFT JOIN kinds USING (k) WHERE x > 200 AND v % 3 = 0 AND md5(s) < '8'",
-    "SELECT count(*), sum(v) FROM {0} LEFT JOIN kinds USING (k) WHERE v > (SELECT max(k) * 9000 FROM kinds)",
-    "SELECT count(*), count(kind) FROM {0} LEFT JOIN kinds ON kinds.k = v",
+    f"SELECT kind, count(*), sum(v), max(s) FROM {LEFT_JOIN} GROUP BY 1 ORDER BY 1",
+    f"SELECT count(*), sum(v) FROM {LEFT_JOIN} WHERE x > 200 AND v % 3 = 0 AND md5(s) < '8'",
+    f"SELECT count(*), sum(v) FROM {LEFT_JOIN} WHERE v > (SELECT max(k) * 9000 FROM kinds)",
+    "SELECT count(*), count(kind) FROM {0} LEFT JOIN kinds ON kinds.k = v AND x < kind",
     "SELECT count(*), sum(a.x - b.y) FROM {0} a JOIN {0} b ON a.v = b.v + 7 AND md5(a.s || b.s) > '4'",
-    "SELECT count(*) FROM {0} LEFT JOIN kinds USING (k) WHERE v < 0",
+    f"SELECT count(*) FROM {LEFT_JOIN} WHERE v < 0",
 ]
 
 
@@ -65,7 +66,7 @@ def test_workers_read_as_the_owner_of_a_view(joined):
 
 def test_a_shared_scan_starts_over(joined):
     joined.execute("SET enable_material = off")
-    query = """SELECT * FROM (SELECT count(*), sum(v) FROM {0} LEFT JOIN kinds USING (k) GROUP BY kind) AS totals
+    query = f"""SELECT * FROM (SELECT count(*), sum(v) FROM {LEFT_JOIN} GROUP BY kind) AS totals
                RIGHT JOIN generate_series(1, 12) AS n ON true ORDER BY 1, 2, 3"""
     assert "loops=12" in next(line for line in plan_of(joined, query.format("cells")).splitlines() if "Gather" in line)
     assert joined.execute(query.format("cells")).fetchall() == joined.execute(query.format("heap")).fetchall()

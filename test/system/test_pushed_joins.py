@@ -151,11 +151,13 @@ def kinds(db):
         "SELECT count(*), count(kind) FROM SOURCE a LEFT JOIN kinds ON kinds.k = a.k AND kind = 'none'",
         "SELECT kinds.k, count(*) FROM kinds RIGHT JOIN SOURCE a ON kinds.k = a.k GROUP BY ROLLUP (1) ORDER BY 1, 2",
         "SELECT count(*), sum(v) FROM SOURCE a LEFT JOIN kinds ON kinds.k = a.k WHERE coalesce(kinds.k, 7) = y",
-        "SELECT v, kind, kinds.k FROM SOURCE a LEFT JOIN kinds ON kinds.k = a.k WHERE kinds.k IS NULL AND x < 9 ORDER BY 1",
+        """SELECT v, kind, kinds.k FROM SOURCE a LEFT JOIN kinds ON kinds.k = a.k
+           WHERE kinds.k IS NULL AND x < 9 ORDER BY 1""",
         "SELECT count(*), sum(v) FROM SOURCE a WHERE EXISTS (SELECT FROM kinds WHERE k / 3 = a.k AND a.x > 5)",
         "SELECT count(*), sum(v) FROM SOURCE a WHERE NOT EXISTS (SELECT FROM kinds WHERE k / 3 = a.k AND a.x > 5)",
         "SELECT count(*), sum(v) FROM SOURCE a WHERE NOT EXISTS (SELECT FROM kinds WHERE k = a.k AND kind = 'none')",
-        """SELECT count(*), sum(v) FROM SOURCE a WHERE EXISTS (SELECT FROM SOURCE b WHERE (b.x, b.y) = (a.x + 1, a.y) AND k > 9)
+        """SELECT count(*), sum(v) FROM SOURCE a WHERE EXISTS (SELECT FROM SOURCE b
+           WHERE (b.x, b.y) = (a.x + 1, a.y) AND k > 9)
            AND NOT EXISTS (SELECT FROM SOURCE b WHERE (b.x, b.y) = (a.x, a.y - 1) AND k > 40)""",
         """SELECT c.kind, count(*), count(b.k) FROM SOURCE a LEFT JOIN (kinds b LEFT JOIN kinds c ON c.k = b.k * 2)
            ON b.k = a.k GROUP BY 1 ORDER BY 1""",
@@ -234,7 +236,8 @@ def test_sides_that_do_not_fit_in_memory(kinds):
     [
         "SELECT count(*), count(b.k), sum(a.v - b.y) FROM SOURCE a LEFT JOIN SOURCE b ON a.v = b.v / 2 + 7",
         "SELECT count(*), sum(v) FROM SOURCE a WHERE EXISTS (SELECT FROM SOURCE b WHERE nullif(a.v, 9) = b.v / 2 * 3)",
-        "SELECT count(*), sum(v) FROM SOURCE a WHERE NOT EXISTS (SELECT FROM SOURCE b WHERE nullif(a.v, 9) = b.v / 2 * 3)",
+        """SELECT count(*), sum(v) FROM SOURCE a WHERE NOT EXISTS (SELECT FROM SOURCE b
+           WHERE nullif(a.v, 9) = b.v / 2 * 3)""",
     ],
 )
 def test_unmatched_rows_of_sides_that_do_not_fit(kinds, query):

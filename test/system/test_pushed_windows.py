@@ -115,19 +115,23 @@ def test_runs_that_are_longer_than_a_part(long_runs, calls):
 @pytest.mark.parametrize(
     "query",
     [
-        "SELECT * FROM (SELECT x, v, rank() OVER (PARTITION BY x ORDER BY v) r FROM SOURCE) s WHERE r <= 2 ORDER BY 1, 2",
+        """SELECT * FROM (SELECT x, v, rank() OVER (PARTITION BY x ORDER BY v) r FROM SOURCE) s
+           WHERE r <= 2 ORDER BY 1, 2""",
         """SELECT count(*), sum(v) FROM (SELECT v, row_number() OVER (PARTITION BY y ORDER BY v, x) r,
              count(*) OVER (ORDER BY x) c FROM SOURCE) s WHERE r = 3 AND 40000 > c""",
-        """SELECT n, (SELECT count(*) FROM (SELECT rank() OVER (ORDER BY v) r FROM SOURCE WHERE x < n) s WHERE r < 9 * n)
+        """SELECT n, (SELECT count(*) FROM (SELECT rank() OVER (ORDER BY v) r FROM SOURCE WHERE x < n) s
+           WHERE r < 9 * n)
            FROM generate_series(0, 4) n""",
         "SELECT x, y, v - lag(v) OVER (PARTITION BY y ORDER BY x DESC) FROM SOURCE WHERE y < 9 ORDER BY y, x DESC",
         "SELECT row_number() OVER () FROM SOURCE WHERE x < 9",
         "SELECT DISTINCT k, max(v) OVER (PARTITION BY k) FROM SOURCE ORDER BY 2",
         """SELECT x, y, sum(v * w) OVER (PARTITION BY name) FROM SOURCE
-           LEFT JOIN (VALUES (0, 'a', 0.5), (1, 'b', 2), (1, 'a', 2)) s (k, name, w) USING (k) WHERE x < 9 ORDER BY 1, 2, 3""",
+           LEFT JOIN (VALUES (0, 'a', 0.5), (1, 'b', 2), (1, 'a', 2)) s (k, name, w) USING (k)
+           WHERE x < 9 ORDER BY 1, 2, 3""",
         # A sum of these may overflow, and equal decimals show other scales.
         "SELECT sum(v * 1e303::float8) OVER (ORDER BY y ROWS 3 PRECEDING) FROM SOURCE WHERE x = 1 ORDER BY y",
-        "SELECT avg(v * 1e149::float8) OVER (ORDER BY v), sum(v * 1e302::float8) OVER () FROM SOURCE WHERE x = 1 ORDER BY y",
+        """SELECT avg(v * 1e149::float8) OVER (ORDER BY v), sum(v * 1e302::float8) OVER () FROM SOURCE
+           WHERE x = 1 ORDER BY y""",
         """SELECT max(CASE WHEN y % 2 = 0 THEN 3.0 ELSE 3 END) OVER (ORDER BY y ROWS 2 PRECEDING) FROM SOURCE
            WHERE x = 1 ORDER BY y""",
     ],

@@ -37,6 +37,7 @@ inline Tile cells_of(const SortedRuns::Part& part) { return {{}, part.size(), {}
 // A column of any length, in which any thread can look up values by their places.
 class LongColumn {
  public:
+  LongColumn() = default;
   // The set has one column and some rows, and is not closed yet.
   explicit LongColumn(const std::shared_ptr<RowSet>& values) {
     values->close();
@@ -44,6 +45,7 @@ class LongColumn {
     regions_ = RegionIndex(line_->open(Request::everything(line_->schema())));
   }
 
+  explicit operator bool() const { return line_ != nullptr; }
   TypeId type() const { return line_->schema().attributes[0].type.id; }
   // A missing place gives a null, with a zero under it.
   Column at(const Column& places) const { return fetch(*line_, regions_, {&places, 1}).column(0, type(), places.size); }

@@ -74,12 +74,13 @@ WindowCall::WindowCall(Term call, Operands& operands)
 void WindowCall::prepare(const Partitions& partitions, const Schema& schema) {
   partitions_ = &partitions;
   if (aggregate_) looked_up_ = aggregate_->results(partitions, schema);
+  aggregate_.reset();  // it may hold memory of the server, which does not outlast the first row
   if (function_ == WindowFunction::DenseRank) looked_up_ = dense_ranks(partitions);
   if (!arguments_.empty()) looked_up_ = whole_column(partitions, arguments_[0]->place);
 }
 
 TypeId WindowCall::type() const {
-  if (looked_up_) return looked_up_->type();
+  if (looked_up_) return looked_up_.type();
   if (function_ == WindowFunction::PercentRank || function_ == WindowFunction::CumulativeShare) return TypeId::Double;
   return function_ == WindowFunction::Tile ? TypeId::Int32 : TypeId::Int64;
 }
@@ -87,7 +88,7 @@ TypeId WindowCall::type() const {
 Column WindowCall::results(const Part& part) const {
   switch (function_) {
     case WindowFunction::RowNumber: return part.places_in_runs(partitions_->partition_keys, 1);
-    case WindowFunction::DenseRank: return looked_up_->at(sequence_column(part.start, part.size()));
+    case WindowFunction::DenseRank: return looked_up_.at(sequence_column(part.start, part.size()));
     case WindowFunction::Lead: return leading_values(part);
     case WindowFunction::NthValue:
     case WindowFunction::LastValue:
@@ -125,7 +126,7 @@ Column WindowCall::leading_values(const Part& part) const {
                                    Range{static_cast<int64_t>(run.first), static_cast<int64_t>(run.end) - 1});
     if (!inside.empty()) std::fill_n(places.missing_bytes() + inside.low, inside.length(), 0);
   });
-  Column values = looked_up_->at(places);
+  Column values = looked_up_.at(places);
   if (arguments_.size() == 1) return values;
   Vector<Row> rows(part.size());
   for (Row row = 0; row < rows.size(); ++row) rows[row] = places.is_missing(row) ? rows.size() + row : row;
@@ -135,10 +136,10 @@ Column WindowCall::leading_values(const Part& part) const {
 Column WindowCall::of_frames(const Part& part) const {
   const size_t size = part.size();
   // Such a frame holds its own row, and so is never empty.
-  if (aggregate_ && start_.offset <= 0 && end_.offset >= 0) {
+  if (function_ == WindowFunction::Aggregate && looked_up_ && start_.offset <= 0 && end_.offset >= 0) {
     const bool is_own_result = end_.edge == FrameEdge::Row && (start_.edge == FrameEdge::Row || end_.offset == 0);
-    if (is_own_result) return looked_up_->at(sequence_column(part.start, size));
-    if (end_.edge != FrameEdge::Row) return looked_up_->at(part.run_numbers(partitions_->keys_of(end_.edge)));
+    if (is_own_result) return looked_up_.at(sequence_column(part.start, size));
+    if (end_.edge != FrameEdge::Row) return looked_up_.at(part.run_numbers(partitions_->keys_of(end_.edge)));
   }
   Column firsts = bound_places(*partitions_, part, start_, false), lasts = bound_places(*partitions_, part, end_, true);
   const std::span<int64_t> first(firsts.data<int64_t>(), size), last(lasts.data<int64_t>(), size);
@@ -150,7 +151,7 @@ Column WindowCall::of_frames(const Part& part) const {
     for (int64_t& place : first) place += steps_ - 1;
   }
   const auto places_to_read = [&]() -> Column {
-    if (!aggregate_) return function_ == WindowFunction::NthValue ? firsts : lasts;
+    if (function_ != WindowFunction::Aggregate) return function_ == WindowFunction::NthValue ? firsts : lasts;
     if (end_.edge != FrameEdge::Row) return part.run_numbers(partitions_->keys_of(end_.edge));
     if (start_.edge == FrameEdge::Partition || end_.offset < 0) return lasts;
     return start_.offset > 0 ? firsts : sequence_column(part.start, size);
@@ -158,7 +159,7 @@ Column WindowCall::of_frames(const Part& part) const {
   Column places = places_to_read();
   places.missing = Buffer::allocate(size);
   mark_empty(first.data(), last.data(), size, places.missing_bytes());
-  Column results = looked_up_->at(places);
+  Column results = looked_up_.at(places);
   if (is_count_) results.missing = {};
   return results;
 }

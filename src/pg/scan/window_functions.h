@@ -32,7 +32,7 @@ class WindowCall {
   bool is_count_ = false;
   std::optional<FrameAggregate> aggregate_;  // but for count(*)
   const Partitions* partitions_ = nullptr;
-  std::optional<LongColumn> looked_up_;
+  LongColumn looked_up_;
 };
 
 }  // namespace scidb::pg

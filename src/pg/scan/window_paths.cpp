@@ -29,6 +29,7 @@ constexpr int64 farthest_frame = 1 << 20;
 constexpr Cost sorted_row_cost = 30 * cell_cost, window_call_cost = 5 * cell_cost;
 // No relation has this place in a query, so the results can pass for its columns.
 constexpr int results_relation = 0;
+constexpr int output_parts = PVC_INCLUDE_WINDOWFUNCS | PVC_INCLUDE_PLACEHOLDERS | PVC_INCLUDE_AGGREGATES;
 
 std::optional<int64> integer_of(const void* expression) {
   if (!expression || !IsA(expression, Const)) return std::nullopt;
@@ -123,14 +124,13 @@ class WindowDraft {
 
  private:
   bool push_outputs() {
-    constexpr int parts = PVC_INCLUDE_WINDOWFUNCS | PVC_INCLUDE_PLACEHOLDERS | PVC_INCLUDE_AGGREGATES;
-    outputs_ = list_concat_unique(NIL, pull_var_clause(as_node(target_->exprs), parts));
+    outputs_ = list_concat_unique(NIL, pull_var_clause(as_node(target_->exprs), output_parts));
     for (Expr* output : Each<Expr*>(outputs_)) {
       if (IsA(output, WindowFunc)) calls_ = lappend(calls_, output);
     }
     if (!calls_ || list_length(calls_) > most_window_calls) return false;
     first_result_ = draft_.lowering.add_relation(results_relation, list_length(calls_), 0, nullptr, true);
-    const List* read = pull_var_clause(as_node(targets_read()), parts);
+    const List* read = pull_var_clause(as_node(targets_read()), output_parts);
     for (Expr* output : Each<Expr*>(outputs_)) {
       Term term = of_results(output);
       if (!term || term.kind() != Term::Kind::Column) return false;
@@ -179,7 +179,9 @@ class WindowDraft {
         term = term.with_argument(call_of(call, first_result_ + place));
         pushed = lappend(pushed, call);
         draft_.show(ScanPlan::WindowFunctions, &call->xpr);
-        for (Expr* test : Each<Expr*>(run_conditions(own, call))) push_run_condition(test);
+        for (Expr* test : Each<Expr*>(run_conditions(own, call))) {
+          if (!push_run_condition(test)) return false;
+        }
       }
       if (!term) return false;
       draft_.plan.windows = lappend(draft_.plan.windows, term.list());
@@ -188,8 +190,9 @@ class WindowDraft {
   }
 
   // The query above may have handed its test of a rank to the window, and then no longer makes it.
-  void push_run_condition(Expr* test) {
-    if (list_member(run_conditions_, test)) return;
+  bool push_run_condition(Expr* test) {
+    if (list_member(run_conditions_, test)) return true;
+    if (list_difference(pull_var_clause(as_node(test), output_parts), calls_) != NIL) return false;
     run_conditions_ = lappend(run_conditions_, test);
     if (const Term term = of_results(test)) {
       draft_.plan.window_conditions = lappend(draft_.plan.window_conditions, term.list());
@@ -197,6 +200,7 @@ class WindowDraft {
     } else {
       draft_.local_quals = lappend(draft_.local_quals, test);
     }
+    return true;
   }
 
   Term order_of(const WindowClause* window) {
