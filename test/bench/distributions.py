@@ -1,21 +1,13 @@
 """Distributions: the index's cost and gain on 50 million doubles, and a heap table beside width_bucket."""
 
-import time
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
-from harness import Connection, afl, database, milliseconds, report, shared_folder
+from harness import Connection, afl, database, milliseconds, once, report, shared_folder
 
 VALUES = 50_000_000
 HEAP_ROWS = 5_000_000
-
-
-def once(call: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    call()
-    return (time.perf_counter() - start) * 1e3
 
 
 def first(db: Connection, query: str) -> Any:

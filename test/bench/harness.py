@@ -58,6 +58,12 @@ def store(db: Connection, name: str, values: "np.ndarray[Any, Any]") -> None:
         afl(db, f"store(read_npy('{folder}/values.npy'), {name})")
 
 
+def once(run: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    run()
+    return (time.perf_counter() - start) * 1e3
+
+
 def milliseconds(call: Callable[[], object], turns: int = 5, pause: float = 0.1) -> float:
     """The median, after one run to warm up. The pause lets the other side's threads stop spinning."""
     times = []

@@ -7,7 +7,7 @@ import numpy as np
 import psycopg
 import scipy.fft
 import scipy.ndimage
-from harness import Connection, afl, database, milliseconds, report, steadily, store
+from harness import Connection, afl, database, milliseconds, once, report, steadily, store
 from psycopg import sql
 
 SIDE = 4096
@@ -91,12 +91,6 @@ def one_pass_functions(db: Connection, count: int, size: int) -> None:
     for function, parameters, column, peer in jobs:
         ours = steadily(call(db, f"sum({column})", table, function, "v", parameters))
         report(f"{function}, {count:,} series of {size:,}", ours, "NumPy or SciPy", steadily(peer))
-
-
-def once(run: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    run()
-    return (time.perf_counter() - start) * 1e3
 
 
 def milliseconds_to_stop(db: Connection, run: Callable[[], object], timeout: int) -> float:

@@ -6,6 +6,7 @@ import subprocess
 
 import psycopg
 import pytest
+from cluster import BIN
 from psycopg import sql
 
 SOURCES = ("heap", "plain", "indexed")
@@ -237,8 +238,8 @@ def test_dump_keeps_index_and_notes(db, new_database):
     db.execute("SELECT scidb.create_index('waves', 'v'), scidb.set_expected_range('waves', 'v', -1, 1)")
     db.execute("COMMENT ON COLUMN waves.v IS 'height'")
     copy = new_database()
-    dump = subprocess.run(["pg_dump", db.info.dbname], check=True, capture_output=True).stdout
-    subprocess.run(["psql", "-qv", "ON_ERROR_STOP=1", copy], input=dump, check=True, capture_output=True)
+    dump = subprocess.run([BIN / "pg_dump", db.info.dbname], check=True, capture_output=True).stdout
+    subprocess.run([BIN / "psql", "-qv", "ON_ERROR_STOP=1", copy], input=dump, check=True, capture_output=True)
     with psycopg.connect(dbname=copy, autocommit=True) as restored:
         info = "SELECT description, expected_min, index_bytes FROM scidb.column_info('waves', 'v')"
         assert rows(restored, info) == [("height", -1, rows(db, info)[0][2])]

@@ -1,7 +1,8 @@
 """A materialized table under failures, other connections, tight memory, tablespaces and dumps."""
 
 import subprocess
-import threading
+
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
@@ -99,11 +100,8 @@ def test_appends_take_turns(db):
             for number in range(first, 30, 3):
                 materialize(writer, f"SELECT {number} % 4 AS k, {number} AS v", append=1, segby="k", sort="v")
 
-    writers = [threading.Thread(target=append, args=(first,)) for first in range(3)]
-    for writer in writers:
-        writer.start()
-    for writer in writers:
-        writer.join()
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(append, range(3)))
     assert sorted(segments(db, "v")) == [[(number,) for number in range(key, 30, 4)] for key in range(4)]
 
 

@@ -4,6 +4,7 @@ import io
 from pathlib import Path
 
 import numpy as np
+import psycopg
 import pytest
 from afl_files import export, refusal, rows, run
 
@@ -62,9 +63,9 @@ def test_lost_nanoseconds_give_one_warning(db):
 def test_gaps_become_nan_or_an_error(db):
     found = exported(db, "build(<v:double null>[x=1:2, y=0:*], '[[1,null,3],[(),5]]', true)")
     np.testing.assert_array_equal(found, [[1, np.nan, 3], [np.nan, 5, np.nan]])
-    with pytest.raises(Exception, match=r"no value at \{1\}"):
+    with pytest.raises(psycopg.Error, match=r"no value at \{1\}"):
         exported(db, "build(<v:int32 null>[i=0:2], '[1,null,3]', true)")
-    with pytest.raises(Exception, match="the limit is"):
+    with pytest.raises(psycopg.Error, match="the limit is"):
         exported(db, "build(<v:double>[x=0:999999999, y=0:999999999], '[[{5,5}(1)]]', true)")
 
 
