@@ -21,6 +21,15 @@ Vector<Row> run_ends(const Part& part, size_t key_count) {
   return ends;
 }
 
+int64_t longest_partition(const Partitions& partitions) {
+  int64_t longest = 0;
+  partitions.for_each_part_in_order([&](const Part& part) {
+    part.for_each_run(partitions.partition_keys,
+                      [&](const SortedRuns::Run& run) { longest = std::max(longest, run.length); });
+  });
+  return longest;
+}
+
 // The rows along a line, with so many empty cells after each partition.
 NodePtr spaced_out(const Partitions& partitions, Schema schema, const Expressions& read, int64_t gap) {
   schema.dimensions = {{"place"}};
@@ -114,7 +123,10 @@ void FrameAggregate::add_running(const Partitions& partitions, RowSet& results) 
 
 void FrameAggregate::add_moving(const Partitions& partitions, const Schema& schema, RowSet& results) const {
   const int64_t width = std::max<int64_t>(end_.offset - start_.offset, 0);
-  const int64_t before = std::clamp<int64_t>(-start_.offset, 0, width), after = width - before;
+  const int64_t preceding = std::clamp<int64_t>(-start_.offset, 0, width);
+  // Gaps much longer than the partitions would leave the line too sparse for a window to slide.
+  const int64_t farthest = longest_partition(partitions) - 1;
+  const int64_t before = std::min(preceding, farthest), after = std::min(width - preceding, farthest);
   const NodePtr windows = make_window(spaced_out(partitions, schema, arguments(), std::max(before, after)),
                                       {{before, after}}, bound_.parts);
   const auto parts = collect_rows(*windows, every_attribute(windows->schema()), TileReader::Order::RowMajor);
