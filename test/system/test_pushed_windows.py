@@ -150,6 +150,7 @@ def test_shapes_of_query(long_runs, query):
         "sum(v) OVER (ORDER BY y ROWS -1 PRECEDING)",
         "lag(v, k::int) OVER (ORDER BY y)",
         "first_value(1 / (y - 5)) OVER (ORDER BY y)",
+        "sum(1 / (y - 399)) OVER (ORDER BY y ROWS BETWEEN 3 PRECEDING AND 1 PRECEDING)",
         "ntile(0) OVER ()",
         "string_agg(k::text, '') OVER (ORDER BY y)",
     ],

@@ -71,6 +71,8 @@ struct PlannedFrame {
     return start.edge == FrameEdge::Partition || (start.edge == FrameEdge::Row && end.edge == FrameEdge::Row);
   }
 
+  bool holds_own_row() const { return start.offset <= 0 && end.offset >= 0; }
+
   PlannedBound start, end;
 };
 
@@ -234,6 +236,9 @@ class WindowDraft {
   }
 
   Term aggregate_of(const WindowFunc* call, const PlannedFrame& frame) {
+    // PostgreSQL computes nothing for a row that is in no frame.
+    const bool can_fail = contain_leaked_vars(as_node(call->args)) || contain_leaked_vars(as_node(call->aggfilter));
+    if (can_fail && !frame.holds_own_row()) return {};
     const Term aggregate = draft_.lowering.aggregate(as_aggregate(call));
     if (!aggregate || aggregate.detail(Term::IsDistinct) || !frame.suits_aggregates()) return {};
     return {Term::Kind::Over, static_cast<int>(WindowFunction::Aggregate), call->wintype, {aggregate}};
