@@ -39,7 +39,7 @@ def check_random_queries(db, words, seeds):
     pushed = 0
     for seed in seeds:
         query = Writer(words, seed).query()
-        if "GROUP BY" not in query and "ORDER BY" in query and not query.startswith("SELECT DISTINCT"):
+        if "GROUP" not in query and "ORDER BY" in query and not query.startswith("SELECT DISTINCT"):
             query = f"SELECT md5(r::text) FROM ({query.split(' ORDER BY')[0]} OFFSET 0) AS r ORDER BY 1"
         db.execute(f"SET scidb.threads = {1 + seed % 3}")
         assert_same(db, query, "joined")
