@@ -39,6 +39,8 @@ QUERIES = {
     "FROM (SELECT avg(v) OVER (PARTITION BY i0 ORDER BY i1 ROWS 29 PRECEDING) m FROM a) s",
     "a running sum": "SELECT max(t) FROM (SELECT sum(v) OVER (PARTITION BY i0 ORDER BY i1) AS t FROM a) s",
     "anomalies": "SELECT max(d) FROM (SELECT v - avg(v) OVER (PARTITION BY i1) AS d FROM a) s",
+    "shares of a total by key": "SELECT max(d) FROM (SELECT weight / sum(weight) OVER (PARTITION BY store) AS d "
+    "FROM sales) s",
     "the first three of each key": "SELECT count(*), sum(weight) FROM (SELECT weight, "
     "rank() OVER (PARTITION BY store ORDER BY weight DESC) AS r FROM sales) s WHERE r <= 3",
     "a deviation by key": "SELECT store, stddev(weight) FROM sales GROUP BY 1",

@@ -62,9 +62,9 @@ class WindowWriter(Writer):
         return f"SELECT {self.words['cell']}, {calls} FROM SOURCE WHERE {test} ORDER BY {self.words['cell']}"
 
 
-def is_pushed(db, query):
+def is_pushed(db, query, sign="Pushed Windows"):
     _, plan = outcome(db, "EXPLAIN (VERBOSE) " + query.replace("SOURCE", "cells"))
-    return any("Pushed Windows" in line for (line,) in plan)
+    return any(sign in line for (line,) in plan)
 
 
 @pytest.mark.parametrize(
@@ -84,6 +84,43 @@ def test_random_windows(db, script, words, odd_values):
             pushed += 1
             assert_same(db, query)
     assert pushed > len(seeds) / 3
+
+
+class TotalsWriter(WindowWriter):
+    def call(self):
+        keys = self.random.choice([self.words["key"], self.words["cell"].split(", ")])
+        partition = self.random.sample(keys, self.random.randint(0, min(2, len(keys))))
+        return f"{self.plain_aggregate()} OVER ({'PARTITION BY ' + ', '.join(partition) if partition else ''})"
+
+
+def query_above(writer):
+    """Any query, on a subquery that has a window's result in place of a column."""
+    window = writer.random.choice(["max(n) OVER (PARTITION BY {key})", "n - lag(n) OVER (ORDER BY {cell})"])
+    window = window.format(key=writer.word("key"), cell=writer.words["cell"])
+    return Writer.query(writer), window
+
+
+@pytest.mark.parametrize(
+    ("script", "words"),
+    [(GRID, GRID_WORDS), (CUBE, CUBE_WORDS), (SEGMENTED_SALES, SALES_WORDS)],
+    ids=["grid", "cube", "sales"],
+)
+def test_random_totals_and_queries_above(db, script, words):
+    load(db, script, ODD_VALUES)
+    columns = [column.name for column in db.execute("SELECT * FROM cells LIMIT 0").description]
+    totals = above = 0
+    for seed in range(60):
+        db.execute(f"SET scidb.threads = {1 + seed % 3}")
+        query = TotalsWriter(words, seed).query()
+        totals += is_pushed(db, query, "Pushed Partitions")
+        assert_same(db, query)
+        query, window = query_above(Writer(words, seed))
+        listed = ", ".join(f"{window} AS n" if name == "n" else name for name in columns)
+        query = query.replace("SOURCE", f"(SELECT {listed} FROM SOURCE) AS s")
+        above += is_pushed(db, query, "Custom Scan")
+        assert_same(db, query)
+    assert totals > 10
+    assert above > 10
 
 
 @pytest.fixture
@@ -124,6 +161,9 @@ def test_runs_that_are_longer_than_a_part(long_runs, calls):
            FROM generate_series(0, 4) n""",
         "SELECT x, y, v - lag(v) OVER (PARTITION BY y ORDER BY x DESC) FROM SOURCE WHERE y < 9 ORDER BY y, x DESC",
         "SELECT row_number() OVER () FROM SOURCE WHERE x < 9",
+        """SELECT count(*), max(m), sum(r) FROM (SELECT avg(v) OVER (PARTITION BY y) m, rank() OVER (ORDER BY v) r
+           FROM SOURCE WHERE v + x < 0) s""",
+        "SELECT max(m) FROM (SELECT avg(v) OVER (PARTITION BY y) m FROM SOURCE WHERE v + x < 0) s",
         "SELECT DISTINCT k, max(v) OVER (PARTITION BY k) FROM SOURCE ORDER BY 2",
         """SELECT x, y, sum(v * w) OVER (PARTITION BY name) FROM SOURCE
            LEFT JOIN (VALUES (0, 'a', 0.5), (1, 'b', 2), (1, 'a', 2)) s (k, name, w) USING (k)
@@ -159,6 +199,52 @@ def test_what_stays_with_postgresql(long_runs, call):
     query = f"SELECT y, {call} FROM SOURCE WHERE x = 3 ORDER BY y"
     assert not is_pushed(long_runs, query)
     assert_same(long_runs, query)
+
+
+STEPS = "(SELECT x, y, k, v - lag(v) OVER (PARTITION BY y ORDER BY x) AS d FROM SOURCE) s"
+SHARES = "(SELECT x, y, v / avg(v::float8) OVER (PARTITION BY nullif(k, 1), x / 7) AS d FROM SOURCE) s"
+
+
+@pytest.mark.parametrize("subquery", [STEPS, SHARES])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT y % 5, count(d), max(d) FROM {} WHERE d > 1 GROUP BY ROLLUP (1) ORDER BY 1",
+        "SELECT x, y, d FROM {} ORDER BY d DESC NULLS LAST, x, y LIMIT 5",
+        "SELECT x, y FROM {} WHERE d > 1 AND x + y < 40 ORDER BY 1, 2",
+        "SELECT count(*), max(r) FROM (SELECT rank() OVER (PARTITION BY x ORDER BY d) r FROM {} WHERE x > 290) t",
+        "SELECT name, max(d) FROM {} JOIN (VALUES (3, 'a'), (4, 'b')) t (x, name) USING (x) GROUP BY 1 ORDER BY 1",
+        "SELECT n, (SELECT count(*) FROM {} WHERE d > n) FROM generate_series(0, 3) n",
+        "SELECT count(*), max(d) FROM {} WHERE d > 5000",
+    ],
+)
+def test_a_query_above_the_windows_stays_in_the_engine(long_runs, subquery, query):
+    query = query.format(subquery)
+    assert "kept in the engine" in str(
+        long_runs.execute("EXPLAIN ANALYZE " + query.replace("SOURCE", "cells")).fetchall()
+    )
+    assert_same(long_runs, query)
+
+
+def test_a_subquery_follows_its_parameters(long_runs):
+    query = """SELECT n, (SELECT sum(d) FROM (SELECT v * n - max(v) OVER (PARTITION BY y) + (SELECT n + 1) AS d
+               FROM SOURCE WHERE x < 9 * n) s) FROM generate_series(0, 3) n"""
+    assert is_pushed(long_runs, query, "Custom Scan")
+    assert_same(long_runs, query)
+
+
+def test_a_volatile_column_is_computed_though_nobody_reads_it(long_runs):
+    long_runs.execute("CREATE SEQUENCE calls")
+    long_runs.execute("SELECT max(m) FROM (SELECT nextval('calls'), max(v) OVER () AS m FROM cells WHERE x = 1) s")
+    assert long_runs.execute("SELECT currval('calls')").fetchone() == (400,)
+
+
+def test_more_partitions_than_were_expected_are_sorted(long_runs):
+    query = "SELECT sum(t) FROM (SELECT sum(v) OVER (PARTITION BY k + 3 * (x * 400 + y)) AS t FROM SOURCE) s"
+    long_runs.execute("SET scidb.work_mem = '1GB'; PREPARE totals AS " + query.replace("SOURCE", "cells"))
+    assert "Pushed Partitions" in plan_of(long_runs, "EXECUTE totals")
+    long_runs.execute("SET scidb.work_mem = '16MB'")
+    assert outcome(long_runs, "EXECUTE totals") == outcome(long_runs, query.replace("SOURCE", "heap"))
 
 
 def test_the_first_rows_of_an_ordered_window_are_streamed(long_runs):

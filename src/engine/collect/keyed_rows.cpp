@@ -1,77 +1,147 @@
 #include "engine/collect/keyed_rows.h"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
+#include <optional>
+#include <utility>
 
+#include "array/simd.h"
 #include "engine/collect/key_grid.h"
 #include "engine/collect/key_table.h"
-#include "engine/collect/ordering.h"
+#include "engine/expression/evaluator.h"
+#include "engine/expression/functions.h"
 #include "engine/expression/keyed_kernels.h"
 #include "engine/nodes/nodes.h"
 
 namespace scidb {
 
+namespace {
+
+// Each key as a value that is never missing, and whether it was.
+Batch with_nulls_as_values(std::span<const Column> keys) {
+  Batch both;
+  for (const Column& key : keys) {
+    Vector<Row> rows(key.size);
+    std::iota(rows.begin(), rows.end(), 0);
+    if (key.missing) redirect_rows(key.missing_bytes(), no_row, rows);
+    both.push_back(take(key, rows));
+    both.back().missing = {};
+    both.push_back({TypeId::UInt8, key.size, no_row_marks(rows)});
+  }
+  return both;
+}
+
+// The values of an integer key, as bits that wrap around.
+struct Span {
+  uint64_t least;
+  Row length;
+};
+
+// Nothing if it has no value, or they lie far apart.
+std::optional<Span> span_of(const Column& key) {
+  return with_storage_type(key.type, [&]<class T>(T) -> std::optional<Span> {
+    if constexpr (std::is_integral_v<T>) {
+      T least = std::numeric_limits<T>::max(), greatest = std::numeric_limits<T>::lowest();
+      const T* values = key.data<T>();
+      const uint8_t* missing = key.missing_bytes();
+      for (size_t row = 0, size = key.size; row < size; ++row) {
+        if (missing && missing[row]) continue;
+        least = std::min(least, values[row]);
+        greatest = std::max(greatest, values[row]);
+      }
+      const uint64_t width = static_cast<uint64_t>(greatest) - static_cast<uint64_t>(least);
+      if (least <= greatest && width < INT32_MAX)
+        return Span{static_cast<uint64_t>(least), static_cast<Row>(width + 1)};
+    }
+    return std::nullopt;
+  });
+}
+
+template <class T>
+SCIDB_WIDE_SIMD void add_axis(const T* values, size_t size, T least, Row length, Row* __restrict places) {
+  for (size_t row = 0; row < size; ++row) {
+    const auto offset = static_cast<std::make_unsigned_t<T>>(values[row] - least);
+    places[row] = offset < length && places[row] != no_row ? places[row] * length + static_cast<Row>(offset) : no_row;
+  }
+}
+
+bool has_nulls(const Column& column) { return count_zeros(column.missing_bytes(), column.size) < column.size; }
+
+}  // namespace
+
 struct KeyedRows::Index {
   // Returns each row's number.
   Vector<Row> insert(std::span<const Column> keys) {
     for (const Column& key : keys) types.push_back(key.type);
-    Vector<Row> numbers = keys.size() == 1 && KeyGrid::takes(keys[0].type) ? insert_by_place(keys[0]) : Vector<Row>();
-    return by_place.empty() ? table.insert(keys) : std::move(numbers);
+    if (matches_nulls) return table.insert(with_nulls_as_values(keys));
+    Vector<Row> numbers = insert_by_place(keys);
+    return spans.empty() ? table.insert(keys) : std::move(numbers);
   }
 
   Vector<Row> find(std::span<const Column> keys) const {
-    if (by_place.empty()) return table.find(keys);
-    const Column codes = order_codes(keys[0]);
-    Vector<Row> numbers(codes.size);
-    const uint64_t outside = by_place.size() - 1;
-    const auto look_up = [&](const auto& number_at) {
-      std::transform(codes.data<uint64_t>(), codes.data<uint64_t>() + codes.size, numbers.begin(),
-                     [=, least = least_code](uint64_t code) { return number_at(code - least); });
-    };
-    if (fills_places) {
-      look_up([=](uint64_t place) { return place < outside ? static_cast<Row>(place) : no_row; });
-    } else {
-      look_up([=, known = by_place.data()](uint64_t place) { return known[std::min(place, outside)]; });
-    }
-    if (keys[0].missing) redirect_rows(keys[0].missing_bytes(), no_row, numbers);
+    if (matches_nulls) return table.find(with_nulls_as_values(keys));
+    if (spans.empty()) return table.find(keys);
+    Vector<Row> numbers = places_of(keys);
+    if (by_place.empty()) return numbers;
+    const Row outside = by_place.size() - 1;
+    std::ranges::transform(numbers, numbers.begin(),
+                           [=, known = by_place.data()](Row place) { return known[std::min(place, outside)]; });
     return numbers;
   }
 
-  // Integers that lie close together take no hashing. For others this does nothing.
-  Vector<Row> insert_by_place(const Column& key) {
-    constexpr uint64_t most_places_per_row = 8;
-    const Column coded = order_codes(key);
-    const auto* codes = coded.data<uint64_t>();
-    uint64_t least = UINT64_MAX, greatest = 0;
-    for (size_t row = 0; row < key.size; ++row) {
-      if (key.is_missing(row)) continue;
-      least = std::min(least, codes[row]);
-      greatest = std::max(greatest, codes[row]);
+  // Row by row in the box of the spans, or no_row.
+  Vector<Row> places_of(std::span<const Column> keys) const {
+    Vector<Row> places(keys[0].size);
+    for (size_t key = 0; key < keys.size(); ++key) {
+      with_storage_type(keys[key].type, [&]<class T>(T) {
+        if constexpr (std::is_integral_v<T>)
+          add_axis(keys[key].data<T>(), places.size(), static_cast<T>(spans[key].least), spans[key].length,
+                   places.data());
+      });
+      if (keys[key].missing) redirect_rows(keys[key].missing_bytes(), no_row, places);
     }
-    if (least > greatest || greatest - least > most_places_per_row * key.size + piece_rows) return {};
-    least_code = least;
-    by_place.assign(greatest - least + 2, no_row);
-    for (size_t row = 0; row < key.size; ++row) {
-      if (!key.is_missing(row)) by_place[codes[row] - least] = 0;
+    return places;
+  }
+
+  // Integers that lie close together take no hashing. For others this does nothing.
+  Vector<Row> insert_by_place(std::span<const Column> keys) {
+    constexpr double most_places_per_row = 8;
+    std::vector<Span> found;
+    double count = 1;
+    for (const Column& key : keys) {
+      const std::optional<Span> span = KeyGrid::takes(key.type) ? span_of(key) : std::nullopt;
+      if (!span) return {};
+      found.push_back(*span);
+      count *= span->length;
+    }
+    if (count > std::min<double>(most_places_per_row * static_cast<double>(keys[0].size) + piece_rows, INT32_MAX))
+      return {};
+    spans = std::move(found);
+    Vector<Row> places = places_of(keys);
+    by_place.assign(static_cast<size_t>(count) + 1, no_row);
+    for (const Row place : places) {
+      if (place != no_row) by_place[place] = 0;
     }
     Row next = 0;
     for (Row& number : by_place) {
       if (number != no_row) number = next++;
     }
-    fills_places = next == by_place.size() - 1;
-    return find({&key, 1});
+    if (next < by_place.size() - 1) return find(keys);
+    by_place = Vector<Row>();
+    return places;
   }
 
   Row count_of(Row number) const { return starts[number + 1] - starts[number]; }
 
   std::vector<TypeId> types;
   KeyTable table;
-  Vector<Row> by_place;  // in place of the table; the last is for keys outside
-  uint64_t least_code = 0;
-  bool fills_places = false;  // so that each number is its place
-  Vector<Row> starts;         // of each number's rows, and then their end
-  Row most_rows = 0;          // of one number
-  Row unmatched = no_row;     // the number of all other keys
+  std::vector<Span> spans;  // in place of the table
+  Vector<Row> by_place;     // the last is for keys outside; empty if each number is its place
+  bool matches_nulls = false;
+  Vector<Row> starts;      // of each number's rows, and then their end
+  Row most_rows = 0;       // of one number
+  Row unmatched = no_row;  // the number of all other keys
 };
 
 namespace {
@@ -95,6 +165,20 @@ void read_rows(const KernelCall& call) {
   };
   with_width(width_of(values.type), [&]<class T>(T) { read(values.data<T>(), call.result<T>()); });
   if (values.missing) read(values.missing_bytes(), call.out_missing);
+}
+
+// A long column is read at random, and stays in a nearer cache if its integers are narrow.
+TypeId type_for_reading(const Column& values) {
+  constexpr size_t cached_bytes = size_t{1} << 20;
+  const bool is_wide = values.type == TypeId::Int64 || values.type == TypeId::Int32;
+  const std::optional<Span> span = is_wide && values.byte_size() > cached_bytes ? span_of(values) : std::nullopt;
+  if (!span) return values.type;
+  const auto least = static_cast<int64_t>(span->least), greatest = least + span->length - 1;
+  const auto fits = [&]<class T>(T) { return std::in_range<T>(least) && std::in_range<T>(greatest); };
+  return fits(int8_t{})    ? TypeId::Int8
+         : fits(int16_t{}) ? TypeId::Int16
+         : fits(int32_t{}) ? TypeId::Int32
+                           : values.type;
 }
 
 Schema with_match_dimension(Schema schema, Row matches) {
@@ -163,8 +247,11 @@ bool KeyedRows::fit(double rows, double bytes) {
   return bytes + rows * hashed_bytes <= static_cast<double>(memory_limit()) / 8;
 }
 
-KeyedRows::KeyedRows(const Batch& rows, size_t key_count, bool keeps_unmatched) : index_(std::make_shared<Index>()) {
-  const Vector<Row> numbers = index_->insert(std::span(rows).first(key_count));
+KeyedRows::KeyedRows(const Batch& rows, size_t key_count, Matching matching) : index_(std::make_shared<Index>()) {
+  const std::span<const Column> keys = std::span(rows).first(key_count);
+  const bool keeps_unmatched = matching == Matching::AnyAtLast;
+  index_->matches_nulls = matching == Matching::NullsToo && std::ranges::any_of(keys, has_nulls);
+  const Vector<Row> numbers = index_->insert(keys);
   Vector<Row>& starts = index_->starts;
   starts.resize(numbers.size() + 2);
   for (const Row number : numbers) {
@@ -183,6 +270,8 @@ KeyedRows::KeyedRows(const Batch& rows, size_t key_count, bool keeps_unmatched) 
   if (keeps_unmatched) --starts[index_->unmatched];
   values_ = take(std::span(rows).subspan(key_count), order);
 }
+
+size_t KeyedRows::size() const { return index_->starts.back(); }
 
 bool KeyedRows::has_repeated_keys() const { return index_->most_rows > 1; }
 
@@ -208,7 +297,9 @@ NodePtr KeyedRows::each_match(const NodePtr& cells, Expressions keys) const {
 }
 
 ExpressionPtr value_at_row(Column values, const Type& type, ExpressionPtr row) {
-  if (count_zeros(values.missing_bytes(), values.size) == values.size) values.missing = {};
+  if (!has_nulls(values)) values.missing = {};
+  if (const TypeId narrow = type_for_reading(values); narrow != values.type)
+    return cast(value_at_row(cast_column(values, narrow), narrow, std::move(row)), values.type);
   Expression value = *call({.name = "value at row",
                             .parameters = {TypeId::Int32},
                             .result = type.id,

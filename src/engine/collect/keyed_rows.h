@@ -12,10 +12,16 @@ class KeyedRows {
  public:
   // Whether so many rows may be held beside those of a few other sets.
   static bool fit(double rows, double bytes);
-  // The first `key_count` columns are the keys, and the others the values. There must be some rows. With
-  // `keeps_unmatched`, keys that no row has find one more row, of nulls.
-  KeyedRows(const Batch& rows, size_t key_count, bool keeps_unmatched);
+  enum class Matching {
+    EqualKeys,
+    NullsToo,   // a null equals a null
+    AnyAtLast,  // keys that no row has find one more row, of nulls
+  };
+  // The first `key_count` columns are the keys, and the others the values. There must be some rows.
+  KeyedRows(const Batch& rows, size_t key_count, Matching matching);
 
+  size_t size() const;
+  size_t width() const { return values_.size(); }
   bool has_repeated_keys() const;
   // An int32 that is null where no row has these keys, whose types are those of the rows' own. Unless keys repeat, it
   // is the row.

@@ -1,6 +1,6 @@
 // A function scan keeps every row before it returns the first. So a call of ours in FROM becomes a custom scan, which
-// streams, and into which the same parts of a query are pushed as for a named array. A scan with pushed joins is a
-// custom scan too, since only that can have several children.
+// streams, and into which the same parts of a query are pushed as for a named array. A scan of a subquery or with
+// pushed joins is a custom scan too, since only that can have several children.
 #include <utility>
 
 #include "pg/calls.h"
@@ -35,8 +35,6 @@ struct CallScanState {
   ArrayScan* scan;
 };
 
-ArrayScan& scan_of(void* state) { return *static_cast<CallScanState*>(state)->scan; }
-
 void begin_scan(CustomScanState* state, EState* query, int flags) {
   const CustomScan* plan = castNode(CustomScan, state->ss.ps.plan);
   for (Plan* child : Each<Plan*>(plan->custom_plans))
@@ -47,7 +45,7 @@ void begin_scan(CustomScanState* state, EState* query, int flags) {
 
 TupleTableSlot* next_row(CustomScanState* state) {
   return ExecScan(
-      &state->ss, [](ScanState* scan) { return next_tuple(scan_of(scan)); },
+      &state->ss, [](ScanState* scan) { return next_tuple(scan_of(castNode(CustomScanState, scan))); },
       [](ScanState*, TupleTableSlot*) { return true; });
 }
 
@@ -86,6 +84,11 @@ const CustomScanMethods scan_methods{scan_name, create_state};
 Plan* make_plan(PlannerInfo* root, RelOptInfo* relation, CustomPath* path, List* targets, List* clauses,
                 List* children) {
   const PlanParts parts = plan_scan(root, relation, path->custom_private, clauses);
+  if (ScanPlan::unpack(parts.packed).reads_subquery) {
+    // The subquery's own scan gives no rows, and ours has its tests.
+    Plan* subquery = static_cast<Plan*>(linitial(children));
+    subquery->qual = subquery->targetlist = NIL;
+  }
   CustomScan* plan = makeNode(CustomScan);
   plan->scan.plan.targetlist = targets;
   plan->scan.plan.qual = parts.local_quals;
@@ -97,6 +100,8 @@ Plan* make_plan(PlannerInfo* root, RelOptInfo* relation, CustomPath* path, List*
   plan->methods = &scan_methods;
   return &plan->scan.plan;
 }
+
+const CustomPathMethods path_methods{scan_name, make_plan, nullptr};
 
 // Null unless the entry is one call of ours, and nothing else.
 RangeTblFunction* our_function(const RangeTblEntry* entry) {
@@ -163,6 +168,8 @@ void add_paths(PlannerInfo* root, RelOptInfo* relation, Index place, RangeTblEnt
   RangeTblFunction* function = our_function(entry);
   if (function && !IS_DUMMY_REL(relation) && !reads_whole_row(relation))
     replace_function_scan(root, relation, function);
+  if (entry->rtekind == RTE_SUBQUERY && !entry->security_barrier && !reads_whole_row(relation))
+    add_subquery_paths(root, relation);
   if (next_pathlist_hook) next_pathlist_hook(root, relation, place, entry);
 }
 
@@ -172,13 +179,13 @@ void add_join_paths(PlannerInfo* root, RelOptInfo* join, RelOptInfo* outer, RelO
   if (next_join_pathlist_hook) next_join_pathlist_hook(root, join, outer, inner, type, extra);
 }
 
-bool is_our_call(PlannerInfo* root, const RelOptInfo* relation) {
+bool has_custom_scan(PlannerInfo* root, const RelOptInfo* relation) {
   return relation->reloptkind == RELOPT_BASEREL && relation->fdw_private &&
-         our_function(planner_rt_fetch(relation->relid, root));
+         (relation->rtekind == RTE_SUBQUERY || our_function(planner_rt_fetch(relation->relid, root)));
 }
 
 void add_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra) {
-  if (input && (input->reloptkind == RELOPT_JOINREL || is_our_call(root, input)))
+  if (input && (input->reloptkind == RELOPT_JOINREL || has_custom_scan(root, input)))
     add_upper_path(root, stage, input, output, extra);
   if (next_upper_paths_hook) next_upper_paths_hook(root, stage, input, output, extra);
 }
@@ -186,19 +193,25 @@ void add_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* inp
 }  // namespace
 
 bool has_scan_source(PlannerInfo* root, const RelOptInfo* relation) {
-  return is_array_relation(relation) || is_our_call(root, relation);
+  return is_array_relation(relation) || has_custom_scan(root, relation);
 }
 
 Path* new_call_path(List* path_private, List* children) {
-  static const CustomPathMethods methods{scan_name, make_plan, nullptr};
   CustomPath* path = makeNode(CustomPath);
   path->path.pathtype = T_CustomScan;
   path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
   path->custom_paths = children;
   path->custom_private = path_private;
-  path->methods = &methods;
+  path->methods = &path_methods;
   return &path->path;
 }
+
+List* call_path_private(const Path* path) {
+  const auto* custom = reinterpret_cast<const CustomPath*>(path);
+  return IsA(path, CustomPath) && custom->methods == &path_methods ? custom->custom_private : NIL;
+}
+
+ArrayScan& scan_of(const CustomScanState* state) { return *reinterpret_cast<const CallScanState*>(state)->scan; }
 
 void install_call_scans() {
   server([] { RegisterCustomScanMethods(&scan_methods); });

@@ -46,6 +46,13 @@ const Var* mention_among(const List* expressions, const Var* column) {
 
 List* private_list(PathKind kind, List* more) { return lcons(makeInteger(static_cast<int>(kind)), more); }
 
+Path* path_reading(const ScanSource& source, List* path_private, List* joined) {
+  if (!source.subquery) return new_call_path(path_private, joined);
+  Path* path = new_call_path(path_private, lcons(source.subquery, joined));
+  path->startup_cost = source.subquery->subpath->startup_cost;
+  return path;
+}
+
 Path* placed(Path* path, RelOptInfo* parent, double rows) {
   path->parent = parent;
   path->pathtarget = parent->reltarget;
@@ -57,8 +64,10 @@ Path* placed(Path* path, RelOptInfo* parent, double rows) {
 
 Draft::Draft(const RelOptInfo* relation) {
   const ScanSource& source = source_of(relation);
-  lowering.add_relation(relation->relid, relation->max_attr, source.dimensions, source.labelled, !source.call);
+  lowering.add_relation(relation->relid, relation->max_attr, source.dimensions, source.labelled,
+                        OidIsValid(source.relation));
   plan.relation = source.relation;
+  plan.reads_subquery = source.subquery != nullptr;
   if (!source.call) return;
   lowering.keep(&source.call->xpr);
   for (Var* column : Each<Var*>(source.columns)) plan.column_types = lappend_oid(plan.column_types, column->vartype);
@@ -130,6 +139,13 @@ bool narrows_box(const RelOptInfo* relation, const RestrictInfo* clause) {
          place < source_of(relation).dimensions && Draft(relation).lowering.expression(clause->clause);
 }
 
+bool only_reads_once(const PlannerInfo* root) {
+  const CmdType command = root->parse->commandType;
+  // A row that is locked or changed may have to be made again.
+  const bool only_reads = (command == CMD_SELECT || command == CMD_INSERT) && !root->rowMarks;
+  return only_reads && !root->hasLateralRTEs && !root->hasPseudoConstantQuals;
+}
+
 bool shows_order(const Query* query) {
   if (query->commandType == CMD_UPDATE || query->commandType == CMD_DELETE) return false;
   return query->sortClause == NIL || query->hasAggs || query->hasWindowFuncs;
@@ -145,24 +161,34 @@ double cells_read(PlannerInfo* root, const RelOptInfo* relation, const List* cla
 
 Path* new_path(const RelOptInfo* scanned, RelOptInfo* parent, PathKind kind, double rows, List* more) {
   List* path_private = private_list(kind, more);
-  return placed(source_of(scanned).call ? new_call_path(path_private) : new_foreign_path(path_private), parent, rows);
+  const ScanSource& source = source_of(scanned);
+  return placed(OidIsValid(source.relation) ? new_foreign_path(path_private) : path_reading(source, path_private, NIL),
+                parent, rows);
 }
 
-Path* new_joining_path(const RelOptInfo* join, RelOptInfo* parent, double rows, List* parts, List* children) {
-  Path* path = new_call_path(private_list(PathKind::Drafted, parts), children);
-  if (parent == join) return placed(path, parent, rows);
+Path* new_drafted_path(const RelOptInfo* scanned, const RelOptInfo* input, RelOptInfo* parent, double rows, List* parts,
+                       List* children) {
+  if (input == scanned) return new_path(scanned, parent, PathKind::Drafted, rows, parts);
+  Path* path = path_reading(source_of(scanned), private_list(PathKind::Drafted, parts), children);
+  if (parent == input) return placed(path, parent, rows);
   // EXPLAIN qualifies columns only by the relations of a scan's parent, and a grouping has none.
   auto* named = static_cast<RelOptInfo*>(palloc(sizeof(RelOptInfo)));
   *named = *parent;
-  named->relids = join->relids;
+  named->relids = input->relids;
   return placed(path, named, rows);
+}
+
+const List* drafted_plan(const Path* path) {
+  const List* parts = IsA(path, ForeignPath) ? foreign_path_private(path) : call_path_private(path);
+  const bool is_drafted = parts && static_cast<PathKind>(intVal(linitial(parts))) == PathKind::Drafted;
+  return is_drafted ? lsecond_node(List, parts) : NIL;
 }
 
 void set_costs(PlannerInfo* root, Path* path, Cost engine, List* local_quals, bool blocks) {
   QualCost quals;
   cost_qual_eval(&quals, local_quals, root);
   const double made = path->rows / std::max(clauselist_selectivity(root, local_quals, 0, JOIN_INNER, nullptr), 1e-9);
-  path->startup_cost = opening_cost + quals.startup + path->pathtarget->cost.startup + (blocks ? engine : 0);
+  path->startup_cost += opening_cost + quals.startup + path->pathtarget->cost.startup + (blocks ? engine : 0);
   path->total_cost = path->startup_cost + (blocks ? 0 : engine) + made * (cpu_tuple_cost + quals.per_tuple) +
                      path->rows * path->pathtarget->cost.per_tuple;
 }

@@ -36,6 +36,8 @@ void push_conditions(Draft& draft, PlannerInfo* root, RelOptInfo* relation, cons
 Bitmapset* columns_read(const RelOptInfo* relation, ::Node* expression);
 // Whether the clause reads one dimension and nothing else of the array, and so may spare reading chunks.
 bool narrows_box(const RelOptInfo* relation, const RestrictInfo* clause);
+// Whether each row is made once, and whatever the other relations hold.
+bool only_reads_once(const PlannerInfo* root);
 // Rows are in row-major order unless the query sorts them anyway. Aggregates such as array_agg see the order.
 bool shows_order(const Query* query);
 double cells_read(PlannerInfo* root, const RelOptInfo* relation, const List* clauses);
@@ -43,8 +45,11 @@ double cells_read(PlannerInfo* root, const RelOptInfo* relation, const List* cla
 int rows_wanted(const PlannerInfo* root, const RelOptInfo* relation);
 
 Path* new_path(const RelOptInfo* scanned, RelOptInfo* parent, PathKind kind, double rows, List* more = NIL);
-// A drafted one.
-Path* new_joining_path(const RelOptInfo* join, RelOptInfo* parent, double rows, List* parts, List* children);
+// The input is the scanned relation, or a join of it. The children are the joined relations that PostgreSQL reads.
+Path* new_drafted_path(const RelOptInfo* scanned, const RelOptInfo* input, RelOptInfo* parent, double rows, List* parts,
+                       List* children);
+// Its packed ScanPlan, and NIL for any other path.
+const List* drafted_plan(const Path* path);
 // The engine's work comes before the first row if `blocks`.
 void set_costs(PlannerInfo* root, Path* path, Cost engine, List* local_quals, bool blocks);
 List* target_entries(const List* expressions);

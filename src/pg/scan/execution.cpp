@@ -35,7 +35,7 @@ std::vector<SqlType> output_types(const ScanPlan& plan, TupleDesc tuple) {
   return types;
 }
 
-// Aggregates give a row even for a call that gives no array.
+// For a call that gives no array.
 NodePtr no_cells(const List* column_types) {
   Schema schema{{}, {{"i"}}, true};
   for (int place = 0; place < list_length(column_types); ++place) {
@@ -103,14 +103,6 @@ bool needs_this_server(Term term, const Schema& schema, bool is_condition) {
   return false;
 }
 
-// A percentile has no partial state.
-bool keeps_values(const ScanPlan& plan) {
-  for (const Term output : Each<Term>(plan.outputs)) {
-    if (output.kind() == Term::Kind::Aggregate && Percentile::is_one(output)) return true;
-  }
-  return false;
-}
-
 // For EXPLAIN. Empty unless the source streams from a spread array.
 std::string_view work_for_servers(const ScanPlan& plan, const Node& source) {
   if (!cluster::streams_from_servers(source)) return {};
@@ -122,8 +114,11 @@ std::string_view work_for_servers(const ScanPlan& plan, const Node& source) {
   };
   const auto all = [](Term) { return true; };
   if (any_stays(plan.conditions, all)) return "fetching chunks";
-  if (plan.grouped && !any_stays(plan.outputs, [](Term term) { return term.kind() == Term::Kind::Aggregate; }) &&
-      !keeps_values(plan))
+  const auto is_aggregate = [](Term term) { return term.kind() == Term::Kind::Aggregate; };
+  bool has_percentile = false;  // which has no partial state
+  for (const Term output : Each<Term>(plan.outputs))
+    has_percentile |= is_aggregate(output) && Percentile::is_one(output);
+  if (plan.grouped && !has_percentile && !any_stays(plan.outputs, is_aggregate))
     return "beside the chunks, sending partial aggregates";
   if (plan.sort_keys && !any_stays(plan.sort_keys, all)) return "beside the chunks, sending the first cells";
   return plan.conditions || !source.inputs().empty() ? "beside the chunks, sending cells" : "fetching chunks";
@@ -153,7 +148,7 @@ class ArrayScan {
   void restart() {
     cursor_.start(nullptr);
     started_ = false;
-    if (call() && state_->ps.chgParam) source_.reset();
+    if (!reads_table() && state_->ps.chgParam) source_.reset();
   }
 
   void share(SharedScan& shared) { shared_ = &shared; }
@@ -167,12 +162,14 @@ class ArrayScan {
     for (const NodePtr& array : source_ ? joined_arrays_ : open_joined_arrays(afl::Purpose::Describe)) {
       if (array) std::ranges::move(describe_plan(*array), std::back_inserter(lines));
     }
-    const std::string_view work = plan_.joined ? "" : work_for_servers(plan_, *node);
+    const std::string_view work = plan_.joined || plan_.reads_subquery ? "" : work_for_servers(plan_, *node);
     server([&] {
       List* methods = NIL;
       for (const std::string_view method : join_methods_) methods = lappend(methods, const_cast<char*>(method.data()));
       if (methods) ExplainPropertyList("Joined", methods, output);
       if (!work.empty()) ExplainPropertyText("Spread Work", work.data(), output);
+      if (plan_.looks_up_totals) ExplainPropertyText("Pushed Partitions", "grouped, if they are few", output);
+      if (gave_cells_) ExplainPropertyText("Rows", "kept in the engine for the scan above", output);
       if (by_segment_) ExplainPropertyText("Pushed Grouping", "segment by segment", output);
       List* texts = NIL;
       for (const std::string& line : lines) texts = lappend(texts, const_cast<char*>(printable_copy(line)));
@@ -182,7 +179,8 @@ class ArrayScan {
   }
 
  private:
-  FuncExpr* call() const { return OidIsValid(plan_.relation) ? nullptr : linitial_node(FuncExpr, planned_); }
+  bool reads_table() const { return OidIsValid(plan_.relation); }
+  FuncExpr* call() const { return plan_.reads_call() ? linitial_node(FuncExpr, planned_) : nullptr; }
 
   bool advance() {
     const ContextSwitch for_this_row(state_->ps.ps_ExprContext->ecxt_per_tuple_memory);
@@ -192,12 +190,13 @@ class ArrayScan {
 
   // The source, for an EXPLAIN that does not run the query.
   std::optional<BoundCall> describe() {
-    if (call() && !is_describable(call())) return std::nullopt;
+    if (plan_.reads_subquery || (call() && !is_describable(call()))) return std::nullopt;
     return bind(afl::Purpose::Describe);
   }
 
   BoundCall bind(afl::Purpose purpose) {
-    if (!call()) {
+    if (plan_.reads_subquery) return {nullptr, open_subquery()};
+    if (reads_table()) {
       const auto array = open_array(plan_.relation, state_->ps.state->es_snapshot);
       by_segment_ = plan_.grouped && !plan_.grouping_sets && !plan_.joined &&
                     groups_by_segment(plan_.outputs, array->schema(), array->segmentation());
@@ -208,10 +207,42 @@ class ArrayScan {
     BoundCall bound = bind_call(
         call(), purpose, [&](int place) { return expressions_.evaluate(expressions_.first_argument() + place); });
     if (bound.node) check_column_list(bound.node->schema(), plan_.column_types);
-    if (!bound.node && plan_.grouped) bound.node = no_cells(plan_.column_types);
-    if (bound.node && (plan_.grouped || plan_.sort_keys || plan_.windows)) uaf::expect_full_reading(*bound.node);
-    if (bound.node && plan_.limit > 0 && !plan_.sort_keys) bound.node = uaf::first_rows(bound.node, plan_.limit);
+    if (!bound.node) bound.node = no_cells(plan_.column_types);
+    if ((plan_.grouped || plan_.sort_keys || plan_.windows)) uaf::expect_full_reading(*bound.node);
+    if (plan_.limit > 0 && !plan_.sort_keys) bound.node = uaf::first_rows(bound.node, plan_.limit);
     return bound;
+  }
+
+  // The executor never runs these two nodes, so this does what it would before their first row.
+  NodePtr open_subquery() const {
+    server([] { check_stack_depth(); });
+    PlanState* outer = static_cast<PlanState*>(linitial(children_));
+    PlanState* inner = castNode(SubqueryScanState, outer)->subplan;
+    for (PlanState* node : {outer, inner}) {
+      if (node->chgParam) server([&] { ExecReScan(node); });
+    }
+    ArrayScan& scan = IsA(inner, ForeignScanState) ? scan_of(castNode(ForeignScanState, inner))
+                                                   : scan_of(castNode(CustomScanState, inner));
+    for (PlanState* node : {outer, inner}) {
+      if (node->instrument) server([&] { InstrStartNode(node->instrument); });
+    }
+    NodePtr cells = scan.subquery_cells();
+    for (PlanState* node : {outer, inner}) {
+      if (node->instrument) server([&] { InstrStopNode(node->instrument, 0); });
+    }
+    return cells;
+  }
+
+  NodePtr subquery_cells() {
+    gave_cells_ = true;
+    NodePtr cells;
+    with_selection([&](const Selection& selection, const Translator& translate) {
+      Expressions values;
+      for (const Term column : Each<Term>(plan_.subquery_columns))
+        values.push_back(column.kind() == Term::Kind::Unused ? constant(Value::null(TypeId::Bool)) : translate(column));
+      cells = selection.computed(std::move(values));
+    });
+    return cells;
   }
 
   // Null for each relation that a child reads.
@@ -225,19 +256,33 @@ class ArrayScan {
     return arrays;
   }
 
-  RowSourcePtr join() {
+  // Visits the cells that pass the conditions and the joins, with the results of any windows.
+  void with_selection(SelectionVisitor visit) {
+    if (!plan_.windows) return with_joins(visit);
+    with_joins([&](const Selection& selection, const Translator& translate) {
+      with_windows(selection, plan_, translate, visit);
+    });
+  }
+
+  void with_joins(SelectionVisitor visit) {
+    if (!source_) source_ = bind(afl::Purpose::Execute);
+    if (!plan_.joined) {
+      const Translator translate(source_->node->schema(), expressions_, source_columns(plan_, source_->node->schema()));
+      return visit(Selection(source_for_run(), plan_.conditions, translate), translate);
+    }
     if (joined_arrays_.empty()) joined_arrays_ = open_joined_arrays(afl::Purpose::Execute);
     Joining joining(source_for_run(), plan_, expressions_);
     join_methods_.clear();
-    for (int place = 0, child = 0; place < list_length(plan_.joined); ++place) {
+    for (int place = 0, child = plan_.reads_subquery ? 1 : 0; place < list_length(plan_.joined); ++place) {
       const JoinedRelation joined = JoinedRelation::unpack(list_nth_node(List, plan_.joined, place));
       join_methods_.push_back(joined_arrays_[place]
                                   ? joining.add_array(joined, joined_arrays_[place])
                                   : joining.add_rows(joined, static_cast<PlanState*>(list_nth(children_, child++))));
     }
-    const Translator translate = joining.translator();
-    if (plan_.grouped) return group_cells(joining.selection(), plan_, translate, false);
-    if (plan_.windows) return rows_with_windows(joining.selection(), plan_, translate);
+    visit(joining.selection(), joining.translator());
+  }
+
+  RowSourcePtr computed_rows(const Selection& selection, const Translator& translate) const {
     Expressions values;
     std::vector<Field> shown;
     for (const Term output : Each<Term>(plan_.outputs)) {
@@ -245,7 +290,7 @@ class ArrayScan {
       shown.push_back(is_used ? Field{Field::Kind::Attribute, values.size()} : Field{});
       if (is_used) values.push_back(translate(output));
     }
-    return read_cells(joining.selection().computed(std::move(values)), std::move(shown), order());
+    return read_cells(selection.computed(std::move(values)), std::move(shown), order());
   }
 
   TileReader::Order order() const { return plan_.row_major ? TileReader::Order::RowMajor : TileReader::Order::Any; }
@@ -254,7 +299,7 @@ class ArrayScan {
   NodePtr source_for_run() {
     constexpr double least_lookups = 4, chunks_per_lookup = 16;
     ++runs_;
-    if (call() || shared_ ||
+    if (!reads_table() || shared_ ||
         runs_ < least_lookups + source_->node->estimated_cells() / chunk_cells / chunks_per_lookup) {
       return source_->node;
     }
@@ -266,22 +311,19 @@ class ArrayScan {
     TupleTableSlot* slot = state_->ss_ScanTupleSlot;
     std::fill_n(slot->tts_isnull, slot->tts_tupleDescriptor->natts, true);
     report_progress(0, 0);
-    if (!source_) source_ = bind(afl::Purpose::Execute);
-    if (!source_->node) return;
-    if (plan_.joined) return cursor_.start(join());
+    with_selection(
+        [&](const Selection& selection, const Translator& translate) { cursor_.start(rows_of(selection, translate)); });
+  }
 
-    const Translator translate(source_->node->schema(), expressions_);
-    const Selection selection(source_for_run(), plan_.conditions, translate);
-    if (plan_.grouped) return cursor_.start(group_cells(selection, plan_, translate, by_segment_));
-    if (plan_.windows) return cursor_.start(rows_with_windows(selection, plan_, translate));
-    if (plan_.sort_keys) {
-      return cursor_.start(
-          given_rows(top_cells(selection, fields(translate), plan_.sort_keys, translate, plan_.limit)));
-    }
+  RowSourcePtr rows_of(const Selection& selection, const Translator& translate) const {
+    if (plan_.grouped) return group_cells(selection, plan_, translate, by_segment_);
+    if (plan_.joined || plan_.windows) return computed_rows(selection, translate);
+    if (plan_.sort_keys)
+      return given_rows(top_cells(selection, fields(translate), plan_.sort_keys, translate, plan_.limit));
     const NodePtr cells = selection.cells();
-    if (shared_) return cursor_.start(read_shared_cells(cells, fields(translate), *shared_));
-    RowSourcePtr few = !call() && runs_ > 1 ? read_few_cells(*cells, fields(translate)) : nullptr;
-    cursor_.start(few ? std::move(few) : read_cells(cells, fields(translate), order()));
+    if (shared_) return read_shared_cells(cells, fields(translate), *shared_);
+    RowSourcePtr few = reads_table() && runs_ > 1 ? read_few_cells(*cells, fields(translate)) : nullptr;
+    return few ? std::move(few) : read_cells(cells, fields(translate), order());
   }
 
   std::vector<Field> fields(const Translator& translate) const {
@@ -306,6 +348,7 @@ class ArrayScan {
   SharedScan* shared_ = nullptr;
   RowCursor cursor_;
   bool by_segment_ = false;
+  bool gave_cells_ = false;
   bool started_ = false;
   double runs_ = 0;
 };

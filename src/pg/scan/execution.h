@@ -12,8 +12,11 @@ namespace scidb::pg {
 class ArrayScan;
 struct SharedScan;
 
-// The scan lives as long as the query's memory. The children give the rows of joined relations.
+// The scan lives as long as the query's memory. The children are any subquery, and then the joined relations.
 ArrayScan* begin_array_scan(ScanState* state, const List* packed_plan, List* expressions, const List* children = NIL);
+// The scan that a node of ours runs. Each kind's own file supplies this.
+ArrayScan& scan_of(const ForeignScanState* state);
+ArrayScan& scan_of(const CustomScanState* state);
 // The scan's slot, which is empty after the last row.
 TupleTableSlot* next_tuple(ArrayScan& scan);
 void restart_scan(ArrayScan& scan);

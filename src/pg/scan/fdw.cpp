@@ -45,6 +45,8 @@ void estimate_size(PlannerInfo* root, RelOptInfo* relation, Oid table) {
   set_baserel_size_estimates(root, relation);
 }
 
+bool is_our_wrapper(const FdwRoutine* routine) { return routine && routine->GetForeignRelSize == estimate_size; }
+
 void add_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra) {
   if (is_array_relation(input)) add_upper_path(root, stage, input, output, extra);
 }
@@ -57,8 +59,6 @@ ForeignScan* make_plan(PlannerInfo* root, RelOptInfo* relation, Oid /*table*/, F
   return make_foreignscan(targets, parts.local_quals, IS_SIMPLE_REL(relation) ? relation->relid : 0, parts.expressions,
                           parts.packed, parts.tuple, rechecked, nullptr);
 }
-
-ArrayScan& scan_of(const ForeignScanState* state) { return *static_cast<ArrayScan*>(state->fdw_state); }
 
 void begin_scan(ForeignScanState* state, int /*flags*/) {
   const ForeignScan* plan = castNode(ForeignScan, state->ss.ps.plan);
@@ -94,10 +94,16 @@ Path* new_foreign_path(List* path_private) {
   return &path->path;
 }
 
-bool is_array_relation(const RelOptInfo* relation) {
-  return IS_SIMPLE_REL(relation) && relation->fdw_private && relation->fdwroutine &&
-         relation->fdwroutine->GetForeignRelSize == estimate_size;
+List* foreign_path_private(const Path* path) {
+  const bool is_ours = IsA(path, ForeignPath) && is_our_wrapper(path->parent->fdwroutine);
+  return is_ours ? reinterpret_cast<const ForeignPath*>(path)->fdw_private : NIL;
 }
+
+bool is_array_relation(const RelOptInfo* relation) {
+  return IS_SIMPLE_REL(relation) && relation->fdw_private && is_our_wrapper(relation->fdwroutine);
+}
+
+ArrayScan& scan_of(const ForeignScanState* state) { return *static_cast<ArrayScan*>(state->fdw_state); }
 
 SCIDB_FUNCTION(scidb_fdw_handler) { return PointerGetDatum(server(make_routine)); }
 

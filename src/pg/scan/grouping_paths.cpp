@@ -171,8 +171,7 @@ class GroupingDraft {
     List* parts = draft_.parts(outputs, having_);
     const double groups = outputs_.keys ? estimate_num_groups(root_, outputs_.keys, input_->rows, nullptr, nullptr) : 1;
     const double rows = clamp_row_est(groups * clauselist_selectivity(root_, having_, 0, JOIN_INNER, nullptr));
-    Path* path = input_ == scanned_ ? new_path(input_, grouped, PathKind::Drafted, rows, parts)
-                                    : new_joining_path(input_, grouped, rows, parts, joins_.child_paths);
+    Path* path = new_drafted_path(scanned_, input_, grouped, rows, parts, joins_.child_paths);
     path->pathtarget = target_;
     const Cost pass =
         (cells_read(root_, scanned_, scanned_->baserestrictinfo) + input_->rows) * cell_cost + joins_.each_pass;

@@ -52,14 +52,6 @@ List* ways_to(const List* last, const RelOptInfo* streamed) {
   return found;
 }
 
-bool allows_pushed_joins(const PlannerInfo* root) {
-  const CmdType command = root->parse->commandType;
-  // A row that is locked or changed may have to be joined again.
-  const bool only_reads = (command == CMD_SELECT || command == CMD_INSERT) && !root->rowMarks;
-  return only_reads && !root->hasLateralRTEs && !root->hasPseudoConstantQuals &&
-         bms_num_members(root->all_baserels) <= most_relations;
-}
-
 // Whether it is on the right of an outer, a semi or an anti join.
 bool is_only_probed(const PlannerInfo* root, const RelOptInfo* relation) {
   for (const SpecialJoinInfo* join : Each<const SpecialJoinInfo*>(root->join_info_list)) {
@@ -257,7 +249,7 @@ void add_join_path(PlannerInfo* root, RelOptInfo* streamed, Addition* last) {
   }
   draft.plan.row_major = shows_order(root->parse);
   List* parts = draft.parts(list_copy(join->reltarget->exprs), NIL);
-  Path* path = new_joining_path(join, join, join->rows, parts, joins.child_paths);
+  Path* path = new_drafted_path(streamed, join, join, join->rows, parts, joins.child_paths);
   const double cells = cells_read(root, streamed, streamed->baserestrictinfo);
   set_costs(root, path, cells * cell_cost + joins.each_pass, NIL, false);
   path->startup_cost += joins.once;
@@ -268,7 +260,7 @@ void add_join_path(PlannerInfo* root, RelOptInfo* streamed, Addition* last) {
 }  // namespace
 
 RelOptInfo* streamed_array(PlannerInfo* root, const RelOptInfo* join) {
-  if (!allows_pushed_joins(root)) return nullptr;
+  if (!only_reads_once(root) || bms_num_members(root->all_baserels) > most_relations) return nullptr;
   const Bitmapset* members = bms_intersect(join->relids, root->all_baserels);
   RelOptInfo* largest = nullptr;
   for (int place = -1; (place = bms_next_member(members, place)) >= 0;) {

@@ -1,9 +1,6 @@
 #include <algorithm>
 
-#include "array/coded.h"
 #include "engine/collect/by_value.h"
-#include "engine/collect/keyed_rows.h"
-#include "engine/expression/evaluator.h"
 #include "engine/expression/functions.h"
 #include "engine/expression/tables.h"
 #include "engine/nodes/nodes.h"
@@ -11,60 +8,15 @@
 #include "pg/scan/child_rows.h"
 #include "pg/scan/joining.h"
 #include "pg/scan/kernels.h"
-#include "pg/scan/scaled_decimals.h"
+#include "pg/scan/row_reader.h"
 
 namespace scidb::pg {
 namespace {
-
-// More keys than this would mostly miss a table of remembered results.
-constexpr int64_t most_remembered_keys = 1 << 16;
-// Each takes a table of its own.
-constexpr int most_remembered_columns = 16;
-
-Expressions translate_each(const List* terms, const Translator& translate) {
-  Expressions expressions;
-  for (const Term term : Each<Term>(terms)) expressions.push_back(translate(term));
-  return expressions;
-}
 
 // From `first` on, the attributes are these columns.
 void place_as_attributes(std::vector<PlanColumn>& columns, const List* terms, size_t first) {
   for (const Term term : Each<Term>(terms)) place_column(columns, term.number(), {{Field::Kind::Attribute, first++}});
 }
-
-// Makes the expressions for what each cell reads in its row of a small side.
-struct RowReader {
-  // Where the key is a short axis, each position's row is found now.
-  void tabulate(const Schema& schema, std::optional<size_t> dimension) {
-    if (!dimension) return;
-    const Dimension& axis = schema.dimensions[*dimension];
-    Box line(schema.rank(), Range{0, 0});
-    line[*dimension] = axis.usable_range();
-    if (line[*dimension].empty() || volume(line) > most_remembered_keys) return;
-    row = table_lookup({*dimension, line[*dimension].low, Evaluator(row).evaluate(Tile::dense(line))});
-    is_tabulated = true;
-  }
-
-  ExpressionPtr read(FunctionRef<ExpressionPtr(ExpressionPtr)> of_row) const {
-    return key && !is_tabulated ? remembered(of_row(row_of_input), key) : of_row(row);
-  }
-
-  ExpressionPtr column(const Column& values, const Type& type) const {
-    const auto of_row = [&](ExpressionPtr place) { return value_at_row(values, type, std::move(place)); };
-    const std::optional<CodedColumn> decimals = type.id == TypeId::Numeric ? scale_decimals(values) : std::nullopt;
-    // Whatever is made of text alone, such as a group's number, then goes into the same table.
-    if (!decimals) return key && is_bytes(type.id) ? remembered(of_row(row_of_input), key) : read(of_row);
-    // Not into a table, which would hold text.
-    const auto part = [&](const Column& numbers) {
-      return numbers ? value_at_row(numbers, numbers.type, row) : nullptr;
-    };
-    return decimal_text({part(decimals->values), decimals->scale, part(decimals->shown_scales)});
-  }
-
-  ExpressionPtr row;
-  ExpressionPtr key = {}, row_of_input = {};  // if results are remembered for each key
-  bool is_tabulated = false;
-};
 
 // A semi or an anti join only asks whether a row has a partner.
 bool shows_partners(const JoinedRelation& plan) { return plan.type == JOIN_INNER || plan.type == JOIN_LEFT; }
@@ -91,7 +43,7 @@ ExpressionPtr passes_join(const JoinedRelation& plan, ExpressionPtr row) {
 }  // namespace
 
 Joining::Joining(const NodePtr& source, const ScanPlan& plan, const PlanExpressions& expressions)
-    : expressions_(expressions), cells_(source), columns_(columns_from(source->schema(), 0)) {
+    : expressions_(expressions), cells_(source), columns_(source_columns(plan, source->schema())) {
   selection_.emplace(source, plan.conditions, translator());
   // The conditions could not travel together with a join's.
   if (selection_->is_spread() && plan.conditions) go_on_with(selection_->cells());
@@ -115,7 +67,7 @@ std::string_view Joining::add(const JoinedRelation& plan, const Selection& their
   const std::string_view method =
       join_by_position(plan, theirs, translate) ? "by position" : join_by_keys(plan, theirs, translate);
   for (const Term column : Each<Term>(plan.columns_above)) columns_above_.push_back(column);
-  for (const ExpressionPtr& test : translate_each(plan.other_conditions, translator())) require(test);
+  for (const ExpressionPtr& test : translator().each(plan.other_conditions)) require(test);
   return method;
 }
 
@@ -124,7 +76,7 @@ bool Joining::join_by_position(const JoinedRelation& plan, const Selection& thei
   if (!pairing || (keeps_unmatched(plan) && !pairing->other_keys().empty())) return false;
   place_as_attributes(columns_, plan.columns_above, cells_->schema().attributes.size());
   const NodePtr right = pairing->aligned(
-      theirs.computed(translate_each(plan.columns_above, translate) + Expressions{constant(Value::boolean(true))}));
+      theirs.computed(translate.each(plan.columns_above) + Expressions{constant(Value::boolean(true))}));
   if (keeps_unmatched(plan)) {
     go_on_with(make_left_join(selection_->cells(), right, pairing->keys()));
     if (plan.type == JOIN_ANTI) require(passes_join(plan, last_attribute()));
@@ -144,8 +96,8 @@ bool Joining::join_by_position(const JoinedRelation& plan, const Selection& thei
 
 std::string_view Joining::join_by_keys(const JoinedRelation& plan, const Selection& theirs,
                                        const Translator& translate) {
-  const NodePtr computed = theirs.computed(translate_each(plan.own_keys, translate) +
-                                           translate_each(shows_partners(plan) ? plan.columns_above : NIL, translate));
+  const NodePtr computed =
+      theirs.computed(translate.each(plan.own_keys) + translate.each(shows_partners(plan) ? plan.columns_above : NIL));
   const Schema schema{computed->schema().attributes, {{"row"}}, true};
   const Expressions columns = every_attribute(schema);
   const auto rows = shows_partners(plan) ? collect_rows(*computed, columns, TileReader::Order::Any)
@@ -164,21 +116,13 @@ std::string_view Joining::join_by_keys(const JoinedRelation& plan, const Selecti
 
 // Unless keys repeat, the cells stay as they are, and each joined column is a function of their keys.
 void Joining::join_keyed_rows(const JoinedRelation& plan, const Schema& schema, const Batch& rows) {
-  const Expressions keys = translate_each(plan.earlier_keys, translator());
-  const KeyedRows keyed(rows, keys.size(), plan.type == JOIN_LEFT);
-  RowReader reader{keyed.key_number(keys)};
-  if (keyed.has_repeated_keys()) {
-    go_on_with(keyed.each_match(selection_->cells(), keys));
-    reader.row = last_attribute();
-  } else {
-    if (keys.size() == 1 && row_count(rows) <= most_remembered_keys &&
-        list_length(plan.columns_above) <= most_remembered_columns) {
-      reader.key = keys[0];
-      reader.row_of_input = keyed.key_number({function_input(keys[0]->type)});
-      reader.tabulate(cells_->schema(), translator().dimension_in(Term(linitial(plan.earlier_keys))));
-    }
-    if (plan.type != JOIN_LEFT) require(reader.read(std::bind_front(passes_join, plan)));
-  }
+  const Expressions keys = translator().each(plan.earlier_keys);
+  using enum KeyedRows::Matching;
+  const KeyedRows keyed(rows, keys.size(), plan.type == JOIN_LEFT ? AnyAtLast : EqualKeys);
+  if (keyed.has_repeated_keys()) go_on_with(keyed.each_match(selection_->cells(), keys));
+  const RowReader reader =
+      keyed.has_repeated_keys() ? RowReader(last_attribute()) : RowReader(keyed, plan.earlier_keys, translator());
+  if (!keyed.has_repeated_keys() && plan.type != JOIN_LEFT) require(reader.read(std::bind_front(passes_join, plan)));
   for (size_t column = 0; column < rows.size() - keys.size(); ++column) {
     place_column(columns_, Term(list_nth(plan.columns_above, static_cast<int>(column))).number(),
                  {{}, reader.column(keyed.values(column), schema.attributes[keys.size() + column].type)});
@@ -191,7 +135,7 @@ void Joining::join_in_buckets(const JoinedRelation& plan, Node& theirs) {
   const NodePtr cells = selection_->cells();
   const auto key_count = static_cast<ptrdiff_t>(list_length(plan.own_keys));
   const Expressions all = every_attribute(theirs.schema());
-  JoinSide left{*cells, translate_each(plan.earlier_keys, translate), {}, keeps_unmatched(plan)};
+  JoinSide left{*cells, translate.each(plan.earlier_keys), {}, keeps_unmatched(plan)};
   const JoinSide right{theirs, {all.begin(), all.begin() + key_count}, {all.begin() + key_count, all.end()}};
   for (const Term column : columns_above_) {
     place_column(columns_, column.number(), {{Field::Kind::Attribute, left.values.size()}});

@@ -154,14 +154,18 @@ struct ScanPlan {
 
   List* pack() const;
   static ScanPlan unpack(const List* packed);
+  // Then the first expression is the call.
+  bool reads_call() const { return !OidIsValid(relation) && !reads_subquery; }
 
-  Oid relation = InvalidOid;  // the foreign table; without one, the first expression is the call that gives the cells
+  Oid relation = InvalidOid;    // the foreign table that gives the cells
+  bool reads_subquery = false;  // or else the scan's first child does
   bool row_major = false;
-  bool grouped = false;      // the outputs are group keys and aggregates, and otherwise columns
-  bool with_row_id = false;  // a dataframe's hidden position goes in the ctid
-  int limit = 0;             // how many rows to keep: with sort keys, or of a series function
-  List* conditions = NIL;    // terms, in the order to test them
-  List* outputs = NIL;       // a term for each column of the scan's tuple
+  bool grouped = false;          // the outputs are group keys and aggregates, and otherwise columns
+  bool with_row_id = false;      // a dataframe's hidden position goes in the ctid
+  bool looks_up_totals = false;  // each window is an aggregate of whole partitions, and the rows need no order
+  int limit = 0;                 // how many rows to keep: with sort keys, or of a series function
+  List* conditions = NIL;        // terms, in the order to test them
+  List* outputs = NIL;           // a term for each column of the scan's tuple
   // In a grouped plan these two only spare work: their columns are outputs, and the executor still tests and sorts.
   List* sort_keys = NIL;
   List* group_conditions = NIL;   // comparisons with a double
@@ -171,17 +175,19 @@ struct ScanPlan {
   List* columns_above = NIL;      // as theirs
   List* windows = NIL;            // terms, in the order to sort for them
   List* window_conditions = NIL;  // on their results
+  List* subquery_columns = NIL;   // of those results, for a scan above; Unused where the engine cannot compute one
   List* shown[ShownParts] = {};   // places of expressions
 };
 
 inline List* ScanPlan::pack() const {
   List* numbers = NIL;
-  for (const int number : {static_cast<int>(relation), int{row_major}, int{grouped}, int{with_row_id}, limit}) {
+  for (const int number : {static_cast<int>(relation), int{reads_subquery}, int{row_major}, int{grouped},
+                           int{with_row_id}, int{looks_up_totals}, limit}) {
     numbers = lappend_int(numbers, number);
   }
   List* packed = NIL;
   for (List* part : {numbers, conditions, outputs, sort_keys, group_conditions, grouping_sets, column_types, joined,
-                     columns_above, windows, window_conditions})
+                     columns_above, windows, window_conditions, subquery_columns})
     packed = lappend(packed, part);
   for (List* part : shown) packed = lappend(packed, part);
   return packed;
@@ -194,7 +200,9 @@ inline ScanPlan ScanPlan::unpack(const List* packed) {
           number(1) != 0,
           number(2) != 0,
           number(3) != 0,
-          number(4),
+          number(4) != 0,
+          number(5) != 0,
+          number(6),
           part(1),
           part(2),
           part(3),
@@ -205,7 +213,8 @@ inline ScanPlan ScanPlan::unpack(const List* packed) {
           part(8),
           part(9),
           part(10),
-          {part(11), part(12), part(13), part(14), part(15), part(16), part(17)}};
+          part(11),
+          {part(12), part(13), part(14), part(15), part(16), part(17), part(18)}};
 }
 
 }  // namespace scidb::pg

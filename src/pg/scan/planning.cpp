@@ -160,9 +160,9 @@ void add_scan_paths(PlannerInfo* root, RelOptInfo* relation) {
   const List* clauses = testing_rows(relation->baserestrictinfo);
   push_conditions(draft, root, relation, clauses);
   const Cost engine = cells_read(root, relation, clauses) * cell_cost;
-  add_plain_path(root, relation, draft, engine);
+  if (draft.plan.conditions || !draft.plan.reads_subquery) add_plain_path(root, relation, draft, engine);
   add_top_path(root, relation, draft, engine);
-  if (!source_of(relation).call) add_lookup_paths(root, relation);
+  if (OidIsValid(draft.plan.relation)) add_lookup_paths(root, relation);
 }
 
 void add_upper_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra) {
@@ -191,7 +191,7 @@ PlanParts plan_scan(PlannerInfo* root, RelOptInfo* relation, const List* path_pr
   } else if (const FuncExpr* call = source_of(relation).call; call && !clauses && !root->parse->sortClause) {
     if (c_symbol_of(call->funcid).starts_with("scidb_uaf_rows")) draft.plan.limit = cells_wanted(root, relation);
   }
-  List* tuple = source_of(relation).call ? target_entries(source_of(relation).columns) : NIL;
+  List* tuple = OidIsValid(draft.plan.relation) ? NIL : target_entries(source_of(relation).columns);
   return {draft.plan.pack(), draft.lowering.kept(), tuple, draft.local_quals, draft.pushed_quals};
 }
 

@@ -1,5 +1,5 @@
-// Paths and plans for the two kinds of scan: of a foreign table, and of a call such as afl_rows in FROM. They differ
-// only in the server's node that carries them. These are server calls.
+// Paths and plans for the two kinds of scan: of a foreign table, and of a call such as afl_rows or a subquery in FROM.
+// They differ only in the server's node that carries them. These are server calls.
 #pragma once
 
 #include "array/schema.h"
@@ -18,11 +18,12 @@ struct ScanSource {
   // Takes the facts that a schema has.
   void describe(const Schema& schema, double cell_count);
 
-  Oid relation;         // the foreign table, or
-  FuncExpr* call;       // the call
-  List* columns;        // a Var for each
-  int dimensions;       // how many of them are known to be dimensions
-  Bitmapset* labelled;  // the places of those with labels
+  Oid relation;                // the foreign table, or
+  FuncExpr* call;              // the call, or
+  SubqueryScanPath* subquery;  // a scan with windows
+  List* columns;               // a Var for each
+  int dimensions;              // how many of them are known to be dimensions
+  Bitmapset* labelled;         // the places of those with labels
   bool dataframe;
   double cells;
   HeapTuple* statistics;  // for each dimension, made when first asked for
@@ -32,6 +33,8 @@ ScanSource* new_scan_source(RelOptInfo* relation, List* columns);
 
 // Adds the plain scan, and any lookups for a join and any ORDER BY ... LIMIT that the engine can do.
 void add_scan_paths(PlannerInfo* root, RelOptInfo* relation);
+// Makes the subquery a source, and does the same, if it is one of our scans.
+void add_subquery_paths(PlannerInfo* root, RelOptInfo* relation);
 // At the stage of GROUP BY, of windows or of DISTINCT, adds a path in which the engine does all of that and any joins,
 // if it can.
 void add_upper_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra);
@@ -54,6 +57,9 @@ PlanParts plan_scan(PlannerInfo* root, RelOptInfo* relation, const List* path_pr
 Path* new_foreign_path(List* path_private);
 // It also carries a plan with joins, and the paths of the relations that PostgreSQL reads for that.
 Path* new_call_path(List* path_private, List* children = NIL);
+// The private list of such a path, and NIL for any other.
+List* foreign_path_private(const Path* path);
+List* call_path_private(const Path* path);
 bool is_array_relation(const RelOptInfo* relation);
 // Whether it is of either kind.
 bool has_scan_source(PlannerInfo* root, const RelOptInfo* relation);

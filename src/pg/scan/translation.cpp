@@ -67,7 +67,8 @@ PlanExpressions::PlanExpressions(PlanState* owner, const ScanPlan& plan, List* e
       for (const Term term : Each<Term>(terms)) mark_used(term, used);
     }
   };
-  mark({plan.conditions, plan.outputs, plan.sort_keys, plan.group_conditions, plan.windows, plan.window_conditions});
+  mark({plan.conditions, plan.outputs, plan.sort_keys, plan.group_conditions, plan.windows, plan.window_conditions,
+        plan.subquery_columns});
   for (const List* outputs : Each<const List*>(plan.grouping_sets)) mark({outputs});
   for (const List* packed : Each<const List*>(plan.joined)) {
     const JoinedRelation joined = JoinedRelation::unpack(packed);
@@ -77,7 +78,7 @@ PlanExpressions::PlanExpressions(PlanState* owner, const ScanPlan& plan, List* e
   for (int place = 0; place < own_count_; ++place) {
     if (used[place]) states_[place] = prepare(expression_at(expressions, place));
   }
-  if (!OidIsValid(plan.relation)) {
+  if (plan.reads_call()) {
     for (Expr* argument : Each<Expr*>(linitial_node(FuncExpr, expressions)->args)) states_.push_back(prepare(argument));
   }
   context_ = server([&] { return CreateExprContext(owner->state); });
@@ -102,6 +103,24 @@ std::vector<PlanColumn> columns_from(const Schema& schema, size_t first) {
   std::vector<PlanColumn> columns(first);
   for (const Field& field : every_field(schema)) columns.push_back({field});
   return columns;
+}
+
+std::vector<PlanColumn> source_columns(const ScanPlan& plan, const Schema& schema) {
+  if (!plan.reads_subquery) return columns_from(schema, 0);
+  std::vector<PlanColumn> columns;
+  while (columns.size() < schema.attributes.size()) columns.push_back({{Field::Kind::Attribute, columns.size()}});
+  return columns;
+}
+
+void Translator::set_column(size_t number, ExpressionPtr value) {
+  if (columns_.empty()) columns_ = columns_from(schema_, 0);
+  place_column(columns_, number, {{}, std::move(value)});
+}
+
+std::vector<ExpressionPtr> Translator::each(const List* terms) const {
+  std::vector<ExpressionPtr> expressions;
+  for (const Term term : Each<Term>(terms)) expressions.push_back((*this)(term));
+  return expressions;
 }
 
 ExpressionPtr Translator::operator()(Term term) const { return with_tables_extended(expression(term)); }

@@ -46,6 +46,8 @@ struct PlanColumn {
 void place_column(std::vector<PlanColumn>& columns, size_t number, PlanColumn column);
 // The columns of the array's rows, numbered from `first`.
 std::vector<PlanColumn> columns_from(const Schema& schema, size_t first);
+// Those of the plan's own source.
+std::vector<PlanColumn> source_columns(const ScanPlan& plan, const Schema& schema);
 
 class Translator {
  public:
@@ -58,6 +60,7 @@ class Translator {
   Translator with(const Schema& schema, std::vector<PlanColumn> columns) const {
     return {schema, expressions_, std::move(columns)};
   }
+  void set_column(size_t number, ExpressionPtr value);
   Field field_at(size_t column) const {
     return columns_.empty() ? Field::of_column(schema_, column) : columns_[column].field;
   }
@@ -65,6 +68,7 @@ class Translator {
   // Nothing unless the term is a bare dimension.
   std::optional<size_t> dimension_in(Term term) const;
   ExpressionPtr operator()(Term term) const;
+  std::vector<ExpressionPtr> each(const List* terms) const;
   IntegerSet integers(Term input) const;
 
  private:

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "array/memory.h"
+#include "engine/collect/keyed_rows.h"
 #include "pg/scan/join_paths.h"
 #include "pg/scan/kernels.h"
 #include "pg/scan/survey.h"
@@ -17,6 +18,7 @@ extern "C" {
 #include <optimizer/cost.h>
 #include <optimizer/optimizer.h>
 #include <utils/lsyscache.h>
+#include <utils/selfuncs.h>
 }
 
 namespace scidb::pg {
@@ -26,7 +28,7 @@ constexpr int most_window_keys = 32, most_window_calls = 64;
 // A moving frame is held in memory.
 constexpr int64 farthest_frame = 1 << 20;
 // In the planner's units, for each row.
-constexpr Cost sorted_row_cost = 30 * cell_cost, window_call_cost = 5 * cell_cost;
+constexpr Cost sorted_row_cost = 30 * cell_cost, window_call_cost = 5 * cell_cost, total_cost = 100 * cell_cost;
 // No relation has this place in a query, so the results can pass for its columns.
 constexpr int results_relation = 0;
 constexpr int output_parts = PVC_INCLUDE_WINDOWFUNCS | PVC_INCLUDE_PLACEHOLDERS | PVC_INCLUDE_AGGREGATES;
@@ -71,6 +73,7 @@ struct PlannedFrame {
     return start.edge == FrameEdge::Partition || (start.edge == FrameEdge::Row && end.edge == FrameEdge::Row);
   }
 
+  bool is_whole_partition() const { return start.edge == FrameEdge::Partition && end.edge == FrameEdge::Partition; }
   bool holds_own_row() const { return start.offset <= 0 && end.offset >= 0; }
 
   PlannedBound start, end;
@@ -115,13 +118,18 @@ Aggref* as_aggregate(const WindowFunc* call) {
 class WindowDraft {
  public:
   // The input is the scanned array, or a join of it.
-  WindowDraft(PlannerInfo* root, RelOptInfo* input, RelOptInfo* scanned)
-      : root_(root), input_(input), scanned_(scanned), target_(root->upper_targets[UPPERREL_WINDOW]), draft_(scanned) {}
+  WindowDraft(PlannerInfo* root, RelOptInfo* input, RelOptInfo* scanned, bool looks_up_totals)
+      : root_(root), input_(input), scanned_(scanned), target_(root->upper_targets[UPPERREL_WINDOW]), draft_(scanned) {
+    draft_.plan.looks_up_totals = looks_up_totals;
+    draft_.plan.row_major = !looks_up_totals || !root->parse->sortClause;
+  }
 
   void add_path_to(RelOptInfo* windowed) {
     push_conditions(draft_, root_, scanned_, scanned_->baserestrictinfo);
     if (draft_.local_quals || (input_ != scanned_ && !push_joins(draft_, root_, input_, scanned_, joins_))) return;
-    if (push_outputs() && push_windows()) add_path(windowed, make_path(windowed));
+    if (!push_outputs() || !push_windows()) return;
+    if (root_->parent_root) push_subquery_columns();
+    add_path(windowed, make_path(windowed));
   }
 
  private:
@@ -140,6 +148,18 @@ class WindowDraft {
       draft_.plan.outputs = lappend(draft_.plan.outputs, term.list());
     }
     return true;
+  }
+
+  void push_subquery_columns() {
+    // A volatile function is called even if nobody reads its column.
+    if (draft_.local_quals || contain_volatile_functions(as_node(root_->processed_tlist))) return;
+    for (TargetEntry* entry : Each<TargetEntry*>(root_->processed_tlist)) {
+      if (entry->resjunk) continue;
+      const Oid type = type_of(entry->expr);
+      const Term term = IsA(entry->expr, Var) || is_computable(type) ? of_results(entry->expr) : Term();
+      draft_.plan.subquery_columns =
+          lappend(draft_.plan.subquery_columns, (term ? term : Term(Term::Kind::Unused, 0, type)).list());
+    }
   }
 
   // All but the columns that are only listed as keys of windows.
@@ -205,10 +225,18 @@ class WindowDraft {
     return true;
   }
 
+  bool has_few_totals(const WindowClause* window) {
+    List* keys = get_sortgrouplist_exprs(window->partitionClause, root_->processed_tlist);
+    const double groups = estimate_num_groups(root_, keys, input_->rows, nullptr, nullptr);
+    totals_ += groups;
+    return !window->orderClause && KeyedRows::fit(groups, groups * target_->width);
+  }
+
   Term order_of(const WindowClause* window) {
     const int partition_keys = list_length(window->partitionClause);
     sorted_by_ = list_concat_copy(window->partitionClause, window->orderClause);
-    if (list_length(sorted_by_) > most_window_keys) return {};
+    if (list_length(sorted_by_) > most_window_keys || (draft_.plan.looks_up_totals && !has_few_totals(window)))
+      return {};
     Term term(Term::Kind::Window, partition_keys, InvalidOid);
     bool has_their_order = true;
     for (int place = 0; place < list_length(sorted_by_); ++place) {
@@ -229,6 +257,7 @@ class WindowDraft {
   Term call_of(const WindowFunc* call, int column) {
     const std::optional<PlannedFrame> frame = PlannedFrame::of(window_of(call));
     if (!frame || !is_built_in(call->winfnoid)) return {};
+    if (draft_.plan.looks_up_totals && !(call->winagg && frame->is_whole_partition())) return {};
     int steps = 1;
     const Term term = call->winagg ? aggregate_of(call, *frame) : function_of(call, steps);
     return term.with_details({column, steps, static_cast<int>(frame->start.edge), frame->start.offset,
@@ -267,18 +296,26 @@ class WindowDraft {
 
   Path* make_path(RelOptInfo* windowed) {
     List* parts = draft_.parts(outputs_, draft_.local_quals);
-    Path* path = input_ == scanned_ ? new_path(input_, windowed, PathKind::Drafted, input_->rows, parts)
-                                    : new_joining_path(input_, windowed, input_->rows, parts, joins_.child_paths);
+    Path* path = new_drafted_path(scanned_, input_, windowed, input_->rows, parts, joins_.child_paths);
     path->pathtarget = target_;
-    path->pathkeys = make_pathkeys_for_sortclauses(root_, sorted_by_, root_->processed_tlist);
-    const double sorts = list_length(draft_.plan.windows);
-    Cost engine = joins_.once + joins_.each_pass + cells_read(root_, scanned_, scanned_->baserestrictinfo) * cell_cost +
-                  input_->rows * (sorts * sorted_row_cost + list_length(calls_) * window_call_cost);
-    // Rows that come in the window's order pass through PostgreSQL without being kept.
-    const double bytes = input_->rows * (input_->reltarget->width + target_->width);
-    if (bytes > static_cast<double>(memory_limit()) / 3) engine += 4 * sorts * seq_page_cost * bytes / BLCKSZ;
+    const double windows = list_length(draft_.plan.windows);
+    const Cost pass = joins_.each_pass + cells_read(root_, scanned_, scanned_->baserestrictinfo) * cell_cost;
+    Cost engine = joins_.once + pass + input_->rows * list_length(calls_) * window_call_cost;
+    if (draft_.plan.looks_up_totals) {
+      engine += windows * pass + totals_ * total_cost;
+    } else {
+      path->pathkeys = make_pathkeys_for_sortclauses(root_, sorted_by_, root_->processed_tlist);
+      engine += windows * sorting_cost();
+    }
     set_costs(root_, path, engine, draft_.local_quals, true);
     return path;
+  }
+
+  Cost sorting_cost() const {
+    // Rows that come in the window's order pass through PostgreSQL without being kept.
+    const double bytes = input_->rows * (input_->reltarget->width + target_->width);
+    const bool spills = bytes > static_cast<double>(memory_limit()) / 3;
+    return input_->rows * sorted_row_cost + (spills ? 4 * seq_page_cost * bytes / BLCKSZ : 0);
   }
 
   PlannerInfo* root_;
@@ -288,13 +325,17 @@ class WindowDraft {
   PushedJoins joins_;
   List *outputs_ = NIL, *calls_ = NIL, *run_conditions_ = NIL;
   int first_result_ = 0;
+  double totals_ = 0;
   List* sorted_by_ = NIL;  // the clauses of the last window, if the rows are in their order
 };
 
 }  // namespace
 
 void add_window_path(PlannerInfo* root, RelOptInfo* input, RelOptInfo* scanned, RelOptInfo* windowed) {
-  if (!root->parse->hasTargetSRFs) WindowDraft(root, input, scanned).add_path_to(windowed);
+  if (root->parse->hasTargetSRFs) return;
+  WindowDraft(root, input, scanned, false).add_path_to(windowed);
+  // That takes several passes, and a call might give other cells the next time.
+  if (!source_of(scanned).call) WindowDraft(root, input, scanned, true).add_path_to(windowed);
 }
 
 }  // namespace scidb::pg

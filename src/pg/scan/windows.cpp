@@ -1,7 +1,10 @@
 #include <algorithm>
 
+#include "engine/nodes/nodes.h"
+#include "pg/scan/on_server.h"
 #include "pg/scan/window_functions.h"
 #include "pg/scan/window_order.h"
+#include "pg/scan/window_totals.h"
 #include "pg/scan/windows.h"
 
 namespace scidb::pg {
@@ -42,41 +45,41 @@ class WindowedRows final : public Node {
   std::vector<bool> wanted_;
 };
 
+struct Windowed {
+  NodePtr cells;
+  std::vector<PlanColumn> columns;
+};
+
 // One start at a query's windows. The rows hold all the operands, and gain each window's results in turn.
 class Windowing {
  public:
-  Windowing(const ScanPlan& plan, const Translator& translate, Lessons& lessons)
-      : plan_(plan), operands_(translate, lessons) {
-    std::vector<int> result_columns;
+  Windowing(const ScanPlan& plan, const Translator& translate, Lessons& lessons) : operands_(translate, lessons) {
     for (const Term window : Each<Term>(plan.windows)) {
       Stage& stage = stages_.emplace_back(Stage{{window, operands_, stages_.empty()}});
       for (int place = 0; place < window.size(); ++place) {
         if (window[place].kind() != Term::Kind::Over) continue;
         stage.calls.emplace_back(window[place], operands_);
-        result_columns.push_back(window[place].detail(Term::ResultColumn));
+        calls_.push_back(window[place]);
       }
     }
+    const auto result_column = [](Term call) { return call.detail(Term::ResultColumn); };
     for (const Term output : Each<Term>(plan.outputs)) {
-      if (output.kind() == Term::Kind::Unused || std::ranges::count(result_columns, output.number()) > 0) continue;
+      if (output.kind() == Term::Kind::Unused || std::ranges::count(calls_, output.number(), result_column) > 0)
+        continue;
       shown_.push_back(operands_.value(output));
       place_column(columns_, output.number(), {{Field::Kind::Attribute, shown_.back()->place}});
     }
     // A row must have a column.
     if (operands_.schema().attributes.empty()) operands_.add(constant(Value::boolean(true)));
     size_t attribute = operands_.schema().attributes.size();
-    for (const int column : result_columns) place_column(columns_, column, {{Field::Kind::Attribute, attribute++}});
+    for (const Term call : calls_) place_column(columns_, result_column(call), {{Field::Kind::Attribute, attribute++}});
   }
 
-  RowSourcePtr run(const Selection& selection) {
+  Windowed run(const Selection& selection) {
     NodePtr line = operand_rows(selection);
-    if (!line) return given_rows({});
+    if (!line) return {no_rows(), std::move(columns_)};
     for (size_t stage = 0; stage < stages_.size(); ++stage) line = with_results(std::move(line), stage);
-    const Translator translate = operands_.translator().with(line->schema(), columns_);
-    std::vector<Field> fields;
-    for (const Term output : Each<Term>(plan_.outputs))
-      fields.push_back(output.kind() == Term::Kind::Unused ? Field() : translate.field_of(output));
-    return read_cells(Selection(line, plan_.window_conditions, translate).cells(), std::move(fields),
-                      TileReader::Order::RowMajor);
+    return {std::move(line), std::move(columns_)};
   }
 
  private:
@@ -84,6 +87,12 @@ class Windowing {
     WindowOrder order;
     std::vector<WindowCall> calls = {};
   };
+
+  NodePtr no_rows() const {
+    Schema schema{operands_.schema().attributes, {{"row"}}};
+    for (const Term call : calls_) schema.attributes.push_back({"result", held_type(call.type())});
+    return make_tiles(std::move(schema), {});
+  }
 
   // Null if there are none.
   NodePtr operand_rows(const Selection& selection) const {
@@ -115,20 +124,30 @@ class Windowing {
     return std::make_shared<WindowedRows>(std::move(schema), partitions, std::move(stages_[stage].calls));
   }
 
-  const ScanPlan& plan_;
   Operands operands_;
   std::vector<Stage> stages_;
-  Expressions shown_;  // the operands that are outputs
+  std::vector<Term> calls_;  // of all the stages
+  Expressions shown_;        // the operands that are outputs
   std::vector<PlanColumn> columns_;
 };
 
 }  // namespace
 
-RowSourcePtr rows_with_windows(const Selection& selection, const ScanPlan& plan, const Translator& translate) {
+void with_windows(const Selection& selection, const ScanPlan& plan, const Translator& translate,
+                  SelectionVisitor visit) {
+  const auto visit_passing = [&](Selection rows, const Translator& of_results) {
+    for (const ExpressionPtr& test : of_results.each(plan.window_conditions)) rows = rows.where(test);
+    visit(rows, of_results);
+  };
+  if (plan.looks_up_totals) {
+    if (const auto totals = with_window_totals(selection, plan.windows, translate))
+      return visit_passing(selection, *totals);
+  }
   Lessons lessons;
-  RowSourcePtr rows;
-  lessons.learn_until_done([&] { rows = Windowing(plan, translate, lessons).run(selection); });
-  return rows;
+  Windowed windowed;
+  lessons.learn_until_done([&] { windowed = Windowing(plan, translate, lessons).run(selection); });
+  const Translator of_results = translate.with(windowed.cells->schema(), std::move(windowed.columns));
+  visit_passing({windowed.cells, NIL, of_results}, of_results);
 }
 
 }  // namespace scidb::pg
