@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "engine/aggregate/accumulators.h"
+#include "engine/aggregate/pairs.h"
 #include "engine/nodes/median_windows.h"
 
 namespace scidb {
@@ -16,10 +17,16 @@ constexpr double bytes_per_position = 128;
 
 Column slid_states(const Aggregate& aggregate, std::span<const Column> arguments, const Buffer& gaps,
                    const WindowLayout& layout) {
+  const std::unique_ptr<Accumulator> states = aggregate.make_accumulator();
+  const auto is_long = [](Range window) { return window.length() > 1; };
+  if (std::ranges::count_if(layout.window, is_long) == 1) {
+    const size_t axis = std::ranges::find_if(layout.window, is_long) - layout.window.begin();
+    if (Column results = moving_pairs(*states, arguments, layout.window[axis].length(), layout.strides[axis]))
+      return results;
+  }
   Vector<Row> groups(arguments[0].size);
   std::iota(groups.begin(), groups.end(), 0);
   for (size_t row = 0; gaps && row < groups.size(); ++row) groups[row] = gaps.as<uint8_t>()[row] ? no_row : groups[row];
-  const std::unique_ptr<Accumulator> states = aggregate.make_accumulator();
   states->resize(groups.size());
   states->add(arguments, groups);
   // The last axis goes first, so that rows are merged in their order.

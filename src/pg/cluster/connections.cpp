@@ -31,7 +31,7 @@ using cluster::Ask;
 using cluster::Call;
 using Clock = std::chrono::steady_clock;
 
-constexpr int protocol_number = 2;
+constexpr int protocol_number = 3;
 // For the answer to a greeting. A server that has let this pass, or was as slow to refuse a connection, is not asked
 // again for a while by readers that have another copy.
 constexpr std::chrono::seconds patience{10}, slow_failure{1}, time_to_shun{30};
