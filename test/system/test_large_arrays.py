@@ -82,6 +82,29 @@ def test_windows_of_what_is_no_fold(db, rng, shape, window):
         np.testing.assert_allclose(found, values, rtol=1e-12, atol=1e-8)
 
 
+@pytest.mark.parametrize(("shape", "axis", "width"), [((3001, 1), 0, 601), ((211, 7), 0, 9), ((37, 203), 1, 5)])
+def test_moving_slopes_and_correlations_skip_nulls(db, rng, shape, axis, width):
+    x, y = rng.normal(size=shape), 1e6 + rng.normal(size=shape)
+    store(db, "x", x)
+    store(db, "y", y)
+    xs, ys = (sliding_window_view(np.where(x > -1.5, a, np.nan), width, axis) for a in (x, y))
+    dx, dy = (a - np.nanmean(a, 2, keepdims=True) for a in (xs, ys))
+    xx, xy, yy = (np.nansum(products, 2) for products in (dx * dx, dx * dy, dy * dy))
+    reach = f"0, {width - 1}, 0, 0" if axis == 0 else f"0, 0, 0, {width - 1}"
+    for function, values in (("slope", xy / xx), ("corr", xy / np.sqrt(xx * yy))):
+        windows = f"window(apply(join(x, y), u, iif(x.v > -1.5, x.v, null)), {reach}, {function}(y.v, u) as r)"
+        found = read(db, f"substitute({windows}, build(<v:double>[i=0:0], nan))")
+        np.testing.assert_allclose(found[: values.shape[0], : values.shape[1]], values, rtol=1e-9, atol=1e-8)
+
+
+@pytest.mark.parametrize("spread", [1e-3, 5, 1e30])
+def test_sorting_floats(db, rng, spread):
+    values = rng.normal(280, spread, 300_001).astype("f4")
+    store(db, "a", values)
+    np.testing.assert_array_equal(read(db, "subarray(sort(a), 0, 300000)"), np.sort(values))
+    np.testing.assert_array_equal(read(db, "subarray(sort(a, v desc), 0, 300000)"), np.sort(values)[::-1])
+
+
 @pytest.mark.parametrize("distinct", [3, 1000, 10**9])
 def test_the_first_cells_of_a_sort(db, rng, distinct):
     values = rng.integers(0, distinct, 200_000).astype("f8")

@@ -18,11 +18,25 @@ constexpr size_t bytes_per_word = 7;
 constexpr size_t shortest_radix_sort = 24;
 constexpr int most_digit_bits = 11;
 
+// The bits of a floating-point type, with or without a sign.
+template <class T>
+using SignedBits = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
+template <class T>
+using Bits = std::make_unsigned_t<SignedBits<T>>;
+template <class T>
+constexpr Bits<T> sign_bit = Bits<T>{1} << (8 * sizeof(T) - 1);
+
+// All ones if the first bit is set, and else only that.
+template <class T>
+Bits<T> flips_for(Bits<T> bits) {
+  return static_cast<Bits<T>>(static_cast<SignedBits<T>>(bits) >> (8 * sizeof(T) - 1)) | sign_bit<T>;
+}
+
 template <class T>
 uint64_t code_of(T value) {
   if constexpr (std::is_floating_point_v<T>) {
-    const auto bits = std::bit_cast<uint64_t>(static_cast<double>(value) + 0.0);  // turns -0 into 0
-    return std::isnan(value) ? nan_code : bits ^ (static_cast<uint64_t>(static_cast<int64_t>(bits) >> 63) | top_bit);
+    const auto bits = std::bit_cast<Bits<T>>(value + T{0});  // turns -0 into 0
+    return std::isnan(value) ? Bits<T>{nan_code} : bits ^ flips_for<T>(bits);
   } else {
     return std::is_signed_v<T> ? static_cast<uint64_t>(value) ^ top_bit : static_cast<uint64_t>(value);
   }
@@ -31,8 +45,8 @@ uint64_t code_of(T value) {
 template <class T>
 T value_of(uint64_t code) {
   if constexpr (std::is_floating_point_v<T>) {
-    return static_cast<T>(
-        std::bit_cast<double>(code ^ (static_cast<uint64_t>(static_cast<int64_t>(~code) >> 63) | top_bit)));
+    const auto bits = static_cast<Bits<T>>(code);
+    return std::bit_cast<T>(bits ^ flips_for<T>(~bits));
   } else {
     return static_cast<T>(std::is_signed_v<T> ? code ^ top_bit : code);
   }
@@ -45,8 +59,7 @@ SCIDB_WIDE_SIMD bool encode(const T* values, size_t size, uint64_t flip, uint64_
   for (size_t row = 0; row < size; ++row) {
     const T value = values[row];
     if constexpr (std::is_floating_point_v<T>) {
-      lost |=
-          static_cast<uint64_t>(std::isnan(value)) | (std::bit_cast<uint64_t>(static_cast<double>(value)) == top_bit);
+      lost |= static_cast<uint64_t>(std::isnan(value)) | (std::bit_cast<Bits<T>>(value) == sign_bit<T>);
     }
     codes[row] = code_of(value) ^ flip;
   }
@@ -107,6 +120,21 @@ SCIDB_WIDE_SIMD std::pair<uint64_t, uint64_t> extremes(const uint64_t* words, si
     greatest = std::max(greatest, words[place]);
   }
   return {least, greatest};
+}
+
+// For words that have few possible values.
+void count_and_repeat(uint64_t* words, size_t size, uint64_t least, size_t values) {
+  Vector<Row> counts(values);
+  for (const uint64_t word : std::span(words, size)) ++counts[word - least];
+  // Writing a fixed number of each, and letting the next overwrite the surplus, spares a branch on the count.
+  constexpr size_t at_once = 8;
+  for (size_t value = 0, place = 0; value < values; place += counts[value++]) {
+    if (counts[value] <= at_once && place + at_once <= size) {
+      std::fill_n(words + place, at_once, least + value);
+    } else {
+      std::fill_n(words + place, counts[value], least + value);
+    }
+  }
 }
 
 void sort_two_digits(uint64_t* words, size_t size, uint64_t least, int shift, int digit_bits) {
@@ -283,6 +311,7 @@ void sort_words(uint64_t* words, size_t size) {
   if (size <= shortest_radix_sort) return insertion_sort(words, size);
   if (std::is_sorted(words, words + size)) return;
   const auto [least, greatest] = extremes(words, size);
+  if (greatest - least < size) return count_and_repeat(words, size, least, greatest - least + 1);
   const int bits = std::bit_width(greatest - least);
   const int digit_bits = std::min({(bits + 1) / 2, static_cast<int>(std::bit_width(size)) / 2 + 3, most_digit_bits});
   const int shift = std::max(0, bits - 2 * digit_bits);

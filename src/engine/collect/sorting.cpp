@@ -24,14 +24,12 @@ class CodeSearch {
     codes_.resize(codes.size() + 2 * first_step_, UINT64_MAX);
   }
 
-  uint64_t operator[](size_t place) const { return codes_[place]; }
-
-  // How many codes are below each of the wanted ones. Returns whether any may be equal to one.
-  bool count_below(const uint64_t* wanted, size_t size, Row* counts) const {
+  // How many codes are below each of the wanted ones. Lists those that equal one, and returns how many do.
+  size_t count_below(const uint64_t* wanted, size_t size, Row* counts, Row* equal) const {
     const uint64_t *codes = codes_.data(), least = least_, last_start = starts_.size() - 1;
     const Row* starts = starts_.data();
     const size_t shift = shift_;
-    bool any_equal = false;
+    size_t equal_count = 0;
     const auto search = [&](auto steps) {
 #pragma GCC unroll 2
       for (size_t row = 0; row < size; ++row) {
@@ -39,7 +37,8 @@ class CodeSearch {
         size_t below = starts[std::min((std::max(code, least) - least) >> shift, last_start)];
         for (size_t step = steps; step > 0; step /= 2)
           below += step & -static_cast<size_t>(codes[below + step - 1] < code);
-        any_equal |= codes[below] == code;
+        equal[equal_count] = row;
+        equal_count += codes[below] == code;
         counts[row] = below;
       }
     };
@@ -51,7 +50,7 @@ class CodeSearch {
     } else {
       search(first_step_);
     }
-    return any_equal;
+    return equal_count;
   }
 
  private:
@@ -85,20 +84,27 @@ class Splitters {
 
   // A row's bucket is the count of splitters that do not come after it.
   void classify(const Batch& batch, int64_t first, Row* buckets) const {
-    Batch codes{order_codes(batch[keys_[0].column], keys_[0].descending)};
-    const auto* leading = codes[0].data<uint64_t>();
-    if (!leading_->count_below(leading, codes[0].size, buckets)) return;
-    for (size_t row = 0, last = 0; row < codes[0].size; ++row) {
-      if ((*leading_)[buckets[row]] != leading[row]) continue;
-      if (row % 16 == 0) checkpoint();
-      for (size_t key = codes.size(); key < keys_.size(); ++key) {
-        codes.push_back(order_codes(batch[keys_[key].column], keys_[key].descending));
-      }
-      buckets[row] = last = break_tie(batch, codes, row, first + static_cast<int64_t>(row), buckets[row], last);
+    for (size_t start = 0, size = row_count(batch); start < size; start += piece_rows) {
+      checkpoint();
+      classify_piece(slice(batch, start, std::min(piece_rows, size - start)), first + static_cast<int64_t>(start),
+                     buckets + start);
     }
   }
 
  private:
+  void classify_piece(const Batch& batch, int64_t first, Row* buckets) const {
+    Batch codes{order_codes(batch[keys_[0].column], keys_[0].descending)};
+    const Buffer tied = Buffer::allocate(codes[0].size, sizeof(Row));
+    const size_t ties = leading_->count_below(codes[0].data<uint64_t>(), codes[0].size, buckets, tied.as<Row>());
+    for (size_t key = 1; ties > 0 && key < keys_.size(); ++key)
+      codes.push_back(order_codes(batch[keys_[key].column], keys_[key].descending));
+    size_t last = 0;
+    for (const Row row : std::span(tied.as<Row>(), ties)) {
+      if (row % 16 == 0) checkpoint();
+      buckets[row] = last = break_tie(batch, codes, row, first + row, buckets[row], last);
+    }
+  }
+
   size_t break_tie(const Batch& batch, const Batch& codes, size_t row, int64_t number, size_t low, size_t guess) const {
     const auto precedes = [&](size_t splitter) {
       for (size_t key = 0; key < keys_.size(); ++key) {
