@@ -1,6 +1,7 @@
 // All that differs between PostgreSQL 15 and 18. These are server calls: use them inside `server(...)`.
 #pragma once
 
+#include "pg/lists.h"
 #include "pg/postgres.h"
 
 extern "C" {
@@ -122,6 +123,24 @@ inline List* run_conditions([[maybe_unused]] const WindowClause* window, [[maybe
   return tests;
 #else
   return window->runCondition;
+#endif
+}
+
+// From 18 on, PostgreSQL refuses to print a window function that no WindowAgg computes. Once the plan is made only the
+// type of a tuple's entry counts, so it becomes a plain call, for as long as the plan lasts.
+inline void make_windows_printable([[maybe_unused]] const Plan* plan) {
+#if PG_VERSION_NUM >= 180000
+  const List* tuple = IsA(plan, CustomScan) ? reinterpret_cast<const CustomScan*>(plan)->custom_scan_tlist
+                                            : reinterpret_cast<const ForeignScan*>(plan)->fdw_scan_tlist;
+  for (TargetEntry* entry : Each<TargetEntry*>(tuple)) {
+    if (!IsA(entry->expr, WindowFunc)) continue;
+    const WindowFunc* call = castNode(WindowFunc, entry->expr);
+    MemoryContext outer = MemoryContextSwitchTo(GetMemoryChunkContext(entry));
+    entry->expr = &makeFuncExpr(call->winfnoid, call->wintype, call->args, call->wincollid, call->inputcollid,
+                                COERCE_EXPLICIT_CALL)
+                       ->xpr;
+    MemoryContextSwitchTo(outer);
+  }
 #endif
 }
 

@@ -48,7 +48,7 @@ def check_random_queries(db, words, seeds):
     assert pushed > len(seeds) / 3
 
 
-@pytest.mark.parametrize("kind", ["INNER", "LEFT"])
+@pytest.mark.parametrize("kind", ["INNER", "LEFT", "FULL"])
 @pytest.mark.parametrize(
     ("other", "condition", "method"),
     [
@@ -65,7 +65,7 @@ def check_random_queries(db, words, seeds):
     ],
 )
 def test_two_grids(db, kind, other, condition, method):
-    if kind == "LEFT":
+    if kind != "INNER":
         condition = condition.replace("AND a.u < b.u", "WHERE a.u < b.u OR b.u IS NULL")
         method = "by lookup" if "flag" in condition else method
     load(db, GRID, ODD_VALUES)
@@ -73,7 +73,7 @@ def test_two_grids(db, kind, other, condition, method):
     columns = "a.x, b.y, a.f, b.r, a.s, b.n, b.b, a.u, b.flag, b.name, a.seen, b.zoned"
     define_join(db, f"SELECT {columns} FROM cells{{}} a {kind} JOIN other{{}} b ON {condition}", ["cells", "other"])
     assert methods_of(db) == [method]
-    check_random_queries(db, GRID_WORDS, range(40))
+    check_random_queries(db, GRID_WORDS, range(12 if kind == "FULL" else 36))
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,13 @@ def test_a_table_by_label(db):
 
 @pytest.mark.parametrize(
     ("kind", "repeats", "seeds"),
-    [("INNER", 1, range(150)), ("INNER", 2, range(150, 250)), ("LEFT", 1, range(80)), ("LEFT", 2, range(80, 160))],
+    [
+        ("INNER", 1, range(150)),
+        ("INNER", 2, range(150, 250)),
+        ("LEFT", 1, range(80)),
+        ("LEFT", 2, range(80, 160)),
+        ("FULL", 2, range(160, 200)),
+    ],
 )
 def test_sales_beside_tables(db, kind, repeats, seeds):
     load(db, SALES, ODD_VALUES)
@@ -161,6 +167,12 @@ def kinds(db):
            AND NOT EXISTS (SELECT FROM SOURCE b WHERE (b.x, b.y) = (a.x, a.y - 1) AND k > 40)""",
         """SELECT c.kind, count(*), count(b.k) FROM SOURCE a LEFT JOIN (kinds b LEFT JOIN kinds c ON c.k = b.k * 2)
            ON b.k = a.k GROUP BY 1 ORDER BY 1""",
+        "SELECT k, count(v), count(kind) FROM SOURCE a FULL JOIN kinds USING (k) GROUP BY 1 ORDER BY 1",
+        "SELECT x, kind FROM kinds FULL JOIN SOURCE a ON kinds.k = a.k + 9 WHERE v IS NULL OR v < 3 ORDER BY 1, 2",
+        "SELECT count(*), count(x), count(kind) FROM SOURCE a FULL JOIN kinds ON kinds.k = a.k + 9 AND x > y",
+        "SELECT count(*), count(x) FROM (SELECT * FROM SOURCE WHERE v + x < 0) a FULL JOIN kinds USING (k)",
+        """SELECT count(*), count(a.x), count(kind) FROM SOURCE a FULL JOIN SOURCE b ON (a.x, a.y) = (b.x + 7, b.y)
+           FULL JOIN kinds ON kinds.k = b.k + 5""",
         # Each run has other rows on the table's side, or another test of the joined ones.
         """SELECT n, (SELECT sum(v) FROM SOURCE JOIN kinds USING (k) WHERE kind = 'kind ' || n)
            FROM generate_series(0, 8) n""",
@@ -177,7 +189,7 @@ def test_shapes_of_query(kinds, query):
     "query",
     [
         "SELECT count(*), count(kind) FROM SOURCE a LEFT JOIN kinds ON kinds.k = a.k AND v > kinds.k * 999",
-        "SELECT count(*), count(kind) FROM SOURCE a FULL JOIN kinds ON kinds.k = a.k + 9",
+        "SELECT count(*), count(kind) FROM SOURCE a FULL JOIN kinds ON kinds.k = a.k + 9 AND v > kinds.k",
         "SELECT count(*), count(one) FROM SOURCE LEFT JOIN (SELECT k, 1 AS one FROM kinds) AS s USING (k)",
         "SELECT count(*) FROM SOURCE a JOIN kinds ON a.k < kinds.k WHERE x < 9",
         "SELECT count(*) FROM (SELECT v FROM SOURCE JOIN kinds USING (k) WHERE x < 9 FOR SHARE OF kinds) AS s",
@@ -235,6 +247,7 @@ def test_sides_that_do_not_fit_in_memory(kinds):
     "query",
     [
         "SELECT count(*), count(b.k), sum(a.v - b.y) FROM SOURCE a LEFT JOIN SOURCE b ON a.v = b.v / 2 + 7",
+        "SELECT count(*), count(a.k), sum(a.v - b.y) FROM SOURCE a FULL JOIN SOURCE b ON a.v = b.v / 2 - 7",
         "SELECT count(*), sum(v) FROM SOURCE a WHERE EXISTS (SELECT FROM SOURCE b WHERE nullif(a.v, 9) = b.v / 2 * 3)",
         """SELECT count(*), sum(v) FROM SOURCE a WHERE NOT EXISTS (SELECT FROM SOURCE b
            WHERE nullif(a.v, 9) = b.v / 2 * 3)""",

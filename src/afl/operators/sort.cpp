@@ -51,6 +51,18 @@ NodePtr sort_cells(Node& input, std::vector<SortKey> keys, const Schema& schema,
   return sorted_line(*rows, keys, schema, request);
 }
 
+class Sort final : public BlockingNode {
+ public:
+  Sort(const Schema& schema, NodePtr input, std::vector<SortKey> keys)
+      : BlockingNode("sort", schema, {std::move(input)}), declared_(schema), keys_(std::move(keys)) {}
+
+ private:
+  NodePtr compute(const Request& request) override { return sort_cells(input(), keys_, declared_, request); }
+
+  Schema declared_;  // an operator above may edit the node's own
+  std::vector<SortKey> keys_;
+};
+
 NodePtr bind_sort(Call& call) {
   const NodePtr input = call.array();
   const Schema& from = input->schema();
@@ -78,8 +90,7 @@ NodePtr bind_sort(Call& call) {
   std::string name = !call.binder().modern() && from.rank() == 1 && !from.dataframe ? from.dimensions[0].name : "$n";
   if (const Syntax* given = call.keyword("dimension")) name = name_or_text(call, *given);
   const Schema schema = line_of(from.attributes, from, name, chunk_length.value_or(chunk_length_for(from)));
-  return make_blocking("sort", schema, {input},
-                       [=](const Request& request) { return sort_cells(*input, keys, schema, request); });
+  return std::make_shared<Sort>(schema, input, std::move(keys));
 }
 
 NodePtr distinct_neighbours(Node& input, const Schema& schema) {
@@ -120,7 +131,7 @@ NodePtr first_cells(Node& input, int64_t count, int64_t skipped, const Request& 
   auto tiles = std::make_shared<TileStore>();
   Box box = input.schema().box();
   // Sorted cells run from 0 without gaps, and the first few are found sooner than all.
-  if (input.describe() == "sort") box[0].high = clamp_coordinate(__int128{skipped} + count - 1);
+  if (dynamic_cast<const Sort*>(&input)) box[0].high = clamp_coordinate(__int128{skipped} + count - 1);
   TileReader reader(input, {box, request.attributes}, TileReader::Order::RowMajor);
   for (std::optional<Tile> tile; count > 0 && (tile = reader.next());) {
     const Vector<Row> rows = present_rows(*tile);
@@ -214,8 +225,6 @@ NodePtr unpack_cells(Node& input, const Schema& schema, const Request& request) 
     columns.push_back(request.attributes[place] ? dimension_of(from, place) : nullptr);
   columns = columns +
             attributes_of(from, {request.attributes.begin() + static_cast<ptrdiff_t>(shown), request.attributes.end()});
-  if (std::count(columns.begin(), columns.end(), nullptr) == std::ssize(columns))
-    columns.push_back(constant(Value::boolean(true)));
 
   const ChunkNumbers chunks(from);
   if (schema.dataframe || chunks.numbers.empty())

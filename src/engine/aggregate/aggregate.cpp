@@ -160,6 +160,10 @@ Aggregate bind_aggregate(std::string_view function, std::vector<ExpressionPtr> a
   }
 }
 
+bool are_folds(std::span<const Aggregate> aggregates) {
+  return std::ranges::none_of(aggregates, [](const Aggregate& one) { return bool(one.make_accumulator); });
+}
+
 std::vector<Attribute> result_attributes(std::span<const Aggregate> aggregates) {
   std::vector<Attribute> attributes;
   attributes.reserve(aggregates.size());

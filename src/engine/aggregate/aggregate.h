@@ -64,6 +64,8 @@ void add_aggregate_function(AggregateFunction function);
 const AggregateFunction* find_aggregate(std::string_view name);
 // `count` alone may have no arguments.
 Aggregate bind_aggregate(std::string_view function, std::vector<ExpressionPtr> arguments, std::string result_name);
+// A count is one too.
+bool are_folds(std::span<const Aggregate> aggregates);
 // The nullable attributes that hold the results.
 std::vector<Attribute> result_attributes(std::span<const Aggregate> aggregates);
 

@@ -123,6 +123,8 @@ void for_each_batch(Node& node, const Expressions& columns, TileReader::Order or
   for (size_t place = 0; place < columns.size(); ++place) {
     if (columns[place]) evaluators[place].emplace(columns[place]);
   }
+  if (std::ranges::count(columns, nullptr) == std::ssize(columns))
+    evaluators.emplace_back(constant(Value::boolean(true)));
   const auto pass_on = [&](const Tile& tile, uint64_t sequence) {
     if (Batch batch = rows_of(tile, evaluators); row_count(batch) > 0) visit(std::move(batch), sequence);
   };

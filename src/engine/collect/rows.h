@@ -30,8 +30,9 @@ Request request_for(const Schema& schema, const Expressions& expressions);
 // The aggregates are changed to read those.
 NodePtr with_arguments_as_attributes(NodePtr input, const Expressions& first, std::span<Aggregate> aggregates);
 
-// Opens the node and passes on, from any thread, a row for each cell, with the values of the expressions, of which at
-// least one is not null. The second argument is the rows' `sequence` in the order that was asked for.
+// Opens the node and passes on, from any thread, a row for each cell, with the values of the expressions. If all are
+// null, one more column tells the count of rows. The second argument is the rows' `sequence` in the order that was
+// asked for.
 void for_each_batch(Node& node, const Expressions& columns, TileReader::Order order,
                     FunctionRef<void(Batch, uint64_t)> visit);
 // The same as a closed set.

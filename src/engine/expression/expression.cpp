@@ -76,7 +76,14 @@ ExpressionPtr logical(Kind kind, ExpressionPtr left, ExpressionPtr right) {
 
 }  // namespace
 
-ExpressionPtr constant(Value value) { return finish({Kind::Constant, value.type, value.is_null(), std::move(value)}); }
+ExpressionPtr constant(Value value) {
+  const Type type = value.type;
+  return constant(std::move(value), type);
+}
+
+ExpressionPtr constant(Value value, const Type& type) {
+  return finish({Kind::Constant, type, value.is_null(), std::move(value)});
+}
 
 ExpressionPtr attribute_of(const Schema& schema, size_t attribute) {
   const Attribute& source = schema.attributes[attribute];

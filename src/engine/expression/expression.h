@@ -66,6 +66,8 @@ struct Expression {
 };
 
 ExpressionPtr constant(Value value);
+// For a type that may be one of the server's, whose name a value does not know.
+ExpressionPtr constant(Value value, const Type& type);
 ExpressionPtr attribute_of(const Schema& schema, size_t attribute);
 // The position, also on a labelled axis.
 ExpressionPtr coordinate_of(size_t dimension);

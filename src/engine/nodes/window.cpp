@@ -157,10 +157,7 @@ class Window : public StepNode {
 
   // Compares rough costs in nanoseconds.
   bool slides_faster(const Mosaic& input) const {
-    const auto& aggregates = aggregates_.aggregates();
-    if (std::any_of(aggregates.begin(), aggregates.end(),
-                    [](auto& aggregate) { return aggregate.make_accumulator != nullptr; }))
-      return false;
+    if (!are_folds(aggregates_.aggregates())) return false;
     const auto cells = static_cast<double>(input.count);
     double lines = 1;
     for (size_t d = 0; d + 1 < reach_.size(); ++d) lines *= width(d, input.box[d]);

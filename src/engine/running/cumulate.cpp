@@ -298,10 +298,6 @@ NodePtr cumulate(const NodePtr& input, size_t dimension, const std::vector<Aggre
 
 }  // namespace
 
-bool are_folds(std::span<const Aggregate> aggregates) {
-  return std::ranges::none_of(aggregates, [](const Aggregate& one) { return bool(one.make_accumulator); });
-}
-
 RunScanner scan_runs(const std::vector<Aggregate>& aggregates, size_t key_count) {
   return [scanner = std::make_shared<LineScanner>(aggregates), key_count](
              const SortedRuns::Part& part, const Tile& cells) { return scanner->scan_folds(part, key_count, cells); };

@@ -14,8 +14,6 @@ NodePtr make_cumulate(NodePtr input, size_t dimension, std::vector<Aggregate> ag
 // Over each cell and a count of cells before and after it.
 NodePtr make_variable_window(NodePtr input, size_t dimension, Reach reach, std::vector<Aggregate> aggregates);
 
-// A count is one too.
-bool are_folds(std::span<const Aggregate> aggregates);
 // Takes each part of some sorted rows in turn, with its cells. For each row it gives the aggregates, which must be
 // folds, from the start of its run of `key_count` keys.
 using RunScanner = std::function<Batch(const SortedRuns::Part&, const Tile& cells)>;

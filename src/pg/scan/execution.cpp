@@ -18,7 +18,6 @@
 
 extern "C" {
 #include <executor/executor.h>
-#include <nodes/makefuncs.h>
 #include <utils/ruleutils.h>
 }
 
@@ -51,22 +50,6 @@ bool find_ancestors(Plan* tree, const Plan* node, List*& ancestors) {
     return false;
   ancestors = lappend(ancestors, tree);
   return true;
-}
-
-// From 18 on, PostgreSQL refuses to print a window function that no WindowAgg computes. Once the plan is made only the
-// type of a tuple's entry counts, so it becomes a plain call, for as long as the plan lasts. A server call.
-void make_windows_printable(const Plan* plan) {
-  const List* tuple = IsA(plan, CustomScan) ? reinterpret_cast<const CustomScan*>(plan)->custom_scan_tlist
-                                            : reinterpret_cast<const ForeignScan*>(plan)->fdw_scan_tlist;
-  for (TargetEntry* entry : Each<TargetEntry*>(tuple)) {
-    if (!IsA(entry->expr, WindowFunc)) continue;
-    const WindowFunc* call = castNode(WindowFunc, entry->expr);
-    MemoryContext outer = MemoryContextSwitchTo(GetMemoryChunkContext(entry));
-    entry->expr = &makeFuncExpr(call->winfnoid, call->wintype, call->args, call->wincollid, call->inputcollid,
-                                COERCE_EXPLICIT_CALL)
-                       ->xpr;
-    MemoryContextSwitchTo(outer);
-  }
 }
 
 // A server call.

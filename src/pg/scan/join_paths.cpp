@@ -52,10 +52,10 @@ List* ways_to(const List* last, const RelOptInfo* streamed) {
   return found;
 }
 
-// Whether it is on the right of an outer, a semi or an anti join.
+// Whether it is on the right of a left, a semi or an anti join.
 bool is_only_probed(const PlannerInfo* root, const RelOptInfo* relation) {
   for (const SpecialJoinInfo* join : Each<const SpecialJoinInfo*>(root->join_info_list)) {
-    if (bms_is_subset(relation->relids, join->syn_righthand)) return true;
+    if (join->jointype != JOIN_FULL && bms_is_subset(relation->relids, join->syn_righthand)) return true;
   }
   return false;
 }
@@ -131,6 +131,8 @@ class JoinDraft {
 
   bool push_relation(const Addition& addition) {
     RelOptInfo* relation = addition.added;
+    // That reads the cells twice, and a call might give others the next time.
+    if (addition.type == JOIN_FULL && source_of(streamed_).call) return false;
     JoinedRelation plan{.type = addition.type};
     if (scans_in_engine(relation)) {
       const ScanSource& source = source_of(relation);
@@ -206,6 +208,7 @@ class JoinDraft {
   bool add_cost(const Addition& addition, const JoinedRelation& plan) {
     const int keys = list_length(plan.own_keys);
     const double rows = addition.earlier->rows, joined_rows = addition.joined->rows;
+    if (addition.type == JOIN_FULL) pushed_.once += rows * several_keys_cost;
     bool reads_joined_keys = false;
     int dimension_keys = 0;
     for (int key = 0; key < keys; ++key) {
@@ -277,7 +280,8 @@ bool push_joins(Draft& draft, PlannerInfo* root, const RelOptInfo* join, RelOptI
 
 void consider_join(PlannerInfo* root, RelOptInfo* join, RelOptInfo* outer, RelOptInfo* inner, JoinType type,
                    const JoinPathExtraData* extra) {
-  const bool is_known = type == JOIN_INNER || type == JOIN_LEFT || type == JOIN_SEMI || type == JOIN_ANTI;
+  const bool is_known =
+      type == JOIN_INNER || type == JOIN_LEFT || type == JOIN_FULL || type == JOIN_SEMI || type == JOIN_ANTI;
   if (!is_known || type != extra->sjinfo->jointype || join->reloptkind != RELOPT_JOINREL || !IS_SIMPLE_REL(inner))
     return;
   RelOptInfo* streamed = streamed_array(root, join);

@@ -22,11 +22,7 @@ void place_as_attributes(std::vector<PlanColumn>& columns, const List* terms, si
 bool shows_partners(const JoinedRelation& plan) { return plan.type == JOIN_INNER || plan.type == JOIN_LEFT; }
 bool keeps_unmatched(const JoinedRelation& plan) { return plan.type == JOIN_LEFT || plan.type == JOIN_ANTI; }
 
-ExpressionPtr null_of(const Type& type) {
-  Expression null = *constant(Value::null(type.id));
-  null.type = type;
-  return std::make_shared<const Expression>(std::move(null));
-}
+ExpressionPtr null_of(const Type& type) { return constant(Value::null(type.id), type); }
 
 Batch null_rows(std::span<const Attribute> attributes, size_t count) {
   Batch rows;
@@ -40,6 +36,20 @@ ExpressionPtr passes_join(const JoinedRelation& plan, ExpressionPtr row) {
   return plan.type == JOIN_ANTI ? is_alone : call_function("not", {is_alone});
 }
 
+// The cells and then the rows, told apart by a new first dimension.
+NodePtr followed_by(NodePtr cells, std::shared_ptr<RowSet> rows) {
+  Schema schema{cells->schema().attributes, {{"part", {-1, -1}}}};
+  std::vector<AxisMap> maps;
+  for (const Dimension& dimension : cells->schema().dimensions) {
+    maps.push_back(AxisMap::identity(schema.rank()));
+    schema.dimensions.push_back({"axis", dimension.range});
+  }
+  NodePtr first = make_remap(std::move(cells), schema.dimensions, std::move(maps));
+  for (Dimension& dimension : schema.dimensions) dimension.range = Range();
+  for (Attribute& attribute : schema.attributes) attribute.nullable = true;
+  return make_merge(schema, {std::move(first), make_numbered(schema, std::move(rows))});
+}
+
 }  // namespace
 
 Joining::Joining(const NodePtr& source, const ScanPlan& plan, const PlanExpressions& expressions)
@@ -48,6 +58,14 @@ Joining::Joining(const NodePtr& source, const ScanPlan& plan, const PlanExpressi
   // The conditions could not travel together with a join's.
   if (selection_->is_spread() && plan.conditions) go_on_with(selection_->cells());
   for (const Term column : Each<Term>(plan.columns_above)) columns_above_.push_back(column);
+}
+
+Joining::Joining(const Selection& selection, const Translator& translate, const List* columns_above)
+    : expressions_(translate.expressions()),
+      cells_(selection.source()),
+      selection_(selection),
+      columns_(translate.columns()) {
+  for (const Term column : Each<Term>(columns_above)) columns_above_.push_back(column);
 }
 
 std::string_view Joining::add_array(const JoinedRelation& plan, const NodePtr& array) {
@@ -65,18 +83,52 @@ std::string_view Joining::add_rows(const JoinedRelation& plan, PlanState* child)
 
 std::string_view Joining::add(const JoinedRelation& plan, const Selection& theirs, const Translator& translate) {
   const std::string_view method =
-      join_by_position(plan, theirs, translate) ? "by position" : join_by_keys(plan, theirs, translate);
-  for (const Term column : Each<Term>(plan.columns_above)) columns_above_.push_back(column);
+      plan.type == JOIN_FULL ? join_fully(plan, theirs, translate) : join(plan, theirs, translate);
   for (const ExpressionPtr& test : translator().each(plan.other_conditions)) require(test);
   return method;
+}
+
+std::string_view Joining::join(const JoinedRelation& plan, const Selection& theirs, const Translator& translate) {
+  const std::string_view method =
+      join_by_position(plan, theirs, translate) ? "by position" : join_by_keys(plan, theirs, translate);
+  for (const Term column : Each<Term>(plan.columns_above)) columns_above_.push_back(column);
+  return method;
+}
+
+// A left join, and then the rows of an anti join the other way round.
+std::string_view Joining::join_fully(JoinedRelation plan, const Selection& theirs, const Translator& translate) {
+  Joining reverse(theirs, translate, plan.columns_above);
+  reverse.join({.type = JOIN_ANTI, .own_keys = plan.earlier_keys, .earlier_keys = plan.own_keys}, *selection_,
+               translator());
+  Expressions values;
+  for (const Term column : columns_above_) values.push_back(null_of(translator()(column)->type));
+  const NodePtr alone = reverse.selection().computed(values + reverse.translator().each(plan.columns_above));
+  const auto rows = collect_rows(*alone, every_attribute(alone->schema()), TileReader::Order::RowMajor);
+
+  plan.type = JOIN_LEFT;
+  const std::string_view method = join(plan, theirs, translate);
+  if (rows->size() > 0) go_on_with(followed_by(selection_->computed(take_columns_above()), rows));
+  return method;
+}
+
+// Their values, which the next cells must have as their first attributes.
+Expressions Joining::take_columns_above() {
+  const Translator translate = translator();
+  Expressions values;
+  for (const Term column : columns_above_) {
+    place_column(columns_, column.number(), {{Field::Kind::Attribute, values.size()}});
+    values.push_back(translate(column));
+  }
+  return values;
 }
 
 bool Joining::join_by_position(const JoinedRelation& plan, const Selection& theirs, const Translator& translate) {
   const std::optional<AxisPairing> pairing = AxisPairing::of(plan, translator(), translate);
   if (!pairing || (keeps_unmatched(plan) && !pairing->other_keys().empty())) return false;
   place_as_attributes(columns_, plan.columns_above, cells_->schema().attributes.size());
-  const NodePtr right = pairing->aligned(
-      theirs.computed(translate.each(plan.columns_above) + Expressions{constant(Value::boolean(true))}));
+  Expressions values = translate.each(plan.columns_above);
+  if (plan.type == JOIN_ANTI) values.push_back(constant(Value::boolean(true)));
+  const NodePtr right = pairing->aligned(theirs.computed(std::move(values)));
   if (keeps_unmatched(plan)) {
     go_on_with(make_left_join(selection_->cells(), right, pairing->keys()));
     if (plan.type == JOIN_ANTI) require(passes_join(plan, last_attribute()));
@@ -137,10 +189,7 @@ void Joining::join_in_buckets(const JoinedRelation& plan, Node& theirs) {
   const Expressions all = every_attribute(theirs.schema());
   JoinSide left{*cells, translate.each(plan.earlier_keys), {}, keeps_unmatched(plan)};
   const JoinSide right{theirs, {all.begin(), all.begin() + key_count}, {all.begin() + key_count, all.end()}};
-  for (const Term column : columns_above_) {
-    place_column(columns_, column.number(), {{Field::Kind::Attribute, left.values.size()}});
-    left.values.push_back(translate(column));
-  }
+  left.values = take_columns_above();
   place_as_attributes(columns_, plan.columns_above, left.values.size());
   auto rows = std::make_shared<RowSet>();
   join_by_value(left, right, [&](Batch ours, Batch others, uint64_t sequence) {

@@ -24,11 +24,16 @@ class Joining {
   Translator translator() const { return {cells_->schema(), expressions_, columns_}; }
 
  private:
+  Joining(const Selection& selection, const Translator& translate, const List* columns_above);
+
   std::string_view add(const JoinedRelation& plan, const Selection& theirs, const Translator& translate);
+  std::string_view join(const JoinedRelation& plan, const Selection& theirs, const Translator& translate);
+  std::string_view join_fully(JoinedRelation plan, const Selection& theirs, const Translator& translate);
   bool join_by_position(const JoinedRelation& plan, const Selection& theirs, const Translator& translate);
   std::string_view join_by_keys(const JoinedRelation& plan, const Selection& theirs, const Translator& translate);
   void join_keyed_rows(const JoinedRelation& plan, const Schema& schema, const Batch& rows);
   void join_in_buckets(const JoinedRelation& plan, Node& theirs);
+  Expressions take_columns_above();
   void go_on_with(NodePtr cells);
   ExpressionPtr last_attribute() const;
   void require(const ExpressionPtr& test);

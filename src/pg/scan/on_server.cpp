@@ -132,6 +132,13 @@ class Transitions {
   WindowAggState* caller_ = nullptr;
 };
 
+std::vector<Datums> datums_of(Term aggregate, std::span<const Column> arguments, size_t first, size_t count) {
+  std::vector<Datums> datums;
+  for (const Column& argument : arguments)
+    datums.emplace_back(argument.slice(first, count), aggregate[static_cast<int>(datums.size())].type());
+  return datums;
+}
+
 // It may be destroyed on any thread, so after a failure its states are freed with the transitions' memory.
 class ServerAccumulator final : public Accumulator {
  public:
@@ -147,10 +154,7 @@ class ServerAccumulator final : public Accumulator {
     for (size_t first = 0; first < groups.size(); first += step) {
       const size_t count = std::min(step, groups.size() - first);
       with_states([&] {
-        std::vector<Datums> datums;
-        for (const Column& argument : arguments) {
-          datums.emplace_back(argument.slice(first, count), transitions_.term[static_cast<int>(datums.size())].type());
-        }
+        const std::vector<Datums> datums = datums_of(transitions_.term, arguments, first, count);
         server([&] {
           for (size_t row = 0; row < count; ++row) {
             if (groups[first + row] != no_row) transitions_.advance(states_[groups[first + row]], datums, row);
@@ -209,9 +213,7 @@ class RunningState {
   Column scan(std::span<const Column> arguments, const Column& places, std::span<const Row> wanted) {
     const ScratchContext scratch;
     const ContextSwitch in_scratch(scratch.get());
-    std::vector<Datums> datums;
-    for (const Column& argument : arguments)
-      datums.emplace_back(argument, transitions_.term[static_cast<int>(datums.size())].type());
+    const std::vector<Datums> datums = datums_of(transitions_.term, arguments, 0, places.size);
     Datums results(wanted.size());
     server([&] {
       int16 length = 0;

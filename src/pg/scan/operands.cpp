@@ -128,9 +128,7 @@ Expressions Key::parts(Operands* operands) const {
   const ExpressionPtr key = operands ? operands->add(coded_) : with_tables_extended(coded_);
   if (!coded_->nullable) return {key};
   const ExpressionPtr is_null = call_function("is_null", {key});
-  Expression zero = *constant(Value::zero(key->type.id));
-  zero.type = key->type;
-  return {if_else(is_null, std::make_shared<const Expression>(std::move(zero)), key), is_null};
+  return {if_else(is_null, constant(Value::zero(key->type.id), key->type), key), is_null};
 }
 
 Column Key::values(std::span<const Column> parts) const {

@@ -140,7 +140,7 @@ struct JoinedRelation {
 
   Oid array = InvalidOid;  // without one, the scan's next child gives the rows
   int first_column = 0;
-  JoinType type = JOIN_INNER;  // or left, semi or anti
+  JoinType type = JOIN_INNER;  // or left, full, semi or anti
   List* conditions = NIL;      // on the array alone
   List* own_keys = NIL;
   List* earlier_keys = NIL;      // that those must equal

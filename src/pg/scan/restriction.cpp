@@ -203,7 +203,7 @@ NodePtr Selection::cells() const {
   const Schema& schema = narrowed_->schema();
   Expressions all = every_attribute(schema);
   // Stored text and decimals are then decoded only for the cells that pass.
-  const bool is_stored = dynamic_cast<const StoredCells*>(narrowed_->inputs().front().get()) != nullptr;
+  const bool is_stored = dynamic_cast<const StoredCells*>(source().get()) != nullptr;
   if (!reads_coded(schema, is_stored ? all : Expressions{filter_})) return make_filter(narrowed_, filter_);
   return select_coded(narrowed_, filter_, schema.attributes, std::move(all));
 }

@@ -14,6 +14,7 @@ class Selection {
 
   // Those of the cells that also pass this test.
   Selection where(ExpressionPtr test) const;
+  NodePtr source() const { return narrowed_->inputs().front(); }
   bool is_spread() const { return for_servers_ != nullptr; }
   // For the statistics of the chunks that the node which was opened last will read.
   const StoredCells& chunks() const { return *narrowed_; }

@@ -56,6 +56,8 @@ class Translator {
       : schema_(schema), expressions_(expressions), columns_(std::move(columns)) {}
 
   const Schema& schema() const { return schema_; }
+  const PlanExpressions& expressions() const { return expressions_; }
+  const std::vector<PlanColumn>& columns() const { return columns_; }
   // For other cells.
   Translator with(const Schema& schema, std::vector<PlanColumn> columns) const {
     return {schema, expressions_, std::move(columns)};

@@ -135,12 +135,15 @@ Column WindowCall::leading_values(const Part& part) const {
 
 Column WindowCall::of_frames(const Part& part) const {
   const size_t size = part.size();
-  // Such a frame holds its own row, and so is never empty.
-  if (function_ == WindowFunction::Aggregate && looked_up_ && start_.offset <= 0 && end_.offset >= 0) {
-    const bool is_own_result = end_.edge == FrameEdge::Row && (start_.edge == FrameEdge::Row || end_.offset == 0);
-    if (is_own_result) return looked_up_.at(sequence_column(part.start, size));
-    if (end_.edge != FrameEdge::Row) return looked_up_.at(part.run_numbers(partitions_->keys_of(end_.edge)));
-  }
+  const bool is_aggregate = function_ == WindowFunction::Aggregate && looked_up_;
+  const bool ends_with_run = is_aggregate && end_.edge != FrameEdge::Row;
+  const bool holds_own_row = start_.offset <= 0 && end_.offset >= 0;
+  const bool has_own_result = is_aggregate && holds_own_row && (start_.edge == FrameEdge::Row || end_.offset == 0);
+  Column places = ends_with_run    ? part.run_numbers(partitions_->keys_of(end_.edge))
+                  : has_own_result ? sequence_column(part.start, size)
+                                   : Column();
+  // Such a frame is never empty.
+  if (places) return looked_up_.at(places);
   Column firsts = bound_places(*partitions_, part, start_, false), lasts = bound_places(*partitions_, part, end_, true);
   const std::span<int64_t> first(firsts.data<int64_t>(), size), last(lasts.data<int64_t>(), size);
   if (!looked_up_) {
@@ -150,13 +153,8 @@ Column WindowCall::of_frames(const Part& part) const {
   if (function_ == WindowFunction::NthValue) {
     for (int64_t& place : first) place += steps_ - 1;
   }
-  const auto places_to_read = [&]() -> Column {
-    if (function_ != WindowFunction::Aggregate) return function_ == WindowFunction::NthValue ? firsts : lasts;
-    if (end_.edge != FrameEdge::Row) return part.run_numbers(partitions_->keys_of(end_.edge));
-    if (start_.edge == FrameEdge::Partition || end_.offset < 0) return lasts;
-    return start_.offset > 0 ? firsts : sequence_column(part.start, size);
-  };
-  Column places = places_to_read();
+  const bool reads_first = is_aggregate ? start_.offset > 0 && end_.offset >= 0 : function_ == WindowFunction::NthValue;
+  places = reads_first ? firsts : lasts;
   places.missing = Buffer::allocate(size);
   mark_empty(first.data(), last.data(), size, places.missing_bytes());
   Column results = looked_up_.at(places);

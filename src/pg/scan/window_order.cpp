@@ -128,7 +128,6 @@ std::shared_ptr<Partitions> WindowOrder::sort(NodePtr line, Expressions kept) co
     }
     if (place < partition_keys_) partition_keys = order.size();
   }
-  if (std::ranges::count(kept, nullptr) == std::ssize(kept)) kept.push_back(constant(Value::boolean(true)));
   const auto rows = collect_rows(*line, kept, TileReader::Order::RowMajor);
   line.reset();  // the sort needs its memory
   return std::shared_ptr<Partitions>(

@@ -69,8 +69,6 @@ class Windowing {
       shown_.push_back(operands_.value(output));
       place_column(columns_, output.number(), {{Field::Kind::Attribute, shown_.back()->place}});
     }
-    // A row must have a column.
-    if (operands_.schema().attributes.empty()) operands_.add(constant(Value::boolean(true)));
     size_t attribute = operands_.schema().attributes.size();
     for (const Term call : calls_) place_column(columns_, result_column(call), {{Field::Kind::Attribute, attribute++}});
   }
