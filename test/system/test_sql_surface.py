@@ -197,9 +197,10 @@ def test_a_numeric_converts_to_any_uint64(db):
         db.execute(query)
 
 
-@pytest.mark.parametrize("sql_type", ["float4", "float8"])
+@pytest.mark.parametrize("sql_type", ["float4", "float8", "numeric"])
 def test_approxdc_counts_as_sql_does(db, sql_type):
-    db.execute(f"CREATE TABLE t AS SELECT unnest(ARRAY[x, -x]) AS v FROM unnest('{{0,1,NaN}}'::{sql_type}[]) x")
+    values = "{0,0.0,1,1.0,1.00,10,100.0,1.5,1.50,NaN}"
+    db.execute(f"CREATE TABLE t AS SELECT unnest(ARRAY[x, -x]) AS v FROM unnest('{values}'::{sql_type}[]) x")
     counted = db.execute("SELECT n FROM afl($$aggregate(sql('TABLE t'), approxdc(v) as n)$$)").fetchone()
     assert counted == db.execute("SELECT count(DISTINCT v) FROM t").fetchone()
 

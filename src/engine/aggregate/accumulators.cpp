@@ -10,6 +10,7 @@
 #include "array/lanes.h"
 #include "array/simd.h"
 #include "engine/aggregate/state_for_each_group.h"
+#include "engine/collect/key_table.h"
 #include "engine/collect/ordering.h"
 
 namespace scidb {
@@ -65,6 +66,8 @@ void read(LeastHashes& state, ByteReader& in) {
 
 // Both zeros are one value, and so are all NaNs, whose bits differ from one CPU to another.
 uint64_t hash_at(const Column& column, size_t row) {
+  if (is_bytes(column.type))
+    return std::hash<std::string_view>{}(identity_of(column.type, column.data<std::string_view>()[row]));
   if (is_floating(column.type)) {
     const double number = column.type == TypeId::Float ? column.data<float>()[row] : column.data<double>()[row];
     if (number == 0) return 0;

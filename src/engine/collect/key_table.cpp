@@ -9,14 +9,6 @@
 namespace scidb {
 namespace {
 
-// Text that is the same for equal values.
-std::string_view identity_of(TypeId type, std::string_view text) {
-  if (type == TypeId::DateTimeTz) return text.substr(0, sizeof ZonedTime::utc);
-  if (type != TypeId::Numeric || text.find('.') == std::string_view::npos) return text;
-  text = text.substr(0, text.find_last_not_of('0') + 1);
-  return text.ends_with('.') ? text.substr(0, text.size() - 1) : text;
-}
-
 Vector<uint64_t> hashes_of(std::span<const Column> keys) {
   Vector<uint64_t> hashes(keys[0].size);
   for (const Column& key : keys) {
@@ -35,6 +27,13 @@ Vector<uint64_t> hashes_of(std::span<const Column> keys) {
 }
 
 }  // namespace
+
+std::string_view identity_of(TypeId type, std::string_view text) {
+  if (type == TypeId::DateTimeTz) return text.substr(0, sizeof ZonedTime::utc);
+  if (type != TypeId::Numeric || text.find('.') == std::string_view::npos) return text;
+  text = text.substr(0, text.find_last_not_of('0') + 1);
+  return text.ends_with('.') ? text.substr(0, text.size() - 1) : text;
+}
 
 struct KeyTable::Probe {
   explicit Probe(std::span<const Column> keys) : hashes(hashes_of(keys)) {

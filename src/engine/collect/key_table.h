@@ -6,6 +6,9 @@
 
 namespace scidb {
 
+// Text that is the same for equal values.
+std::string_view identity_of(TypeId type, std::string_view text);
+
 // Numbers the distinct keys that it is given, from 0 in the order of their first rows. A key is a value from each of
 // some columns, whose types stay the same. NaN equals NaN, and a key with a missing value equals nothing.
 class KeyTable {
