@@ -42,6 +42,15 @@ T with_sign_of_divisor(T rest, T divisor) {
   return rest != 0 && (rest < 0) != (divisor < 0) ? rest + divisor : rest;
 }
 
+// A half goes to the greater count of units.
+int64_t nearest_multiple(int64_t value, int64_t unit) {
+  if (unit == 0) throw error(sqlstate::division_by_zero, "round({};0) divides by zero", value);
+  const __int128 raised = 2 * __int128{value} + unit, step = 2 * __int128{unit};
+  const __int128 multiple = (raised - with_sign_of_divisor(raised % step, step)) / 2;
+  if (multiple >= INT64_MIN && multiple <= INT64_MAX) return static_cast<int64_t>(multiple);
+  throw error(sqlstate::out_of_range, "round({};{}) is not an int64", value, unit);
+}
+
 Text unpadded(Text text) { return text.substr(0, text.find_last_not_of(' ') + 1); }
 uint8_t contains(Text text, Text part) { return text.find(part) != Text::npos; }
 uint8_t begins_with(Text text, Text part) { return text.starts_with(part); }
@@ -132,8 +141,11 @@ ExpressionPtr modulo(const Arguments& in) {
 }
 
 ExpressionPtr rounded(const Arguments& in) {
-  const ExpressionPtr units = arithmetic("+", arithmetic("/", in[0], in[1]), constant(Value::real(0.5)));
-  return arithmetic("*", floor_of(units), in[1]);
+  const ExpressionPtr value = number_of(in[0]), unit = number_of(in[1]);
+  if (value->type.id == TypeId::Int64 && unit->type.id == TypeId::Int64)
+    return call_on_rows<nearest_multiple>("round", TypeId::Int64, {value, unit});
+  const ExpressionPtr units = arithmetic("+", arithmetic("/", value, unit), constant(Value::real(0.5)));
+  return arithmetic("*", floor_of(units), unit);
 }
 
 // if(condition; value; ...; otherwise)

@@ -530,6 +530,15 @@ def test_mod_and_abs_lose_no_digits(db, kind, pairs):
     assert materialize(db, source, select="mod(x;y)=plain&mod(abs(x);y)=unsigned") == (len(pairs), 1)
 
 
+def test_round_of_integers_loses_no_digits(db):
+    source = f"""SELECT x, unit, (floor(x::numeric(60, 30) / unit + 0.5) * unit)::bigint AS nearest
+        FROM unnest('{{0,14,15,-15,-16,{2**53 + 1},{-(2**62) - 5},{2**63 - 9}}}'::bigint[]) x,
+             unnest('{{1,3,10,-10}}'::bigint[]) unit"""
+    assert materialize(db, source, select="round(x;unit)-nearest=0&mod(round(x;unit);unit)=0") == (32, 1)
+    with pytest.raises(psycopg.errors.NumericValueOutOfRange):
+        materialize(db, f"SELECT {2**63 - 1} AS x", replace=1, select="round(x;10)>0")
+
+
 def test_select_sees_one_segment_after_dedup(db):
     materialize(db, "sales", segmentation=700, select="id=g_hi(;;id)|(i_()=2&seg_=1)")
     assert segments(db, "id") == [[(700,)], [(702,), (1400,)], [(2000,)]]
@@ -540,7 +549,7 @@ def test_select_sees_one_segment_after_dedup(db):
     "selection",
     ["id", "region", "id=", "(id=1", "id='", "g_hi(store;;day)", "g_sum(store;units;id)>0", "g_first1(;;units)",
      "g_sum(store)", "g_nothing(;;id)", "nothing(id)", "g_movhi(;;;id;0;)>0", "g_cnt(id+1;)>0", "mod(id;0)=1",
-     "(" * 5000, "1+" * 5000 + "1"],
+     "round(id;0)=1", "(" * 5000, "1+" * 5000 + "1"],
     ids=lambda selection: selection[:30],
 )  # fmt: skip
 def test_a_bad_selection(db, selection):
