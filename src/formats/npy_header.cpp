@@ -94,7 +94,34 @@ class HeaderParser {
   std::string word() {
     const Field field = in_.read_value();
     if (field.fault || field.raw.empty()) throw malformed();
-    return std::string(field.text);
+    return field.quoted ? without_escapes(field.raw.substr(1, field.raw.size() - 2)) : std::string(field.text);
+  }
+  // Python writes a character that cannot be printed as its number.
+  static std::string without_escapes(std::string_view text) {
+    std::string plain;
+    for (size_t at = 0; at < text.size(); ++at) {
+      if (text[at] != '\\') {
+        plain += text[at];
+        continue;
+      }
+      const char letter = text[++at];
+      const size_t digits = letter == 'x' ? 2 : letter == 'u' ? 4 : letter == 'U' ? 8 : 0;
+      plain += digits == 0 ? std::string(1, unescape(letter)) : character_numbered(text.substr(at + 1), digits);
+      at += digits;
+    }
+    if (plain.find('\0') != std::string::npos) throw malformed();
+    return plain;
+  }
+  static std::string character_numbered(std::string_view text, size_t digits) {
+    uint32_t number = 0;
+    std::string character;
+    if (text.size() < digits ||
+        std::from_chars(text.data(), text.data() + digits, number, 16).ptr != text.data() + digits ||
+        transcode({reinterpret_cast<const char*>(&number), sizeof number}, "UTF-32LE", "UTF-8",
+                  [&](std::string_view part) { character += part; })) {
+      throw malformed();
+    }
+    return character;
   }
   void for_each_item(char closing, FunctionRef<void()> parse_item) {
     while (!in_.accept(closing)) {

@@ -2,6 +2,7 @@
 #include <atomic>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "array/calendar.h"
 #include "array/error.h"
@@ -24,6 +25,10 @@ float from_half(uint16_t bits) {
   return bits >> 15 ? -size : size;
 }
 
+Error time_out_of_range(int64_t count, std::string_view unit) {
+  return error(sqlstate::datetime_overflow, "datetime64[{}] value {} is out of range", unit, count);
+}
+
 int64_t to_microseconds(int64_t count, std::string_view unit) {
   if (unit == "ns") return floor_divide(count, 1000);
   __int128 time = count;
@@ -38,7 +43,7 @@ int64_t to_microseconds(int64_t count, std::string_view unit) {
           : unit == "h"  ? 3600 * microseconds_per_second
                          : (unit == "W" ? 7 : 1) * microseconds_per_day;
   if (time > INT64_MIN && time <= INT64_MAX) return static_cast<int64_t>(time);
-  throw error(sqlstate::datetime_overflow, "datetime64[{}] value {} is out of range", unit, count);
+  throw time_out_of_range(count, unit);
 }
 
 // `on_loss` is called for a time with digits below a microsecond.
@@ -49,7 +54,8 @@ Column times_of(const NpyField& field, const Column& counts, FunctionRef<void()>
     if (count == INT64_MIN) {
       times.push_missing();
     } else if (field.type == TypeId::Date) {
-      times.push<int32_t>(to_microseconds(count, field.unit) / microseconds_per_day);
+      if (!std::in_range<int32_t>(count)) throw time_out_of_range(count, field.unit);
+      times.push(static_cast<int32_t>(count));
     } else {
       if (has_nanoseconds && count % 1000 != 0) on_loss();
       times.push(field.kind == 'm' ? count : to_microseconds(count, field.unit));

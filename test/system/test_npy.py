@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import psycopg
 import pytest
-from afl_files import export, refusal, rows, run
+from afl_files import cursor, export, refusal, rows, run
 
 
 def npy(values):
@@ -67,6 +67,26 @@ def test_gaps_become_nan_or_an_error(db):
         exported(db, "build(<v:int32 null>[i=0:2], '[1,null,3]', true)")
     with pytest.raises(psycopg.Error, match="the limit is"):
         exported(db, "build(<v:double>[x=0:999999999, y=0:999999999], '[[{5,5}(1)]]', true)")
+
+
+def test_far_and_infinite_dates_come_back(db):
+    days = "{-infinity,4713-01-01 BC,2024-02-29,5874897-12-31,infinity}"
+    db.execute(f"CREATE TABLE t AS SELECT unnest('{days}'::date[]) AS v")
+    file = export(db, "sql('TABLE t')", "npy")
+    assert np.load(io.BytesIO(file))[2:4].astype(str).tolist() == ["2024-02-29", "5874897-12-31"]
+    run(db, "store(read_npy($1), back)", file)
+    assert db.execute("SELECT array_agg(v ORDER BY i0) = %s::date[] FROM back", [days]).fetchone() == (True,)
+    assert refusal(db, "read_npy($1)", npy(np.array([2**31], "M8[D]"))).sqlstate == "22008"
+
+
+@pytest.mark.filterwarnings("ignore:Stored array in format")
+def test_escapes_in_the_names_of_fields(db):
+    names = ("a\x01b", "no\xa0break", "thin\u2009gap", "tag\U000e0041", "tab\t'\"", "back\\x41")
+    file = npy(np.zeros(1, [(name, "i4") for name in names]))
+    assert tuple(column.name for column in cursor(db, "read_npy($1)", file).description[1:]) == names
+    assert exported(db, "read_npy($1)", file).dtype.names == names
+    for escape in (rb"\x00", rb"\x4g", rb"\u12"):
+        assert refusal(db, "read_npy($1)", file.replace(rb"\x01", escape)).sqlstate == "22P04"
 
 
 def test_bad_files_are_errors(db):
