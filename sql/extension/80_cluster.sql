@@ -70,3 +70,10 @@ COMMENT ON FUNCTION scidb.keep_servers IS 'Refuses to drop or rename a server th
 CREATE EVENT TRIGGER scidb_keep_servers ON ddl_command_start WHEN TAG IN ('DROP SERVER', 'ALTER SERVER')
   EXECUTE FUNCTION scidb.keep_servers();
 ALTER EVENT TRIGGER scidb_keep_servers ENABLE ALWAYS;
+
+CREATE FUNCTION scidb.keep_servers_in_cascade() RETURNS event_trigger
+  LANGUAGE c AS 'MODULE_PATHNAME', 'scidb_keep_servers_in_cascade';
+COMMENT ON FUNCTION scidb.keep_servers_in_cascade IS 'Refuses a cascade that would take a server that holds cells';
+CREATE EVENT TRIGGER scidb_keep_servers_in_cascade ON sql_drop WHEN TAG IN ('DROP EXTENSION', 'DROP OWNED', 'DROP SCHEMA')
+  EXECUTE FUNCTION scidb.keep_servers_in_cascade();
+ALTER EVENT TRIGGER scidb_keep_servers_in_cascade ENABLE ALWAYS;

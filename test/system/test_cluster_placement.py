@@ -40,9 +40,26 @@ def test_joining(fleet):
             db.execute("SELECT scidb.spread('grid', '{twin}')")
         db.execute("SELECT scidb.spread('grid')")
         assert [row[1:6] for row in afl(db, "list('instances')")] == [("local", 0, True, 0, 0), ("a", 1, True, 1, 36)]
-        for command in ("DROP SERVER a CASCADE", "ALTER SERVER a RENAME TO z"):
+
+
+def test_a_server_stays_while_it_holds_cells(fleet):
+    with fleet.new_database(joined="a") as db:
+        afl(db, f"store({CELLS}, grid)")
+        db.execute("SELECT scidb.spread('grid')")
+        for command in (
+            "DROP SERVER a CASCADE",
+            "ALTER SERVER a RENAME TO z",
+            "DROP EXTENSION postgres_fdw CASCADE",
+            "CREATE SCHEMA links; ALTER EXTENSION postgres_fdw SET SCHEMA links; DROP SCHEMA links CASCADE",
+            "CREATE ROLE linker; ALTER SERVER a OWNER TO linker; DROP OWNED BY linker CASCADE",
+        ):
             with pytest.raises(errors.DependentObjectsStillExist, match='holds cells of array "grid"'):
                 db.execute(command)
+        for command in ("DROP EXTENSION postgres_fdw, scidb_pg CASCADE", "DROP SCHEMA public CASCADE"):
+            with db.transaction(force_rollback=True):
+                db.execute(command)
+        db.execute("SELECT scidb.gather('grid')")
+        db.execute("DROP EXTENSION postgres_fdw CASCADE")
 
 
 def test_a_server_of_another_encoding_is_refused(fleet):

@@ -7,6 +7,7 @@
 #include "pg/cluster/connections.h"
 #include "pg/datums.h"
 #include "pg/messages.h"
+#include "pg/query_rows.h"
 #include "pg/relations.h"
 #include "pg/results.h"
 #include "pg/store/array_relation.h"
@@ -226,15 +227,7 @@ void show_chunks(Oid relation, FunctionCallInfo fcinfo) {
 }
 
 // Rows name their servers, so one that holds cells must stay under its name.
-void keep_servers(const ::Node& command) {
-  Names names;
-  if (command.type == T_RenameStmt) names.emplace_back(strVal(reinterpret_cast<const RenameStmt&>(command).object));
-  if (command.type == T_DropStmt) {
-    for (String* name : Each<String*>(reinterpret_cast<const DropStmt&>(command).objects))
-      names.emplace_back(name->sval);
-  }
-  const Names joined = joined_servers();
-  std::erase_if(names, [&](const std::string& name) { return !is_among(joined, name); });
+void refuse_if_holding(const Names& names) {
   if (names.empty()) return;
   for (const auto& entry : spread_arrays()) {
     for (const std::string& name : names) {
@@ -243,6 +236,31 @@ void keep_servers(const ::Node& command) {
           .with_hint("Move them with scidb.drain, or drop the array.");
     }
   }
+}
+
+Names joined_servers_in(const ::Node& command) {
+  Names names;
+  if (command.type == T_RenameStmt) names.emplace_back(strVal(reinterpret_cast<const RenameStmt&>(command).object));
+  if (command.type == T_DropStmt) {
+    for (String* name : Each<String*>(reinterpret_cast<const DropStmt&>(command).objects))
+      names.emplace_back(name->sval);
+  }
+  const Names joined = joined_servers();
+  std::erase_if(names, [&](const std::string& name) { return !is_among(joined, name); });
+  return names;
+}
+
+// For an sql_drop trigger.
+Names dropped_servers() {
+  Names names;
+  const SqlQuery query(
+      "SELECT object_name FROM pg_catalog.pg_event_trigger_dropped_objects() "
+      "WHERE object_type OPERATOR(pg_catalog.=) 'server'",
+      false);
+  query.read([&](const Batch& batch, size_t count) {
+    for (size_t row = 0; row < count; ++row) names.emplace_back(batch[0].data<std::string_view>()[row]);
+  });
+  return names;
 }
 
 Oid relation_argument(FunctionCallInfo fcinfo) {
@@ -340,7 +358,12 @@ SCIDB_FUNCTION(scidb_chunks_by_server) {
 }
 
 SCIDB_FUNCTION(scidb_keep_servers) {
-  keep_servers(event_command(fcinfo));
+  refuse_if_holding(joined_servers_in(event_command(fcinfo)));
+  PG_RETURN_NULL();
+}
+
+SCIDB_FUNCTION(scidb_keep_servers_in_cascade) {
+  refuse_if_holding(dropped_servers());
   PG_RETURN_NULL();
 }
 
