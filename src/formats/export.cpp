@@ -60,7 +60,7 @@ void print_array(Node& node, std::string_view format_text, Dialect dialect, Byte
     throw error(sqlstate::invalid_parameter, "format {} is not a text format", excerpt(format_text))
         .with_hint(fmt::format("Those are {}. afl_export() writes the others.", text_formats));
   }
-  export_array(node, format_text, {dialect, display_digits}, sink);
+  export_array(node, format_text, {.dialect = dialect, .digits = display_digits, .is_printed = true}, sink);
 }
 
 }  // namespace scidb::formats

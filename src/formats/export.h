@@ -14,9 +14,10 @@ using ByteSink = FunctionRef<void(std::string_view)>;
 
 struct ExportOptions {
   Dialect dialect = Dialect::Classic;  // picks the quotes around strings
-  int digits = exact_digits;           // display_digits gives what iquery prints
+  int digits = exact_digits;
   // An output that is sure to be larger is refused before it is written. By default, what a `bytea` holds.
   double size_limit = 1 << 30;
+  bool is_printed = false;  // as iquery does, for people and not for a program to read
 };
 
 // Refuses an output of at least this size if it is past the limit.

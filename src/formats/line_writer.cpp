@@ -22,7 +22,7 @@ ValueStyle value_style(const FormatName& format, const ExportOptions& options) {
   ValueStyle style = {tsv ? Quoting::None : csv ? Quoting::Csv : Quoting::Backslash};
   style.digits = options.digits;
   // A spreadsheet knows only double quotes, and would split a string in single ones into formulas.
-  const bool for_spreadsheet = csv && !format.has('r') && options.digits == exact_digits;
+  const bool for_spreadsheet = csv && !format.has('r') && !options.is_printed;
   const bool single = format.has('s') || (options.dialect == Dialect::Modern && !format.has('d') && !for_spreadsheet);
   style.quote = single ? '\'' : '"';
   style.guarded = csv && !single && !format.has('r');

@@ -231,8 +231,7 @@ void write_text(Node& node, const FormatName& format, const ExportOptions& optio
   style.quote = format.has('s') || (options.dialect == Dialect::Modern && !format.has('d')) ? '\'' : '"';
   style.digits = options.digits;
   // A reader expects the overlap in a dense chunk, so only what is printed for people leaves it out.
-  const bool with_overlap =
-      format.base == "store" || (options.digits == exact_digits && !format.base.ends_with("sparse"));
+  const bool with_overlap = format.base == "store" || (!options.is_printed && !format.base.ends_with("sparse"));
   // SciDB prints all digits in this format, to be loaded again.
   if (format.base == "store") style.digits = exact_digits;
   ChunkWriter writer(node.schema(), format, options, with_overlap, sink);

@@ -192,3 +192,19 @@ def test_read_csv_tells_apart_long_headers_that_start_alike(db):
     found = cursor(db, "read_csv($1)", f"{question} a,{question} b\n1,2\n".encode())
     assert [column.name for column in found.description] == ["i", "é" * 31, "é" * 30 + "_2"]
     assert found.fetchall() == [(0, 1, 2)]
+
+
+@pytest.mark.parametrize("digits", [1, 3, 17])
+def test_aio_save_writes_the_digits_asked_for(db, folder, digits):
+    thirds = "build(<v:double>[i=1:4], i * 1000.0 / 3)"
+    run(db, f"aio_save({thirds}, '{folder}/out', precision: {digits})")
+    assert (folder / "out").read_text().split() == [f"{i * 1000 / 3:.{digits}g}" for i in range(1, 5)]
+    assert "precision" in str(refusal(db, f"aio_save({thirds}, '{folder}/out', 'precision=0')"))
+
+
+def test_precision_changes_only_numbers(db, folder):
+    db.execute("SET scidb.dialect = modern")
+    formula = "build(<v:string>[i=0:0], '=1+1,2')"
+    run(db, f"aio_save({formula}, '{folder}/all', format: 'csv')")
+    run(db, f"aio_save({formula}, '{folder}/few', format: 'csv', precision: 3)")
+    assert (folder / "few").read_text() == (folder / "all").read_text()

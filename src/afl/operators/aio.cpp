@@ -1,5 +1,6 @@
 // The two operators of SciDB's plugin accelerated_io_tools.
 #include <algorithm>
+#include <limits>
 
 #include "afl/operators/arguments.h"
 #include "afl/operators/files.h"
@@ -117,13 +118,19 @@ std::string aio_format(Call& call, const PluginSettings& settings) {
                      is_set("header", "false") ? "l" : "");
 }
 
+int aio_digits(const PluginSettings& settings) {
+  if (settings.text("precision", "").empty()) return exact_digits;
+  return static_cast<int>(std::min<size_t>(settings.count("precision", 1), std::numeric_limits<double>::max_digits10));
+}
+
 NodePtr bind_aio_save(Call& call) {
   static constexpr std::string_view known[] = {
       "path",      "paths",     "format",   "attribute_delimiter", "line_delimiter", "null_pattern",   "header",
       "atts_only", "precision", "instance", "instances",           "buffer_size",    "cells_per_chunk"};
   const NodePtr source = call.array();
   const PluginSettings settings(call, known);
-  save_file(call, *source, text_in(call, settings.path(), "the path"), aio_format(call, settings));
+  save_file(call, *source, text_in(call, settings.path(), "the path"), aio_format(call, settings),
+            aio_digits(settings));
   return nullptr;
 }
 

@@ -188,12 +188,12 @@ const Registration read_image({
 
 }  // namespace
 
-void save_file(Call& call, Node& source, const std::string& path, std::string_view format) {
+void save_file(Call& call, Node& source, const std::string& path, std::string_view format, int digits) {
   // A file that would be larger comes from a mistake, such as the dense form of a vast sparse array.
   constexpr double largest_saved_file = 0x1p40;
   call.check_all_taken();
   const std::unique_ptr<OutputFile> file = call.environment().create_file(path);
-  formats::export_array(source, format, {call.environment().dialect, exact_digits, largest_saved_file},
+  formats::export_array(source, format, {call.environment().dialect, digits, largest_saved_file},
                         [&](std::string_view bytes) { file->write(bytes); });
   file->commit();
 }
