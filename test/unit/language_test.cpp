@@ -228,6 +228,7 @@ TEST_F(Language, SelectionByLabel) {
   const std::string falling = "relabel(build(<v:int64>[lat=0:3], lat), lat, 60 - 30 * lat)";
   EXPECT_EQ(values("between(" + falling + ", 0, 45)"), "1; 2");
   EXPECT_EQ(values("between(" + falling + ", 45, 0)"), "1; 2");
+  EXPECT_EQ(values("between(relabel(build(<v:int64>[lat=0:3], lat), lat, 30 * lat), 45, 0)"), "");
   EXPECT_EQ(values("apply(subarray(" + falling + ", null, 0.5), at, lat)"), "2,0; 3,-30");
   EXPECT_EQ(values("slice(" + falling + ", lat, nearest(44))"), "1");
   EXPECT_THAT(failure("slice(" + falling + ", lat, 44)"), StartsWith("2202E"));
