@@ -6,6 +6,7 @@
 #include "engine/read.h"
 #include "storage/fragments.h"
 #include "storage/scan.h"
+#include "storage/usage.h"
 
 namespace scidb {
 
@@ -174,16 +175,7 @@ std::vector<ChunkUsage> StoredArray::usage() {
   relation_->require(Right::SeeEverything);
   const ChunkSet set = cells(newest());
   std::vector<ChunkUsage> usages;
-  for (const Chunk& chunk : set.find(set.layout().box)) {
-    ChunkUsage& usage =
-        usages.emplace_back(ChunkUsage{chunk.cells(), 0, std::vector<uint64_t>(schema_.attributes.size())});
-    for (const Fragment& fragment : chunk.fragments) {
-      usage.position_bytes += fragment.directory.positions.size;
-      for (size_t attribute = 0; attribute < fragment.attribute_count(); ++attribute) {
-        usage.attribute_bytes[attribute] += fragment.directory.attributes[attribute].block.size;
-      }
-    }
-  }
+  for (const Chunk& chunk : set.find(set.layout().box)) usages.push_back(usage_of(chunk.fragments, schema_));
   return usages;
 }
 

@@ -177,3 +177,24 @@ def test_small_reads_between_small_writes(db, commits_each):
         assert db.execute(query.format("cells")).fetchall() == db.execute(query.format("heap")).fetchall()
     everything = "SELECT * FROM {} ORDER BY x, y"
     assert db.execute(everything.format("cells")).fetchall() == db.execute(everything.format("heap")).fetchall()
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "build(<v:int8>[x=0:2047, y=0:2047], x % 100)",
+        "build(<v:double>[x=-100:411, y=7:300], x * y)",
+        "redimension(apply(build(<v:int64>[i=0:199999], i), x, i * 7919 % 100003, y, i), <v:int64>[x=0:*, y=0:*])",
+        "filter(apply(build(<v:int64>[i=0:299999], i), s, string(i % 9)), i % 3 = 0)",
+        "sort(build(<v:int64>[i=0:199999], -i))",
+    ],
+)
+def test_summarize_foretells_what_store_makes(db, source):
+    db.execute(f"SELECT afl_exec($$store({source}, kept)$$)")
+    foretold, found = (
+        db.execute(f"SELECT * FROM afl($$summarize({array}, by_attribute: true)$$)").fetchall()
+        for array in (source, "kept")
+    )
+    assert foretold == found
+    chunks = db.execute("""SELECT count(*) FROM "kept$chunks" WHERE kind = 'c'""").fetchone()
+    assert db.execute(f"SELECT chunks FROM afl($$summarize({source})$$)").fetchone() == chunks

@@ -4,11 +4,8 @@
 
 #include "afl/call.h"
 #include "afl/operators/arguments.h"
-#include "array/format/chunk_format.h"
 #include "engine/nodes/nodes.h"
-#include "engine/read.h"
-#include "engine/runtime.h"
-#include "storage/fragments.h"
+#include "storage/usage.h"
 
 namespace scidb::afl {
 namespace {
@@ -126,22 +123,6 @@ std::vector<Value> summary_row(std::string_view name, std::span<const ChunkUsage
   return row;
 }
 
-std::vector<ChunkUsage> usage_if_stored(Node& input) {
-  const Regions regions = partition(input.open(Request::everything(input.schema())));
-  std::vector<ChunkUsage> chunks(regions.size());
-  parallel_for(regions.size(), [&](size_t place) {
-    const Tile tile = tighten(gather(input, regions[place].box));
-    if (tile.size == 0) return;
-    const EncodedChunk encoded = encode_chunk(tile, input.schema().attributes);
-    const ChunkDirectory directory = read_directory(encoded.bytes.view().substr(0, encoded.header_size));
-    chunks[place] = {directory.cells, directory.positions.size, {}};
-    for (const ChunkDirectory::Entry& entry : directory.attributes)
-      chunks[place].attribute_bytes.push_back(entry.block.size);
-  });
-  std::erase_if(chunks, [](const ChunkUsage& chunk) { return chunk.cells == 0; });
-  return chunks;
-}
-
 NodePtr bind_summarize(Call& call) {
   const Syntax& phrase = call.next("an array");
   const NodePtr input = call.binder().array(phrase);
@@ -151,7 +132,7 @@ NodePtr bind_summarize(Call& call) {
   if (!call.binder().describing()) {
     const bool is_name = phrase.kind == Syntax::Kind::Name && phrase.children.empty();
     const auto stored = is_name ? call.environment().catalog().find(call.binder().array_name(phrase)) : nullptr;
-    chunks = stored ? stored->usage() : usage_if_stored(*input);
+    chunks = stored ? stored->usage() : usage_if_stored(input);
   }
   Rows rows;
   const std::vector<Attribute>& attributes = input->schema().attributes;
