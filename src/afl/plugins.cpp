@@ -206,11 +206,14 @@ class Offer final : public scidb_pg::Registry {
  public:
   void add(scidb_pg::ScalarFunction function) override { functions_.push_back(adapt(function)); }
   void add(scidb_pg::AggregateFunction function) override {
-    if (find_aggregate(aggregates_.emplace_back(adapt(function)).name)) throw taken("an aggregate", function.name);
+    AggregateFunction adapted = adapt(function);
+    if (find_aggregate(adapted.name) || has_name(aggregates_, adapted.name)) throw taken("an aggregate", function.name);
+    aggregates_.push_back(std::move(adapted));
   }
   void add(scidb_pg::ArrayOperator array_operator) override {
     array_operator.name = to_lower(array_operator.name);
-    if (find_operator(array_operator.name)) throw taken("an operator", array_operator.name);
+    if (find_operator(array_operator.name) || has_name(operators_, array_operator.name))
+      throw taken("an operator", array_operator.name);
     operators_.push_back(std::move(array_operator));
   }
 
@@ -224,6 +227,10 @@ class Offer final : public scidb_pg::Registry {
   }
 
  private:
+  template <class Offered>
+  static bool has_name(const std::vector<Offered>& offered, std::string_view name) {
+    return std::any_of(offered.begin(), offered.end(), [&](const Offered& one) { return one.name == name; });
+  }
   static Error taken(std::string_view kind, std::string_view name) {
     return error(SqlState{"42723"}, "the plugin adds {} named \"{}\", and there is one already", kind, name);
   }

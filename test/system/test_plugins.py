@@ -12,12 +12,16 @@ SOURCE = Path(__file__).resolve().parents[1] / "plugin" / "example.cpp"
 MATRIX = "build(<v:double>[x=1:3, y=1:3], x * y)"
 
 
+def compiled(source, folder):
+    headers = subprocess.check_output([PG_CONFIG, "--includedir-server"], text=True).strip() + "/extension"
+    path = folder / f"{source.stem}.so"
+    subprocess.run(["g++", "-std=c++20", "-shared", "-fPIC", "-I", headers, source, "-o", path], check=True)
+    return str(path)
+
+
 @pytest.fixture
 def plugin(folder):
-    headers = subprocess.check_output([PG_CONFIG, "--includedir-server"], text=True).strip() + "/extension"
-    path = folder / "example.so"
-    subprocess.run(["g++", "-std=c++20", "-shared", "-fPIC", "-I", headers, SOURCE, "-o", path], check=True)
-    return str(path)
+    return compiled(SOURCE, folder)
 
 
 def test_a_plugin_serves_every_new_connection_until_it_is_unloaded(db, plugin):
@@ -46,3 +50,18 @@ def test_a_missing_plugin_and_an_ordinary_role_are_refused(db):
         db.execute("SELECT afl_exec($$load_library('example')$$)")
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
         db.execute("SET scidb.libraries = 'example'")
+
+
+@pytest.mark.parametrize(
+    "offer",
+    [
+        'scidb_pg::ArrayOperator{name, "", "", nullptr, nullptr}',
+        'scidb_pg::AggregateFunction{name, "", "double", "double", 8, nullptr, nullptr, nullptr}',
+    ],
+    ids=["operator", "aggregate"],
+)
+def test_a_plugin_that_offers_a_name_twice_is_refused(db, folder, offer):
+    (folder / "twice.cpp").write_text(f"""#include "scidb_pg/plugin.h"
+        SCIDB_PLUGIN(registry) {{ for (const char* name : {{"twin", "Twin"}}) registry.add({offer}); }}""")
+    with pytest.raises(psycopg.errors.DuplicateFunction, match="(?i)twin"):
+        db.execute("SELECT afl_exec('load_library($1)', %s::text)", [compiled(folder / "twice.cpp", folder)])
