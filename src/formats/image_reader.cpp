@@ -37,6 +37,9 @@ class PngDecoder final : public Decoder {
                                   [](png_structp, const char*) {});
     if (!png_) throw std::bad_alloc();
     info_ = png_create_info_struct(png_);
+    if (info_) return;
+    png_destroy_read_struct(&png_, nullptr, nullptr);
+    throw std::bad_alloc();
   }
   ~PngDecoder() override { png_destroy_read_struct(&png_, &info_, nullptr); }
 

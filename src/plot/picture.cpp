@@ -85,6 +85,9 @@ PngEncoder::PngEncoder(FunctionRef<void(std::string_view)> sink) : state_(new St
   state_->png = png_create_write_struct(PNG_LIBPNG_VER_STRING, &state_->guard, JumpGuard::on_png_error, nullptr);
   if (!state_->png) throw std::bad_alloc();
   state_->info = png_create_info_struct(state_->png);
+  if (state_->info) return;
+  png_destroy_write_struct(&state_->png, nullptr);
+  throw std::bad_alloc();
 }
 
 PngEncoder::~PngEncoder() { png_destroy_write_struct(&state_->png, &state_->info); }
