@@ -6,6 +6,7 @@
 
 #include "array/error.h"
 #include "array/text.h"
+#include "engine/runtime.h"
 
 namespace scidb {
 
@@ -30,9 +31,13 @@ LabelIndex::LabelIndex(const Dimension& dimension) : labels_(dimension.labels), 
   const LabelOrder order = order_of(labels_);
   if (order == LabelOrder::Falling) std::reverse(sorted_.begin(), sorted_.end());
   if (order != LabelOrder::Unsorted) return;
-  std::sort(sorted_.begin(), sorted_.end(), [&](Row a, Row b) { return compare(labels_, a, labels_, b) < 0; });
-  const auto repeat = std::adjacent_find(sorted_.begin(), sorted_.end(),
-                                         [&](Row a, Row b) { return compare(labels_, a, labels_, b) == 0; });
+  const auto order_between = [&](Row a, Row b) {
+    checkpoint();
+    return compare(labels_, a, labels_, b);
+  };
+  std::sort(sorted_.begin(), sorted_.end(), [&](Row a, Row b) { return order_between(a, b) < 0; });
+  const auto repeat =
+      std::adjacent_find(sorted_.begin(), sorted_.end(), [&](Row a, Row b) { return order_between(a, b) == 0; });
   if (repeat == sorted_.end()) return;
   throw error(sqlstate::data_exception, "dimension \"{}\" has the label {} twice, so it cannot be matched",
               dimension.name, to_literal(labels_.at(*repeat)))
@@ -47,6 +52,7 @@ Vector<Row> LabelIndex::find(const Column& values) const {
       rows[i] = rows[i - 1];
       continue;
     }
+    checkpoint();
     const auto found = std::partition_point(sorted_.begin(), sorted_.end(),
                                             [&](Row row) { return compare(labels_, row, values, i) < 0; });
     if (found != sorted_.end() && compare(labels_, *found, values, i) == 0) rows[i] = *found;
