@@ -11,6 +11,10 @@
 #include <mutex>
 #include <new>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 #include "array/error.h"
 #include "array/spare_memory.h"
 
@@ -44,6 +48,9 @@ constexpr ptrdiff_t settling_step = ptrdiff_t{256} << 10;
 
 std::atomic<size_t> limit{size_t{1} << 30};
 std::atomic<ptrdiff_t> in_use{0};
+// The C library keeps what is freed below any block that lives on, which after a refusal is the whole budget. So it is
+// then told to give pages back each time that the use has halved. This is the next such use.
+std::atomic<ptrdiff_t> trim_below{0};
 
 // Sizes go up in quarters of a power of two.
 size_t rounded_size(size_t bytes) {
@@ -56,10 +63,30 @@ size_t size_class(size_t rounded) {
   return power * 4 + ((rounded >> (power - 2)) & 3);
 }
 
+#ifdef __SANITIZE_ADDRESS__
+void* small_block(size_t size) { return std::aligned_alloc(alignment, size); }
+void free_small_block(void* block) { std::free(block); }
+#else
+// Before glibc 2.38, aligned_alloc cannot fill the hole that a block of the same size has left, so the heap outgrows
+// the budget. The byte before a block tells how far it is from the start of its allocation.
+void* small_block(size_t size) {
+  auto* start = static_cast<uint8_t*>(std::malloc(size + alignment));
+  if (!start) return nullptr;
+  const size_t skipped = alignment - reinterpret_cast<uintptr_t>(start) % alignment;
+  start[skipped - 1] = static_cast<uint8_t>(skipped);
+  return start + skipped;
+}
+
+void free_small_block(void* block) {
+  auto* bytes = static_cast<uint8_t*>(block);
+  std::free(bytes - bytes[-1]);
+}
+#endif
+
 struct ThreadMemory {
   void release() {
     for (void*& list : spares) {
-      while (list) std::free(std::exchange(list, *static_cast<void**>(list)));
+      while (list) free_small_block(std::exchange(list, *static_cast<void**>(list)));
     }
     spare_total = 0;
   }
@@ -68,6 +95,7 @@ struct ThreadMemory {
   std::array<void*, 4 * std::bit_width(mapped_size)> spares{};
   size_t spare_total = 0;
   ptrdiff_t unsettled = 0;
+  bool has_exit = false;
 };
 // Trivially destructible, since static objects free their blocks after a thread's own are gone.
 constinit thread_local ThreadMemory this_thread;
@@ -79,7 +107,27 @@ struct ThreadExit {
   }
 };
 
+ThreadMemory& thread_memory() {
+  ThreadMemory& memory = this_thread;
+  if (!memory.has_exit) {
+    thread_local const ThreadExit release_at_exit;
+    memory.has_exit = true;
+  }
+  return memory;
+}
+
+void trim_if_due() {
+  ptrdiff_t mark = trim_below.load(std::memory_order_relaxed);
+  if (mark < static_cast<ptrdiff_t>(mapped_size) || in_use >= mark ||
+      !trim_below.compare_exchange_strong(mark, in_use / 2))
+    return;
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
 [[noreturn]] void refuse(double bytes) {
+  trim_below = in_use / 2;
   throw error(sqlstate::out_of_memory, "the query needs more memory than scidb.work_mem allows")
       .with_detail(fmt::format("It holds {} MB of {} MB, and asked for {:.1f} MB more.", memory_in_use() / megabyte,
                                limit / megabyte, bytes / megabyte))
@@ -96,12 +144,9 @@ void charge(ThreadMemory& memory, size_t bytes) {
 }
 
 void refund(ThreadMemory& memory, size_t bytes) {
-  if ((memory.unsettled -= static_cast<ptrdiff_t>(bytes)) < -settling_step) memory.settle();
-}
-
-void* small_block(size_t size) {
-  thread_local const ThreadExit release_at_exit;
-  return std::aligned_alloc(alignment, size);
+  if ((memory.unsettled -= static_cast<ptrdiff_t>(bytes)) >= -settling_step) return;
+  memory.settle();
+  trim_if_due();
 }
 
 // Blocks that come straight from the kernel. Pages that are never touched cost nothing, so their sizes are rounded
@@ -192,7 +237,7 @@ void* allocate_block(size_t count, size_t width) {
   size_t bytes = 0;
   if (__builtin_mul_overflow(count, width, &bytes)) refuse(static_cast<double>(count) * static_cast<double>(width));
   const size_t size = rounded_size(bytes);
-  ThreadMemory& memory = this_thread;
+  ThreadMemory& memory = thread_memory();
   charge(memory, size);
   if (size < mapped_size) {
     if (void*& list = memory.spares[size_class(size)]) {
@@ -210,13 +255,13 @@ void* allocate_block(size_t count, size_t width) {
 
 void free_block(void* block, size_t bytes) noexcept {
   const size_t size = rounded_size(bytes);
-  ThreadMemory& memory = this_thread;
+  ThreadMemory& memory = thread_memory();
   refund(memory, size);
   if (size >= mapped_size) return large_blocks.give_back(block, size);
   // Starting afresh lets the spares follow the sizes that are in use now.
   if (memory.spare_total + size > spare_bytes) {
     memory.release();
-    std::free(block);
+    free_small_block(block);
     return;
   }
   void*& list = memory.spares[size_class(size)];
@@ -227,8 +272,8 @@ void free_block(void* block, size_t bytes) noexcept {
 LargeBlockReuse::LargeBlockReuse() { large_blocks.add_reusers(1); }
 LargeBlockReuse::~LargeBlockReuse() { large_blocks.add_reusers(-1); }
 
-Reservation::Reservation(size_t bytes) : bytes_(bytes) { charge(this_thread, bytes); }
-Reservation::~Reservation() { refund(this_thread, bytes_); }
+Reservation::Reservation(size_t bytes) : bytes_(bytes) { charge(thread_memory(), bytes); }
+Reservation::~Reservation() { refund(thread_memory(), bytes_); }
 
 Buffer Buffer::allocate(size_t count, size_t width) {
   auto block = std::make_shared<OwnedBlock>(count, width);

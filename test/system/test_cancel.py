@@ -1,8 +1,11 @@
 """A query that is cancelled or runs out of memory gives its SQLSTATE, and the connection goes on unharmed."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
+
 import psycopg
 import pytest
-from afl_files import run
+from afl_files import rows, run
+from connections import backend_status
 
 # Far too large to finish, so these tests need no clock.
 VAST = "build(<v:double>[x=0:99999, y=0:99999], sin(x + y))"
@@ -41,3 +44,24 @@ def test_a_query_past_its_memory_names_the_setting(db):
     with pytest.raises(psycopg.errors.OutOfMemory, match="scidb.work_mem"):
         db.execute("SELECT * FROM afl('aggregate(build(<v:double>[i=1:9000000], i), median(v))')")
     assert db.execute("SELECT v_sum FROM afl('sum(build(<v:double>[i=1:9000000], 1))')").fetchall() == [(9e6,)]
+
+
+def test_a_refused_query_gives_its_memory_back(db):
+    db.execute("SET scidb.work_mem = '256MB'")
+    with pytest.raises(psycopg.errors.OutOfMemory):
+        run(db, f"consume(fft(build(<v:double>[i=1:{2**30}], i), i))")
+    assert backend_status(db, "RssAnon") < 64 * 1024
+
+
+def test_a_spilling_query_keeps_the_process_within_its_memory(db):
+    count, side = 2**24, 2**12
+    shuffled = f"build(<v:int64>[i=0:{count - 1}], i * 162259277 % {count})"
+    statement = f"count(redimension(apply({shuffled}, x, v / {side}, y, v % {side}), <v:int64>[x=0:*, y=0:*]))"
+    db.execute("SET scidb.work_mem = '64MB'; SET scidb.threads = 2")
+    peak = 0
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(rows, db, statement)
+        while not wait([running], timeout=0.005).done:
+            peak = max(peak, backend_status(db, "RssAnon"))
+    assert running.result() == [(0, count)]
+    assert 0 < peak < 64 * 1024

@@ -1,0 +1,49 @@
+// Memory, size limits and cancellation, where a query would reach them only slowly or by chance.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <thread>
+
+#include "array/error.h"
+#include "array/labels.h"
+#include "array/memory.h"
+#include "engine/runtime.h"
+#include "storage/rows.h"
+
+namespace scidb {
+namespace {
+
+TEST(Memory, AThreadThatOnlyFreesSettlesWhenItEnds) {
+  const size_t before = memory_in_use();
+  Buffer block = Buffer::allocate(100'000);
+  std::thread([&] { block = {}; }).join();
+  EXPECT_EQ(memory_in_use(), before);
+}
+
+TEST(Limits, AChunkPast480MegabytesIsRefused) {
+  constexpr size_t size = (size_t{480} << 20) + 1;
+  EncodedChunk chunk{};
+  chunk.bytes = {Buffer::allocate(size), size};
+  const auto store = [&] { make_fragment({RowKind::Cells, "", 1, 0, 1, false}, chunk); };
+  EXPECT_THAT(store, testing::ThrowsMessage<Error>(testing::HasSubstr("past the limit of 480 MB")));
+}
+
+struct CancellingHost : Host {
+  CancellingHost() { set_host(this); }
+  ~CancellingHost() override { set_host(nullptr); }
+  void check_interrupts() override { throw error(SqlState{"57014"}, "cancelled"); }
+};
+
+TEST(Labels, SortingAndSearchingCanBeCancelled) {
+  constexpr int64_t count = 100'003;
+  Dimension axis{"x", {0, count - 1}};
+  axis.labels = Column::allocate(TypeId::Int64, count);
+  for (int64_t row = 0; row < count; ++row) axis.labels.data<int64_t>()[row] = row * 7919 % count;
+  const LabelIndex index(axis);
+  const CancellingHost cancelling;
+  EXPECT_THROW(LabelIndex{axis}, Error);
+  EXPECT_THROW(index.find(axis.labels), Error);
+}
+
+}  // namespace
+}  // namespace scidb
