@@ -4,6 +4,7 @@
 #include <bit>
 #include <mutex>
 
+#include "array/occupied_box.h"
 #include "engine/collect/sorting.h"
 #include "engine/collect/tile_store.h"
 #include "engine/read.h"
@@ -96,12 +97,6 @@ void read_sorted_by_chunk(Node& node, bool with_overlap, FunctionRef<void(CellBa
       visit({{coordinates, values}, {values, row.end()}, {row.begin(), coordinates}});
     }
   }
-}
-
-Box occupied_box(const Tile& tile) {
-  if (!tile.is_sparse() && !tile.absent) return tile.box;
-  const Tile cells = to_sparse(tile);
-  return cells.size == 0 ? Box() : Tile::sparse(cells.coordinates, {}).box;
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 #include "storage/fragments.h"
 
 #include <algorithm>
-#include <cstring>
 
+#include "array/occupied_box.h"
 #include "array/tile_ops.h"
 #include "engine/runtime.h"
 
@@ -43,28 +43,6 @@ CodedTile decode(const ChunkSet& set, const Fragment& fragment, const Blocks& bl
   }
   if (fragment.erases) tile.columns.push_back(stored(fragment.attribute_count()));
   return tile;
-}
-
-// Of the cells of a dense tile, some of which are empty.
-Box occupied_box(const Tile& tile) {
-  const size_t last = tile.box.size() - 1, width = tile.box[last].length();
-  Box box(tile.box.size(), Range{max_coordinate, min_coordinate});
-  const auto include = [&](size_t dimension, Coordinate at) {
-    box[dimension] = {std::min(box[dimension].low, at), std::max(box[dimension].high, at)};
-  };
-  Point point = low_corner(tile.box);
-  const uint8_t* line = tile.absent_bytes();
-  do {
-    if (const auto* first = static_cast<const uint8_t*>(std::memchr(line, 0, width))) {
-      const uint8_t* final = line + width - 1;
-      while (*final != 0) --final;
-      for (size_t dimension = 0; dimension < last; ++dimension) include(dimension, point[dimension]);
-      include(last, point[last] + (first - line));
-      include(last, point[last] + (final - line));
-    }
-    line += width;
-  } while (next_point(std::span(point).first(last), tile.box));
-  return box;
 }
 
 }  // namespace
