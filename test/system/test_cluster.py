@@ -154,6 +154,11 @@ def test_bins_of_equal_weight_do_not_depend_on_the_servers(twins):
 def test_explain_tells_the_two_ways_apart(twins):
     assert "Spread Work: beside the chunks, sending partial" in plan(twins, "SELECT sum(v) FROM PLACE", analyze=False)
     assert "Spread Work: fetching chunks" in plan(twins, "SELECT v FROM PLACE", analyze=False)
+    median = "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY v) FROM PLACE"
+    assert "Spread Work: fetching chunks" in plan(twins, median, analyze=False)
+    assert blocks_fetched(twins, median) > 0
+    assert "Spread Work: beside the chunks, sending cells" in plan(twins, f"{median} WHERE n = 3", analyze=False)
+    assert blocks_fetched(twins, f"{median} WHERE n = 3") == 0
     assert "server" not in plan(twins, "SELECT sum(v) FROM here")
 
 
@@ -263,18 +268,18 @@ def paired(fleet):
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "mode"),
+    ("first", "second", "mode", "unmatched"),
     [
-        (spec("PLACE"), spec("PLACE", "w", "WHERE id % 5 > 0"), "MATCH"),
-        (spec("PLACE"), spec("PLACE_too", "u"), "MATCH"),
-        (spec("PLACE_rows"), spec("PLACE_rows", "w"), "MATCH"),
-        (spec("PLACE"), spec("one"), "MANY2ONE"),
-        (spec("PLACE_rows"), spec("PLACE_too", "u", "WHERE id = 1000"), "MANY2ONE"),
-        (spec("PLACE", "v", "WHERE id = 7"), spec("(SELECT * FROM one)"), "ONE2ONE"),
+        (spec("PLACE"), spec("PLACE", "w", "WHERE id % 5 > 0"), "MATCH", {"first": 160}),
+        (spec("PLACE"), spec("PLACE_too", "u"), "MATCH", {"first": 300, "second": 300}),
+        (spec("PLACE_rows"), spec("PLACE_rows", "w"), "MATCH", {}),
+        (spec("PLACE"), spec("one"), "MANY2ONE", {}),
+        (spec("PLACE_rows"), spec("PLACE_too", "u", "WHERE id = 1000"), "MANY2ONE", {}),
+        (spec("PLACE", "v", "WHERE id = 7"), spec("(SELECT * FROM one)"), "ONE2ONE", {}),
     ],
     ids=["two fields", "two arrays", "segments", "a table", "a spread series", "one to one"],
 )
-def test_two_series_meet_beside_the_chunks(paired, first, second, mode):
+def test_two_series_meet_beside_the_chunks(paired, first, second, mode, unmatched):
     query = products(first, second, mode)
     warnings = []
 
@@ -284,7 +289,8 @@ def test_two_series_meet_beside_the_chunks(paired, first, second, mode):
     paired.add_notice_handler(note)
     assert_alike(paired, query)
     paired.remove_notice_handler(note)
-    assert warnings[: len(warnings) // 2] == warnings[len(warnings) // 2 :]
+    left_out = "TD_BINARYSERIESOP: MATCH left out series that only the {} input has ({} series"
+    assert warnings == 2 * [left_out.format(*side) for side in unmatched.items()]
     assert "beside the chunks, where" in plan(paired, query)
     assert blocks_fetched(paired, query) <= (2 if "1000" in second else 0)
 
