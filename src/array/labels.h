@@ -1,7 +1,5 @@
-// Finding positions on a labelled axis.
+// The labels of an axis.
 #pragma once
-
-#include <optional>
 
 #include "array/schema.h"
 
@@ -11,18 +9,6 @@ enum class LabelOrder { Rising, Falling, Unsorted };
 
 // Fewer than two labels count as rising, and a repeated label as unsorted.
 LabelOrder order_of(const Column& labels);
-
-// Looks labels up by value. Refuses an axis with a repeated label, which cannot be matched.
-class LabelIndex {
- public:
-  explicit LabelIndex(const Dimension& dimension);
-  // The row among the labels of each value, or no_row. The values have the labels' type.
-  Vector<Row> find(const Column& values) const;
-
- private:
-  Column labels_;
-  Vector<Row> sorted_;
-};
 
 // Whether two axes have the same labels in the same places.
 bool same_labels(const Column& a, const Column& b);

@@ -3,7 +3,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "array/labels.h"
+#include "engine/label_index.h"
 #include "engine/read.h"
 #include "engine/runtime.h"
 #include "pg/datums.h"

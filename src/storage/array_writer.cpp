@@ -5,6 +5,7 @@
 #include "array/text.h"
 #include "engine/collect/tile_store.h"
 #include "engine/expression/functions.h"
+#include "engine/label_index.h"
 #include "engine/nodes/nodes.h"
 #include "engine/read.h"
 #include "storage/draft.h"

@@ -1,4 +1,5 @@
 #include "storage/axis.h"
+#include "engine/label_index.h"
 
 #include <algorithm>
 #include <numeric>

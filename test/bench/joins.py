@@ -32,7 +32,8 @@ QUERIES = {
     "a left join of two grids": "SELECT count(b.v), max(a.v - b.v) FROM a "
     "LEFT JOIN b ON b.i0 = a.i0 + 1 AND b.i1 = a.i1",
     "a left join with a table": "SELECT count(band), max(v) FROM a LEFT JOIN bands USING (i1)",
-    "a full join of two grids": "SELECT count(a.v), max(a.v - b.v) FROM a FULL JOIN b ON b.i0 = a.i0 + 1 AND b.i1 = a.i1",
+    "a full join of two grids": "SELECT count(a.v), max(a.v - b.v) FROM a "
+    "FULL JOIN b ON b.i0 = a.i0 + 1 AND b.i1 = a.i1",
     "a full join with a table": "SELECT count(band), max(v) FROM a FULL JOIN bands ON bands.i1 = a.i1 - 9",
     "a full join on text": "SELECT town, sum(price) FROM sales FULL JOIN stores USING (store) GROUP BY 1",
     "not exists": "SELECT sum(price) FROM sales s WHERE NOT EXISTS (SELECT 1 FROM tags "

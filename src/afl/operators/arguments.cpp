@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "array/labels.h"
+#include "engine/label_index.h"
 
 namespace scidb::afl {
 

@@ -3,8 +3,8 @@
 
 #include "afl/operators/arguments.h"
 #include "afl/operators/signal_arguments.h"
-#include "array/labels.h"
 #include "array/text.h"
+#include "engine/label_index.h"
 #include "engine/read.h"
 #include "engine/signal/signal.h"
 #include "numeric/interpolation.h"

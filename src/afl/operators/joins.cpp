@@ -3,8 +3,8 @@
 #include <numeric>
 
 #include "afl/operators/arguments.h"
-#include "array/labels.h"
 #include "engine/expression/functions.h"
+#include "engine/label_index.h"
 #include "engine/nodes/nodes.h"
 #include "engine/runtime.h"
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "array/error.h"
-#include "array/labels.h"
 #include "array/text.h"
 #include "engine/expression/functions.h"
+#include "engine/label_index.h"
 #include "engine/nodes/offsets.h"
 #include "engine/nodes/steps.h"
 #include "engine/runtime.h"
