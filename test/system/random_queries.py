@@ -164,7 +164,9 @@ FORMS = {
     "float": [
         "({float} + {float})", "({float} - {float})", "({float} * {float})", "({float} / {float})", "(-({float}))",
         "abs({float})", "sqrt(abs({float}))", "sqrt({float})", "floor({float})", "round({float})", "ln({float})",
-        "exp({float})", "power({float}, 2)", "sin({float})", "({integer})::float8", "({float})::real",
+        "exp({float})", "power({float}, 2)", "sin({float})",
+        "atan2({float}, {float})", "cbrt({float})", "sign({float})", "sinh({float})", "cosh({float})", "tanh({float})",
+        "({integer})::float8", "({float})::real",
         "({float} * {integer})", "coalesce(f, {float})", "CASE WHEN {test} THEN {float} ELSE {float} END",
         "CASE WHEN n <> 0 THEN {float} / n END", "least({float}, {float}, f)", "nullif({float}, {float})",
     ],
@@ -185,6 +187,7 @@ AGGREGATES = [
     "avg({float})", "min({float})", "max({float})", "min({integer})", "max({other})", "stddev({float})",
     "var_pop({float})", "stddev_pop(n)", "variance(n)", "stddev_samp(n)", "bool_and({test})", "bool_or({test})",
     "count(*) FILTER (WHERE {test})", "avg({float}) FILTER (WHERE {test})", "regr_slope(f, n)", "corr(f, n)",
+    "covar_samp(f, n)", "covar_pop(n, f)", "regr_intercept(f, n)", "regr_r2(f, n)",
     "regr_count(f, n)", "covar_samp(f, n)", "count(DISTINCT n)", "percentile_cont(0.3) WITHIN GROUP (ORDER BY f)",
     "percentile_disc(0.75) WITHIN GROUP (ORDER BY {float})", "percentile_cont(1) WITHIN GROUP (ORDER BY {integer})",
     "percentile_disc(0) WITHIN GROUP (ORDER BY n) FILTER (WHERE {test})",

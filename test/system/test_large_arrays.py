@@ -73,6 +73,7 @@ def test_windows_of_what_is_no_fold(db, rng, shape, window):
         "wavg(y.v, x.v)": np.average(ys, 2, xs),
         "slope(y.v, x.v)": (dx * dy).sum(2) / (dx * dx).sum(2),
         "corr(y.v, x.v)": (dx * dy).sum(2) / np.sqrt((dx * dx).sum(2) * (dy * dy).sum(2)),
+        "covar(y.v, x.v)": (dx * dy).sum(2) / (xs.shape[2] - 1),
         "argmax(x.v, y.v)": np.take_along_axis(ys, xs.argmax(2)[..., None], 2)[..., 0],
     }
     aggregates = ", ".join(f"{call} as r{place}" for place, call in enumerate(expected))

@@ -48,7 +48,7 @@ std::unique_ptr<Accumulator> make_integer_product_accumulator(TypeId type);
 std::unique_ptr<Accumulator> make_concatenation_accumulator();
 
 // Of two doubles.
-enum class PairStatistic { WeightedMean, Slope, Correlation };
+enum class PairStatistic { WeightedMean, Slope, Correlation, Covariance };
 std::unique_ptr<Accumulator> make_pair_accumulator(PairStatistic statistic);
 
 }  // namespace scidb

@@ -112,6 +112,7 @@ std::vector<AggregateFunction>& functions() {
       {"avg", 1, "The mean.", statistic<FoldKind::Mean>},
       {"corr", 2, "corr(y, x) is Pearson's correlation.", of_pairs<PairStatistic::Correlation>},
       {"count", 1, "The count of values that are not missing, or with * of cells.", count},
+      {"covar", 2, "covar(y, x) is the sample covariance.", of_pairs<PairStatistic::Covariance>},
       {"max", 1, "The greatest value, or NaN if there is one.", extreme<true>},
       {"median", 1, "The middle value, or the mean of the two in the middle.", median},
       {"min", 1, "The least value, or NaN if there is one.", extreme<false>},

@@ -77,6 +77,7 @@ struct ComomentsOf {
   std::pair<V, V> statistic(PairStatistic wanted) const {
     const V one = V{} + 1;
     const V spread_x = xx - x * x / count, shared = xy - x * y / count;
+    if (wanted == PairStatistic::Covariance) return {shared / (count - 1), count < 2 ? one : V{}};
     const V lacks_slope = count < 2 ? one : spread_x <= 0 ? one : V{};
     if (wanted == PairStatistic::Slope) return {shared / spread_x, lacks_slope};
     const V spread_y = yy - y * y / count;

@@ -128,21 +128,27 @@ Column narrow_sum(Parts parts) {
   return sums;
 }
 
+// A function of each group's place, which gives nothing for a null.
+template <class Result>
+Column doubles_of_groups(size_t size, const Result& result) {
+  ColumnBuilder results(TypeId::Double, size);
+  for (size_t group = 0; group < size; ++group) {
+    const std::optional<double> value = result(group);
+    value ? results.push(*value) : results.push_missing();
+  }
+  return results.finish();
+}
+
 // The parts are the sample variance, the mean and the count.
 Column floating_variance(Parts parts, AggregateKind kind) {
-  ColumnBuilder results(TypeId::Double, parts[0].size);
-  for (size_t group = 0; group < parts[0].size; ++group) {
+  return doubles_of_groups(parts[0].size, [&](size_t group) -> std::optional<double> {
     const double count = count_at(parts[2], group);
-    if (count <= (is_of_sample(kind) ? 1 : 0)) {
-      results.push_missing();
-      continue;
-    }
+    if (count <= (is_of_sample(kind) ? 1 : 0)) return std::nullopt;
     double variance = count == 1 ? 0 : parts[0].data<double>()[group];
     if (!std::isfinite(parts[1].data<double>()[group])) variance = std::numeric_limits<double>::quiet_NaN();
     if (!is_of_sample(kind)) variance *= (count - 1) / count;
-    results.push(is_root(kind) ? std::sqrt(variance) : variance);
-  }
-  return results.finish();
+    return is_root(kind) ? std::sqrt(variance) : variance;
+  });
 }
 
 // Computes each group's result with PostgreSQL's decimals, which also decide how many digits it has. The first part is
@@ -319,30 +325,52 @@ SqlAggregate bind_variance(const ExpressionPtr& argument, AggregateKind kind) {
 // The parts are the statistic and the means of y and x, which tell of an infinity or a NaN. A result is null when a
 // spread that it is divided by is 0, and that of such values is NaN.
 Column of_finite_pairs(Parts parts, bool divides_by_both) {
-  ColumnBuilder results(TypeId::Double, parts[0].size);
-  for (size_t group = 0; group < parts[0].size; ++group) {
+  return doubles_of_groups(parts[0].size, [&](size_t group) -> std::optional<double> {
     const auto is_odd = [&](const Column& mean) {
       return !mean.is_missing(group) && !std::isfinite(mean.data<double>()[group]);
     };
     const bool odd_y = is_odd(parts[1]), odd_x = is_odd(parts[2]);
-    if (parts[0].is_missing(group) && !(odd_x && (odd_y || !divides_by_both))) {
-      results.push_missing();
-    } else {
-      results.push(odd_x || odd_y ? std::numeric_limits<double>::quiet_NaN() : parts[0].data<double>()[group]);
-    }
-  }
-  return results.finish();
+    if (parts[0].is_missing(group) && !(odd_x && (odd_y || !divides_by_both))) return std::nullopt;
+    return odd_x || odd_y ? std::numeric_limits<double>::quiet_NaN() : parts[0].data<double>()[group];
+  });
 }
 
-SqlAggregate bind_of_pairs(std::string_view function, const std::vector<ExpressionPtr>& arguments) {
-  const auto paired_mean = [](const ExpressionPtr& value, const ExpressionPtr& other) {
-    if (!other->nullable) return watched_sum<Watch::PairedMean>(value);
-    return watched_sum<Watch::PairedMean>(
-        if_else(call_function("is_null", {other}), constant(Value::null(TypeId::Double)), value));
+// The parts are those of of_finite_pairs, and for some kinds one more.
+Column of_pairs(Parts parts, AggregateKind kind) {
+  if (kind == Slope || kind == Correlation) return of_finite_pairs(parts, kind == Correlation);
+  const auto at = [](const Column& column, size_t group) { return column.data<double>()[group]; };
+  if (kind == SampleCovariance || kind == PopulationCovariance) {
+    return doubles_of_groups(parts[0].size, [&](size_t group) -> std::optional<double> {
+      const double count = count_at(parts[3], group);
+      if (count <= (kind == SampleCovariance ? 1 : 0)) return std::nullopt;
+      if (!std::isfinite(at(parts[1], group) + at(parts[2], group))) return std::numeric_limits<double>::quiet_NaN();
+      return count == 1 ? 0 : at(parts[0], group) * (kind == SampleCovariance ? 1 : (count - 1) / count);
+    });
+  }
+  const Column slopes = of_finite_pairs(parts, false);
+  const Column correlations = kind == Intercept ? Column() : of_finite_pairs(Batch{parts[3], parts[1], parts[2]}, true);
+  return doubles_of_groups(slopes.size, [&](size_t group) -> std::optional<double> {
+    if (slopes.is_missing(group)) return std::nullopt;
+    if (kind == Intercept) return at(parts[1], group) - at(slopes, group) * at(parts[2], group);
+    return correlations.is_missing(group) ? 1 : at(correlations, group) * at(correlations, group);
+  });
+}
+
+SqlAggregate bind_of_pairs(AggregateKind kind, const Expressions& arguments) {
+  const auto paired = [](const ExpressionPtr& value, const ExpressionPtr& other) {
+    return other->nullable ? if_else(call_function("is_null", {other}), constant(Value::null(TypeId::Double)), value)
+                           : value;
   };
-  return {{engine_part(function, arguments), paired_mean(arguments[0], arguments[1]),
-           paired_mean(arguments[1], arguments[0])},
-          [both = function == "corr"](Parts parts) { return of_finite_pairs(parts, both); }};
+  const ExpressionPtr y = paired(arguments[0], arguments[1]), x = paired(arguments[1], arguments[0]);
+  const bool is_covariance = kind == SampleCovariance || kind == PopulationCovariance;
+  std::vector parts{engine_part(is_covariance         ? "covar"
+                                : kind == Correlation ? "corr"
+                                                      : "slope",
+                                arguments),
+                    watched_sum<Watch::PairedMean>(y), watched_sum<Watch::PairedMean>(x)};
+  if (is_covariance) parts.push_back(engine_part("count", {y}));
+  if (kind == Determination) parts.push_back(engine_part("corr", arguments));
+  return {std::move(parts), [kind](Parts results) { return of_pairs(results, kind); }};
 }
 
 std::optional<SqlAggregate> bind_in_engine(Term aggregate, Operands& operands) {
@@ -359,11 +387,10 @@ std::optional<SqlAggregate> bind_in_engine(Term aggregate, Operands& operands) {
                         [type](Parts parts) { return cast_column(parts.front(), type); }};
   }
   if (is_floating(type) && operands.lessons().has_large_floats) return std::nullopt;
+  if (aggregate.size() == 2) return bind_of_pairs(kind, {argument, operands.value(aggregate[1])});
   switch (kind) {
     case Sum: return bind_sum(argument, aggregate.type());
     case Average: return is_floating(type) ? as_it_is(floating_mean(argument)) : decimal_average({argument});
-    case Slope: return bind_of_pairs("slope", {argument, operands.value(aggregate[1])});
-    case Correlation: return bind_of_pairs("corr", {argument, operands.value(aggregate[1])});
     default: return bind_variance(argument, kind);
   }
 }
@@ -386,7 +413,11 @@ std::optional<AggregateKind> find_sql_aggregate(std::string_view name, Oid type)
                                                                          {"stddev_samp", SampleDeviation},
                                                                          {"stddev_pop", PopulationDeviation},
                                                                          {"regr_slope", Slope},
+                                                                         {"regr_intercept", Intercept},
                                                                          {"corr", Correlation},
+                                                                         {"regr_r2", Determination},
+                                                                         {"covar_samp", SampleCovariance},
+                                                                         {"covar_pop", PopulationCovariance},
                                                                          {"percentile_cont", ContinuousPercentile},
                                                                          {"percentile_disc", DiscretePercentile}};
   const auto* found =

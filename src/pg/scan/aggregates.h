@@ -23,7 +23,11 @@ enum class AggregateKind {
   SampleDeviation,
   PopulationDeviation,
   Slope,
+  Intercept,
   Correlation,
+  Determination,
+  SampleCovariance,
+  PopulationCovariance,
   ContinuousPercentile,  // these two have the fraction as their second argument
   DiscretePercentile,
 };

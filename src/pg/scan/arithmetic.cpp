@@ -113,6 +113,9 @@ struct Total {
 template <double (*function)(double)>
 constexpr Kernel total_kernel = simd_kernel<Total<function>, double, double>;
 
+double angle(double y, double x) { return std::atan2(y, x); }
+double sign_of(double x) { return x > 0 ? 1 : x < 0 ? -1 : 0; }
+
 constexpr double radians_per_degree = 0.0174532925199432957692;
 
 template <char symbol>
@@ -199,6 +202,12 @@ constexpr KernelRecord kernel_records[] = {
     {"asin", Double, 1, row_kernel<trigonometric<asin>>},
     {"acos", Double, 1, row_kernel<trigonometric<acos>>},
     {"atan", Double, 1, row_kernel<trigonometric<atan>>},
+    {"atan2", Double, 2, row_kernel<angle>},
+    {"sinh", Double, 1, total_kernel<sinh>},
+    {"cosh", Double, 1, total_kernel<cosh>},
+    {"tanh", Double, 1, total_kernel<tanh>},
+    {"cbrt", Double, 1, total_kernel<cbrt>},
+    {"sign", Double, 1, total_kernel<sign_of>},
     {"radians", Double, 1, row_kernel<by_degree<'*'>>},
     {"degrees", Double, 1, row_kernel<by_degree<'/'>>},
     {"||", String, 2, join_texts},

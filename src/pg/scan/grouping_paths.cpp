@@ -200,7 +200,7 @@ void add_grouping_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* i
   if (stage == UPPERREL_GROUP_AGG) {
     auto* having = reinterpret_cast<List*>(static_cast<GroupPathExtraData*>(extra)->havingQual);
     GroupingDraft(root, input, scanned, query->groupClause, output->reltarget, having).add_path_to(output);
-  } else if (!query->hasDistinctOn && !query->hasTargetSRFs) {
+  } else if (!query->hasTargetSRFs) {
     GroupingDraft(root, input, scanned, query->distinctClause, root->upper_targets[stage], NIL).add_path_to(output);
   }
 }

@@ -169,6 +169,8 @@ void add_upper_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* inpu
   if (IS_OTHER_REL(input) || IS_DUMMY_REL(input)) return;
   RelOptInfo* scanned = IS_JOIN_REL(input) ? streamed_array(root, input) : input;
   if (!scanned) return;
+  if (stage == UPPERREL_ORDERED || (stage == UPPERREL_DISTINCT && root->parse->hasDistinctOn))
+    return add_order_path(root, stage, input, scanned, output);
   if (stage == UPPERREL_GROUP_AGG || stage == UPPERREL_DISTINCT)
     add_grouping_path(root, stage, input, scanned, output, extra);
   if (stage == UPPERREL_WINDOW) add_window_path(root, input, scanned, output);

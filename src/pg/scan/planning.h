@@ -20,7 +20,7 @@ struct ScanSource {
 
   Oid relation;                // the foreign table, or
   FuncExpr* call;              // the call, or
-  SubqueryScanPath* subquery;  // a scan with windows
+  SubqueryScanPath* subquery;  // one of our scans that sorts or has windows
   List* columns;               // a Var for each
   int dimensions;              // how many of them are known to be dimensions
   Bitmapset* labelled;         // the places of those with labels
@@ -35,13 +35,15 @@ ScanSource* new_scan_source(RelOptInfo* relation, List* columns);
 void add_scan_paths(PlannerInfo* root, RelOptInfo* relation);
 // Makes the subquery a source, and does the same, if it is one of our scans.
 void add_subquery_paths(PlannerInfo* root, RelOptInfo* relation);
-// At the stage of GROUP BY, of windows or of DISTINCT, adds a path in which the engine does all of that and any joins,
-// if it can.
+// At the stage of GROUP BY, of windows, of DISTINCT or of ORDER BY, adds a path in which the engine does all of that
+// and any joins, if it can.
 void add_upper_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra);
-// Its two kinds. The input is the scanned array, or a join of it.
+// Its kinds. The input is the scanned array, or a join of it.
 void add_grouping_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* scanned,
                        RelOptInfo* output, void* extra);
 void add_window_path(PlannerInfo* root, RelOptInfo* input, RelOptInfo* scanned, RelOptInfo* windowed);
+void add_order_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* scanned,
+                    RelOptInfo* output);
 
 // What a ForeignScan and a CustomScan both hold.
 struct PlanParts {

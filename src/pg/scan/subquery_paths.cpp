@@ -1,5 +1,5 @@
-// A subquery whose windows the engine computes is a source of cells, as an array is. So what the query above does with
-// its rows can be pushed too.
+// A subquery that the engine sorts, or whose windows it computes, is a source of cells, as an array is. So what the
+// query above does with its rows can be pushed too.
 #include "pg/scan/draft.h"
 #include "pg/scan/trees.h"
 

@@ -35,7 +35,8 @@ bool may_hold_nan(const Dimension& axis) {
 
 WindowOrder::WindowOrder(Term window, Operands& operands, bool comes_first) : partition_keys_(window.number()) {
   std::vector<Term> keys;
-  for (int place = 0; window[place].kind() == Term::Kind::Sort; ++place) keys.push_back(window[place]);
+  for (int place = 0; place < window.size() && window[place].kind() == Term::Kind::Sort; ++place)
+    keys.push_back(window[place]);
   if (comes_first && follow_axes(keys, operands)) return;
   for (const Term key : keys) keys_.push_back(key_of(key, operands));
 }

@@ -4,10 +4,9 @@
 #include <optional>
 #include <string_view>
 
-#include "array/memory.h"
 #include "engine/collect/keyed_rows.h"
-#include "pg/scan/join_paths.h"
 #include "pg/scan/kernels.h"
+#include "pg/scan/sorted_draft.h"
 #include "pg/scan/survey.h"
 
 #include "pg/compat.h"
@@ -15,7 +14,6 @@
 extern "C" {
 #include <nodes/makefuncs.h>
 #include <optimizer/clauses.h>
-#include <optimizer/cost.h>
 #include <optimizer/optimizer.h>
 #include <utils/lsyscache.h>
 #include <utils/selfuncs.h>
@@ -24,14 +22,11 @@ extern "C" {
 namespace scidb::pg {
 namespace {
 
-constexpr int most_window_keys = 32, most_window_calls = 64;
+constexpr int most_window_calls = 64;
 // A moving frame is held in memory.
 constexpr int64 farthest_frame = 1 << 20;
-// In the planner's units, for each row.
-constexpr Cost sorted_row_cost = 30 * cell_cost, window_call_cost = 5 * cell_cost, total_cost = 100 * cell_cost;
-// No relation has this place in a query, so the results can pass for its columns.
-constexpr int results_relation = 0;
-constexpr int output_parts = PVC_INCLUDE_WINDOWFUNCS | PVC_INCLUDE_PLACEHOLDERS | PVC_INCLUDE_AGGREGATES;
+// In the planner's units: for each row, and for each partition that is looked up.
+constexpr Cost window_call_cost = 5 * cell_cost, total_cost = 100 * cell_cost;
 
 std::optional<int64> integer_of(const void* expression) {
   if (!expression || !IsA(expression, Const)) return std::nullopt;
@@ -105,80 +100,24 @@ Aggref* as_aggregate(const WindowFunc* call) {
   return aggregate;
 }
 
-::Node* with_results_as_columns(::Node* node, List* calls) {
-  if (!node || !IsA(node, WindowFunc))
-    return expression_tree_mutator(node, tree_callback(with_results_as_columns), calls);
-  int place = 0;
-  while (!equal(list_nth(calls, place), node)) ++place;
-  return as_node(
-      makeVar(results_relation, static_cast<AttrNumber>(place + 1), exprType(node), -1, exprCollation(node), 0));
-}
-
-// Those of its functions that return a bool tell whether the engine can do that part.
-class WindowDraft {
+class WindowDraft : SortedDraft {
  public:
-  // The input is the scanned array, or a join of it.
   WindowDraft(PlannerInfo* root, RelOptInfo* input, RelOptInfo* scanned, bool looks_up_totals)
-      : root_(root), input_(input), scanned_(scanned), target_(root->upper_targets[UPPERREL_WINDOW]), draft_(scanned) {
+      : SortedDraft(root, input, scanned, root->upper_targets[UPPERREL_WINDOW]) {
     draft_.plan.looks_up_totals = looks_up_totals;
     draft_.plan.row_major = !looks_up_totals || !root->parse->sortClause;
   }
 
-  void add_path_to(RelOptInfo* windowed) {
-    push_conditions(draft_, root_, scanned_, scanned_->baserestrictinfo);
-    if (draft_.local_quals || (input_ != scanned_ && !push_joins(draft_, root_, input_, scanned_, joins_))) return;
-    if (!push_outputs() || !push_windows()) return;
-    if (root_->parent_root) push_subquery_columns();
-    add_path(windowed, make_path(windowed));
+  void add_windowed_path(RelOptInfo* windowed) {
+    if (!push_rows() || !calls_ || list_length(calls_) > most_window_calls || !push_windows()) return;
+    if (draft_.plan.looks_up_totals) sorted_by_ = NIL;
+    const Cost each_window = draft_.plan.looks_up_totals ? pass_cost() : sorting_cost();
+    add_path_to(windowed, input_->rows,
+                list_length(draft_.plan.windows) * each_window + totals_ * total_cost +
+                    input_->rows * list_length(calls_) * window_call_cost);
   }
 
  private:
-  bool push_outputs() {
-    outputs_ = list_concat_unique(NIL, pull_var_clause(as_node(target_->exprs), output_parts));
-    for (Expr* output : Each<Expr*>(outputs_)) {
-      if (IsA(output, WindowFunc)) calls_ = lappend(calls_, output);
-    }
-    if (!calls_ || list_length(calls_) > most_window_calls) return false;
-    first_result_ = draft_.lowering.add_relation(results_relation, list_length(calls_), 0, nullptr, true);
-    const List* read = pull_var_clause(as_node(targets_read()), output_parts);
-    for (Expr* output : Each<Expr*>(outputs_)) {
-      Term term = of_results(output);
-      if (!term || term.kind() != Term::Kind::Column) return false;
-      if (!list_member(read, output)) term = {Term::Kind::Unused, 0, term.type()};
-      draft_.plan.outputs = lappend(draft_.plan.outputs, term.list());
-    }
-    return true;
-  }
-
-  void push_subquery_columns() {
-    // A volatile function is called even if nobody reads its column.
-    if (draft_.local_quals || contain_volatile_functions(as_node(root_->processed_tlist))) return;
-    for (TargetEntry* entry : Each<TargetEntry*>(root_->processed_tlist)) {
-      if (entry->resjunk) continue;
-      const Oid type = type_of(entry->expr);
-      const Term term = IsA(entry->expr, Var) || is_computable(type) ? of_results(entry->expr) : Term();
-      draft_.plan.subquery_columns =
-          lappend(draft_.plan.subquery_columns, (term ? term : Term(Term::Kind::Unused, 0, type)).list());
-    }
-  }
-
-  // All but the columns that are only listed as keys of windows.
-  List* targets_read() const {
-    const Query* query = root_->parse;
-    List* read = NIL;
-    for (TargetEntry* entry : Each<TargetEntry*>(root_->processed_tlist)) {
-      const bool is_only_key = entry->resjunk && entry->ressortgroupref != 0 && IsA(entry->expr, Var) &&
-                               !get_sortgroupref_clause_noerr(entry->ressortgroupref, query->sortClause) &&
-                               !get_sortgroupref_clause_noerr(entry->ressortgroupref, query->distinctClause);
-      if (!is_only_key) read = lappend(read, entry->expr);
-    }
-    return read;
-  }
-
-  Term of_results(Expr* expression) {
-    return draft_.lowering.expression(as_expression(with_results_as_columns(as_node(expression), calls_)));
-  }
-
   const WindowClause* window_of(const WindowFunc* call) const {
     for (const WindowClause* window : Each<const WindowClause*>(root_->parse->windowClause)) {
       if (window->winref == call->winref) return window;
@@ -192,7 +131,8 @@ class WindowDraft {
     for (const WindowFunc* first : Each<const WindowFunc*>(calls_)) {
       if (list_member_ptr(pushed, first)) continue;
       const WindowClause* window = window_of(first);
-      Term term = order_of(window);
+      if (draft_.plan.looks_up_totals && !has_few_totals(window)) return false;
+      Term term = order_of(window->partitionClause, window->orderClause);
       for (int place = 0; place < list_length(calls_); ++place) {
         WindowFunc* call = list_nth_node(WindowFunc, calls_, place);
         const WindowClause* own = window_of(call);
@@ -214,7 +154,7 @@ class WindowDraft {
   // The query above may have handed its test of a rank to the window, and then no longer makes it.
   bool push_run_condition(Expr* test) {
     if (list_member(run_conditions_, test)) return true;
-    if (list_difference(pull_var_clause(as_node(test), output_parts), calls_) != NIL) return false;
+    if (list_difference(outputs_in(test), calls_) != NIL) return false;
     run_conditions_ = lappend(run_conditions_, test);
     if (const Term term = of_results(test)) {
       draft_.plan.window_conditions = lappend(draft_.plan.window_conditions, term.list());
@@ -230,28 +170,6 @@ class WindowDraft {
     const double groups = estimate_num_groups(root_, keys, input_->rows, nullptr, nullptr);
     totals_ += groups;
     return !window->orderClause && KeyedRows::fit(groups, groups * target_->width);
-  }
-
-  Term order_of(const WindowClause* window) {
-    const int partition_keys = list_length(window->partitionClause);
-    sorted_by_ = list_concat_copy(window->partitionClause, window->orderClause);
-    if (list_length(sorted_by_) > most_window_keys || (draft_.plan.looks_up_totals && !has_few_totals(window)))
-      return {};
-    Term term(Term::Kind::Window, partition_keys, InvalidOid);
-    bool has_their_order = true;
-    for (int place = 0; place < list_length(sorted_by_); ++place) {
-      SortGroupClause* clause = list_nth_node(SortGroupClause, sorted_by_, place);
-      auto* key = as_expression(get_sortgroupclause_expr(clause, root_->processed_tlist));
-      Term sort = draft_.lowering.sort_key(key, clause->sortop, clause->nulls_first);
-      // Any order brings a partition's rows together.
-      if (!sort && place < partition_keys && computing_type(type_of(key)) == TypeId::String) {
-        sort = Term(Term::Kind::Sort, 0, type_of(key), {draft_.lowering.group_key(key, clause->eqop)});
-        has_their_order = false;
-      }
-      term = term.with_argument(sort);
-    }
-    if (!has_their_order) sorted_by_ = NIL;
-    return term;
   }
 
   Term call_of(const WindowFunc* call, int column) {
@@ -294,48 +212,17 @@ class WindowDraft {
     return term;
   }
 
-  Path* make_path(RelOptInfo* windowed) {
-    List* parts = draft_.parts(outputs_, draft_.local_quals);
-    Path* path = new_drafted_path(scanned_, input_, windowed, input_->rows, parts, joins_.child_paths);
-    path->pathtarget = target_;
-    const double windows = list_length(draft_.plan.windows);
-    const Cost pass = joins_.each_pass + cells_read(root_, scanned_, scanned_->baserestrictinfo) * cell_cost;
-    Cost engine = joins_.once + pass + input_->rows * list_length(calls_) * window_call_cost;
-    if (draft_.plan.looks_up_totals) {
-      engine += windows * pass + totals_ * total_cost;
-    } else {
-      path->pathkeys = make_pathkeys_for_sortclauses(root_, sorted_by_, root_->processed_tlist);
-      engine += windows * sorting_cost();
-    }
-    set_costs(root_, path, engine, draft_.local_quals, true);
-    return path;
-  }
-
-  Cost sorting_cost() const {
-    // Rows that come in the window's order pass through PostgreSQL without being kept.
-    const double bytes = input_->rows * (input_->reltarget->width + target_->width);
-    const bool spills = bytes > static_cast<double>(memory_limit()) / 3;
-    return input_->rows * sorted_row_cost + (spills ? 4 * seq_page_cost * bytes / BLCKSZ : 0);
-  }
-
-  PlannerInfo* root_;
-  RelOptInfo *input_, *scanned_;
-  PathTarget* target_;
-  Draft draft_;
-  PushedJoins joins_;
-  List *outputs_ = NIL, *calls_ = NIL, *run_conditions_ = NIL;
-  int first_result_ = 0;
+  List* run_conditions_ = NIL;
   double totals_ = 0;
-  List* sorted_by_ = NIL;  // the clauses of the last window, if the rows are in their order
 };
 
 }  // namespace
 
 void add_window_path(PlannerInfo* root, RelOptInfo* input, RelOptInfo* scanned, RelOptInfo* windowed) {
   if (root->parse->hasTargetSRFs) return;
-  WindowDraft(root, input, scanned, false).add_path_to(windowed);
+  WindowDraft(root, input, scanned, false).add_windowed_path(windowed);
   // That takes several passes, and a call might give other cells the next time.
-  if (!source_of(scanned).call) WindowDraft(root, input, scanned, true).add_path_to(windowed);
+  if (!source_of(scanned).call) WindowDraft(root, input, scanned, true).add_windowed_path(windowed);
 }
 
 }  // namespace scidb::pg
