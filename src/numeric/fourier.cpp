@@ -66,6 +66,7 @@ class Fourier::Method {
  public:
   virtual ~Method() = default;
   virtual void forward(ConstParts source, Parts target) = 0;
+  virtual void forward_real(const double* values, Parts target) = 0;
 };
 
 namespace {
@@ -86,19 +87,17 @@ std::vector<size_t> prime_factors(size_t number) {
   return factors;
 }
 
-// Reads `width` neighbouring columns from each of `count` rows.
-SCIDB_SIMD void gather(const double* real, const double* imaginary, size_t count, size_t stride, size_t width,
+Lanes read_lanes(const double* from, size_t width) {
+  if (width == lanes) return Lanes(reinterpret_cast<const simd::Unaligned<Lanes::Packed>*>(from)->value);
+  return width == 0 ? Lanes() : Lanes(Lanes::Packed{from[0], from[width > 1], from[width - 1], 0});
+}
+
+// Reads so many neighbouring columns of each part from each of `count` rows.
+SCIDB_SIMD void gather(ConstParts parts, size_t count, size_t stride, size_t real_width, size_t imaginary_width,
                        Wide* column) {
-  for (size_t row = 0; row < count; ++row, real += stride, imaginary += stride) {
-    Lanes::Packed x = {}, y = {};
-    if (width == lanes) {
-      std::memcpy(&x, real, sizeof x);
-      std::memcpy(&y, imaginary, sizeof y);
-    } else {
-      x = Lanes::Packed{real[0], real[width > 1], real[width - 1], 0};
-      y = Lanes::Packed{imaginary[0], imaginary[width > 1], imaginary[width - 1], 0};
-    }
-    column[row] = {Lanes(x), Lanes(y)};
+  for (size_t row = 0; row < count; ++row) {
+    column[row] = {read_lanes(parts.real + row * stride, real_width),
+                   read_lanes(parts.imaginary + row * stride, imaginary_width)};
   }
 }
 
@@ -129,6 +128,15 @@ SCIDB_SIMD void twiddle_and_turn(const Wide* column, const Wide* twiddles, size_
     transpose(y);
 #pragma GCC unroll 4
     for (size_t lane = 0; lane < lanes; ++lane) rows[lane] = {Lanes(x[lane]), Lanes(y[lane])};
+  }
+}
+
+// Parts the transform of (a + i b), for real columns a and b, into the first `count` bins of each.
+SCIDB_SIMD void part_columns(const Wide* both, size_t length, size_t count, Wide* a, Wide* b) {
+  for (size_t bin = 0; bin < count; ++bin) {
+    const Wide low = both[bin], high = both[bin == 0 ? 0 : length - bin];
+    a[bin] = {(low.real() + high.real()) * 0.5, (low.imag() - high.imag()) * 0.5};
+    b[bin] = {(low.imag() + high.imag()) * 0.5, (high.real() - low.real()) * 0.5};
   }
 }
 
@@ -262,6 +270,24 @@ class FourSteps final : public Fourier::Method {
     share(across_, rows_, [&](Butterflies& own, size_t first, size_t end) { transform_rows(own, target, first, end); });
   }
 
+  // Two groups of columns go as one complex group, and the lower rows are the conjugates of the upper.
+  void forward_real(const double* values, Parts target) override {
+    const size_t upper = rows_ / 2 + 1;
+    share(down_, columns_,
+          [&](Butterflies& own, size_t first, size_t end) { transform_real_columns(own, values, upper, first, end); });
+    share(across_, upper, [&](Butterflies& own, size_t first, size_t end) { transform_rows(own, target, first, end); });
+    const size_t length = rows_ * columns_;
+    const auto mirror = [&](size_t first, size_t count) {
+      for (size_t start = first * rows_; start < (first + count) * rows_; start += rows_) {
+        for (size_t bin = start + upper; bin < start + rows_; ++bin) {
+          target.real[bin] = target.real[length - bin];
+          target.imaginary[bin] = 0 - target.imaginary[length - bin];
+        }
+      }
+    };
+    for_each_piece_in_parallel(columns_ / 2 + 1, mirror, 1 + values_per_task / rows_);
+  }
+
  private:
   // Cuts the columns or the rows into tasks, each with a copy of the butterflies.
   void share(Butterflies& butterflies, size_t count, const auto& run) const {
@@ -274,22 +300,44 @@ class FourSteps final : public Fourier::Method {
                                2 * lanes * (1 + values_per_task / (2 * lanes * butterflies.input.size())));
   }
 
+  // Keeps the first `rows` bins of a group of columns. `room` is for twiddle factors that are not tabulated.
+  void keep_turned(const Wide* bins, size_t rows, size_t column, Vector<Wide>& room) const {
+    if (!tabulated_) {
+      room.resize(padded_rows_);
+      turn_by_powers(twiddles_.data(), rows, roots_, column, room.data());
+    }
+    twiddle_and_turn(bins, tabulated_ ? &twiddles_[column / lanes * padded_rows_] : room.data(), groups_for(rows),
+                     padded_columns_, turned_.as<Wide>() + column);
+  }
+
+  size_t width_at(size_t column) const { return std::min(lanes, columns_ - std::min(column, columns_)); }
+
   void transform_columns(Butterflies& down, ConstParts source, size_t first, size_t end) const {
-    Vector<Wide> computed(tabulated_ ? 0 : padded_rows_);
+    Vector<Wide> room;
     for (size_t column = first; column < end; column += lanes) {
-      if (!tabulated_) turn_by_powers(twiddles_.data(), rows_, roots_, column, computed.data());
-      gather(source.real + column, source.imaginary + column, rows_, columns_, std::min(lanes, columns_ - column),
-             down.input.data());
+      gather(source.from(column), rows_, columns_, width_at(column), width_at(column), down.input.data());
       down.run(down.input.data());
-      twiddle_and_turn(down.result.data(), tabulated_ ? &twiddles_[column / lanes * padded_rows_] : computed.data(),
-                       groups_for(rows_), padded_columns_, turned_.as<Wide>() + column);
+      keep_turned(down.result.data(), rows_, column, room);
+    }
+  }
+
+  void transform_real_columns(Butterflies& down, const double* values, size_t upper, size_t first, size_t end) const {
+    const size_t padded = groups_for(upper) * lanes;
+    Vector<Wide> room, halves(2 * padded);
+    for (size_t column = first; column < end; column += 2 * lanes) {
+      const size_t next = column + width_at(column);
+      gather({values + column, values + next}, rows_, columns_, width_at(column), width_at(next), down.input.data());
+      down.run(down.input.data());
+      part_columns(down.result.data(), rows_, upper, halves.data(), &halves[padded]);
+      keep_turned(halves.data(), upper, column, room);
+      if (next < columns_) keep_turned(&halves[padded], upper, next, room);
     }
   }
 
   void transform_rows(Butterflies& across, Parts target, size_t first, size_t end) const {
     for (size_t row = first; row < end; row += lanes) {
       across.run(turned_.as<Wide>() + row / lanes * padded_columns_);
-      scatter(across.result.data(), columns_, rows_, std::min(lanes, rows_ - row), target.real + row,
+      scatter(across.result.data(), columns_, rows_, std::min(lanes, end - row), target.real + row,
               target.imaginary + row);
     }
   }
@@ -351,6 +399,12 @@ class Bluestein final : public Fourier::Method {
     multiply_parts(work_, chirp_, bins_, target);
   }
 
+  void forward_real(const double* values, Parts target) override {
+    in_pieces(length_,
+              [&](size_t first, size_t end) { std::fill(target.imaginary + first, target.imaginary + end, 0.0); });
+    forward({values, target.imaginary}, target);
+  }
+
  private:
   static void clear(Parts parts, size_t count) {
     in_pieces(count, [&](size_t first, size_t end) {
@@ -405,6 +459,8 @@ Fourier::Fourier(size_t length, size_t bins) : length_(length) {
 Fourier::~Fourier() = default;
 
 void Fourier::forward(ConstParts source, Parts target) { method_->forward(source, target); }
+
+void Fourier::forward_real(const double* values, Parts target) { method_->forward_real(values, target); }
 
 // Swapping the parts before and after reverses a transform's direction.
 void Fourier::inverse(ConstParts source, Parts target) {

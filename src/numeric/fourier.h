@@ -40,6 +40,8 @@ class Fourier {
 
   // X[k] = sum of x[t] * exp(-2 pi i k t / length). The target may be the source.
   void forward(ConstParts source, Parts target);
+  // The same for real values, but only bins 0 to length / 2 are defined. The target must have room for all.
+  void forward_real(const double* values, Parts target);
   // Undoes `forward`, so it divides by the length.
   void inverse(ConstParts source, Parts target);
 

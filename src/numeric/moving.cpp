@@ -79,14 +79,16 @@ void moving_weighted_sum(Values values, Values weights, std::span<double> into) 
   });
 }
 
+void moving_average(Values values, size_t width, std::span<double> into) {
+  const Stage points({const_cast<double*>(values.data()), 0});
+  const Stage sums = slide(fold_of(FoldKind::Sum), points, 1, {values.size(), into.size(), width, 0}, 1);
+  const double* sum = sums.planes.data;
+  for_each_index_in_lanes(into.size(), [=](size_t row) { into[row] = sum[row] / static_cast<double>(width); });
+}
+
 Vector<double> moving_average(Values values, size_t width) {
   Vector<double> means(values.size() - width + 1);
-  const Stage points({const_cast<double*>(values.data()), 0});
-  const Stage sums = slide(fold_of(FoldKind::Sum), points, 1, {values.size(), means.size(), width, 0}, 1);
-  const double* sum = sums.planes.data;
-  for_each_index_in_lanes(means.size(), [sum, width, mean = means.data()](size_t row) {
-    mean[row] = sum[row] / static_cast<double>(width);
-  });
+  moving_average(values, width, means);
   return means;
 }
 

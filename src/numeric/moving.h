@@ -13,6 +13,7 @@ namespace scidb::numeric {
 
 void moving_weighted_sum(Values values, Values weights, std::span<double> into);
 // In n steps, and without subtracting a departing value.
+void moving_average(Values values, size_t width, std::span<double> into);
 Vector<double> moving_average(Values values, size_t width);
 // In n log w steps. Of an even count, the mean of the two in the middle.
 void moving_median(Values values, size_t width, std::span<double> into);

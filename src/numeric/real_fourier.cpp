@@ -75,8 +75,7 @@ void RealFourier::forward(const double* values, double* real, double* imaginary)
     real[0] += imaginary[0];
     imaginary[half] = 0;
   } else {
-    in_pieces(length_, [&](size_t first, size_t end) { std::fill(own.imaginary + first, own.imaginary + end, 0.0); });
-    complex_.forward({values, own.imaginary}, own);
+    complex_.forward_real(values, own);
     in_pieces(bins(), [&](size_t first, size_t end) {
       std::copy(own.real + first, own.real + end, real + first);
       std::copy(own.imaginary + first, own.imaginary + end, imaginary + first);

@@ -58,23 +58,29 @@ class GridBlock final : public Block {
     named_.assign(named.begin(), named.end());
     outer_ = places[named_.size()];
     inner_ = places[schema.rank() - 1];
-    axis_ = convert(values_in(schema.dimensions[outer_], box[outer_]), source.input.axis.type.id);
+    if (axis_count_ == 1 && !schema.dimensions[outer_].is_labelled()) counted_from_ = box[outer_].low;
+    const auto length = static_cast<size_t>(box[outer_].length());
+    const bool may_leave_out = axis_count_ == 1 && length > stretch_points && source.rule.nulls != OnFlaw::Skip;
+    const Reading reading = may_leave_out ? source.reading : Reading::Whole;
+    loads_fields_ = reading != Reading::InStretches;
+    axis_ = counted_from_ && reading != Reading::Whole
+                ? Column{TypeId::Int64, length}
+                : convert(values_in(schema.dimensions[outer_], box[outer_]), source.input.axis.type.id);
     if (axis_count_ == 2)
       column_axis_ = convert(values_in(schema.dimensions[inner_], box[inner_]), source.input.column_axis.type.id);
     is_grid = true;
-    is_even = source.rule.uneven != OnFlaw::Accept && !numeric::first_uneven_step(axis_) &&
-              !numeric::first_uneven_step(column_axis_);
+    is_even = counted_from_ || (source.rule.uneven != OnFlaw::Accept && !numeric::first_uneven_step(axis_) &&
+                                !numeric::first_uneven_step(column_axis_));
     size = 1;
     for (const size_t dimension : named_) size *= box[dimension].length();
-    Vector<Row> rows(size);
     size_t repeat = size;
     for (const size_t dimension : named_) {
-      const size_t length = box[dimension].length();
-      repeat /= length;
-      for (size_t instance = 0; instance < size; ++instance) rows[instance] = instance / repeat % length;
+      repeat /= box[dimension].length();
       const TypeId type = source.input.identifiers[identifiers.size()].type.id;
-      identifiers.push_back(take(convert(values_in(schema.dimensions[dimension], box[dimension]), type), rows));
+      const Column values = convert(values_in(schema.dimensions[dimension], box[dimension]), type);
+      identifiers.push_back(values.size == size ? values : repeat_values(values, repeat, size));
     }
+    std::ranges::stable_sort(tiles_, {}, [&](const Tile& tile) { return tile.box[inner_].low; });
     parallel_for(tiles_.size(), [&](size_t number) {
       Batch fields;
       for (const size_t place : places.subspan(schema.rank())) {
@@ -89,16 +95,32 @@ class GridBlock final : public Block {
   size_t points(size_t /*instance*/) const override { return axis_.size * (axis_count_ == 2 ? column_axis_.size : 1); }
 
   void load(size_t instance, Series& series, Scratch& scratch) const override {
-    Coordinate at[max_dimensions];
-    for (size_t place = named_.size(); place-- > 0; instance /= box_[named_[place]].length()) {
-      at[named_[place]] = box_[named_[place]].low + static_cast<Coordinate>(instance % box_[named_[place]].length());
+    for (size_t place = named_.size(); place-- > 0;) {
+      const Range range = box_[named_[place]];
+      const size_t outer = place == 0 ? 0 : instance / range.length();
+      scratch.at[named_[place]] = range.low + static_cast<Coordinate>(instance - outer * range.length());
+      instance = outer;
     }
-    find_tiles(at, scratch);
+    find_tiles(scratch.at, scratch);
     series.size = points(0);
+    series.counted_from = counted_from_;
     series.axis = borrow(axis_, 0, axis_.size);
     if (axis_count_ == 2) series.column_axis = borrow(column_axis_, 0, column_axis_.size);
     scratch.room.resize(series.columns.size());
-    for (size_t field = 0; field < series.columns.size(); ++field) series.columns[field] = field_at(at, field, scratch);
+    for (size_t field = 0; field < series.columns.size(); ++field) {
+      series.columns[field] =
+          loads_fields_ ? field_in(scratch.tiles, box_[inner_], field, scratch) : Column{TypeId::Double, series.size};
+    }
+  }
+
+  const double* fetch(size_t field, size_t first, size_t count, Scratch& scratch) const override {
+    const Coordinate low = box_[inner_].low + static_cast<Coordinate>(first);
+    const Range range = {low, low + static_cast<Coordinate>(count) - 1};
+    const auto is_before = [&](size_t tile) { return tiles_[tile].box[inner_].high < range.low; };
+    const auto has_begun = [&](size_t tile) { return tiles_[tile].box[inner_].low <= range.high; };
+    const std::span<const size_t> tiles(std::ranges::partition_point(scratch.tiles, is_before),
+                                        std::ranges::partition_point(scratch.tiles, has_begun));
+    return field_in(tiles, range, field, scratch).data<double>();
   }
 
  private:
@@ -139,30 +161,32 @@ class GridBlock final : public Block {
     return placing;
   }
 
-  // A view, if the points lie side by side in one tile.
-  Column field_at(const Coordinate* at, size_t field, Scratch& scratch) const {
-    const size_t count = points(0);
-    if (const Tile& tile = tiles_[scratch.tiles.front()]; scratch.tiles.size() == 1) {
-      const Placing placing = placing_in(tile, at);
+  // The points in a range of the last axis, from the tiles that hold them. A view, if they lie side by side in one.
+  Column field_in(std::span<const size_t> tiles, Range range, size_t field, Scratch& scratch) const {
+    const size_t count = range.length() * (axis_count_ == 2 ? axis_.size : 1);
+    if (const Tile& tile = tiles_[tiles.front()]; tiles.size() == 1) {
+      const Placing placing = placing_in(tile, scratch.at);
       const bool is_one_run =
           placing.inner_stride == 1 && (axis_count_ == 1 || placing.outer_stride == column_axis_.size);
       if (is_one_run && tile.columns[field].type == TypeId::Double)
-        return borrow(tile.columns[field], placing.first, count);
+        return borrow(tile.columns[field], placing.first + (range.low - tile.box[inner_].low), count);
     }
     Column& room = scratch.room[field];
-    if (room.size != count) room = Column::allocate(TypeId::Double, count);
-    const auto copy_tiles = [&](size_t first, size_t tiles) {
-      for (const size_t number : std::span(scratch.tiles).subspan(first, tiles)) {
+    if (room.size < count || room.size > 2 * std::max(count, stretch_points))
+      room = Column::allocate(TypeId::Double, count);
+    const auto copy_tiles = [&](size_t first, size_t tile_count) {
+      for (const size_t number : tiles.subspan(first, tile_count)) {
         const Column& values = tiles_[number].columns[field];
-        values.type == TypeId::Float ? copy_points(tiles_[number], at, values.data<float>(), room.data<double>())
-                                     : copy_points(tiles_[number], at, values.data<double>(), room.data<double>());
+        const auto copy = [&](const auto* from) {
+          copy_points(tiles_[number], scratch.at, range, from, room.data<double>());
+        };
+        values.type == TypeId::Float ? copy(values.data<float>()) : copy(values.data<double>());
       }
     };
-    numeric::for_each_piece_in_parallel(scratch.tiles.size(), copy_tiles,
-                                        1 + points_per_task * scratch.tiles.size() / count);
-    Column column = room;
+    numeric::for_each_piece_in_parallel(tiles.size(), copy_tiles, 1 + points_per_task * tiles.size() / count);
+    Column column = room.slice(0, count);
     const auto has_missing = [&](size_t tile) { return static_cast<bool>(tiles_[tile].columns[field].missing); };
-    if (std::none_of(scratch.tiles.begin(), scratch.tiles.end(), has_missing)) return column;
+    if (!loads_fields_ || std::ranges::none_of(tiles, has_missing)) return column;
     column.missing = Buffer::allocate(count);
     numeric::for_each_index(count,
                             [&](size_t row) { column.missing_bytes()[row] = is_null(room.data<double>()[row]); });
@@ -170,11 +194,12 @@ class GridBlock final : public Block {
   }
 
   template <class T>
-  void copy_points(const Tile& tile, const Coordinate* at, const T* from, double* into) const {
+  void copy_points(const Tile& tile, const Coordinate* at, Range range, const T* from, double* into) const {
     const auto [first, outer_stride, inner_stride] = placing_in(tile, at);
-    from += first;
-    const size_t lines = axis_count_ == 2 ? tile.box[outer_].length() : 1, length = tile.box[inner_].length();
-    into += tile.box[inner_].low - box_[inner_].low;
+    const Range shared = intersect(range, tile.box[inner_]);
+    from += first + (shared.low - tile.box[inner_].low) * inner_stride;
+    const size_t lines = axis_count_ == 2 ? tile.box[outer_].length() : 1, length = shared.length();
+    into += shared.low - range.low;
     if (axis_count_ == 2) into += (tile.box[outer_].low - box_[outer_].low) * column_axis_.size;
     for (size_t line = 0; line < lines; ++line, from += outer_stride, into += column_axis_.size) {
       if (inner_stride == 1) {
@@ -189,11 +214,13 @@ class GridBlock final : public Block {
   }
 
   Box box_;
-  std::vector<Tile> tiles_;  // with the fields as their columns
+  std::vector<Tile> tiles_;  // with the fields as their columns, in the order of the last axis
   size_t axis_count_;
   std::vector<size_t> named_;  // the dimensions that are identifiers
   size_t outer_, inner_;       // those of the axes, which are one for a series
   Column axis_, column_axis_;
+  std::optional<int64_t> counted_from_;
+  bool loads_fields_;
 };
 
 class ArrayReader final : public BlockReader {
@@ -225,21 +252,16 @@ class ArrayReader final : public BlockReader {
   }
 
  private:
-  // Halves what is pending along the first identifier that has more than one value, until it fits.
+  // Halves what is pending until it fits.
   Regions next_slab() {
     Regions regions = std::move(pending_.back());
     pending_.pop_back();
-    const auto named = source_.identifier_places();
     while (total_cells(regions) > static_cast<double>(points_in_memory(source_))) {
       checkpoint();
-      Box lower = bounding_box(regions), upper = lower;
-      const auto cut =
-          std::find_if(named.begin(), named.end(), [&](size_t place) { return lower[place].length() > 1; });
-      if (cut == named.end()) break;
-      upper[*cut].low = cut_point(regions, *cut, lower[*cut]);
-      lower[*cut].high = upper[*cut].low - 1;
-      pending_.push_back(clip(regions, upper));
-      regions = clip(regions, lower);
+      const auto halves = halves_of(regions, source_.identifier_places());
+      if (!halves) break;
+      pending_.push_back(clip(regions, halves->second));
+      regions = clip(regions, halves->first);
     }
     return regions;
   }
@@ -275,6 +297,15 @@ class ArrayReader final : public BlockReader {
 };
 
 }  // namespace
+
+std::optional<std::pair<Box, Box>> halves_of(const Regions& regions, std::span<const size_t> dimensions) {
+  Box lower = bounding_box(regions), upper = lower;
+  const auto cut = std::ranges::find_if(dimensions, [&](size_t place) { return lower[place].length() > 1; });
+  if (cut == dimensions.end()) return std::nullopt;
+  upper[*cut].low = cut_point(regions, *cut, lower[*cut]);
+  lower[*cut].high = upper[*cut].low - 1;
+  return std::pair(std::move(lower), std::move(upper));
+}
 
 std::unique_ptr<BlockReader> read_array(const Source& source) {
   const Schema& schema = source.selection.node->schema();

@@ -102,13 +102,10 @@ Box reach_of(const Source& source, const Box& box) {
 void add_unit(const Source& source, Regions unit, std::vector<Regions>& units) {
   checkpoint();
   if (unit.empty()) return;
-  Box lower = bounding_box(unit), upper = lower;
-  const std::span<const size_t> named =
-      is_named_by_dimensions(source) ? source.identifier_places() : std::span<size_t>();
-  const auto cut = std::find_if(named.begin(), named.end(), [&](size_t place) { return lower[place].length() > 1; });
-  if (total_cells(unit) <= unit_cells || cut == named.end()) return units.push_back(std::move(unit));
-  upper[*cut].low = cut_point(unit, *cut, lower[*cut]);
-  lower[*cut].high = upper[*cut].low - 1;
+  const bool may_cut = total_cells(unit) > unit_cells && is_named_by_dimensions(source);
+  const auto halves = may_cut ? halves_of(unit, source.identifier_places()) : std::nullopt;
+  if (!halves) return units.push_back(std::move(unit));
+  const Box &lower = halves->first, &upper = halves->second;
   // A cut through chunks makes each half decode them, so only memory is a reason for that.
   const bool is_clean = std::none_of(unit.begin(), unit.end(), [&](const Region& region) {
     return overlaps(region.box, lower) && overlaps(region.box, upper);

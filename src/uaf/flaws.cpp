@@ -84,6 +84,7 @@ class Checker {
     }
     if (rows.empty()) throw failure("all of its {} points are null", series_.size);
     series_.size = rows.size();
+    series_.counted_from.reset();
     series_.axis = take(series_.axis, rows);
     series_.column_axis = take(series_.column_axis, rows);
     series_.columns = take(series_.columns, rows);
@@ -163,15 +164,20 @@ class Checker {
     }
   }
 
+  bool is_finite(size_t field) const {
+    std::atomic<bool> is_finite = true;
+    const auto check = [&](size_t first, size_t count) {
+      if (!numeric::all_finite(series_.field(field, first, count))) is_finite = false;
+    };
+    series_.columns[field] ? numeric::for_each_piece_in_parallel(series_.size, check, 8 * numeric::task_values)
+                           : numeric::for_each_piece(series_.size, check, stretch_points);
+    return is_finite;
+  }
+
   void check_payload() {
     for (size_t field = 0; field < series_.columns.size(); ++field) {
-      const std::span<const double> values = series_.field(field);
-      std::atomic<bool> is_finite = true;
-      const auto check = [&](size_t first, size_t count) {
-        if (!numeric::all_finite(values.subspan(first, count))) is_finite = false;
-      };
-      numeric::for_each_piece_in_parallel(values.size(), check, 8 * numeric::task_values);
-      if (is_finite) continue;
+      if (is_finite(field)) continue;
+      const std::span<const double> values = series_.field(field, 0, series_.size);
       if (rule_.nulls == OnFlaw::Skip && !input_.is_matrix()) {
         keep_points([&](size_t row) { return std::isfinite(values[row]); });
         continue;
@@ -180,12 +186,12 @@ class Checker {
           std::find_if_not(values.begin(), values.end(), [](double value) { return std::isfinite(value); }) -
           values.begin();
       const size_t width = series_.width();
-      reject(rule_.nulls,
-             fmt::format("{} is {} at {}", input_.fields[field].name,
-                         is_null(values[row])      ? "null"
-                         : std::isnan(values[row]) ? "NaN"
-                                                   : "infinite",
-                         width > 0 ? cell(row / width, row % width) : place(input_.axis, series_.axis, row)));
+      reject(rule_.nulls, fmt::format("{} is {} at {}", input_.fields[field].name,
+                                      is_null(values[row])      ? "null"
+                                      : std::isnan(values[row]) ? "NaN"
+                                                                : "infinite",
+                                      width > 0 ? cell(row / width, row % width)
+                                                : place(input_.axis, series_.axis_part(row, 1), 0)));
     }
   }
 
@@ -217,6 +223,9 @@ void load_checked(const Source& source, const Block& block, size_t instance, Ser
   series.input = &input;
   series.identifiers = block.identifiers;
   series.identifier_row = instance;
+  series.counted_from.reset();
+  series.block = &block;
+  series.scratch = &scratch;
   series.columns.resize(input.fields.size());
   block.load(instance, series, scratch);
   if (input.art && series.size == 1 && series.axis.is_missing(0)) {

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "array/error.h"
+#include "array/function_ref.h"
 #include "uaf/parameters.h"
 #include "uaf/series.h"
 
@@ -46,6 +47,7 @@ class Rows {
   Rows(LayerWriter& writer, size_t first, size_t size) : writer_(&writer), first_(first), size_(size) {}
 
   size_t size() const { return size_; }
+  Rows part(size_t first, size_t count) const { return {*writer_, first_ + first, count}; }
   // Whether anybody reads that column, or an axis. What nobody reads need not be computed.
   bool wants(size_t column) const;
   bool wants_axes() const;
@@ -54,6 +56,7 @@ class Rows {
   std::span<int64_t> integers(size_t column) const;
   // Sets consecutive columns of one row.
   void set(size_t row, size_t first_column, std::initializer_list<Cell> cells) const;
+  // Does nothing to a column that is not wanted.
   void fill(size_t column, Cell cell) const;
   // Copies size() values, from `first` on, of a column of the same type.
   void copy(size_t column, const Column& values, size_t first = 0) const;
@@ -92,8 +95,12 @@ class Instance {
   virtual bool wants(LayerId layer) const = 0;
   // Rows come back in the order in which they were added.
   virtual Rows add_rows(LayerId layer, size_t count) = 0;
-  // The same, but the values of Double columns start unset, and the kernel must write all that are wanted.
+  // The same, but the values of Double columns and of unwanted ones start unset. The kernel must write those that are
+  // wanted.
   virtual Rows add_unset_rows(LayerId layer, size_t count) = 0;
+  // Calls visit(first, count) over [0, size): once or, under Reading::InStretches, for stretches that are long beside
+  // `overlap`. The rows of each are handed on before the next, so no failure may be thrown after the first.
+  virtual void for_each_stretch(size_t size, size_t overlap, FunctionRef<void(size_t, size_t)> visit) = 0;
   // height * width rows in row-major order, with ROW_I and COLUMN_I from 0.
   Rows add_matrix(LayerId layer, size_t height, size_t width);
   Rows add_row(LayerId layer, std::initializer_list<Cell> cells);
@@ -120,6 +127,14 @@ Failure failure(fmt::format_string<const Values&...> format, const Values&... va
   return {fmt::vformat(format, fmt::make_format_args(values...))};
 }
 
+// How much of a long series a kernel needs in one piece. The rest may be a place holder in the Series, which spares
+// new memory, whose first touch costs more than a cheap kernel does.
+enum class Reading : uint8_t {
+  Whole,
+  WithoutAxis,  // it reads the axis only through Series::axis_part and Rows::follow
+  InStretches,  // and the fields only in parts. A series then has one thread, so this is for cheap kernels
+};
+
 // A statement, as a bind step sees it. Binding has no effects, for it also serves to describe a statement. It throws
 // errors for what the declarations cannot say, mostly with sqlstate::invalid_parameter; the frame adds the function.
 class Call {
@@ -134,6 +149,9 @@ class Call {
   // Also hands the kernel a layer of an input's ART, hidden or not: all of its columns, raw. Returns the number for
   // Instance::input. Throws if there is no such layer. An instance that failed in the ART fails again by itself.
   virtual size_t read_layer(size_t input, std::string_view layer) = 0;
+
+  // Of all the inputs.
+  virtual void set_reading(Reading reading) = 0;
 
   virtual bool flow_through() const = 0;
   // OUTPUT_FMT's CONTENT and ROW_MAJOR.

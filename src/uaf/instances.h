@@ -13,7 +13,8 @@ namespace scidb::uaf {
 // What one task keeps from one instance of an input to the next.
 struct Scratch {
   std::vector<Column> room;
-  // In a grid: the tiles that hold the instances whose identifiers lie in the box.
+  // In a grid: the instance's identifiers, and the tiles that hold those instances whose identifiers lie in the box.
+  Coordinate at[max_dimensions] = {};
   const void* block = nullptr;
   Box box;
   std::vector<size_t> tiles;
@@ -26,12 +27,16 @@ class Block {
   virtual size_t points(size_t instance) const = 0;
   // Sets the size, the axes and the columns, which may point into the block and the scratch.
   virtual void load(size_t instance, Series& series, Scratch& scratch) const = 0;
+  // Some values of a field that the last `load` into that scratch left out.
+  virtual const double* fetch(size_t /*field*/, size_t /*first*/, size_t /*count*/, Scratch& /*scratch*/) const {
+    return nullptr;
+  }
 
   size_t size = 0;
   Batch identifiers;  // a row for each instance
   // Its axes are finite and rise strictly, and a matrix has them in their final form. Otherwise they are raw.
   bool is_grid = false;
-  // All its instances have the same axes, which the source's rule has found to be evenly spaced.
+  // All its instances have the same axes, which are known to be evenly spaced.
   bool is_even = false;
 };
 
@@ -54,8 +59,14 @@ std::unique_ptr<BlockReader> read_rows(const Source& source);
 // An array whose identifiers are dimensions needs no sort of the whole. Null for any other input.
 std::unique_ptr<BlockReader> read_array(const Source& source);
 
+// The regions' bounding box, cut along the first of these dimensions that has more than one value, if any has.
+std::optional<std::pair<Box, Box>> halves_of(const Regions& regions, std::span<const size_t> dimensions);
+
 // A slice that does not keep the column alive, and so shares no count of owners for the threads to contend on.
-Column borrow(const Column& column, size_t first, size_t count);
+inline Column borrow(const Column& column, size_t first, size_t count) {
+  return {column.type, count, Buffer(nullptr, column.data<char>() + first * width_of(column.type)),
+          column.missing ? Buffer(nullptr, column.missing_bytes() + first) : Buffer()};
+}
 // The column in that type, with null_real under each missing Double.
 Column convert(Column column, TypeId type);
 // How many points may be worked on at once.

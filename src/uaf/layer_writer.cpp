@@ -25,7 +25,9 @@ Column with_missing_bytes(Column column) {
     if (!std::memchr(column.missing_bytes(), plain_null, column.size)) column.missing = {};
   } else if (const double* values = column.data<double>(); has_null(values, column.size)) {
     column.missing = Buffer::allocate(column.size);
-    std::transform(values, values + column.size, column.missing_bytes(), is_null);
+    numeric::visit_in_lanes(0, column.size, [values, missing = column.missing_bytes()](size_t row) {
+      missing[row] = is_null(values[row]);
+    });
   }
   return column;
 }
@@ -74,8 +76,10 @@ void LayerWriter::grow(size_t capacity) {
     Column& column = columns_[place];
     Column larger = Column::allocate(column.type, capacity);
     if (column.type != TypeId::Double) larger.missing = Buffer::allocate(capacity);
-    if (size_ > 0) std::memcpy(larger.data<char>(), column.data<char>(), size_ * width_of(column.type));
-    if (size_ > 0 && column.missing) std::memcpy(larger.missing_bytes(), column.missing_bytes(), size_);
+    if (const size_t first = wanted_[place] ? 0 : instance_start(), width = width_of(column.type); first < size_) {
+      std::memcpy(larger.data<char>() + first * width, column.data<char>() + first * width, (size_ - first) * width);
+      if (column.missing) std::memcpy(larger.missing_bytes() + first, column.missing_bytes() + first, size_ - first);
+    }
     column = std::move(larger);
   }
   capacity_ = capacity;
@@ -91,9 +95,11 @@ Rows LayerWriter::add(size_t count, Start start, size_t instances_left) {
   const Rows rows(*this, size_, count);
   const bool is_numbered = layer_.row_type == TypeId::Int64;
   const auto start_rows = [&](size_t first, size_t size) {
-    Rows(*this, size_ + first, size).number_from(static_cast<int64_t>(size_ + first - instance_start()));
+    if (wanted_[RowIndex])
+      rows.part(first, size).number_from(static_cast<int64_t>(earlier_rows_ + size_ + first - instance_start()));
     for (size_t place = is_numbered ? ColumnIndex : RowIndex; place < columns_.size(); ++place) {
-      const bool stays_unset = start == Start::Unset && place >= FirstOwn && columns_[place].type == TypeId::Double;
+      const bool stays_unset =
+          start == Start::Unset && place >= FirstOwn && (columns_[place].type == TypeId::Double || !wanted_[place]);
       if (columns_[place] && !stays_unset) make_null(columns_[place], size_ + first, size);
     }
   };
@@ -110,7 +116,8 @@ void LayerWriter::replace_by_failure(std::string_view reason) {
   if (status && layer_.columns[*status].type.id == TypeId::String) set(FirstOwn + *status, size_ - 1, reason);
 }
 
-void LayerWriter::end_instance(const Series* series) {
+void LayerWriter::end_instance(const Series* series, bool goes_on) {
+  earlier_rows_ = goes_on ? earlier_rows_ + size_ - instance_start() : 0;
   if (size_ == instance_start()) return;
   for (size_t place = 0; place < identifiers_.size(); ++place) {
     if (!wanted_identifiers_[place]) continue;
@@ -163,7 +170,11 @@ void LayerWriter::take(FunctionRef<void(Batch)> sink) {
 }
 
 const Column& LayerWriter::checked(size_t place, TypeId type) const {
-  if (place < columns_.size() && columns_[place].type == type) return columns_[place];
+  if (place >= columns_.size() || columns_[place].type != type) refuse_type(type);
+  return columns_[place];
+}
+
+void LayerWriter::refuse_type(TypeId type) const {
   throw error(sqlstate::internal, "layer {} has no column of type {} at that place", layer_.name, type_name(type));
 }
 
@@ -240,11 +251,13 @@ void Rows::set(size_t row, size_t first_column, std::initializer_list<Cell> cell
 }
 
 void Rows::fill(size_t column, Cell cell) const {
-  if (size_ == 0) return;
+  if (size_ == 0 || !wants(column)) return;
   set(0, column, {cell});
   const Column& values = writer_->columns_[LayerWriter::FirstOwn + column];
-  with_width(width_of(values.type),
-             [&]<class T>(T) { std::fill_n(values.data<T>() + first_, size_, T{values.data<T>()[first_]}); });
+  with_width(width_of(values.type), [&]<class T>(T) {
+    T* const into = values.data<T>() + first_;
+    numeric::visit_in_lanes(0, size_, [into, value = *into](size_t row) { into[row] = value; });
+  });
   if (values.missing) std::memset(values.missing_bytes() + first_, values.missing_bytes()[first_], size_);
 }
 
@@ -265,12 +278,12 @@ void Rows::number_cells(size_t height, size_t width) const {
 }
 
 void Rows::follow(const Series& series, size_t first) const {
-  if (!writer_->layer_.follows_input) return;
+  if (!writer_->layer_.follows_input || size_ == 0) return;
   if (series.column_axis) return set_axes(series.axis, series.column_axis);
   const size_t known = std::min(size_, series.axis.size - std::min(first, series.axis.size));
-  writer_->copy(LayerWriter::RowIndex, first_, series.axis, first, known);
+  if (known > 0 && wants_axes()) writer_->copy(LayerWriter::RowIndex, first_, series.axis_part(first, known), 0, known);
   if (known == size_) return;
-  const Column future = continue_axis(series.axis, first + size_ - series.axis.size);
+  const Column future = continue_axis(series.axis_part(0, series.axis.size), first + size_ - series.axis.size);
   writer_->copy(LayerWriter::RowIndex, first_ + known, future, future.size - (size_ - known), size_ - known);
 }
 

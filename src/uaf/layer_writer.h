@@ -27,8 +27,9 @@ class LayerWriter {
   void drop_instance() { size_ = instance_start(); }
   // Puts a row of nulls in their place.
   void replace_by_failure(std::string_view reason);
-  // Gives the rows since the last instance ended the identifiers of a series, or null ones.
-  void end_instance(const Series* series);
+  // Gives the rows since the last instance ended the identifiers of a series, or null ones. If it `goes_on`, so does
+  // the count of its rows.
+  void end_instance(const Series* series, bool goes_on);
   // Hands over the rows in pieces, and is empty again. A column that is not wanted is a place holder.
   void take(FunctionRef<void(Batch)> sink);
 
@@ -44,6 +45,7 @@ class LayerWriter {
   void grow(size_t capacity);
   Batch piece_of(const Batch& identifiers, size_t first, size_t count) const;
   const Column& checked(size_t place, TypeId type) const;
+  [[noreturn]] void refuse_type(TypeId type) const;
   void set(size_t place, size_t row, const Cell& cell);
   void copy(size_t place, size_t row, const Column& values, size_t first, size_t count);
   // Each value `repeat` times in a row, and all of them again until `count` rows are filled.
@@ -53,6 +55,7 @@ class LayerWriter {
   std::vector<Column> columns_;  // with room for capacity_ rows; an axis that the layer lacks has no type
   std::vector<bool> wanted_, wanted_identifiers_;
   size_t size_ = 0, capacity_ = 0;
+  size_t earlier_rows_ = 0;  // of an instance that goes on
   std::shared_ptr<TextArena> text_ = std::make_shared<TextArena>();
   std::vector<ColumnBuilder> identifiers_;  // a value for each instance that has rows
   Vector<size_t> instance_ends_;

@@ -235,7 +235,7 @@ void Plan::choose_payload(size_t input, std::string_view layer, const std::vecto
                    : places.size() == 1 ? Real
                                         : MultivarReal);
   source.input.by_name = false;
-  if (std::optional<Error> wrong = wrong_shape(source)) throw std::move(*wrong);
+  if (std::optional<Error> wrong = broken_rule(source, true)) throw std::move(*wrong);
 }
 
 size_t Plan::read_layer(size_t input, std::string_view layer) {
@@ -252,6 +252,10 @@ size_t Plan::read_layer(size_t input, std::string_view layer) {
   source.input.by_name = false;
   source.owner = input;
   return sources.size() - 1;
+}
+
+void Plan::set_reading(Reading reading) {
+  for (size_t place = 0; place < input_count_; ++place) sources[place].reading = reading;
 }
 
 LayerId Plan::add_layer(Layer layer) {

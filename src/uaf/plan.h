@@ -28,6 +28,7 @@ class Plan final : public Call {
   const Input& input(size_t place) const override { return sources.at(place).input; }
   void choose_payload(size_t input, std::string_view layer, const std::vector<std::string>& columns) override;
   size_t read_layer(size_t input, std::string_view layer) override;
+  void set_reading(Reading reading) override;
   bool flow_through() const override { return flow_through_; }
   std::optional<Content> output_content() const override { return output_content_; }
   bool row_major() const override { return row_major_; }

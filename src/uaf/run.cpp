@@ -14,6 +14,8 @@ namespace {
 constexpr size_t tasks_per_wave = 128;
 constexpr size_t max_wave_instances = 65536;
 
+bool reads_in_stretches(const Plan& plan) { return plan.sources.front().reading == Reading::InStretches; }
+
 // Stands at one instance of a source.
 class Cursor {
  public:
@@ -145,16 +147,31 @@ class Runner {
     for (size_t count = 0; count < most_instances && load < room && !cursors_.front().at_end(); ++count) {
       checkpoint();
       const Member first = cursors_.front().peek();
-      if (count > 0 && first.block->points(first.instance) > room) break;
+      const Block& block = *first.block;
+      if (count > 0 && block.points(first.instance) > room) break;
+      if (first.instance == 0 && wave.members.empty())
+        wave.members.reserve(std::min(block.size, most_instances) * sources_.size());
       const size_t points = pair(cursors_.front().take(), wave.members);
-      load += leaves_last_ && points < room / tasks_per_wave ? held_load(*first.block, points) : points;
+      const bool is_light = (leaves_last_ && points < room / tasks_per_wave) ||
+                            (block.is_grid && points > stretch_points && reads_in_stretches(plan_));
+      const double weight = is_light ? held_load(block, points) : points;
+      load += weight;
+      if (!block.is_grid || sources_.size() > 1 || first.instance + 1 == block.size) continue;
+      // The rest of a grid's instances weigh the same.
+      const auto fitting = static_cast<size_t>(std::max(0.0, (room - load) / weight));
+      const size_t more = std::min({fitting, block.size - first.instance - 1, most_instances - count - 1});
+      for (size_t step = 0; step < more; ++step) wave.members.push_back(cursors_.front().take());
+      seen_ += more;
+      count += more;
+      load += weight * more;
     }
     for (Cursor& cursor : cursors_) cursor.hand_over_taken(wave.blocks);
     paired_ += wave.size();
     return wave;
   }
 
-  // Small instances need next to no room for work, so a wave of them may take three times the bytes of another.
+  // Small instances and stretches need next to no room for work, so a wave of them may take three times the bytes of
+  // another.
   double held_load(const Block& block, size_t points) const {
     constexpr double values_per_instance = 8;
     const Source& source = sources_.front();
@@ -308,7 +325,8 @@ bool runs_together(const Plan& plan) { return plan.sources.empty() || plan.funct
 // A reader may ask for rows twice, and fitting a model costs far more than keeping its results.
 bool suits_running_on_demand(const Plan& plan) {
   const Family family = plan.function.family;
-  return !runs_together(plan) && !plan.for_servers && family != Family::Estimation && family != Family::Forecasting;
+  return !runs_together(plan) && !plan.for_servers &&
+         (reads_in_stretches(plan) || (family != Family::Estimation && family != Family::Forecasting));
 }
 
 }  // namespace
@@ -339,7 +357,9 @@ NodePtr run_on_demand(const Plan& plan, const Wanted& wanted, const Schema& sche
   const size_t tried = wave.size() / tasks_per_wave;
   const int64_t rows_before = results.primary_rows;
   results.run(wave, 0, tried);
-  const double rows_per_point = (results.primary_rows - rows_before) / std::max(1.0, wave.points(0, tried));
+  const double rows_per_point = tried > 0 ? (results.primary_rows - rows_before) / std::max(1.0, wave.points(0, tried))
+                                : reads_in_stretches(plan) ? 1
+                                                           : 0;
   if (rows_per_point * wave.points(tried, wave.size()) >= least_rows)
     return make_pending_rows(schema, {plan, wanted, results.finish(), std::move(wave), tried, rows_per_point});
   results.run(wave, tried, wave.size());

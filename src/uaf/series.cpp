@@ -2,6 +2,7 @@
 
 #include "array/error.h"
 #include "array/text.h"
+#include "uaf/instances.h"
 
 namespace scidb::uaf {
 
@@ -44,6 +45,15 @@ const Layer* Art::find_layer(std::string_view layer) const {
     if (to_lower(candidate.name) == wanted) return &candidate;
   }
   return nullptr;
+}
+
+Column Series::axis_part(size_t first, size_t count) const {
+  if (axis || !counted_from) return borrow(axis, first, count);
+  return sequence_column(*counted_from + static_cast<int64_t>(first), count);
+}
+
+const double* Series::fetch(size_t place, size_t first, size_t count) const {
+  return count == 0 ? nullptr : block->fetch(place, first, count, *scratch);
 }
 
 std::string Series::name() const {

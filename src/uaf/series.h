@@ -103,10 +103,21 @@ struct Input {
   bool by_name = false;                 // an ART_SPEC without PAYLOAD, where the function takes Takes::Art
 };
 
+class Block;
+struct Scratch;
+
+// Few enough points that a kernel's input and its rows stay in the L2 cache.
+inline constexpr size_t stretch_points = 16384;
+
 // One series or matrix, sorted on its axes. It is valid for one call of the kernel.
 struct Series {
   // A payload field, which must be a Double. A matrix is in row-major order.
   std::span<const double> field(size_t place = 0) const { return {columns[place].data<double>(), size}; }
+  // The next two serve under every Reading. The values are valid until more of that field are asked for.
+  std::span<const double> field(size_t place, size_t first, size_t count) const {
+    return {columns[place] ? columns[place].data<double>() + first : fetch(place, first, count), count};
+  }
+  Column axis_part(size_t first, size_t count) const;
   Value identifier(size_t place) const { return identifiers[place].at(identifier_row); }
   // `store = 3, item = 'tea'`
   std::string name() const;
@@ -120,6 +131,13 @@ struct Series {
   const Input* input = nullptr;
   std::span<const Column> identifiers = {};
   size_t identifier_row = 0;
+  std::optional<int64_t> counted_from = {};  // if the axis is known to be consecutive integers
+  // Where the fields are that have not been loaded.
+  const Block* block = nullptr;
+  Scratch* scratch = nullptr;
+
+ private:
+  const double* fetch(size_t place, size_t first, size_t count) const;
 };
 
 using numeric::continue_axis;

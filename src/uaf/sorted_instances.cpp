@@ -267,11 +267,6 @@ class RowReader final : public BlockReader {
 
 }  // namespace
 
-Column borrow(const Column& column, size_t first, size_t count) {
-  return {column.type, count, Buffer(nullptr, column.data<char>() + first * width_of(column.type)),
-          column.missing ? Buffer(nullptr, column.missing_bytes() + first) : Buffer()};
-}
-
 Column convert(Column column, TypeId type) {
   if (column.type == TypeId::String && type == TypeId::Sql) column.type = type;
   if (column.type != type) column = cast_column(column, type);

@@ -322,13 +322,8 @@ class SpecBinder {
   }
 
   void check_rule() const {
-    const InputRule& rule = source_.rule;
-    if (std::optional<Error> wrong = wrong_shape(source_)) throw std::move(*wrong).at(spec_.position);
-    if (rule.contents & input_.content) return;
-    throw error(sqlstate::invalid_parameter, "CONTENT must be {}, not {}", content_names(rule.contents),
-                content_name(input_.content))
-        .with_hint(members_.find("PAYLOAD") ? "" : "Choose columns with PAYLOAD(FIELDS(...), CONTENT(...)).")
-        .at(spec_.position);
+    if (std::optional<Error> wrong = broken_rule(source_, !members_.find("PAYLOAD")))
+      throw std::move(*wrong).at(spec_.position);
   }
 
   const Item& spec_;
@@ -394,10 +389,15 @@ Expressions picked_columns(const Selection& selection) {
   return columns;
 }
 
-std::optional<Error> wrong_shape(const Source& source) {
+std::optional<Error> broken_rule(const Source& source, bool suggests_payload) {
   const unsigned takes = source.rule.takes;
   const bool is_matrix = source.input.is_matrix();
-  if (takes & (is_matrix ? Takes::Matrix : Takes::Series)) return std::nullopt;
+  if (takes & (is_matrix ? Takes::Matrix : Takes::Series)) {
+    if (source.rule.contents & source.input.content) return std::nullopt;
+    return error(sqlstate::invalid_parameter, "CONTENT must be {}, not {}", content_names(source.rule.contents),
+                 content_name(source.input.content))
+        .with_hint(suggests_payload ? "Choose columns with PAYLOAD(FIELDS(...), CONTENT(...))." : "");
+  }
   const char* wanted = takes & Takes::Series   ? "a series"
                        : takes & Takes::Matrix ? "a matrix"
                                                : "an ART_SPEC without PAYLOAD";

@@ -31,6 +31,7 @@ struct Source {
   std::optional<std::vector<std::vector<Value>>> id_sequence = {};
   size_t owner = 0;  // the place of the statement's input that it is, or that it belongs to
   Selection selection = {};
+  Reading reading = Reading::Whole;
 };
 
 bool is_spec(const Item& item);
@@ -41,8 +42,8 @@ Source bind_spec(const Item& spec, const InputRule& rule, Environment& environme
 Source bind_rows(const Item& table, Environment& environment);
 // An expression on the selection's node for each pick.
 Expressions picked_columns(const Selection& selection);
-// The error for a series or a matrix that its rule does not take.
-std::optional<Error> wrong_shape(const Source& source);
+// The error for a shape or a content that its rule does not take.
+std::optional<Error> broken_rule(const Source& source, bool suggests_payload);
 
 // Throws, naming those that there are. Hidden layers are found only `with_hidden`.
 size_t layer_number(const Source& source, std::string_view layer, bool with_hidden);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "numeric/sums.h"
+
 namespace scidb::uaf {
 
 std::string name_of(const Source& source, Member member) {
@@ -12,9 +14,12 @@ std::string name_of(const Source& source, Member member) {
 
 double Wave::points(size_t first, size_t end) const {
   double count = 0;
-  for (size_t instance = first; instance < end; ++instance) {
-    const Member member = members[instance * sources];
-    count += static_cast<double>(member.block->points(member.instance));
+  for (size_t instance = first; instance < end;) {
+    const auto [block, place] = members[instance * sources];
+    // Without partners, no instance of a block is left out.
+    const size_t alike = block->is_grid && sources == 1 ? std::min(end - instance, block->size - place) : 1;
+    count += static_cast<double>(block->points(place) * alike);
+    instance += alike;
   }
   return count;
 }
@@ -94,6 +99,20 @@ Rows Task::add_unset_rows(LayerId layer, size_t count) {
   return writers_.at(layer).add(count, LayerWriter::Start::Unset, wants(layer) ? instances_left_ : 1);
 }
 
+void Task::for_each_stretch(size_t size, size_t overlap, FunctionRef<void(size_t, size_t)> visit) {
+  const size_t length = std::max(stretch_points, 8 * overlap);
+  if (size <= length || plan_.sources.front().reading != Reading::InStretches) return visit(0, size);
+  instances_left_ = 1;
+  const auto run_stretch = [&](size_t first, size_t count) {
+    visit(first, count);
+    close_rows(true);
+    is_in_sink_ = true;
+    flush();
+    is_in_sink_ = false;
+  };
+  numeric::for_each_piece(size, run_stretch, length);
+}
+
 void Task::warn(std::string_view text) {
   report_.note(text, number_, [&] { return name(); });
 }
@@ -133,7 +152,7 @@ void Task::attempt(FunctionRef<void()> load_inputs) {
     report_.note_failure(name(), failure.reason, number_);
     for (LayerWriter& writer : writers_) writer.replace_by_failure(failure.reason);
   } catch (Error& failure) {
-    if (failure.state == sqlstate::cancelled) throw;
+    if (failure.state == sqlstate::cancelled || is_in_sink_) throw;
     const std::string series = name();
     const bool is_named = !series.empty() && plan_.function.form == Form::Execute;
     const std::string kind = !is_named ? "" : plan_.input(0).is_matrix() ? "matrix " : "series ";
@@ -141,9 +160,13 @@ void Task::attempt(FunctionRef<void()> load_inputs) {
         fmt::format("{}: {}{}", plan_.function.name, series.empty() ? "" : kind + series + ": ", failure.message);
     throw;
   }
+  close_rows(false);
+}
+
+void Task::close_rows(bool goes_on) {
   for (size_t layer = 0; layer < writers_.size(); ++layer) {
     if (wants(layer)) {
-      writers_[layer].end_instance(series_.empty() ? nullptr : &series_.front());
+      writers_[layer].end_instance(series_.empty() ? nullptr : &series_.front(), goes_on);
     } else {
       writers_[layer].drop_instance();
     }

@@ -62,12 +62,14 @@ class Task final : public Instance {
   bool wants(LayerId layer) const override { return layer != no_layer && !wanted_.columns[layer].empty(); }
   Rows add_rows(LayerId layer, size_t count) override;
   Rows add_unset_rows(LayerId layer, size_t count) override;
+  void for_each_stretch(size_t size, size_t overlap, FunctionRef<void(size_t, size_t)> visit) override;
   void warn(std::string_view text) override;
 
  private:
   std::string name() const;
   void load(size_t place, Member member);
   void attempt(FunctionRef<void()> load_inputs);
+  void close_rows(bool goes_on);
   void flush();
 
   const Plan& plan_;
@@ -76,6 +78,7 @@ class Task final : public Instance {
   Sink sink_;
   uint64_t number_ = 0;
   size_t instances_left_ = 1;
+  bool is_in_sink_ = false;  // whose errors are the reader's, and not the kernel's
   std::vector<Series> series_;
   std::vector<Scratch> scratch_;
   std::span<const std::vector<Series>> together_;

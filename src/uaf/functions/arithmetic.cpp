@@ -1,5 +1,6 @@
 // Arithmetic on series and matrices, and formulas.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <complex>
 
@@ -35,9 +36,7 @@ struct Payload {
         is_polar((input.content & polar_contents) != 0) {}
 
   // A lone variable stands for each of the other side's.
-  Values field(const Series& series, size_t variable, size_t part = 0) const {
-    return series.field((variables == 1 ? 0 : variable) * parts + part);
-  }
+  size_t field(size_t variable) const { return (variables == 1 ? 0 : variable) * parts; }
   std::complex<double> number(double first, double second) const {
     if (!is_polar) return {first, second};
     return {first * std::cos(second * phase_unit), first * std::sin(second * phase_unit)};
@@ -62,22 +61,23 @@ struct BinaryOperation {
     }
     if (first.size != second.size)
       throw failure("it has {} points, and the second series has {}", first.size, second.size);
-    const Rows rows = is_matrix         ? instance.add_matrix(primary, first.height(), first.width())
-                      : left.parts == 1 ? instance.add_unset_rows(primary, first.size)
-                                        : instance.add_rows(primary, first.size);
-    rows.follow(first);
     bool divides_by_zero = false;
-    for (size_t variable = 0; variable < std::max(left.variables, right.variables); ++variable) {
-      divides_by_zero |=
-          left.parts == 1 ? on_reals(first, second, variable, rows) : on_pairs(first, second, variable, rows);
-    }
+    instance.for_each_stretch(first.size, 0, [&](size_t start, size_t count) {
+      const Rows rows = left.parts == 1 ? instance.add_unset_rows(primary, count) : instance.add_rows(primary, count);
+      if (is_matrix) rows.number_cells(first.height(), first.width());
+      rows.follow(first, start);
+      for (size_t variable = 0; variable < std::max(left.variables, right.variables); ++variable) {
+        const auto a = [&](size_t part) { return first.field(left.field(variable) + part, start, count); };
+        const auto b = [&](size_t part) { return second.field(right.field(variable) + part, start, count); };
+        divides_by_zero |= left.parts == 1 ? on_reals(a(0), b(0), rows.reals(variable))
+                                           : on_pairs({a(0), a(1)}, {b(0), b(1)}, variable, rows);
+      }
+    });
     if (divides_by_zero) instance.warn("a division by zero gave null");
   }
 
   // Both return whether they met a zero divisor.
-  bool on_reals(const Series& first, const Series& second, size_t variable, const Rows& rows) const {
-    const Values a = left.field(first, variable), b = right.field(second, variable);
-    const std::span<double> out = rows.reals(variable);
+  bool on_reals(Values a, Values b, std::span<double> out) const {
     const auto compute = [&]<Operation known>() {
       numeric::for_each_index_in_lanes(out.size(), [=](size_t row) {
         const double x = a[row], y = b[row], result = operate(known, x, y);
@@ -93,9 +93,7 @@ struct BinaryOperation {
     return operation == Operation::Divide && std::ranges::find(b, 0.0) != b.end();
   }
 
-  bool on_pairs(const Series& first, const Series& second, size_t variable, const Rows& rows) const {
-    const Values a[] = {left.field(first, variable, 0), left.field(first, variable, 1)};
-    const Values b[] = {right.field(second, variable, 0), right.field(second, variable, 1)};
+  bool on_pairs(std::array<Values, 2> a, std::array<Values, 2> b, size_t variable, const Rows& rows) const {
     const std::span<double> out[] = {rows.reals(2 * variable), rows.reals(2 * variable + 1)};
     bool met_zero = false;
     for_each_index(rows.size(), [&](size_t row) {
@@ -138,6 +136,7 @@ Kernel bind_binary_operation(Call& call) {
   layer.content = second_is_wider ? multivariate(first.content) : first.content;
   layer.follows_input = true;
   if (first.is_matrix()) layer.column_type = TypeId::Int64;
+  if (!first.is_matrix()) call.set_reading(Reading::InStretches);
   const bool is_spelled_out = call.arguments().text("MATHOP") == "MULTIPLY";
   return BinaryOperation{
       is_spelled_out ? Operation::Multiply : static_cast<Operation>(call.arguments().choice("MATHOP")), left, right};
@@ -255,9 +254,10 @@ Kernel bind_formula(Call& call) {
   call.layer().add("MAGNITUDE");
   if (echoes) call.layer().add_each("", call.input().fields);
   call.layer().follows_input = true;
+  call.set_reading(Reading::WithoutAxis);
   return [=](Instance& instance) {
     const Series& series = instance.input();
-    const Rows rows = instance.add_rows(primary, series.size);
+    const Rows rows = instance.add_unset_rows(primary, series.size);
     rows.follow(series);
     const Variables variables{series.columns, instance.number()};
     const std::span<double> out = rows.reals(0);

@@ -12,8 +12,8 @@ namespace {
 using numeric::for_each_index;
 using numeric::Values;
 
-// Some passes at one lag, and then some at lag 1. Both directions work in place, and each pass leaves the values that
-// it has nothing to subtract from at the front: the starts from which it can be undone.
+// Some passes at one lag, and then some at lag 1. Each pass leaves the values that it has nothing to subtract from at
+// the front: the starts.
 class Differencing {
  public:
   static std::vector<Parameter> parameters() {
@@ -31,39 +31,53 @@ class Differencing {
 
   size_t starts() const { return starts_before(passes_); }
 
-  void apply(std::span<double> values, size_t most_passes = SIZE_MAX) const {
-    for (size_t pass = 0; pass < std::min(passes_, most_passes); ++pass) {
-      const size_t lag = lag_of(pass), last = values.size() - 1;
-      for_each_index(values.size() - starts_before(pass + 1),
-                     [=](size_t back) { values[last - back] -= values[last - back - lag]; });
-    }
-  }
-
-  // Writes only what `apply` leaves after the starts.
+  // Writes only what the passes leave after the starts.
   void write(Values values, std::span<double> into) const {
     if (passes_ == 0) return void(std::ranges::copy(values, into.begin()));
     Vector<double> earlier;
     if (passes_ > 1) {
       earlier.assign(values.begin(), values.end());
-      apply(earlier, passes_ - 1);
+      for (size_t pass = 0; pass + 1 < passes_; ++pass) apply_pass(earlier, pass);
       values = earlier;
     }
     const double *later = values.last(into.size()).data(), *before = later - lag_of(passes_ - 1);
     numeric::for_each_index_in_lanes(into.size(), [=](size_t row) { into[row] = later[row] - before[row]; });
   }
 
-  void undo(std::span<double> values) const {
-    for (size_t pass = passes_; pass-- > 0;) {
-      const size_t lag = lag_of(pass), first = starts_before(pass + 1);
-      numeric::for_each_piece(values.size() - first, [=](size_t offset, size_t count) {
-        double *start = &values[first + offset], *end = start + count;
-        if (lag == 1) return void(std::inclusive_scan(start, end, start, std::plus(), start[-1]));
-        for (double* value = start; value < end; ++value) *value += *(value - lag);
+  // For each pass, the last values of its input that lie among the leading ones: what `undo` goes on from.
+  Vector<double> history_of(Values leading) const {
+    Vector<double> values(leading.begin(), leading.end()), history(starts());
+    for (size_t pass = 0; pass < passes_; ++pass) {
+      std::ranges::copy(Values(values).last(lag_of(pass)), &history[starts_before(pass)]);
+      apply_pass(values, pass);
+    }
+    return history;
+  }
+
+  // Takes the differences in any stretches, in their order.
+  void undo(Values differences, std::span<double> history, std::span<double> into) const {
+    if (passes_ == 0) return void(std::ranges::copy(differences, into.begin()));
+    for (size_t pass = passes_; pass-- > 0; differences = into) {
+      const size_t lag = lag_of(pass), near = std::min(lag, into.size());
+      const std::span<double> last = history.subspan(starts_before(pass), lag);
+      for_each_index(near, [=](size_t row) { into[row] = differences[row] + last[row]; });
+      numeric::for_each_piece(into.size() - near, [=](size_t offset, size_t count) {
+        const double* from = &differences[near + offset];
+        double* start = &into[near + offset];
+        if (lag == 1) return void(std::inclusive_scan(from, from + count, start, std::plus(), start[-1]));
+        for (double* value = start; value < start + count; ++value) *value = *from++ + *(value - lag);
       });
+      std::ranges::copy(into.last(near), std::shift_left(last.begin(), last.end(), static_cast<ptrdiff_t>(near)));
     }
   }
 
  private:
+  void apply_pass(std::span<double> values, size_t pass) const {
+    const size_t lag = lag_of(pass), last = values.size() - 1;
+    for_each_index(values.size() - starts_before(pass + 1),
+                   [=](size_t back) { values[last - back] -= values[last - back - lag]; });
+  }
+
   size_t lag_of(size_t pass) const { return pass < lagged_passes_ ? lag_ : 1; }
   size_t starts_before(size_t pass) const {
     const size_t lagged = std::min(pass, lagged_passes_);
@@ -76,14 +90,17 @@ class Differencing {
 Kernel bind_diff(Call& call) {
   const Differencing differencing(call.arguments());
   call.layer().add_each("OUT_", call.input().fields);
+  call.set_reading(Reading::InStretches);
 
   return [=](Instance& instance) {
     const Series& series = instance.input();
     const size_t lost = differencing.starts();
     if (series.size <= lost) throw failure("it has {} points, and differencing takes away {}", series.size, lost);
-    const Rows rows = instance.add_unset_rows(primary, series.size - lost);
-    for (size_t field = 0; field < series.columns.size(); ++field)
-      differencing.write(series.field(field), rows.reals(field));
+    instance.for_each_stretch(series.size - lost, lost, [&](size_t first, size_t count) {
+      const Rows rows = instance.add_unset_rows(primary, count);
+      for (size_t field = 0; field < series.columns.size(); ++field)
+        differencing.write(series.field(field, first, count + lost), rows.reals(field));
+    });
   };
 }
 
@@ -131,25 +148,31 @@ Kernel bind_undiff(Call& call) {
   const bool has_original = call.input_count() > 1, flows = call.flow_through();
   call.layer().add_each("OUT_", call.input().fields);
   if (flows) call.layer().row_type = call.input(has_original ? 1 : 0).axis.type.id;
+  if (!flows) call.set_reading(Reading::InStretches);
 
   return [=](Instance& instance) {
     const Series &differences = instance.input(0), *original = has_original ? &instance.input(1) : nullptr;
     if (original && original->size < starts)
       throw failure("the original series has {} points, and its first {} are needed", original->size, starts);
-    const Rows rows = instance.add_rows(primary, starts + differences.size);
-    if (flows)
-      rows.set_axis(original ? cut_or_continued(original->axis, rows.size()) : extended_back(differences.axis, starts));
-    for (size_t field = 0; field < differences.columns.size(); ++field) {
-      const Values first =
-          original ? original->field(field).first(starts) : Values(listed).subspan(field * starts, starts);
-      if (!numeric::all_finite(first))
-        throw failure("the first {} values of the original series are not all finite", starts);
-      const std::span<double> values = rows.reals(field);
-      std::copy_n(differences.field(field).begin(), differences.size,
-                  std::copy(first.begin(), first.end(), values.begin()));
-      differencing.apply(values.first(starts));
-      differencing.undo(values);
-    }
+    std::vector<Vector<double>> histories;
+    instance.for_each_stretch(differences.size, starts, [&](size_t first, size_t count) {
+      const size_t lead = first == 0 ? starts : 0;
+      const Rows rows = instance.add_unset_rows(primary, lead + count);
+      if (flows)
+        rows.set_axis(original ? cut_or_continued(original->axis, rows.size())
+                               : extended_back(differences.axis, starts));
+      for (size_t field = 0; field < differences.columns.size(); ++field) {
+        if (first == 0) {
+          const Values leading =
+              original ? original->field(field, 0, starts) : Values(listed).subspan(field * starts, starts);
+          if (!numeric::all_finite(leading))
+            throw failure("the first {} values of the original series are not all finite", starts);
+          std::ranges::copy(leading, rows.reals(field).begin());
+          histories.push_back(differencing.history_of(leading));
+        }
+        differencing.undo(differences.field(field, first, count), histories[field], rows.reals(field).last(count));
+      }
+    });
   };
 }
 

@@ -153,9 +153,20 @@ size_t Bands::add_columns(Layer& layer, std::string_view prefix) const {
 
 void Bands::write(const Rows& rows, size_t first_row, size_t first_column, Values forecasts, Values variances,
                   double freedom) const {
-  const auto write_pair = [&](double tail) {
-    const double reach = std::isinf(freedom) ? numeric::normal_quantile(1 - tail / 2)
-                                             : numeric::student_t_two_sided_critical(tail, freedom);
+  static const std::array normal_reaches = {numeric::normal_quantile(1 - 0.2 / 2),
+                                            numeric::normal_quantile(1 - 0.05 / 2)};
+  const auto find_reaches = [&] {
+    return std::array{numeric::student_t_two_sided_critical(0.2, freedom),
+                      numeric::student_t_two_sided_critical(0.05, freedom)};
+  };
+  std::array reaches = normal_reaches;
+  if (column_count() == 0) return;
+  if (freedom >= 1 && freedom <= UINT32_MAX && freedom == std::floor(freedom)) {
+    student_reaches.with(static_cast<size_t>(freedom), find_reaches, [&](const auto& found) { reaches = found; });
+  } else if (!std::isinf(freedom)) {
+    reaches = find_reaches();
+  }
+  const auto write_pair = [&](double reach) {
     for (const double signed_reach : {-reach, reach}) {
       const std::span<double> bound = rows.reals(first_column++).subspan(first_row);
       numeric::for_each_index(forecasts.size(), [&](size_t step) {
@@ -163,8 +174,8 @@ void Bands::write(const Rows& rows, size_t first_row, size_t first_column, Value
       });
     }
   };
-  if (eighty) write_pair(0.2);
-  if (ninety_five) write_pair(0.05);
+  if (eighty) write_pair(reaches[0]);
+  if (ninety_five) write_pair(reaches[1]);
 }
 
 }  // namespace scidb::uaf

@@ -2,10 +2,12 @@
 // its first column; the `write_` function fills it. A residual is the actual value less the fitted one.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <string_view>
 
+#include "numeric/per_thread.h"
 #include "numeric/sums.h"
 #include "uaf/function.h"
 
@@ -49,7 +51,11 @@ struct Bands {
   void write(const Rows& rows, size_t first_row, size_t first_column, numeric::Values forecasts,
              numeric::Values variances, double freedom = HUGE_VAL) const;
 
+  size_t column_count() const { return 2 * (size_t{eighty} + ninety_five); }
+
   bool eighty = true, ninety_five = true;
+  // Series of one length share Student's quantiles, which take longer than the rest of a short one.
+  numeric::PerThread<std::array<double, 2>> student_reaches = {};
 };
 
 }  // namespace scidb::uaf

@@ -1,5 +1,6 @@
 // Teradata's forecasters that need no stored model.
 #include <algorithm>
+#include <numeric>
 
 #include "numeric/forecast/simple.h"
 #include "numeric/forecast/smoothing.h"
@@ -15,6 +16,10 @@ using numeric::Smoothing;
 using numeric::SmoothingStep;
 using numeric::Values;
 
+void subtract(Values left, Values right, std::span<double> into) {
+  numeric::for_each_index_in_lanes(into.size(), [=](size_t row) { into[row] = left[row] - right[row]; });
+}
+
 // A result that lists the history and then the future. Errors belong to the last points, as the first may lack a fit.
 struct HistoryAndFuture {
   explicit HistoryAndFuture(Call& call)
@@ -24,18 +29,40 @@ struct HistoryAndFuture {
     bands.add_columns(call.layer());
     call.layer().follows_input = true;
     fit = add_fit_layer(call);
+    call.set_reading(Reading::WithoutAxis);
+  }
+
+  // Rows for the points from `first` on and, after the last, for the future. What `fitted` gives is left unset.
+  Rows add(Instance& instance, size_t first, Values observed, size_t fits) const {
+    const Series& series = instance.input();
+    const size_t count = observed.size(), future = first + count == series.size ? horizon : 0;
+    const Rows rows = instance.add_unset_rows(primary, count + future);
+    rows.follow(series, first);
+    if (rows.wants(first_column)) std::ranges::copy(observed, rows.reals(first_column).begin());
+    rows.part(count, future).fill(first_column, null_real);
+    rows.part(0, count - fits).fill(first_column + 1, null_real);
+    for (size_t band = 0; band < bands.column_count(); ++band)
+      rows.part(0, count).fill(first_column + 2 + band, null_real);
+    return rows;
+  }
+  // The forecasts of the last `fits` of `count` points.
+  std::span<double> fitted(const Rows& rows, size_t count, size_t fits) const {
+    return rows.reals(first_column + 1).subspan(count - fits, fits);
+  }
+  bool wants_bands(const Rows& rows) const {
+    bool wanted = false;
+    for (size_t band = 0; band < bands.column_count(); ++band) wanted |= rows.wants(first_column + 2 + band);
+    return wanted;
+  }
+  void write_future(const Rows& rows, const Prediction& prediction, double freedom = HUGE_VAL) const {
+    write_prediction(rows, rows.size() - horizon, first_column + 1, bands, prediction, freedom);
   }
 
   Rows write(Instance& instance, Values errors, const Prediction& prediction, double freedom = HUGE_VAL) const {
-    const Series& series = instance.input();
-    const Rows rows = add_point_rows(instance, primary, series, 0, series.size + horizon);
-    const Values observed = series.field();
-    std::copy(observed.begin(), observed.end(), rows.reals(first_column).begin());
-    const size_t first = series.size - errors.size();
-    const std::span<double> fitted = rows.reals(first_column + 1);
-    numeric::for_each_index_in_lanes(errors.size(),
-                                     [=](size_t i) { fitted[first + i] = observed[first + i] - errors[i]; });
-    write_prediction(rows, series.size, first_column + 1, bands, prediction, freedom);
+    const Values observed = instance.input().field();
+    const Rows rows = add(instance, 0, observed, errors.size());
+    subtract(observed.last(errors.size()), errors, fitted(rows, observed.size(), errors.size()));
+    write_future(rows, prediction, freedom);
     return rows;
   }
 
@@ -169,27 +196,50 @@ Kernel bind_simple_smoothing(Call& call) {
   };
 }
 
-struct FlatForecast {
-  Vector<double> errors;
-  Prediction prediction;
-  double freedom = HUGE_VAL;
-};
+// These two write the primary layer, with NUM_SAMPLES first, and return the errors if those are to be kept.
 
-FlatForecast moving_average_forecast(Values values, size_t width, size_t horizon) {
-  if (values.size() < width) throw failure("it has {} points, and K_ORDER is {}", values.size(), width);
-  const Vector<double> means = numeric::moving_average(values, width);
-  FlatForecast flat = {{values.data() + width, values.data() + values.size()}, Prediction()};
-  numeric::add_multiple(flat.errors, -1, Values(means).first(flat.errors.size()));
-  flat.prediction.mean.assign(horizon, means.back());
-  flat.prediction.variance.assign(horizon, mean_square(flat.errors));
-  return flat;
+// The naive forecast is a mean of one value, whose variance `grows` with the step.
+Vector<double> write_moving_average(Instance& instance, const HistoryAndFuture& result, size_t width, bool grows,
+                                    bool keeps_errors) {
+  const Series& series = instance.input();
+  if (series.size < width) throw failure("it has {} points, and K_ORDER is {}", series.size, width);
+  const Values last = series.field(0, series.size - width, width);
+  Prediction prediction;
+  prediction.mean.assign(result.horizon, std::accumulate(last.begin(), last.end(), 0.0) / static_cast<double>(width));
+  check_finite(prediction);
+  Vector<double> errors;
+  double squares = 0;
+  instance.for_each_stretch(series.size, width, [&](size_t first, size_t count) {
+    const size_t behind = std::min(first, width), fits = behind + count - width;
+    const Values values = series.field(0, first - behind, behind + count);
+    const Rows rows = result.add(instance, first, values.last(count), fits);
+    rows.fill(0, series.size);
+    const std::span<double> means = result.fitted(rows, count, fits);
+    if (fits > 0) numeric::moving_average(values.first(values.size() - 1), width, means);
+    if (keeps_errors || result.wants_bands(rows)) {
+      errors.resize((keeps_errors ? errors.size() : 0) + fits);
+      subtract(values.last(fits), means, std::span(errors).last(fits));
+      squares += numeric::sum_of_squares(Values(errors).last(fits));
+    }
+    if (rows.size() == count) return;
+    prediction.variance.assign(result.horizon, squares / static_cast<double>(series.size - width));
+    for (size_t step = 1; grows && step < result.horizon; ++step)
+      prediction.variance[step] *= static_cast<double>(step + 1);
+    result.write_future(rows, prediction);
+  });
+  return errors;
 }
 
-FlatForecast mean_forecast(Values values, size_t horizon) {
-  numeric::Forecast forecast = numeric::forecast_mean(values, horizon);
-  Vector<double> errors(values.begin(), values.end());
+Vector<double> write_mean(Instance& instance, const HistoryAndFuture& result, bool keeps_errors) {
+  const Values values = instance.input().field();
+  const numeric::Forecast forecast = numeric::forecast_mean(values, result.horizon);
+  const Rows rows = result.add(instance, 0, values, values.size());
+  rows.fill(0, values.size());
+  rows.part(0, values.size()).fill(result.first_column + 1, forecast.prediction.mean[0]);
+  result.write_future(rows, forecast.prediction, forecast.freedom);
+  Vector<double> errors(values.begin(), keeps_errors ? values.end() : values.begin());
   for (double& error : errors) error -= forecast.prediction.mean[0];
-  return {std::move(errors), std::move(forecast.prediction), forecast.freedom};
+  return errors;
 }
 
 Kernel bind_moving_average(Call& call) {
@@ -197,27 +247,27 @@ Kernel bind_moving_average(Call& call) {
   if (algorithm == "MA" && !call.arguments().has("K_ORDER")) {
     throw error(sqlstate::invalid_parameter, "ALGORITHM(MA) needs K_ORDER");
   }
-  const size_t width = algorithm == "MA" ? call.arguments().count("K_ORDER") : 0;
+  const size_t width = algorithm == "MA" ? call.arguments().count("K_ORDER") : 1;
+  const bool is_mean = algorithm == "MEAN", is_naive = algorithm == "NAIVE";
   call.layer().add("NUM_SAMPLES", TypeId::Int64);
   const HistoryAndFuture result(call);
   const LayerId residuals = add_layer_if(call, "RESIDUALS", {"ARTFITRESIDUALS", {{"NUM_SAMPLES", TypeId::Int64}}});
   if (residuals != no_layer) add_residual_columns(call.layer(residuals));
   call.set_property("coefficients", "1");
+  if (!is_mean) call.set_reading(Reading::InStretches);
 
   return [=](Instance& instance) {
-    const Values values = instance.input().field();
-    const FlatForecast flat = algorithm == "MA" ? moving_average_forecast(values, width, result.horizon)
-                              : algorithm == "MEAN"
-                                  ? mean_forecast(values, result.horizon)
-                                  : FlatForecast{numeric::differenced(values, 1),
-                                                 numeric::forecast_naive(values, 1, result.horizon).prediction};
-    result.write(instance, flat.errors, flat.prediction, flat.freedom).fill(0, values.size());
-    const Values actual = values.last(flat.errors.size());
-    if (instance.wants(result.fit)) write_fit(instance.add_rows(result.fit, 1), 0, actual, flat.errors, 1);
+    const Series& series = instance.input();
+    const bool keeps_errors = instance.wants(result.fit) || instance.wants(residuals);
+    const Vector<double> errors = is_mean ? write_mean(instance, result, keeps_errors)
+                                          : write_moving_average(instance, result, width, is_naive, keeps_errors);
+    if (!keeps_errors) return;
+    const Values actual = series.field(0, series.size - errors.size(), errors.size());
+    if (instance.wants(result.fit)) write_fit(instance.add_rows(result.fit, 1), 0, actual, errors, 1);
     if (!instance.wants(residuals)) return;
     const Rows rows = add_error_rows(instance, residuals, actual.size());
-    rows.fill(0, values.size());
-    write_residuals(rows, 1, actual, flat.errors);
+    rows.fill(0, series.size);
+    write_residuals(rows, 1, actual, errors);
   };
 }
 

@@ -20,7 +20,12 @@ void rotate_in_place(std::span<double> values, size_t width, size_t top, size_t 
   // Up to here it costs more to find room for a copy than to move the values one by one.
   constexpr size_t short_line = 64;
   if (top == 0 && left == 0) return;
-  if (values.size() == width && (width <= short_line || (2 * left == width && width <= numeric::task_values)))
+  if (values.size() == width && 2 * left == width) {
+    return numeric::for_each_piece_in_parallel(left, [&](size_t first, size_t count) {
+      numeric::visit_in_lanes(first, first + count, [=](size_t at) { std::swap(values[at], values[left + at]); });
+    });
+  }
+  if (values.size() == width && width <= short_line)
     return void(std::rotate(values.begin(), values.begin() + static_cast<ptrdiff_t>(left), values.end()));
   const size_t height = values.size() / width, cycles = std::gcd(height, top);
   const auto row_at = [&](size_t row) { return values.subspan(row * width, width); };
@@ -67,7 +72,8 @@ class BinWriter {
   // `fill` writes a variable in row-major order, from bin 0 on.
   void write(Instance& instance, FunctionRef<void(const Variable&, std::span<double>, std::span<double>)> fill) const {
     const Series& series = instance.input();
-    const size_t width = series.column_axis ? series.width() : series.size, height = series.size / width;
+    const size_t width = series.column_axis ? series.width() : series.size,
+                 height = series.column_axis ? series.height() : 1;
     const Rows rows = instance.add_unset_rows(primary, series.size);
     if (rows.wants_axes())
       series.column_axis ? rows.set_axes(axis(height), axis(width), row_major_) : rows.set_axis(axis(width));
@@ -83,7 +89,7 @@ class BinWriter {
   }
 
  private:
-  size_t first_bin(size_t length) const { return centred_ ? (length - length / 2) % length : 0; }
+  size_t first_bin(size_t length) const { return centred_ && length > 1 ? length - length / 2 : 0; }
   Column axis(size_t length) const {
     return frequencies_ ? frequencies_->whole_axis(length, centred_) : sequence_column(0, length);
   }
@@ -137,9 +143,13 @@ class BinReader {
 Kernel bind_forward(Call& call) {
   const numeric::Transformer transformer;
   const BinWriter writer(call, Frequencies(call.arguments()), call.arguments().flag("HUMAN_READABLE"));
+  call.set_reading(Reading::WithoutAxis);
   return [=](Instance& instance) {
+    const Series& series = instance.input();
     writer.write(instance, [&](const Variable& variable, std::span<double> real, std::span<double> imaginary) {
-      transformer.transform(shape_of(instance.input()), variable.parts(), {real.data(), imaginary.data()});
+      const numeric::Parts bins = {real.data(), imaginary.data()};
+      series.column_axis ? transformer.transform(shape_of(series), variable.parts(), bins)
+                         : transformer.transform_line(series.size, variable.parts(), bins);
     });
   };
 }

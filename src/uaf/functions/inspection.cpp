@@ -82,18 +82,21 @@ size_t add_axis_columns(Layer& layer, TypeId axis, std::string_view index_prefix
   return first;
 }
 
-// `entries` counts repeated and unusable values too, which make an axis uneven.
-void describe_axis(const Rows& row, size_t first, const Column& distinct, size_t entries) {
-  const bool is_even = distinct.size == entries && !first_uneven_step(distinct);
+// `entries` counts repeated and unusable values too. Of an even axis of numbers, `distinct` need only have the ends.
+void describe_axis(const Rows& row, size_t first, const Column& distinct, size_t entries, bool is_even) {
   row.set(0, first, {axis_type_name(distinct.type), null_real, null_real, entries, is_even});
   if (distinct.size == 0) return;
   row.copy(first + 1, distinct, 0);
   row.copy(first + 2, distinct, distinct.size - 1);
-  if (distinct.size == 1) return;
+  if (distinct.size == 1 || !row.wants(first + 5)) return;
   const Vector<double> positions = positions_of(distinct);
   const Spacing mean{(positions.back() - positions.front()) / static_cast<double>(entries - 1)};
   const Spacing step = is_even && is_time(distinct.type) ? Spacing::usual(distinct) : mean;
   row.set(0, first + 5, {step_text(step, distinct.type, !is_even)});
+}
+
+void describe_axis(const Rows& row, size_t first, const Column& distinct, size_t entries) {
+  describe_axis(row, first, distinct, entries, distinct.size == entries && !first_uneven_step(distinct));
 }
 
 size_t add_payload_columns(Layer& layer, const Input& input) {
@@ -110,28 +113,52 @@ Column as_doubles(const Column& column) {
   return column.type == TypeId::Double ? column : cast_column(column, TypeId::Double);
 }
 
-// Of the finite values. Returns their count.
-size_t describe_numbers(const Rows& row, size_t first, const Column& numbers) {
-  const Values all(numbers.data<double>(), numbers.size);
-  Vector<double> kept;
-  const bool keeps_all = !numbers.missing && numeric::all_finite(all);
-  for_each_index(keeps_all ? 0 : all.size(), [&](size_t point) {
-    if (!numbers.is_missing(point) && std::isfinite(all[point])) kept.push_back(all[point]);
-  });
-  const Values values = keeps_all ? all : kept;
-  if (values.empty()) return 0;
-  const auto [least, greatest] = numeric::extremes(values);
-  const double mean_square = numeric::sum_of_squares(values) / static_cast<double>(values.size());
-  row.set(0, first, {least, greatest, or_null(numeric::mean(values)), std::sqrt(mean_square)});
-  return values.size();
+// Of the finite values, which come a stretch at a time.
+struct Magnitudes {
+  void add(Values values, const uint8_t* missing) {
+    Vector<double> kept;
+    double own_squares = numeric::sum_of_squares(values);
+    if (missing || !std::isfinite(own_squares)) {
+      for (size_t point = 0; point < values.size(); ++point) {
+        if (!(missing && missing[point]) && std::isfinite(values[point])) kept.push_back(values[point]);
+      }
+      own_squares = numeric::sum_of_squares(values = kept);
+    }
+    if (values.empty()) return;
+    const auto [own_least, own_greatest] = numeric::extremes(values);
+    least = std::min(least, own_least);
+    greatest = std::max(greatest, own_greatest);
+    squares += own_squares;
+    count += values.size();
+    mean += (numeric::mean(values) - mean) * (static_cast<double>(values.size()) / static_cast<double>(count));
+  }
+
+  size_t count = 0;
+  double least = HUGE_VAL, greatest = -HUGE_VAL, mean = 0, squares = 0;
+};
+
+// Returns the count of finite values.
+size_t describe_numbers(const Rows& row, size_t column, const Series& series, size_t field) {
+  const Column cast = series.columns[field].type == TypeId::Double ? Column() : as_doubles(series.columns[field]);
+  Magnitudes all;
+  const auto add = [&](size_t first, size_t count) {
+    all.add(cast ? Values(cast.data<double>() + first, count) : series.field(field, first, count),
+            cast.missing ? cast.missing_bytes() + first : nullptr);
+  };
+  numeric::for_each_piece(series.size, add, stretch_points);
+  if (all.count == 0) return 0;
+  row.set(0, column,
+          {all.least, all.greatest, or_null(all.mean), std::sqrt(all.squares / static_cast<double>(all.count))});
+  return all.count;
 }
 
 void describe_payload(const Rows& row, size_t column, const Series& series) {
   row.set(0, column++, {content_name(series.input->content)});
   bool has_flaw = false;
-  for (const Column& values : series.columns) {
+  for (size_t field = 0; field < series.columns.size(); ++field) {
+    const Column& values = series.columns[field];
     if (is_numeric(values.type)) {
-      has_flaw |= describe_numbers(row, column, as_doubles(values)) < values.size;
+      has_flaw |= describe_numbers(row, column, series, field) < values.size;
       column += 4;
     } else if (const uint8_t* missing = values.missing_bytes()) {
       has_flaw |= std::any_of(missing, missing + values.size, [](uint8_t code) { return code != 0; });
@@ -143,11 +170,18 @@ void describe_payload(const Rows& row, size_t column, const Series& series) {
 Kernel bind_series_info(Call& call) {
   const size_t axis = add_axis_columns(call.layer(), call.input().axis.type.id, "INDEX_", "");
   const size_t payload = add_payload_columns(call.layer(), call.input());
+  call.set_reading(Reading::InStretches);
   return [=](Instance& instance) {
     const Series& series = instance.input();
     const Rows row = instance.add_rows(primary, 1);
     row.number_from(1);
-    describe_axis(row, axis, distinct_values(series.axis), series.size);
+    if (series.counted_from) {
+      const int64_t ends[] = {*series.counted_from, *series.counted_from + static_cast<int64_t>(series.size) - 1};
+      describe_axis(row, axis, {TypeId::Int64, std::min<size_t>(series.size, 2), Buffer(nullptr, ends)}, series.size,
+                    true);
+    } else {
+      describe_axis(row, axis, distinct_values(series.axis), series.size);
+    }
     describe_payload(row, payload, series);
   };
 }

@@ -48,6 +48,7 @@ Kernel bind_outliers(Call& call) {
     counts.add(field.name + "_NUM_OUTLIERS", TypeId::Int64);
   }
   const LayerId statistics = call.arguments().flag("STAT_METRICS") ? call.add_layer(counts) : no_layer;
+  call.set_reading(Reading::WithoutAxis);
   return [=](Instance& instance) {
     const Series& series = instance.input();
     const Rows rows = instance.add_rows(primary, series.size);

@@ -103,6 +103,7 @@ Kernel bind_power_transform(Call& call) {
   const PowerTransform transform = chosen_transform(call.arguments());
   call.layer().add_each("MAGNITUDE_", call.input().fields);
   call.layer().follows_input = true;
+  call.set_reading(Reading::WithoutAxis);
   return [=](Instance& instance) {
     const Series& series = instance.input();
     const Rows rows = instance.add_unset_rows(primary, series.size);

@@ -20,6 +20,7 @@ struct Smoother {
   std::function<void(numeric::Values values, std::span<double> into)> apply;
   size_t width = 1;
   bool is_recursive = false;  // so the series cannot be cut into pieces
+  bool is_cheap = false;
 };
 
 // The two recursions pass over a null, and leave one in its place.
@@ -27,7 +28,7 @@ void cumulative_mean(numeric::Values values, std::span<double> into) {
   long double total = 0;
   size_t count = 0;
   for_each_index(values.size(), [&](size_t point) {
-    if (std::isnan(values[point])) return;
+    if (std::isnan(values[point])) return void(into[point] = null_real);
     total += values[point];
     into[point] = static_cast<double>(total / static_cast<long double>(++count));
   });
@@ -41,8 +42,11 @@ void exponential_mean(numeric::Values values, double weight, std::span<double> i
     double level = reached;
     const double taken = weight, kept = 1 - weight;
     for (size_t point = first; point < first + count; ++point) {
-      if (std::isnan(values[point])) continue;
-      into[point] = level = std::exchange(has_started, true) ? taken * values[point] + kept * level : values[point];
+      if (std::isnan(values[point])) {
+        into[point] = null_real;
+      } else {
+        into[point] = level = std::exchange(has_started, true) ? taken * values[point] + kept * level : values[point];
+      }
     }
     reached = level;
   });
@@ -52,11 +56,12 @@ void exponential_mean(numeric::Values values, double weight, std::span<double> i
 Smoother plain_mean(size_t window, bool is_centred) {
   const size_t second = is_centred && window % 2 == 0 ? 1 : 0;
   const auto apply = [=](numeric::Values values, std::span<double> into) {
+    if (second == 0) return numeric::moving_average(values, window, into);
     const Vector<double> means = numeric::moving_average(values, window);
-    for_each_index_in_lanes(
-        into.size(), [=, mean = means.data()](size_t row) { into[row] = mean[row] / 2 + mean[row + second] / 2; });
+    for_each_index_in_lanes(into.size(),
+                            [=, mean = means.data()](size_t row) { into[row] = mean[row] / 2 + mean[row + 1] / 2; });
   };
-  return {apply, window + second};
+  return {.apply = apply, .width = window + second, .is_cheap = true};
 }
 
 Smoother weighted_mean(std::vector<double> weights) {
@@ -139,16 +144,22 @@ Kernel bind_smooth(Call& call) {
   const std::optional<double> pad = arguments.has("PAD") ? std::optional(arguments.real("PAD")) : std::nullopt;
   call.layer().add_each("", call.input().fields);
   call.layer().follows_input = true;
+  call.set_reading(smoother.is_cheap ? Reading::InStretches : Reading::WithoutAxis);
   return [=](Instance& instance) {
     const Series& series = instance.input();
     const size_t inner = series.size - std::min(series.size, edges);
     if (inner == 0 && !pad) throw failure("it has {} points, and the window needs {}", series.size, smoother.width);
-    const Rows rows = instance.add_rows(primary, pad ? series.size : inner);
-    rows.follow(series, pad ? 0 : before);
-    for (size_t field = 0; field < series.columns.size(); ++field) {
-      if (pad && edges > 0) rows.fill(field, *pad);
-      if (inner > 0) smooth(smoother, series.field(field), rows.reals(field).subspan(pad ? before : 0, inner));
-    }
+    instance.for_each_stretch(inner, edges, [&](size_t first, size_t count) {
+      const size_t lead = pad && first == 0 ? std::min(before, series.size) : 0;
+      const size_t trail = pad && first + count == inner ? series.size - inner - std::min(before, series.size) : 0;
+      const Rows rows = instance.add_unset_rows(primary, lead + count + trail);
+      rows.follow(series, lead > 0 ? 0 : first + before);
+      for (size_t field = 0; field < series.columns.size(); ++field) {
+        if (pad) rows.part(0, lead).fill(field, *pad), rows.part(lead + count, trail).fill(field, *pad);
+        if (count > 0)
+          smooth(smoother, series.field(field, first, count + edges), rows.reals(field).subspan(lead, count));
+      }
+    });
   };
 }
 
