@@ -107,6 +107,20 @@ void moving_median(Values values, size_t width, std::span<double> into) {
   });
 }
 
+double smooth_level(Values values, double alpha, double level, std::span<double> before) {
+  for_each_piece(values.size(), [&](size_t first, size_t count) {
+    // Copies stay in registers.
+    double reached = level;
+    const double weight = alpha;
+    for (size_t point = first; point < first + count; ++point) {
+      before[point] = reached;
+      reached += weight * (values[point] - reached);
+    }
+    level = reached;
+  });
+  return level;
+}
+
 std::vector<double> henderson_weights(size_t length) {
   const double reach = static_cast<double>(length - 1) / 2, span = reach + 2;
   std::vector<double> weights(length);

@@ -18,6 +18,9 @@ Vector<double> moving_average(Values values, size_t width);
 // In n log w steps. Of an even count, the mean of the two in the middle.
 void moving_median(Values values, size_t width, std::span<double> into);
 
+// Simple exponential smoothing from `level` on. Writes the level before each value, and returns that after the last.
+double smooth_level(Values values, double alpha, double level, std::span<double> before);
+
 // The smoothest weights of an odd length that let a cubic through unchanged. They are not scaled to sum to 1.
 std::vector<double> henderson_weights(size_t length);
 

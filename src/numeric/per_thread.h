@@ -15,12 +15,14 @@ class PerThread {
  public:
   // Calls use(T&) with the thread's last value, or else with make().
   void with(size_t size, const auto& make, const auto& use) const {
-    std::atomic<Entry*>& slot = (*slots_)[thread_number() % slot_count].entry;
-    std::unique_ptr<Entry> entry(slot.exchange(nullptr));
+    Slot& slot = (*slots_)[thread_number() % slot_count];
+    const std::unique_ptr<Slot, Release> held(slot.is_taken.exchange(true, std::memory_order_acquire) ? nullptr
+                                                                                                      : &slot);
+    std::unique_ptr<Entry> entry = held ? std::move(slot.entry) : nullptr;
     if (entry && entry->size != size) entry.reset();
     if (!entry) entry.reset(new Entry{size, make()});
     use(entry->value);
-    if (size <= memory_limit() / budget_per_kept_point) delete slot.exchange(entry.release());
+    if (held && size <= memory_limit() / budget_per_kept_point) slot.entry = std::move(entry);
   }
 
  private:
@@ -33,9 +35,11 @@ class PerThread {
     T value;
   };
   struct alignas(64) Slot {
-    ~Slot() { delete entry.load(); }
-
-    std::atomic<Entry*> entry = nullptr;
+    std::atomic<bool> is_taken = false;  // by one of the threads that share it
+    std::unique_ptr<Entry> entry;
+  };
+  struct Release {
+    void operator()(Slot* slot) const { slot->is_taken.store(false, std::memory_order_release); }
   };
 
   static size_t thread_number() {

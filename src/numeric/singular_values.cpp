@@ -52,6 +52,40 @@ SCIDB_WIDE_SIMD void rotate_columns(std::span<const ColumnRotation> rotations, C
   }
 }
 
+// Adds factor * source to the target, and returns the dot product of that and `other`. One pass does for two.
+SCIDB_WIDE_SIMD double add_and_dot(double* __restrict target, double factor, const double* source, const double* other,
+                                   size_t size) {
+  constexpr size_t width = 16;
+  double sums[width] = {};
+  size_t at = 0;
+  for (; at + width <= size; at += width) {
+#pragma GCC unroll 16
+    for (size_t lane = 0; lane < width; ++lane)
+      sums[lane] += other[at + lane] * (target[at + lane] += factor * source[at + lane]);
+  }
+  double total = 0;
+  for (; at < size; ++at) total += other[at] * (target[at] += factor * source[at]);
+  for (size_t lane = 0; lane < width / 4; ++lane)
+    total += (sums[lane] + sums[lane + 8]) + (sums[lane + 4] + sums[lane + 12]);
+  return total;
+}
+
+// Adds factor * source to the target, and then weight * target to the sums.
+SCIDB_WIDE_SIMD void add_and_pass_on(double* __restrict target, double factor, const double* source, double weight,
+                                     double* __restrict sums, size_t size) {
+#pragma GCC unroll 2
+  for (size_t at = 0; at < size; ++at) sums[at] += weight * (target[at] += factor * source[at]);
+}
+
+// The same, in pieces between which it can be cancelled.
+double add_and_dot(std::span<double> target, double factor, const double* source, const double* other) {
+  double total = 0;
+  for_each_piece(target.size(), [&](size_t first, size_t count) {
+    total += add_and_dot(&target[first], factor, source + first, other + first, count);
+  });
+  return total;
+}
+
 std::span<double> tail_of(MatrixXd& matrix, Index column, Index first_row) {
   return {matrix.col(column).data() + first_row, static_cast<size_t>(matrix.rows() - first_row)};
 }
@@ -85,19 +119,38 @@ struct Reflections {
     column[0] = 1;
     return top;
   }
-  void apply(Index k, std::span<double> column) const {
-    const std::span<double> values = column.last(vectors.rows() - k - offset);
-    const Values normal(vectors.col(k).data() + k + offset, values.size());
-    add_multiple(values, -weights[k] * dot(normal, values), normal);
+  Values normal(Index k) const {
+    return {vectors.col(k).data() + k + offset, static_cast<size_t>(vectors.rows() - k - offset)};
   }
-  // Each column takes all its reflections while it is in the cache.
+
+  // A few columns take all their reflections while they are in the cache. A pass over one ends a reflection, and
+  // starts the next.
   MatrixXd product() const {
+    constexpr size_t together = 4;
     MatrixXd result(vectors.rows(), vectors.cols());
-    parallel_for(result.cols(), [&](size_t number) {
-      const auto column = static_cast<Index>(number);
-      result.col(column).setUnit(column);
-      for (Index k = std::min<Index>(column + 1, std::ssize(weights)); k-- > 0;) apply(k, tail_of(result, column, 0));
-    });
+    const Index count = std::ssize(weights);
+    const auto reflect_columns = [&](size_t start, size_t columns) {
+      const auto first = static_cast<Index>(start), end = static_cast<Index>(start + columns);
+      const Index last = std::min(end, count) - 1;
+      double dots[together] = {};
+      for (Index column = first; column < end; ++column) {
+        result.col(column).setUnit(column);
+        if (last >= 0 && column >= last + offset) dots[column - first] = vectors(column, last);
+      }
+      for (Index k = last; k >= 0; --k) {
+        for (Index column = first; column < end; ++column) {
+          const std::span<double> values = tail_of(result, column, k + offset);
+          double& dot = dots[column - first];
+          if (k == 0) {
+            add_multiple(values, -weights[k] * dot, normal(k));
+          } else {
+            dot = add_and_dot(values, -weights[k] * dot, normal(k).data(), normal(k - 1).data() + 1) +
+                  result(k - 1 + offset, column);
+          }
+        }
+      }
+    };
+    for_each_piece_in_parallel(result.cols(), reflect_columns, together);
     return result;
   }
 
@@ -116,22 +169,25 @@ class Decomposition {
     Reflections left{std::move(tall), 0}, right{MatrixXd(size, size), 1};
     MatrixXd& rest = left.vectors;
     // Each step makes one pass: the rows' products with their normal are added up in one, and taken off in the next.
-    VectorXd along;
-    const auto finish_rows = [&](Index k, Index column) {
-      if (k > 0)
-        add_multiple(tail_of(rest, column, k), -right.weights[k - 1] * right.vectors(column, k - 1),
-                     {along.data(), static_cast<size_t>(along.size())});
+    VectorXd along = VectorXd::Zero(rest.rows());
+    const auto share_of_along = [&](Index k, Index column) {
+      return k > 0 ? -right.weights[k - 1] * right.vectors(column, k - 1) : 0;
     };
     for (Index k = 0; k < size; ++k) {
-      finish_rows(k, k);
+      add_multiple(tail_of(rest, k, k), share_of_along(k, k), {along.data(), static_cast<size_t>(along.size())});
       diagonal_[k] = left.make(k);
       if (k + 1 == size) break;
       const ColumnTasks tasks(rest, k + 1);
       MatrixXd sums = MatrixXd::Zero(rest.rows() - k - 1, tasks.count);
       tasks.run([&](Index column, Index task) {
-        finish_rows(k, column);
-        left.apply(k, tail_of(rest, column, 0));
-        if (column > k + 1) add_multiple(tail_of(sums, task, 0), rest(k, column), tail_of(rest, column, k + 1));
+        const std::span<double> values = tail_of(rest, column, k);
+        const double* normal = left.normal(k).data();
+        const double factor = -left.weights[k] * add_and_dot(values, share_of_along(k, column), along.data(), normal);
+        values[0] += factor;
+        for_each_piece(values.size() - 1, [&](size_t first, size_t count) {
+          add_and_pass_on(&values[1 + first], factor, normal + 1 + first, column > k + 1 ? values[0] : 0,
+                          sums.col(task).data() + first, count);
+        });
       });
       right.vectors.col(k) = rest.row(k);
       above_[k] = right.make(k);

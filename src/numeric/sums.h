@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "array/read_ahead.h"
 #include "array/simd.h"
 #include "engine/runtime.h"
 
@@ -15,6 +16,16 @@ using Values = std::span<const double>;
 
 // NaN if there are none. That of equal values is exactly their value.
 double mean(Values values);
+// Of values that come in parts, none of them empty.
+struct RunningMean {
+  void add(Values values) {
+    count += values.size();
+    value += (mean(values) - value) * (static_cast<double>(values.size()) / static_cast<double>(count));
+  }
+
+  size_t count = 0;
+  double value = 0;
+};
 // Over the length of `left`; `right` may be longer.
 double dot(Values left, Values right);
 double sum_of_squares(Values values, double centre = 0);
@@ -61,6 +72,26 @@ SCIDB_WIDE_SIMD void visit_in_lanes(size_t first, size_t end, const Visitor visi
 template <class Visitor>
 void for_each_index_in_lanes(size_t size, const Visitor& visit) {
   for_each_piece(size, [&](size_t first, size_t count) { visit_in_lanes(first, first + count, visit); });
+}
+
+template <class Visitor>
+SCIDB_WIDE_SIMD void visit_reading_ahead(size_t first, size_t end, const Visitor visit, const double* a,
+                                         const double* b) {
+  constexpr size_t step = 32;
+  for (; first + step <= end; first += step) {
+    read_ahead(a + first, page_bytes, step * sizeof(double));
+    if (b) read_ahead(b + first, page_bytes, step * sizeof(double));
+#pragma omp simd
+    for (size_t index = first; index < first + step; ++index) visit(index);
+  }
+#pragma omp simd
+  for (size_t index = first; index < end; ++index) visit(index);
+}
+
+// The same for a visitor that is the first to read `a`, and `b` if there is one, at each index.
+template <class Visitor>
+void for_each_index_reading(size_t size, const Visitor& visit, const double* a, const double* b = nullptr) {
+  for_each_piece(size, [&](size_t first, size_t count) { visit_reading_ahead(first, first + count, visit, a, b); });
 }
 
 // Adds to each sums[shift] the dot product of `fixed` with the run that starts at sliding[shift].

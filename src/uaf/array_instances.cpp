@@ -47,6 +47,10 @@ bool may_be_grid(const Source& source) {
   return true;
 }
 
+bool is_view_of(const Column& view, const Column& axis) {
+  return view.data<void>() == axis.data<void>() && view.size == axis.size && view.type == axis.type;
+}
+
 // Dense tiles that fill a box.
 class GridBlock final : public Block {
  public:
@@ -104,7 +108,7 @@ class GridBlock final : public Block {
     find_tiles(scratch.at, scratch);
     series.size = points(0);
     series.counted_from = counted_from_;
-    series.axis = borrow(axis_, 0, axis_.size);
+    if (!is_view_of(series.axis, axis_)) series.axis = borrow(axis_, 0, axis_.size);
     if (axis_count_ == 2) series.column_axis = borrow(column_axis_, 0, column_axis_.size);
     scratch.room.resize(series.columns.size());
     for (size_t field = 0; field < series.columns.size(); ++field) {

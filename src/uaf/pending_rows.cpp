@@ -22,10 +22,15 @@ class PendingRows final : public Node {
         run_(std::move(run)),
         report_(std::move(run_.so_far.notes)),
         ends_{run_.next} {
+    const double part_points = part_rows / std::max(1.0, run_.rows_per_point);
     double points = 0;
-    for (size_t end = run_.next + 1; end <= run_.wave.size(); ++end) {
-      points += run_.wave.points(end - 1, end);
-      if (points * std::max(1.0, run_.rows_per_point) < part_rows && end < run_.wave.size()) continue;
+    for (size_t end = run_.next; end < run_.wave.size();) {
+      const double each = run_.wave.points(end, end + 1),
+                   lacking = std::ceil((part_points - points) / std::max(1.0, each));
+      const size_t count = std::clamp<size_t>(static_cast<size_t>(lacking), 1, run_.wave.alike_from(end));
+      points += each * static_cast<double>(count);
+      end += count;
+      if (points < part_points && end < run_.wave.size()) continue;
       const auto first = static_cast<Coordinate>(ends_.size()) * part_positions;
       regions_.push_back({{{first, first + part_positions - 1}}, std::ceil(2 * points * run_.rows_per_point)});
       ends_.push_back(end);

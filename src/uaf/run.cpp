@@ -42,6 +42,16 @@ class Cursor {
     skip();
     return member;
   }
+  // From the block of the last that was taken, which must have so many left.
+  void take_more(size_t count, Vector<Member>& members) {
+    if (count == 0) return;
+    const Block* block = ahead_.front().get();
+    const size_t start = members.size();
+    members.resize(start + count);
+    for (size_t step = 0; step < count; ++step) members[start + step] = {block, instance_ + step};
+    instance_ += count - 1;
+    skip();
+  }
   void hand_over_taken(Blocks& blocks) {
     std::move(taken_.begin(), taken_.end(), std::back_inserter(blocks));
     taken_.clear();
@@ -160,7 +170,7 @@ class Runner {
       // The rest of a grid's instances weigh the same.
       const auto fitting = static_cast<size_t>(std::max(0.0, (room - load) / weight));
       const size_t more = std::min({fitting, block.size - first.instance - 1, most_instances - count - 1});
-      for (size_t step = 0; step < more; ++step) wave.members.push_back(cursors_.front().take());
+      cursors_.front().take_more(more, wave.members);
       seen_ += more;
       count += more;
       load += weight * more;

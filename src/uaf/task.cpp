@@ -12,12 +12,17 @@ std::string name_of(const Source& source, Member member) {
   return series.name();
 }
 
+// Without partners, no instance of a block is left out.
+size_t Wave::alike_from(size_t instance) const {
+  const auto [block, place] = members[instance * sources];
+  return block->is_grid && sources == 1 ? std::min(size() - instance, block->size - place) : 1;
+}
+
 double Wave::points(size_t first, size_t end) const {
   double count = 0;
   for (size_t instance = first; instance < end;) {
     const auto [block, place] = members[instance * sources];
-    // Without partners, no instance of a block is left out.
-    const size_t alike = block->is_grid && sources == 1 ? std::min(end - instance, block->size - place) : 1;
+    const size_t alike = std::min(end - instance, alike_from(instance));
     count += static_cast<double>(block->points(place) * alike);
     instance += alike;
   }

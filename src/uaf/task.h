@@ -22,6 +22,8 @@ struct Wave {
   size_t size() const { return members.size() / sources; }
   // Of the first input, in the instances from `first` to before `end`.
   double points(size_t first, size_t end) const;
+  // How many instances from that one on are known to have as many points as it has.
+  size_t alike_from(size_t instance) const;
 
   size_t sources = 1;
   uint64_t first_number = 0;

@@ -79,10 +79,11 @@ struct BinaryOperation {
   // Both return whether they met a zero divisor.
   bool on_reals(Values a, Values b, std::span<double> out) const {
     const auto compute = [&]<Operation known>() {
-      numeric::for_each_index_in_lanes(out.size(), [=](size_t row) {
+      const auto compute_row = [=](size_t row) {
         const double x = a[row], y = b[row], result = operate(known, x, y);
         out[row] = (known == Operation::Divide && y == 0) | is_null(x) | is_null(y) ? null_real : result;
-      });
+      };
+      numeric::for_each_index_reading(out.size(), compute_row, a.data(), b.data());
     };
     switch (operation) {
       case Operation::Add: compute.operator()<Operation::Add>(); break;

@@ -129,6 +129,7 @@ struct Autocorrelation {
 };
 
 Kernel bind_autocorrelation(Call& call) {
+  call.set_reading(Reading::WithoutAxis);
   const Arguments& arguments = call.arguments();
   const std::vector<Field>& fields = call.input().fields;
   Autocorrelation kernel{
@@ -190,7 +191,7 @@ struct PartialAutocorrelation {
 
   static Vector<double> from_correlations(const Series& series, size_t field, size_t last) {
     const Values correlations = series.field(field).first(last + 1);
-    if (correlations[0] != 1 && (correlations[0] <= 0 || numbers_of(series.axis.slice(0, 1))[0] != 0))
+    if (correlations[0] != 1 && (correlations[0] <= 0 || numbers_of(series.axis_part(0, 1))[0] != 0))
       throw failure("its correlations do not start at lag 0");
     return numeric::partial_autocorrelation(correlations);
   }
@@ -226,6 +227,7 @@ void choose_named_columns(Call& call) {
 }
 
 Kernel bind_partial_autocorrelation(Call& call) {
+  call.set_reading(Reading::WithoutAxis);
   const Arguments& arguments = call.arguments();
   PartialAutocorrelation kernel{Lags(arguments), arguments.text("ALGORITHM") == "OLS", arguments.flag("UNBIASED"),
                                 arguments.text("INPUT_TYPE") == "ACF"};
@@ -269,6 +271,7 @@ const Registration partial_autocorrelation({
 });
 
 Kernel bind_dickey_fuller(Call& call) {
+  call.set_reading(Reading::WithoutAxis);
   using enum numeric::DeterministicTerms;
   constexpr double significance = 0.05;
   constexpr numeric::DeterministicTerms choices[] = {None, Constant, Linear, Quadratic, Linear};

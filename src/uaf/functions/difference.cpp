@@ -41,7 +41,8 @@ class Differencing {
       values = earlier;
     }
     const double *later = values.last(into.size()).data(), *before = later - lag_of(passes_ - 1);
-    numeric::for_each_index_in_lanes(into.size(), [=](size_t row) { into[row] = later[row] - before[row]; });
+    numeric::for_each_index_reading(
+        into.size(), [=](size_t row) { into[row] = later[row] - before[row]; }, later);
   }
 
   // For each pass, the last values of its input that lie among the leading ones: what `undo` goes on from.

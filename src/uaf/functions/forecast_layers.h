@@ -48,14 +48,14 @@ inline Rows add_point_rows(Instance& instance, LayerId layer, const Series& seri
   return rows;
 }
 
-inline void check_finite(const numeric::Prediction& prediction) {
-  if (!numeric::all_finite(prediction.mean)) throw failure("its forecast is not finite");
+inline void check_forecast(numeric::Values values) {
+  if (!numeric::all_finite(values)) throw failure("its forecast is not finite");
 }
 
 // The forecast and, in the columns after it, its bands.
 inline void write_prediction(const Rows& rows, size_t first_row, size_t column, const Bands& bands,
                              const numeric::Prediction& prediction, double freedom = HUGE_VAL) {
-  check_finite(prediction);
+  check_forecast(prediction.mean);
   std::copy(prediction.mean.begin(), prediction.mean.end(), &rows.reals(column)[first_row]);
   bands.write(rows, first_row, column + 1, prediction.mean, prediction.variance, freedom);
 }

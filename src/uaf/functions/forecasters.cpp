@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "numeric/forecast/simple.h"
 #include "numeric/forecast/smoothing.h"
 #include "numeric/forecast/structural.h"
 #include "numeric/moving.h"
@@ -16,57 +15,63 @@ using numeric::Smoothing;
 using numeric::SmoothingStep;
 using numeric::Values;
 
-void subtract(Values left, Values right, std::span<double> into) {
-  numeric::for_each_index_in_lanes(into.size(), [=](size_t row) { into[row] = left[row] - right[row]; });
-}
-
-// A result that lists the history and then the future. Errors belong to the last points, as the first may lack a fit.
+// A result that lists the history and then the future.
 struct HistoryAndFuture {
-  explicit HistoryAndFuture(Call& call)
+  struct Model {
+    size_t reach;  // the first points, which have no forecast
+    // Forecasts a stretch of the history. Its values come after the `reach` before them.
+    FunctionRef<void(Values, std::span<double>)> forecast;
+    // From the sum of the squared errors.
+    FunctionRef<Prediction(double)> predict;
+    double freedom = HUGE_VAL;
+  };
+
+  explicit HistoryAndFuture(Call& call, bool counts_samples = false)
       : horizon(call.arguments().count("FORECAST_PERIODS")), bands(Bands::chosen(call.arguments())) {
-    first_column = call.layer().add("OBSERVED_VALUE");
+    if (counts_samples) call.layer().add("NUM_SAMPLES", TypeId::Int64);
+    observed_column = call.layer().add("OBSERVED_VALUE");
     call.layer().add("FORECAST_VALUE");
     bands.add_columns(call.layer());
     call.layer().follows_input = true;
     fit = add_fit_layer(call);
-    call.set_reading(Reading::WithoutAxis);
   }
 
-  // Rows for the points from `first` on and, after the last, for the future. What `fitted` gives is left unset.
-  Rows add(Instance& instance, size_t first, Values observed, size_t fits) const {
+  // Returns the errors, if they are to be kept.
+  Vector<double> write(Instance& instance, const Model& model, bool keeps_errors) const {
     const Series& series = instance.input();
-    const size_t count = observed.size(), future = first + count == series.size ? horizon : 0;
-    const Rows rows = instance.add_unset_rows(primary, count + future);
-    rows.follow(series, first);
-    if (rows.wants(first_column)) std::ranges::copy(observed, rows.reals(first_column).begin());
-    rows.part(count, future).fill(first_column, null_real);
-    rows.part(0, count - fits).fill(first_column + 1, null_real);
-    for (size_t band = 0; band < bands.column_count(); ++band)
-      rows.part(0, count).fill(first_column + 2 + band, null_real);
-    return rows;
-  }
-  // The forecasts of the last `fits` of `count` points.
-  std::span<double> fitted(const Rows& rows, size_t count, size_t fits) const {
-    return rows.reals(first_column + 1).subspan(count - fits, fits);
-  }
-  bool wants_bands(const Rows& rows) const {
-    bool wanted = false;
-    for (size_t band = 0; band < bands.column_count(); ++band) wanted |= rows.wants(first_column + 2 + band);
-    return wanted;
-  }
-  void write_future(const Rows& rows, const Prediction& prediction, double freedom = HUGE_VAL) const {
-    write_prediction(rows, rows.size() - horizon, first_column + 1, bands, prediction, freedom);
+    const size_t forecast_column = observed_column + 1;
+    Vector<double> errors;
+    double squares = 0;
+    instance.for_each_stretch(series.size, model.reach, [&](size_t first, size_t count) {
+      const size_t behind = std::min(first, model.reach), fits = behind + count - model.reach;
+      const Values values = series.field(0, first - behind, behind + count);
+      const Rows rows = instance.add_unset_rows(primary, count + (first + count == series.size ? horizon : 0));
+      rows.follow(series, first);
+      if (observed_column > 0) rows.fill(0, series.size);
+      if (rows.wants(observed_column)) std::ranges::copy(values.last(count), rows.reals(observed_column).begin());
+      rows.part(count, rows.size() - count).fill(observed_column, null_real);
+      rows.part(0, count - fits).fill(forecast_column, null_real);
+      const std::span<double> fitted = rows.reals(forecast_column).subspan(count - fits, fits);
+      if (fits > 0) model.forecast(values, fitted);
+      bool wants_bands = false;
+      for (size_t band = forecast_column + 1; band <= forecast_column + bands.column_count(); ++band) {
+        wants_bands |= rows.wants(band);
+        rows.part(0, count).fill(band, null_real);
+      }
+      if (keeps_errors || wants_bands) {
+        errors.resize((keeps_errors ? errors.size() : 0) + fits);
+        const std::span<double> own = std::span(errors).last(fits);
+        numeric::for_each_index_in_lanes(fits,
+                                         [=, actual = values.last(fits)](size_t i) { own[i] = actual[i] - fitted[i]; });
+        squares += numeric::sum_of_squares(own);
+      }
+      if (rows.size() > count)
+        write_prediction(rows, count, forecast_column, bands, model.predict(squares), model.freedom);
+    });
+    return errors;
   }
 
-  Rows write(Instance& instance, Values errors, const Prediction& prediction, double freedom = HUGE_VAL) const {
-    const Values observed = instance.input().field();
-    const Rows rows = add(instance, 0, observed, errors.size());
-    subtract(observed.last(errors.size()), errors, fitted(rows, observed.size(), errors.size()));
-    write_future(rows, prediction, freedom);
-    return rows;
-  }
-
-  size_t horizon, first_column;
+  size_t horizon, observed_column;
   Bands bands;
   LayerId fit;
 };
@@ -75,7 +80,14 @@ Rows add_error_rows(Instance& instance, LayerId layer, size_t errors) {
   return add_point_rows(instance, layer, instance.input(), instance.input().size - errors, errors);
 }
 
-double mean_square(Values errors) { return numeric::sum_of_squares(errors) / static_cast<double>(errors.size()); }
+Values last_values(const Series& series, size_t count) { return series.field(0, series.size - count, count); }
+
+double mean_of(const Series& series) {
+  numeric::RunningMean mean;
+  numeric::for_each_piece(
+      series.size, [&](size_t first, size_t count) { mean.add(series.field(0, first, count)); }, stretch_points);
+  return mean.value;
+}
 
 double given_or_nan(const Arguments& arguments, std::string_view name) {
   return arguments.has(name) ? arguments.real(name) : NAN;
@@ -145,6 +157,7 @@ Kernel bind_holt_winters(Call& call) {
        .columns = {{"ACTUAL_VALUE"}, {"CALC_LEVEL"}, {"CALC_TREND"}, {"CALC_SEASONAL"}, {"CALC_VALUE"}, {"RESIDUAL"}},
        .follows_input = true});
   call.set_property("coefficients", std::to_string(factors));
+  call.set_reading(Reading::WithoutAxis);
 
   return [=](Instance& instance) {
     const Values values = instance.input().field();
@@ -153,18 +166,23 @@ Kernel bind_holt_winters(Call& call) {
     }
     const Smoothing model = fit_holt_winters(given, values.first(values.size() * percentage / 100));
     const Values actual = values.subspan(period);
-    Vector<double> errors(actual.size());
     const std::optional<Rows> steps =
         instance.wants(residuals) ? std::optional(add_error_rows(instance, residuals, actual.size())) : std::nullopt;
-    const Smoothing last = numeric::smooth(model, actual, [&](size_t point, const SmoothingStep& step) {
-      errors[point] = actual[point] - step.fitted;
-      if (steps) {
-        steps->set(
-            point, 0,
-            {actual[point], step.level, step.trend, period > 1 ? step.season : null_real, step.fitted, errors[point]});
-      }
-    });
-    result.write(instance, errors, numeric::predict_smoothing(last, mean_square(errors), result.horizon));
+    Smoothing last;
+    const auto forecast = [&](Values, std::span<double> fitted) {
+      last = numeric::smooth(model, actual, [&](size_t point, const SmoothingStep& step) {
+        fitted[point] = step.fitted;
+        if (!steps) return;
+        steps->set(point, 0,
+                   {actual[point], step.level, step.trend, period > 1 ? step.season : null_real, step.fitted,
+                    actual[point] - step.fitted});
+      });
+    };
+    const auto predict = [&](double squares) {
+      return numeric::predict_smoothing(last, squares / static_cast<double>(actual.size()), result.horizon);
+    };
+    const Vector<double> errors =
+        result.write(instance, {period, forecast, predict}, instance.wants(selection) || instance.wants(result.fit));
     if (instance.wants(selection)) write_selection(instance.add_rows(selection, 1), 0, errors, factors);
     if (!instance.wants(result.fit)) return;
     const Rows row = instance.add_rows(result.fit, 1);
@@ -179,90 +197,78 @@ Kernel bind_simple_smoothing(Call& call) {
   const HistoryAndFuture result(call);
   const LayerId residuals = add_residual_layer(call);
   call.set_property("coefficients", "1");
+  call.set_reading(std::isnan(alpha) ? Reading::WithoutAxis : Reading::InStretches);
 
   return [=](Instance& instance) {
-    const Values values = instance.input().field();
-    const Smoothing start = {.form = {}, .alpha = alpha, .level = starts_at_mean ? numeric::mean(values) : values[0]};
-    Vector<double> errors(values.size());
-    const Smoothing last =
-        numeric::smooth(numeric::estimate_factors(start, values), values,
-                        [&](size_t point, const SmoothingStep& step) { errors[point] = values[point] - step.fitted; });
-    result.write(instance, errors,
-                 numeric::predict_smoothing(last, values.size() > 1 ? mean_square(errors) : NAN, result.horizon));
-    if (instance.wants(result.fit)) write_fit(instance.add_rows(result.fit, 1), 0, values, errors, 1);
-    if (instance.wants(residuals)) {
-      write_residuals(add_error_rows(instance, residuals, errors.size()), 0, values, errors);
-    }
+    const Series& series = instance.input();
+    Smoothing model = {
+        .form = {}, .alpha = alpha, .level = starts_at_mean ? mean_of(series) : series.field(0, 0, 1)[0]};
+    check_forecast({&model.level, 1});
+    if (std::isnan(alpha)) model = numeric::estimate_factors(model, series.field());
+    const auto forecast = [&](Values values, std::span<double> fitted) {
+      model.level = numeric::smooth_level(values, model.alpha, model.level, fitted);
+    };
+    const auto predict = [&](double squares) {
+      return numeric::predict_smoothing(model, series.size > 1 ? squares / static_cast<double>(series.size) : NAN,
+                                        result.horizon);
+    };
+    const bool keeps_errors = instance.wants(result.fit) || instance.wants(residuals);
+    const Vector<double> errors = result.write(instance, {0, forecast, predict}, keeps_errors);
+    if (!keeps_errors) return;
+    const Values actual = last_values(series, errors.size());
+    if (instance.wants(result.fit)) write_fit(instance.add_rows(result.fit, 1), 0, actual, errors, 1);
+    if (instance.wants(residuals))
+      write_residuals(add_error_rows(instance, residuals, errors.size()), 0, actual, errors);
   };
 }
 
-// These two write the primary layer, with NUM_SAMPLES first, and return the errors if those are to be kept.
+// In the order of ALGORITHM's choices.
+enum class FlatMethod { MovingAverage, Mean, Naive };
 
-// The naive forecast is a mean of one value, whose variance `grows` with the step.
-Vector<double> write_moving_average(Instance& instance, const HistoryAndFuture& result, size_t width, bool grows,
-                                    bool keeps_errors) {
+// Each forecast is the mean of the `width` values before it, or with a width of 0 that of all.
+Vector<double> write_flat_forecast(Instance& instance, const HistoryAndFuture& result, FlatMethod method, size_t width,
+                                   bool keeps_errors) {
   const Series& series = instance.input();
   if (series.size < width) throw failure("it has {} points, and K_ORDER is {}", series.size, width);
-  const Values last = series.field(0, series.size - width, width);
-  Prediction prediction;
-  prediction.mean.assign(result.horizon, std::accumulate(last.begin(), last.end(), 0.0) / static_cast<double>(width));
-  check_finite(prediction);
-  Vector<double> errors;
-  double squares = 0;
-  instance.for_each_stretch(series.size, width, [&](size_t first, size_t count) {
-    const size_t behind = std::min(first, width), fits = behind + count - width;
-    const Values values = series.field(0, first - behind, behind + count);
-    const Rows rows = result.add(instance, first, values.last(count), fits);
-    rows.fill(0, series.size);
-    const std::span<double> means = result.fitted(rows, count, fits);
-    if (fits > 0) numeric::moving_average(values.first(values.size() - 1), width, means);
-    if (keeps_errors || result.wants_bands(rows)) {
-      errors.resize((keeps_errors ? errors.size() : 0) + fits);
-      subtract(values.last(fits), means, std::span(errors).last(fits));
-      squares += numeric::sum_of_squares(Values(errors).last(fits));
-    }
-    if (rows.size() == count) return;
-    prediction.variance.assign(result.horizon, squares / static_cast<double>(series.size - width));
-    for (size_t step = 1; grows && step < result.horizon; ++step)
-      prediction.variance[step] *= static_cast<double>(step + 1);
-    result.write_future(rows, prediction);
-  });
-  return errors;
-}
-
-Vector<double> write_mean(Instance& instance, const HistoryAndFuture& result, bool keeps_errors) {
-  const Values values = instance.input().field();
-  const numeric::Forecast forecast = numeric::forecast_mean(values, result.horizon);
-  const Rows rows = result.add(instance, 0, values, values.size());
-  rows.fill(0, values.size());
-  rows.part(0, values.size()).fill(result.first_column + 1, forecast.prediction.mean[0]);
-  result.write_future(rows, forecast.prediction, forecast.freedom);
-  Vector<double> errors(values.begin(), keeps_errors ? values.end() : values.begin());
-  for (double& error : errors) error -= forecast.prediction.mean[0];
-  return errors;
+  const bool is_mean = method == FlatMethod::Mean;
+  const Values last = last_values(series, width);
+  const double level =
+      is_mean ? mean_of(series) : std::accumulate(last.begin(), last.end(), 0.0) / static_cast<double>(width);
+  check_forecast({&level, 1});
+  const auto size = static_cast<double>(series.size), freedom = size - static_cast<double>(is_mean ? 1 : width);
+  const auto forecast = [&](Values values, std::span<double> fitted) {
+    if (!is_mean) return numeric::moving_average(values.first(values.size() - 1), width, fitted);
+    numeric::for_each_index_in_lanes(fitted.size(), [=](size_t point) { fitted[point] = level; });
+  };
+  const auto predict = [&](double squares) {
+    const auto at_step = [&](size_t step) {
+      return std::pair(level, is_mean ? 1 + 1 / size : method == FlatMethod::Naive ? static_cast<double>(step + 1) : 1);
+    };
+    return numeric::make_forecast({.model = {}, .error_variance = squares / freedom}, result.horizon, at_step)
+        .prediction;
+  };
+  return result.write(instance, {width, forecast, predict, is_mean ? freedom : HUGE_VAL}, keeps_errors);
 }
 
 Kernel bind_moving_average(Call& call) {
-  const std::string algorithm = call.arguments().text("ALGORITHM");
-  if (algorithm == "MA" && !call.arguments().has("K_ORDER")) {
+  const auto method = static_cast<FlatMethod>(call.arguments().choice("ALGORITHM"));
+  if (method == FlatMethod::MovingAverage && !call.arguments().has("K_ORDER")) {
     throw error(sqlstate::invalid_parameter, "ALGORITHM(MA) needs K_ORDER");
   }
-  const size_t width = algorithm == "MA" ? call.arguments().count("K_ORDER") : 1;
-  const bool is_mean = algorithm == "MEAN", is_naive = algorithm == "NAIVE";
-  call.layer().add("NUM_SAMPLES", TypeId::Int64);
-  const HistoryAndFuture result(call);
+  const size_t width =
+      method == FlatMethod::MovingAverage ? call.arguments().count("K_ORDER") : method == FlatMethod::Naive;
+  const HistoryAndFuture result(call, true);
   const LayerId residuals = add_layer_if(call, "RESIDUALS", {"ARTFITRESIDUALS", {{"NUM_SAMPLES", TypeId::Int64}}});
   if (residuals != no_layer) add_residual_columns(call.layer(residuals));
   call.set_property("coefficients", "1");
-  if (!is_mean) call.set_reading(Reading::InStretches);
+  call.set_reading(Reading::InStretches);
 
   return [=](Instance& instance) {
     const Series& series = instance.input();
     const bool keeps_errors = instance.wants(result.fit) || instance.wants(residuals);
-    const Vector<double> errors = is_mean ? write_mean(instance, result, keeps_errors)
-                                          : write_moving_average(instance, result, width, is_naive, keeps_errors);
+    const Vector<double> errors = write_flat_forecast(instance, result, method, width, keeps_errors);
     if (!keeps_errors) return;
-    const Values actual = series.field(0, series.size - errors.size(), errors.size());
+    const Values actual = last_values(series, errors.size());
     if (instance.wants(result.fit)) write_fit(instance.add_rows(result.fit, 1), 0, actual, errors, 1);
     if (!instance.wants(residuals)) return;
     const Rows rows = add_error_rows(instance, residuals, actual.size());

@@ -22,7 +22,7 @@ void rotate_in_place(std::span<double> values, size_t width, size_t top, size_t 
   if (top == 0 && left == 0) return;
   if (values.size() == width && 2 * left == width) {
     return numeric::for_each_piece_in_parallel(left, [&](size_t first, size_t count) {
-      numeric::visit_in_lanes(first, first + count, [=](size_t at) { std::swap(values[at], values[left + at]); });
+      std::swap_ranges(&values[first], &values[first + count], &values[left + first]);
     });
   }
   if (values.size() == width && width <= short_line)

@@ -129,12 +129,11 @@ struct Magnitudes {
     least = std::min(least, own_least);
     greatest = std::max(greatest, own_greatest);
     squares += own_squares;
-    count += values.size();
-    mean += (numeric::mean(values) - mean) * (static_cast<double>(values.size()) / static_cast<double>(count));
+    mean.add(values);
   }
 
-  size_t count = 0;
-  double least = HUGE_VAL, greatest = -HUGE_VAL, mean = 0, squares = 0;
+  double least = HUGE_VAL, greatest = -HUGE_VAL, squares = 0;
+  numeric::RunningMean mean;
 };
 
 // Returns the count of finite values.
@@ -146,10 +145,11 @@ size_t describe_numbers(const Rows& row, size_t column, const Series& series, si
             cast.missing ? cast.missing_bytes() + first : nullptr);
   };
   numeric::for_each_piece(series.size, add, stretch_points);
-  if (all.count == 0) return 0;
+  const size_t count = all.mean.count;
+  if (count == 0) return 0;
   row.set(0, column,
-          {all.least, all.greatest, or_null(all.mean), std::sqrt(all.squares / static_cast<double>(all.count))});
-  return all.count;
+          {all.least, all.greatest, or_null(all.mean.value), std::sqrt(all.squares / static_cast<double>(count))});
+  return count;
 }
 
 void describe_payload(const Rows& row, size_t column, const Series& series) {
@@ -363,6 +363,14 @@ class Validation {
   ColumnBuilder messages_{TypeId::String}, row_places_{TypeId::Int64}, column_places_{TypeId::Int64};
 };
 
+// Tells most sound series from the rest far sooner than a Validation does.
+bool is_plainly_sound(const Series& series, bool checks_payload) {
+  bool is_sound = series.counted_from.has_value();
+  for (size_t field = 0; is_sound && checks_payload && field < series.columns.size(); ++field)
+    is_sound = numeric::all_finite(series.field(field));
+  return is_sound;
+}
+
 Kernel bind_validator(Call& call) {
   const bool stops_at_first = call.arguments().text("FAILURE_MODE") == "FUNC_FIRST";
   const bool checks_payload = call.arguments().flag("VALIDATE_PAYLOAD");
@@ -370,7 +378,10 @@ Kernel bind_validator(Call& call) {
   if (call.input().is_matrix()) layer.column_type = TypeId::Int64;
   layer.columns = call.input().fields;
   layer.add("ERROR_INFO", TypeId::String);
-  return [=](Instance& instance) { Validation(instance.input(), stops_at_first, checks_payload).write(instance); };
+  return [=](Instance& instance) {
+    if (!is_plainly_sound(instance.input(), checks_payload))
+      Validation(instance.input(), stops_at_first, checks_payload).write(instance);
+  };
 }
 
 const Registration input_validator({

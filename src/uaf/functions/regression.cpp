@@ -96,6 +96,7 @@ Layer residual_layer(size_t variables) {
 }
 
 Kernel bind_regression(Call& call) {
+  call.set_reading(Reading::WithoutAxis);
   const Arguments& arguments = call.arguments();
   if (arguments.has("VARIABLES_COUNT") && arguments.count("VARIABLES_COUNT") != call.input().fields.size()) {
     throw error(sqlstate::invalid_parameter, "VARIABLES_COUNT must be {}, the number of FIELDS, or be left out",

@@ -37,6 +37,7 @@ Parameter significance_level() {
 }
 
 void choose_residuals(Call& call, ResidualsWith others) {
+  call.set_reading(Reading::WithoutAxis);
   if (!call.input().by_name) return;
   const Layer* layer = layer_of_residuals(call.input());
   if (!layer) return call.choose_payload(0, call.input().layer.empty() ? residuals_layer : call.input().layer);
@@ -68,7 +69,7 @@ std::vector<Values> complete_run(const Series& series) {
     if (numeric::all_finite(values)) continue;
     const auto flaw = std::find_if(values.begin(), values.end(), [](double value) { return !std::isfinite(value); });
     throw failure("\"{}\" is {} at {}", series.input->fields[field].name, is_null(*flaw) ? "null" : "not finite",
-                  to_text(series.axis.at(first + (flaw - values.begin()))));
+                  to_text(series.axis_part(first + (flaw - values.begin()), 1).at(0)));
   }
   return fields;
 }

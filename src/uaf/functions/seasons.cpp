@@ -53,7 +53,8 @@ class Seasons {
 
   size_t count() const { return count_; }
 
-  Vector<Place> places(const Column& axis) const {
+  Vector<Place> places(const Series& series) const {
+    const Column& axis = series.axis;
     Vector<Place> found(axis.size);
     if (is_time(axis.type)) {
       const Vector<int64_t> times = numeric::wall_clock_of(axis);
@@ -61,9 +62,10 @@ class Seasons {
       const int64_t origin = interval_.zero.is_null() ? usual_origin : microseconds_of(interval_.zero);
       for_each_index(axis.size, [&](size_t point) { found[point] = place_of_time(origin, times[point]); });
     } else {
-      const Vector<double> numbers = numbers_of(axis);
       const double origin = interval_.zero.is_null() ? 0 : interval_.zero.as<double>();
-      for_each_index(axis.size, [&](size_t point) { found[point] = place_of_offset(numbers[point] - origin); });
+      numeric::for_each_piece(axis.size, [&](size_t first, size_t count) {
+        place_numbers(numbers_of(series.axis_part(first, count)), origin, &found[first]);
+      });
     }
     return found;
   }
@@ -84,12 +86,20 @@ class Seasons {
                         steps_after(numeric::add_duration(origin, cycle_.duration, cycle), interval_.duration, time));
   }
 
-  Place place_of_offset(double offset) const {
-    offset += rounding * interval_.width;
-    const double cycle = std::floor(offset / cycle_.width);
-    if (!(std::abs(cycle) < 0x1p52)) throw failure("its axis lies too far from the zero of INTERVAL");
-    return within_count(static_cast<int64_t>(cycle),
-                        static_cast<int64_t>((offset - cycle * cycle_.width) / interval_.width));
+  void place_numbers(Values numbers, double origin, Place* places) const {
+    const double step = interval_.width, width = cycle_.width, last = static_cast<double>(count_ - 1);
+    const auto offset_of = [=](double number) { return number - origin + rounding * step; };
+    // The axis is sorted, so its ends are the furthest.
+    for (const double end : {numbers.front(), numbers.back()}) {
+      if (!(std::abs(std::floor(offset_of(end) / width)) < 0x1p52))
+        throw failure("its axis lies too far from the zero of INTERVAL");
+    }
+    numeric::visit_in_lanes(0, numbers.size(), [=](size_t point) {
+      const double offset = offset_of(numbers[point]), cycle = std::floor(offset / width);
+      const double season = (offset - cycle * width) / step;
+      places[point].cycle = static_cast<int64_t>(cycle);
+      places[point].season = static_cast<int64_t>(season < 0 ? 0 : season > last ? last : season);
+    });
   }
 
   Place within_count(int64_t cycle, int64_t season) const {
@@ -180,7 +190,7 @@ void write_seasons(const Rows& rows, size_t column, const Vector<Seasons::Place>
 struct Normalization {
   void operator()(Instance& instance) const {
     const Series& series = instance.input();
-    const Vector<Seasons::Place> places = seasons.places(series.axis);
+    const Vector<Seasons::Place> places = seasons.places(series);
     const Rows rows = instance.add_rows(primary, series.size), measures = instance.add_rows(metadata, seasons.count());
     rows.follow(series);
     measures.number_from(1);
@@ -204,6 +214,7 @@ struct Normalization {
 };
 
 Kernel bind_normalize(Call& call) {
+  call.set_reading(Reading::WithoutAxis);
   const Cycle cycle = given_cycle(call);
   Normalization kernel{Seasons(required_interval(call.input()), cycle)};
   call.set_property("cycle_months", std::to_string(cycle.duration.months));
@@ -302,7 +313,7 @@ std::function<FoundSeasons(const Instance&)> bind_seasons(Call& call) {
   return [=](const Instance& instance) {
     const auto rows = static_cast<int64_t>(instance.input(1).size);
     const Seasons seasons = known ? *known : Seasons(interval, repeated(interval.duration, interval.width, rows));
-    return FoundSeasons{seasons.places(instance.input(0).axis), seasons.count()};
+    return FoundSeasons{seasons.places(instance.input(0)), seasons.count()};
   };
 }
 

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <map>
 #include <numeric>
-#include <utility>
 
 #include "numeric/moving.h"
 #include "uaf/function.h"
@@ -12,44 +11,47 @@
 namespace scidb::uaf {
 namespace {
 
-using numeric::for_each_index;
 using numeric::for_each_index_in_lanes;
+
+// Where a recursion has got to in one field.
+struct Reached {
+  long double value = 0;
+  size_t count = 0;
+};
 
 // Makes one result for each place of a window of `width` points.
 struct Smoother {
-  std::function<void(numeric::Values values, std::span<double> into)> apply;
+  std::function<void(numeric::Values values, std::span<double> into)> apply = {};
   size_t width = 1;
-  bool is_recursive = false;  // so the series cannot be cut into pieces
   bool is_cheap = false;
+  // In place of `apply`: takes the pieces of a series in their order.
+  std::function<void(numeric::Values values, Reached& reached, std::span<double> into)> recur = {};
 };
 
-// The two recursions pass over a null, and leave one in its place.
-void cumulative_mean(numeric::Values values, std::span<double> into) {
-  long double total = 0;
-  size_t count = 0;
-  for_each_index(values.size(), [&](size_t point) {
-    if (std::isnan(values[point])) return void(into[point] = null_real);
-    total += values[point];
-    into[point] = static_cast<double>(total / static_cast<long double>(++count));
-  });
+// The two recursions pass over a null, and leave one in its place. Their state is copied to stay in registers.
+void cumulative_mean(numeric::Values values, Reached& reached, std::span<double> into) {
+  auto [total, count] = reached;
+  for (size_t point = 0; point < values.size(); ++point) {
+    const double value = values[point];
+    into[point] =
+        std::isnan(value) ? null_real : or_null(static_cast<double>((total += value) / static_cast<int64_t>(++count)));
+  }
+  reached = {total, count};
 }
 
-void exponential_mean(numeric::Values values, double weight, std::span<double> into) {
-  double reached = 0;
-  bool has_started = false;
-  numeric::for_each_piece(values.size(), [&](size_t first, size_t count) {
-    // A copy stays in a register.
-    double level = reached;
-    const double taken = weight, kept = 1 - weight;
-    for (size_t point = first; point < first + count; ++point) {
-      if (std::isnan(values[point])) {
-        into[point] = null_real;
-      } else {
-        into[point] = level = std::exchange(has_started, true) ? taken * values[point] + kept * level : values[point];
-      }
+void exponential_mean(numeric::Values values, double weight, Reached& reached, std::span<double> into) {
+  auto level = static_cast<double>(reached.value);
+  size_t count = reached.count;
+  for (size_t point = 0; point < values.size(); ++point) {
+    const double value = values[point];
+    if (std::isnan(value)) {
+      into[point] = null_real;
+    } else {
+      level = count++ > 0 ? weight * value + (1 - weight) * level : value;
+      into[point] = or_null(level);
     }
-    reached = level;
-  });
+  }
+  reached = {level, count};
 }
 
 // An even window is centred by taking the mean of two neighbouring ones.
@@ -120,20 +122,22 @@ Smoother chosen_smoother(const Arguments& arguments) {
     return {[=](numeric::Values values, std::span<double> into) { numeric::moving_median(values, width, into); },
             width};
   }
-  if (kind == "CUMULATIVE") return {.apply = cumulative_mean, .is_recursive = true};
+  if (kind == "CUMULATIVE") return {.is_cheap = true, .recur = cumulative_mean};
   if (!arguments.has("LAMBDA")) throw error(sqlstate::invalid_parameter, "MA(EXPONENTIAL) needs LAMBDA, from 0 to 1");
   const double weight = arguments.real("LAMBDA");
-  return {.apply = [=](numeric::Values values, std::span<double> into) { exponential_mean(values, weight, into); },
-          .is_recursive = true};
+  return {.is_cheap = true, .recur = [=](numeric::Values values, Reached& reached, std::span<double> into) {
+            exponential_mean(values, weight, reached, into);
+          }};
 }
 
-void smooth(const Smoother& smoother, numeric::Values values, std::span<double> into) {
+void smooth(const Smoother& smoother, numeric::Values values, Reached& reached, std::span<double> into) {
+  if (smoother.recur) return smoother.recur(values, reached, into);
   const auto smooth_piece = [&](size_t first, size_t count) {
     smoother.apply(values.subspan(first, count + smoother.width - 1), into.subspan(first, count));
     for_each_index_in_lanes(count, [result = &into[first]](size_t row) { result[row] = or_null(result[row]); });
   };
   // Pieces overlap by a window, which must stay a small part of them.
-  const size_t piece = smoother.is_recursive ? into.size() : std::max(numeric::task_values, 8 * smoother.width);
+  const size_t piece = std::max(numeric::task_values, 8 * smoother.width);
   numeric::for_each_piece_in_parallel(into.size(), smooth_piece, piece);
 }
 
@@ -149,6 +153,7 @@ Kernel bind_smooth(Call& call) {
     const Series& series = instance.input();
     const size_t inner = series.size - std::min(series.size, edges);
     if (inner == 0 && !pad) throw failure("it has {} points, and the window needs {}", series.size, smoother.width);
+    std::vector<Reached> reached(series.columns.size());
     instance.for_each_stretch(inner, edges, [&](size_t first, size_t count) {
       const size_t lead = pad && first == 0 ? std::min(before, series.size) : 0;
       const size_t trail = pad && first + count == inner ? series.size - inner - std::min(before, series.size) : 0;
@@ -157,7 +162,8 @@ Kernel bind_smooth(Call& call) {
       for (size_t field = 0; field < series.columns.size(); ++field) {
         if (pad) rows.part(0, lead).fill(field, *pad), rows.part(lead + count, trail).fill(field, *pad);
         if (count > 0)
-          smooth(smoother, series.field(field, first, count + edges), rows.reals(field).subspan(lead, count));
+          smooth(smoother, series.field(field, first, count + edges), reached[field],
+                 rows.reals(field).subspan(lead, count));
       }
     });
   };

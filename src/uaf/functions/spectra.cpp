@@ -251,9 +251,13 @@ class HalfSpectrum {
     return rows;
   }
 
+  void write_each(std::span<double> column, const auto& value_of_bin) const {
+    if (frequencies_.are_periods())
+      return for_each_index(column.size(), [=](size_t row) { column[row] = value_of_bin(column.size() - row); });
+    numeric::for_each_index_in_lanes(column.size(), [=](size_t row) { column[row] = value_of_bin(row + 1); });
+  }
   void write(Values bins, std::span<double> column) const {
-    for_each_index(column.size(),
-                   [&](size_t row) { column[row] = bins[frequencies_.are_periods() ? column.size() - row : row + 1]; });
+    write_each(column, [=](size_t bin) { return bins[bin]; });
   }
 
  private:
@@ -266,6 +270,7 @@ void add_power(Values real, Values imaginary, double factor, std::span<double> p
 }
 
 Kernel bind_line_spectrum(Call& call) {
+  call.set_reading(Reading::WithoutAxis);
   const HalfSpectrum spectrum(call);
   const Transformer transformer;
   const bool has_coefficients = call.arguments().flag("INCLUDE_COEFF");
@@ -278,15 +283,20 @@ Kernel bind_line_spectrum(Call& call) {
   return [=](Instance& instance) {
     const Series& series = instance.input();
     const Rows rows = spectrum.add_rows(instance, series.size);
-    Vector<double> real(series.size), imaginary(series.size);
-    for (size_t variable = 0, column = 0; variable < variables; ++variable) {
-      transformer.transform_line(series.size, Variable(series, variable).parts(), {real.data(), imaginary.data()});
-      Vector<double> power(rows.size() + 1);
-      add_power(real, imaginary, 1.0 / series.size, power);
-      spectrum.write(power, rows.reals(column++));
+    const size_t bins = is_paired(*series.input) ? series.size : series.size / 2 + 1;
+    const Buffer memory = Buffer::allocate(2 * bins, sizeof(double));
+    const numeric::Parts parts = {memory.as<double>(), memory.as<double>() + bins};
+    for (size_t place = 0, column = 0; place < variables; ++place) {
+      const Variable variable(series, place);
+      variable.is_real()
+          ? transformer.transform_to_half(series.size, variable.real.data(), parts, numeric::Direction::Forward)
+          : transformer.transform_line(series.size, variable.parts(), parts);
+      spectrum.write_each(rows.reals(column++), [parts, factor = 1.0 / series.size](size_t bin) {
+        return factor * (parts.real[bin] * parts.real[bin] + parts.imaginary[bin] * parts.imaginary[bin]);
+      });
       if (!has_coefficients) continue;
-      spectrum.write(real, rows.reals(column++));
-      spectrum.write(imaginary, rows.reals(column++));
+      spectrum.write({parts.real, bins}, rows.reals(column++));
+      spectrum.write({parts.imaginary, bins}, rows.reals(column++));
     }
   };
 }
@@ -340,6 +350,7 @@ numeric::Window power_window(const Arguments& arguments) {
 }
 
 Kernel bind_power_spectrum(Call& call) {
+  call.set_reading(Reading::WithoutAxis);
   const Arguments &arguments = call.arguments(), &segments = arguments.record("INCRFOURIER_PARAM");
   const std::string algorithm = arguments.text("ALGORITHM");
   const bool is_segmented = algorithm == "INCRFOURIER", by_lags = algorithm.starts_with("AUTO");
