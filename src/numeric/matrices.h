@@ -1,7 +1,8 @@
 // Eigen, as the decompositions use it.
 #pragma once
 
-#define EIGEN_NO_DEBUG  // its assertions would end the process
+#define EIGEN_NO_DEBUG            // its assertions would end the process
+#define EIGEN_MAX_ALIGN_BYTES 64  // a cache line
 
 #include <Eigen/Core>
 #include <Eigen/Householder>

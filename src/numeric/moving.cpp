@@ -70,6 +70,36 @@ class MedianWindow {
   Vector<size_t> places_;  // of each slot's entry
 };
 
+// Up to this width, adding up each window anew takes no longer than the division that follows.
+constexpr size_t widest_summed = 16;
+
+template <size_t count>
+void average_group(const double* values, size_t width, double* into) {
+  double sums[count];
+#pragma omp simd
+  for (size_t lane = 0; lane < count; ++lane) sums[lane] = values[lane];
+  for (size_t tap = 1; tap < width; ++tap) {
+#pragma omp simd
+    for (size_t lane = 0; lane < count; ++lane) sums[lane] += values[tap + lane];
+  }
+#pragma omp simd
+  for (size_t lane = 0; lane < count; ++lane) into[lane] = sums[lane] / static_cast<double>(width);
+}
+
+SCIDB_WIDE_SIMD void average_plainly(const double* values, size_t width, size_t count, double* into) {
+  constexpr size_t group = 8;
+  if (count < group) {
+    for (size_t at = 0; at < count; ++at) average_group<1>(values + at, width, into + at);
+    return;
+  }
+  // The last group may overlap the one before it.
+  for (size_t first = 0; first < count; first += group) {
+    const size_t at = std::min(first, count - group);
+    read_ahead(values + at, page_bytes);
+    average_group<group>(values + at, width, into + at);
+  }
+}
+
 }  // namespace
 
 void moving_weighted_sum(Values values, Values weights, std::span<double> into) {
@@ -80,6 +110,10 @@ void moving_weighted_sum(Values values, Values weights, std::span<double> into) 
 }
 
 void moving_average(Values values, size_t width, std::span<double> into) {
+  if (width <= widest_summed) {
+    return for_each_piece(
+        into.size(), [&](size_t first, size_t count) { average_plainly(&values[first], width, count, &into[first]); });
+  }
   const Stage points({const_cast<double*>(values.data()), 0});
   const Stage sums = slide(fold_of(FoldKind::Sum), points, 1, {values.size(), into.size(), width, 0}, 1);
   const double* sum = sums.planes.data;

@@ -52,21 +52,38 @@ SCIDB_WIDE_SIMD void rotate_columns(std::span<const ColumnRotation> rotations, C
   }
 }
 
-// Adds factor * source to the target, and returns the dot product of that and `other`. One pass does for two.
+// A store across two cache lines costs double. So columns are padded with zeros, and a pass starts at a multiple of
+// this.
+constexpr Index row_group = 16;
+
+Index padded(Index rows) { return (rows + row_group - 1) / row_group * row_group; }
+
+// Calls visit(first, count) for whole groups of rows, from the one that holds `row`.
+void for_rows_from(Index row, Index rows, const auto& visit) {
+  const auto start = static_cast<size_t>(row / row_group * row_group);
+  for_each_piece(rows - start, [&](size_t first, size_t count) { visit(start + first, count); });
+}
+
+// Adds factor * source to the target, and returns the dot product of that and `other`.
 SCIDB_WIDE_SIMD double add_and_dot(double* __restrict target, double factor, const double* source, const double* other,
                                    size_t size) {
-  constexpr size_t width = 16;
-  double sums[width] = {};
-  size_t at = 0;
-  for (; at + width <= size; at += width) {
+  double sums[row_group] = {}, total = 0;
+  for (size_t at = 0; at < size; at += row_group) {
 #pragma GCC unroll 16
-    for (size_t lane = 0; lane < width; ++lane)
+    for (size_t lane = 0; lane < row_group; ++lane)
       sums[lane] += other[at + lane] * (target[at + lane] += factor * source[at + lane]);
   }
-  double total = 0;
-  for (; at < size; ++at) total += other[at] * (target[at] += factor * source[at]);
-  for (size_t lane = 0; lane < width / 4; ++lane)
+  for (size_t lane = 0; lane < row_group / 4; ++lane)
     total += (sums[lane] + sums[lane + 8]) + (sums[lane + 4] + sums[lane + 12]);
+  return total;
+}
+
+// The same on columns, of which `source` and `other` are zero above `row`.
+double add_and_dot(MatrixXd::ColXpr target, Index row, double factor, const double* source, const double* other) {
+  double total = 0;
+  for_rows_from(row, target.size(), [&](size_t first, size_t count) {
+    total += add_and_dot(target.data() + first, factor, source + first, other + first, count);
+  });
   return total;
 }
 
@@ -77,20 +94,8 @@ SCIDB_WIDE_SIMD void add_and_pass_on(double* __restrict target, double factor, c
   for (size_t at = 0; at < size; ++at) sums[at] += weight * (target[at] += factor * source[at]);
 }
 
-// The same, in pieces between which it can be cancelled.
-double add_and_dot(std::span<double> target, double factor, const double* source, const double* other) {
-  double total = 0;
-  for_each_piece(target.size(), [&](size_t first, size_t count) {
-    total += add_and_dot(&target[first], factor, source + first, other + first, count);
-  });
-  return total;
-}
-
-std::span<double> tail_of(MatrixXd& matrix, Index column, Index first_row) {
-  return {matrix.col(column).data() + first_row, static_cast<size_t>(matrix.rows() - first_row)};
-}
-
-// The columns from `first` on, shared among the threads if they are worth it. `visit` is also told the task's number.
+// The columns from `first` on, shared among the threads if they are worth it. `visit` gets a range of them, and the
+// task's number.
 struct ColumnTasks {
   ColumnTasks(const MatrixXd& matrix, Index first)
       : first(first),
@@ -101,15 +106,14 @@ struct ColumnTasks {
   void run(const auto& visit) const {
     parallel_for(count, [&](size_t number) {
       const auto task = static_cast<Index>(number);
-      for (Index place = columns * task / count; place < columns * (task + 1) / count; ++place)
-        visit(first + place, task);
+      visit(first + columns * task / count, first + columns * (task + 1) / count, task);
     });
   }
 
   Index first, columns, count;
 };
 
-// Householder reflections; number k acts from row k + offset on, and is held in that part of column k.
+// Householder reflections; number k acts from row k + offset on, and is held in column k, with zeros above.
 struct Reflections {
   // Turns column k into the reflection that clears it, and returns the value that is left at its top.
   double make(Index k) {
@@ -117,11 +121,10 @@ struct Reflections {
     double top = 0;
     column.makeHouseholderInPlace(weights.emplace_back(), top);
     column[0] = 1;
+    vectors.col(k).head(k + offset).setZero();
     return top;
   }
-  Values normal(Index k) const {
-    return {vectors.col(k).data() + k + offset, static_cast<size_t>(vectors.rows() - k - offset)};
-  }
+  const double* normal(Index k) const { return vectors.col(k).data(); }
 
   // A few columns take all their reflections while they are in the cache. A pass over one ends a reflection, and
   // starts the next.
@@ -135,18 +138,13 @@ struct Reflections {
       double dots[together] = {};
       for (Index column = first; column < end; ++column) {
         result.col(column).setUnit(column);
-        if (last >= 0 && column >= last + offset) dots[column - first] = vectors(column, last);
+        if (last >= 0) dots[column - first] = vectors(column, last);
       }
       for (Index k = last; k >= 0; --k) {
+        const Index next = std::max<Index>(k - 1, 0);
         for (Index column = first; column < end; ++column) {
-          const std::span<double> values = tail_of(result, column, k + offset);
           double& dot = dots[column - first];
-          if (k == 0) {
-            add_multiple(values, -weights[k] * dot, normal(k));
-          } else {
-            dot = add_and_dot(values, -weights[k] * dot, normal(k).data(), normal(k - 1).data() + 1) +
-                  result(k - 1 + offset, column);
-          }
+          dot = add_and_dot(result.col(column), next + offset, -weights[k] * dot, normal(k), normal(next));
         }
       }
     };
@@ -166,34 +164,39 @@ class Decomposition {
   Decomposition(MatrixXd tall, SingularFactor wanted)
       : wanted_(wanted), diagonal_(tall.cols()), above_(VectorXd::Zero(tall.cols())) {
     const Index size = tall.cols();
-    Reflections left{std::move(tall), 0}, right{MatrixXd(size, size), 1};
+    Reflections left{std::move(tall), 0}, right{MatrixXd::Zero(padded(size), size), 1};
     MatrixXd& rest = left.vectors;
     // Each step makes one pass: the rows' products with their normal are added up in one, and taken off in the next.
     VectorXd along = VectorXd::Zero(rest.rows());
+    MatrixXd sums(rest.rows(), ColumnTasks(rest, 1).count);
     const auto share_of_along = [&](Index k, Index column) {
       return k > 0 ? -right.weights[k - 1] * right.vectors(column, k - 1) : 0;
     };
     for (Index k = 0; k < size; ++k) {
-      add_multiple(tail_of(rest, k, k), share_of_along(k, k), {along.data(), static_cast<size_t>(along.size())});
+      rest.col(k) += share_of_along(k, k) * along;
       diagonal_[k] = left.make(k);
       if (k + 1 == size) break;
       const ColumnTasks tasks(rest, k + 1);
-      MatrixXd sums = MatrixXd::Zero(rest.rows() - k - 1, tasks.count);
-      tasks.run([&](Index column, Index task) {
-        const std::span<double> values = tail_of(rest, column, k);
-        const double* normal = left.normal(k).data();
-        const double factor = -left.weights[k] * add_and_dot(values, share_of_along(k, column), along.data(), normal);
-        values[0] += factor;
-        for_each_piece(values.size() - 1, [&](size_t first, size_t count) {
-          add_and_pass_on(&values[1 + first], factor, normal + 1 + first, column > k + 1 ? values[0] : 0,
-                          sums.col(task).data() + first, count);
-        });
+      const Index below = rest.rows() - k - 1;
+      tasks.run([&](Index first, Index end, Index task) {
+        sums.col(task).setZero();
+        for (Index column = first; column < end; ++column) {
+          const double* normal = left.normal(k);
+          const double factor =
+              -left.weights[k] * add_and_dot(rest.col(column), k, share_of_along(k, column), along.data(), normal);
+          const double top = right.vectors(column, k) = rest(k, column) + factor;
+          for_rows_from(k, rest.rows(), [&](size_t row, size_t count) {
+            add_and_pass_on(rest.col(column).data() + row, factor, normal + row, column > k + 1 ? top : 0,
+                            sums.col(task).data() + row, count);
+          });
+        }
       });
-      right.vectors.col(k) = rest.row(k);
       above_[k] = right.make(k);
       // After its leading 1, the normal is the row over this divisor.
       const double divisor = right.weights[k] == 0 ? 1 : rest(k, k + 1) - above_[k];
-      along = rest.col(k + 1).tail(sums.rows()) + sums.rowwise().sum() / divisor;
+      for (Index task = 1; task < tasks.count; ++task) sums.col(0).tail(below) += sums.col(task).tail(below);
+      along.tail(below) = rest.col(k + 1).tail(below) + sums.col(0).tail(below) / divisor;
+      along[k] = 0;
     }
     if (wanted != SingularFactor::Values) vectors_ = (wanted == SingularFactor::Left ? left : right).product();
   }
@@ -290,10 +293,11 @@ class Decomposition {
   std::vector<ColumnRotation> pending_;
 };
 
-// The matrix, or its transpose if it is wide, times `scale`.
+// The matrix, or its transpose if it is wide, times `scale`, and padded.
 MatrixXd tall_copy(const double* matrix, Index rows, Index columns, double scale) {
   const bool is_wide = columns > rows;
-  MatrixXd tall(std::max(rows, columns), std::min(rows, columns));
+  MatrixXd tall(padded(std::max(rows, columns)), std::min(rows, columns));
+  tall.bottomRows(tall.rows() - std::max(rows, columns)).setZero();
   for (Index row = 0; row < rows; ++row) {
     checkpoint();
     for (Index column = 0; column < columns; ++column)
@@ -323,7 +327,7 @@ bool singular_factor(const double* matrix, size_t rows, size_t columns, Singular
     const Index from = order[place];
     const double sign = factor == Right && values[from] < 0 ? -1 : 1;
     if (factor == Values) result[place] = std::abs(values[from]) / scale;
-    for (Index entry = 0; entry < parts.vectors().rows(); ++entry) {
+    for (Index entry = 0; entry < (factor == Values ? 0 : factor == Left ? height : width); ++entry) {
       result[factor == Left ? entry * rank + place : place * width + entry] = sign * parts.vectors()(entry, from);
     }
   }

@@ -4,9 +4,11 @@
 #include <cmath>
 #include <complex>
 #include <numbers>
+#include <numeric>
 #include <random>
 
 #include "numeric/convolution.h"
+#include "numeric/moving.h"
 #include "numeric/wavelets.h"
 
 namespace scidb::numeric {
@@ -53,7 +55,7 @@ std::complex<double> defining_sum(const Doubles& real, const Doubles& imaginary,
 }
 
 TEST_F(Signal, FourierTransformsAreTheirSumsAndAreUndone) {
-  std::vector<size_t> lengths = {365, 366, 8760, 199 * 1024};
+  std::vector<size_t> lengths = {365, 366, 4095, 8760, 27 * 1125, 243 * 625, 199 * 1024};
   for (size_t trial = 1; trial <= 220; ++trial)
     lengths.push_back(trial <= 210 ? trial : up_to(trial < 219 ? 80'000 : 300'000));
   for (const size_t length : lengths) {
@@ -92,6 +94,18 @@ Doubles plain_convolution(const Grid& signal, const Grid& kernel, const Box& wan
     tap = low_corner(kernel.box);
   } while (++value, next_point(from, signal.box));
   return sums;
+}
+
+TEST_F(Signal, MovingAveragesAreThePlainMeans) {
+  for (size_t trial = 0; trial < 200; ++trial) {
+    const size_t width = up_to(24), count = up_to(trial % 10 == 0 ? 9000 : 40);
+    const Doubles values = noise(count + width - 1);
+    Doubles means(count), expected(count);
+    for (size_t at = 0; at < count; ++at)
+      expected[at] = std::accumulate(&values[at], values.data() + at + width, 0.0) / static_cast<double>(width);
+    moving_average(values, width, means);
+    ASSERT_LT(distance(means, expected), 1e-12) << width << " " << count;
+  }
 }
 
 TEST_F(Signal, BothWaysToConvolveGiveThePlainSums) {

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "array/error.h"
+#include "array/read_ahead.h"
 #include "engine/collect/rows.h"
 #include "engine/matrix/matrix.h"
 #include "engine/nodes/nodes.h"
@@ -104,6 +105,7 @@ template <size_t known_depth>
 void add_dots(const double* lefts, numeric::Values line, size_t rows, double* __restrict sums, size_t stride) {
   const size_t depth = known_depth > 0 ? known_depth : line.size();
   for (size_t row = 0; row < rows; ++row, lefts += depth) {
+    if (known_depth > 0) read_ahead(lefts, page_bytes);
     double sum = 0;
 #pragma GCC unroll 4
     for (size_t step = 0; depth < shortest_dot && step < depth; ++step) sum += line[step] * lefts[step];

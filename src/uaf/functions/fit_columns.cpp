@@ -168,7 +168,9 @@ void Bands::write(const Rows& rows, size_t first_row, size_t first_column, Value
   }
   const auto write_pair = [&](double reach) {
     for (const double signed_reach : {-reach, reach}) {
-      const std::span<double> bound = rows.reals(first_column++).subspan(first_row);
+      const size_t column = first_column++;
+      if (!rows.wants(column)) continue;
+      const std::span<double> bound = rows.reals(column).subspan(first_row);
       numeric::for_each_index(forecasts.size(), [&](size_t step) {
         bound[step] = or_null(forecasts[step] + signed_reach * std::sqrt(variances[step]));
       });

@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "array/read_ahead.h"
 #include "numeric/moving.h"
 #include "uaf/function.h"
 #include "uaf/functions/fit_columns.h"
@@ -33,6 +34,7 @@ void cumulative_mean(numeric::Values values, Reached& reached, std::span<double>
   auto [total, count] = reached;
   for (size_t point = 0; point < values.size(); ++point) {
     const double value = values[point];
+    read_ahead(&values[point], page_bytes);
     into[point] =
         std::isnan(value) ? null_real : or_null(static_cast<double>((total += value) / static_cast<int64_t>(++count)));
   }
@@ -44,6 +46,7 @@ void exponential_mean(numeric::Values values, double weight, Reached& reached, s
   size_t count = reached.count;
   for (size_t point = 0; point < values.size(); ++point) {
     const double value = values[point];
+    read_ahead(&values[point], page_bytes);
     if (std::isnan(value)) {
       into[point] = null_real;
     } else {
