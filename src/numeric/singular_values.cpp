@@ -1,9 +1,11 @@
 // Golub and Reinsch's decomposition. Eigen's own cannot be stopped, and takes over a minute to compile.
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -94,23 +96,37 @@ SCIDB_WIDE_SIMD void add_and_pass_on(double* __restrict target, double factor, c
   for (size_t at = 0; at < size; ++at) sums[at] += weight * (target[at] += factor * source[at]);
 }
 
-// The columns from `first` on, shared among the threads if they are worth it. `visit` gets a range of them, and the
-// task's number.
-struct ColumnTasks {
-  ColumnTasks(const MatrixXd& matrix, Index first)
-      : first(first),
-        columns(matrix.cols() - first),
-        count(std::clamp<Index>(columns * (matrix.rows() - first) / static_cast<Index>(task_values), 1,
-                                std::min<Index>(std::max<Index>(columns / 8, 1), 16))) {}
+// Shares columns among the threads, step after step. A thread prefers the tasks that it had before, whose columns are
+// still in its cache.
+class ColumnTasks {
+ public:
+  static constexpr Index most = 16;
 
-  void run(const auto& visit) const {
-    parallel_for(count, [&](size_t number) {
-      const auto task = static_cast<Index>(number);
+  static Index count_for(const MatrixXd& matrix, Index first) {
+    const Index columns = matrix.cols() - first;
+    return std::clamp<Index>(columns * (matrix.rows() - first) / static_cast<Index>(task_values), 1,
+                             std::clamp<Index>(columns / 8, 1, most));
+  }
+
+  // For the columns from `first` on. `visit` gets a range of them, and the task's number.
+  void run(const MatrixXd& matrix, Index first, const auto& visit) {
+    const Index columns = matrix.cols() - first, count = count_for(matrix, first);
+    std::array<std::atomic<bool>, most> is_taken = {};
+    const auto before = threads_;
+    parallel_for(count, [&](size_t) {
+      const std::thread::id self = std::this_thread::get_id();
+      Index task = 0;
+      while (task < count && (before[task] != self || is_taken[task].exchange(true))) ++task;
+      if (task == count) {
+        for (--task; is_taken[task].exchange(true);) --task;
+      }
+      threads_[task] = self;
       visit(first + columns * task / count, first + columns * (task + 1) / count, task);
     });
   }
 
-  Index first, columns, count;
+ private:
+  std::array<std::thread::id, most> threads_;
 };
 
 // Householder reflections; number k acts from row k + offset on, and is held in column k, with zeros above.
@@ -129,7 +145,7 @@ struct Reflections {
   // A few columns take all their reflections while they are in the cache. A pass over one ends a reflection, and
   // starts the next.
   MatrixXd product() const {
-    constexpr size_t together = 4;
+    constexpr size_t together = 6;
     MatrixXd result(vectors.rows(), vectors.cols());
     const Index count = std::ssize(weights);
     const auto reflect_columns = [&](size_t start, size_t columns) {
@@ -168,7 +184,8 @@ class Decomposition {
     MatrixXd& rest = left.vectors;
     // Each step makes one pass: the rows' products with their normal are added up in one, and taken off in the next.
     VectorXd along = VectorXd::Zero(rest.rows());
-    MatrixXd sums(rest.rows(), ColumnTasks(rest, 1).count);
+    MatrixXd sums(rest.rows(), ColumnTasks::count_for(rest, 1));
+    ColumnTasks tasks;
     const auto share_of_along = [&](Index k, Index column) {
       return k > 0 ? -right.weights[k - 1] * right.vectors(column, k - 1) : 0;
     };
@@ -176,9 +193,8 @@ class Decomposition {
       rest.col(k) += share_of_along(k, k) * along;
       diagonal_[k] = left.make(k);
       if (k + 1 == size) break;
-      const ColumnTasks tasks(rest, k + 1);
       const Index below = rest.rows() - k - 1;
-      tasks.run([&](Index first, Index end, Index task) {
+      tasks.run(rest, k + 1, [&](Index first, Index end, Index task) {
         sums.col(task).setZero();
         for (Index column = first; column < end; ++column) {
           const double* normal = left.normal(k);
@@ -194,7 +210,8 @@ class Decomposition {
       above_[k] = right.make(k);
       // After its leading 1, the normal is the row over this divisor.
       const double divisor = right.weights[k] == 0 ? 1 : rest(k, k + 1) - above_[k];
-      for (Index task = 1; task < tasks.count; ++task) sums.col(0).tail(below) += sums.col(task).tail(below);
+      for (Index task = 1; task < ColumnTasks::count_for(rest, k + 1); ++task)
+        sums.col(0).tail(below) += sums.col(task).tail(below);
       along.tail(below) = rest.col(k + 1).tail(below) + sums.col(0).tail(below) / divisor;
       along[k] = 0;
     }
