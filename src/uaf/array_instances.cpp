@@ -117,14 +117,14 @@ class GridBlock final : public Block {
     }
   }
 
-  const double* fetch(size_t field, size_t first, size_t count, Scratch& scratch) const override {
+  Column fetch(size_t field, size_t first, size_t count, Scratch& scratch) const override {
     const Coordinate low = box_[inner_].low + static_cast<Coordinate>(first);
     const Range range = {low, low + static_cast<Coordinate>(count) - 1};
     const auto is_before = [&](size_t tile) { return tiles_[tile].box[inner_].high < range.low; };
     const auto has_begun = [&](size_t tile) { return tiles_[tile].box[inner_].low <= range.high; };
     const std::span<const size_t> tiles(std::ranges::partition_point(scratch.tiles, is_before),
                                         std::ranges::partition_point(scratch.tiles, has_begun));
-    return field_in(tiles, range, field, scratch).data<double>();
+    return field_in(tiles, range, field, scratch);
   }
 
  private:
@@ -190,7 +190,7 @@ class GridBlock final : public Block {
     numeric::for_each_piece_in_parallel(tiles.size(), copy_tiles, 1 + points_per_task * tiles.size() / count);
     Column column = room.slice(0, count);
     const auto has_missing = [&](size_t tile) { return static_cast<bool>(tiles_[tile].columns[field].missing); };
-    if (!loads_fields_ || std::ranges::none_of(tiles, has_missing)) return column;
+    if (std::ranges::none_of(tiles, has_missing)) return column;
     column.missing = Buffer::allocate(count);
     numeric::for_each_index(count,
                             [&](size_t row) { column.missing_bytes()[row] = is_null(room.data<double>()[row]); });

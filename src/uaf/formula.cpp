@@ -326,7 +326,8 @@ void Formula::evaluate(const Variables& variables, size_t first_row, std::span<d
   numeric::for_each_piece(into.size(), [&](size_t first, size_t count) {
     const auto instance = static_cast<Coordinate>(variables.instance), row = static_cast<Coordinate>(first_row + first);
     Tile tile = Tile::dense({{instance, instance}, {row, row + static_cast<Coordinate>(count) - 1}});
-    for (const Column& column : variables.columns) tile.columns.push_back(column.slice(row, count));
+    for (const Column& column : variables.columns)
+      tile.columns.push_back(column.slice(row - variables.first_row, count));
     for (const Evaluator& stage : stages_) tile.columns.push_back(stage.evaluate(tile));
     const Column& result = tile.columns.back();
     std::copy_n(result.data<double>(), count, &into[first]);

@@ -15,7 +15,8 @@ namespace scidb::uaf {
 // The values of a formula's variables: X1 is the first column.
 struct Variables {
   std::span<const Column> columns;
-  uint64_t instance;  // with the row, it decides what RANDOM draws
+  uint64_t instance;     // with the row, it decides what RANDOM draws
+  size_t first_row = 0;  // that the columns hold
 };
 
 class Formula {

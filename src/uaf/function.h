@@ -98,9 +98,10 @@ class Instance {
   // The same, but the values of Double columns and of unwanted ones start unset. The kernel must write those that are
   // wanted.
   virtual Rows add_unset_rows(LayerId layer, size_t count) = 0;
-  // Calls visit(first, count) over [0, size): once or, under Reading::InStretches, for stretches that are long beside
-  // `overlap`. The rows of each are handed on before the next, so no failure may be thrown after the first.
-  virtual void for_each_stretch(size_t size, size_t overlap, FunctionRef<void(size_t, size_t)> visit) = 0;
+  // Calls visit(first, count) over [0, size): once or, under Reading::InStretches, for stretches several times as long
+  // as `grain`, which is their overlap or a task. The rows of each are handed on before the next, so no failure may be
+  // thrown after the first.
+  virtual void for_each_stretch(size_t size, size_t grain, FunctionRef<void(size_t, size_t)> visit) = 0;
   // height * width rows in row-major order, with ROW_I and COLUMN_I from 0.
   Rows add_matrix(LayerId layer, size_t height, size_t width);
   Rows add_row(LayerId layer, std::initializer_list<Cell> cells);
@@ -132,7 +133,7 @@ Failure failure(fmt::format_string<const Values&...> format, const Values&... va
 enum class Reading : uint8_t {
   Whole,
   WithoutAxis,  // it reads the axis only through Series::axis_part and Rows::follow
-  InStretches,  // and the fields only in parts. A series then has one thread, so this is for cheap kernels
+  InStretches,  // and the fields only in parts. It may be run again for a reader, so it must be quick
 };
 
 // A statement, as a bind step sees it. Binding has no effects, for it also serves to describe a statement. It throws

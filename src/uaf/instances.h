@@ -28,9 +28,7 @@ class Block {
   // Sets the size, the axes and the columns, which may point into the block and the scratch.
   virtual void load(size_t instance, Series& series, Scratch& scratch) const = 0;
   // Some values of a field that the last `load` into that scratch left out.
-  virtual const double* fetch(size_t /*field*/, size_t /*first*/, size_t /*count*/, Scratch& /*scratch*/) const {
-    return nullptr;
-  }
+  virtual Column fetch(size_t /*field*/, size_t /*first*/, size_t /*count*/, Scratch& /*scratch*/) const { return {}; }
 
   size_t size = 0;
   Batch identifiers;  // a row for each instance

@@ -52,8 +52,9 @@ Column Series::axis_part(size_t first, size_t count) const {
   return sequence_column(*counted_from + static_cast<int64_t>(first), count);
 }
 
-const double* Series::fetch(size_t place, size_t first, size_t count) const {
-  return count == 0 ? nullptr : block->fetch(place, first, count, *scratch);
+Column Series::column_part(size_t place, size_t first, size_t count) const {
+  if (columns[place]) return borrow(columns[place], first, count);
+  return count == 0 ? Column{TypeId::Double} : block->fetch(place, first, count, *scratch);
 }
 
 std::string Series::name() const {

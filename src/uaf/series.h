@@ -113,10 +113,12 @@ inline constexpr size_t stretch_points = 16384;
 struct Series {
   // A payload field, which must be a Double. A matrix is in row-major order.
   std::span<const double> field(size_t place = 0) const { return {columns[place].data<double>(), size}; }
-  // The next two serve under every Reading. The values are valid until more of that field are asked for.
+  // The next three serve under every Reading. A field's values are valid until more of them are asked for.
   std::span<const double> field(size_t place, size_t first, size_t count) const {
-    return {columns[place] ? columns[place].data<double>() + first : fetch(place, first, count), count};
+    return {columns[place] ? columns[place].data<double>() + first : column_part(place, first, count).data<double>(),
+            count};
   }
+  Column column_part(size_t place, size_t first, size_t count) const;
   Column axis_part(size_t first, size_t count) const;
   Value identifier(size_t place) const { return identifiers[place].at(identifier_row); }
   // `store = 3, item = 'tea'`
@@ -135,9 +137,6 @@ struct Series {
   // Where the fields are that have not been loaded.
   const Block* block = nullptr;
   Scratch* scratch = nullptr;
-
- private:
-  const double* fetch(size_t place, size_t first, size_t count) const;
 };
 
 using numeric::continue_axis;

@@ -104,8 +104,8 @@ Rows Task::add_unset_rows(LayerId layer, size_t count) {
   return writers_.at(layer).add(count, LayerWriter::Start::Unset, wants(layer) ? instances_left_ : 1);
 }
 
-void Task::for_each_stretch(size_t size, size_t overlap, FunctionRef<void(size_t, size_t)> visit) {
-  const size_t length = std::max(stretch_points, 8 * overlap);
+void Task::for_each_stretch(size_t size, size_t grain, FunctionRef<void(size_t, size_t)> visit) {
+  const size_t length = std::max(stretch_points, 8 * grain);
   if (size <= length || plan_.sources.front().reading != Reading::InStretches) return visit(0, size);
   instances_left_ = 1;
   const auto run_stretch = [&](size_t first, size_t count) {

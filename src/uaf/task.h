@@ -64,7 +64,7 @@ class Task final : public Instance {
   bool wants(LayerId layer) const override { return layer != no_layer && !wanted_.columns[layer].empty(); }
   Rows add_rows(LayerId layer, size_t count) override;
   Rows add_unset_rows(LayerId layer, size_t count) override;
-  void for_each_stretch(size_t size, size_t overlap, FunctionRef<void(size_t, size_t)> visit) override;
+  void for_each_stretch(size_t size, size_t grain, FunctionRef<void(size_t, size_t)> visit) override;
   void warn(std::string_view text) override;
 
  private:

@@ -7,8 +7,9 @@ import numpy as np
 import psycopg
 import scipy.fft
 import scipy.ndimage
-from harness import Connection, afl, database, milliseconds, once, report, steadily, store
+from harness import Connection, afl, database, milliseconds, once, optional_module, report, steadily, store
 from psycopg import sql
+from scipy.signal import lfilter
 
 SIDE = 4096
 LAGS = 40
@@ -41,11 +42,13 @@ LONG_CALLS = [
 ]
 
 
-def call(db: Connection, result: str, table: str, function: str, fields: str, parameters: str) -> Callable[[], object]:
+def call(db: Connection, result: str, tables: str, function: str, fields: str, parameters: str) -> Callable[[], object]:
     content = "MULTIVAR_REAL" if "," in fields else "REAL"
-    series = f"TABLE_NAME({table}), SERIES_ID(i0), ROW_AXIS(SEQUENCE(i1)), INTERVAL(1)"
-    spec = f"SERIES_SPEC({series}, PAYLOAD(FIELDS({fields}), CONTENT({content})))"
-    statement = f"EXECUTE FUNCTION {function}({spec}{f', FUNC_PARAMS({parameters})' if parameters else ''})"
+    points = f"SERIES_ID(i0), ROW_AXIS(SEQUENCE(i1)), INTERVAL(1), PAYLOAD(FIELDS({fields}), CONTENT({content}))"
+    parts = [f"SERIES_SPEC(TABLE_NAME({table}), {points})" for table in tables.split()]
+    parts += ["INPUT_FMT(INPUT_MODE(MATCH))"] if len(parts) > 1 else []
+    parts += [f"FUNC_PARAMS({parameters})"] if parameters else []
+    statement = f"EXECUTE FUNCTION {function}({', '.join(parts)})"
     query = sql.SQL("SELECT {} FROM uaf({})").format(sql.SQL(result), statement)
     return lambda: db.execute(query).fetchall()
 
@@ -76,10 +79,20 @@ def one_pass_functions(db: Connection, count: int, size: int) -> None:
     grid, table = np.random.default_rng(0).normal(10, 1, (count, size)), f"of{size}"
     store(db, table, grid)
     lag = "LAG(1), DIFFERENCES(1), SEASONAL_MULTIPLIER(0)"
+    ahead, numbagg = "FORECAST_PERIODS(7), ", optional_module("numbagg")
+
+    def moving_mean() -> object:
+        means = numbagg.move_mean(grid, window=11) if numbagg else scipy.ndimage.uniform_filter1d(grid, 11)
+        return means[:, 10:].sum()
+
     jobs: list[tuple[str, str, str, Callable[[], object]]] = [
         ("TD_DIFF", lag, "out_v", lambda: np.diff(grid).sum()),
         ("TD_UNDIFF", lag + ", INITIAL_VALUES(0)", "out_v", lambda: grid.cumsum(1).sum()),
-        ("TD_SMOOTHMA", "MA(MEAN), WINDOW(11)", "v", lambda: scipy.ndimage.uniform_filter1d(grid, 11).sum()),
+        ("TD_SMOOTHMA", "MA(MEAN), WINDOW(11)", "v", moving_mean),
+        ("TD_MAMEAN", ahead + "ALGORITHM(MA), K_ORDER(11)", "forecast_value", moving_mean),
+        ("TD_SIMPLEEXP", ahead + "ALPHA(0.3)", "forecast_value", lambda: lfilter([0.3], [1, -0.7], grid).sum()),
+        ("TD_GENSERIES4FORMULA", "FORMULA('Y = X1 * X1 + 1')", "magnitude", lambda: (grid * grid + 1).sum()),
+        ("TD_LINESPEC", "", "spectral_density_v", lambda: (abs(scipy.fft.rfft(grid, workers=-1)) ** 2).sum()),
         (
             "TD_POWERTRANSFORM",
             "BACK_TRANSFORM(0), P(0), B(0), LAMBDA(0.3)",
@@ -90,7 +103,10 @@ def one_pass_functions(db: Connection, count: int, size: int) -> None:
     ]
     for function, parameters, column, peer in jobs:
         ours = steadily(call(db, f"sum({column})", table, function, "v", parameters))
-        report(f"{function}, {count:,} series of {size:,}", ours, "NumPy or SciPy", steadily(peer))
+        report(f"{function}, {count:,} series of {size:,}", ours, "NumPy, SciPy or numbagg", steadily(peer))
+    store(db, f"other_{table}", other := grid + 1)
+    ours = steadily(call(db, "sum(out_v)", f"{table} other_{table}", "TD_BINARYSERIESOP", "v", "MATHOP(MUL)"))
+    report(f"TD_BINARYSERIESOP, {count:,} series of {size:,}", ours, "NumPy", steadily(lambda: (grid * other).sum()))
 
 
 def milliseconds_to_stop(db: Connection, run: Callable[[], object], timeout: int) -> float:

@@ -121,6 +121,37 @@ def test_flat_forecasts(calls, specs, method):
         check(calls, "TD_MAMEAN", specs[0], f"FORECAST_PERIODS(3), ALGORITHM({method}), K_ORDER(9)", **columns)
 
 
+def test_kernels_that_share_a_stretch_among_threads(calls):
+    values = noise((2, 300_000))
+    store(calls.connection, "raw_longer", values)
+    run(calls.connection, "store(cast(project(apply(raw_longer, w, iif(v > 3, null, v)), w), (w, v)), longer)")
+    values[values > 3] = np.nan
+    longer, formula = spec("longer"), "FORMULA('Y = X1 * X1 + 1'), ESTIMATE_MODE(1)"
+    check(calls, "TD_GENSERIES4FORMULA", longer, formula, 0, magnitude=values**2 + 1, v=values)
+    check(calls, "TD_POWERTRANSFORM", longer, "BACK_TRANSFORM(1), P(0), B(0), LAMBDA(0)", 0, magnitude_v=np.exp(values))
+    medians = np.median(np.lib.stride_tricks.sliding_window_view(values, 3, 1), 2)
+    check(calls, "TD_SMOOTHMA", longer, "MA(MEDIAN), WINDOW(3)", 1, v=medians)
+
+
+def test_validation(calls, specs):
+    parameters = "FAILURE_MODE(FUNC_ALL), VALIDATE_PAYLOAD(1)"
+    assert calls("TD_INPUTVALIDATOR", specs[0], parameters).rows == []
+    series, points = np.isnan(HOLED).nonzero()
+    messages = [f"index {START + point}: null value in v" for point in points]
+    calls("TD_INPUTVALIDATOR", specs[1], parameters).expect(i0=series, row_i=points, error_info=messages)
+
+
+def test_functions_that_need_no_axis(calls, specs):
+    bins = np.fft.fftshift(np.fft.fft(VALUES), 1)
+    calls("TD_DFFT", specs[0]).expect(1e-6, real_v=bins.real.ravel(), imag_v=bins.imag.ravel())
+    seasons = pd.DataFrame(HOLED.T).groupby((START + np.arange(SIZE)) % 7)
+    scores = (HOLED - seasons.transform("mean").to_numpy().T) / seasons.transform("std").to_numpy().T
+    weekly = specs[1][:-1] + ", INTERVAL(1))"
+    check(calls, "TD_SEASONALNORMALIZE", weekly, "SEASON_CYCLE(DURATION(7))", START, v=scores)
+    calls("TD_PORTMAN", specs[1], "MAXLAG(3), TEST(LB), SIGNIFICANCE_LEVEL(0.05)")
+    assert f"is null at {START + np.isnan(HOLED[0]).argmax()}" in calls.warnings[0]
+
+
 def test_residuals_cover_every_stretch(calls, specs):
     name = calls.store("TD_MAMEAN", specs[0], "FORECAST_PERIODS(1), ALGORITHM(NAIVE), RESIDUALS(1)")
     calls.layer(name, "ARTFITRESIDUALS").expect(actual_value=VALUES[:, 1:].ravel(), residual=np.diff(VALUES).ravel())

@@ -255,18 +255,22 @@ Kernel bind_formula(Call& call) {
   call.layer().add("MAGNITUDE");
   if (echoes) call.layer().add_each("", call.input().fields);
   call.layer().follows_input = true;
-  call.set_reading(Reading::WithoutAxis);
+  call.set_reading(Reading::InStretches);
   return [=](Instance& instance) {
     const Series& series = instance.input();
-    const Rows rows = instance.add_unset_rows(primary, series.size);
-    rows.follow(series);
-    const Variables variables{series.columns, instance.number()};
-    const std::span<double> out = rows.reals(0);
-    numeric::for_each_piece_in_parallel(series.size, [&](size_t first, size_t count) {
-      formula.evaluate(variables, first, out.subspan(first, count));
+    instance.for_each_stretch(series.size, numeric::task_values, [&](size_t start, size_t size) {
+      const Rows rows = instance.add_unset_rows(primary, size);
+      rows.follow(series, start);
+      std::vector<Column> columns(series.columns.size());
+      for (size_t field = 0; field < columns.size(); ++field) {
+        columns[field] = series.column_part(field, start, size);
+        if (echoes) rows.copy(1 + field, columns[field]);
+      }
+      const Variables variables{columns, instance.number(), start};
+      numeric::for_each_piece_in_parallel(size, [&, out = rows.reals(0)](size_t first, size_t count) {
+        formula.evaluate(variables, start + first, out.subspan(first, count));
+      });
     });
-    for (size_t field = 0; echoes && field < series.columns.size(); ++field)
-      rows.copy(1 + field, series.columns[field]);
   };
 }
 

@@ -366,8 +366,12 @@ class Validation {
 // Tells most sound series from the rest far sooner than a Validation does.
 bool is_plainly_sound(const Series& series, bool checks_payload) {
   bool is_sound = series.counted_from.has_value();
-  for (size_t field = 0; is_sound && checks_payload && field < series.columns.size(); ++field)
-    is_sound = numeric::all_finite(series.field(field));
+  for (size_t field = 0; is_sound && checks_payload && field < series.columns.size(); ++field) {
+    const auto check = [&](size_t first, size_t count) {
+      is_sound &= numeric::all_finite(series.field(field, first, count));
+    };
+    numeric::for_each_piece(series.size, check, stretch_points);
+  }
   return is_sound;
 }
 
@@ -378,9 +382,15 @@ Kernel bind_validator(Call& call) {
   if (call.input().is_matrix()) layer.column_type = TypeId::Int64;
   layer.columns = call.input().fields;
   layer.add("ERROR_INFO", TypeId::String);
+  call.set_reading(Reading::InStretches);
   return [=](Instance& instance) {
-    if (!is_plainly_sound(instance.input(), checks_payload))
-      Validation(instance.input(), stops_at_first, checks_payload).write(instance);
+    if (is_plainly_sound(instance.input(), checks_payload)) return;
+    Series whole = instance.input();
+    if (!whole.axis) whole.axis = whole.axis_part(0, whole.size);
+    for (size_t field = 0; field < whole.columns.size(); ++field) {
+      if (!whole.columns[field]) whole.columns[field] = whole.column_part(field, 0, whole.size);
+    }
+    Validation(whole, stops_at_first, checks_payload).write(instance);
   };
 }
 

@@ -103,19 +103,21 @@ Kernel bind_power_transform(Call& call) {
   const PowerTransform transform = chosen_transform(call.arguments());
   call.layer().add_each("MAGNITUDE_", call.input().fields);
   call.layer().follows_input = true;
-  call.set_reading(Reading::WithoutAxis);
+  call.set_reading(Reading::InStretches);
   return [=](Instance& instance) {
     const Series& series = instance.input();
-    const Rows rows = instance.add_unset_rows(primary, series.size);
-    rows.follow(series);
     std::atomic<bool> left_domain = false;
-    for (size_t field = 0; field < series.columns.size(); ++field) {
-      numeric::for_each_piece_in_parallel(series.size, [&](size_t first, size_t count) {
-        if (!transform_values(transform, series.field(field).subspan(first, count),
-                              rows.reals(field).subspan(first, count)))
-          left_domain.store(true, std::memory_order_relaxed);
-      });
-    }
+    instance.for_each_stretch(series.size, numeric::task_values, [&](size_t start, size_t size) {
+      const Rows rows = instance.add_unset_rows(primary, size);
+      rows.follow(series, start);
+      for (size_t field = 0; field < series.columns.size(); ++field) {
+        const numeric::Values values = series.field(field, start, size);
+        numeric::for_each_piece_in_parallel(size, [&](size_t first, size_t count) {
+          if (!transform_values(transform, values.subspan(first, count), rows.reals(field).subspan(first, count)))
+            left_domain.store(true, std::memory_order_relaxed);
+        });
+      }
+    });
     if (left_domain) instance.warn("a value that has no finite transform gave null");
   };
 }

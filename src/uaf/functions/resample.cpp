@@ -162,7 +162,7 @@ Kernel bind_resample(Call& call) {
   return [=](Instance& instance) {
     const Series& series = instance.input();
     const Sampling sampling = sample(series.axis);
-    const Rows rows = instance.add_rows(primary, sampling.places.size());
+    const Rows rows = instance.add_unset_rows(primary, sampling.places.size());
     if (sampling.axis) rows.set_axis(sampling.axis);
     for (size_t field = 0; field < series.columns.size(); ++field)
       interpolate(sampling, series.field(field), rule, rows.reals(field));

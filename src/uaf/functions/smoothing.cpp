@@ -24,7 +24,7 @@ struct Reached {
 struct Smoother {
   std::function<void(numeric::Values values, std::span<double> into)> apply = {};
   size_t width = 1;
-  bool is_cheap = false;
+  bool is_cheap = false;  // so that it is better done in the cache than on several threads
   // In place of `apply`: takes the pieces of a series in their order.
   std::function<void(numeric::Values values, Reached& reached, std::span<double> into)> recur = {};
 };
@@ -133,15 +133,16 @@ Smoother chosen_smoother(const Arguments& arguments) {
           }};
 }
 
+// Pieces overlap by a window, which must stay a small part of them.
+size_t piece_of(const Smoother& smoother) { return std::max(numeric::task_values, 8 * smoother.width); }
+
 void smooth(const Smoother& smoother, numeric::Values values, Reached& reached, std::span<double> into) {
   if (smoother.recur) return smoother.recur(values, reached, into);
   const auto smooth_piece = [&](size_t first, size_t count) {
     smoother.apply(values.subspan(first, count + smoother.width - 1), into.subspan(first, count));
     for_each_index_in_lanes(count, [result = &into[first]](size_t row) { result[row] = or_null(result[row]); });
   };
-  // Pieces overlap by a window, which must stay a small part of them.
-  const size_t piece = std::max(numeric::task_values, 8 * smoother.width);
-  numeric::for_each_piece_in_parallel(into.size(), smooth_piece, piece);
+  numeric::for_each_piece_in_parallel(into.size(), smooth_piece, piece_of(smoother));
 }
 
 Kernel bind_smooth(Call& call) {
@@ -151,13 +152,14 @@ Kernel bind_smooth(Call& call) {
   const std::optional<double> pad = arguments.has("PAD") ? std::optional(arguments.real("PAD")) : std::nullopt;
   call.layer().add_each("", call.input().fields);
   call.layer().follows_input = true;
-  call.set_reading(smoother.is_cheap ? Reading::InStretches : Reading::WithoutAxis);
+  call.set_reading(Reading::InStretches);
+  const size_t grain = smoother.is_cheap ? edges : piece_of(smoother);
   return [=](Instance& instance) {
     const Series& series = instance.input();
     const size_t inner = series.size - std::min(series.size, edges);
     if (inner == 0 && !pad) throw failure("it has {} points, and the window needs {}", series.size, smoother.width);
     std::vector<Reached> reached(series.columns.size());
-    instance.for_each_stretch(inner, edges, [&](size_t first, size_t count) {
+    instance.for_each_stretch(inner, grain, [&](size_t first, size_t count) {
       const size_t lead = pad && first == 0 ? std::min(before, series.size) : 0;
       const size_t trail = pad && first + count == inner ? series.size - inner - std::min(before, series.size) : 0;
       const Rows rows = instance.add_unset_rows(primary, lead + count + trail);
