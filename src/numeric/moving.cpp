@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "array/memory.h"
+#include "array/read_ahead.h"
 #include "engine/aggregate/slide.h"
 
 namespace scidb::numeric {

@@ -99,8 +99,8 @@ class Instance {
   // wanted.
   virtual Rows add_unset_rows(LayerId layer, size_t count) = 0;
   // Calls visit(first, count) over [0, size): once or, under Reading::InStretches, for stretches several times as long
-  // as `grain`, which is their overlap or a task. The rows of each are handed on before the next, so no failure may be
-  // thrown after the first.
+  // as `grain`, which is their overlap or a task. The rows of each are handed on before the next, so a failure
+  // after the first ends the statement.
   virtual void for_each_stretch(size_t size, size_t grain, FunctionRef<void(size_t, size_t)> visit) = 0;
   // height * width rows in row-major order, with ROW_I and COLUMN_I from 0.
   Rows add_matrix(LayerId layer, size_t height, size_t width);

@@ -367,9 +367,9 @@ NodePtr run_on_demand(const Plan& plan, const Wanted& wanted, const Schema& sche
   const size_t tried = wave.size() / tasks_per_wave;
   const int64_t rows_before = results.primary_rows;
   results.run(wave, 0, tried);
-  const double rows_per_point = tried > 0 ? (results.primary_rows - rows_before) / std::max(1.0, wave.points(0, tried))
-                                : reads_in_stretches(plan) ? 1
-                                                           : 0;
+  const double untried_rate = reads_in_stretches(plan) ? 1 : 0;
+  const double rows_per_point =
+      tried > 0 ? (results.primary_rows - rows_before) / std::max(1.0, wave.points(0, tried)) : untried_rate;
   if (rows_per_point * wave.points(tried, wave.size()) >= least_rows)
     return make_pending_rows(schema, {plan, wanted, results.finish(), std::move(wave), tried, rows_per_point});
   results.run(wave, tried, wave.size());

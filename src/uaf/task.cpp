@@ -111,7 +111,7 @@ void Task::for_each_stretch(size_t size, size_t grain, FunctionRef<void(size_t, 
   const auto run_stretch = [&](size_t first, size_t count) {
     visit(first, count);
     close_rows(true);
-    is_in_sink_ = true;
+    has_handed_on_ = is_in_sink_ = true;
     flush();
     is_in_sink_ = false;
   };
@@ -149,11 +149,14 @@ void Task::load(size_t place, Member member) {
 }
 
 void Task::attempt(FunctionRef<void()> load_inputs) {
+  has_handed_on_ = false;
   try {
     load_inputs();
     plan_.kernel(*this);
   } catch (const Failure& failure) {
     if (series_.empty()) throw error(sqlstate::data_exception, "{}: {}", plan_.function.name, failure.reason);
+    if (has_handed_on_)
+      throw error(sqlstate::data_exception, "{}: series {}: {}", plan_.function.name, name(), failure.reason);
     report_.note_failure(name(), failure.reason, number_);
     for (LayerWriter& writer : writers_) writer.replace_by_failure(failure.reason);
   } catch (Error& failure) {

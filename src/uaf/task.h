@@ -80,7 +80,8 @@ class Task final : public Instance {
   Sink sink_;
   uint64_t number_ = 0;
   size_t instances_left_ = 1;
-  bool is_in_sink_ = false;  // whose errors are the reader's, and not the kernel's
+  bool has_handed_on_ = false;  // some rows of this instance, which a failure cannot take back
+  bool is_in_sink_ = false;     // whose errors are the reader's, and not the kernel's
   std::vector<Series> series_;
   std::vector<Scratch> scratch_;
   std::span<const std::vector<Series>> together_;

@@ -177,6 +177,12 @@ def test_a_null_is_found_before_any_row(calls, specs):
     assert f"v is null at i1 = {START + np.isnan(HOLED[0]).argmax()}" in calls.warnings[0]
 
 
+def test_a_failure_after_some_rows_ends_the_statement(calls):
+    extreme = calls.series(v=np.r_[np.zeros(20_000), 1.7e308, -1.7e308])
+    with pytest.raises(psycopg.errors.DataException, match="id = 1: its forecast is not finite"):
+        calls("TD_SIMPLEEXP", extreme, "FORECAST_PERIODS(1), ALPHA(1)")
+
+
 def test_an_error_of_the_reader_is_not_put_on_the_function(calls, specs):
     with pytest.raises(psycopg.errors.DivisionByZero) as caught:
         select(calls, "sum(1 / out_v)", call_text("TD_BINARYSERIESOP", [specs[0]] * 2, "MATHOP(SUB)", False))
