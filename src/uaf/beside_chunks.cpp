@@ -7,6 +7,7 @@
 #include "cluster/shipment.h"
 #include "engine/collect/sorting.h"
 #include "storage/segments.h"
+#include "uaf/instances.h"
 #include "uaf/plan.h"
 #include "uaf/shipped_call.h"
 

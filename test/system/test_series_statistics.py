@@ -167,7 +167,8 @@ def test_durbin_watson(calls, plane):
     result = calls("TD_DURBIN_WATSON", art(name), f"METHOD(ACR_LAG1), {LEVEL}")
     result.expect(dw_value=2 * (1 - stattools.acf(fit.resid, nlags=1)[1]))
 
-#From the tables of Savin and White(1977), which give three decimals.
+
+# From the tables of Savin and White (1977), which give three decimals.
 @pytest.mark.parametrize(
     ("size", "regressors", "level", "lower", "upper"),
     [
@@ -252,7 +253,7 @@ def test_portmanteau(calls):
         "TEST(MQ)": weights @ stattools.pacf(values, 10, "ldb")[1:] ** 2,
         "TEST(MQ), PACF_METHOD(OLS)": weights @ stattools.pacf(values, 10, "ols")[1:] ** 2,
     }
-#A model that cannot fit its first points leaves nulls there.
+    # A model that cannot fit its first points leaves nulls there.
     series = calls.series(e=[None, None, *values.tolist()])
     for test, statistic in expected.items():
         result = calls("TD_PORTMAN", series, f"{test}, MAXLAG(10), DEGREES_FREEDOM(2), {LEVEL}")
@@ -361,7 +362,8 @@ def test_a_series_that_cannot_be_computed_stops_no_other(calls, function, parame
         row[1:] for row in calls(function, calls.series(v=good), parameters).rows
     ]
 
-#Each would run for minutes.
+
+# Each would run for minutes.
 @pytest.mark.parametrize(
     ("function", "parameters"),
     [
