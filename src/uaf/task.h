@@ -22,6 +22,8 @@ struct Wave {
   size_t size() const { return members.size() / sources; }
   // Of the first input, in the instances from `first` to before `end`.
   double points(size_t first, size_t end) const;
+  // How many instances from that one on are known to have as many points as it has.
+  size_t alike_from(size_t instance) const;
 
   size_t sources = 1;
   uint64_t first_number = 0;
@@ -62,12 +64,14 @@ class Task final : public Instance {
   bool wants(LayerId layer) const override { return layer != no_layer && !wanted_.columns[layer].empty(); }
   Rows add_rows(LayerId layer, size_t count) override;
   Rows add_unset_rows(LayerId layer, size_t count) override;
+  void for_each_stretch(size_t size, size_t grain, FunctionRef<void(size_t, size_t)> visit) override;
   void warn(std::string_view text) override;
 
  private:
   std::string name() const;
   void load(size_t place, Member member);
   void attempt(FunctionRef<void()> load_inputs);
+  void close_rows(bool goes_on);
   void flush();
 
   const Plan& plan_;
@@ -76,6 +80,8 @@ class Task final : public Instance {
   Sink sink_;
   uint64_t number_ = 0;
   size_t instances_left_ = 1;
+  bool has_handed_on_ = false;  // some rows of this instance, which a failure cannot take back
+  bool is_in_sink_ = false;     // whose errors are the reader's, and not the kernel's
   std::vector<Series> series_;
   std::vector<Scratch> scratch_;
   std::span<const std::vector<Series>> together_;

@@ -390,6 +390,13 @@ def test_a_named_art_must_have_the_shape_that_the_function_takes(calls):
             calls(*call)
 
 
+def test_a_named_art_must_have_the_content_that_the_function_takes(calls):
+    bins = art(calls.store("TD_DFFT", calls.series(v=noise(32))))
+    for call in [("TD_PACF", bins, "ALGORITHM(OLS)"), ("TD_IDWT", bins, "WAVELET('haar')")]:
+        with pytest.raises(psycopg.errors.InvalidParameterValue, match="CONTENT must be .*, not COMPLEX"):
+            calls(*call)
+
+
 def test_other_layers_are_read_only_by_the_identifiers_of_the_art(calls):
     name = calls.store("TD_ACF", calls.series(id=[1] * 25 + [2] * 100, v=noise(125)), "MAXLAGS(3)")
 

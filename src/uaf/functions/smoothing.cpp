@@ -3,8 +3,8 @@
 #include <cmath>
 #include <map>
 #include <numeric>
-#include <utility>
 
+#include "array/read_ahead.h"
 #include "numeric/moving.h"
 #include "uaf/function.h"
 #include "uaf/functions/fit_columns.h"
@@ -12,51 +12,61 @@
 namespace scidb::uaf {
 namespace {
 
-using numeric::for_each_index;
 using numeric::for_each_index_in_lanes;
+
+// Where a recursion has got to in one field.
+struct Reached {
+  long double value = 0;
+  size_t count = 0;
+};
 
 // Makes one result for each place of a window of `width` points.
 struct Smoother {
-  std::function<void(numeric::Values values, std::span<double> into)> apply;
+  std::function<void(numeric::Values values, std::span<double> into)> apply = {};
   size_t width = 1;
-  bool is_recursive = false;  // so the series cannot be cut into pieces
+  bool is_cheap = false;  // so that it is better done in the cache than on several threads
+  // In place of `apply`: takes the pieces of a series in their order.
+  std::function<void(numeric::Values values, Reached& reached, std::span<double> into)> recur = {};
 };
 
-// The two recursions pass over a null, and leave one in its place.
-void cumulative_mean(numeric::Values values, std::span<double> into) {
-  long double total = 0;
-  size_t count = 0;
-  for_each_index(values.size(), [&](size_t point) {
-    if (std::isnan(values[point])) return;
-    total += values[point];
-    into[point] = static_cast<double>(total / static_cast<long double>(++count));
-  });
+// The two recursions pass over a null, and leave one in its place. Their state is copied to stay in registers.
+void cumulative_mean(numeric::Values values, Reached& reached, std::span<double> into) {
+  auto [total, count] = reached;
+  for (size_t point = 0; point < values.size(); ++point) {
+    const double value = values[point];
+    read_ahead(&values[point], page_bytes);
+    into[point] =
+        std::isnan(value) ? null_real : or_null(static_cast<double>((total += value) / static_cast<int64_t>(++count)));
+  }
+  reached = {total, count};
 }
 
-void exponential_mean(numeric::Values values, double weight, std::span<double> into) {
-  double reached = 0;
-  bool has_started = false;
-  numeric::for_each_piece(values.size(), [&](size_t first, size_t count) {
-    // A copy stays in a register.
-    double level = reached;
-    const double taken = weight, kept = 1 - weight;
-    for (size_t point = first; point < first + count; ++point) {
-      if (std::isnan(values[point])) continue;
-      into[point] = level = std::exchange(has_started, true) ? taken * values[point] + kept * level : values[point];
+void exponential_mean(numeric::Values values, double weight, Reached& reached, std::span<double> into) {
+  auto level = static_cast<double>(reached.value);
+  size_t count = reached.count;
+  for (size_t point = 0; point < values.size(); ++point) {
+    const double value = values[point];
+    read_ahead(&values[point], page_bytes);
+    if (std::isnan(value)) {
+      into[point] = null_real;
+    } else {
+      level = count++ > 0 ? weight * value + (1 - weight) * level : value;
+      into[point] = or_null(level);
     }
-    reached = level;
-  });
+  }
+  reached = {level, count};
 }
 
 // An even window is centred by taking the mean of two neighbouring ones.
 Smoother plain_mean(size_t window, bool is_centred) {
   const size_t second = is_centred && window % 2 == 0 ? 1 : 0;
   const auto apply = [=](numeric::Values values, std::span<double> into) {
+    if (second == 0) return numeric::moving_average(values, window, into);
     const Vector<double> means = numeric::moving_average(values, window);
-    for_each_index_in_lanes(
-        into.size(), [=, mean = means.data()](size_t row) { into[row] = mean[row] / 2 + mean[row + second] / 2; });
+    for_each_index_in_lanes(into.size(),
+                            [=, mean = means.data()](size_t row) { into[row] = mean[row] / 2 + mean[row + 1] / 2; });
   };
-  return {apply, window + second};
+  return {.apply = apply, .width = window + second, .is_cheap = true};
 }
 
 Smoother weighted_mean(std::vector<double> weights) {
@@ -115,21 +125,24 @@ Smoother chosen_smoother(const Arguments& arguments) {
     return {[=](numeric::Values values, std::span<double> into) { numeric::moving_median(values, width, into); },
             width};
   }
-  if (kind == "CUMULATIVE") return {.apply = cumulative_mean, .is_recursive = true};
+  if (kind == "CUMULATIVE") return {.is_cheap = true, .recur = cumulative_mean};
   if (!arguments.has("LAMBDA")) throw error(sqlstate::invalid_parameter, "MA(EXPONENTIAL) needs LAMBDA, from 0 to 1");
   const double weight = arguments.real("LAMBDA");
-  return {.apply = [=](numeric::Values values, std::span<double> into) { exponential_mean(values, weight, into); },
-          .is_recursive = true};
+  return {.is_cheap = true, .recur = [=](numeric::Values values, Reached& reached, std::span<double> into) {
+            exponential_mean(values, weight, reached, into);
+          }};
 }
 
-void smooth(const Smoother& smoother, numeric::Values values, std::span<double> into) {
+// Pieces overlap by a window, which must stay a small part of them.
+size_t piece_of(const Smoother& smoother) { return std::max(numeric::task_values, 8 * smoother.width); }
+
+void smooth(const Smoother& smoother, numeric::Values values, Reached& reached, std::span<double> into) {
+  if (smoother.recur) return smoother.recur(values, reached, into);
   const auto smooth_piece = [&](size_t first, size_t count) {
     smoother.apply(values.subspan(first, count + smoother.width - 1), into.subspan(first, count));
     for_each_index_in_lanes(count, [result = &into[first]](size_t row) { result[row] = or_null(result[row]); });
   };
-  // Pieces overlap by a window, which must stay a small part of them.
-  const size_t piece = smoother.is_recursive ? into.size() : std::max(numeric::task_values, 8 * smoother.width);
-  numeric::for_each_piece_in_parallel(into.size(), smooth_piece, piece);
+  numeric::for_each_piece_in_parallel(into.size(), smooth_piece, piece_of(smoother));
 }
 
 Kernel bind_smooth(Call& call) {
@@ -139,16 +152,25 @@ Kernel bind_smooth(Call& call) {
   const std::optional<double> pad = arguments.has("PAD") ? std::optional(arguments.real("PAD")) : std::nullopt;
   call.layer().add_each("", call.input().fields);
   call.layer().follows_input = true;
+  call.set_reading(Reading::InStretches);
+  const size_t grain = smoother.is_cheap ? edges : piece_of(smoother);
   return [=](Instance& instance) {
     const Series& series = instance.input();
     const size_t inner = series.size - std::min(series.size, edges);
     if (inner == 0 && !pad) throw failure("it has {} points, and the window needs {}", series.size, smoother.width);
-    const Rows rows = instance.add_rows(primary, pad ? series.size : inner);
-    rows.follow(series, pad ? 0 : before);
-    for (size_t field = 0; field < series.columns.size(); ++field) {
-      if (pad && edges > 0) rows.fill(field, *pad);
-      if (inner > 0) smooth(smoother, series.field(field), rows.reals(field).subspan(pad ? before : 0, inner));
-    }
+    std::vector<Reached> reached(series.columns.size());
+    instance.for_each_stretch(inner, grain, [&](size_t first, size_t count) {
+      const size_t lead = pad && first == 0 ? std::min(before, series.size) : 0;
+      const size_t trail = pad && first + count == inner ? series.size - inner - std::min(before, series.size) : 0;
+      const Rows rows = instance.add_unset_rows(primary, lead + count + trail);
+      rows.follow(series, lead > 0 ? 0 : first + before);
+      for (size_t field = 0; field < series.columns.size(); ++field) {
+        if (pad) rows.part(0, lead).fill(field, *pad), rows.part(lead + count, trail).fill(field, *pad);
+        if (count > 0)
+          smooth(smoother, series.field(field, first, count + edges), reached[field],
+                 rows.reals(field).subspan(lead, count));
+      }
+    });
   };
 }
 
