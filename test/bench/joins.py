@@ -47,6 +47,9 @@ QUERIES = {
     "FROM sales) s",
     "the first three of each key": "SELECT count(*), sum(weight) FROM (SELECT weight, "
     "rank() OVER (PARTITION BY store ORDER BY weight DESC) AS r FROM sales) s WHERE r <= 3",
+    "the first of each key": "SELECT DISTINCT ON (store) store, id FROM sales ORDER BY store, weight DESC, id",
+    "a page far into a sort": "SELECT i0, i1, v FROM a ORDER BY v LIMIT 10 OFFSET 500000",
+    "a regression": "SELECT covar_samp(a.v, b.v), regr_intercept(a.v, b.v) FROM a JOIN b USING (i0, i1)",
     "a deviation by key": "SELECT store, stddev(weight) FROM sales GROUP BY 1",
     "exp and ln": "SELECT sum(exp(v) + ln(abs(v) + 1)) FROM a",
     "a median": "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY v) FROM a",

@@ -124,7 +124,8 @@ def left_to_postgres(db: Connection, random: np.random.Generator) -> None:
     db.execute("VACUUM ANALYZE facts, heap_facts, kinds")
     near = "max(v) OVER (PARTITION BY i0 ORDER BY i1 RANGE 2 PRECEDING)"
     for name, text in {
-        "a full join": "SELECT kind, sum(v) FROM {} FULL JOIN kinds USING (k) GROUP BY 1",
+        "NOT IN a subquery": "SELECT sum(v) FROM {} WHERE k NOT IN (SELECT k FROM kinds WHERE kind = 1)",
+        "UNION ALL": "SELECT avg(v) FROM (SELECT v FROM {0} UNION ALL SELECT v FROM {0}) AS both_halves",
         "a window over a range": f"SELECT sum(d) FROM (SELECT {near} AS d FROM {{}}) AS peaks",
     }.items():
         ours, theirs = (milliseconds(query(db, text.format(table)), 3) for table in ("facts", "heap_facts"))

@@ -201,6 +201,24 @@ def test_what_stays_with_postgresql(long_runs, call):
     assert_same(long_runs, query)
 
 
+@pytest.mark.parametrize("function", ["rank", "row_number", "dense_rank"])
+@pytest.mark.parametrize(
+    ("window", "bound"),
+    [
+        ("PARTITION BY k ORDER BY v DESC", "<= 300"),
+        ("PARTITION BY nullif(v % 3, 0) ORDER BY nullif(v / 2, 0) NULLS FIRST", "< 2"),
+        ("PARTITION BY v::text ORDER BY y * 0.5", "= 4"),
+        ("PARTITION BY x * 400 + y - k ORDER BY v", "= 1"),
+        ('ORDER BY v::text COLLATE "C"', "<= 0 + 200"),
+        ("PARTITION BY k", "<= 2"),
+    ],
+)
+def test_the_first_ranks_of_each_partition(long_runs, function, window, bound):
+    query = f"SELECT r, count(*) FROM (SELECT {function}() OVER ({window}) r FROM SOURCE) s WHERE r {bound} GROUP BY 1"
+    assert is_pushed(long_runs, query)
+    assert_same(long_runs, query + " ORDER BY 1")
+
+
 STEPS = "(SELECT x, y, k, v - lag(v) OVER (PARTITION BY y ORDER BY x) AS d FROM SOURCE) s"
 SHARES = "(SELECT x, y, v / avg(v::float8) OVER (PARTITION BY nullif(k, 1), x / 7) AS d FROM SOURCE) s"
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
 #include "array/labels.h"
@@ -20,6 +21,23 @@ Column places_in_order(const Column& values) {
     places.data<int64_t>()[order[place]] = static_cast<int64_t>(place);
   places.missing = values.missing;
   return places;
+}
+
+// The rows that have fewer than `most_rank` before them and their peers in their partition, in the keys' order.
+Vector<Row> leading_rows(const Batch& batch, std::span<const SortKey> keys, size_t partition_keys, int64_t most_rank) {
+  Vector<Row> order = sorted_order(batch, keys);
+  Batch sorted(batch.size());
+  for (const SortKey& key : keys) sorted[key.column] = take(batch[key.column], order);
+  const Column shared = shared_keys(sorted, keys);
+  size_t kept = 0;
+  for (size_t row = 0, partition = 0, peers = 0; row < order.size(); ++row) {
+    const size_t count = shared.data<uint8_t>()[row];
+    if (count < partition_keys) partition = row;
+    if (count < keys.size()) peers = row;
+    if (static_cast<int64_t>(peers - partition) < most_rank) order[kept++] = order[row];
+  }
+  order.resize(kept);
+  return order;
 }
 
 // AFL's order starts with NaN, so in sorted labels it would be at an end.
@@ -97,26 +115,25 @@ NodePtr WindowOrder::arranged(NodePtr cells) const {
 }
 
 // What orders in AFL as the key does in SQL, but for nulls.
-Expressions WindowOrder::ordered_values(const Key& key) {
+Expressions WindowOrder::ordered_values(const Key& key, bool has_all_rows) {
   const ExpressionPtr& value = key.operand;
-  if (key.numbers) return {value_at_row(places_in_order(key.numbers->values()), TypeId::Int64, value)};
+  if (key.numbers && has_all_rows) return {value_at_row(places_in_order(key.numbers->values()), TypeId::Int64, value)};
   if (value->type.id != TypeId::Numeric) return {is_floating(value->type.id) ? sql_rank(value) : value};
   const ExpressionPtr nan = constant(Value::of<std::string_view>(TypeId::Numeric, "NaN"));
   return {decimal_compare(Comparison::Equal, value, nan), value};
 }
 
-std::shared_ptr<Partitions> WindowOrder::sort(NodePtr line, Expressions kept) const {
-  std::vector<SortKey> order;
+WindowOrder::Order WindowOrder::order_among(Expressions& columns, bool has_all_rows) const {
+  Order order;
   const auto add = [&](const ExpressionPtr& value, bool descending) {
-    const size_t column = value->kind == Expression::Kind::Attribute ? value->place : kept.size();
-    kept.resize(std::max(kept.size(), column + 1));
-    kept[column] = value;
-    order.push_back({column, descending});
+    const size_t column = value->kind == Expression::Kind::Attribute ? value->place : columns.size();
+    columns.resize(std::max(columns.size(), column + 1));
+    columns[column] = value;
+    order.keys.push_back({column, descending});
   };
-  size_t partition_keys = 0;
   for (size_t place = 0; place < keys_.size(); ++place) {
     const Key& key = keys_[place];
-    for (const ExpressionPtr& value : ordered_values(key)) {
+    for (const ExpressionPtr& value : ordered_values(key, has_all_rows)) {
       // The sorter takes a null for the least value.
       if (!value->nullable || key.nulls_first != key.descending) {
         add(value, key.descending);
@@ -127,8 +144,37 @@ std::shared_ptr<Partitions> WindowOrder::sort(NodePtr line, Expressions kept) co
         add(call_function("-", {constant(Value::integer(-1)), sql_rank(value)}), !key.descending);
       }
     }
-    if (place < partition_keys_) partition_keys = order.size();
+    if (place < partition_keys_) order.partition_keys = order.keys.size();
   }
+  return order;
+}
+
+std::shared_ptr<RowSet> WindowOrder::collect(Node& cells, std::optional<int64_t> most_rank) const {
+  Expressions columns = every_attribute(cells.schema());
+  const bool orders_text = std::ranges::any_of(std::span(keys_).subspan(partition_keys_),
+                                               [](const Key& key) { return key.numbers != nullptr; });
+  if (!most_rank || axes_ || keys_.empty() || orders_text)
+    return collect_rows(cells, columns, TileReader::Order::RowMajor);
+  const size_t operands = columns.size();
+  const Order order = order_among(columns, false);
+  auto rows = std::make_shared<RowSet>();
+  // Where partitions hardly repeat within a batch, there is little to leave out.
+  std::atomic<int> credit = 8;
+  for_each_batch(cells, columns, TileReader::Order::RowMajor, [&](Batch batch, uint64_t sequence) {
+    const size_t count = row_count(batch);
+    if (credit > 0) {
+      batch = take_detached(batch, leading_rows(batch, order.keys, order.partition_keys, *most_rank));
+      credit += 2 * row_count(batch) < count ? 1 : -1;
+    }
+    batch.resize(operands);
+    rows->add(std::move(batch), sequence);
+  });
+  rows->close();
+  return rows;
+}
+
+std::shared_ptr<Partitions> WindowOrder::sort(NodePtr line, Expressions kept) const {
+  const auto [order, partition_keys] = order_among(kept, true);
   const auto rows = collect_rows(*line, kept, TileReader::Order::RowMajor);
   line.reset();  // the sort needs its memory
   return std::shared_ptr<Partitions>(

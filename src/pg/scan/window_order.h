@@ -19,6 +19,9 @@ class WindowOrder {
   Expressions arguments() const;
   // The same cells. If they need no sorting, their row-major order is the window's.
   NodePtr arranged(NodePtr cells) const;
+  // A row for each of the cells, with all their operands. With `most_rank`, some of those that rank later in their
+  // partitions are left out.
+  std::shared_ptr<RowSet> collect(Node& cells, std::optional<int64_t> most_rank) const;
   // Takes the `kept` attributes of a line of rows, whose operands have all been computed.
   std::shared_ptr<Partitions> sort(NodePtr line, Expressions kept) const;
 
@@ -33,9 +36,17 @@ class WindowOrder {
     bool reversed;
   };
 
+  // The sorter's keys, of which the first make the partitions.
+  struct Order {
+    std::vector<SortKey> keys;
+    size_t partition_keys = 0;
+  };
+
+  // Adds the keys to the columns. Unless `has_all_rows`, text is only told apart, and not ordered.
+  Order order_among(Expressions& columns, bool has_all_rows) const;
   bool follow_axes(const std::vector<Term>& keys, Operands& operands);
   static Key key_of(Term key, Operands& operands);
-  static Expressions ordered_values(const Key& key);
+  static Expressions ordered_values(const Key& key, bool has_all_rows);
 
   size_t partition_keys_;
   std::vector<Key> keys_;

@@ -2,6 +2,7 @@
 
 #include "engine/nodes/nodes.h"
 #include "pg/scan/on_server.h"
+#include "pg/scan/value_ranges.h"
 #include "pg/scan/window_functions.h"
 #include "pg/scan/window_order.h"
 #include "pg/scan/window_totals.h"
@@ -45,6 +46,21 @@ class WindowedRows final : public Node {
   std::vector<bool> wanted_;
 };
 
+// If the plan's one call is a rank, the last that its conditions let pass.
+std::optional<int64_t> most_rank_of(const ScanPlan& plan, const Translator& translate) {
+  const Term window(linitial(plan.windows));
+  if (!plan.window_conditions || list_length(plan.windows) > 1) return std::nullopt;
+  if (window.size() > 1 && window[window.size() - 2].kind() == Term::Kind::Over) return std::nullopt;
+  const auto function = static_cast<WindowFunction>(window[window.size() - 1].number());
+  if (function != WindowFunction::RowNumber && function != WindowFunction::Rank) return std::nullopt;
+  for (const Term condition : Each<Term>(plan.window_conditions)) {
+    const std::optional<ConstantTest> test = constant_test(condition, translate);
+    if (test && test->tested.kind() == Term::Kind::Column && test->how <= Comparison::Equal)
+      return std::max<int64_t>(test->bound.as<int64_t>(), 1);
+  }
+  return std::nullopt;
+}
+
 struct Windowed {
   NodePtr cells;
   std::vector<PlanColumn> columns;
@@ -53,7 +69,8 @@ struct Windowed {
 // One start at a query's windows. The rows hold all the operands, and gain each window's results in turn.
 class Windowing {
  public:
-  Windowing(const ScanPlan& plan, const Translator& translate, Lessons& lessons) : operands_(translate, lessons) {
+  Windowing(const ScanPlan& plan, const Translator& translate, Lessons& lessons)
+      : most_rank_(most_rank_of(plan, translate)), operands_(translate, lessons) {
     for (const Term window : Each<Term>(plan.windows)) {
       Stage& stage = stages_.emplace_back(Stage{{window, operands_, stages_.empty()}});
       for (int place = 0; place < window.size(); ++place) {
@@ -95,7 +112,7 @@ class Windowing {
   // Null if there are none.
   NodePtr operand_rows(const Selection& selection) const {
     const NodePtr cells = stages_.front().order.arranged(operands_.of_cells(selection));
-    const auto rows = collect_rows(*cells, every_attribute(cells->schema()), TileReader::Order::RowMajor);
+    const auto rows = stages_.front().order.collect(*cells, most_rank_);
     return rows->size() == 0 ? nullptr : make_numbered({operands_.schema().attributes, {{"row"}}}, rows);
   }
 
@@ -122,6 +139,7 @@ class Windowing {
     return std::make_shared<WindowedRows>(std::move(schema), partitions, std::move(stages_[stage].calls));
   }
 
+  std::optional<int64_t> most_rank_;
   Operands operands_;
   std::vector<Stage> stages_;
   std::vector<Term> calls_;  // of all the stages
