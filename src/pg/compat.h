@@ -130,11 +130,11 @@ inline List* run_conditions([[maybe_unused]] const WindowClause* window, [[maybe
 // type of a tuple's entry counts, so it becomes a plain call, for as long as the plan lasts.
 inline void make_windows_printable([[maybe_unused]] const Plan* plan) {
 #if PG_VERSION_NUM >= 180000
-  const List* tuple = IsA(plan, CustomScan) ? reinterpret_cast<const CustomScan*>(plan)->custom_scan_tlist
-                                            : reinterpret_cast<const ForeignScan*>(plan)->fdw_scan_tlist;
+  const List* tuple = plan->type == T_CustomScan ? reinterpret_cast<const CustomScan*>(plan)->custom_scan_tlist
+                                                 : reinterpret_cast<const ForeignScan*>(plan)->fdw_scan_tlist;
   for (TargetEntry* entry : Each<TargetEntry*>(tuple)) {
-    if (!IsA(entry->expr, WindowFunc)) continue;
-    const WindowFunc* call = castNode(WindowFunc, entry->expr);
+    if (entry->expr->type != T_WindowFunc) continue;
+    const auto* call = reinterpret_cast<const WindowFunc*>(entry->expr);
     MemoryContext outer = MemoryContextSwitchTo(GetMemoryChunkContext(entry));
     entry->expr = &makeFuncExpr(call->winfnoid, call->wintype, call->args, call->wincollid, call->inputcollid,
                                 COERCE_EXPLICIT_CALL)

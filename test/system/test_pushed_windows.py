@@ -87,6 +87,12 @@ def test_random_windows(db, script, words, odd_values):
 
 
 class TotalsWriter(WindowWriter):
+    def plain_aggregate(self):
+        # Whether an extreme shows as 3 or as 3.0 depends on an order that SQL leaves open.
+        while (call := super().plain_aggregate()).startswith(("min", "max")) and "mixed" in call:
+            pass
+        return call
+
     def call(self):
         keys = self.random.choice([self.words["key"], self.words["cell"].split(", ")])
         partition = self.random.sample(keys, self.random.randint(0, min(2, len(keys))))
