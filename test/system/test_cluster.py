@@ -132,12 +132,27 @@ def test_only_partial_results_travel(twins, query):
     [
         "JOIN PLACE_too USING (x, y) WHERE w < n",
         "JOIN (SELECT n, n % 5 AS w FROM generate_series(-99, 299) n) s USING (n)",
+        "FULL JOIN (SELECT n, n % 5 AS w FROM generate_series(-99, 299) n) s USING (n)",
         "JOIN (SELECT y / 2 AS y, y::numeric / 8 AS w FROM generate_series(0, 99) y) s USING (y)",
     ],
 )
 def test_a_pushed_join_of_spread_arrays(twins, join):
     query = f"SELECT name, count(*), sum(w) FROM PLACE {join} GROUP BY 1 ORDER BY 1"
     assert "Joined" in str(plan(twins, query))
+    assert_alike(twins, query)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "SELECT name, n - max(n) OVER (PARTITION BY y) AS w FROM PLACE WHERE x > 3",
+        "SELECT name, count(*) OVER (PARTITION BY name) + max(n) OVER () AS w FROM PLACE",
+        "SELECT DISTINCT ON (n) name, x AS w FROM PLACE ORDER BY n, x DESC, y",
+    ],
+)
+def test_a_query_above_windows_of_a_spread_array(twins, rows):
+    query = f"SELECT name, sum(w), covar_pop(w, w % 7)::real FROM ({rows}) AS s WHERE w <> 1 GROUP BY 1 ORDER BY 1"
+    assert "kept in the engine" in str(plan(twins, query))
     assert_alike(twins, query)
 
 
