@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "array/tile_ops.h"
 #include "engine/collect/counting_sort.h"
 
 namespace scidb {

@@ -191,7 +191,7 @@ class ArrayScan {
         call(), purpose, [&](int place) { return expressions_.evaluate(expressions_.first_argument() + place); });
     if (bound.node) check_column_list(bound.node->schema(), plan_.column_types);
     if (!bound.node) bound.node = no_cells(plan_.column_types);
-    if ((plan_.grouped || plan_.sort_keys || plan_.windows)) uaf::expect_full_reading(*bound.node);
+    if (plan_.grouped || plan_.sort_keys || plan_.windows) uaf::expect_full_reading(*bound.node);
     if (plan_.limit > 0 && !plan_.sort_keys) bound.node = uaf::first_rows(bound.node, plan_.limit);
     return bound;
   }
