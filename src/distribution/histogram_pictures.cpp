@@ -8,6 +8,7 @@
 #include "distribution/terms.h"
 #include "engine/runtime.h"
 #include "plot/figure.h"
+#include "plot/quantity.h"
 
 namespace scidb::distribution {
 namespace {
@@ -17,13 +18,6 @@ constexpr int widest_bar = 1000, smallest_picture = 100, largest_picture = 4096;
 double height_of(const Histogram& histogram, size_t bin) {
   const Counts& counts = histogram.counts;
   return counts.weights.empty() ? static_cast<double>(counts.rows[bin]) : counts.weights[bin];
-}
-
-plot::Quantity quantity_of(TypeId type) {
-  if (type == TypeId::Date) return plot::Quantity::Date;
-  if (type == TypeId::DateTime) return plot::Quantity::Time;
-  if (type == TypeId::DateTimeTz) return plot::Quantity::ZonedTime;
-  return is_integer(type) ? plot::Quantity::Whole : plot::Quantity::Real;
 }
 
 // Where the bins of one axis lie in a picture.
@@ -62,7 +56,7 @@ Layout lay_out(const BinAxis& axis, FunctionRef<bool(size_t bin)> needs) {
     edges.insert(edges.begin(), edges.front() - width);
     layout.first_bin = 0;
   }
-  layout.scale.quantity = quantity_of(axis.type);
+  layout.scale.quantity = plot::quantity_of(axis.type);
   if (is_time(axis.type)) {
     for (double& edge : edges) edge *= microseconds_per_second;
   }

@@ -8,6 +8,7 @@
 #include "engine/runtime.h"
 #include "numeric/axis/wall_clock.h"
 #include "plot/marks.h"
+#include "plot/quantity.h"
 #include "uaf/functions/pictures.h"
 #include "uaf/functions/signal_columns.h"
 #include "uaf/values.h"
@@ -51,14 +52,6 @@ SeriesStyle series_style_in(const Arguments& arguments) {
   return style;
 }
 
-plot::Quantity quantity_of(TypeId type) {
-  return type == TypeId::Date         ? plot::Quantity::Date
-         : type == TypeId::DateTimeTz ? plot::Quantity::ZonedTime
-         : is_time(type)              ? plot::Quantity::Time
-         : is_integer(type)           ? plot::Quantity::Whole
-                                      : plot::Quantity::Real;
-}
-
 double end_of_range(const Value& end, const std::string& name, plot::Quantity quantity) {
   if (counts_time(quantity)) {
     const std::optional<Value> time = end.type == TypeId::String ? parse_time(end.bytes) : end;
@@ -76,7 +69,7 @@ double end_of_range(const Value& end, const std::string& name, plot::Quantity qu
 // `letter` is X or Y.
 plot::Scale scale_in(const Arguments& arguments, const std::string& letter, const Field& shown) {
   plot::Scale scale = {.label = arguments.text_or(letter + "LABEL", shown.name),
-                       .quantity = quantity_of(shown.type.id),
+                       .quantity = plot::quantity_of(shown.type.id),
                        .flipped = arguments.flag("FLIP" + letter)};
   const std::string range = letter + "RANGE", format = letter + "FORMAT";
   if (const std::span<const Value> ends = arguments.scalars(range); !ends.empty()) {
