@@ -48,15 +48,16 @@ double ratio_cdf(Values weights, double value) {
 }
 
 // Cornish and Fisher's expansion. The ratio is independent of its denominator, which gives its moments exactly.
-double expanded_ratio_quantile(Values weights, double probability) {
-  const double centre = mean(weights), squares = sum_of_squares(weights, centre);
-  double cubes = 0, fourths = 0;
-  for_each_index(weights.size(), [&](size_t place) {
-    const double deviation = weights[place] - centre;
-    cubes += deviation * deviation * deviation;
-    fourths += deviation * deviation * deviation * deviation;
-  });
-  const auto count = static_cast<double>(weights.size());
+// The weights may be an even sample of all `count`.
+double expanded_ratio_quantile(Values weights, double count, double probability) {
+  const double centre = mean(weights), each = count / static_cast<double>(weights.size());
+  double squares = 0, cubes = 0, fourths = 0;
+  for (const double weight : weights) {
+    const double deviation = weight - centre, square = each * deviation * deviation;
+    squares += square;
+    cubes += square * deviation;
+    fourths += square * deviation * deviation;
+  }
   const double moment_2 = count * (count + 2), moment_3 = moment_2 * (count + 4), moment_4 = moment_3 * (count + 6);
   const double variance = 2 * squares / moment_2, skewness = 8 * cubes / moment_3 / std::pow(variance, 1.5);
   const double excess = (48 * fourths + 12 * squares * squares) / moment_4 / (variance * variance) - 3;
@@ -65,9 +66,9 @@ double expanded_ratio_quantile(Values weights, double probability) {
                                          skewness * skewness * z * (2 * z * z - 5) / 36);
 }
 
-double ratio_quantile(Values weights, double probability) {
+double ratio_quantile(Values weights, size_t count, double probability) {
   constexpr size_t most_to_integrate = 120;  // from here on the expansion is within 1e-4 at the usual levels
-  if (weights.size() > most_to_integrate) return expanded_ratio_quantile(weights, probability);
+  if (count > most_to_integrate) return expanded_ratio_quantile(weights, static_cast<double>(count), probability);
   if (weights.front() == weights.back()) return weights.front();
   boost::uintmax_t most_steps = 50;
   const auto [low, high] = boost::math::tools::toms748_solve(
@@ -136,13 +137,19 @@ double kolmogorov_upper_tail(double value) {
 DurbinWatsonBounds durbin_watson_bounds(size_t samples, size_t regressors, bool has_constant, double tail) {
   const size_t first = has_constant ? 1 : 0;
   if (samples <= regressors + first || !is_probability(tail)) return {NAN, NAN};
-  Vector<double> eigenvalues(samples);
-  for_each_index(samples, [&](size_t place) {
-    eigenvalues[place] = 2 - 2 * std::cos(std::numbers::pi * static_cast<double>(place) / static_cast<double>(samples));
-  });
+  // They lie on a cosine, so the midpoints of this many equal runs give a bound to within 1e-7.
+  constexpr size_t most_weights = 4096;
   const size_t freedom = samples - regressors - first;
-  return {ratio_quantile(Values(eigenvalues).subspan(first, freedom), tail),
-          ratio_quantile(Values(eigenvalues).last(freedom), tail)};
+  Vector<double> weights(std::min(freedom, most_weights));
+  const double run = static_cast<double>(freedom) / static_cast<double>(weights.size());
+  const auto bound_from = [&](size_t least) {
+    for (size_t number = 0; number < weights.size(); ++number) {
+      const double place = static_cast<double>(least) + static_cast<double>(number) * run + (run - 1) / 2;
+      weights[number] = 2 - 2 * std::cos(std::numbers::pi * place / static_cast<double>(samples));
+    }
+    return ratio_quantile(weights, freedom, tail);
+  };
+  return {bound_from(first), bound_from(samples - freedom)};
 }
 
 }  // namespace scidb::numeric

@@ -111,6 +111,13 @@ double sum_of_squares(Values values, double centre) {
   });
 }
 
+double sum_of_squared_steps(Values values) {
+  return sum_terms(values.size() - 1, [=](auto read) {
+    const auto step = read(values.data() + 1) - read(values.data());
+    return step * step;
+  });
+}
+
 void add_multiple(std::span<double> target, double factor, Values source) {
   for_each_piece(target.size(), [&](size_t first, size_t count) {
     add_multiple_piece(&target[first], factor, &source[first], count);

@@ -29,6 +29,8 @@ struct RunningMean {
 // Over the length of `left`; `right` may be longer.
 double dot(Values left, Values right);
 double sum_of_squares(Values values, double centre = 0);
+// Of the differences between neighbours. There must be some values.
+double sum_of_squared_steps(Values values);
 // target += factor * source
 void add_multiple(std::span<double> target, double factor, Values source);
 bool all_finite(Values values);

@@ -53,29 +53,38 @@ void choose_residuals(Call& call, ResidualsWith others) {
   call.choose_payload(0, layer->name, columns);
 }
 
-std::vector<Values> complete_run(const Series& series) {
+Points without_null_ends(const Series& series) {
   const auto is_complete = [&](size_t point) {
     checkpoint();
-    return std::all_of(series.columns.begin(), series.columns.end(),
-                       [&](const Column& column) { return !is_null(column.data<double>()[point]); });
+    for (size_t field = 0; field < series.columns.size(); ++field) {
+      if (is_null(series.field(field, point, 1)[0])) return false;
+    }
+    return true;
   };
   size_t first = 0, end = series.size;
   while (first < end && !is_complete(first)) ++first;
   while (first < end && !is_complete(end - 1)) --end;
   if (first == end) throw failure("all its points are null");
-  std::vector<Values> fields;
-  for (size_t field = 0; field < series.columns.size(); ++field) {
-    const Values values = fields.emplace_back(series.field(field).subspan(first, end - first));
-    if (numeric::all_finite(values)) continue;
-    const auto flaw = std::find_if(values.begin(), values.end(), [](double value) { return !std::isfinite(value); });
-    throw failure("\"{}\" is {} at {}", series.input->fields[field].name, is_null(*flaw) ? "null" : "not finite",
-                  to_text(series.axis_part(first + (flaw - values.begin()), 1).at(0)));
-  }
+  return {first, end - first};
+}
+
+Values finite_part(const Series& series, size_t field, Points points) {
+  const Values values = series.field(field, points.first, points.count);
+  if (numeric::all_finite(values)) return values;
+  const auto flaw = std::find_if(values.begin(), values.end(), [](double value) { return !std::isfinite(value); });
+  throw failure("\"{}\" is {} at {}", series.input->fields[field].name, is_null(*flaw) ? "null" : "not finite",
+                to_text(series.axis_part(points.first + (flaw - values.begin()), 1).at(0)));
+}
+
+std::vector<Values> complete_run(const Series& series) {
+  const Points points = without_null_ends(series);
+  std::vector<Values> fields(series.columns.size());
+  for (size_t field = 0; field < fields.size(); ++field) fields[field] = finite_part(series, field, points);
   return fields;
 }
 
-void require_points(Values values, size_t least) {
-  if (values.size() < least) throw failure("it has {} points, and needs {}", values.size(), least);
+void require_points(size_t points, size_t least) {
+  if (points < least) throw failure("it has {} points, and needs {}", points, least);
 }
 
 RegressorFields RegressorFields::bind(Call& call, ResidualsWith others, UsualPlace usual, std::string_view count) {

@@ -32,8 +32,15 @@ void choose_residuals(Call& call, ResidualsWith others);
 // Each field, without the points at either end that have a null: many models cannot fit their first few. A null
 // between them fails the series.
 std::vector<numeric::Values> complete_run(const Series& series);
+// Its two steps, for a kernel that reads in stretches.
+struct Points {
+  size_t first, count;
+};
+Points without_null_ends(const Series& series);
+numeric::Values finite_part(const Series& series, size_t field, Points points);
 
-void require_points(numeric::Values values, size_t least);
+void require_points(size_t points, size_t least);
+inline void require_points(numeric::Values values, size_t least) { require_points(values.size(), least); }
 
 // A payload of regressors and a residual, which is the field named RESIDUAL or else the one at its usual place.
 struct RegressorFields {

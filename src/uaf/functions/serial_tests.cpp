@@ -1,5 +1,6 @@
 // Tests that residuals do not depend on those before them, at some lags or at some periods.
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <map>
 #include <mutex>
@@ -16,11 +17,14 @@ namespace {
 using numeric::for_each_index;
 using numeric::Values;
 
-// The sum of the squared deviations, without which none of these tests has a meaning.
-double required_variation(Values values) {
-  const double squares = numeric::sum_of_squares(values, numeric::mean(values));
+// None of these tests has a meaning unless a sum of squared deviations or steps is positive.
+double required_variation(double squares) {
   if (squares > 0 && std::isfinite(squares)) return squares;
   throw failure("{}", squares == 0 ? "it is constant" : "its variance overflows");
+}
+
+double required_variation(Values values) {
+  return required_variation(numeric::sum_of_squares(values, numeric::mean(values)));
 }
 
 // Bounds take milliseconds to compute, and most series of a statement have one length.
@@ -30,31 +34,41 @@ class BoundsTable {
 
   numeric::DurbinWatsonBounds at(size_t samples, size_t regressors, bool has_constant) {
     const Key key{samples, regressors, has_constant};
+    if (const Known::value_type* newest = newest_; newest && newest->first == key) return newest->second;
     {
       const std::lock_guard lock(mutex_);
       if (const auto found = known_.find(key); found != known_.end()) return found->second;
     }
     const numeric::DurbinWatsonBounds bounds = numeric::durbin_watson_bounds(samples, regressors, has_constant, level_);
     const std::lock_guard lock(mutex_);
-    return known_[key] = bounds;
+    newest_ = &*known_.emplace(key, bounds).first;
+    return bounds;
   }
 
  private:
   using Key = std::tuple<size_t, size_t, bool>;
+  using Known = std::map<Key, numeric::DurbinWatsonBounds>;
 
   double level_;
   std::mutex mutex_;
-  std::map<Key, numeric::DurbinWatsonBounds> known_;
+  Known known_;
+  std::atomic<const Known::value_type*> newest_ = nullptr;  // spares the threads the lock
 };
 
-double durbin_watson_statistic(Values residuals) {
-  double steps = 0;
-  for_each_index(residuals.size() - 1, [&](size_t point) {
-    const double step = residuals[point + 1] - residuals[point];
-    steps += step * step;
-  });
-  return steps / numeric::sum_of_squares(residuals);
-}
+struct DurbinWatsonSums {
+  DurbinWatsonSums(const Series& series, Points points) {
+    double previous = series.field(0, points.first, 1)[0];
+    const auto add_stretch = [&](size_t first, size_t count) {
+      const Values values = finite_part(series, 0, {points.first + first, count});
+      steps += (values[0] - previous) * (values[0] - previous) + numeric::sum_of_squared_steps(values);
+      squares += numeric::sum_of_squares(values);
+      previous = values.back();
+    };
+    numeric::for_each_piece(points.count, add_stretch, stretch_points);
+  }
+
+  double steps = 0, squares = 0;
+};
 
 const char* durbin_watson_verdict(double statistic, numeric::DurbinWatsonBounds bounds) {
   const double from_nearer_end = std::min(statistic, 4 - statistic);
@@ -69,6 +83,8 @@ Kernel bind_durbin_watson(Call& call) {
   const bool given_constant = arguments.flag("INCLUDE_CONSTANT");
   const bool takes_models_constant = model && !arguments.has("INCLUDE_CONSTANT");
   const std::string method = arguments.text("METHOD");
+  const bool is_by_formula = method == "DW_FORMULA";
+  if (is_by_formula) call.set_reading(Reading::InStretches);
   const double level = arguments.real("SIGNIFICANCE_LEVEL");
   Layer& layer = call.layer();
   for (const char* name : {"NUM_SAMPLES", "EXPLANATORY_COUNT", "CONSTANT"}) layer.add(name, TypeId::Int64);
@@ -77,17 +93,23 @@ Kernel bind_durbin_watson(Call& call) {
   layer.add("NULL_HYPOTH", TypeId::String);
 
   return [=, table = std::make_shared<BoundsTable>(level)](Instance& instance) {
-    const Values residuals = complete_run(instance.input())[0];
+    const Series& series = instance.input();
+    const Points points = without_null_ends(series);
+    const DurbinWatsonSums sums(series, points);
     const auto counts = model ? model->count(instance) : ModelCoefficients::Counts{.all = given_count};
     const size_t regressors = counts.all - counts.constant;
     const bool has_constant = takes_models_constant ? counts.constant > 0 : given_constant;
-    require_points(residuals, regressors + (has_constant ? 3 : 2));
-    required_variation(residuals);
-    const double statistic = method == "DW_FORMULA" ? durbin_watson_statistic(residuals)
-                                                    : 2 * (1 - numeric::autocorrelation(residuals, 1)[1]);
-    const numeric::DurbinWatsonBounds bounds = table->at(residuals.size(), regressors, has_constant);
-    instance.add_row(primary, {residuals.size(), regressors, has_constant, method, statistic, bounds.lower,
-                               bounds.upper, level, durbin_watson_verdict(statistic, bounds)});
+    require_points(points.count, regressors + (has_constant ? 3 : 2));
+    required_variation(sums.steps);
+    const auto correlation = [&] {
+      const Values residuals = series.field(0, points.first, points.count);
+      required_variation(residuals);
+      return numeric::autocorrelation(residuals, 1)[1];
+    };
+    const double statistic = is_by_formula ? sums.steps / sums.squares : 2 * (1 - correlation());
+    const numeric::DurbinWatsonBounds bounds = table->at(points.count, regressors, has_constant);
+    instance.add_row(primary, {points.count, regressors, has_constant, method, statistic, bounds.lower, bounds.upper,
+                               level, durbin_watson_verdict(statistic, bounds)});
   };
 }
 
