@@ -67,8 +67,10 @@ class SplineEquations {
 
 // The last knot at or before a place that lies within the knots.
 size_t knot_before(Values knots, double place, size_t guess) {
-  for (size_t knot = guess; knot < guess + 2 && knot + 1 < knots.size(); ++knot) {
-    if (knots[knot] <= place && place < knots[knot + 1]) return knot;
+  constexpr size_t near = 16;
+  if (knots[guess] <= place && (guess + near >= knots.size() || place < knots[guess + near])) {
+    while (guess + 1 < knots.size() && knots[guess + 1] <= place) ++guess;
+    return guess;
   }
   return std::upper_bound(knots.begin(), knots.end(), place) - knots.begin() - 1;
 }
@@ -93,7 +95,7 @@ void Interpolator::evaluate(Values places, std::span<double> into) const {
   });
 }
 
-double Interpolator::between(size_t left, double place) const {
+inline double Interpolator::between(size_t left, double place) const {
   const double width = knots_[left + 1] - knots_[left], offset = place - knots_[left];
   const double from = values_[left], to = values_[left + 1], chord = (to - from) / width;
   switch (rule_.method) {

@@ -17,15 +17,16 @@ using numeric::Values;
 
 constexpr double most_points = 1e9;
 
-void check_grid_size(double points) {
+size_t checked_grid_size(double points) {
   if (points < 1) throw failure("no point of the grid lies between its first and its last observation");
   if (points > most_points)
     throw failure("the grid would have {:.0f} points, and the limit is {:.0f}", points, most_points);
+  return static_cast<size_t>(points);
 }
 
-// The observations and the grid points among them, in one unit.
-struct Sampling {
-  Vector<double> knots, places;
+// Some points of a grid: their places, in the unit of the knots, and their part of the result's axis, if it has one.
+struct GridPart {
+  Vector<double> places;
   Column axis;
 };
 
@@ -33,31 +34,48 @@ struct TimeGrid {
   // How many grid points lie at or before a time.
   int64_t points_through(int64_t time) const { return time < start ? 0 : numeric::steps_after(start, step, time) + 1; }
 
-  Sampling operator()(const Column& axis) const {
-    const Vector<int64_t> observed = microseconds_of(axis);
-    const auto on_grid = [&](int64_t time) { return is_on_wall_clock ? numeric::wall_clock_of(time) : time; };
-    const int64_t first = points_through(on_grid(observed.front()) - 1);
-    const int64_t count = points_through(on_grid(observed.back())) - first;
-    check_grid_size(static_cast<double>(count));
-    Vector<int64_t> times(count);
-    for_each_index(count, [&](size_t row) {
-      const int64_t time = numeric::add_duration(start, step, first + static_cast<int64_t>(row));
-      times[row] = is_on_wall_clock ? std::clamp(numeric::utc_of(time), observed.front(), observed.back()) : time;
-    });
-    const auto in_seconds = [&](const Vector<int64_t>& instants) {
-      Vector<double> seconds(instants.size());
-      for_each_index(instants.size(), [&](size_t row) {
-        seconds[row] = static_cast<double>(instants[row] - observed.front()) / microseconds_per_second;
-      });
-      return seconds;
-    };
-    return {in_seconds(observed), in_seconds(times), type == TypeId::Void ? Column() : time_column(type, times)};
-  }
-
   int64_t start;
   Duration step;
   TypeId type;  // of the result's axis, if it has its own
   bool is_on_wall_clock;
+};
+
+// The points of a grid from a series' first observation to its last.
+class TimeSampling {
+ public:
+  TimeSampling(const TimeGrid& grid, const Series& series)
+      : grid_(grid),
+        earliest_(microseconds_of(series.axis.at(0))),
+        latest_(microseconds_of(series.axis.at(series.size - 1))) {
+    const auto on_grid = [&](int64_t time) { return grid.is_on_wall_clock ? numeric::wall_clock_of(time) : time; };
+    next_ = grid.points_through(on_grid(earliest_) - 1);
+    size_ = checked_grid_size(static_cast<double>(grid.points_through(on_grid(latest_)) - next_));
+  }
+
+  size_t size() const { return size_; }
+  Vector<double> knots_of(const Column& axis) const { return in_seconds(microseconds_of(axis)); }
+
+  GridPart next(size_t count) {
+    Vector<int64_t> times(count);
+    for_each_index(count, [&](size_t row) {
+      const int64_t time = numeric::add_duration(grid_.start, grid_.step, next_++);
+      times[row] = grid_.is_on_wall_clock ? std::clamp(numeric::utc_of(time), earliest_, latest_) : time;
+    });
+    return {in_seconds(times), grid_.type == TypeId::Void ? Column() : time_column(grid_.type, times)};
+  }
+
+ private:
+  Vector<double> in_seconds(const Vector<int64_t>& times) const {
+    Vector<double> seconds(times.size());
+    for_each_index(times.size(), [&](size_t row) {
+      seconds[row] = static_cast<double>(times[row] - earliest_) / microseconds_per_second;
+    });
+    return seconds;
+  }
+
+  const TimeGrid& grid_;
+  int64_t earliest_, latest_, next_;
+  size_t size_;
 };
 
 Column number_axis(TypeId type, Values places) {
@@ -73,28 +91,142 @@ Column number_axis(TypeId type, Values places) {
 }
 
 struct NumberGrid {
-  Sampling operator()(const Column& axis) const {
-    Sampling sampling{.knots = numbers_of(axis), .places = {}, .axis = {}};
-    const Vector<double>& knots = sampling.knots;
-    // 3 * 0.1 is not 0.3, but an observation there is on the grid all the same.
-    const double slack = std::min(1e-9 * step + 4e-16 * std::max(-knots.front(), knots.back()), step / 1000);
-    const double first = std::max(std::ceil((knots.front() - slack - start) / step), 0.0);
-    const double count = std::floor((knots.back() + slack - start) / step) - first + 1;
-    check_grid_size(std::isnan(count) ? 0 : count);
-    sampling.places.resize(static_cast<size_t>(count));
-    size_t knot = 0;
-    for_each_index(sampling.places.size(), [&](size_t row) {
-      const double place = start + (first + static_cast<double>(row)) * step;
-      while (knot + 1 < knots.size() && knots[knot] < place - slack) ++knot;
-      sampling.places[row] = knots[knot] <= place + slack ? knots[knot] : std::max(place, knots.front());
-    });
-    if (type != TypeId::Void) sampling.axis = number_axis(type, sampling.places);
-    return sampling;
-  }
-
   double start, step;
   TypeId type;
 };
+
+class NumberSampling {
+ public:
+  NumberSampling(const NumberGrid& grid, const Series& series)
+      : grid_(grid), series_(series), lowest_(knot(0)), highest_(knot(series.size - 1)) {
+    // 3 * 0.1 is not 0.3, but an observation there is on the grid all the same.
+    slack_ = std::min(1e-9 * grid.step + 4e-16 * std::max(-lowest_, highest_), grid.step / 1000);
+    first_ = std::max(std::ceil((lowest_ - slack_ - grid.start) / grid.step), 0.0);
+    const double count = std::floor((highest_ + slack_ - grid.start) / grid.step) - first_ + 1;
+    size_ = checked_grid_size(std::isnan(count) ? 0 : count);
+  }
+
+  size_t size() const { return size_; }
+  static Vector<double> knots_of(const Column& axis) { return numbers_of(axis); }
+
+  GridPart next(size_t count) {
+    Vector<double> places(count);
+    const double lowest = lowest_, highest = highest_, slack = slack_;
+    // `knot_from` gives the first knot at or after a number, or else the last.
+    const auto place_row = [=, into = places.data(), grid = grid_, first = first_, done = done_](
+                               size_t row, const auto& knot_from) {
+      const double place = grid.start + (first + static_cast<int32_t>(done + row)) * grid.step;
+      const double near = knot_from(place - slack);
+      into[row] = near <= place + slack ? near : place < lowest ? lowest : place;
+    };
+    if (series_.counted_from) {
+      const auto whole_from = [=](double number) {
+        const double whole = std::ceil(number) + 0.0;  // never -0
+        return whole < lowest ? lowest : whole > highest ? highest : whole;
+      };
+      numeric::for_each_index_in_lanes(count, [=](size_t row) { place_row(row, whole_from); });
+    } else {
+      const auto knot_from = [&](double number) {
+        while (point_ + 1 < series_.size && knot(point_) < number) ++point_;
+        return knot(point_);
+      };
+      for_each_index(count, [&](size_t row) { place_row(row, knot_from); });
+    }
+    done_ += count;
+    Column axis = grid_.type == TypeId::Void ? Column() : number_axis(grid_.type, places);
+    return {std::move(places), std::move(axis)};
+  }
+
+ private:
+  double knot(size_t point) const {
+    if (series_.counted_from) return static_cast<double>(*series_.counted_from + static_cast<int64_t>(point));
+    const Column& axis = series_.axis;
+    return axis.type == TypeId::Double ? axis.data<double>()[point] : static_cast<double>(axis.data<int64_t>()[point]);
+  }
+
+  const NumberGrid& grid_;
+  const Series& series_;
+  double lowest_, highest_, slack_, first_;
+  size_t size_, done_ = 0, point_ = 0;
+};
+
+// Follows one field along rising places. A missing value is no observation, so the curve passes over it.
+template <class Sampling>
+class Curve {
+ public:
+  Curve(const Series& series, size_t field, const Sampling& sampling, const numeric::InterpolationRule& rule)
+      : series_(series), field_(field), sampling_(sampling), rule_(rule) {}
+
+  void evaluate(Values places, std::span<double> into) {
+    for (size_t done = 0; done < places.size();) {
+      while (read_ < series_.size && (knots_.empty() || knots_.back() < places[done])) read_on();
+      const size_t end =
+          read_ < series_.size ? std::ranges::upper_bound(places, knots_.back()) - places.begin() : places.size();
+      numeric::Interpolator(knots_, values_, rule_).evaluate(places.subspan(done, end - done), into.subspan(done));
+      done = end;
+    }
+    if (has_gaps_) for_each_index(into.size(), [&](size_t row) { into[row] = or_null(into[row]); });
+  }
+
+ private:
+  // Holds the last observation and those of the next stretch. A spline depends on all of them.
+  void read_on() {
+    checkpoint();
+    const size_t count =
+        rule_.method == Interpolation::Spline ? series_.size : std::min(stretch_points, series_.size - read_);
+    const auto start_anew = [&](Vector<double>& held) {
+      if (!held.empty()) held.erase(held.begin(), held.end() - 1);
+      held.reserve(count + 1);
+    };
+    start_anew(knots_);
+    start_anew(values_);
+    const auto append = [&](size_t first, size_t size) {
+      const Vector<double> knots = sampling_.knots_of(series_.axis_part(read_ + first, size));
+      const Values values = series_.field(field_, read_ + first, size);
+      if (numeric::all_finite(values)) {
+        knots_.insert(knots_.end(), knots.data(), knots.data() + size);
+        values_.insert(values_.end(), values.data(), values.data() + size);
+        return;
+      }
+      has_gaps_ = true;
+      for (size_t point = 0; point < size; ++point) {
+        if (!std::isfinite(values[point])) continue;
+        knots_.push_back(knots[point]);
+        values_.push_back(values[point]);
+      }
+    };
+    numeric::for_each_piece(count, append);
+    read_ += count;
+  }
+
+  const Series& series_;
+  size_t field_;
+  const Sampling& sampling_;
+  const numeric::InterpolationRule& rule_;
+  Vector<double> knots_, values_;
+  size_t read_ = 0;
+  bool has_gaps_ = false;
+};
+
+template <class Sampling, class Grid>
+Kernel resampler(const Grid& grid, const numeric::InterpolationRule& rule) {
+  return [=](Instance& instance) {
+    const Series& series = instance.input();
+    Sampling sampling(grid, series);
+    std::vector<std::optional<Curve<Sampling>>> curves(series.columns.size());
+    instance.for_each_stretch(sampling.size(), 0, [&](size_t first, size_t count) {
+      const GridPart part = sampling.next(count);
+      const Rows rows = instance.add_unset_rows(primary, count);
+      if (part.axis) rows.set_axis(part.axis);
+      for (size_t field = 0; field < curves.size(); ++field) {
+        auto& curve = curves[field];
+        if (!curve) curve.emplace(series, field, sampling, rule);
+        curve->evaluate(part.places, rows.reals(field));
+        if (first + count == sampling.size()) curve.reset();
+      }
+    });
+  };
+}
 
 int64_t start_time(const Value& start) {
   std::optional<int64_t> time;
@@ -105,7 +237,7 @@ int64_t start_time(const Value& start) {
 }
 
 // The result's axis keeps the input's type if that can hold the grid.
-std::function<Sampling(const Column&)> bind_grid(Call& call) {
+Kernel bind_grid(Call& call, const numeric::InterpolationRule& rule) {
   const TypeId input = call.input().axis.type.id;
   const std::string_view wanted = is_time(input) ? "TIMECODE" : "SEQUENCE";
   if (!call.arguments().has(wanted) || call.arguments().has(is_time(input) ? "SEQUENCE" : "TIMECODE")) {
@@ -119,7 +251,7 @@ std::function<Sampling(const Column&)> bind_grid(Call& call) {
   if (!is_time(input)) {
     const double start = grid.real("START_VALUE"), step = grid.real("DURATION");
     const bool is_whole = start == std::floor(start) && step == std::floor(step);
-    return NumberGrid{start, step, choose_axis(is_whole ? input : TypeId::Double)};
+    return resampler<NumberSampling>(NumberGrid{start, step, choose_axis(is_whole ? input : TypeId::Double)}, rule);
   }
   const Value& first = grid.scalar("START_VALUE");
   int64_t start = start_time(first);
@@ -128,8 +260,8 @@ std::function<Sampling(const Column&)> bind_grid(Call& call) {
   if (is_on_wall_clock && first.type == TypeId::DateTimeTz) start = numeric::wall_clock_of(start);
   if (!is_on_wall_clock && input == TypeId::DateTimeTz && first.type != input) start = numeric::utc_of(start);
   const bool is_daily = start % microseconds_per_day == 0 && step.microseconds % microseconds_per_day == 0;
-  return TimeGrid{start, step, choose_axis(input == TypeId::Date && !is_daily ? TypeId::DateTime : input),
-                  is_on_wall_clock};
+  const TypeId type = choose_axis(input == TypeId::Date && !is_daily ? TypeId::DateTime : input);
+  return resampler<TimeSampling>(TimeGrid{start, step, type, is_on_wall_clock}, rule);
 }
 
 numeric::InterpolationRule bind_interpolation(const Arguments& arguments) {
@@ -140,33 +272,11 @@ numeric::InterpolationRule bind_interpolation(const Arguments& arguments) {
           static_cast<numeric::SplineEnds>(spline.choice("METHOD")), spline.real("YP1"), spline.real("YPN")};
 }
 
-// A missing value is no observation, so the curve passes over it.
-void interpolate(const Sampling& sampling, Values values, const numeric::InterpolationRule& rule,
-                 std::span<double> into) {
-  if (numeric::all_finite(values))
-    return numeric::Interpolator(sampling.knots, values, rule).evaluate(sampling.places, into);
-  Vector<double> knots, observed;
-  for_each_index(values.size(), [&](size_t point) {
-    if (!std::isfinite(values[point])) return;
-    knots.push_back(sampling.knots[point]);
-    observed.push_back(values[point]);
-  });
-  numeric::Interpolator(knots, observed, rule).evaluate(sampling.places, into);
-  for_each_index(into.size(), [&](size_t row) { into[row] = or_null(into[row]); });
-}
-
 Kernel bind_resample(Call& call) {
-  const auto sample = bind_grid(call);
   const numeric::InterpolationRule rule = bind_interpolation(call.arguments());
+  call.set_reading(rule.method == Interpolation::Spline ? Reading::WithoutAxis : Reading::InStretches);
   call.layer().add_each("", call.input().fields);
-  return [=](Instance& instance) {
-    const Series& series = instance.input();
-    const Sampling sampling = sample(series.axis);
-    const Rows rows = instance.add_unset_rows(primary, sampling.places.size());
-    if (sampling.axis) rows.set_axis(sampling.axis);
-    for (size_t field = 0; field < series.columns.size(); ++field)
-      interpolate(sampling, series.field(field), rule, rows.reals(field));
-  };
+  return bind_grid(call, rule);
 }
 
 const Registration resample({
