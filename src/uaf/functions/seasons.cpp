@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "array/calendar.h"
+#include "array/read_ahead.h"
 #include "array/text.h"
 #include "numeric/axis/wall_clock.h"
 #include "numeric/sums.h"
@@ -53,25 +54,34 @@ class Seasons {
 
   size_t count() const { return count_; }
 
-  Vector<Place> places(const Series& series) const {
-    const Column& axis = series.axis;
-    Vector<Place> found(axis.size);
-    if (is_time(axis.type)) {
-      const Vector<int64_t> times = numeric::wall_clock_of(axis);
+  Vector<Place> places(const Series& series, size_t start, size_t size) const {
+    Vector<Place> found(size);
+    if (is_time(series.axis.type)) {
+      const Vector<int64_t> times = numeric::wall_clock_of(series.axis_part(start, size));
       const int64_t usual_origin = cycle_.duration.months != 0 ? 0 : numeric::first_monday;
       const int64_t origin = interval_.zero.is_null() ? usual_origin : microseconds_of(interval_.zero);
-      for_each_index(axis.size, [&](size_t point) { found[point] = place_of_time(origin, times[point]); });
+      for_each_index(size, [&](size_t point) { found[point] = place_of_time(origin, times[point]); });
     } else {
-      const double origin = interval_.zero.is_null() ? 0 : interval_.zero.as<double>();
-      numeric::for_each_piece(axis.size, [&](size_t first, size_t count) {
-        place_numbers(numbers_of(series.axis_part(first, count)), origin, &found[first]);
+      numeric::for_each_piece(size, [&](size_t first, size_t count) {
+        place_numbers(numbers_of(series.axis_part(start + first, count)), number_origin(), &found[first]);
       });
     }
     return found;
   }
 
+  // After how many points the seasons repeat, if that is soon and no rounding can disturb it.
+  std::optional<size_t> period(const Series& series) const {
+    const auto is_exact = [](double number) { return number == std::floor(number) && std::abs(number) < 0x1p48; };
+    if (!series.counted_from || !is_exact(static_cast<double>(*series.counted_from)) || !is_exact(number_origin()) ||
+        !is_exact(interval_.width) || cycle_.width > stretch_points)
+      return std::nullopt;
+    return static_cast<size_t>(cycle_.width);
+  }
+
  private:
   static constexpr double rounding = 1e-9;
+
+  double number_origin() const { return interval_.zero.is_null() ? 0 : interval_.zero.as<double>(); }
 
   static double longest_microseconds(Duration duration) {
     constexpr int64_t longest_days[] = {0, 31, 62, 92, 123, 153, 184, 215, 245, 276, 306, 337};
@@ -140,49 +150,82 @@ const Interval& required_interval(const Input& input) {
       .with_hint("Add INTERVAL(DAYS(1)) or the like to its SERIES_SPEC.");
 }
 
-// Of each season's finite values. Two passes keep a large mean from swamping a small deviation.
-void measure_seasons(Values values, const Vector<Seasons::Place>& places, std::span<double> means,
+using Places = std::span<const Seasons::Place>;
+
+// The places of a series, for several passes over its stretches. Those of times are slow to find, and so are all kept.
+class Placing {
+ public:
+  Placing(const Seasons& seasons, const Series& series)
+      : seasons_(seasons), series_(series), period_(seasons.period(series).value_or(SIZE_MAX)) {
+    const size_t reach = is_time(series.axis.type) ? series.size : stretch_points + (period_ == SIZE_MAX ? 0 : period_);
+    held_ = seasons.places(series, 0, std::min(reach, series.size));
+    first_cycle_ = held_[0].cycle;
+  }
+
+  Places part(size_t first, size_t count) {
+    first %= period_;
+    if (first < start_ || first + count > start_ + held_.size())
+      held_ = seasons_.places(series_, start_ = first, count);
+    return Places(held_).subspan(first - start_, count);
+  }
+  // Added to the cycles of the part that starts there, it numbers them from 1.
+  int64_t cycle_shift(size_t first) const { return static_cast<int64_t>(first / period_) - first_cycle_ + 1; }
+
+ private:
+  const Seasons& seasons_;
+  const Series& series_;
+  size_t period_, start_ = 0;
+  Vector<Seasons::Place> held_;
+  int64_t first_cycle_;
+};
+
+// Of each season's finite values. Two passes keep a large mean from swamping a small deviation. Returns whether
+// each of them can have a score.
+bool measure_seasons(const Series& series, size_t field, Placing& placing, std::span<double> means,
                      std::span<double> deviations) {
   struct Sums {
-    double count = 0, origin = 0, offsets = 0, squares = 0;
+    size_t count = 0;
+    double centre = 0, offsets = 0, squares = 0;
   };
   Vector<Sums> seasons(means.size());
-  const auto for_each_value = [&](const auto& visit) {
-    for_each_index(values.size(), [&](size_t point) {
-      if (std::isfinite(values[point])) visit(places[point].season, values[point]);
-    });
+  const auto for_each_value = [&](const auto visit) {
+    const auto visit_stretch = [&](size_t first, size_t count) {
+      Sums* const sums = seasons.data();
+      const Values values = series.field(field, first, count);
+      const Places places = placing.part(first, count);
+      for (size_t point = 0; point < count; ++point) {
+        read_ahead(&values[point], page_bytes);
+        if (std::isfinite(values[point])) visit(sums[places[point].season], values[point]);
+      }
+    };
+    numeric::for_each_piece(series.size, visit_stretch, stretch_points);
   };
-  for_each_value([&](size_t season, double value) {
-    Sums& sums = seasons[season];
-    if (sums.count++ == 0) sums.origin = value;
-    sums.offsets += value - sums.origin;
+  for_each_value([](Sums& sums, double value) {
+    if (sums.count++ == 0) sums.centre = value;
+    sums.offsets += value - sums.centre;
   });
   for_each_index(seasons.size(), [&](size_t season) {
-    means[season] = or_null(seasons[season].origin + seasons[season].offsets / seasons[season].count);
+    Sums& sums = seasons[season];
+    means[season] = sums.centre = or_null(sums.centre + sums.offsets / static_cast<double>(sums.count));
   });
-  for_each_value([&](size_t season, double value) {
-    seasons[season].squares += (value - means[season]) * (value - means[season]);
-  });
+  for_each_value([](Sums& sums, double value) { sums.squares += (value - sums.centre) * (value - sums.centre); });
   for_each_index(seasons.size(), [&](size_t season) {
     const Sums& sums = seasons[season];
-    deviations[season] = sums.count > 1 ? std::sqrt(sums.squares / (sums.count - 1)) : null_real;
+    deviations[season] = sums.count > 1 ? std::sqrt(sums.squares / static_cast<double>(sums.count - 1)) : null_real;
   });
+  return std::ranges::find(seasons, size_t{1}, &Sums::count) == seasons.end();
 }
 
-// Returns whether every finite value has a score.
-bool standardize(Values values, const Vector<Seasons::Place>& places, Values means, Values deviations,
-                 std::span<double> scores) {
-  bool is_complete = true;
-  for_each_index(values.size(), [&](size_t point) {
-    if (!std::isfinite(values[point])) return;
+void standardize(Values values, Places places, Values means, Values deviations, std::span<double> scores) {
+  const auto score = [=](size_t point) {
     const size_t season = places[point].season;
-    is_complete &= !is_null(deviations[season]);
-    scores[point] = deviations[season] == 0 ? 0 : or_null((values[point] - means[season]) / deviations[season]);
-  });
-  return is_complete;
+    const double value = values[point], deviation = deviations[season], ratio = (value - means[season]) / deviation;
+    scores[point] = !std::isfinite(value) ? null_real : deviation == 0 ? 0 : or_null(ratio);
+  };
+  numeric::for_each_index_reading(values.size(), score, values.data());
 }
 
-void write_seasons(const Rows& rows, size_t column, const Vector<Seasons::Place>& places) {
+void write_seasons(const Rows& rows, size_t column, Places places) {
   const std::span<int64_t> numbers = rows.integers(column);
   for_each_index(places.size(), [&](size_t point) { numbers[point] = static_cast<int64_t>(places[point].season + 1); });
 }
@@ -190,22 +233,36 @@ void write_seasons(const Rows& rows, size_t column, const Vector<Seasons::Place>
 struct Normalization {
   void operator()(Instance& instance) const {
     const Series& series = instance.input();
-    const Vector<Seasons::Place> places = seasons.places(series);
-    const Rows rows = instance.add_rows(primary, series.size), measures = instance.add_rows(metadata, seasons.count());
-    rows.follow(series);
-    measures.number_from(1);
+    const size_t fields = series.columns.size();
+    Placing placing(seasons, series);
+    // The columns of the metadata, whose own rows leave with the first stretch.
+    Vector<double> measures(2 * fields * seasons.count());
+    const auto measure = [&](size_t column) { return std::span(&measures[column * seasons.count()], seasons.count()); };
     bool is_complete = true;
-    for (size_t field = 0; field < series.columns.size(); ++field) {
-      const std::span<double> means = measures.reals(2 * field), deviations = measures.reals(2 * field + 1);
-      measure_seasons(series.field(field), places, means, deviations);
-      is_complete &= standardize(series.field(field), places, means, deviations, rows.reals(field));
+    for (size_t field = 0; field < fields; ++field)
+      is_complete &= measure_seasons(series, field, placing, measure(2 * field), measure(2 * field + 1));
+    if (instance.wants(metadata)) {
+      const Rows rows = instance.add_rows(metadata, seasons.count());
+      rows.number_from(1);
+      for (size_t column = 0; column < 2 * fields; ++column)
+        std::ranges::copy(measure(column), rows.reals(column).begin());
     }
+    instance.for_each_stretch(series.size, 0, [&](size_t first, size_t count) {
+      const Places places = placing.part(first, count);
+      const Rows rows = instance.add_unset_rows(primary, count);
+      rows.follow(series, first);
+      for (size_t field = 0; field < fields; ++field) {
+        standardize(series.field(field, first, count), places, measure(2 * field), measure(2 * field + 1),
+                    rows.reals(field));
+      }
+      if (instance.wants(kept_seasons)) write_seasons(instance.add_rows(kept_seasons, count), 0, places);
+      if (season_column) write_seasons(rows, *season_column, places);
+      if (!cycle_column) return;
+      const std::span<int64_t> cycles = rows.integers(*cycle_column);
+      const int64_t shift = placing.cycle_shift(first);
+      for_each_index(count, [&](size_t point) { cycles[point] = places[point].cycle + shift; });
+    });
     if (!is_complete) instance.warn("a season with only one value has no deviation, and gave null");
-    if (instance.wants(kept_seasons)) write_seasons(instance.add_rows(kept_seasons, series.size), 0, places);
-    if (season_column) write_seasons(rows, *season_column, places);
-    if (!cycle_column) return;
-    const std::span<int64_t> cycles = rows.integers(*cycle_column);
-    for_each_index(series.size, [&](size_t point) { cycles[point] = places[point].cycle - places[0].cycle + 1; });
   }
 
   Seasons seasons;
@@ -214,7 +271,7 @@ struct Normalization {
 };
 
 Kernel bind_normalize(Call& call) {
-  call.set_reading(Reading::WithoutAxis);
+  call.set_reading(is_time(call.input().axis.type.id) ? Reading::WithoutAxis : Reading::InStretches);
   const Cycle cycle = given_cycle(call);
   Normalization kernel{Seasons(required_interval(call.input()), cycle)};
   call.set_property("cycle_months", std::to_string(cycle.duration.months));
@@ -313,7 +370,7 @@ std::function<FoundSeasons(const Instance&)> bind_seasons(Call& call) {
   return [=](const Instance& instance) {
     const auto rows = static_cast<int64_t>(instance.input(1).size);
     const Seasons seasons = known ? *known : Seasons(interval, repeated(interval.duration, interval.width, rows));
-    return FoundSeasons{seasons.places(instance.input(0)), seasons.count()};
+    return FoundSeasons{seasons.places(instance.input(0), 0, instance.input(0).size), seasons.count()};
   };
 }
 
