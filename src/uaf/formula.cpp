@@ -21,6 +21,7 @@ constexpr size_t most_characters = 64'000;
 constexpr size_t most_nesting = 200;
 // A larger expression becomes a stage of its own, which bounds the depth that the evaluator recurses to.
 constexpr size_t largest_stage = 256;
+constexpr size_t largest_cheap = 32;
 
 // Halves go away from zero. A value that has no digits at that place is left alone.
 template <double (*to_whole)(double)>
@@ -196,7 +197,7 @@ class FormulaParser {
 
   ExpressionPtr power() {
     ExpressionPtr value = signed_operand();
-    while (take("**")) value = apply("pow", {value, signed_operand()});
+    for (; take("**"); calls_functions_ = true) value = apply("pow", {value, signed_operand()});
     return value;
   }
 
@@ -270,6 +271,7 @@ class FormulaParser {
   ExpressionPtr function_call(const std::string& name) {
     const FormulaFunction& function = find_function(name);
     const size_t start = token_;
+    calls_functions_ = true;
     take("(");
     std::vector<ExpressionPtr> arguments{sum()};
     while (take(",")) arguments.push_back(sum());
@@ -304,7 +306,8 @@ class FormulaParser {
   Formula finish(ExpressionPtr value) {
     stages_.emplace_back(value);
     columns_.attributes.resize(variables_.size());
-    return Formula(std::exchange(stages_, {}));
+    const bool is_cheap = stages_.size() == 1 && value->size <= largest_cheap && !calls_functions_;
+    return {std::exchange(stages_, {}), is_cheap};
   }
 
   static bool contains(const std::vector<std::string>& names, const std::string& name) {
@@ -315,7 +318,7 @@ class FormulaParser {
   std::span<const Field> variables_;
   size_t next_ = 0, token_ = 0, nesting_ = 0;
   std::vector<std::string> coefficients_, labels_;
-  bool names_fields_ = false;
+  bool names_fields_ = false, calls_functions_ = false;
   Schema columns_;
   std::vector<Evaluator> stages_;
 };
@@ -326,6 +329,7 @@ void Formula::evaluate(const Variables& variables, size_t first_row, std::span<d
   numeric::for_each_piece(into.size(), [&](size_t first, size_t count) {
     const auto instance = static_cast<Coordinate>(variables.instance), row = static_cast<Coordinate>(first_row + first);
     Tile tile = Tile::dense({{instance, instance}, {row, row + static_cast<Coordinate>(count) - 1}});
+    tile.columns.reserve(variables.columns.size() + stages_.size());
     for (const Column& column : variables.columns)
       tile.columns.push_back(column.slice(row - variables.first_row, count));
     for (const Evaluator& stage : stages_) tile.columns.push_back(stage.evaluate(tile));

@@ -22,13 +22,17 @@ struct Variables {
 class Formula {
  public:
   // Each stage reads the variables and then the results of the stages before it. The last one gives the value.
-  explicit Formula(std::vector<Evaluator> stages) : stages_(std::move(stages)) {}
+  Formula(std::vector<Evaluator> stages, bool is_cheap) : stages_(std::move(stages)), is_cheap_(is_cheap) {}
+
+  // Whether it is a few sums and products, which take less time than reading their operands.
+  bool is_cheap() const { return is_cheap_; }
 
   // A value that depends on a null is null_real.
   void evaluate(const Variables& variables, size_t first_row, std::span<double> into) const;
 
  private:
   std::vector<Evaluator> stages_;
+  bool is_cheap_;
 };
 
 // What a coefficient is multiplied by.

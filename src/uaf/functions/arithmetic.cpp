@@ -256,9 +256,11 @@ Kernel bind_formula(Call& call) {
   if (echoes) call.layer().add_each("", call.input().fields);
   call.layer().follows_input = true;
   call.set_reading(Reading::InStretches);
+  // A stretch that is long enough to share among the threads does not stay in the cache.
+  const size_t grain = formula.is_cheap() ? 0 : numeric::task_values;
   return [=](Instance& instance) {
     const Series& series = instance.input();
-    instance.for_each_stretch(series.size, numeric::task_values, [&](size_t start, size_t size) {
+    instance.for_each_stretch(series.size, grain, [&](size_t start, size_t size) {
       const Rows rows = instance.add_unset_rows(primary, size);
       rows.follow(series, start);
       std::vector<Column> columns(series.columns.size());
