@@ -85,6 +85,24 @@ def one_pass_functions(db: Connection, count: int, size: int) -> None:
         means = numbagg.move_mean(grid, window=11) if numbagg else scipy.ndimage.uniform_filter1d(grid, 11)
         return means[:, 10:].sum()
 
+    def resampled() -> object:
+        knots, places = np.arange(size, dtype=float), np.arange(0, size - 1, 1.5)
+        return sum(np.interp(places, knots, values).sum() for values in grid)
+
+    def durbin_watson() -> object:
+        squares, products = np.einsum("ij,ij->i", grid, grid), np.einsum("ij,ij->i", grid[:, 1:], grid[:, :-1])
+        return 2 - (2 * products + grid[:, 0] ** 2 + grid[:, -1] ** 2) / squares
+
+    def seasonal_scores() -> object:
+        cycles = grid.reshape(count, -1, 20)
+        offsets = cycles - cycles.mean(1, keepdims=True)
+        offsets /= np.sqrt(np.einsum("ijk,ijk->ik", offsets, offsets) / (size // 20 - 1))[:, None]
+        return offsets.sum()
+
+    def outliers() -> object:
+        lower, upper = np.quantile(grid, [0.25, 0.75], axis=1, keepdims=True)
+        return np.count_nonzero((grid < lower - 1.5 * (upper - lower)) | (grid > upper + 1.5 * (upper - lower)))
+
     jobs: list[tuple[str, str, str, Callable[[], object]]] = [
         ("TD_DIFF", lag, "out_v", lambda: np.diff(grid).sum()),
         ("TD_UNDIFF", lag + ", INITIAL_VALUES(0)", "out_v", lambda: grid.cumsum(1).sum()),
@@ -99,6 +117,10 @@ def one_pass_functions(db: Connection, count: int, size: int) -> None:
             "magnitude_v",
             lambda: ((grid**0.3 - 1) / 0.3).sum(),
         ),
+        ("TD_RESAMPLE", "SEQUENCE(START_VALUE(0), DURATION(1.5)), INTERPOLATE(LINEAR)", "v", resampled),
+        ("TD_DURBIN_WATSON", f"EXPLANATORY_COUNT(1), METHOD(DW_FORMULA), {LEVEL}", "dw_value", durbin_watson),
+        ("TD_SEASONALNORMALIZE", "SEASON_CYCLE(DURATION(20))", "v", seasonal_scores),
+        ("TD_IQR", "", "v_anomaly", outliers),
         ("TD_SINFO", "", "rms_mag_v", lambda: (grid.min(1), grid.max(1), grid.mean(1), (grid * grid).mean(1))),
     ]
     for function, parameters, column, peer in jobs:

@@ -6,8 +6,8 @@ import psycopg
 import pytest
 from afl_files import run, store
 from psycopg import sql
-from scipy import signal, stats
-from series_calls import call_text, noise
+from scipy import interpolate, signal, stats
+from series_calls import art, call_text, noise
 
 SIZE, START = 70_001, 5
 # Exact as floats, and so are their sums as doubles.
@@ -49,7 +49,8 @@ def check(calls, function, inputs, parameters, first_index=None, **columns):
     totals = ", ".join(f"sum({name} * ((i0 + row_i) % 7 + 1)), count({name})" for name in columns)
     call = call_text(function, inputs, parameters, first_index is not None)
     for barrier in ("", "OFFSET 0"):
-        np.testing.assert_allclose(select(calls, totals, call, barrier), np.ravel(expected), rtol=1e-9, atol=1e-7)
+        found = np.array(select(calls, totals, call, barrier), float)
+        np.testing.assert_allclose(found, np.ravel(expected), rtol=1e-9, atol=1e-7)
 
 
 def nulls(count):
@@ -129,6 +130,7 @@ def test_kernels_that_share_a_stretch_among_threads(calls):
     longer, formula = spec("longer"), "FORMULA('Y = X1 * X1 + 1'), ESTIMATE_MODE(1)"
     check(calls, "TD_GENSERIES4FORMULA", longer, formula, 0, magnitude=values**2 + 1, v=values)
     check(calls, "TD_POWERTRANSFORM", longer, "BACK_TRANSFORM(1), P(0), B(0), LAMBDA(0)", 0, magnitude_v=np.exp(values))
+    check(calls, "TD_GENSERIES4FORMULA", longer, "FORMULA('Y = SIN(X1)')", 0, magnitude=np.sin(values))
     medians = np.median(np.lib.stride_tricks.sliding_window_view(values, 3, 1), 2)
     check(calls, "TD_SMOOTHMA", longer, "MA(MEDIAN), WINDOW(3)", 1, v=medians)
 
@@ -144,11 +146,79 @@ def test_validation(calls, specs):
 def test_functions_that_need_no_axis(calls, specs):
     bins = np.fft.fftshift(np.fft.fft(VALUES), 1)
     calls("TD_DFFT", specs[0]).expect(1e-6, real_v=bins.real.ravel(), imag_v=bins.imag.ravel())
-    seasons = pd.DataFrame(HOLED.T).groupby((START + np.arange(SIZE)) % 7)
-    scores = (HOLED - seasons.transform("mean").to_numpy().T) / seasons.transform("std").to_numpy().T
-    weekly = specs[1][:-1] + ", INTERVAL(1))"
-    check(calls, "TD_SEASONALNORMALIZE", weekly, "SEASON_CYCLE(DURATION(7))", START, v=scores)
     calls("TD_PORTMAN", specs[1], "MAXLAG(3), TEST(LB), SIGNIFICANCE_LEVEL(0.05)")
+    assert f"is null at {START + np.isnan(HOLED[0]).argmax()}" in calls.warnings[0]
+
+
+@pytest.mark.parametrize(("cycle", "step", "zero"), [(7, 1, 0), (12, 5, 9), (7, 0.5, 0.25), (20_000, 1, 0)])
+def test_seasons(calls, specs, cycle, step, zero):
+    cycles, offsets = np.divmod(START + np.arange(SIZE) - zero, cycle)
+    groups = pd.DataFrame(HOLED.T).groupby(offsets // step)
+    columns = {
+        "v": (HOLED - groups.transform("mean").to_numpy().T) / groups.transform("std").to_numpy().T,
+        "season_no": np.tile(offsets // step + 1, (2, 1)),
+        "cycle_no": np.tile(cycles - cycles[0] + 1, (2, 1)),
+    }
+    series = f"{specs[1][:-1]}, INTERVAL({step}, {zero}))"
+    check(calls, "TD_SEASONALNORMALIZE", series, f"SEASON_CYCLE(DURATION({cycle})), SEASON_INFO(3)", START, **columns)
+
+
+def test_stored_scores_can_be_undone(calls, specs):
+    name = calls.store("TD_SEASONALNORMALIZE", specs[1][:-1] + ", INTERVAL(1))", "SEASON_CYCLE(DURATION(7))")
+    check(calls, "TD_UNNORMALIZE", [art(name), art(name, "ARTMETADATA")], "", v=HOLED)
+
+
+@pytest.mark.parametrize(("method", "step"), [("LINEAR", 1.25), ("LAG", 2.5), ("LEAD", 20_000), ("SPLINE", 3.5)])
+def test_resampling(calls, specs, method, step):
+    knots, kind = START + np.arange(SIZE), {"LINEAR": "linear", "LAG": "previous", "LEAD": "next", "SPLINE": "cubic"}
+    places = np.arange(np.ceil(START / step), knots[-1] // step + 1) * step
+    curves = [interpolate.interp1d(knots[~np.isnan(row)], row[~np.isnan(row)], kind[method])(places) for row in HOLED]
+    grid = f"SEQUENCE(START_VALUE(0), DURATION({step})), INTERPOLATE({method})"
+    calls("TD_RESAMPLE", specs[1], grid).expect(row_i=np.tile(places, 2), v=np.ravel(curves))
+
+
+def test_resampling_times_over_gaps_longer_than_a_stretch(calls):
+    seconds, values = np.random.default_rng(0).integers(1, 4, SIZE).cumsum(), VALUES[0].copy()
+    values[:17_000] = values[30_000:50_000] = values[-9:] = np.nan
+    known, places = ~np.isnan(values), np.arange(-(-seconds[0] // 5) * 5, seconds[-1] + 1, 5)
+    grid = "TIMECODE(START_VALUE(DATE '1970-01-01'), DURATION(SECONDS(5))), INTERPOLATE(LINEAR)"
+    result = calls("TD_RESAMPLE", calls.series(seconds.astype("M8[s]"), v=values), grid, flow=True)
+    result.expect(v=np.interp(places, seconds[known], values[known], np.nan, np.nan))
+    result.expect(row_i=places.astype("M8[s]").tolist())
+
+
+def test_outliers(calls, specs):
+    lower, upper = np.nanquantile(HOLED, [0.25, 0.75], axis=1, keepdims=True)
+    is_outlier = abs(HOLED - (lower + upper) / 2) > 2 * (upper - lower)
+    check(calls, "TD_IQR", specs[1], "", v=HOLED, v_anomaly=1 - 2 * is_outlier + 0 * HOLED)
+    name = calls.store("TD_IQR", specs[1], "STAT_METRICS(1)")
+    calls.layer(name, "ARTSTATSDATA").expect(v_num_outliers=is_outlier.sum(1))
+
+
+@pytest.mark.parametrize("kind", ["tied", "sparse", "infinite"])
+def test_quartiles_among_ties_and_gaps(calls, kind):
+    values, chance = noise(SIZE, 2) ** 3, noise(SIZE, 3)
+    values = {
+        "tied": np.round(values / 3),
+        "sparse": np.where(chance > 3, values, np.nan),
+        "infinite": np.where(chance > 0.5, np.copysign(np.inf, values), values),
+    }[kind]
+    lower, upper = np.quantile(values[np.isfinite(values)], [0.25, 0.75])
+    is_outlier = (values < lower - 1.5 * (upper - lower)) | (values > upper + 1.5 * (upper - lower))
+    calls("TD_IQR", calls.series(v=values)).expect(v_anomaly=np.where(np.isnan(values), np.nan, 1 - 2 * is_outlier))
+
+
+@pytest.mark.parametrize("regressors", [1, 30_000])
+def test_durbin_watson(calls, specs, regressors):
+    parameters = f"EXPLANATORY_COUNT({regressors}), METHOD(DW_FORMULA), SIGNIFICANCE_LEVEL(0.05)"
+    result = calls("TD_DURBIN_WATSON", specs[0], parameters)
+    result.expect(dw_value=(np.diff(VALUES) ** 2).sum(1) / (VALUES**2).sum(1))
+    # So long a ratio is all but normal.
+    eigenvalues = 2 - 2 * np.cos(np.pi * np.arange(SIZE) / SIZE)
+    for bound, weights in ("dl_value", eigenvalues[:-regressors]), ("du_value", eigenvalues[regressors:]):
+        expected = stats.norm.ppf(0.05, weights.mean(), np.sqrt(2 * weights.var() / (weights.size + 2)))
+        np.testing.assert_allclose(result[bound], expected, atol=1e-5)
+    calls("TD_DURBIN_WATSON", specs[1], parameters)
     assert f"is null at {START + np.isnan(HOLED[0]).argmax()}" in calls.warnings[0]
 
 
