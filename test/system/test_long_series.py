@@ -196,7 +196,7 @@ def test_outliers(calls, specs):
 
 
 @pytest.mark.parametrize("kind", ["tied", "sparse", "infinite"])
-def test_quartiles_among_ties_and_gaps(calls, kind):
+def test_quartiles_that_a_sample_may_miss(calls, kind):
     values, chance = noise(SIZE, 2) ** 3, noise(SIZE, 3)
     values = {
         "tied": np.round(values / 3),

@@ -1,7 +1,9 @@
 // Outliers by quartiles.
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
+#include "array/hash.h"
 #include "engine/aggregate/accumulators.h"
 #include "numeric/sums.h"
 #include "uaf/function.h"
@@ -24,23 +26,102 @@ struct Fences {
   size_t outliers = 0;
 };
 
+// Two ranges of values, which should hold the neighbours of the lower and of the upper quartile.
+struct Brackets {
+  double lower_from, lower_to, upper_from, upper_to;
+};
+
+// The values that are kept, and how many of all the finite ones come before each end of the brackets.
+struct Sifted {
+  std::span<double> kept;
+  size_t finite = 0, lower_from = 0, lower_to = 0, upper_from = 0, upper_to = 0;
+};
+
+Sifted keep_finite(const Series& series, size_t field, double* room) {
+  size_t size = 0;
+  const auto keep = [&](size_t first, size_t count) {
+    const Values values = series.field(field, first, count);
+    if (numeric::all_finite(values)) {
+      std::copy_n(values.data(), count, room + size);
+      size += count;
+    } else {
+      size = std::ranges::copy_if(values, room + size, [](double value) { return std::isfinite(value); }).out - room;
+    }
+  };
+  numeric::for_each_piece(series.size, keep, stretch_points);
+  return {{room, size}, size, 0, size, 0, size};
+}
+
+Brackets brackets_from_sample(const Series& series, size_t field) {
+  constexpr size_t draws = 4096;
+  constexpr double margin = 0.03;  // over four standard errors
+  const size_t run = series.size / draws;
+  std::vector<double> sample;
+  for (size_t draw = 0; draw < draws; ++draw) {
+    const double value = series.field(field, draw * run + mix_bits(draw) % run, 1)[0];
+    if (std::isfinite(value)) sample.push_back(value);
+  }
+  if (sample.empty()) return {};
+  const auto at = [&](double share) {
+    return select_rank(sample, static_cast<size_t>(share * static_cast<double>(sample.size())));
+  };
+  return {at(0.25 - margin), at(0.25 + margin), at(0.75 - margin), at(0.75 + margin)};
+}
+
+SCIDB_WIDE_SIMD void count_before(Values values, Brackets ends, Sifted& sifted) {
+  Sifted counts = sifted;
+  for (const double value : values) {
+    const double key = std::isfinite(value) ? value : NAN;
+    counts.finite += key <= DBL_MAX;
+    counts.lower_from += key < ends.lower_from;
+    counts.lower_to += key <= ends.lower_to;
+    counts.upper_from += key < ends.upper_from;
+    counts.upper_to += key <= ends.upper_to;
+  }
+  sifted = counts;
+}
+
+Sifted keep_within(const Series& series, size_t field, Brackets ends, double* room) {
+  Sifted sifted;
+  const auto keep = [&](size_t first, size_t count) {
+    const Values values = series.field(field, first, count);
+    const auto [a, b, c, d] = ends;
+    double* next = room + sifted.kept.size();
+    for (const double& place : values) {
+      read_ahead(&place, page_bytes);
+      const double value = *next = place;
+      next += ((value >= a) & (value <= b)) | ((value >= c) & (value <= d));
+    }
+    count_before(values, ends, sifted);
+    sifted.kept = {room, next};
+  };
+  numeric::for_each_piece(series.size, keep, stretch_points);
+  return sifted;
+}
+
+// Nothing if the brackets have missed a quartile.
+std::optional<Fences> fences_from(const Sifted& sifted) {
+  if (sifted.finite == 0) throw failure("a field has no finite value");
+  const size_t last = sifted.finite - 1, rank = last / 4;
+  if (rank < sifted.lower_from || (last + 3) / 4 >= sifted.lower_to || 3 * last / 4 < sifted.upper_from ||
+      (3 * last + 3) / 4 >= sifted.upper_to)
+    return std::nullopt;
+  const size_t between = sifted.upper_from - std::min(sifted.lower_to, sifted.upper_from);
+  const double quarter = static_cast<double>(last) / 4;
+  const double lower = value_at_rank(sifted.kept, quarter - static_cast<double>(sifted.lower_from));
+  const double upper =
+      value_at_rank(sifted.kept.subspan(rank - sifted.lower_from), 3 * quarter - static_cast<double>(rank + between));
+  constexpr double reach = 1.5;
+  return Fences{lower - reach * (upper - lower), upper + reach * (upper - lower)};
+}
+
+// A long series is first sifted, which leaves most of the room untouched.
 Fences fences_of(const Series& series, size_t field) {
   const Buffer room = Buffer::allocate(series.size, sizeof(double));
-  double* end = room.as<double>();
-  const auto keep_finite = [&](size_t first, size_t count) {
-    const Values values = series.field(field, first, count);
-    end = numeric::all_finite(values)
-              ? std::copy_n(values.data(), count, end)
-              : std::ranges::copy_if(values, end, [](double value) { return std::isfinite(value); }).out;
-  };
-  numeric::for_each_piece(series.size, keep_finite, stretch_points);
-  const std::span finite(room.as<double>(), end);
-  if (finite.empty()) throw failure("a field has no finite value");
-  const double quarter = static_cast<double>(finite.size() - 1) / 4, passed = std::floor(quarter);
-  const double lower = value_at_rank(finite, quarter);
-  const double upper = value_at_rank(finite.subspan(static_cast<size_t>(passed)), 3 * quarter - passed);
-  constexpr double reach = 1.5;
-  return {lower - reach * (upper - lower), upper + reach * (upper - lower)};
+  std::optional<Fences> fences;
+  if (series.size > 4 * stretch_points)
+    fences = fences_from(keep_within(series, field, brackets_from_sample(series, field), room.as<double>()));
+  return fences ? *fences : fences_from(keep_finite(series, field, room.as<double>())).value();
 }
 
 void mark_outliers(Values values, Fences& fences, const Rows& rows, size_t column) {
