@@ -1,7 +1,9 @@
 // Outliers by quartiles.
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
+#include "array/hash.h"
 #include "engine/aggregate/accumulators.h"
 #include "numeric/sums.h"
 #include "uaf/function.h"
@@ -10,34 +12,128 @@ namespace scidb::uaf {
 namespace {
 
 using numeric::for_each_index;
+using numeric::Values;
 
-// Interpolates between the two nearest ranks. It reorders the values.
-double quantile(std::span<double> values, double share) {
-  const double place = share * static_cast<double>(values.size() - 1);
+// Interpolates between the two nearest ranks. It leaves the values in order about the lower one.
+double value_at_rank(std::span<double> values, double place) {
   const auto rank = static_cast<size_t>(place);
   const double below = select_rank(values, rank), fraction = place - static_cast<double>(rank);
-  if (fraction == 0) return below;
-  return std::lerp(below, *std::min_element(&values[rank + 1], values.data() + values.size()), fraction);
+  return fraction == 0 ? below : std::lerp(below, numeric::extremes(values.subspan(rank + 1)).first, fraction);
 }
 
-// Returns how many there are.
-size_t mark_outliers(numeric::Values values, std::span<int64_t> marks) {
-  Vector<double> finite;
-  finite.reserve(values.size());
-  for_each_index(values.size(), [&](size_t point) {
-    if (std::isfinite(values[point])) finite.push_back(values[point]);
-  });
-  if (finite.empty()) throw failure("a field has no finite value");
-  constexpr double reach = 1.5;
-  const double lower = quantile(finite, 0.25), upper = quantile(finite, 0.75);
-  const double low = lower - reach * (upper - lower), high = upper + reach * (upper - lower);
+struct Fences {
+  double low, high;
   size_t outliers = 0;
-  for_each_index(values.size(), [&](size_t point) {
-    const bool is_outlier = values[point] < low || values[point] > high;
-    marks[point] = is_outlier ? -1 : 1;
-    outliers += is_outlier;
+};
+
+// Two ranges of values, which should hold the neighbours of the lower and of the upper quartile.
+struct Brackets {
+  double lower_from, lower_to, upper_from, upper_to;
+};
+
+// The values that are kept, and how many of all the finite ones come before each end of the brackets.
+struct Sifted {
+  std::span<double> kept;
+  size_t finite = 0, lower_from = 0, lower_to = 0, upper_from = 0, upper_to = 0;
+};
+
+Sifted keep_finite(const Series& series, size_t field, double* room) {
+  size_t size = 0;
+  const auto keep = [&](size_t first, size_t count) {
+    const Values values = series.field(field, first, count);
+    if (numeric::all_finite(values)) {
+      std::copy_n(values.data(), count, room + size);
+      size += count;
+    } else {
+      size = std::ranges::copy_if(values, room + size, [](double value) { return std::isfinite(value); }).out - room;
+    }
+  };
+  numeric::for_each_piece(series.size, keep, stretch_points);
+  return {{room, size}, size, 0, size, 0, size};
+}
+
+Brackets brackets_from_sample(const Series& series, size_t field) {
+  constexpr size_t draws = 4096;
+  constexpr double margin = 0.03;  // over four standard errors
+  const size_t run = series.size / draws;
+  std::vector<double> sample;
+  for (size_t draw = 0; draw < draws; ++draw) {
+    const double value = series.field(field, draw * run + mix_bits(draw) % run, 1)[0];
+    if (std::isfinite(value)) sample.push_back(value);
+  }
+  if (sample.empty()) return {};
+  const auto at = [&](double share) {
+    return select_rank(sample, static_cast<size_t>(share * static_cast<double>(sample.size())));
+  };
+  return {at(0.25 - margin), at(0.25 + margin), at(0.75 - margin), at(0.75 + margin)};
+}
+
+SCIDB_WIDE_SIMD void count_before(Values values, Brackets ends, Sifted& sifted) {
+  Sifted counts = sifted;
+  for (const double value : values) {
+    const double key = std::isfinite(value) ? value : NAN;
+    counts.finite += key <= DBL_MAX;
+    counts.lower_from += key < ends.lower_from;
+    counts.lower_to += key <= ends.lower_to;
+    counts.upper_from += key < ends.upper_from;
+    counts.upper_to += key <= ends.upper_to;
+  }
+  sifted = counts;
+}
+
+Sifted keep_within(const Series& series, size_t field, Brackets ends, double* room) {
+  Sifted sifted;
+  const auto keep = [&](size_t first, size_t count) {
+    const Values values = series.field(field, first, count);
+    const auto [a, b, c, d] = ends;
+    double* next = room + sifted.kept.size();
+    for (const double& place : values) {
+      read_ahead(&place, page_bytes);
+      const double value = *next = place;
+      next += ((value >= a) & (value <= b)) | ((value >= c) & (value <= d));
+    }
+    count_before(values, ends, sifted);
+    sifted.kept = {room, next};
+  };
+  numeric::for_each_piece(series.size, keep, stretch_points);
+  return sifted;
+}
+
+// Nothing if the brackets have missed a quartile.
+std::optional<Fences> fences_from(const Sifted& sifted) {
+  if (sifted.finite == 0) throw failure("a field has no finite value");
+  const size_t last = sifted.finite - 1, rank = last / 4;
+  if (rank < sifted.lower_from || (last + 3) / 4 >= sifted.lower_to || 3 * last / 4 < sifted.upper_from ||
+      (3 * last + 3) / 4 >= sifted.upper_to)
+    return std::nullopt;
+  const size_t between = sifted.upper_from - std::min(sifted.lower_to, sifted.upper_from);
+  const double quarter = static_cast<double>(last) / 4;
+  const double lower = value_at_rank(sifted.kept, quarter - static_cast<double>(sifted.lower_from));
+  const double upper =
+      value_at_rank(sifted.kept.subspan(rank - sifted.lower_from), 3 * quarter - static_cast<double>(rank + between));
+  constexpr double reach = 1.5;
+  return Fences{lower - reach * (upper - lower), upper + reach * (upper - lower)};
+}
+
+// A long series is first sifted, which leaves most of the room untouched.
+Fences fences_of(const Series& series, size_t field) {
+  const Buffer room = Buffer::allocate(series.size, sizeof(double));
+  std::optional<Fences> fences;
+  if (series.size > 4 * stretch_points)
+    fences = fences_from(keep_within(series, field, brackets_from_sample(series, field), room.as<double>()));
+  return fences ? *fences : fences_from(keep_finite(series, field, room.as<double>())).value();
+}
+
+void mark_outliers(Values values, Fences& fences, const Rows& rows, size_t column) {
+  const std::span<int64_t> marks = rows.integers(column);
+  numeric::for_each_index_in_lanes(values.size(), [=, low = fences.low, high = fences.high](size_t point) {
+    marks[point] = (values[point] < low) | (values[point] > high) ? -1 : 1;
   });
-  return outliers;
+  fences.outliers += std::ranges::count(marks, -1);
+  if (numeric::all_finite(values)) return;
+  for_each_index(values.size(), [&](size_t point) {
+    if (std::isnan(values[point])) rows.set(point, column, {null_real});
+  });
 }
 
 Kernel bind_outliers(Call& call) {
@@ -48,20 +144,22 @@ Kernel bind_outliers(Call& call) {
     counts.add(field.name + "_NUM_OUTLIERS", TypeId::Int64);
   }
   const LayerId statistics = call.arguments().flag("STAT_METRICS") ? call.add_layer(counts) : no_layer;
-  call.set_reading(Reading::WithoutAxis);
+  call.set_reading(Reading::InStretches);
   return [=](Instance& instance) {
     const Series& series = instance.input();
-    const Rows rows = instance.add_rows(primary, series.size);
-    const auto totals = instance.wants(statistics) ? std::optional(instance.add_rows(statistics, 1)) : std::nullopt;
-    for (size_t field = 0; field < series.columns.size(); ++field) {
-      const numeric::Values values = series.field(field);
-      rows.copy(2 * field, series.columns[field]);
-      const size_t outliers = mark_outliers(values, rows.integers(2 * field + 1));
-      for_each_index(series.size, [&](size_t point) {
-        if (std::isnan(values[point])) rows.set(point, 2 * field + 1, {null_real});
-      });
-      if (totals) totals->set(0, field, {outliers});
-    }
+    std::vector<Fences> fences(series.columns.size());
+    for (size_t field = 0; field < fences.size(); ++field) fences[field] = fences_of(series, field);
+    instance.for_each_stretch(series.size, 0, [&](size_t first, size_t count) {
+      const Rows rows = instance.add_unset_rows(primary, count);
+      for (size_t field = 0; field < fences.size(); ++field) {
+        const Column values = series.column_part(field, first, count);
+        if (rows.wants(2 * field)) rows.copy(2 * field, values);
+        mark_outliers({values.data<double>(), count}, fences[field], rows, 2 * field + 1);
+      }
+    });
+    if (!instance.wants(statistics)) return;
+    const Rows totals = instance.add_rows(statistics, 1);
+    for (size_t field = 0; field < fences.size(); ++field) totals.set(0, field, {fences[field].outliers});
   };
 }
 
