@@ -5,8 +5,8 @@
 #include <thread>
 
 #include "array/error.h"
-#include "array/labels.h"
 #include "array/memory.h"
+#include "engine/label_index.h"
 #include "engine/runtime.h"
 #include "storage/rows.h"
 
