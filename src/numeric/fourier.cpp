@@ -88,7 +88,7 @@ std::vector<size_t> prime_factors(size_t number) {
 }
 
 Lanes read_lanes(const double* from, size_t width) {
-  if (width == lanes) return Lanes(reinterpret_cast<const simd::Unaligned<Lanes::Packed>*>(from)->value);
+  if (width == lanes) return Lanes(simd::load_lanes<Lanes::Packed>(from));
   return width == 0 ? Lanes() : Lanes(Lanes::Packed{from[0], from[width > 1], from[width - 1], 0});
 }
 
