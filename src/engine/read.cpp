@@ -1,6 +1,7 @@
 #include "engine/read.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -14,9 +15,17 @@ namespace {
 constexpr double first_batch_cells = 256;
 constexpr double batch_growth = 8;
 
-double largest_batch_cells(const Schema& schema) {
+// Rows of long text are taken to be as wide as those of the last batch.
+double largest_batch_cells(const Schema& schema, std::span<const Tile> last) {
+  const double room = static_cast<double>(memory_limit()) / 8;
   const double row_bytes = 32.0 * static_cast<double>(schema.attributes.size() + schema.rank());
-  return std::clamp(static_cast<double>(memory_limit()) / 8 / row_bytes, 1024.0, 16 * chunk_cells);
+  double rows = 1, text_bytes = 1;
+  for (const Tile& tile : last) {
+    rows += static_cast<double>(tile.size);
+    for (const Column& column : tile.columns)
+      text_bytes += column && is_bytes(column.type) ? static_cast<double>(column.byte_size()) : 0;
+  }
+  return std::min(std::clamp(room / row_bytes, 1024.0, 16 * chunk_cells), std::ceil(room * rows / text_bytes));
 }
 
 size_t first_long_axis(const Box& box) {
@@ -215,7 +224,7 @@ TileReader::TileReader(Node& node, const Request& request, Order order)
 std::optional<Tile> TileReader::next() {
   while (ready_.empty() && !pending_.empty()) {
     order_ == Order::Any ? read_any() : read_row_major();
-    batch_cells_ = std::min(batch_cells_ * batch_growth, largest_batch_cells(node_.schema()));
+    batch_cells_ = std::min(batch_cells_ * batch_growth, largest_batch_cells(node_.schema(), ready_));
   }
   if (ready_.empty()) return std::nullopt;
   Tile tile = std::move(ready_.back());

@@ -82,6 +82,15 @@ def test_a_sort_spills(cells):
     assert_same(cells, query)
 
 
+@pytest.mark.parametrize("order", ["", "ORDER BY v"])
+def test_rows_of_long_text_are_read_within_the_budget(db, order):
+    rows = "SELECT n * 7919 % 3001 AS v, repeat(md5(n::text), 2000) AS s FROM generate_series(1, 3000) AS n"
+    db.execute("SELECT scidb.materialize(%s, path => 'public.texts')", [rows])
+    db.execute("SET scidb.work_mem = '128MB'")
+    query = f"SELECT sum(octet_length(s)) FROM (SELECT s FROM texts {order} OFFSET 0) AS read"
+    assert db.execute(query).fetchone() == (3000 * 64_000,)
+
+
 def test_volatile_columns_are_computed_in_the_sorted_order(cells):
     cells.execute("CREATE SEQUENCE calls")
     query = "SELECT nextval('calls') FROM cells WHERE x < 30 ORDER BY v"
