@@ -150,7 +150,7 @@ class Stream final : public scidb_pg::CellStream {
     for (const int64_t* positions : cells.positions) coordinates.push_back(copy(TypeId::Int64, {positions}));
     for (const Attribute& attribute : schema_.attributes) {
       const Column& column = columns.emplace_back(copy(attribute.type.id, cells.attributes[columns.size()]));
-      if (attribute.nullable || count_zeros(column.missing_bytes(), column.size) == column.size) continue;
+      if (attribute.nullable || !column.has_missing()) continue;
       throw std::logic_error("it wrote a null into " + attribute.name + ", which is NOT NULL");
     }
     collector_.add(std::move(coordinates), std::move(columns), batches_++);

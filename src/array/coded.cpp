@@ -171,6 +171,14 @@ CodedTile code_tile(Tile tile) {
   return {std::move(tile), std::move(columns)};
 }
 
+CodedTile code_tile(Tile tile, const std::vector<bool>& wanted) {
+  tile.columns.resize(wanted.size());
+  for (size_t place = 0; place < wanted.size(); ++place) {
+    if (!wanted[place]) tile.columns[place] = {};
+  }
+  return code_tile(std::move(tile));
+}
+
 Column plain_column(const CodedColumn& coded) {
   if (coded.form == Form::Plain) return coded.values;
   Column column = coded.form == Form::Scaled ? unscaled(coded) : looked_up(coded);

@@ -35,6 +35,8 @@ struct CodedTile {
 // The best form for the column. `absent` marks the rows of empty cells, and may be null.
 CodedColumn code_column(const Column& column, const Buffer& absent = {});
 CodedTile code_tile(Tile tile);
+// The other attributes become place holders.
+CodedTile code_tile(Tile tile, const std::vector<bool>& wanted);
 Column plain_column(const CodedColumn& coded);
 Tile plain_tile(const CodedTile& coded);
 CodedTile crop(CodedTile tile, const Box& box);

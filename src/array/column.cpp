@@ -6,6 +6,7 @@
 #include "array/error.h"
 #include "array/order.h"
 #include "array/simd.h"
+#include "array/tile_ops.h"
 
 namespace scidb {
 namespace {
@@ -77,6 +78,8 @@ Column Column::slice(size_t first, size_t count) const {
   if (!values) return {};
   return {type, count, values.from(first * width_of(type)), missing.from(first), text};
 }
+
+bool Column::has_missing() const { return count_zeros(missing_bytes(), size) < size; }
 
 size_t Column::byte_size() const {
   if (!values) return 0;

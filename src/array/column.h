@@ -33,6 +33,7 @@ struct Column {
   // Null when no value is missing.
   uint8_t* missing_bytes() const { return missing.as<uint8_t>(); }
   bool is_missing(size_t row) const { return missing && missing_bytes()[row] != 0; }
+  bool has_missing() const;
   Value at(size_t row) const;
   Column slice(size_t first, size_t count) const;
   // The memory that the values take, with their text.

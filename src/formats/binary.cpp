@@ -189,7 +189,7 @@ Bytes write_cells(const CellBatch& cells, const Schema& schema, const std::vecto
     Column& column = columns[place] = cells.values[*field.attribute];
     if (column.type == TypeId::Sql) column.type = TypeId::String;
     column = converted(column, field.type);
-    if (field.nullable || !column.missing || count_zeros(column.missing_bytes(), column.size) == column.size) continue;
+    if (field.nullable || !column.has_missing()) continue;
     throw error(sqlstate::not_null_violation, "attribute \"{}\" has a null, but its field in the template allows none",
                 schema.attributes[*field.attribute].name)
         .with_hint("Write null after the field's type, or use substitute().");

@@ -10,7 +10,7 @@ namespace {
 
 // The least and the greatest value, or nothing if one is null or NaN.
 std::optional<ValueBounds> bounds_of(const Column& values, size_t attribute) {
-  if (values.missing && count_zeros(values.missing_bytes(), values.size) < values.size) return std::nullopt;
+  if (values.has_missing()) return std::nullopt;
   size_t least = 0, greatest = 0;
   for (size_t row = 1; row < values.size; ++row) {
     if (compare(values, row, values, least) < 0) least = row;

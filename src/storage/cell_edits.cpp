@@ -118,7 +118,7 @@ class Edits final : public CellEdits {
   }
 
   void check_not_null(const Column& column, std::string_view kind, std::string_view name) const {
-    if (!column.missing || count_zeros(column.missing_bytes(), column.size) == column.size) return;
+    if (!column.has_missing()) return;
     throw error(sqlstate::not_null_violation, "null value in {} \"{}\" of array \"{}\" violates not-null constraint",
                 kind, name, schema().name);
   }

@@ -16,7 +16,9 @@ TABLES = f"""
     CREATE TABLE customers AS SELECT n::int AS customer, n % 5 AS segment FROM generate_series(0, 999999) AS s(n);
     CREATE TABLE zones AS SELECT n::bigint AS i0, 'zone ' || n % 13 AS zone, cos(n / 2000.0::float8) AS area
       FROM generate_series(0, {SHAPE[0] - 1}) AS s(n);
-    CREATE TABLE bands AS SELECT n::bigint AS i1, 'band ' || n % 13 AS band FROM generate_series(0, 1999) AS s(n)"""
+    CREATE TABLE bands AS SELECT n::bigint AS i1, 'band ' || n % 13 AS band FROM generate_series(0, 1999) AS s(n);
+    CREATE TABLE levels AS SELECT n::int AS level, (n * 0.5 - 5)::float8 AS low, (n * 0.5 - 4.5)::float8 AS high
+      FROM generate_series(0, 19) AS s(n)"""
 QUERIES = {
     "two grids": "SELECT corr(a.v, b.v), max(a.v - b.v) FROM a JOIN b USING (i0, i1)",
     "two grids, by row": "SELECT i0, avg(a.v * b.v) FROM a JOIN b USING (i0, i1) WHERE b.v > 0 GROUP BY 1",
@@ -38,9 +40,20 @@ QUERIES = {
     "a full join on text": "SELECT town, sum(price) FROM sales FULL JOIN stores USING (store) GROUP BY 1",
     "not exists": "SELECT sum(price) FROM sales s WHERE NOT EXISTS (SELECT 1 FROM tags "
     "WHERE product = s.product AND tag < 3)",
+    "not in": "SELECT sum(price) FROM sales WHERE product NOT IN (SELECT product FROM tags WHERE tag < 3)",
+    "a join on ranges": "SELECT level, count(*), avg(v) FROM a JOIN levels ON v >= low AND v < high GROUP BY 1",
+    "a join with one row": "SELECT max((v - m) / s) FROM a, (SELECT avg(v) AS m, stddev(v) AS s FROM a) t",
+    "a union of two grids": "SELECT avg(v) FROM (SELECT v FROM a UNION ALL SELECT v FROM b) s",
+    "a union of sales": "SELECT region, sum(price) FROM (SELECT region, price FROM sales WHERE quantity > 3 "
+    "UNION ALL SELECT region, price FROM sales) s GROUP BY 1",
+    "1,000,000 groups of a subquery": "SELECT avg(t) FROM (SELECT sum(weight) AS t FROM sales GROUP BY customer) s",
     "steps down each column": "SELECT max(d) FROM (SELECT v - lag(v) OVER (PARTITION BY i1 ORDER BY i0) AS d FROM a) s",
     "a moving mean": "SELECT max(m) "
     "FROM (SELECT avg(v) OVER (PARTITION BY i0 ORDER BY i1 ROWS 29 PRECEDING) m FROM a) s",
+    "a mean over a range": "SELECT max(m) "
+    "FROM (SELECT avg(v) OVER (PARTITION BY i0 ORDER BY i1 RANGE 29 PRECEDING) m FROM a) s",
+    "a sum over seven days": "SELECT max(t) FROM (SELECT sum(weight) "
+    "OVER (PARTITION BY store ORDER BY day RANGE INTERVAL '7 days' PRECEDING) AS t FROM sales) s",
     "a running sum": "SELECT max(t) FROM (SELECT sum(v) OVER (PARTITION BY i0 ORDER BY i1) AS t FROM a) s",
     "anomalies": "SELECT max(d) FROM (SELECT v - avg(v) OVER (PARTITION BY i1) AS d FROM a) s",
     "shares of a total by key": "SELECT max(d) FROM (SELECT weight / sum(weight) OVER (PARTITION BY store) AS d "
@@ -53,6 +66,8 @@ QUERIES = {
     "a deviation by key": "SELECT store, stddev(weight) FROM sales GROUP BY 1",
     "exp and ln": "SELECT sum(exp(v) + ln(abs(v) + 1)) FROM a",
     "a median": "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY v) FROM a",
+    "an array of percentiles": "SELECT unnest(percentile_cont(ARRAY[0.25, 0.5, 0.75]) WITHIN GROUP (ORDER BY v)) FROM a",
+    "a mode by a text key": "SELECT region, mode() WITHIN GROUP (ORDER BY quantity) FROM sales GROUP BY 1",
     "a percentile of each row": "SELECT i0, percentile_disc(0.9) WITHIN GROUP (ORDER BY v) FROM a GROUP BY 1",
     "quartiles by a text key": "SELECT region, percentile_cont(0.25) WITHIN GROUP (ORDER BY weight), "
     "percentile_cont(0.75) WITHIN GROUP (ORDER BY weight) FROM sales GROUP BY 1",
@@ -65,7 +80,7 @@ def load(db: Connection, grids: dict[str, "np.ndarray[tuple[int, ...], np.dtype[
     db.execute(items(SALES // COPIES))
     db.execute("SELECT scidb.materialize(%s, path => 'public.sales', segby => 'store')", [sales(COPIES)])
     db.execute(TABLES)
-    db.execute("ANALYZE a, b, sales, stores, calendar, tags, customers, zones, bands")
+    db.execute("ANALYZE a, b, sales, stores, calendar, tags, customers, zones, bands, levels")
 
 
 def main() -> None:

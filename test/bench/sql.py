@@ -120,13 +120,14 @@ def left_to_postgres(db: Connection, random: np.random.Generator) -> None:
     store(db, "plain", random.normal(size=(1500, 1403)))
     afl(db, "store(apply(plain, k, (i0 * 7919 + i1 * 104729) % 3000), facts)")
     db.execute("CREATE TABLE heap_facts AS SELECT * FROM facts")
-    db.execute("CREATE TABLE kinds AS SELECT k::bigint, k % 7 AS kind FROM generate_series(0, 2999) AS k")
-    db.execute("VACUUM ANALYZE facts, heap_facts, kinds")
-    near = "max(v) OVER (PARTITION BY i0 ORDER BY i1 RANGE 2 PRECEDING)"
+    db.execute("VACUUM ANALYZE facts, heap_facts")
+    others = "sum(v) OVER (PARTITION BY i0 ORDER BY i1 ROWS 2 PRECEDING EXCLUDE CURRENT ROW)"
     for name, text in {
-        "NOT IN a subquery": "SELECT sum(v) FROM {} WHERE k NOT IN (SELECT k FROM kinds WHERE kind = 1)",
-        "UNION ALL": "SELECT avg(v) FROM (SELECT v FROM {0} UNION ALL SELECT v FROM {0}) AS both_halves",
-        "a window over a range": f"SELECT sum(d) FROM (SELECT {near} AS d FROM {{}}) AS peaks",
+        "a cast to numeric": "SELECT sum(round(v::numeric, 2)) FROM {}",
+        "bit_xor": "SELECT bit_xor(k) FROM {}",
+        "array_agg": "SELECT cardinality(array_agg(v)) FROM {}",
+        "EXCEPT": "SELECT k FROM {0} EXCEPT SELECT i0 FROM {0}",
+        "a frame with EXCLUDE": f"SELECT sum(d) FROM (SELECT {others} AS d FROM {{}}) AS sums",
     }.items():
         ours, theirs = (milliseconds(query(db, text.format(table)), 3) for table in ("facts", "heap_facts"))
         report(f"{name}, 2M rows", ours, "heap table", theirs)

@@ -173,6 +173,7 @@ FORMS = {
     "integer": [
         "({integer} + {integer})", "({integer} - {integer})", "({integer} * {integer})", "({integer} / {integer})",
         "({integer} % {integer})", "abs({integer})", "({float})::int", "({integer})::smallint",
+        "width_bucket(({float})::float8, -7.5, 22.5, 120)", "width_bucket(n / 10::float8, 0, 0.7, 7)",
         "CASE n WHEN 0 THEN {integer} WHEN 1000 THEN NULL ELSE {integer} END",
     ],
     "test": [
@@ -191,7 +192,10 @@ AGGREGATES = [
     "regr_count(f, n)", "covar_samp(f, n)", "count(DISTINCT n)", "percentile_cont(0.3) WITHIN GROUP (ORDER BY f)",
     "percentile_disc(0.75) WITHIN GROUP (ORDER BY {float})", "percentile_cont(1) WITHIN GROUP (ORDER BY {integer})",
     "percentile_disc(0) WITHIN GROUP (ORDER BY n) FILTER (WHERE {test})",
-    "percentile_cont(0.1) WITHIN GROUP (ORDER BY f DESC)",
+    "percentile_cont(0.1) WITHIN GROUP (ORDER BY f DESC)", "mode() WITHIN GROUP (ORDER BY {other})",
+    "mode() WITHIN GROUP (ORDER BY n DESC) FILTER (WHERE {test})", "mode() WITHIN GROUP (ORDER BY {test})",
+    "percentile_cont(ARRAY[0.9, 0, 0.5, 0.5, 1]) WITHIN GROUP (ORDER BY f)", "mode() WITHIN GROUP (ORDER BY f)",
+    "percentile_disc(ARRAY[0.25, 0.26]) WITHIN GROUP (ORDER BY n)",
 ]  # fmt: skip
 
 
@@ -275,6 +279,8 @@ def outcome(db, query):
 def same(got, want):
     if isinstance(got, float) and isinstance(want, float):
         return math.isclose(got, want, rel_tol=1e-7, abs_tol=1e-9) or (math.isnan(got) and math.isnan(want))
+    if isinstance(got, list) and isinstance(want, list):
+        return len(got) == len(want) and all(map(same, got, want))
     return str(got) == str(want) if isinstance(want, Decimal) else got == want
 
 

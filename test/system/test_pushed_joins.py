@@ -131,6 +131,36 @@ def test_sales_beside_tables(db, kind, repeats, seeds):
     check_random_queries(db, SALES_WORDS, seeds)
 
 
+@pytest.mark.parametrize("value", ["f", "r", "n", "b", "price", "wide", "day", "seen"])
+@pytest.mark.parametrize(
+    "condition",
+    ["{0} >= low AND {0} < high", "{0} BETWEEN low AND high", "low < {0} AND {0} <= high AND id % 3 > step % 2", "high > {0}"],
+)
+def test_ranges(db, value, condition):
+    load(db, SALES, ODD_VALUES)
+    db.execute(f"""
+        ALTER TABLE heap ADD r real; UPDATE heap SET r = f / 3;
+        SELECT scidb.materialize('heap', path => 'public.cells');
+        CREATE TABLE steps AS SELECT {value} AS low, lead({value}) OVER w AS high, row_number() OVER w AS step
+          FROM (SELECT DISTINCT {value} FROM heap WHERE id % 60 = 1 OR {value}::text ~ '[Nn]') s
+          WINDOW w AS (ORDER BY {value});
+        CREATE TABLE spans AS SELECT a.low, b.high, a.step FROM steps a, steps b WHERE (a.step + b.step) % 29 = 0;
+        ANALYZE""")
+    for table in ["steps", "spans"]:
+        query = f"""SELECT step, count(*), sum(id), max(name) FROM SOURCE JOIN {table} ON {condition.format(value)}
+                    GROUP BY 1 ORDER BY 1"""
+        assert methods_of(db, query) == ["by ranges"]
+        assert_same(db, query)
+
+
+def test_ranges_that_overlap_too_much_to_be_told_apart(kinds):
+    kinds.execute("""CREATE TABLE spans AS SELECT n * 3 AS low, n * 3 + 2000 AS high FROM generate_series(1, 1000) n;
+                     ANALYZE spans; SET scidb.work_mem = '16MB'""")
+    query = "SELECT count(*), sum(v - low) FROM SOURCE JOIN spans ON v > low AND v < high WHERE x < 3"
+    assert methods_of(kinds, query) == ["by ranges"]
+    assert_same(kinds, query)
+
+
 @pytest.fixture
 def kinds(db):
     run(db, "store(apply(build(<v:int64>[x=0:599, y=0:499], x * 500 + y), k, (x * 7 + y) % 53), cells)")
@@ -173,6 +203,12 @@ def kinds(db):
         "SELECT count(*), count(x) FROM (SELECT * FROM SOURCE WHERE v + x < 0) a FULL JOIN kinds USING (k)",
         """SELECT count(*), count(a.x), count(kind) FROM SOURCE a FULL JOIN SOURCE b ON (a.x, a.y) = (b.x + 7, b.y)
            FULL JOIN kinds ON kinds.k = b.k + 5""",
+        "SELECT max((v - m) / s) FROM SOURCE, (SELECT avg(v) AS m, stddev(v) AS s FROM SOURCE) t",
+        "SELECT kind, sum(v) FROM SOURCE a JOIN kinds ON a.k <> kinds.k WHERE x < 9 GROUP BY 1 ORDER BY 1",
+        "SELECT sum(v), max(kind) FROM SOURCE, (SELECT kind FROM kinds WHERE kind = 'none') t",
+        "SELECT sum(v), max(kind) FROM SOURCE, (SELECT max(kind) AS kind FROM kinds WHERE k < 0) t",
+        """SELECT b.kind, sum(v) FROM SOURCE a JOIN kinds b ON a.k = b.k JOIN kinds c ON c.k > b.k + 45
+           GROUP BY 1 ORDER BY 1""",
         # Each run has other rows on the table's side, or another test of the joined ones.
         """SELECT n, (SELECT sum(v) FROM SOURCE JOIN kinds USING (k) WHERE kind = 'kind ' || n)
            FROM generate_series(0, 8) n""",
@@ -191,7 +227,8 @@ def test_shapes_of_query(kinds, query):
         "SELECT count(*), count(kind) FROM SOURCE a LEFT JOIN kinds ON kinds.k = a.k AND v > kinds.k * 999",
         "SELECT count(*), count(kind) FROM SOURCE a FULL JOIN kinds ON kinds.k = a.k + 9 AND v > kinds.k",
         "SELECT count(*), count(one) FROM SOURCE LEFT JOIN (SELECT k, 1 AS one FROM kinds) AS s USING (k)",
-        "SELECT count(*) FROM SOURCE a JOIN kinds ON a.k < kinds.k WHERE x < 9",
+        "SELECT count(*), count(kind) FROM SOURCE a LEFT JOIN kinds ON a.k < kinds.k WHERE x < 9",
+        "SELECT count(v) FROM SOURCE a JOIN kinds ON x BETWEEN kinds.k AND kinds.k + 1",
         "SELECT count(*) FROM (SELECT v FROM SOURCE JOIN kinds USING (k) WHERE x < 9 FOR SHARE OF kinds) AS s",
         "SELECT count(kinds), count(*) FROM SOURCE JOIN kinds USING (k)",
         "SELECT count(*) FROM SOURCE JOIN kinds USING (k) WHERE now() < '2000-01-01'",

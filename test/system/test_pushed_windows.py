@@ -9,6 +9,7 @@ from random_queries import (
     GRID_WORDS,
     SALES_WORDS,
     SEGMENTED_SALES,
+    ZONES,
     Writer,
     assert_same,
     load,
@@ -86,13 +87,63 @@ def test_random_windows(db, script, words, odd_values):
     assert pushed > len(seeds) / 3
 
 
-class TotalsWriter(WindowWriter):
+class AnyOrderWriter(WindowWriter):
     def plain_aggregate(self):
         # Whether an extreme shows as 3 or as 3.0 depends on an order that SQL leaves open.
         while (call := super().plain_aggregate()).startswith(("min", "max")) and "mixed" in call:
             pass
         return call
 
+
+INTERVALS = ["'0'", "'36 hours'", "'1 day'", "'9 days 1 second'", "'1 month'"]
+NUMBERS = ["0", "1", "3", "5000"]
+OFFSETS = {
+    "n": NUMBERS, "y": NUMBERS, "s": NUMBERS, "b": ["0", "9000000000000000"], "f": ["0", "0.25", "7", "1e308"],
+    "r": ["0.125", "2"], "lat": ["7.5", "8"], "seen": INTERVALS, "zoned": INTERVALS, "time": INTERVALS, "day": INTERVALS,
+}  # fmt: skip
+
+
+class OffsetWriter(AnyOrderWriter):
+    """Frames whose ends lie a difference of the key, or a count of groups, away from the row."""
+
+    def __init__(self, words, seed, keys):
+        super().__init__(words, seed)
+        self.keys = keys
+
+    def call(self):
+        key, unit = self.random.choice(self.keys), self.random.choice(["RANGE", "RANGE", "GROUPS"])
+        offsets = OFFSETS[key] if unit == "RANGE" else NUMBERS
+        edges = ["UNBOUNDED PRECEDING", "{} PRECEDING", "CURRENT ROW", "{} FOLLOWING", "UNBOUNDED FOLLOWING"]
+        start = self.random.choice([0, 1, 1, 1, 2, 3])
+        ends = [edges[place].format(self.random.choice(offsets)) for place in (start, self.random.randint(max(start, 1), 4))]
+        function = self.random.choice([f"first_value({key})", f"nth_value({key}, 9)", *5 * [self.plain_aggregate()]])
+        partition = self.random.choice(["", f"PARTITION BY {self.word('key')}"])
+        order = f"ORDER BY {key} {self.random.choice(DIRECTIONS)}"
+        return f"{function} OVER ({partition} {order} {unit} BETWEEN {ends[0]} AND {ends[1]})"
+
+
+@pytest.mark.parametrize(
+    ("script", "words", "keys"),
+    [
+        (GRID + "DELETE FROM heap WHERE y > 30", GRID_WORDS, ["n", "y", "s", "b", "f", "r", "seen", "zoned"]),
+        (CUBE + "DELETE FROM heap WHERE time > '2000-02-01'", CUBE_WORDS, ["time", "lat", "f"]),
+        (SEGMENTED_SALES.replace("2500", "450"), SALES_WORDS, ["day", "seen", "zoned", "n"]),
+    ],
+    ids=["grid", "cube", "sales"],
+)
+def test_random_frames_with_offsets(db, script, words, keys):
+    load(db, script, ODD_VALUES)
+    pushed = 0
+    for seed in range(100):
+        query = OffsetWriter(words, seed, keys).query()
+        db.execute(f"SET scidb.threads = {1 + seed % 3}; SET TimeZone = '{ZONES[seed % len(ZONES)]}'")
+        if is_pushed(db, query):
+            pushed += 1
+            assert_same(db, query)
+    assert pushed > 30
+
+
+class TotalsWriter(AnyOrderWriter):
     def call(self):
         keys = self.random.choice([self.words["key"], self.words["cell"].split(", ")])
         partition = self.random.sample(keys, self.random.randint(0, min(2, len(keys))))
@@ -146,11 +197,16 @@ def long_runs(db):
         "lag(v, 50000) OVER r, first_value(v) OVER r, ntile(3) OVER r, min(y) OVER (r ROWS 300 PRECEDING)",
         "sum(v) OVER (PARTITION BY y ORDER BY x DESC ROWS BETWEEN 1000 PRECEDING AND 3 PRECEDING)",
         "last_value(v) OVER (ORDER BY x, y ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING)",
+        "sum(v) OVER (ORDER BY x, y ROWS BETWEEN 9 FOLLOWING AND UNBOUNDED FOLLOWING)",
+        "count(v) OVER (ORDER BY v DESC RANGE BETWEEN 700 PRECEDING AND 2 FOLLOWING)",
+        "sum(y / 7.0) OVER (ORDER BY v GROUPS BETWEEN CURRENT ROW AND 900 FOLLOWING)",
+        "avg(v) OVER (ORDER BY v RANGE BETWEEN 400 FOLLOWING AND 900 FOLLOWING)",
     ],
 )
 def test_runs_that_are_longer_than_a_part(long_runs, calls):
     windows = "w AS (PARTITION BY k ORDER BY x / 100), r AS (PARTITION BY k ORDER BY v DESC, x, y)"
     query = f"SELECT * FROM (SELECT x, y, {calls} FROM SOURCE WINDOW {windows}) s WHERE (x + y) % 13 = 0 ORDER BY 1, 2"
+    long_runs.execute("SET work_mem = '64MB'")  # PostgreSQL's own frames are slow once they spill
     assert is_pushed(long_runs, query)
     assert_same(long_runs, query)
 
@@ -190,8 +246,9 @@ def test_shapes_of_query(long_runs, query):
 @pytest.mark.parametrize(
     "call",
     [
-        "sum(v) OVER (ORDER BY v RANGE 3 PRECEDING)",
-        "sum(v) OVER (ORDER BY k GROUPS 1 PRECEDING)",
+        "sum(v) OVER (ORDER BY v RANGE -3 PRECEDING)",
+        "sum(v) OVER (ORDER BY v * 0.5 RANGE 3 PRECEDING)",
+        "sum(v) OVER (ORDER BY v::float8 RANGE 'NaN' PRECEDING)",
         "sum(v) OVER (ORDER BY y ROWS 1 PRECEDING EXCLUDE CURRENT ROW)",
         "sum(v) OVER (ORDER BY y ROWS -1 PRECEDING)",
         "lag(v, k::int) OVER (ORDER BY y)",

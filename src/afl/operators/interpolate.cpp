@@ -45,7 +45,7 @@ Dimension target_axis(const Call& call, const NodePtr& target, const Dimension& 
     const Tile cells = read_all(*target);
     if (cells.size == 0) throw call.error(sqlstate::invalid_parameter, "the target has no cells");
     result.labels = cells.columns[0];
-    if (result.labels.missing && count_zeros(result.labels.missing_bytes(), cells.size) < cells.size)
+    if (result.labels.has_missing())
       throw call.error(sqlstate::not_null_violation, "the target has a null, which cannot be a label");
     result.labels.missing = {};
     result.range = {0, static_cast<Coordinate>(cells.size) - 1};

@@ -16,8 +16,9 @@ double select_rank(std::span<double> values, size_t rank);
 
 // Moves the NaNs to the end, and gives the other values.
 std::span<double> without_nans(std::span<double> values);
-// Of doubles: a function of all the values of each group that has some, which it may reorder.
-std::unique_ptr<Accumulator> make_keeping_accumulator(std::function<double(std::span<double>)> result);
+// Of doubles. For each group that has some, it is given them all, may reorder them, and pushes one result.
+using PushResult = std::function<void(std::span<double> values, ColumnBuilder& results)>;
+std::unique_ptr<Accumulator> make_keeping_accumulator(TypeId type, PushResult push_result);
 
 // Each accumulator from here on is one: another server can make the same, and can send its states.
 class PortableAccumulator : public Accumulator {

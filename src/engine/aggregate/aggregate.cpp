@@ -129,6 +129,10 @@ std::vector<AggregateFunction>& functions() {
 
 }  // namespace
 
+void Accumulator::merge_frames(Frames /*frames*/) {
+  throw error(sqlstate::internal, "the states of this aggregate cannot be merged over frames");
+}
+
 const std::vector<AggregateFunction>& aggregate_functions() { return functions(); }
 void add_aggregate_function(AggregateFunction function) { functions().push_back(std::move(function)); }
 

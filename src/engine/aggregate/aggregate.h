@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "array/column.h"
+#include "engine/aggregate/frames.h"
 #include "engine/expression/expression.h"
 
 namespace scidb {
@@ -36,6 +37,13 @@ class Accumulator {
   // any.
   virtual bool slides() const { return false; }
   virtual void slide(size_t /*width*/, size_t /*stride*/) {}
+  // What `slide` and `finish` would give for a group of each row, if it has a way that holds no states, or else a place
+  // holder. Rows that the first argument misses are left out.
+  virtual Column slide_rows(std::span<const Column> /*arguments*/, size_t /*width*/, size_t /*stride*/) const {
+    return {};
+  }
+  // Makes each group the merger of a frame of the groups that there were. Not all can.
+  virtual void merge_frames(Frames frames);
   // Adds the other's group i, which holds later rows, to our groups[i].
   virtual void merge(const Accumulator& other, std::span<const Row> groups) = 0;
   virtual Column finish() = 0;

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "array/column.h"
+#include "engine/aggregate/frames.h"
 
 namespace scidb {
 
@@ -55,6 +56,8 @@ class Fold {
   // Running states along the middle of [outer][length][inner], continuing from the [outer][inner] states `before`.
   // `out` may be `states`.
   void (*scan)(Planes out, Planes states, Planes before, size_t outer, size_t length, size_t inner);
+  // A state for each frame. `states` are overwritten.
+  void (*combine_frames)(Planes out, Planes states, Frames frames);
 
   // All values into one state.
   void (*add_run)(Planes state, Values values, size_t size);

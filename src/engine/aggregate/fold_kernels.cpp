@@ -154,6 +154,14 @@ struct Kernels {
     }
   }
 
+  static void combine_frames(Planes out, Planes states, Frames frames) {
+    for_each_frame(
+        frames, identity<Lane>(), [=](size_t place) { return load<Lane>(states, place); },
+        [=](size_t place, State<Lane> state) { store(states, place, state); },
+        [](State<Lane> state, State<Lane> later) { return Rule::combine(state, later); },
+        [=](size_t frame, State<Lane> state) { store(out, frame, state); });
+  }
+
   SCIDB_SIMD static void merge_blocks(Planes states, Planes others, size_t size, size_t block, size_t phase) {
     for (size_t i = 0, end = block - phase, group = 0; i < size; end += block, ++group) {
       State<Lane> state = load<Lane>(states, group);
@@ -377,6 +385,7 @@ Fold make_fold() {
           .combine_all = Base::combine_all,
           .scan_blocks = Base::scan_blocks,
           .scan = Base::scan,
+          .combine_frames = Base::combine_frames,
           .add_run = Reading::add_run,
           .add_rows = Reading::add_rows,
           .add_scattered = Reading::add_scattered,

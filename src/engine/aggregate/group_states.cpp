@@ -98,6 +98,12 @@ class FoldColumn {
   void merge(const FoldColumn& other, std::span<const Row> groups) const {
     fold_->merge_scattered(planes(), other.planes(), groups.data(), groups.size());
   }
+  void merge_frames(Frames frames) {
+    FoldStates merged(*fold_, frames.size());
+    fold_->combine_frames(merged.planes(), planes(), frames);
+    states_ = std::move(merged);
+    size_ = capacity_ = frames.size();
+  }
 
  private:
   static constexpr size_t few_groups = 255, long_row = 32;
@@ -317,6 +323,17 @@ void GroupStates::merge(const GroupStates& other, std::span<const Row> groups) {
     if (accumulator) accumulator->merge(*theirs.accumulator, groups);
   }
   states_->cells.merge(other.states_->settled_cells(), groups);
+}
+
+void GroupStates::merge_frames(Frames frames) {
+  for (auto& [fold, counts, accumulator] : states_->aggregates) {
+    checkpoint();
+    if (fold) fold->merge_frames(frames);
+    if (counts) counts->merge_frames(frames);
+    if (accumulator) accumulator->merge_frames(frames);
+  }
+  states_->settled_cells().merge_frames(frames);
+  states_->size = frames.size();
 }
 
 Buffer GroupStates::absent() const { return mark_fewer(states_->settled_cells().planes().data, 1, size()); }

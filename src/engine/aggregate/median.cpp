@@ -77,7 +77,7 @@ struct Piece {
 template <class Base>
 class KeptValues : public Base {
  public:
-  explicit KeptValues(std::function<double(std::span<double>)> result) : result_(std::move(result)) {}
+  KeptValues(TypeId type, PushResult push_result) : type_(type), push_result_(std::move(push_result)) {}
 
   void resize(size_t groups) override { groups_ = groups; }
 
@@ -112,10 +112,10 @@ class KeptValues : public Base {
       const double* next = pieces_.back().values.as<double>();
       for (const Row group : pieces_.back().groups) values[places[group]++] = *next++;
     }
-    ColumnBuilder results(TypeId::Double, groups_);
+    ColumnBuilder results(type_, groups_);
     for (size_t group = 0, first = 0; group < groups_; first = places[group++]) {
       checkpoint();
-      first == places[group] ? results.push_missing() : results.push(result_({values + first, values + places[group]}));
+      first == places[group] ? results.push_missing() : push_result_({values + first, values + places[group]}, results);
     }
     return results.finish();
   }
@@ -134,14 +134,17 @@ class KeptValues : public Base {
     pieces_.push_back(std::move(piece));
   }
 
-  std::function<double(std::span<double>)> result_;
+  TypeId type_;
+  PushResult push_result_;
   size_t groups_ = 0;
   Vector<Piece> pieces_;
 };
 
 class Median final : public KeptValues<PortableAccumulator> {
  public:
-  Median() : KeptValues(median_of) {}
+  Median()
+      : KeptValues(TypeId::Double,
+                   [](std::span<double> values, ColumnBuilder& results) { results.push(median_of(values)); }) {}
   std::string kind() const override { return "median"; }
 };
 
@@ -168,8 +171,8 @@ std::span<double> without_nans(std::span<double> values) {
   return values.first(move_to_front(values, [](double x) { return !std::isnan(x); }));
 }
 
-std::unique_ptr<Accumulator> make_keeping_accumulator(std::function<double(std::span<double>)> result) {
-  return std::make_unique<KeptValues<Accumulator>>(std::move(result));
+std::unique_ptr<Accumulator> make_keeping_accumulator(TypeId type, PushResult push_result) {
+  return std::make_unique<KeptValues<Accumulator>>(type, std::move(push_result));
 }
 
 std::unique_ptr<Accumulator> make_median_accumulator() { return std::make_unique<Median>(); }

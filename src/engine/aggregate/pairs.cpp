@@ -1,5 +1,4 @@
-#include "engine/aggregate/pairs.h"
-
+// The aggregates of two doubles.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -143,36 +142,6 @@ struct Comoments {
   ComomentsOf<double> sums;
 };
 
-template <class State>
-class Pairs : public StateForEachGroup<Pairs<State>, State> {
- public:
-  explicit Pairs(PairStatistic statistic) : StateForEachGroup<Pairs, State>(TypeId::Double), statistic_(statistic) {}
-
-  std::string kind() const override { return fmt::format("pairs {}", static_cast<int>(statistic_)); }
-  void add(std::span<const Column> arguments, std::span<const Row> groups) override {
-    const double *first = arguments[0].data<double>(), *second = arguments[1].data<double>();
-    for_each_run(groups, [&](GroupRun run) {
-      if (run.end > run.first + 1) return Pairs::add_run(arguments, run);
-      this->state_of(run.group).add(first + run.first, second + run.first, 1);
-    });
-  }
-  bool slides() const override { return true; }
-  bool takes_runs() const override { return true; }
-  // The state stays in registers.
-  void add_run(std::span<const Column> arguments, GroupRun run) override {
-    const double *first = arguments[0].data<double>() + run.first, *second = arguments[1].data<double>() + run.first;
-    State state = this->state_of(run.group);
-    state.add(first, second, run.end - run.first);
-    this->state_of(run.group) = state;
-  }
-  static void merge_state(State& state, const State& later) { state.merge(later); }
-  Value result(const State& state) const { return state.result(statistic_); }
-  PairStatistic statistic() const { return statistic_; }
-
- private:
-  PairStatistic statistic_;
-};
-
 // Van Herk's method, as in StateForEachGroup::slide, with a block of a line in each lane.
 struct MovingPairs {
   using V = simd::VectorOf<double>;
@@ -233,22 +202,14 @@ struct MovingPairs {
 // By value, so that no result can be taken to overwrite these.
 SCIDB_SIMD void do_blocks(MovingPairs moving, MovingPairs::Rows first) { moving.do_blocks(first); }
 
-}  // namespace
-
-std::unique_ptr<Accumulator> make_pair_accumulator(PairStatistic statistic) {
-  if (statistic == PairStatistic::WeightedMean) return std::make_unique<Pairs<WeightedSums>>(statistic);
-  return std::make_unique<Pairs<Comoments>>(statistic);
-}
-
-Column moving_pairs(const Accumulator& kind, std::span<const Column> arguments, size_t width, size_t stride) {
-  const auto* pairs = dynamic_cast<const Pairs<Comoments>*>(&kind);
+Column moving_pairs(PairStatistic statistic, std::span<const Column> arguments, size_t width, size_t stride) {
   const size_t size = arguments[0].size;
   // With fewer blocks than lanes, the states would take more room this way.
-  if (!pairs || width * simd::lanes > size) return {};
+  if (width * simd::lanes > size) return {};
   Column results = Column::allocate(TypeId::Double, size);
   results.missing = Buffer::allocate(size);
   const Buffer ends = Buffer::allocate(width, sizeof(MovingPairs::State));
-  const MovingPairs moving{pairs->statistic(),
+  const MovingPairs moving{statistic,
                            arguments[0].data<double>(),
                            arguments[1].data<double>(),
                            arguments[0].missing_bytes(),
@@ -268,6 +229,45 @@ Column moving_pairs(const Accumulator& kind, std::span<const Column> arguments, 
     do_blocks(moving, first);
   }
   return results;
+}
+
+template <class State>
+class Pairs : public StateForEachGroup<Pairs<State>, State> {
+ public:
+  explicit Pairs(PairStatistic statistic) : StateForEachGroup<Pairs, State>(TypeId::Double), statistic_(statistic) {}
+
+  std::string kind() const override { return fmt::format("pairs {}", static_cast<int>(statistic_)); }
+  void add(std::span<const Column> arguments, std::span<const Row> groups) override {
+    const double *first = arguments[0].data<double>(), *second = arguments[1].data<double>();
+    for_each_run(groups, [&](GroupRun run) {
+      if (run.end > run.first + 1) return Pairs::add_run(arguments, run);
+      this->state_of(run.group).add(first + run.first, second + run.first, 1);
+    });
+  }
+  bool slides() const override { return true; }
+  Column slide_rows(std::span<const Column> arguments, size_t width, size_t stride) const override {
+    return std::is_same_v<State, Comoments> ? moving_pairs(statistic_, arguments, width, stride) : Column();
+  }
+  bool takes_runs() const override { return true; }
+  // The state stays in registers.
+  void add_run(std::span<const Column> arguments, GroupRun run) override {
+    const double *first = arguments[0].data<double>() + run.first, *second = arguments[1].data<double>() + run.first;
+    State state = this->state_of(run.group);
+    state.add(first, second, run.end - run.first);
+    this->state_of(run.group) = state;
+  }
+  static void merge_state(State& state, const State& later) { state.merge(later); }
+  Value result(const State& state) const { return state.result(statistic_); }
+
+ private:
+  PairStatistic statistic_;
+};
+
+}  // namespace
+
+std::unique_ptr<Accumulator> make_pair_accumulator(PairStatistic statistic) {
+  if (statistic == PairStatistic::WeightedMean) return std::make_unique<Pairs<WeightedSums>>(statistic);
+  return std::make_unique<Pairs<Comoments>>(statistic);
 }
 
 }  // namespace scidb

@@ -45,6 +45,12 @@ class StateForEachGroup : public PortableAccumulator {
       }
     }
   }
+  void merge_frames(Frames frames) final {
+    states_ = merged_frames(std::move(states_), frames, [this](State& state, const State& later) {
+      checkpoint();
+      self().merge_state(state, later);
+    });
+  }
   Column finish() final {
     ColumnBuilder results(result_, states_.size());
     for (State& state : states_) {

@@ -61,6 +61,7 @@ class Bins {
   Bins(TypeId type, Column cuts);
   Bins(TypeId type, std::span<const Key> cuts);
 
+  TypeId type() const { return type_; }
   const Column& cuts() const { return cuts_; }
   size_t size() const { return cuts_.size + 1; }
   void place(const Column& column, const RowBlock& rows, uint32_t* bins) const;

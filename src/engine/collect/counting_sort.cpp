@@ -23,7 +23,7 @@ Vector<int64_t> cumulative_counts(const RowSet& rows, size_t column, Bits flip) 
     for (size_t batch = task; batch < rows.batch_count() && !any_missing; batch += tallies.size()) {
       checkpoint();
       const Column values = rows.batch(batch)[column];
-      if (count_zeros(values.missing_bytes(), values.size) < values.size) any_missing = true;
+      if (values.has_missing()) any_missing = true;
       for (const Bits bits : std::span(values.data<Bits>(), values.size)) ++counts[bits ^ flip];
     }
   });

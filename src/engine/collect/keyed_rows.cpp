@@ -66,8 +66,6 @@ SCIDB_WIDE_SIMD void add_axis(const T* values, size_t size, T least, Row length,
   }
 }
 
-bool has_nulls(const Column& column) { return count_zeros(column.missing_bytes(), column.size) < column.size; }
-
 }  // namespace
 
 struct KeyedRows::Index {
@@ -81,13 +79,15 @@ struct KeyedRows::Index {
 
   Vector<Row> find(std::span<const Column> keys) const {
     if (matches_nulls) return table.find(with_nulls_as_values(keys));
-    if (spans.empty()) return table.find(keys);
-    Vector<Row> numbers = places_of(keys);
-    if (by_place.empty()) return numbers;
+    return spans.empty() ? table.find(keys) : numbers_at(places_of(keys));
+  }
+
+  Vector<Row> numbers_at(Vector<Row> places) const {
+    if (by_place.empty()) return places;
     const Row outside = by_place.size() - 1;
-    std::ranges::transform(numbers, numbers.begin(),
+    std::ranges::transform(places, places.begin(),
                            [=, known = by_place.data()](Row place) { return known[std::min(place, outside)]; });
-    return numbers;
+    return places;
   }
 
   // Row by row in the box of the spans, or no_row.
@@ -127,9 +127,8 @@ struct KeyedRows::Index {
     for (Row& number : by_place) {
       if (number != no_row) number = next++;
     }
-    if (next < by_place.size() - 1) return find(keys);
-    by_place = Vector<Row>();
-    return places;
+    if (next == by_place.size() - 1) by_place = Vector<Row>();
+    return numbers_at(std::move(places));
   }
 
   Row count_of(Row number) const { return starts[number + 1] - starts[number]; }
@@ -154,6 +153,12 @@ void find_key_numbers(const KernelCall& call) {
   std::ranges::transform(numbers, call.result<Row>(),
                          [last = index.unmatched](Row number) { return std::min(number, last); });
   if (index.unmatched == no_row) mark_no_rows(numbers, call.out_missing);
+}
+
+void test_keys(const KernelCall& call) {
+  const auto& index = state_of<KeyedRows::Index>(call);
+  const Column keys = argument_column(call, index.types.front());
+  std::ranges::transform(index.find({&keys, 1}), call.result<uint8_t>(), [](Row number) { return number != no_row; });
 }
 
 void read_rows(const KernelCall& call) {
@@ -250,7 +255,7 @@ bool KeyedRows::fit(double rows, double bytes) {
 KeyedRows::KeyedRows(const Batch& rows, size_t key_count, Matching matching) : index_(std::make_shared<Index>()) {
   const std::span<const Column> keys = std::span(rows).first(key_count);
   const bool keeps_unmatched = matching == Matching::AnyAtLast;
-  index_->matches_nulls = matching == Matching::NullsToo && std::ranges::any_of(keys, has_nulls);
+  index_->matches_nulls = matching == Matching::NullsToo && std::ranges::any_of(keys, &Column::has_missing);
   const Vector<Row> numbers = index_->insert(keys);
   Vector<Row>& starts = index_->starts;
   starts.resize(numbers.size() + 2);
@@ -287,6 +292,16 @@ ExpressionPtr KeyedRows::key_number(Expressions keys) const {
               std::move(keys));
 }
 
+ExpressionPtr KeyedRows::has_key(ExpressionPtr key) const {
+  return call({.name = "has key",
+               .parameters = index_->types,
+               .result = TypeId::Bool,
+               .kernel = test_keys,
+               .reads_skip = false,
+               .state = index_},
+              {std::move(key)});
+}
+
 NodePtr KeyedRows::each_match(const NodePtr& cells, Expressions keys) const {
   const Schema& schema = cells->schema();
   std::vector<Attribute> attributes = schema.attributes;
@@ -297,7 +312,7 @@ NodePtr KeyedRows::each_match(const NodePtr& cells, Expressions keys) const {
 }
 
 ExpressionPtr value_at_row(Column values, const Type& type, ExpressionPtr row) {
-  if (!has_nulls(values)) values.missing = {};
+  if (!values.has_missing()) values.missing = {};
   if (const TypeId narrow = type_for_reading(values); narrow != values.type)
     return cast(value_at_row(cast_column(values, narrow), narrow, std::move(row)), values.type);
   Expression value = *call({.name = "value at row",

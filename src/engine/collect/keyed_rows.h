@@ -26,6 +26,8 @@ class KeyedRows {
   // An int32 that is null where no row has these keys, whose types are those of the rows' own. Unless keys repeat, it
   // is the row.
   ExpressionPtr key_number(Expressions keys) const;
+  // For one key. It is null if that is.
+  ExpressionPtr has_key(ExpressionPtr key) const;
   // Each cell once for each row that has its keys, along one more dimension. One more attribute is that row.
   NodePtr each_match(const NodePtr& cells, Expressions keys) const;
   // In the order of the rows that those two give.

@@ -157,10 +157,6 @@ void sort_two_digits(uint64_t* words, size_t size, uint64_t least, int shift, in
   for (const uint64_t word : std::span(spare, size)) words[high[(word - least) >> (shift + digit_bits)]++] = word;
 }
 
-bool has_missing(const Column& column) {
-  return column.missing && count_zeros(column.missing_bytes(), column.size) < column.size;
-}
-
 // Sorts by one 64-bit word of the keys at a time, and then sorts each run of ties by the next. The word is packed with
 // the row's place, so that only plain integers are sorted.
 class WordSorter {
@@ -173,7 +169,7 @@ class WordSorter {
     for (const SortKey& key : keys) {
       const Column& column = batch[key.column];
       const uint64_t flip = key.descending ? ~uint64_t{0} : 0;
-      if (has_missing(column)) levels_.push_back({Kind::Presence, &column, flip});
+      if (column.has_missing()) levels_.push_back({Kind::Presence, &column, flip});
       const Kind text = sorts_bytewise(column.type) ? Kind::Text : Kind::Compared;
       levels_.push_back({is_bytes(column.type) ? text : Kind::Number, &column, flip});
     }
@@ -288,7 +284,7 @@ class WordSorter {
 
 // Sorts numbers that nothing else has to follow. Gives a place holder if equal ones could be told apart.
 Column sort_numbers(const Column& column, bool descending) {
-  if (is_bytes(column.type) || has_missing(column)) return {};
+  if (is_bytes(column.type) || column.has_missing()) return {};
   const uint64_t flip = descending ? ~uint64_t{0} : 0;
   return with_storage_type(column.type, [&]<class T>(T) -> Column {
     if constexpr (std::is_arithmetic_v<T>) {

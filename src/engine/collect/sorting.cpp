@@ -332,6 +332,12 @@ SortedRuns::Part SortedRuns::part(size_t number) const {
   return part;
 }
 
+Batch SortedRuns::rows_at(size_t part, Range places) const {
+  const BatchStore::Slice slice{parts_[part].stored, static_cast<size_t>(places.low - parts_[part].start),
+                                static_cast<size_t>(places.length())};
+  return store_.get({&slice, 1});
+}
+
 SortedRuns::Part SortedRuns::take_part(size_t number) {
   Part taken = part(number);
   store_.drop(parts_[number].stored);

@@ -85,6 +85,8 @@ class SortedRuns {
   size_t part_count() const { return parts_.size(); }
   Range places_of(size_t part) const;
   Part part(size_t number) const;
+  // Some of a part's rows, by their places among all.
+  Batch rows_at(size_t part, Range places) const;
   // These give up each part once it is read: in parallel, or one after the other.
   void for_each_part(FunctionRef<void(const Part&)> visit);
   void for_each_part_in_order(FunctionRef<void(const Part&)> visit);

@@ -272,7 +272,10 @@ class Pass {
       call.skip = skip ? skip + done : nullptr;
       read_ahead_.step();
       function.kernel(call);
-      for (size_t i = 0; i < count; ++i) values[i] = static_cast<const char*>(values[i]) + step.slice_bytes[i];
+      for (size_t i = 0; i < count; ++i) {
+        values[i] = static_cast<const char*>(values[i]) + step.slice_bytes[i];
+        if (masks[i]) masks[i] += call.size;
+      }
       call.out = static_cast<char*>(call.out) + step.slice_bytes[count];
     }
     return {out, function.nulls == Nulls::Custom && !function.never_null ? slot.missing.data() : missing};
@@ -413,6 +416,11 @@ Column Evaluator::evaluate(const Tile& tile) const {
     result.text = std::make_shared<TextArena>(std::move(text));
   }
   return result;
+}
+
+Column Evaluator::evaluate_on(Column input) const {
+  const auto last = static_cast<Coordinate>(input.size) - 1;
+  return evaluate(Tile::dense({{0, last}}, {std::move(input)}));
 }
 
 Value evaluate_constant(const ExpressionPtr& expression) {

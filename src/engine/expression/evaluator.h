@@ -14,6 +14,8 @@ class Evaluator {
 
   // A value for each row of the tile. Empty cells raise no error.
   Column evaluate(const Tile& tile) const;
+  // For an expression that reads only attribute 0.
+  Column evaluate_on(Column input) const;
 
   struct Program;
 

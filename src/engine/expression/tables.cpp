@@ -21,11 +21,6 @@ namespace {
 
 using Kind = Expression::Kind;
 
-Column evaluate_on(const Evaluator& function, Column input) {
-  const auto last = static_cast<Coordinate>(input.size) - 1;
-  return function.evaluate(Tile::dense({{0, last}}, {std::move(input)}));
-}
-
 // Makes row i of `results` the call's result at rows[i].
 void set_results(const KernelCall& call, std::span<const Row> rows, const Column& results) {
   call.text->keep(results.text);
@@ -100,7 +95,7 @@ class Table {
     self.read_states(call, places);
     gather(self.results_, self.width_, places, call);
     if (outside.empty()) return;
-    set_results(call, outside, evaluate_on(self.evaluator_, take(argument_column(call, self.key_type_), outside)));
+    set_results(call, outside, self.evaluator_.evaluate_on(take(argument_column(call, self.key_type_), outside)));
   }
 
  private:
@@ -167,7 +162,7 @@ class Table {
   }
 
   void learn(std::span<const Row> places, Column inputs) {
-    const Column results = evaluate_on(evaluator_, std::move(inputs));
+    const Column results = evaluator_.evaluate_on(std::move(inputs));
     const std::lock_guard lock(mutex_);
     text_.keep(results.text);
     with_width(width_, [&]<class T>(T) {
@@ -237,7 +232,7 @@ class Memo {
     const auto first_null = std::find(places.begin(), places.end(), no_row);
     if (first_null != places.end()) firsts.push_back(first_null - places.begin());
     std::replace(first_null, places.end(), no_row, static_cast<Row>(firsts.size() - 1));
-    const Column distinct = take(inputs, firsts), results = evaluate_on(self.evaluator_, distinct);
+    const Column distinct = take(inputs, firsts), results = self.evaluator_.evaluate_on(distinct);
     set_results(call, unknown, take(results, places));
     self.keep(self.as_keys(distinct), results);
   }
@@ -339,10 +334,9 @@ ExpressionPtr of_entries(ExpressionPtr function, Column entries, ExpressionPtr p
 ExpressionPtr of_codes(ExpressionPtr function, Column entries, ExpressionPtr codes) {
   if (!is_harmless(*function)) return of_entries(std::move(function), std::move(entries), std::move(codes));
   const Evaluator evaluator(function);
-  if (!codes->nullable || evaluate_on(evaluator, Column::repeat(Value::null(entries.type), 1)).is_missing(0)) {
-    const Column results = evaluate_on(evaluator, entries);
-    if (count_zeros(results.missing_bytes(), results.size) == results.size)
-      return of_results(results, *function, codes);
+  if (!codes->nullable || evaluator.evaluate_on(Column::repeat(Value::null(entries.type), 1)).is_missing(0)) {
+    const Column results = evaluator.evaluate_on(entries);
+    if (!results.has_missing()) return of_results(results, *function, codes);
   }
   const auto table = std::make_shared<Table>(std::move(function), TypeId::UInt16, std::move(entries), 0);
   table->fill_entries();

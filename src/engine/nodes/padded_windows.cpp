@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "engine/aggregate/accumulators.h"
-#include "engine/aggregate/pairs.h"
 #include "engine/nodes/median_windows.h"
 
 namespace scidb {
@@ -21,7 +20,7 @@ Column slid_states(const Aggregate& aggregate, std::span<const Column> arguments
   const auto is_long = [](Range window) { return window.length() > 1; };
   if (std::ranges::count_if(layout.window, is_long) == 1) {
     const size_t axis = std::ranges::find_if(layout.window, is_long) - layout.window.begin();
-    if (Column results = moving_pairs(*states, arguments, layout.window[axis].length(), layout.strides[axis]))
+    if (Column results = states->slide_rows(arguments, layout.window[axis].length(), layout.strides[axis]))
       return results;
   }
   Vector<Row> groups(arguments[0].size);
@@ -44,7 +43,7 @@ Column padded_column(const Aggregate& aggregate, std::vector<Column> arguments, 
   Box starts = input.box;
   for (size_t d = 0; d < starts.size(); ++d) starts[d].high -= layout.window[d].high;
   Column results = crop(Tile::dense(input.box, {all}), starts).columns[0];
-  if (count_zeros(results.missing_bytes(), results.size) == results.size) results.missing = {};
+  if (!results.has_missing()) results.missing = {};
   return results;
 }
 

@@ -89,7 +89,7 @@ class Window : public StepNode {
         return;
       }
       const Tile tile = to_sparse(assemble(std::exchange(cells.tiles, {})));
-      const Tile centres = crop({tile.box, tile.size, {}, tile.coordinates, {}}, box);
+      const Tile centres = crop(Tile{tile.box, tile.size, {}, tile.coordinates, {}}, box);
       if (centres.size == 0) return;
       // Small pieces bound the values that a median holds at once.
       for_each_piece(centres, 1024,

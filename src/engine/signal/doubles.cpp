@@ -20,7 +20,7 @@ std::string place_text(const Schema& schema, const Point& point) {
 void refuse_nulls(std::string_view step, const Schema& schema, const Tile& tile) {
   for (size_t attribute = 0; attribute < tile.columns.size(); ++attribute) {
     const Column& column = tile.columns[attribute];
-    if (!column.missing || count_zeros(column.missing_bytes(), tile.size) == tile.size) continue;
+    if (!column.has_missing()) continue;
     for (size_t row = 0; row < tile.size; ++row) {
       if (!column.is_missing(row) || tile.is_absent(row)) continue;
       throw error(sqlstate::data_exception, "{}: attribute \"{}\" is null at {}", step,

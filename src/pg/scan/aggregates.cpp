@@ -23,14 +23,19 @@ namespace {
 using Parts = std::span<const Column>;
 using enum AggregateKind;
 
-// A null for each group without values.
-template <class T, class Result>
-Column finish_groups(TypeId type, const double* counts, size_t size, const Result& result) {
-  ColumnBuilder results(type, size);
+// A function of each group's place, which gives nothing for a null.
+template <class Result>
+Column doubles_of_groups(size_t size, const Result& result) {
+  Column results{TypeId::Double, size, Buffer::allocate(size, sizeof(double)), Buffer::allocate(size)};
+  double* __restrict values = results.data<double>();
+  uint8_t* __restrict missing = results.missing_bytes();
   for (size_t group = 0; group < size; ++group) {
-    counts[group] == 0 ? results.push_missing() : results.push<T>(result(group));
+    const std::optional<double> value = result(group);
+    values[group] = value.value_or(0);
+    missing[group] = !value;
   }
-  return results.finish();
+  if (!results.has_missing()) results.missing = {};
+  return results;
 }
 
 // What PostgreSQL computes on the way to each kind of result cannot overflow while the sum of the values' sizes is
@@ -40,14 +45,16 @@ constexpr double safe_sizes[] = {1e307, 1e38, 1e150, 1e75};
 
 template <Watch watch>
 Column finish_watched_sum(Planes states, const double* counts, size_t size) {
-  return finish_groups<double>(TypeId::Double, counts, size, [&](size_t group) {
+  return doubles_of_groups(size, [=](size_t group) -> std::optional<double> {
+    if (counts[group] == 0) return std::nullopt;
     if (states.data[states.stride + group] * counts[group] > safe_sizes[static_cast<int>(watch)]) throw LargeFloats();
     return watch < Watch::Mean ? states.data[group] : states.data[group] / counts[group];
   });
 }
 
 Column finish_least(Planes states, const double* counts, size_t size) {
-  return finish_groups<double>(TypeId::Double, counts, size, [&](size_t group) { return states.data[group]; });
+  return doubles_of_groups(
+      size, [=](size_t group) { return counts[group] == 0 ? std::nullopt : std::optional(states.data[group]); });
 }
 
 // The bytes of an __int128.
@@ -126,17 +133,6 @@ Column narrow_sum(Parts parts) {
   sums.missing = Buffer::allocate(sums.size);
   for (size_t group = 0; group < sums.size; ++group) sums.missing_bytes()[group] = count_at(parts[1], group) == 0;
   return sums;
-}
-
-// A function of each group's place, which gives nothing for a null.
-template <class Result>
-Column doubles_of_groups(size_t size, const Result& result) {
-  ColumnBuilder results(TypeId::Double, size);
-  for (size_t group = 0; group < size; ++group) {
-    const std::optional<double> value = result(group);
-    value ? results.push(*value) : results.push_missing();
-  }
-  return results.finish();
 }
 
 // The parts are the sample variance, the mean and the count.
@@ -383,8 +379,9 @@ std::optional<SqlAggregate> bind_in_engine(Term aggregate, Operands& operands) {
   const ExpressionPtr argument = operands.value(aggregate[0]);
   if (kind == Minimum || kind == Maximum) return bind_extreme(argument, kind);
   if (Percentile::is_one(aggregate)) {
-    return SqlAggregate{{Percentile(aggregate, operands.translator()).of_kept_values(argument)},
-                        [type](Parts parts) { return cast_column(parts.front(), type); }};
+    const Percentile percentile(aggregate, operands.translator());
+    return SqlAggregate{{percentile.of_kept_values(argument)},
+                        [percentile](Parts parts) { return percentile.finish(parts.front()); }};
   }
   if (is_floating(type) && operands.lessons().has_large_floats) return std::nullopt;
   if (aggregate.size() == 2) return bind_of_pairs(kind, {argument, operands.value(aggregate[1])});
@@ -418,6 +415,7 @@ std::optional<AggregateKind> find_sql_aggregate(std::string_view name, Oid type)
                                                                          {"regr_r2", Determination},
                                                                          {"covar_samp", SampleCovariance},
                                                                          {"covar_pop", PopulationCovariance},
+                                                                         {"mode", Mode},
                                                                          {"percentile_cont", ContinuousPercentile},
                                                                          {"percentile_disc", DiscretePercentile}};
   const auto* found =
@@ -427,9 +425,9 @@ std::optional<AggregateKind> find_sql_aggregate(std::string_view name, Oid type)
   const TypeId values = computing_type(type);
   // The square of a bigint is too wide, and a double does not hold one.
   const bool takes_type = kind == Count || (values == TypeId::Numeric && kind < ContinuousPercentile) ? true
-                          : kind == Minimum || kind == Maximum ? values != TypeId::Void
-                          : kind == Sum || kind == Average     ? is_number(values)
-                                                               : is_number(values) && values != TypeId::Int64;
+                          : kind == Minimum || kind == Maximum || kind == Mode ? values != TypeId::Void
+                          : kind == Sum || kind == Average                     ? is_number(values)
+                                                           : is_number(values) && values != TypeId::Int64;
   return takes_type ? std::optional(kind) : std::nullopt;
 }
 

@@ -28,7 +28,8 @@ enum class AggregateKind {
   Determination,
   SampleCovariance,
   PopulationCovariance,
-  ContinuousPercentile,  // these two have the fraction as their second argument
+  Mode,                  // its function is that of the extreme which decides among the most frequent values
+  ContinuousPercentile,  // these two have the fractions as further arguments
   DiscretePercentile,
 };
 

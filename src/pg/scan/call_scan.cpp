@@ -84,10 +84,10 @@ const CustomScanMethods scan_methods{scan_name, create_state};
 Plan* make_plan(PlannerInfo* root, RelOptInfo* relation, CustomPath* path, List* targets, List* clauses,
                 List* children) {
   const PlanParts parts = plan_scan(root, relation, path->custom_private, clauses);
-  if (ScanPlan::unpack(parts.packed).reads_subquery) {
+  if (Plan* first = children ? static_cast<Plan*>(linitial(children)) : nullptr;
+      first && IsA(first, SubqueryScan) && ScanPlan::unpack(parts.packed).reads_subquery()) {
     // The subquery's own scan gives no rows, and ours has its tests.
-    Plan* subquery = static_cast<Plan*>(linitial(children));
-    subquery->qual = subquery->targetlist = NIL;
+    first->qual = first->targetlist = NIL;
   }
   CustomScan* plan = makeNode(CustomScan);
   plan->scan.plan.targetlist = targets;
@@ -149,6 +149,7 @@ std::optional<Description> describe_call(FuncExpr* call) {
 void replace_function_scan(PlannerInfo* root, RelOptInfo* relation, RangeTblFunction* function) {
   ScanSource* source = new_scan_source(relation, columns_of(function, relation->relid));
   source->call = castNode(FuncExpr, function->funcexpr);
+  source->may_vary = true;
   source->cells = relation->tuples;
   entry_point([&] {
     std::optional<Description> description;
@@ -168,7 +169,8 @@ void add_paths(PlannerInfo* root, RelOptInfo* relation, Index place, RangeTblEnt
   RangeTblFunction* function = our_function(entry);
   if (function && !IS_DUMMY_REL(relation) && !reads_whole_row(relation))
     replace_function_scan(root, relation, function);
-  if (entry->rtekind == RTE_SUBQUERY && !entry->security_barrier && !reads_whole_row(relation))
+  if (entry->rtekind == RTE_SUBQUERY && !entry->security_barrier && !IS_DUMMY_REL(relation) &&
+      !reads_whole_row(relation))
     add_subquery_paths(root, relation);
   if (next_pathlist_hook) next_pathlist_hook(root, relation, place, entry);
 }
@@ -180,7 +182,7 @@ void add_join_paths(PlannerInfo* root, RelOptInfo* join, RelOptInfo* outer, RelO
 }
 
 bool has_custom_scan(PlannerInfo* root, const RelOptInfo* relation) {
-  return relation->reloptkind == RELOPT_BASEREL && relation->fdw_private &&
+  return IS_SIMPLE_REL(relation) && relation->fdw_private &&
          (relation->rtekind == RTE_SUBQUERY || our_function(planner_rt_fetch(relation->relid, root)));
 }
 

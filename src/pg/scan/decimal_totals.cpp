@@ -80,10 +80,11 @@ class Totals final : public Accumulator {
   void merge(const Accumulator& other, std::span<const Row> groups) override {
     const Vector<Total>& theirs = static_cast<const Totals&>(other).totals_;
     for (size_t group = 0; group < groups.size(); ++group) {
-      if (groups[group] != no_row && theirs[group].rank != Rank::Nothing)
-        combine(totals_[groups[group]], theirs[group]);
+      if (groups[group] != no_row) merge_total(totals_[groups[group]], theirs[group]);
     }
   }
+
+  void merge_frames(Frames frames) override { totals_ = merged_frames(std::move(totals_), frames, merge_total); }
 
   Column finish() override {
     ColumnBuilder results(TypeId::Numeric, totals_.size());
@@ -103,6 +104,9 @@ class Totals final : public Accumulator {
  private:
   static void combine(Total& total, const Total& more) {
     total.rank == Rank::Nothing ? total.become(more) : Rule::combine(total, more);
+  }
+  static void merge_total(Total& total, const Total& more) {
+    if (more.rank != Rank::Nothing) combine(total, more);
   }
 
   Vector<Total> totals_;

@@ -3,7 +3,10 @@
 
 #include "array/memory.h"
 #include "pg/scan/draft.h"
+#include "pg/scan/kernels.h"
 #include "pg/scan/trees.h"
+
+#include "pg/compat.h"
 
 extern "C" {
 #include <access/sysattr.h>
@@ -12,14 +15,13 @@ extern "C" {
 #include <optimizer/cost.h>
 #include <optimizer/optimizer.h>
 #include <optimizer/restrictinfo.h>
+#include <utils/lsyscache.h>
 }
 
 namespace scidb::pg {
 namespace {
 
 constexpr double most_top_rows = 100'000;
-// The engine tests them as one expression, whose depth is limited.
-constexpr int most_conditions = 64;
 
 // As the executor orders them: those that read no row, then by security level, then by cost.
 List* in_testing_order(PlannerInfo* root, const List* clauses) {
@@ -47,10 +49,21 @@ const Var* mention_among(const List* expressions, const Var* column) {
 List* private_list(PathKind kind, List* more) { return lcons(makeInteger(static_cast<int>(kind)), more); }
 
 Path* path_reading(const ScanSource& source, List* path_private, List* joined) {
-  if (!source.subquery) return new_call_path(path_private, joined);
-  Path* path = new_call_path(path_private, lcons(source.subquery, joined));
-  path->startup_cost = source.subquery->subpath->startup_cost;
+  Path* path = new_call_path(path_private, list_concat_copy(source.branch_paths, joined));
+  path->startup_cost = source.branch_cost;
   return path;
+}
+
+// No relation has this place in a query, so the results can pass for its columns.
+constexpr int results_relation = 0;
+
+::Node* with_results_as_columns(::Node* node, List* results) {
+  for (int place = 0; node && place < list_length(results); ++place) {
+    if (!equal(list_nth(results, place), node)) continue;
+    return as_node(
+        makeVar(results_relation, static_cast<AttrNumber>(place + 1), exprType(node), -1, exprCollation(node), 0));
+  }
+  return expression_tree_mutator(node, tree_callback(with_results_as_columns), results);
 }
 
 Path* placed(Path* path, RelOptInfo* parent, double rows) {
@@ -67,7 +80,9 @@ Draft::Draft(const RelOptInfo* relation) {
   lowering.add_relation(relation->relid, relation->max_attr, source.dimensions, source.labelled,
                         OidIsValid(source.relation));
   plan.relation = source.relation;
-  plan.reads_subquery = source.subquery != nullptr;
+  plan.branches = source.branches;
+  plan.branch_columns = source.branch_columns;
+  plan.may_vary = source.may_vary;
   if (!source.call) return;
   lowering.keep(&source.call->xpr);
   for (Var* column : Each<Var*>(source.columns)) plan.column_types = lappend_oid(plan.column_types, column->vartype);
@@ -75,6 +90,26 @@ Draft::Draft(const RelOptInfo* relation) {
 
 void Draft::show(ScanPlan::Shown part, Expr* expression) {
   plan.shown[part] = lappend_int(plan.shown[part], lowering.keep(expression));
+}
+
+void Draft::add_results(List* computed) {
+  results = computed;
+  plan.first_result = lowering.add_relation(results_relation, list_length(results), 0, nullptr, true);
+}
+
+Term Draft::of_results(Expr* expression) {
+  return lowering.expression(as_expression(with_results_as_columns(as_node(expression), results)));
+}
+
+void Draft::push_subquery_columns(const List* expressions) {
+  // A volatile function is called even if nobody reads its column.
+  if (contain_volatile_functions(as_node(expressions))) return;
+  plan.offers_cells = true;
+  for (Expr* expression : Each<Expr*>(expressions)) {
+    const Oid type = type_of(expression);
+    const Term term = IsA(expression, Var) || can_hold(type) ? of_results(expression) : Term();
+    plan.subquery_columns = lappend(plan.subquery_columns, (term ? term : Term(Term::Kind::Unused, 0, type)).list());
+  }
 }
 
 // What EXPLAIN shows may name any column, so the tuple ends with those that it does, which stay null.
@@ -99,6 +134,7 @@ List* Draft::parts(List* outputs, List* left_to_executor) {
 // to guard them. The same holds behind a security barrier, since the engine may test a label or a dictionary's entry
 // that only hidden cells have.
 void push_conditions(Draft& draft, PlannerInfo* root, RelOptInfo* relation, const List* clauses) {
+  if (source_of(relation).is_tested_below) return;
   for (RestrictInfo* clause : Each<RestrictInfo*>(in_testing_order(root, clauses))) {
     const bool may_go_ahead = list_length(draft.pushed_quals) < most_conditions &&
                               restriction_is_securely_promotable(clause, relation) &&
@@ -119,6 +155,17 @@ List* testing_rows(const List* clauses) {
     if (!clause->pseudoconstant) of_rows = lappend(of_rows, clause);
   }
   return of_rows;
+}
+
+bool can_hold(Oid type) { return is_computable(type) || type == UUIDOID || type == BYTEAOID || type_is_enum(type); }
+
+std::optional<List*> column_terms(const RelOptInfo* relation, int first_column) {
+  List* terms = NIL;
+  for (const Var* column : Each<const Var*>(relation->reltarget->exprs)) {
+    if (!IsA(column, Var) || column->varattno <= 0 || !can_hold(column->vartype)) return std::nullopt;
+    terms = lappend(terms, Term(Term::Kind::Column, first_column + column->varattno - 1, column->vartype).list());
+  }
+  return terms;
 }
 
 Bitmapset* columns_read(const RelOptInfo* relation, ::Node* expression) {

@@ -1,6 +1,8 @@
 // A scan's plan in the making, and what its paths have in common. These are server calls.
 #pragma once
 
+#include <optional>
+
 #include "pg/scan/lowering.h"
 #include "pg/scan/planning.h"
 
@@ -10,6 +12,9 @@ namespace scidb::pg {
 inline constexpr Cost opening_cost = 5;
 inline constexpr Cost cell_cost = 0.0001;
 
+// The engine tests them as one expression, whose depth is limited.
+inline constexpr int most_conditions = 64;
+
 // The first of a path's private list. In a drafted path, the parts of its plan follow.
 enum class PathKind { AnyOrder, RowMajor, Top, Drafted };
 
@@ -18,6 +23,12 @@ inline ScanSource& source_of(const RelOptInfo* relation) { return *static_cast<S
 struct Draft {
   explicit Draft(const RelOptInfo* relation);
   void show(ScanPlan::Shown part, Expr* expression);
+  // Gives columns to what the engine computes of several rows: window functions, or keys and aggregates.
+  void add_results(List* computed);
+  // An expression that may read those.
+  Term of_results(Expr* expression);
+  // So that a scan above can take these in place of the rows.
+  void push_subquery_columns(const List* expressions);
   // For a drafted path, whose tuple starts with these outputs.
   List* parts(List* outputs, List* left_to_executor);
 
@@ -25,6 +36,7 @@ struct Draft {
   Lowering lowering;
   List* local_quals = NIL;
   List* pushed_quals = NIL;
+  List* results = NIL;
 };
 
 // The executor tests the other clauses once, before it starts a scan.
@@ -32,6 +44,10 @@ List* testing_rows(const List* clauses);
 // Pushes what it can of the clauses, in the order in which the executor would test them.
 void push_conditions(Draft& draft, PlannerInfo* root, RelOptInfo* relation, const List* clauses);
 
+// Whether the engine can hand on values of the type between the scans of a query.
+bool can_hold(Oid type);
+// The columns of a relation that are read above its scan. Nothing if the engine cannot hold one of them.
+std::optional<List*> column_terms(const RelOptInfo* relation, int first_column);
 // The places of the columns that an expression reads, where a whole row reads them all.
 Bitmapset* columns_read(const RelOptInfo* relation, ::Node* expression);
 // Whether the clause reads one dimension and nothing else of the array, and so may spare reading chunks.

@@ -1,15 +1,16 @@
 #include <algorithm>
 
-#include "cluster/shipment.h"
 #include "engine/nodes/nodes.h"
 #include "pg/calls.h"
 #include "pg/progress.h"
+#include "pg/scan/children.h"
 #include "pg/scan/execution.h"
+#include "pg/scan/explain.h"
+#include "pg/scan/group_results.h"
 #include "pg/scan/grouping.h"
 #include "pg/scan/joining.h"
 #include "pg/scan/narrowing.h"
 #include "pg/scan/parallel.h"
-#include "pg/scan/percentiles.h"
 #include "pg/scan/restriction.h"
 #include "pg/scan/top.h"
 #include "pg/scan/trees.h"
@@ -18,7 +19,6 @@
 
 extern "C" {
 #include <executor/executor.h>
-#include <utils/ruleutils.h>
 }
 
 namespace scidb::pg {
@@ -41,70 +41,6 @@ NodePtr no_cells(const List* column_types) {
     schema.attributes.push_back({"column", afl_type_of(list_nth_oid(column_types, place))});
   }
   return make_tiles(std::move(schema), {});
-}
-
-// The nodes above one, the nearest first, which tell what a join's parameters stand for. Returns whether it was found.
-bool find_ancestors(Plan* tree, const Plan* node, List*& ancestors) {
-  if (!tree || tree == node) return tree == node;
-  if (!find_ancestors(tree->lefttree, node, ancestors) && !find_ancestors(tree->righttree, node, ancestors))
-    return false;
-  ancestors = lappend(ancestors, tree);
-  return true;
-}
-
-// A server call.
-void explain_expressions(const ScanPlan& plan, Plan* node, const List* expressions, ExplainState* output) {
-  constexpr const char* titles[] = {"Pushed Filter",   "Pushed Join",    "Pushed Group Key",    "Pushed Aggregates",
-                                    "Pushed Sort Key", "Pushed Windows", "Pushed Window Filter"};
-  List* ancestors = NIL;
-  find_ancestors(output->pstmt->planTree, node, ancestors);
-  List* context = set_deparse_context_plan(output->deparse_cxt, node, ancestors);
-  const bool qualify = output->verbose || list_length(output->rtable) > 1;
-  for (int part = 0; part < ScanPlan::ShownParts; ++part) {
-    List* texts = NIL;
-    for (int place = 0; place < list_length(plan.shown[part]); ++place) {
-      auto* expression = as_node(list_nth(expressions, list_nth_int(plan.shown[part], place)));
-      texts = lappend(texts, deparse_expression(expression, context, qualify, false));
-    }
-    if (texts) ExplainPropertyList(titles[part], texts, output);
-  }
-  if (plan.grouping_sets)
-    ExplainPropertyInteger("Pushed Grouping Sets", nullptr, list_length(plan.grouping_sets), output);
-  if (plan.limit > 0) ExplainPropertyInteger("Pushed Limit", nullptr, plan.limit, output);
-}
-
-// Whether PostgreSQL has to compute a part of it for the values in cells. What it computes for labels does travel, if
-// the whole is a condition.
-bool needs_this_server(Term term, const Schema& schema, bool is_condition) {
-  if (term.kind() == Term::Kind::OfValue) {
-    const auto [kind, place] = Field::of_column(schema, term[0].number());
-    return !is_condition || kind != Field::Kind::Dimension || !schema.dimensions[place].is_labelled();
-  }
-  for (int place = 0; place < term.size(); ++place) {
-    if (needs_this_server(term[place], schema, is_condition)) return true;
-  }
-  return false;
-}
-
-// For EXPLAIN. Empty unless the source streams from a spread array.
-std::string_view work_for_servers(const ScanPlan& plan, const Node& source) {
-  if (!cluster::streams_from_servers(source)) return {};
-  const auto any_stays = [&](const List* terms, FunctionRef<bool(Term)> counts) {
-    for (const Term term : Each<Term>(terms)) {
-      if (counts(term) && needs_this_server(term, source.schema(), terms == plan.conditions)) return true;
-    }
-    return false;
-  };
-  const auto all = [](Term) { return true; };
-  if (any_stays(plan.conditions, all)) return "fetching chunks";
-  const auto is_aggregate = [](Term term) { return term.kind() == Term::Kind::Aggregate; };
-  bool has_percentile = false;  // which has no partial state
-  for (const Term output : Each<Term>(plan.outputs))
-    has_percentile |= is_aggregate(output) && Percentile::is_one(output);
-  if (plan.grouped && !has_percentile && !any_stays(plan.outputs, is_aggregate))
-    return "beside the chunks, sending partial aggregates";
-  if (plan.sort_keys && !any_stays(plan.sort_keys, all)) return "beside the chunks, sending the first cells";
-  return plan.conditions || !source.inputs().empty() ? "beside the chunks, sending cells" : "fetching chunks";
 }
 
 }  // namespace
@@ -131,34 +67,35 @@ class ArrayScan {
   void restart() {
     cursor_.start(nullptr);
     started_ = false;
+    expressions_.forget_changed_subqueries();
     if (!reads_table() && state_->ps.chgParam) source_.reset();
   }
 
   void share(SharedScan& shared) { shared_ = &shared; }
 
   void explain(ExplainState* output) {
-    server([&] { explain_expressions(plan_, state_->ps.plan, planned_, output); });
+    explain_pushed(plan_, state_->ps.plan, planned_, output);
     const std::optional<BoundCall> described = source_ || output->analyze ? std::nullopt : describe();
     const NodePtr node = source_ ? source_->node : described ? described->node : nullptr;
     if (!node) return;
-    std::vector<std::string> lines = describe_plan(*node);
-    for (const NodePtr& array : source_ ? joined_arrays_ : open_joined_arrays(afl::Purpose::Describe)) {
-      if (array) std::ranges::move(describe_plan(*array), std::back_inserter(lines));
-    }
-    const std::string_view work = plan_.joined || plan_.reads_subquery ? "" : work_for_servers(plan_, *node);
-    server([&] {
-      List* methods = NIL;
-      for (const std::string_view method : join_methods_) methods = lappend(methods, const_cast<char*>(method.data()));
-      if (methods) ExplainPropertyList("Joined", methods, output);
-      if (!work.empty()) ExplainPropertyText("Spread Work", work.data(), output);
-      if (plan_.looks_up_totals) ExplainPropertyText("Pushed Partitions", "grouped, if they are few", output);
-      if (gave_cells_) ExplainPropertyText("Rows", "kept in the engine for the scan above", output);
-      if (by_segment_) ExplainPropertyText("Pushed Grouping", "segment by segment", output);
-      List* texts = NIL;
-      for (const std::string& line : lines) texts = lappend(texts, const_cast<char*>(printable_copy(line)));
-      if (output->format != EXPLAIN_FORMAT_TEXT) return ExplainPropertyList("Array Plan", texts, output);
-      for (const char* text : Each<const char*>(texts)) ExplainPropertyText("Array Plan", text, output);
+    const std::vector<NodePtr> joined = source_ ? joined_arrays_ : open_joined_arrays(afl::Purpose::Describe);
+    explain_work(plan_, {node, joined, join_methods_, gave_cells_, by_segment_}, output);
+  }
+
+  NodePtr subquery_cells() {
+    gave_cells_ = true;
+    NodePtr cells;
+    const auto compute = [&](const Selection& selection, const Translator& translate) {
+      Expressions values;
+      for (const Term column : Each<Term>(plan_.subquery_columns))
+        values.push_back(column.kind() == Term::Kind::Unused ? constant(Value::null(TypeId::Bool)) : translate(column));
+      cells = selection.computed(std::move(values));
+    };
+    with_selection([&](const Selection& selection, const Translator& translate) {
+      if (!plan_.grouped) return compute(selection, translate);
+      with_groups(*group_cells(selection, plan_, translate, by_segment_), plan_, translate, compute);
     });
+    return cells;
   }
 
  private:
@@ -173,12 +110,12 @@ class ArrayScan {
 
   // The source, for an EXPLAIN that does not run the query.
   std::optional<BoundCall> describe() {
-    if (plan_.reads_subquery || (call() && !is_describable(call()))) return std::nullopt;
+    if (plan_.branches || (call() && !is_describable(call()))) return std::nullopt;
     return bind(afl::Purpose::Describe);
   }
 
   BoundCall bind(afl::Purpose purpose) {
-    if (plan_.reads_subquery) return {nullptr, open_subquery()};
+    if (plan_.branches) return {nullptr, open_branches(plan_, children_)};
     if (reads_table()) {
       const auto array = open_array(plan_.relation, state_->ps.state->es_snapshot);
       by_segment_ = plan_.grouped && !plan_.grouping_sets && !plan_.joined &&
@@ -194,38 +131,6 @@ class ArrayScan {
     if (plan_.grouped || plan_.sort_keys || plan_.windows) uaf::expect_full_reading(*bound.node);
     if (plan_.limit > 0 && !plan_.sort_keys) bound.node = uaf::first_rows(bound.node, plan_.limit);
     return bound;
-  }
-
-  // The executor never runs these two nodes, so this does what it would before their first row.
-  NodePtr open_subquery() const {
-    server([] { check_stack_depth(); });
-    PlanState* outer = static_cast<PlanState*>(linitial(children_));
-    PlanState* inner = castNode(SubqueryScanState, outer)->subplan;
-    for (PlanState* node : {outer, inner}) {
-      if (node->chgParam) server([&] { ExecReScan(node); });
-    }
-    ArrayScan& scan = IsA(inner, ForeignScanState) ? scan_of(castNode(ForeignScanState, inner))
-                                                   : scan_of(castNode(CustomScanState, inner));
-    for (PlanState* node : {outer, inner}) {
-      if (node->instrument) server([&] { InstrStartNode(node->instrument); });
-    }
-    NodePtr cells = scan.subquery_cells();
-    for (PlanState* node : {outer, inner}) {
-      if (node->instrument) server([&] { InstrStopNode(node->instrument, 0); });
-    }
-    return cells;
-  }
-
-  NodePtr subquery_cells() {
-    gave_cells_ = true;
-    NodePtr cells;
-    with_selection([&](const Selection& selection, const Translator& translate) {
-      Expressions values;
-      for (const Term column : Each<Term>(plan_.subquery_columns))
-        values.push_back(column.kind() == Term::Kind::Unused ? constant(Value::null(TypeId::Bool)) : translate(column));
-      cells = selection.computed(std::move(values));
-    });
-    return cells;
   }
 
   // Null for each relation that a child reads.
@@ -256,7 +161,7 @@ class ArrayScan {
     if (joined_arrays_.empty()) joined_arrays_ = open_joined_arrays(afl::Purpose::Execute);
     Joining joining(source_for_run(), plan_, expressions_);
     join_methods_.clear();
-    for (int place = 0, child = plan_.reads_subquery ? 1 : 0; place < list_length(plan_.joined); ++place) {
+    for (int place = 0, child = list_length(plan_.branches); place < list_length(plan_.joined); ++place) {
       const JoinedRelation joined = JoinedRelation::unpack(list_nth_node(List, plan_.joined, place));
       join_methods_.push_back(joined_arrays_[place]
                                   ? joining.add_array(joined, joined_arrays_[place])
@@ -348,6 +253,8 @@ TupleTableSlot* next_tuple(ArrayScan& scan) { return scan.next(); }
 void restart_scan(ArrayScan& scan) {
   entry_point([&] { scan.restart(); });
 }
+
+NodePtr subquery_cells(ArrayScan& scan) { return scan.subquery_cells(); }
 
 void share_scan(ArrayScan& scan, SharedScan& shared) { scan.share(shared); }
 

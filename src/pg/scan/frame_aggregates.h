@@ -3,29 +3,26 @@
 #pragma once
 
 #include "pg/scan/aggregates.h"
-#include "pg/scan/partitions.h"
+#include "pg/scan/frame_bounds.h"
 
 namespace scidb::pg {
 
 class FrameAggregate {
  public:
-  // The frame starts with its partition, or else both its ends are rows.
-  FrameAggregate(Term call, Operands& operands);
+  FrameAggregate(Term aggregate, FrameEdge start, FrameEdge end, Operands& operands);
 
   Expressions arguments() const { return runs_on_server() ? server_arguments_ : arguments_of(bound_.parts); }
-  // The rows have the attributes of the schema. A frame that ends with a partition or with peers gives a result for
-  // each run of those. Any other gives one for each row: of the frame, moved to hold that row if it does not.
-  LongColumn results(const Partitions& partitions, const Schema& schema) const;
+  // A frame that does not start with its partition has a result of its own. The others share those from the start of
+  // each partition to its end, or to the end of each run of peers, or else to each row.
+  LongColumn results(const Partitions& partitions, const FrameBound& start, const FrameBound& end) const;
 
  private:
-  bool is_running() const { return start_.edge == FrameEdge::Partition && end_.edge != FrameEdge::Partition; }
   bool runs_on_server() const { return !server_arguments_.empty(); }
   void add_totals(const Partitions& partitions, RowSet& results) const;
-  void add_running(const Partitions& partitions, RowSet& results) const;
-  void add_moving(const Partitions& partitions, const Schema& schema, RowSet& results) const;
+  void add_running(const Partitions& partitions, bool is_by_rows, RowSet& results) const;
+  void add_moving(const Partitions& partitions, const FrameBound& start, const FrameBound& end, RowSet& results) const;
 
   Term aggregate_;
-  FrameBound start_, end_;
   SqlAggregate bound_;
   Expressions server_arguments_;
 };

@@ -6,7 +6,7 @@
 #include "cluster/beside_chunks.h"
 #include "engine/aggregate/group_states.h"
 #include "engine/collect/by_value.h"
-#include "engine/collect/ordering.h"
+#include "engine/collect/sorting.h"
 #include "engine/expression/functions.h"
 #include "engine/nodes/nodes.h"
 #include "pg/scan/aggregates.h"
@@ -109,6 +109,25 @@ RowSetPtr side_by_side(const RowSetPtr& left, const RowSetPtr& right, size_t key
   keys == 0 ? add(left->all(), right->all(), 0) : join_by_value(side(*as_cells(left)), side(*as_cells(right)), add);
   both->close();
   return both;
+}
+
+// The rows have these keys, and then a count. Of those that agree on the first `group_keys`, it takes out the ones with
+// the greatest count.
+RowSetPtr most_frequent(RowSet& rows, const Expressions& keys, size_t group_keys) {
+  std::vector<SortKey> order;
+  while (order.size() < group_keys) order.push_back({order.size()});
+  order.push_back({keys.size(), true});
+  for (size_t key = 0; key < group_keys; ++key) make_comparable(keys[key]->type, {{{&rows, &order[key].column}}});
+  auto kept = std::make_shared<RowSet>();
+  SortedRuns(rows, order).for_each_part([&](const SortedRuns::Part& part) {
+    Vector<Row> leading;
+    part.for_each_inner_run(group_keys, group_keys + 1, [&](const SortedRuns::Run& group, const SortedRuns::Run& run) {
+      for (size_t row = run.first; run.start == group.start && row < run.end; ++row) leading.push_back(row);
+    });
+    kept->add(take_detached(part.rows, leading), part.start);
+  });
+  kept->close();
+  return kept;
 }
 
 bool is_same_expression(const ExpressionPtr& a, const ExpressionPtr& b) {
@@ -272,17 +291,22 @@ class Grouping {
     return runs ? runs : group_by_keys(cells, keys, std::move(parts), ways);
   }
 
-  // First the distinct pairs of a group and a value, and then the aggregate of those.
+  // First the distinct pairs of a group and a value, and then the aggregate of those, or of the most frequent.
   RowSetPtr distinct_pass(Term aggregate, Result& result) {
     result = {{width_++}, [](std::span<const Column> parts) { return parts.front(); }};
     Operands operands(translate_, lessons_);
     const Key value(aggregate[0], translate_, lessons_);
     const Expressions keys = key_parts(operands) + value.parts(&operands);
+    const auto kind = static_cast<AggregateKind>(aggregate.number());
+    std::vector<Aggregate> frequency;
+    if (kind == AggregateKind::Mode)
+      frequency.push_back(bind_aggregate("count", {operands.presence(aggregate[0])}, "part"));
     const NodePtr cells = operands.of_cells(selection_);
-    RowSetPtr pairs = cluster::group_values_beside_chunks(cells, keys, {}, ways_);
-    if (!pairs) pairs = group_by_value(cells, keys, {}, ways_);
+    RowSetPtr pairs = cluster::group_values_beside_chunks(cells, keys, frequency, ways_);
+    if (!pairs) pairs = group_by_value(cells, keys, frequency, ways_);
+    if (kind == AggregateKind::Mode) pairs = most_frequent(*pairs, keys, key_width_);
 
-    const bool counts = static_cast<AggregateKind>(aggregate.number()) == AggregateKind::Count;
+    const bool counts = kind == AggregateKind::Count;
     pairs->set_view([&](Batch batch) {
       const std::span<const Column> parts = std::span(batch).subspan(key_width_);
       batch[key_width_] = counts ? value.presence(parts) : value.values(parts);
@@ -301,8 +325,8 @@ class Grouping {
 
   RowSetPtr sorting_pass(Term aggregate, Result& result) {
     const Percentile percentile(aggregate, translate_);
-    result.finish = [percentile, type = held_type(aggregate.type()).id](std::span<const Column> parts) {
-      return cast_column(percentile.of_picked(parts), type);
+    result.finish = [percentile](std::span<const Column> parts) {
+      return percentile.finish(percentile.of_picked(parts));
     };
     Operands operands(translate_, lessons_);
     const Expressions keys = key_parts(operands);
@@ -311,9 +335,9 @@ class Grouping {
     Schema schema{{}, {{"pick"}}};
     for (const ExpressionPtr& key : keys) schema.attributes.push_back({"key", key->type});
     std::vector<Aggregate> parts;
-    for (const char* name : {"lower", "upper", "count"}) {
-      schema.attributes.push_back({name, TypeId::Double});
-      parts.push_back(bind_aggregate("max", {attribute_of(schema, schema.attributes.size() - 1)}, name));
+    while (parts.size() < percentile.picked_columns()) {
+      schema.attributes.push_back({"picked", TypeId::Double});
+      parts.push_back(bind_aggregate("max", {attribute_of(schema, schema.attributes.size() - 1)}, "part"));
       result.columns.push_back(width_++);
     }
     return group_by_keys(make_numbered(schema, picked), attributes_between(schema, 0, key_width_), parts, {true});

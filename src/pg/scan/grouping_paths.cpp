@@ -66,8 +66,8 @@ class GroupingDraft {
       if (outputs_.grouping_calls) return;
       push_pruning(grouped);
     }
-    // A call might give other cells the next time.
-    if (source_of(scanned_).call && takes_several_passes()) return;
+    if (draft_.plan.may_vary && takes_several_passes()) return;
+    if (root_->parent_root && !root_->parse->groupingSets) offer_groups_as_cells();
     add_path(grouped, make_path(grouped));
   }
 
@@ -154,6 +154,19 @@ class GroupingDraft {
     if (!term) return;
     draft_.plan.sort_keys = lappend(NIL, term.list());
     draft_.plan.limit = wanted;
+  }
+
+  void offer_groups_as_cells() {
+    draft_.add_results(list_concat_copy(outputs_.keys, outputs_.aggregates));
+    for (const Expr* result : Each<const Expr*>(draft_.results)) {
+      if (!can_hold(type_of(result))) return;
+    }
+    for (Expr* clause : Each<Expr*>(having_)) {
+      const Term test = draft_.of_results(clause);
+      if (!test || list_length(having_) > most_conditions) return;
+      draft_.plan.result_conditions = lappend(draft_.plan.result_conditions, test.list());
+    }
+    draft_.push_subquery_columns(get_tlist_exprs(root_->processed_tlist, false));
   }
 
   // Each DISTINCT aggregate takes one of its own, and a percentile may.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "engine/collect/keyed_rows.h"
@@ -14,13 +15,12 @@ extern "C" {
 #include <catalog/pg_constraint.h>
 #include <optimizer/clauses.h>
 #include <parser/parsetree.h>
-#include <utils/lsyscache.h>
 }
 
 namespace scidb::pg {
 namespace {
 
-constexpr int most_relations = 8, most_join_conditions = 64;
+constexpr int most_relations = 8;
 constexpr double most_kept_rows_per_cell = 4;
 // A column of a joined relation stands for the keys that it was found by, and those may be columns of another.
 constexpr double most_keys_behind_column = 32;
@@ -60,18 +60,6 @@ bool is_only_probed(const PlannerInfo* root, const RelOptInfo* relation) {
   return false;
 }
 
-// The columns of a relation that are read above its scan. None if the engine cannot hold one of them.
-List* column_terms(const RelOptInfo* relation, int first_column) {
-  List* terms = NIL;
-  for (const Var* column : Each<const Var*>(relation->reltarget->exprs)) {
-    if (!IsA(column, Var) || column->varattno <= 0) return NIL;
-    const Oid type = column->vartype;
-    if (!is_computable(type) && type != UUIDOID && type != BYTEAOID && !type_is_enum(type)) return NIL;
-    terms = lappend(terms, Term(Term::Kind::Column, first_column + column->varattno - 1, type).list());
-  }
-  return terms;
-}
-
 bool fits_lookup(const RelOptInfo* relation) {
   return KeyedRows::fit(relation->rows, relation->rows * relation->reltarget->width);
 }
@@ -82,7 +70,7 @@ class JoinDraft {
       : draft_(draft), root_(root), streamed_(streamed), pushed_(pushed) {}
 
   bool push(const RelOptInfo* join, const List* last_additions) {
-    draft_.plan.columns_above = column_terms(streamed_, 0);
+    draft_.plan.columns_above = column_terms(streamed_, 0).value_or(NIL);
     if (!draft_.plan.columns_above) return false;
     const List* additions = ways_to(last_additions, streamed_);
     for (const RelOptInfo* joined = streamed_; joined != join;) {
@@ -90,7 +78,7 @@ class JoinDraft {
       if (!next || !push_relation(*next)) return false;
       joined = next->joined;
     }
-    return list_length(draft_.plan.shown[ScanPlan::JoinCondition]) <= most_join_conditions;
+    return list_length(draft_.plan.shown[ScanPlan::JoinCondition]) <= most_conditions;
   }
 
  private:
@@ -106,18 +94,22 @@ class JoinDraft {
     return bms_equal(clause->right_relids, addition.added->relids) ? 1 : -1;
   }
 
-  // Of those that have a key, the one that leaves the fewest rows. Buckets lose the positions, and so come last.
+  static bool has_key(const Addition& addition) {
+    for (const RestrictInfo* clause : Each<const RestrictInfo*>(addition.clauses)) {
+      if (keyed_side(clause, addition) >= 0) return true;
+    }
+    return false;
+  }
+
+  // The one that leaves the fewest rows, with a key if any has one. Buckets lose the positions, and so come late.
   static const Addition* next_addition(const List* additions, const RelOptInfo* joined) {
     const auto rank = [](const Addition* addition) {
       const bool has_positions = is_array_relation(addition->added) && source_of(addition->added).dimensions > 0;
-      return std::pair(!has_positions && !fits_lookup(addition->added), addition->joined->rows);
+      return std::tuple(!has_key(*addition), !has_positions && !fits_lookup(addition->added), addition->joined->rows);
     };
     const Addition* best = nullptr;
     for (const Addition* addition : Each<const Addition*>(additions)) {
-      if (addition->earlier != joined || (best && rank(best) <= rank(addition))) continue;
-      for (const RestrictInfo* clause : Each<const RestrictInfo*>(addition->clauses)) {
-        if (keyed_side(clause, *addition) >= 0) best = addition;
-      }
+      if (addition->earlier == joined && (!best || rank(addition) < rank(best))) best = addition;
     }
     return best;
   }
@@ -131,8 +123,8 @@ class JoinDraft {
 
   bool push_relation(const Addition& addition) {
     RelOptInfo* relation = addition.added;
-    // That reads the cells twice, and a call might give others the next time.
-    if (addition.type == JOIN_FULL && source_of(streamed_).call) return false;
+    // That reads the cells twice.
+    if (addition.type == JOIN_FULL && draft_.plan.may_vary) return false;
     JoinedRelation plan{.type = addition.type};
     if (scans_in_engine(relation)) {
       const ScanSource& source = source_of(relation);
@@ -151,7 +143,7 @@ class JoinDraft {
       pushed_.child_paths = lappend(pushed_.child_paths, relation->cheapest_total_path);
       pushed_.once += relation->cheapest_total_path->total_cost;
     }
-    plan.columns_above = column_terms(relation, plan.first_column);
+    plan.columns_above = column_terms(relation, plan.first_column).value_or(NIL);
     if (!plan.columns_above || !push_clauses(addition, plan) || !add_cost(addition, plan)) return false;
     draft_.plan.joined = lappend(draft_.plan.joined, plan.pack());
     return !draft_.local_quals;
@@ -165,6 +157,8 @@ class JoinDraft {
   }
 
   bool push_clauses(const Addition& addition, JoinedRelation& plan) {
+    const bool is_keyed = has_key(addition);
+    if (!is_keyed && (addition.type != JOIN_INNER || !fits_lookup(addition.added))) return false;
     List* preconditions = NIL;
     for (const RestrictInfo* clause : Each<const RestrictInfo*>(addition.clauses)) {
       const Term term = draft_.lowering.expression(clause->clause);
@@ -173,6 +167,10 @@ class JoinDraft {
       if (const int side = term.kind() == Term::Kind::Compare ? keyed_side(clause, addition) : -1; side >= 0) {
         plan.own_keys = lappend(plan.own_keys, term[side].list());
         plan.earlier_keys = lappend(plan.earlier_keys, term[1 - side].list());
+      } else if (!is_keyed && narrows_box(streamed_, clause)) {
+        return false;  // a lookup for each row may read far less, and the planner cannot tell
+      } else if (const Term bound = is_keyed ? Term() : as_bound(term, clause, addition, plan)) {
+        plan.bounds = lappend(plan.bounds, bound.list());
       } else if (addition.type == JOIN_INNER || !decides_match(clause, addition)) {
         plan.other_conditions = lappend(plan.other_conditions, term.list());
       } else if (is_precondition(clause, addition)) {
@@ -181,7 +179,7 @@ class JoinDraft {
         return false;
       }
     }
-    if (!plan.own_keys) return false;
+    if (is_keyed && !plan.own_keys) return false;
     // A null key matches nothing.
     for (const Term test : Each<Term>(preconditions)) {
       const Term key(linitial(plan.earlier_keys));
@@ -189,6 +187,19 @@ class JoinDraft {
           Term(Term::Kind::If, 0, key.type(), {test, key, {Term::Kind::Null, 0, key.type()}}).list();
     }
     return true;
+  }
+
+  // With the earlier value on its left. No term unless that is the one that the other bounds have.
+  static Term as_bound(Term test, const RestrictInfo* clause, const Addition& addition, const JoinedRelation& plan) {
+    if (test.kind() != Term::Kind::Compare || !clause->can_join) return {};
+    const auto how = static_cast<Comparison>(test.number());
+    const int own = bms_equal(clause->left_relids, addition.added->relids) ? 0 : 1;
+    if (how == Comparison::Equal || how == Comparison::NotEqual || test[0].type() == BOOLOID ||
+        computing_type(test[0].type()) == TypeId::String ||
+        !bms_equal(own == 0 ? clause->left_relids : clause->right_relids, addition.added->relids) ||
+        (plan.bounds && !equal(Term(linitial(plan.bounds))[0].list(), test[1 - own].list())))
+      return {};
+    return {Term::Kind::Compare, static_cast<int>(own == 0 ? mirrored(how) : how), BOOLOID, {test[1 - own], test[own]}};
   }
 
   // Whether it can be tested on each earlier row, before that is known to have a partner.
@@ -220,11 +231,16 @@ class JoinDraft {
       pushed_.each_pass += rows * cell_cost;
       return true;
     }
+    if (keys == 0) {
+      if (!plan.bounds) pushed_.each_pass += (rows * addition.added->rows - joined_rows) * several_keys_cost;
+      // The ranges' value stands behind their columns, as a key would.
+      keys_behind_ *= 2;
+    }
     keys_behind_ = reads_joined_keys ? keys_behind_ * keys : std::max<double>(keys_behind_, keys);
     if (keys_behind_ > most_keys_behind_column) return false;
     pushed_.once += addition.added->rows * keyed_row_cost;
     if (fits_lookup(addition.added)) {
-      pushed_.each_pass += rows * (keys == 1 ? one_key_cost : several_keys_cost);
+      pushed_.each_pass += rows * (keys <= 1 ? one_key_cost : several_keys_cost);
       pushed_.each_pass += std::max(0.0, joined_rows - rows) * several_keys_cost;
       return true;
     }

@@ -1,22 +1,19 @@
 #include <algorithm>
 
 #include "engine/collect/by_value.h"
+#include "engine/collect/range_keys.h"
 #include "engine/expression/functions.h"
 #include "engine/expression/tables.h"
 #include "engine/nodes/nodes.h"
+#include "engine/nodes/stack.h"
 #include "pg/scan/axis_pairing.h"
-#include "pg/scan/child_rows.h"
+#include "pg/scan/children.h"
 #include "pg/scan/joining.h"
 #include "pg/scan/kernels.h"
 #include "pg/scan/row_reader.h"
 
 namespace scidb::pg {
 namespace {
-
-// From `first` on, the attributes are these columns.
-void place_as_attributes(std::vector<PlanColumn>& columns, const List* terms, size_t first) {
-  for (const Term term : Each<Term>(terms)) place_column(columns, term.number(), {{Field::Kind::Attribute, first++}});
-}
 
 // A semi or an anti join only asks whether a row has a partner.
 bool shows_partners(const JoinedRelation& plan) { return plan.type == JOIN_INNER || plan.type == JOIN_LEFT; }
@@ -34,20 +31,6 @@ Batch null_rows(std::span<const Attribute> attributes, size_t count) {
 ExpressionPtr passes_join(const JoinedRelation& plan, ExpressionPtr row) {
   const ExpressionPtr is_alone = call_function("is_null", {std::move(row)});
   return plan.type == JOIN_ANTI ? is_alone : call_function("not", {is_alone});
-}
-
-// The cells and then the rows, told apart by a new first dimension.
-NodePtr followed_by(NodePtr cells, std::shared_ptr<RowSet> rows) {
-  Schema schema{cells->schema().attributes, {{"part", {-1, -1}}}};
-  std::vector<AxisMap> maps;
-  for (const Dimension& dimension : cells->schema().dimensions) {
-    maps.push_back(AxisMap::identity(schema.rank()));
-    schema.dimensions.push_back({"axis", dimension.range});
-  }
-  NodePtr first = make_remap(std::move(cells), schema.dimensions, std::move(maps));
-  for (Dimension& dimension : schema.dimensions) dimension.range = Range();
-  for (Attribute& attribute : schema.attributes) attribute.nullable = true;
-  return make_merge(schema, {std::move(first), make_numbered(schema, std::move(rows))});
 }
 
 }  // namespace
@@ -89,8 +72,9 @@ std::string_view Joining::add(const JoinedRelation& plan, const Selection& their
 }
 
 std::string_view Joining::join(const JoinedRelation& plan, const Selection& theirs, const Translator& translate) {
-  const std::string_view method =
-      join_by_position(plan, theirs, translate) ? "by position" : join_by_keys(plan, theirs, translate);
+  const std::string_view method = !plan.own_keys ? join_without_keys(plan, theirs, translate)
+                                  : join_by_position(plan, theirs, translate) ? "by position"
+                                                                              : join_by_keys(plan, theirs, translate);
   for (const Term column : Each<Term>(plan.columns_above)) columns_above_.push_back(column);
   return method;
 }
@@ -107,7 +91,9 @@ std::string_view Joining::join_fully(JoinedRelation plan, const Selection& their
 
   plan.type = JOIN_LEFT;
   const std::string_view method = join(plan, theirs, translate);
-  if (rows->size() > 0) go_on_with(followed_by(selection_->computed(take_columns_above()), rows));
+  if (rows->size() == 0) return method;
+  const NodePtr matched = selection_->computed(take_columns_above());
+  go_on_with(make_stack({matched, make_numbered({alone->schema().attributes, {{"row"}}}, rows)}));
   return method;
 }
 
@@ -153,11 +139,12 @@ std::string_view Joining::join_by_keys(const JoinedRelation& plan, const Selecti
   const Schema schema{computed->schema().attributes, {{"row"}}, true};
   const Expressions columns = every_attribute(schema);
   const auto rows = shows_partners(plan) ? collect_rows(*computed, columns, TileReader::Order::Any)
-                                         : group_by_value(computed, columns, {});
+                                         : group_by_value(computed, columns, {}, {.on_grid = true});
   const bool is_small = KeyedRows::fit(static_cast<double>(rows->size()), static_cast<double>(rows->bytes()));
   if (rows->size() == 0 && !keeps_unmatched(plan)) go_on_with(make_tiles(cells_->schema(), {}));
   if (is_small) {
-    join_keyed_rows(plan, schema, rows->size() == 0 ? null_rows(schema.attributes, 1) : rows->all());
+    join_keyed_rows(plan, translator().each(plan.earlier_keys), schema,
+                    rows->size() == 0 ? null_rows(schema.attributes, 1) : rows->all());
   } else {
     join_in_buckets(plan, *make_numbered(schema, rows));
   }
@@ -166,18 +153,52 @@ std::string_view Joining::join_by_keys(const JoinedRelation& plan, const Selecti
   return is_small ? "by lookup" : "by buckets";
 }
 
+std::string_view Joining::join_without_keys(const JoinedRelation& plan, const Selection& theirs,
+                                            const Translator& translate) {
+  Expressions values;
+  for (const Term bound : Each<Term>(plan.bounds)) values.push_back(translate(bound[1]));
+  const NodePtr computed = theirs.computed(values + translate.each(plan.columns_above));
+  const Schema& schema = computed->schema();
+  Batch rows = collect_rows(*computed, every_attribute(schema), TileReader::Order::Any)->all();
+  if (rows.empty()) {
+    go_on_with(make_tiles(cells_->schema(), {}));
+    rows = null_rows(schema.attributes, 1);
+  }
+  if (!plan.bounds) {
+    const Value key = Value::boolean(true);
+    rows.insert(rows.begin(), Column::repeat(key, row_count(rows)));
+    join_keyed_rows(plan, {constant(key)}, schema, rows);
+    return "with every row";
+  }
+  std::vector<RangeBound> bounds;
+  for (const Term bound : Each<Term>(plan.bounds)) {
+    const auto how = static_cast<Comparison>(bound.number());
+    bounds.push_back({rows[bounds.size()], how < Comparison::Equal, !holds(how, 0)});
+  }
+  rows.erase(rows.begin(), rows.begin() + std::ssize(bounds));
+  const RangeKeys ranges = key_by_ranges(translator()(Term(linitial(plan.bounds))[0]), bounds, rows);
+  join_keyed_rows(plan, {ranges.key}, schema, ranges.rows);
+  for (const ExpressionPtr& test : translator().each(ranges.is_exact ? NIL : plan.bounds)) require(test);
+  return "by ranges";
+}
+
 // Unless keys repeat, the cells stay as they are, and each joined column is a function of their keys.
-void Joining::join_keyed_rows(const JoinedRelation& plan, const Schema& schema, const Batch& rows) {
-  const Expressions keys = translator().each(plan.earlier_keys);
+void Joining::join_keyed_rows(const JoinedRelation& plan, const Expressions& keys, const Schema& schema,
+                              const Batch& rows) {
   using enum KeyedRows::Matching;
   const KeyedRows keyed(rows, keys.size(), plan.type == JOIN_LEFT ? AnyAtLast : EqualKeys);
-  if (keyed.has_repeated_keys()) go_on_with(keyed.each_match(selection_->cells(), keys));
-  const RowReader reader =
-      keyed.has_repeated_keys() ? RowReader(last_attribute()) : RowReader(keyed, plan.earlier_keys, translator());
-  if (!keyed.has_repeated_keys() && plan.type != JOIN_LEFT) require(reader.read(std::bind_front(passes_join, plan)));
-  for (size_t column = 0; column < rows.size() - keys.size(); ++column) {
+  std::optional<RowReader> reader;
+  if (keyed.has_repeated_keys()) {
+    go_on_with(keyed.each_match(selection_->cells(), keys));
+    reader.emplace(last_attribute());
+  } else {
+    reader.emplace(keyed, keys, translator().sole_dimension(plan.earlier_keys));
+    if (plan.type != JOIN_LEFT) require(reader->read(std::bind_front(passes_join, plan)));
+  }
+  const std::span<const Attribute> columns = std::span(schema.attributes).last(keyed.width());
+  for (size_t column = 0; column < columns.size(); ++column) {
     place_column(columns_, Term(list_nth(plan.columns_above, static_cast<int>(column))).number(),
-                 {{}, reader.column(keyed.values(column), schema.attributes[keys.size() + column].type)});
+                 {{}, reader->column(keyed.values(column), columns[column].type)});
   }
 }
 

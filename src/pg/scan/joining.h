@@ -31,7 +31,9 @@ class Joining {
   std::string_view join_fully(JoinedRelation plan, const Selection& theirs, const Translator& translate);
   bool join_by_position(const JoinedRelation& plan, const Selection& theirs, const Translator& translate);
   std::string_view join_by_keys(const JoinedRelation& plan, const Selection& theirs, const Translator& translate);
-  void join_keyed_rows(const JoinedRelation& plan, const Schema& schema, const Batch& rows);
+  std::string_view join_without_keys(const JoinedRelation& plan, const Selection& theirs, const Translator& translate);
+  // The rows have the keys, and then the relation's `columns_above`, which are the last attributes of the schema.
+  void join_keyed_rows(const JoinedRelation& plan, const Expressions& keys, const Schema& schema, const Batch& rows);
   void join_in_buckets(const JoinedRelation& plan, Node& theirs);
   Expressions take_columns_above();
   void go_on_with(NodePtr cells);

@@ -4,23 +4,23 @@
 #include <utility>
 
 #include "array/decimal.h"
-#include "pg/scan/aggregates.h"
 #include "pg/scan/arithmetic.h"
 #include "pg/scan/built_ins.h"
 #include "pg/scan/decimals.h"
 #include "pg/scan/kernels.h"
 #include "pg/scan/lowering.h"
 #include "pg/scan/survey.h"
+#include "pg/scan/width_bucket.h"
 
 #include "pg/compat.h"
 
 extern "C" {
-#include <catalog/pg_aggregate.h>
 #include <nodes/makefuncs.h>
 #include <optimizer/clauses.h>
 #include <optimizer/optimizer.h>
 #include <utils/array.h>
 #include <utils/builtins.h>
+#include <utils/fmgroids.h>
 #include <utils/lsyscache.h>
 #include <utils/typcache.h>
 }
@@ -29,9 +29,6 @@ namespace scidb::pg {
 namespace {
 
 using Kind = Term::Kind;
-
-// The engine's trees are walked recursively on threads with small stacks.
-constexpr int most_nodes = 400;
 
 std::optional<Comparison> comparison_named(std::string_view name) {
   constexpr std::string_view names[] = {"<", "<=", "=", "<>", ">=", ">"};
@@ -61,23 +58,6 @@ Term cast_to(Term value, Oid type) {
     return cast_to(decimal_term(DecimalOperation::ToInteger, INT8OID, {value}), type);
   const bool converts = is_number_type(type) && (is_number_type(value.type()) || value.type() == BOOLOID);
   return converts ? Term(Kind::Cast, 0, type, {value}) : Term();
-}
-
-std::optional<int32> integer_constant(Expr* expression) {
-  if (!IsA(expression, Const) || type_of(expression) != INT4OID) return std::nullopt;
-  const Const* constant = castNode(Const, expression);
-  return constant->constisnull ? std::nullopt : std::optional(DatumGetInt32(constant->constvalue));
-}
-
-// Of a percentile in rising order. Null for any other aggregate, and unless it is a constant from 0 to 1.
-Expr* fraction_of(const Aggref* aggregate) {
-  if (aggregate->aggkind != AGGKIND_ORDERED_SET || list_length(aggregate->aggdirectargs) != 1) return nullptr;
-  Expr* fraction = expression_at(aggregate->aggdirectargs, 0);
-  if (!IsA(fraction, Const) || type_of(fraction) != FLOAT8OID || castNode(Const, fraction)->constisnull) return nullptr;
-  const double share = double_of(castNode(Const, fraction));
-  const Oid rising = lookup_type_cache(llast_oid(aggregate->aggargtypes), TYPECACHE_LT_OPR)->lt_opr;
-  return share >= 0 && share <= 1 && linitial_node(SortGroupClause, aggregate->aggorder)->sortop == rising ? fraction
-                                                                                                           : nullptr;
 }
 
 // A comparison with a bare label is as quick in the engine as anywhere.
@@ -127,10 +107,13 @@ Term Lowering::attempt(Term term, int kept_before) {
   return term;
 }
 
-Term Lowering::expression(Expr* source) {
+Term Lowering::expression(Expr* source) { return may_lower(source) ? lower(source, false) : Term(); }
+
+bool Lowering::may_lower(Expr* source) const {
+  // The engine's trees are walked recursively on threads with small stacks.
+  constexpr int most_nodes = 400;
   const Survey survey = survey_of(source, relations_);
-  if (survey.is_opaque || survey.nodes > most_nodes || contain_volatile_functions(as_node(source))) return {};
-  return lower(source, false);
+  return !survey.is_opaque && survey.nodes <= most_nodes && !contain_volatile_functions(as_node(source));
 }
 
 Term Lowering::lower(Expr* source, bool guarded) {
@@ -138,6 +121,7 @@ Term Lowering::lower(Expr* source, bool guarded) {
   const int kept_before = list_length(kept_);
   const Survey survey = survey_of(source, relations_);
   const Oid type = type_of(source);
+  if (survey.has_subquery) return attempt(lower_node(source, guarded), kept_before);
   if (!survey.column) {
     if (!is_computable(type)) return {};
     if (!guarded || survey.nodes == 1) return {Kind::Input, keep(source), type};
@@ -176,6 +160,7 @@ Term Lowering::lower_node(Expr* source, bool guarded) {
     case T_FuncExpr: {
       if (Expr* argument = uncast(source)) return cast_to(lower(argument, guarded), type_of(source));
       const FuncExpr* call = castNode(FuncExpr, source);
+      if (call->funcid == F_WIDTH_BUCKET_FLOAT8_FLOAT8_FLOAT8_INT4) return width_bucket(call->args, guarded);
       if (!is_built_in(call->funcid)) return {};
       return operation(get_func_name(call->funcid), call->args, call->funcresulttype, call->inputcollid, guarded);
     }
@@ -192,6 +177,7 @@ Term Lowering::lower_node(Expr* source, bool guarded) {
       return is_same ? lower(argument, guarded) : Term();
     }
     case T_ScalarArrayOpExpr: return membership(castNode(ScalarArrayOpExpr, source), guarded);
+    case T_SubPlan: return subquery_test(castNode(SubPlan, source), guarded);
     case T_BoolExpr: return logic(castNode(BoolExpr, source), guarded);
     case T_CaseExpr: return choice(castNode(CaseExpr, source), guarded);
     case T_BooleanTest: return truth_test(castNode(BooleanTest, source), guarded);
@@ -252,7 +238,7 @@ Term Lowering::decimal_operation(const char* name, const List* arguments, bool g
   }
   if (!takes_integer(*operation)) return decimal_term(*operation, NUMERICOID, {first});
 
-  const std::optional<int32> integer = count == 1 ? 0 : integer_constant(expression_at(arguments, 1));
+  const std::optional<int> integer = count == 1 ? 0 : small_integer_of(expression_at(arguments, 1));
   if (!integer) return {};
   const int digits = rounds(*operation) ? *integer : DecimalModifier(*integer).scale;
   if (digits < 0 || digits > most_int64_scale || *integer < 0) return {};
@@ -260,6 +246,17 @@ Term Lowering::decimal_operation(const char* name, const List* arguments, bool g
     return decimal_term(step, NUMERICOID, {value, input(INT4OID, Int32GetDatum(second))});
   };
   return rounds(*operation) ? with(*operation, first, digits) : with(*operation, with(Round, first, digits), *integer);
+}
+
+Term Lowering::width_bucket(const List* arguments, bool guarded) {
+  const auto constant_at = [&](int place) {
+    const auto* given = static_cast<const Const*>(list_nth(arguments, place));
+    return IsA(given, Const) && !given->constisnull ? double_of(given) : NAN;
+  };
+  if (!suit_width_bucket(constant_at(1), constant_at(2), small_integer_of(llast(arguments)).value_or(0))) return {};
+  Term term(Kind::WidthBucket, 0, INT4OID);
+  for (Expr* argument : Each<Expr*>(arguments)) term = term.with_argument(lower(argument, guarded));
+  return term;
 }
 
 Term Lowering::like(Expr* text, Expr* pattern, Oid collation, bool guarded) {
@@ -337,39 +334,24 @@ Term Lowering::membership(const ScalarArrayOpExpr* test, bool guarded) {
   return chain;
 }
 
-Term Lowering::aggregate(Aggref* source) {
-  Expr* fraction = fraction_of(source);
-  if (!is_built_in(source->aggfnoid) || (source->aggorder && !fraction)) return {};
-  const int count = list_length(source->args);
-  const Oid argument_type = count == 0 ? InvalidOid : list_nth_oid(source->aggargtypes, fraction ? 1 : 0);
-  const std::optional<AggregateKind> kind = find_sql_aggregate(get_func_name(source->aggfnoid), argument_type);
-  const Survey survey = survey_of(&source->xpr, relations_);
-  if (!kind || survey.is_opaque || survey.nodes > most_nodes || contain_volatile_functions(as_node(source))) return {};
-
-  // Only PostgreSQL knows the order of most text, and it is asked about each distinct value once.
-  const bool collates = kind != AggregateKind::Count && computing_type(argument_type) == TypeId::String &&
-                        (argument_type == BPCHAROID || !orders_bytes(source->inputcollid));
-  const bool is_distinct = source->aggdistinct || collates;
-  if (is_distinct && (count != 1 || !groups_by_bits(linitial_node(TargetEntry, source->args)->expr))) return {};
-
-  const int kept_before = list_length(kept_);
-  const Term filter = source->aggfilter ? lower(source->aggfilter, false) : Term();
-  // A row that FILTER drops gives nulls, which aggregates leave out.
-  const auto argument = [&](int place) {
-    Expr* given = place < count ? list_nth_node(TargetEntry, source->args, place)->expr
-                                : as_expression(makeBoolConst(true, false));
-    const Term value = lower(given, source->aggfilter != nullptr);
-    if (!source->aggfilter || !value) return value;
-    if (!is_computable(value.type())) return Term();
-    return Term(Kind::If, 0, value.type(), {filter, value, Term(Kind::Null, 0, value.type())});
-  };
-  const int number = static_cast<int>(*kind);
-  const Term term = fraction ? Term(Kind::Aggregate, number, source->aggtype, {argument(0), lower(fraction, false)})
-                    : count == 0 && !source->aggfilter ? Term(Kind::Aggregate, number, source->aggtype)
-                    : count < 2                        ? Term(Kind::Aggregate, number, source->aggtype, {argument(0)})
-                                : Term(Kind::Aggregate, number, source->aggtype, {argument(0), argument(1)});
-  return attempt(term, kept_before)
-      .with_details({static_cast<int>(source->aggfnoid), static_cast<int>(source->inputcollid), is_distinct});
+// x IN (SELECT ...), where a parameter stands for each value of the subquery.
+Term Lowering::subquery_test(const SubPlan* test, bool guarded) {
+  if (!IsA(test->testexpr, OpExpr) || list_length(test->paramIds) != 1) return {};
+  const OpExpr* equality = castNode(OpExpr, test->testexpr);
+  if (!is_built_in(equality->opno) || comparison_named(get_opname(equality->opno)) != Comparison::Equal) return {};
+  Expr* member = expression_at(equality->args, 1);
+  const Oid type = compared_type(type_of(expression_at(equality->args, 0)), type_of(member));
+  if (IsA(member, RelabelType) && is_text_type(type)) member = castNode(RelabelType, member)->arg;
+  if (!IsA(member, Param) || !is_computable(type) || !is_computable(type_of(member)) || type == BPCHAROID) return {};
+  if (is_text_type(type) && !compares_bytes(equality->inputcollid)) return {};
+  // The executor learns from this copy that the scan has the subquery.
+  auto* bare = static_cast<SubPlan*>(copyObjectImpl(test));
+  bare->testexpr = nullptr;
+  bare->useHashTable = false;
+  const Term tested = lower(expression_at(equality->args, 0), guarded);
+  return Term(Kind::InQuery, keep(&bare->xpr), BOOLOID,
+              {is_text_type(type) ? tested : cast_to(tested, type), {Kind::Column, 0, type_of(member)}})
+      .with_details({test->plan_id});
 }
 
 Term Lowering::group_key(Expr* source, Oid equality) {

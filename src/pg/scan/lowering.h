@@ -21,6 +21,8 @@ class Lowering {
   // Returns the number of its first column. The first ones are dimensions, and `labelled` has the places of those with
   // labels. Unless it `knows_lengths`, a char(n) column may be padded to another length than the query says.
   int add_relation(Index relation, int columns, int dimensions, const Bitmapset* labelled, bool knows_lengths);
+  // One that no expression can name.
+  int add_column() { return column_count_++; }
   bool is_dimension(Term column) const { return bms_is_member(column.number(), dimensions_); }
 
   // Each gives no term, and changes nothing, for what must be left to PostgreSQL.
@@ -38,6 +40,7 @@ class Lowering {
   List* kept() const { return kept_; }
 
  private:
+  bool may_lower(Expr* source) const;
   // `guarded` marks what only some rows compute, such as a branch of CASE. It must not be computed ahead of time.
   Term lower(Expr* source, bool guarded);
   Term lower_node(Expr* source, bool guarded);
@@ -47,10 +50,12 @@ class Lowering {
   Term operation(const char* name, const List* arguments, Oid type, Oid collation, bool guarded);
   Term of_date_or_text(std::string_view name, const List* arguments, bool guarded);
   Term decimal_operation(const char* name, const List* arguments, bool guarded);
+  Term width_bucket(const List* arguments, bool guarded);
   Term like(Expr* text, Expr* pattern, Oid collation, bool guarded);
   Term comparison(Comparison how, Expr* left, Expr* right, Oid collation, bool guarded);
   Term decimal_comparison(Comparison how, Expr* integer, Expr* decimal, bool guarded);
   Term membership(const ScalarArrayOpExpr* test, bool guarded);
+  Term subquery_test(const SubPlan* test, bool guarded);
   Term logic(const BoolExpr* source, bool guarded);
   Term choice(const CaseExpr* source, bool guarded);
   Term first_present(const CoalesceExpr* source, bool guarded);

@@ -21,7 +21,7 @@ class Narrowed final : public StoredCells {
     if (const Box part = narrowed(box); !is_empty(part)) input().produce(part, sink);
   }
   void produce_coded(const Box& box, FunctionRef<void(const CodedTile&)> sink) const override {
-    if (!stored_) return produce(box, [&](const Tile& tile) { sink(code_tile(only_wanted(tile))); });
+    if (!stored_) return produce(box, [&](const Tile& tile) { sink(code_tile(tile, wanted_)); });
     if (const Box part = narrowed(box); !is_empty(part)) stored_->produce_coded(part, sink);
   }
   bool may_hold(const Box& box, size_t attribute, FunctionRef<bool(const Statistics&)> admits) const override {
@@ -42,14 +42,6 @@ class Narrowed final : public StoredCells {
   }
 
  private:
-  Tile only_wanted(Tile tile) const {
-    tile.columns.resize(wanted_.size());
-    for (size_t place = 0; place < wanted_.size(); ++place) {
-      if (!wanted_[place]) tile.columns[place] = {};
-    }
-    return tile;
-  }
-
   Regions prepare(const Request& request) override {
     Request inner = request;
     inner.box = narrowed(request.box);

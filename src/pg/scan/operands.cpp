@@ -3,6 +3,7 @@
 #include "engine/expression/functions.h"
 #include "pg/scan/aggregates.h"
 #include "pg/scan/decimal_totals.h"
+#include "pg/scan/kernels.h"
 #include "pg/scan/operands.h"
 #include "pg/scan/percentiles.h"
 
@@ -79,6 +80,11 @@ ExpressionPtr Operands::once(Term term, Use use, FunctionRef<ExpressionPtr(Expre
 
 ExpressionPtr Operands::value(Term term) {
   return once(term, Use::Value, [](ExpressionPtr value) { return value; });
+}
+
+ExpressionPtr Operands::rank(Term term) {
+  if (computing_type(term.type()) == TypeId::Int64) return value(term);
+  return once(term, Use::Rank, [](ExpressionPtr value) { return sql_rank(std::move(value)); });
 }
 
 ExpressionPtr Operands::presence(Term term) {

@@ -67,6 +67,8 @@ class Operands {
   Lessons& lessons() const { return lessons_; }
   ExpressionPtr add(ExpressionPtr expression);
   ExpressionPtr value(Term term);
+  // As sql_rank.
+  ExpressionPtr rank(Term term);
   // Something that is null where the value is, and cheap.
   ExpressionPtr presence(Term term);
   // Nothing if a decimal has proved too wide.
@@ -78,7 +80,7 @@ class Operands {
   NodePtr of_cells(const Selection& selection) const { return selection.computed(expressions_); }
 
  private:
-  enum class Use { Value, Presence, Packed, Integers, Shown, SquaredIntegers, SquaredShown };
+  enum class Use { Value, Rank, Presence, Packed, Integers, Shown, SquaredIntegers, SquaredShown };
   struct Known {
     Term term;
     Use use;

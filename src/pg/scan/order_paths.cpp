@@ -29,14 +29,15 @@ class OrderDraft : SortedDraft {
   void add_distinct_path(RelOptInfo* output) {
     const Query* query = root_->parse;
     if (!push_rows()) return;
-    const Term number = Term(Term::Kind::Over, static_cast<int>(WindowFunction::RowNumber), INT8OID)
-                            .with_details({first_result_, 0, 0, 0, 0, 0});
+    const int column = draft_.lowering.add_column();
+    const Term edge = Term(Term::Kind::Edge, static_cast<int>(FrameEdge::Partition), InvalidOid).with_details({0});
+    const Term number = Term(Term::Kind::Over, static_cast<int>(WindowFunction::RowNumber), INT8OID, {edge, edge})
+                            .with_details({column, 0});
     const List* order = list_difference(query->sortClause, query->distinctClause);
     if (!push_window(order_of(query->distinctClause, order).with_argument(number))) return;
-    const Term is_first(
-        Term::Kind::Compare, static_cast<int>(Comparison::Equal), BOOLOID,
-        {{Term::Kind::Column, first_result_, INT8OID}, draft_.lowering.input(INT8OID, Int64GetDatum(1))});
-    draft_.plan.window_conditions = lappend(NIL, is_first.list());
+    const Term is_first(Term::Kind::Compare, static_cast<int>(Comparison::Equal), BOOLOID,
+                        {{Term::Kind::Column, column, INT8OID}, draft_.lowering.input(INT8OID, Int64GetDatum(1))});
+    draft_.plan.result_conditions = lappend(NIL, is_first.list());
     List* keys = get_sortgrouplist_exprs(query->distinctClause, root_->processed_tlist);
     for (Expr* key : Each<Expr*>(keys)) draft_.show(ScanPlan::GroupKey, key);
     add_path_to(output, estimate_num_groups(root_, keys, input_->rows, nullptr, nullptr),
@@ -57,10 +58,10 @@ class OrderDraft : SortedDraft {
 void add_order_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* scanned,
                     RelOptInfo* output) {
   if (root->parse->hasTargetSRFs || root->rowMarks) return;
-  OrderDraft draft(root, input, scanned, root->upper_targets[stage]);
-  if (stage == UPPERREL_DISTINCT) return draft.add_distinct_path(output);
   // Keeping only the first rows is quicker, even if PostgreSQL does it.
-  if (rows_wanted(root, input) == 0) draft.add_sorted_path(output);
+  if (stage == UPPERREL_ORDERED && rows_wanted(root, input) > 0) return;
+  OrderDraft draft(root, input, scanned, root->upper_targets[stage]);
+  stage == UPPERREL_DISTINCT ? draft.add_distinct_path(output) : draft.add_sorted_path(output);
 }
 
 }  // namespace scidb::pg

@@ -1,4 +1,4 @@
-// Rows that are sorted for a window, and the frames in them.
+// Rows that are sorted for a window.
 #pragma once
 
 #include <memory>
@@ -21,14 +21,6 @@ struct Partitions {
 
   SortedRuns runs;
   size_t partition_keys, peer_keys;
-};
-
-struct FrameBound {
-  FrameBound(Term call, Term::Detail which)
-      : edge(static_cast<FrameEdge>(call.detail(which))), offset(call.detail(which, 1)) {}
-
-  FrameEdge edge;
-  int64_t offset;
 };
 
 // A part's rows, for expressions that read their columns.

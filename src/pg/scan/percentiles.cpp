@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "engine/aggregate/accumulators.h"
@@ -6,7 +7,12 @@
 #include "engine/expression/functions.h"
 #include "pg/scan/aggregates.h"
 #include "pg/scan/kernels.h"
+#include "pg/scan/on_server.h"
 #include "pg/scan/percentiles.h"
+
+extern "C" {
+#include <utils/lsyscache.h>
+}
 
 namespace scidb::pg {
 namespace {
@@ -32,44 +38,64 @@ class WhileValuesFit final : public Accumulator {
   std::unique_ptr<Accumulator> kept_;
 };
 
+// Moves to each of the rising ranks the value that sorting would. `first` is the rank of the least of these values.
+void put_at_ranks(std::span<double> values, int64_t first, std::span<const int64_t> ranks) {
+  ranks = {std::ranges::lower_bound(ranks, first), std::ranges::lower_bound(ranks, first + std::ssize(values))};
+  if (ranks.empty()) return;
+  const auto place = static_cast<size_t>(ranks[ranks.size() / 2] - first);
+  if (place == 0) {
+    std::swap(values.front(), *std::ranges::min_element(values));
+  } else if (place + 1 == values.size()) {
+    std::swap(values.back(), *std::ranges::max_element(values));
+  } else {
+    select_rank(values, place);
+  }
+  put_at_ranks(values.first(place), first, ranks);
+  put_at_ranks(values.subspan(place + 1), first + static_cast<int64_t>(place) + 1, ranks);
+}
+
 }  // namespace
 
 bool Percentile::is_one(Term aggregate) { return kind_of(aggregate) >= AggregateKind::ContinuousPercentile; }
 
 Percentile::Percentile(Term aggregate, const Translator& translate)
-    : fraction_(translate(aggregate[1])->constant.as<double>()),
-      interpolates_(kind_of(aggregate) == AggregateKind::ContinuousPercentile) {}
+    : interpolates_(kind_of(aggregate) == AggregateKind::ContinuousPercentile), type_(aggregate.type()) {
+  for (int place = 1; place < aggregate.size(); ++place)
+    fractions_.push_back(translate(aggregate[place])->constant.as<double>());
+}
 
-std::pair<int64_t, int64_t> Percentile::ranks_among(int64_t count) const {
-  if (interpolates_) {
-    const double rank = fraction_ * static_cast<double>(count - 1);
-    return {static_cast<int64_t>(std::floor(rank)), static_cast<int64_t>(std::ceil(rank))};
+void Percentile::list_ranks(int64_t count, std::vector<int64_t>& ranks) const {
+  ranks.clear();
+  for (const double fraction : fractions_) {
+    const double rank = interpolates_ ? fraction * static_cast<double>(count - 1)
+                                      : std::max(std::ceil(fraction * static_cast<double>(count)), 1.0) - 1;
+    ranks.insert(ranks.end(), {static_cast<int64_t>(std::floor(rank)), static_cast<int64_t>(std::ceil(rank))});
   }
-  const int64_t rank =
-      std::max<int64_t>(static_cast<int64_t>(std::ceil(fraction_ * static_cast<double>(count))), 1) - 1;
-  return {rank, rank};
 }
 
-double Percentile::between(double lower, double upper, int64_t count) const {
-  const auto [first, second] = ranks_among(count);
-  if (first == second) return lower;
-  return lower + (fraction_ * static_cast<double>(count - 1) - static_cast<double>(first)) * (upper - lower);
-}
-
-double Percentile::of_values(std::span<double> values) const {
-  const auto [first, second] = ranks_among(std::ssize(values));
-  const std::span<double> numbers = without_nans(values);
-  if (second >= std::ssize(numbers)) return NAN;
-  const double upper = select_rank(numbers, second);
-  const double lower = first == second ? upper : *std::max_element(numbers.begin(), numbers.begin() + second);
-  return between(lower, upper, std::ssize(values));
+void Percentile::push_results(std::span<const int64_t> ranks, int64_t count, FunctionRef<double(size_t)> picked,
+                              ColumnBuilder& results) const {
+  std::array<double, most_fractions> values;
+  for (size_t place = 0; place < fractions_.size(); ++place) {
+    const int64_t rank = ranks[2 * place];
+    const double lower = picked(2 * place), upper = picked(2 * place + 1);
+    const double share = fractions_[place] * static_cast<double>(count - 1) - static_cast<double>(rank);
+    values[place] = rank == ranks[2 * place + 1] ? lower : lower + share * (upper - lower);
+  }
+  results.push(std::string_view(reinterpret_cast<const char*>(values.data()), fractions_.size() * sizeof(double)));
 }
 
 Aggregate Percentile::of_kept_values(const ExpressionPtr& value) const {
-  const auto make = [self = *this] {
-    return std::make_unique<WhileValuesFit>(make_keeping_accumulator(std::bind_front(&Percentile::of_values, self)));
+  const auto push = [self = *this, ranks = std::vector<int64_t>(), rising = std::vector<int64_t>()](
+                        std::span<double> values, ColumnBuilder& results) mutable {
+    self.list_ranks(std::ssize(values), ranks);
+    std::ranges::sort(rising = ranks);
+    put_at_ranks(without_nans(values), 0, rising);
+    self.push_results(
+        ranks, std::ssize(values), [&](size_t place) { return values[ranks[place]]; }, results);
   };
-  return {.name = "part", .type = TypeId::Double, .arguments = {cast(value, TypeId::Double)}, .make_accumulator = make};
+  const auto make = [push] { return std::make_unique<WhileValuesFit>(make_keeping_accumulator(TypeId::Binary, push)); };
+  return {.name = "part", .type = TypeId::Binary, .arguments = {cast(value, TypeId::Double)}, .make_accumulator = make};
 }
 
 std::shared_ptr<RowSet> Percentile::pick_sorted(Node& cells, const Expressions& keys,
@@ -84,7 +110,9 @@ std::shared_ptr<RowSet> Percentile::pick_sorted(Node& cells, const Expressions& 
 
   auto picked = std::make_shared<RowSet>();
   SortedRuns(*rows, order).for_each_part([&](const SortedRuns::Part& part) {
-    Vector<Row> firsts, lowers, uppers;
+    Vector<Row> firsts;
+    std::vector<Vector<Row>> picks(2 * fractions_.size());
+    std::vector<int64_t> ranks;
     ColumnBuilder counts(TypeId::Double);
     part.for_each_inner_run(width, width + 1, [&](const SortedRuns::Run& group, const SortedRuns::Run& run) {
       // A group's nulls come after its values, and only count if it has none.
@@ -93,15 +121,14 @@ std::shared_ptr<RowSet> Percentile::pick_sorted(Node& cells, const Expressions& 
         const int64_t row = run.start + rank - part.start;
         return row >= 0 && row < static_cast<int64_t>(run.end) ? static_cast<Row>(row) : no_row;
       };
-      const auto [first, second] = ranks_among(run.length);
+      list_ranks(run.length, ranks);
+      for (size_t place = 0; place < ranks.size(); ++place) picks[place].push_back(row_at(ranks[place]));
       firsts.push_back(run.first);
-      lowers.push_back(row_at(first));
-      uppers.push_back(row_at(second));
       counts.push(static_cast<double>(run.length));
     });
     Batch found = take_detached({part.rows.begin(), part.rows.begin() + static_cast<ptrdiff_t>(width)}, firsts);
-    found.insert(found.end(),
-                 {take(part.rows[width + 2], lowers), take(part.rows[width + 2], uppers), counts.finish()});
+    found.push_back(counts.finish());
+    for (const Vector<Row>& rows : picks) found.push_back(take(part.rows[width + 2], rows));
     picked->add(std::move(found), part.start);
   });
   picked->close();
@@ -109,13 +136,44 @@ std::shared_ptr<RowSet> Percentile::pick_sorted(Node& cells, const Expressions& 
 }
 
 Column Percentile::of_picked(std::span<const Column> parts) const {
-  ColumnBuilder results(TypeId::Double, parts[0].size);
+  ColumnBuilder results(TypeId::Binary, parts[0].size);
+  std::vector<int64_t> ranks;
   for (size_t group = 0; group < parts[0].size; ++group) {
-    const auto at = [&](size_t part) { return parts[part].data<double>()[group]; };
-    parts[0].is_missing(group) ? results.push_missing()
-                               : results.push(between(at(0), at(1), static_cast<int64_t>(at(2))));
+    if (parts[1].is_missing(group)) {
+      results.push_missing();
+      continue;
+    }
+    const auto count = static_cast<int64_t>(parts[0].data<double>()[group]);
+    list_ranks(count, ranks);
+    push_results(
+        ranks, count, [&](size_t place) { return parts[1 + place].data<double>()[group]; }, results);
   }
   return results.finish();
+}
+
+Column Percentile::finish(const Column& results) const {
+  const size_t width = fractions_.size();
+  Column numbers{TypeId::Double, results.size * width, Buffer::filled(results.size * width * sizeof(double), 0)};
+  for (size_t group = 0; group < results.size; ++group) {
+    if (results.is_missing(group)) continue;
+    results.data<std::string_view>()[group].copy(numbers.data<char>() + group * width * sizeof(double),
+                                                 width * sizeof(double));
+  }
+  if (is_computable(type_)) {
+    numbers.missing = results.missing;
+    return cast_column(numbers, computing_type(type_));
+  }
+  const ScratchContext scratch;
+  const ContextSwitch in_scratch(scratch.get());
+  const Oid element = server([&] { return get_element_type(type_); });
+  const Buffer nulls = Buffer::allocate(numbers.size, sizeof(bool));
+  Vector<Datum> elements(numbers.size), arrays(results.size);
+  to_datums(cast_column(numbers, computing_type(element)), {element}, elements.data(), nulls.as<bool>());
+  const int length = static_cast<int>(width);
+  for (size_t group = 0; group < results.size; ++group)
+    arrays[group] = pack_array({element, {&elements[group * width], width}, nulls.as<bool>(), {&length, 1}});
+  for (size_t group = 0; group < results.size; ++group) nulls.as<bool>()[group] = results.is_missing(group);
+  return from_datums(held_type(type_).id, type_, arrays, nulls.as<bool>());
 }
 
 }  // namespace scidb::pg

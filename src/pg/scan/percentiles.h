@@ -3,7 +3,7 @@
 
 #include <memory>
 #include <span>
-#include <utility>
+#include <vector>
 
 #include "engine/collect/rows.h"
 #include "pg/scan/translation.h"
@@ -15,25 +15,33 @@ struct ManyValues {};
 
 class Percentile {
  public:
+  static constexpr int most_fractions = 128;
   static bool is_one(Term aggregate);
   Percentile(Term aggregate, const Translator& translate);
 
-  // It keeps the values in memory, and gives a double.
+  // It keeps the values in memory. The result for each group is the bytes of a double for each fraction.
   Aggregate of_kept_values(const ExpressionPtr& value) const;
 
-  // Sorts, and so can spill. Each group gets one or two rows, of its keys and three doubles: the two values that the
-  // result lies between, and the count. The greatest of each are the parts of the result.
+  // Sorts, and so can spill. Each group gets some rows, of its keys and `picked_columns()` doubles: its count, and for
+  // each fraction the two values that the result lies between. The greatest of each are the parts of the result.
   std::shared_ptr<RowSet> pick_sorted(Node& cells, const Expressions& keys, const ExpressionPtr& value) const;
+  size_t picked_columns() const { return 1 + 2 * fractions_.size(); }
+  // In the form that `of_kept_values` gives.
   Column of_picked(std::span<const Column> parts) const;
 
- private:
-  // From 0.
-  std::pair<int64_t, int64_t> ranks_among(int64_t count) const;
-  double between(double lower, double upper, int64_t count) const;
-  double of_values(std::span<double> values) const;
+  // From that form to the aggregate's type. It is called on the backend's thread.
+  Column finish(const Column& results) const;
 
-  double fraction_;
+ private:
+  // Two for each fraction, from 0.
+  void list_ranks(int64_t count, std::vector<int64_t>& ranks) const;
+  // `picked` gives the value at a place in that list.
+  void push_results(std::span<const int64_t> ranks, int64_t count, FunctionRef<double(size_t)> picked,
+                    ColumnBuilder& results) const;
+
+  std::vector<double> fractions_;
   bool interpolates_;
+  Oid type_;
 };
 
 }  // namespace scidb::pg

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <type_traits>
 
 #include "pg/lists.h"
 
@@ -39,8 +40,9 @@ enum class WindowFunction {
   LastValue,
   Aggregate
 };
-// Where a frame starts or ends: with the row's partition, with its peers, or an offset of rows from it.
-enum class FrameEdge { Partition, Peers, Row };
+// Where a frame starts or ends: with the row's partition or with its peers, or at an offset from the row. That counts
+// rows or groups of peers, or is a difference of the sort key.
+enum class FrameEdge { Partition, Peers, Row, Group, Value };
 
 // A part of a query that the engine can compute. Making one is a server call.
 class Term {
@@ -59,10 +61,13 @@ class Term {
     Aggregate,  // an AggregateKind
     Sort,       // SortFlags
     Window,     // how many of its Sorts make the partitions; its Overs follow those
-    Over,       // a WindowFunction, of its arguments or of one Aggregate
+    Over,       // a WindowFunction, of its arguments or of one Aggregate, and then two Edges
+    Edge,       // a FrameEdge; a Value has a Sort, and either an Input that is the offset or the key's value there
+    InQuery,    // the place of a subquery that reads no cell; it has the tested value, and a Column of the subquery
     Cast,
-    In,    // an integer, and an Input that is an array of integers
-    Like,  // a text, and an Input whose only special character is %
+    In,           // an integer, and an Input that is an array of integers
+    Like,         // a text, and an Input whose only special character is %
+    WidthBucket,  // a double, and three Inputs
     If,
     And,
     Or,
@@ -70,7 +75,7 @@ class Term {
     IsNull,
   };
   enum SortFlags { Descending = 1, NullsFirst = 2 };
-  // The places of details: those of an OfValue, of an Aggregate, and of an Over.
+  // The places of details: those of an OfValue, an Aggregate, an Over, an Edge and an InQuery.
   enum Detail {
     IsHarmless = 0,   // it can neither fail nor leak its argument
     StepSeconds = 1,  // if not 0, it gives one result for all times within such a step
@@ -78,9 +83,9 @@ class Term {
     Collation = 1,
     IsDistinct = 2,
     ResultColumn = 0,
-    Steps = 1,       // the constant of lag, lead, nth_value or ntile
-    FrameStart = 2,  // these two are FrameEdges, each followed by its offset
-    FrameEnd = 4,
+    Steps = 1,   // the constant of lag, lead, nth_value or ntile
+    Offset = 0,  // negative if it precedes; of a Value, only the sign
+    PlanNumber = 0,
   };
 
   Term() = default;
@@ -99,7 +104,7 @@ class Term {
   Kind kind() const { return static_cast<Kind>(head(0)); }
   int number() const { return head(1); }
   Oid type() const { return head(2); }
-  int detail(Detail place, int after = 0) const { return head(3 + place + after); }
+  int detail(Detail place) const { return head(3 + place); }
   Term with_details(std::initializer_list<int> details) const {
     for (const int detail : details) {
       if (list_) linitial(list_) = lappend_int(static_cast<List*>(linitial(list_)), detail);
@@ -122,7 +127,7 @@ struct JoinedRelation {
   List* pack() const {
     List* packed =
         lappend(NIL, lappend_int(lappend_int(lappend_int(NIL, static_cast<int>(array)), first_column), type));
-    for (List* terms : {conditions, own_keys, earlier_keys, other_conditions, columns_above})
+    for (List* terms : {conditions, own_keys, earlier_keys, bounds, other_conditions, columns_above})
       packed = lappend(packed, terms);
     return packed;
   }
@@ -135,7 +140,8 @@ struct JoinedRelation {
             part(2),
             part(3),
             part(4),
-            part(5)};
+            part(5),
+            part(6)};
   }
 
   Oid array = InvalidOid;  // without one, the scan's next child gives the rows
@@ -144,6 +150,7 @@ struct JoinedRelation {
   List* conditions = NIL;      // on the array alone
   List* own_keys = NIL;
   List* earlier_keys = NIL;      // that those must equal
+  List* bounds = NIL;            // without keys, comparisons of one earlier value with own ones
   List* other_conditions = NIL;  // on the joined rows
   List* columns_above = NIL;     // that the joins and the outputs read
 };
@@ -151,19 +158,26 @@ struct JoinedRelation {
 struct ScanPlan {
   // The parts of the query that EXPLAIN shows as pushed.
   enum Shown { Filter, JoinCondition, GroupKey, Aggregates, SortKey, WindowFunctions, WindowFilter, ShownParts };
+  // How a child that is a branch hands over its rows.
+  enum Branch { ByRows, AsCells };
 
   List* pack() const;
   static ScanPlan unpack(const List* packed);
   // Then the first expression is the call.
-  bool reads_call() const { return !OidIsValid(relation) && !reads_subquery; }
+  bool reads_call() const { return !OidIsValid(relation) && !branches; }
+  bool reads_subquery() const { return branches && linitial_int(branches) == AsCells; }
 
-  Oid relation = InvalidOid;    // the foreign table that gives the cells
-  bool reads_subquery = false;  // or else the scan's first child does
+  Oid relation = InvalidOid;   // the foreign table that gives the cells
+  List* branches = NIL;        // or else the scan's first children do: a subquery, or those of a UNION ALL
+  List* branch_columns = NIL;  // the Columns that each of those gives
+  bool may_vary = false;       // a call is read, which might give other cells the next time
   bool row_major = false;
   bool grouped = false;          // the outputs are group keys and aggregates, and otherwise columns
   bool with_row_id = false;      // a dataframe's hidden position goes in the ctid
   bool looks_up_totals = false;  // each window is an aggregate of whole partitions, and the rows need no order
+  bool offers_cells = false;     // to a scan above, in place of its rows
   int limit = 0;                 // how many rows to keep: with sort keys, or of a series function
+  int first_result = 0;          // the column of the first window function, or of a grouping's first output
   List* conditions = NIL;        // terms, in the order to test them
   List* outputs = NIL;           // a term for each column of the scan's tuple
   // In a grouped plan these two only spare work: their columns are outputs, and the executor still tests and sorts.
@@ -174,47 +188,46 @@ struct ScanPlan {
   List* joined = NIL;             // a JoinedRelation for each further relation
   List* columns_above = NIL;      // as theirs
   List* windows = NIL;            // terms, in the order to sort for them
-  List* window_conditions = NIL;  // on their results
-  List* subquery_columns = NIL;   // of those results, for a scan above; Unused where the engine cannot compute one
+  List* result_conditions = NIL;  // on their results, or on the groups that a scan above takes
+  List* subquery_columns = NIL;   // for such a scan; Unused where the engine cannot compute one
   List* shown[ShownParts] = {};   // places of expressions
+
+ private:
+  template <class Plan, class Visit>
+  static void for_each_part(Plan& plan, Visit visit) {
+    const auto each = [&](auto&... parts) { (visit(parts), ...); };
+    each(plan.relation, plan.branches, plan.branch_columns, plan.may_vary, plan.row_major, plan.grouped,
+         plan.with_row_id, plan.looks_up_totals, plan.offers_cells, plan.limit, plan.first_result, plan.conditions,
+         plan.outputs, plan.sort_keys, plan.group_conditions, plan.grouping_sets, plan.column_types, plan.joined,
+         plan.columns_above, plan.windows, plan.result_conditions, plan.subquery_columns);
+    for (auto& part : plan.shown) visit(part);
+  }
 };
 
+// The first of the list has the numbers.
 inline List* ScanPlan::pack() const {
-  List* numbers = NIL;
-  for (const int number : {static_cast<int>(relation), int{reads_subquery}, int{row_major}, int{grouped},
-                           int{with_row_id}, int{looks_up_totals}, limit}) {
-    numbers = lappend_int(numbers, number);
-  }
-  List* packed = NIL;
-  for (List* part : {numbers, conditions, outputs, sort_keys, group_conditions, grouping_sets, column_types, joined,
-                     columns_above, windows, window_conditions, subquery_columns})
-    packed = lappend(packed, part);
-  for (List* part : shown) packed = lappend(packed, part);
-  return packed;
+  List *numbers = NIL, *lists = NIL;
+  for_each_part(*this, [&]<class Part>(Part part) {
+    if constexpr (std::is_pointer_v<Part>) {
+      lists = lappend(lists, part);
+    } else {
+      numbers = lappend_int(numbers, static_cast<int>(part));
+    }
+  });
+  return lcons(numbers, lists);
 }
 
 inline ScanPlan ScanPlan::unpack(const List* packed) {
-  const auto part = [&](int place) { return static_cast<List*>(list_nth(packed, place)); };
-  const auto number = [&](int place) { return list_nth_int(part(0), place); };
-  return {static_cast<Oid>(number(0)),
-          number(1) != 0,
-          number(2) != 0,
-          number(3) != 0,
-          number(4) != 0,
-          number(5) != 0,
-          number(6),
-          part(1),
-          part(2),
-          part(3),
-          part(4),
-          part(5),
-          part(6),
-          part(7),
-          part(8),
-          part(9),
-          part(10),
-          part(11),
-          {part(12), part(13), part(14), part(15), part(16), part(17), part(18)}};
+  ScanPlan plan;
+  int numbers = 0, lists = 0;
+  for_each_part(plan, [&]<class Part>(Part& part) {
+    if constexpr (std::is_pointer_v<Part>) {
+      part = static_cast<List*>(list_nth(packed, ++lists));
+    } else {
+      part = static_cast<Part>(list_nth_int(static_cast<const List*>(linitial(packed)), numbers++));
+    }
+  });
+  return plan;
 }
 
 }  // namespace scidb::pg

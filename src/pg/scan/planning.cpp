@@ -160,7 +160,7 @@ void add_scan_paths(PlannerInfo* root, RelOptInfo* relation) {
   const List* clauses = testing_rows(relation->baserestrictinfo);
   push_conditions(draft, root, relation, clauses);
   const Cost engine = cells_read(root, relation, clauses) * cell_cost;
-  if (draft.plan.conditions || !draft.plan.reads_subquery) add_plain_path(root, relation, draft, engine);
+  if (draft.plan.conditions || !draft.plan.branches) add_plain_path(root, relation, draft, engine);
   add_top_path(root, relation, draft, engine);
   if (OidIsValid(draft.plan.relation)) add_lookup_paths(root, relation);
 }

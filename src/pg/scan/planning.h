@@ -18,12 +18,17 @@ struct ScanSource {
   // Takes the facts that a schema has.
   void describe(const Schema& schema, double cell_count);
 
-  Oid relation;                // the foreign table, or
-  FuncExpr* call;              // the call, or
-  SubqueryScanPath* subquery;  // one of our scans that sorts or has windows
-  List* columns;               // a Var for each
-  int dimensions;              // how many of them are known to be dimensions
-  Bitmapset* labelled;         // the places of those with labels
+  Oid relation;        // the foreign table, or
+  FuncExpr* call;      // the call, or
+  List* branch_paths;  // a subquery, or the branches of a UNION ALL
+  List* branches;      // this, and the next two, as in a ScanPlan
+  List* branch_columns;
+  bool may_vary;
+  bool is_tested_below;  // the branches test the relation's conditions
+  Cost branch_cost;
+  List* columns;        // a Var for each
+  int dimensions;       // how many of them are known to be dimensions
+  Bitmapset* labelled;  // the places of those with labels
   bool dataframe;
   double cells;
   HeapTuple* statistics;  // for each dimension, made when first asked for
@@ -33,7 +38,7 @@ ScanSource* new_scan_source(RelOptInfo* relation, List* columns);
 
 // Adds the plain scan, and any lookups for a join and any ORDER BY ... LIMIT that the engine can do.
 void add_scan_paths(PlannerInfo* root, RelOptInfo* relation);
-// Makes the subquery a source, and does the same, if it is one of our scans.
+// Makes a subquery or a UNION ALL a source, and does the same, if the engine can make its rows.
 void add_subquery_paths(PlannerInfo* root, RelOptInfo* relation);
 // At the stage of GROUP BY, of windows, of DISTINCT or of ORDER BY, adds a path in which the engine does all of that
 // and any joins, if it can.

@@ -212,7 +212,8 @@ NodePtr Selection::computed(Expressions outputs) const {
   std::vector<Attribute> attributes;
   for (const ExpressionPtr& output : outputs) attributes.push_back({"output", output->type, output->nullable});
   const Schema& schema = narrowed_->schema();
-  if (!for_servers_ && (schema.dataframe || reads_coded(schema, outputs + Expressions{filter_}))) {
+  const bool gives_text = std::ranges::any_of(attributes, [](const Attribute& one) { return is_bytes(one.type.id); });
+  if (!for_servers_ && (schema.dataframe || gives_text || reads_coded(schema, outputs + Expressions{filter_}))) {
     return select_coded(narrowed_, filter_, std::move(attributes), std::move(outputs));
   }
   return make_compute(cells(), std::move(attributes), std::move(outputs));

@@ -28,4 +28,6 @@ class Selection {
   ExpressionPtr filter_;
 };
 
+using SelectionVisitor = FunctionRef<void(const Selection&, const Translator&)>;
+
 }  // namespace scidb::pg

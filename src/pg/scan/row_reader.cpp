@@ -16,22 +16,17 @@ constexpr size_t most_remembered_columns = 16;
 
 }  // namespace
 
-RowReader::RowReader(const KeyedRows& keyed, const List* keys, const Translator& translate) {
-  const Expressions values = translate.each(keys);
-  row_ = keyed.key_number(values);
-  if (values.size() != 1 || keyed.size() > most_remembered_keys || keyed.width() > most_remembered_columns) return;
-  key_ = values[0];
+RowReader::RowReader(const KeyedRows& keyed, const Expressions& keys, std::optional<KeyAxis> axis)
+    : row_(keyed.key_number(keys)) {
+  if (keys.size() != 1 || row_->kind == Expression::Kind::Constant) return;
+  if (keyed.size() > most_remembered_keys || keyed.width() > most_remembered_columns) return;
+  key_ = keys[0];
   row_of_input_ = keyed.key_number({function_input(key_->type)});
-  if (const std::optional<size_t> dimension = translate.dimension_in(Term(linitial(keys))))
-    tabulate(translate.schema(), *dimension);
-}
-
-// Where the key is a short axis, each position's row is found now.
-void RowReader::tabulate(const Schema& schema, size_t dimension) {
-  Box line(schema.rank(), Range{0, 0});
-  line[dimension] = schema.dimensions[dimension].usable_range();
-  if (line[dimension].empty() || volume(line) > most_remembered_keys) return;
-  row_ = table_lookup({dimension, line[dimension].low, Evaluator(row_).evaluate(Tile::dense(line))});
+  // Where the key is a short axis, each position's row is found now.
+  if (!axis || axis->range.empty() || volume({axis->range}) > most_remembered_keys) return;
+  Box line(axis->dimension + 1, Range{0, 0});
+  line.back() = axis->range;
+  row_ = table_lookup({axis->dimension, axis->range.low, Evaluator(row_).evaluate(Tile::dense(line))});
   is_tabulated_ = true;
 }
 

@@ -63,6 +63,14 @@ class Codes {
 
   const Tile& tile() const { return tile_; }
 
+  // An attribute in the rows of a tile that was made from ours.
+  CodedColumn coded_in(const Tile& rows, size_t place) const {
+    CodedColumn coded = columns_[place];
+    coded.values = rows.columns[place];
+    if (coded.shown_scales) coded.shown_scales = rows.columns[shown_at_[place]];
+    return coded;
+  }
+
   // With `on_integers`, the result may throw TooWide, as may this call.
   ExpressionPtr restate(const ExpressionPtr& expression, bool on_integers) const {
     const std::optional<size_t> sole = SoleAttribute(*expression).place();
@@ -123,11 +131,11 @@ class Restated {
   std::optional<Evaluator> evaluator_;
 };
 
-class CodedSelection final : public Node {
+class CodedSelection final : public StoredCells {
  public:
   CodedSelection(Schema schema, const std::shared_ptr<StoredCells>& source, ExpressionPtr condition,
                  Expressions outputs)
-      : Node("select", std::move(schema), {source}),
+      : StoredCells("select", std::move(schema), {source}),
         source_(*source),
         condition_(std::move(condition)),
         outputs_(std::move(outputs)) {}
@@ -148,7 +156,30 @@ class CodedSelection final : public Node {
     });
   }
 
+  void produce_coded(const Box& box, FunctionRef<void(const CodedTile&)> sink) const override {
+    source_.produce_coded(box, [&](const CodedTile& coded) {
+      const Codes codes(coded);
+      const Tile kept = condition_ ? passing(codes) : codes.tile();
+      if (kept.size == 0) return;
+      CodedTile result{{kept.box, kept.size, kept.absent, kept.coordinates, {}},
+                       std::vector<CodedColumn>(outputs_.size())};
+      for (const size_t place : wanted_) result.columns[place] = coded_output(outputs_[place], codes, kept);
+      sink(result);
+    });
+  }
+
+  bool may_hold(const Box& box, size_t attribute, FunctionRef<bool(const Statistics&)> admits) const override {
+    return outputs_[attribute]->kind != Kind::Attribute || source_.may_hold(box, outputs_[attribute]->place, admits);
+  }
+
  private:
+  static CodedColumn coded_output(const ExpressionPtr& output, const Codes& codes, const Tile& kept) {
+    if (output->kind == Kind::Attribute) return codes.coded_in(kept, output->place);
+    if (output->kind == Kind::Constant && output->type.id == TypeId::String && !output->constant.is_null())
+      return dictionary_column(Column::repeat(output->constant, 1), Vector<Row>(kept.size));
+    return code_column(Restated(codes, output).evaluate(kept), kept.absent);
+  }
+
   Regions prepare(const Request& request) override {
     wanted_.clear();
     output_reads_.assign(source_.schema().attributes.size(), false);

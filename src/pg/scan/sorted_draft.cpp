@@ -9,6 +9,7 @@
 extern "C" {
 #include <optimizer/cost.h>
 #include <optimizer/optimizer.h>
+#include <optimizer/tlist.h>
 }
 
 namespace scidb::pg {
@@ -17,17 +18,6 @@ namespace {
 constexpr int most_window_keys = 32;
 // In the planner's units.
 constexpr Cost sorted_row_cost = 30 * cell_cost;
-// No relation has this place in a query, so the results can pass for its columns.
-constexpr int results_relation = 0;
-
-::Node* with_results_as_columns(::Node* node, List* calls) {
-  if (!node || !IsA(node, WindowFunc))
-    return expression_tree_mutator(node, tree_callback(with_results_as_columns), calls);
-  int place = 0;
-  while (!equal(list_nth(calls, place), node)) ++place;
-  return as_node(
-      makeVar(results_relation, static_cast<AttrNumber>(place + 1), exprType(node), -1, exprCollation(node), 0));
-}
 
 }  // namespace
 
@@ -48,10 +38,10 @@ bool SortedDraft::push_rows() {
   for (Expr* output : Each<Expr*>(outputs_)) {
     if (IsA(output, WindowFunc)) calls_ = lappend(calls_, output);
   }
-  first_result_ = draft_.lowering.add_relation(results_relation, list_length(calls_), 0, nullptr, true);
+  draft_.add_results(calls_);
   const List* read = outputs_in(targets_read());
   for (Expr* output : Each<Expr*>(outputs_)) {
-    Term term = of_results(output);
+    Term term = draft_.of_results(output);
     if (!term || term.kind() != Term::Kind::Column) return false;
     if (!list_member(read, output)) term = {Term::Kind::Unused, 0, term.type()};
     draft_.plan.outputs = lappend(draft_.plan.outputs, term.list());
@@ -70,22 +60,6 @@ List* SortedDraft::targets_read() const {
     if (!is_only_key) read = lappend(read, entry->expr);
   }
   return read;
-}
-
-Term SortedDraft::of_results(Expr* expression) {
-  return draft_.lowering.expression(as_expression(with_results_as_columns(as_node(expression), calls_)));
-}
-
-void SortedDraft::push_subquery_columns() {
-  // A volatile function is called even if nobody reads its column.
-  if (draft_.local_quals || contain_volatile_functions(as_node(root_->processed_tlist))) return;
-  for (TargetEntry* entry : Each<TargetEntry*>(root_->processed_tlist)) {
-    if (entry->resjunk) continue;
-    const Oid type = type_of(entry->expr);
-    const Term term = IsA(entry->expr, Var) || is_computable(type) ? of_results(entry->expr) : Term();
-    draft_.plan.subquery_columns =
-        lappend(draft_.plan.subquery_columns, (term ? term : Term(Term::Kind::Unused, 0, type)).list());
-  }
 }
 
 Term SortedDraft::order_of(const List* partition_clauses, const List* order_clauses) {
@@ -121,7 +95,8 @@ Cost SortedDraft::sorting_cost() const {
 }
 
 void SortedDraft::add_path_to(RelOptInfo* output, double rows, Cost more) {
-  if (root_->parent_root) push_subquery_columns();
+  if (root_->parent_root && !draft_.local_quals)
+    draft_.push_subquery_columns(get_tlist_exprs(root_->processed_tlist, false));
   List* parts = draft_.parts(outputs_, draft_.local_quals);
   Path* path = new_drafted_path(scanned_, input_, output, rows, parts, joins_.child_paths);
   path->pathtarget = target_;

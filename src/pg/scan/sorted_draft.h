@@ -13,8 +13,6 @@ class SortedDraft {
 
   // The conditions, the joins, and the columns and window functions that the target reads.
   bool push_rows();
-  // An expression that may read those functions' results.
-  Term of_results(Expr* expression);
   // A Window, without calls yet.
   Term order_of(const List* partition_clauses, const List* order_clauses);
   // Of one pass over the joined rows, and of one sort.
@@ -28,12 +26,10 @@ class SortedDraft {
   PathTarget* target_;
   Draft draft_;
   List* calls_ = NIL;
-  int first_result_ = 0;   // the column of the first call
   List* sorted_by_ = NIL;  // the clauses of the last window, if the rows are in their order
 
  private:
   List* targets_read() const;
-  void push_subquery_columns();
 
   RelOptInfo* scanned_;
   PushedJoins joins_;

@@ -1,5 +1,7 @@
 #include "pg/scan/survey.h"
 
+#include <cmath>
+
 #include "pg/compat.h"
 
 extern "C" {
@@ -15,8 +17,11 @@ namespace {
 bool survey_node(::Node* node, Survey* survey) {
   if (!node) return false;
   ++survey->nodes;
-  if (IsA(node, PlaceHolderVar) || IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) || IsA(node, SubLink) ||
-      IsA(node, CurrentOfExpr)) {
+  if (const auto* test = reinterpret_cast<const SubPlan*>(node);
+      IsA(node, SubPlan) && test->subLinkType == ANY_SUBLINK && test->parParam == NIL) {
+    survey->has_subquery = true;
+  } else if (IsA(node, PlaceHolderVar) || IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) || IsA(node, SubLink) ||
+             IsA(node, CurrentOfExpr)) {
     survey->is_opaque = true;
     return false;
   }
@@ -91,6 +96,14 @@ double double_of(const Const* number) {
     case INT4OID: return DatumGetInt32(value);
     default: return static_cast<double>(DatumGetInt64(value));
   }
+}
+
+std::optional<int> small_integer_of(const void* expression) {
+  if (!expression || !IsA(expression, Const)) return std::nullopt;
+  const auto* given = static_cast<const Const*>(expression);
+  if (given->constisnull || !is_integer_type(given->consttype)) return std::nullopt;
+  const double number = double_of(given);
+  return std::fabs(number) < INT32_MAX ? std::optional(static_cast<int>(number)) : std::nullopt;
 }
 
 Expr* constant_of(Oid type, Oid collation, Datum value, bool is_null) {

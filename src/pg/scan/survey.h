@@ -1,6 +1,8 @@
 // What lowering must know of the server's expressions, and its changes to them. These are server calls.
 #pragma once
 
+#include <optional>
+
 #include "pg/scan/trees.h"
 
 extern "C" {
@@ -21,7 +23,8 @@ struct Survey {
   const Bitmapset* relations;
   Var* column = nullptr;
   bool reads_several = false;
-  bool is_opaque = false;  // it has a part that only means something in its place in the plan
+  bool is_opaque = false;     // it has a part that only means something in its place in the plan
+  bool has_subquery = false;  // of an IN, which reads no column itself
   int nodes = 0;
   bool has_only_plain_inputs = true;  // no call of a function is left that reads no column
 };
@@ -34,6 +37,8 @@ bool calls_added_function(const Expr* expression);
 Expr* uncast(Expr* expression);
 // Of a number that is not null.
 double double_of(const Const* number);
+// Nothing unless it is a constant, and lies within an int.
+std::optional<int> small_integer_of(const void* expression);
 Expr* constant_of(Oid type, Oid collation, Datum value, bool is_null);
 
 // The executor hands the column's value to the result as it does a value to a domain's check.

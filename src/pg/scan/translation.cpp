@@ -7,8 +7,10 @@
 #include "pg/scan/decimals.h"
 #include "pg/scan/kernels.h"
 #include "pg/scan/on_server.h"
+#include "pg/scan/subquery_values.h"
 #include "pg/scan/translation.h"
 #include "pg/scan/trees.h"
+#include "pg/scan/width_bucket.h"
 
 extern "C" {
 #include <catalog/pg_type.h>
@@ -25,7 +27,8 @@ using Kind = Term::Kind;
 
 // Marks the expressions that a plan's terms refer to. The others are only there for EXPLAIN.
 void mark_used(Term term, std::vector<bool>& used) {
-  if (term.kind() == Kind::Input || term.kind() == Kind::OfValue) used[term.number()] = true;
+  if (term.kind() == Kind::Input || term.kind() == Kind::OfValue || term.kind() == Kind::InQuery)
+    used[term.number()] = true;
   for (int place = 0; place < term.size(); ++place) mark_used(term[place], used);
 }
 
@@ -60,19 +63,19 @@ bool is_null_constant(const ExpressionPtr& expression) {
 }  // namespace
 
 PlanExpressions::PlanExpressions(PlanState* owner, const ScanPlan& plan, List* expressions)
-    : own_count_(list_length(expressions)), states_(own_count_) {
+    : owner_(owner), own_count_(list_length(expressions)), states_(own_count_) {
   std::vector<bool> used(own_count_);
   const auto mark = [&](std::initializer_list<const List*> lists) {
     for (const List* terms : lists) {
       for (const Term term : Each<Term>(terms)) mark_used(term, used);
     }
   };
-  mark({plan.conditions, plan.outputs, plan.sort_keys, plan.group_conditions, plan.windows, plan.window_conditions,
+  mark({plan.conditions, plan.outputs, plan.sort_keys, plan.group_conditions, plan.windows, plan.result_conditions,
         plan.subquery_columns});
   for (const List* outputs : Each<const List*>(plan.grouping_sets)) mark({outputs});
   for (const List* packed : Each<const List*>(plan.joined)) {
     const JoinedRelation joined = JoinedRelation::unpack(packed);
-    mark({joined.conditions, joined.own_keys, joined.earlier_keys, joined.other_conditions});
+    mark({joined.conditions, joined.own_keys, joined.earlier_keys, joined.bounds, joined.other_conditions});
   }
   const auto prepare = [&](Expr* expression) { return server([&] { return ExecInitExpr(expression, owner); }); };
   for (int place = 0; place < own_count_; ++place) {
@@ -94,9 +97,23 @@ NullableDatum PlanExpressions::evaluate(int place, NullableDatum value) const {
   });
 }
 
+const SubqueryValues& PlanExpressions::values_of(Term test) const {
+  std::shared_ptr<SubqueryValues>& values = subqueries_[test.detail(Term::PlanNumber)];
+  if (!values) values = std::make_shared<SubqueryValues>(test, owner_->state);
+  return *values;
+}
+
+void PlanExpressions::forget_changed_subqueries() {
+  std::erase_if(subqueries_, [&](const auto& known) { return !known.second || known.second->reads(owner_->chgParam); });
+}
+
 void place_column(std::vector<PlanColumn>& columns, size_t number, PlanColumn column) {
   columns.resize(std::max(columns.size(), number + 1));
   columns[number] = std::move(column);
+}
+
+void place_as_attributes(std::vector<PlanColumn>& columns, const List* terms, size_t first) {
+  for (const Term term : Each<Term>(terms)) place_column(columns, term.number(), {{Field::Kind::Attribute, first++}});
 }
 
 std::vector<PlanColumn> columns_from(const Schema& schema, size_t first) {
@@ -106,9 +123,9 @@ std::vector<PlanColumn> columns_from(const Schema& schema, size_t first) {
 }
 
 std::vector<PlanColumn> source_columns(const ScanPlan& plan, const Schema& schema) {
-  if (!plan.reads_subquery) return columns_from(schema, 0);
+  if (!plan.branches) return columns_from(schema, 0);
   std::vector<PlanColumn> columns;
-  while (columns.size() < schema.attributes.size()) columns.push_back({{Field::Kind::Attribute, columns.size()}});
+  place_as_attributes(columns, plan.branch_columns, 0);
   return columns;
 }
 
@@ -145,6 +162,10 @@ ExpressionPtr Translator::expression(Term term) const {
     case Kind::Compare: return comparison(term);
     case Kind::Cast: return sql_cast(argument(0), computing_type(term.type()));
     case Kind::In: return membership(term);
+    case Kind::InQuery: return expressions_.values_of(term).hold(argument(0));
+    case Kind::WidthBucket:
+      return sql_width_bucket(argument(0), argument(1)->constant.as<double>(), argument(2)->constant.as<double>(),
+                              argument(3)->constant.as<int32_t>());
     case Kind::If: return if_else(argument(0), argument(1), argument(2));
     case Kind::And: return logical_and(argument(0), argument(1));
     case Kind::Or: return logical_or(argument(0), argument(1));
@@ -157,6 +178,11 @@ ExpressionPtr Translator::expression(Term term) const {
 std::optional<size_t> Translator::dimension_in(Term term) const {
   const Field field = term.kind() == Kind::Column ? field_of(term) : Field();
   return field.kind == Field::Kind::Dimension ? std::optional(field.place) : std::nullopt;
+}
+
+std::optional<KeyAxis> Translator::sole_dimension(const List* terms) const {
+  const std::optional<size_t> place = list_length(terms) == 1 ? dimension_in(Term(linitial(terms))) : std::nullopt;
+  return place ? std::optional(KeyAxis{*place, schema_.dimensions[*place].usable_range()}) : std::nullopt;
 }
 
 ExpressionPtr Translator::column(Term term) const {

@@ -1,6 +1,8 @@
 // Terms as the engine's expressions, for one run of a scan.
 #pragma once
 
+#include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -15,6 +17,8 @@ extern "C" {
 
 namespace scidb::pg {
 
+class SubqueryValues;
+
 // The expressions of a plan that PostgreSQL evaluates.
 class PlanExpressions {
  public:
@@ -24,8 +28,14 @@ class PlanExpressions {
   int first_argument() const { return own_count_; }
   // `value` is for the expression of an OfValue term. Allocates in the current context.
   NullableDatum evaluate(int place, NullableDatum value = {}) const;
+  // Runs the subquery of an InQuery term, unless its values are known.
+  const SubqueryValues& values_of(Term test) const;
+  // For when the scan starts over.
+  void forget_changed_subqueries();
 
  private:
+  PlanState* owner_;
+  mutable std::map<int, std::shared_ptr<SubqueryValues>> subqueries_;  // by their plans' numbers
   int own_count_;
   std::vector<ExprState*> states_;
   ExprContext* context_;
@@ -44,10 +54,17 @@ struct PlanColumn {
   ExpressionPtr value = {};
 };
 void place_column(std::vector<PlanColumn>& columns, size_t number, PlanColumn column);
+// From `first` on, the attributes are the columns of these terms.
+void place_as_attributes(std::vector<PlanColumn>& columns, const List* terms, size_t first);
 // The columns of the array's rows, numbered from `first`.
 std::vector<PlanColumn> columns_from(const Schema& schema, size_t first);
 // Those of the plan's own source.
 std::vector<PlanColumn> source_columns(const ScanPlan& plan, const Schema& schema);
+
+struct KeyAxis {
+  size_t dimension;
+  Range range;
+};
 
 class Translator {
  public:
@@ -69,6 +86,8 @@ class Translator {
   Field field_of(Term column) const { return field_at(column.number()); }
   // Nothing unless the term is a bare dimension.
   std::optional<size_t> dimension_in(Term term) const;
+  // The same for a list of one term, with the positions that it can have.
+  std::optional<KeyAxis> sole_dimension(const List* terms) const;
   ExpressionPtr operator()(Term term) const;
   std::vector<ExpressionPtr> each(const List* terms) const;
   IntegerSet integers(Term input) const;

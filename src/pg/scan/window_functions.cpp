@@ -10,20 +10,6 @@ namespace {
 using Part = SortedRuns::Part;
 using Run = SortedRuns::Run;
 
-// For each row, an offset from it or the first or last place of its run.
-Column bound_places(const Partitions& partitions, const Part& part, FrameBound bound, bool is_end) {
-  Column result = Column::allocate(TypeId::Int64, part.size());
-  auto* places = result.data<int64_t>();
-  part.for_each_run(
-      partitions.keys_of(bound.edge == FrameEdge::Row ? FrameEdge::Partition : bound.edge), [&](const Run& run) {
-        const int64_t limit = is_end ? run.start + run.length - 1 : run.start, shift = part.start + bound.offset;
-        if (bound.edge != FrameEdge::Row) return void(std::fill(places + run.first, places + run.end, limit));
-        for (auto row = static_cast<int64_t>(run.first), end = static_cast<int64_t>(run.end); row < end; ++row)
-          places[row] = is_end ? std::min(row + shift, limit) : std::max(row + shift, limit);
-      });
-  return result;
-}
-
 SCIDB_SIMD void mark_empty(const int64_t* firsts, const int64_t* lasts, size_t size, uint8_t* __restrict empty) {
   for (size_t row = 0; row < size; ++row) empty[row] = firsts[row] > lasts[row];
 }
@@ -61,19 +47,25 @@ LongColumn whole_column(const Partitions& partitions, size_t column) {
 WindowCall::WindowCall(Term call, Operands& operands)
     : function_(static_cast<WindowFunction>(call.number())),
       steps_(call.detail(Term::Steps)),
-      start_(call, Term::FrameStart),
-      end_(call, Term::FrameEnd) {
+      start_(call, false, operands),
+      end_(call, true, operands) {
   if (function_ != WindowFunction::Aggregate) {
-    for (int place = 0; place < call.size(); ++place) arguments_.push_back(operands.value(call[place]));
+    for (int place = 0; call[place].kind() != Term::Kind::Edge; ++place)
+      arguments_.push_back(operands.value(call[place]));
     return;
   }
   is_count_ = static_cast<AggregateKind>(call[0].number()) == AggregateKind::Count;
-  if (call[0].size() > 0) aggregate_.emplace(call, operands);
+  if (call[0].size() > 0) aggregate_.emplace(call[0], start_.edge, end_.edge, operands);
 }
 
-void WindowCall::prepare(const Partitions& partitions, const Schema& schema) {
+Expressions WindowCall::arguments() const {
+  return (aggregate_ ? aggregate_->arguments() : arguments_) + start_.arguments() + end_.arguments();
+}
+
+void WindowCall::prepare(const Partitions& partitions) {
   partitions_ = &partitions;
-  if (aggregate_) looked_up_ = aggregate_->results(partitions, schema);
+  parallel_for(2, [&](size_t which) { (which == 0 ? start_ : end_).prepare(partitions); });
+  if (aggregate_) looked_up_ = aggregate_->results(partitions, start_, end_);
   aggregate_.reset();  // it may hold memory of the server, which does not outlast the first row
   if (function_ == WindowFunction::DenseRank) looked_up_ = dense_ranks(partitions);
   if (!arguments_.empty()) looked_up_ = whole_column(partitions, arguments_[0]->place);
@@ -136,15 +128,11 @@ Column WindowCall::leading_values(const Part& part) const {
 Column WindowCall::of_frames(const Part& part) const {
   const size_t size = part.size();
   const bool is_aggregate = function_ == WindowFunction::Aggregate && looked_up_;
-  const bool ends_with_run = is_aggregate && end_.edge != FrameEdge::Row;
-  const bool holds_own_row = start_.offset <= 0 && end_.offset >= 0;
-  const bool has_own_result = is_aggregate && holds_own_row && (start_.edge == FrameEdge::Row || end_.offset == 0);
-  Column places = ends_with_run    ? part.run_numbers(partitions_->keys_of(end_.edge))
-                  : has_own_result ? sequence_column(part.start, size)
-                                   : Column();
-  // Such a frame is never empty.
-  if (places) return looked_up_.at(places);
-  Column firsts = bound_places(*partitions_, part, start_, false), lasts = bound_places(*partitions_, part, end_, true);
+  if (is_aggregate && (start_.edge != FrameEdge::Partition || (end_.edge == FrameEdge::Row && end_.offset == 0)))
+    return looked_up_.at(sequence_column(part.start, size));
+  if (is_aggregate && (end_.edge == FrameEdge::Partition || end_.edge == FrameEdge::Peers))
+    return looked_up_.at(part.run_numbers(partitions_->keys_of(end_.edge)));
+  Column firsts = start_.places(part), lasts = end_.places(part);
   const std::span<int64_t> first(firsts.data<int64_t>(), size), last(lasts.data<int64_t>(), size);
   if (!looked_up_) {
     for (size_t row = 0; row < size; ++row) last[row] = std::max<int64_t>(last[row] - first[row] + 1, 0);
@@ -153,8 +141,7 @@ Column WindowCall::of_frames(const Part& part) const {
   if (function_ == WindowFunction::NthValue) {
     for (int64_t& place : first) place += steps_ - 1;
   }
-  const bool reads_first = is_aggregate ? start_.offset > 0 && end_.offset >= 0 : function_ == WindowFunction::NthValue;
-  places = reads_first ? firsts : lasts;
+  Column places = function_ == WindowFunction::NthValue ? firsts : lasts;
   places.missing = Buffer::allocate(size);
   mark_empty(first.data(), last.data(), size, places.missing_bytes());
   Column results = looked_up_.at(places);

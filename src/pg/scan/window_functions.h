@@ -13,9 +13,9 @@ class WindowCall {
   WindowCall(Term call, Operands& operands);
 
   // What it reads of the rows.
-  Expressions arguments() const { return aggregate_ ? aggregate_->arguments() : arguments_; }
+  Expressions arguments() const;
   // Does what needs all the rows, on the backend's thread. They must outlive the later calls.
-  void prepare(const Partitions& partitions, const Schema& schema);
+  void prepare(const Partitions& partitions);
   TypeId type() const;
   // Any thread may call it.
   Column results(const SortedRuns::Part& part) const;

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 
+#include "array/hash.h"
 #include "array/labels.h"
 #include "engine/collect/keyed_rows.h"
 #include "engine/expression/functions.h"
@@ -38,6 +38,27 @@ Vector<Row> leading_rows(const Batch& batch, std::span<const SortKey> keys, size
   }
   order.resize(kept);
   return order;
+}
+
+// Whether the batch's partitions seem to be much longer than the ranks that are wanted, going by a sample.
+bool may_leave_out_most(const Batch& batch, std::span<const SortKey> partition_keys, int64_t most_rank) {
+  const size_t size = row_count(batch), sample = std::min<size_t>(size, 256);
+  const auto wanted = static_cast<double>(most_rank);
+  if (partition_keys.empty()) return static_cast<double>(size) > 2 * wanted;
+  Batch keys;
+  std::vector<SortKey> order;
+  Vector<Row> rows(sample);
+  for (size_t row = 0; row < sample; ++row) rows[row] = row * size / sample + mix_bits(row) % (size / sample);
+  for (const SortKey& key : partition_keys) {
+    order.push_back({keys.size()});
+    keys.push_back(take(batch[key.column], rows));
+  }
+  const Column shared = shared_keys(sort_batch(std::move(keys), order), order);
+  double pairs = 0, run = 0;
+  for (size_t row = 0; row < sample; ++row) pairs += run = shared.data<uint8_t>()[row] == order.size() ? run + 1 : 0;
+  // Each of the others in a row's partition had this chance to be drawn too.
+  const double chance = static_cast<double>(sample) / static_cast<double>(size);
+  return 1 + 2 * pairs / static_cast<double>(sample) / chance > 2 * wanted;
 }
 
 // AFL's order starts with NaN, so in sorted labels it would be at an end.
@@ -158,14 +179,9 @@ std::shared_ptr<RowSet> WindowOrder::collect(Node& cells, std::optional<int64_t>
   const size_t operands = columns.size();
   const Order order = order_among(columns, false);
   auto rows = std::make_shared<RowSet>();
-  // Where partitions hardly repeat within a batch, there is little to leave out.
-  std::atomic<int> credit = 8;
   for_each_batch(cells, columns, TileReader::Order::RowMajor, [&](Batch batch, uint64_t sequence) {
-    const size_t count = row_count(batch);
-    if (credit > 0) {
+    if (may_leave_out_most(batch, std::span(order.keys).first(order.partition_keys), *most_rank))
       batch = take_detached(batch, leading_rows(batch, order.keys, order.partition_keys, *most_rank));
-      credit += 2 * row_count(batch) < count ? 1 : -1;
-    }
     batch.resize(operands);
     rows->add(std::move(batch), sequence);
   });

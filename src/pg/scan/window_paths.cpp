@@ -1,11 +1,11 @@
 // Paths in which the engine computes all of a query's window functions.
 #include <algorithm>
-#include <cmath>
 #include <optional>
 #include <string_view>
 
 #include "engine/collect/keyed_rows.h"
 #include "pg/scan/kernels.h"
+#include "pg/scan/planned_frame.h"
 #include "pg/scan/sorted_draft.h"
 #include "pg/scan/survey.h"
 
@@ -23,56 +23,8 @@ namespace scidb::pg {
 namespace {
 
 constexpr int most_window_calls = 64;
-// A moving frame is held in memory.
-constexpr int64 farthest_frame = 1 << 20;
 // In the planner's units: for each row, and for each partition that is looked up.
 constexpr Cost window_call_cost = 5 * cell_cost, total_cost = 100 * cell_cost;
-
-std::optional<int64> integer_of(const void* expression) {
-  if (!expression || !IsA(expression, Const)) return std::nullopt;
-  const auto* given = static_cast<const Const*>(expression);
-  if (given->constisnull || !is_integer_type(given->consttype)) return std::nullopt;
-  const double number = double_of(given);
-  return std::fabs(number) < INT32_MAX ? std::optional(static_cast<int64>(number)) : std::nullopt;
-}
-
-struct PlannedBound {
-  // `options` are those of a start.
-  static std::optional<PlannedBound> of(const WindowClause* window, int options, const ::Node* offset) {
-    if (options & (FRAMEOPTION_START_UNBOUNDED_PRECEDING | FRAMEOPTION_START_UNBOUNDED_FOLLOWING))
-      return PlannedBound{FrameEdge::Partition};
-    const bool counts_rows = (window->frameOptions & FRAMEOPTION_ROWS) != 0;
-    if (options & FRAMEOPTION_START_CURRENT_ROW)
-      return PlannedBound{counts_rows ? FrameEdge::Row : window->orderClause ? FrameEdge::Peers : FrameEdge::Partition};
-    const int64 rows = counts_rows ? integer_of(offset).value_or(-1) : -1;
-    if (rows < 0 || rows > farthest_frame) return std::nullopt;
-    return PlannedBound{FrameEdge::Row, static_cast<int>(options & FRAMEOPTION_START_OFFSET_PRECEDING ? -rows : rows)};
-  }
-
-  FrameEdge edge;
-  int offset = 0;
-};
-
-struct PlannedFrame {
-  static std::optional<PlannedFrame> of(const WindowClause* window) {
-    static_assert(FRAMEOPTION_END_CURRENT_ROW == FRAMEOPTION_START_CURRENT_ROW << 1);
-    constexpr int starts = FRAMEOPTION_START_UNBOUNDED_PRECEDING | FRAMEOPTION_START_UNBOUNDED_FOLLOWING |
-                           FRAMEOPTION_START_CURRENT_ROW | FRAMEOPTION_START_OFFSET;
-    const auto start = PlannedBound::of(window, window->frameOptions & starts, window->startOffset);
-    const auto end = PlannedBound::of(window, window->frameOptions >> 1 & starts, window->endOffset);
-    if (!start || !end || (window->frameOptions & FRAMEOPTION_EXCLUSION)) return std::nullopt;
-    return PlannedFrame{*start, *end};
-  }
-
-  bool suits_aggregates() const {
-    return start.edge == FrameEdge::Partition || (start.edge == FrameEdge::Row && end.edge == FrameEdge::Row);
-  }
-
-  bool is_whole_partition() const { return start.edge == FrameEdge::Partition && end.edge == FrameEdge::Partition; }
-  bool holds_own_row() const { return start.offset <= 0 && end.offset >= 0; }
-
-  PlannedBound start, end;
-};
 
 // A built-in window function, and which of its arguments is the constant.
 struct KnownFunction {
@@ -138,7 +90,7 @@ class WindowDraft : SortedDraft {
         const WindowClause* own = window_of(call);
         if (!equal(own->partitionClause, window->partitionClause) || !equal(own->orderClause, window->orderClause))
           continue;
-        term = term.with_argument(call_of(call, first_result_ + place));
+        term = term.with_argument(call_of(call, draft_.plan.first_result + place));
         pushed = lappend(pushed, call);
         draft_.show(ScanPlan::WindowFunctions, &call->xpr);
         for (Expr* test : Each<Expr*>(run_conditions(own, call))) {
@@ -156,8 +108,8 @@ class WindowDraft : SortedDraft {
     if (list_member(run_conditions_, test)) return true;
     if (list_difference(outputs_in(test), calls_) != NIL) return false;
     run_conditions_ = lappend(run_conditions_, test);
-    if (const Term term = of_results(test)) {
-      draft_.plan.window_conditions = lappend(draft_.plan.window_conditions, term.list());
+    if (const Term term = draft_.of_results(test)) {
+      draft_.plan.result_conditions = lappend(draft_.plan.result_conditions, term.list());
       draft_.show(ScanPlan::WindowFilter, test);
     } else {
       draft_.local_quals = lappend(draft_.local_quals, test);
@@ -173,13 +125,12 @@ class WindowDraft : SortedDraft {
   }
 
   Term call_of(const WindowFunc* call, int column) {
-    const std::optional<PlannedFrame> frame = PlannedFrame::of(window_of(call));
+    const std::optional<PlannedFrame> frame = PlannedFrame::of(root_, window_of(call), draft_.lowering);
     if (!frame || !is_built_in(call->winfnoid)) return {};
     if (draft_.plan.looks_up_totals && !(call->winagg && frame->is_whole_partition())) return {};
     int steps = 1;
     const Term term = call->winagg ? aggregate_of(call, *frame) : function_of(call, steps);
-    return term.with_details({column, steps, static_cast<int>(frame->start.edge), frame->start.offset,
-                              static_cast<int>(frame->end.edge), frame->end.offset});
+    return term.with_argument(frame->start).with_argument(frame->end).with_details({column, steps});
   }
 
   Term aggregate_of(const WindowFunc* call, const PlannedFrame& frame) {
@@ -187,7 +138,7 @@ class WindowDraft : SortedDraft {
     const bool can_fail = contain_leaked_vars(as_node(call->args)) || contain_leaked_vars(as_node(call->aggfilter));
     if (can_fail && !frame.holds_own_row()) return {};
     const Term aggregate = draft_.lowering.aggregate(as_aggregate(call));
-    if (!aggregate || aggregate.detail(Term::IsDistinct) || !frame.suits_aggregates()) return {};
+    if (!aggregate || aggregate.detail(Term::IsDistinct)) return {};
     return {Term::Kind::Over, static_cast<int>(WindowFunction::Aggregate), call->wintype, {aggregate}};
   }
 
@@ -199,9 +150,9 @@ class WindowDraft : SortedDraft {
     for (int place = 0; place < list_length(call->args); ++place) {
       Expr* argument = expression_at(call->args, place);
       if (place == known->steps_at) {
-        const std::optional<int64> given = integer_of(argument);
+        const std::optional<int> given = small_integer_of(argument);
         if (!given || (*given <= 0 && known->function != WindowFunction::Lead)) return {};
-        steps = static_cast<int>(*given);
+        steps = *given;
       } else {
         // PostgreSQL computes an argument only for the rows that it takes a value from, so it must not fail on others.
         if (contain_leaked_vars(as_node(argument))) return {};
@@ -221,8 +172,8 @@ class WindowDraft : SortedDraft {
 void add_window_path(PlannerInfo* root, RelOptInfo* input, RelOptInfo* scanned, RelOptInfo* windowed) {
   if (root->parse->hasTargetSRFs) return;
   WindowDraft(root, input, scanned, false).add_windowed_path(windowed);
-  // That takes several passes, and a call might give other cells the next time.
-  if (!source_of(scanned).call) WindowDraft(root, input, scanned, true).add_windowed_path(windowed);
+  // That takes several passes.
+  if (!source_of(scanned).may_vary) WindowDraft(root, input, scanned, true).add_windowed_path(windowed);
 }
 
 }  // namespace scidb::pg

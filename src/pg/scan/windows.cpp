@@ -1,11 +1,11 @@
 #include <algorithm>
 
 #include "engine/nodes/nodes.h"
+#include "pg/scan/group_results.h"
 #include "pg/scan/on_server.h"
 #include "pg/scan/value_ranges.h"
 #include "pg/scan/window_functions.h"
 #include "pg/scan/window_order.h"
-#include "pg/scan/window_totals.h"
 #include "pg/scan/windows.h"
 
 namespace scidb::pg {
@@ -49,11 +49,11 @@ class WindowedRows final : public Node {
 // If the plan's one call is a rank, the last that its conditions let pass.
 std::optional<int64_t> most_rank_of(const ScanPlan& plan, const Translator& translate) {
   const Term window(linitial(plan.windows));
-  if (!plan.window_conditions || list_length(plan.windows) > 1) return std::nullopt;
+  if (!plan.result_conditions || list_length(plan.windows) > 1) return std::nullopt;
   if (window.size() > 1 && window[window.size() - 2].kind() == Term::Kind::Over) return std::nullopt;
   const auto function = static_cast<WindowFunction>(window[window.size() - 1].number());
   if (function != WindowFunction::RowNumber && function != WindowFunction::Rank) return std::nullopt;
-  for (const Term condition : Each<Term>(plan.window_conditions)) {
+  for (const Term condition : Each<Term>(plan.result_conditions)) {
     const std::optional<ConstantTest> test = constant_test(condition, translate);
     if (test && test->tested.kind() == Term::Kind::Column && test->how <= Comparison::Equal)
       return std::max<int64_t>(test->bound.as<int64_t>(), 1);
@@ -133,7 +133,7 @@ class Windowing {
     const std::shared_ptr<Partitions> partitions = stages_[stage].order.sort(std::move(line), kept_for(stage, before));
     Schema schema = before;
     for (WindowCall& call : stages_[stage].calls) {
-      call.prepare(*partitions, before);
+      call.prepare(*partitions);
       schema.attributes.push_back({"result", call.type()});
     }
     return std::make_shared<WindowedRows>(std::move(schema), partitions, std::move(stages_[stage].calls));
@@ -152,7 +152,7 @@ class Windowing {
 void with_windows(const Selection& selection, const ScanPlan& plan, const Translator& translate,
                   SelectionVisitor visit) {
   const auto visit_passing = [&](Selection rows, const Translator& of_results) {
-    for (const ExpressionPtr& test : of_results.each(plan.window_conditions)) rows = rows.where(test);
+    for (const ExpressionPtr& test : of_results.each(plan.result_conditions)) rows = rows.where(test);
     visit(rows, of_results);
   };
   if (plan.looks_up_totals) {

@@ -4,10 +4,8 @@
 
 namespace scidb::pg {
 
-using SelectionVisitor = FunctionRef<void(const Selection&, const Translator&)>;
-
 // Visits the same rows with the results of the plan's window functions as further columns, less those that fail its
-// window conditions. Unless the plan looks up totals, their row-major order is that of its last window.
+// `result_conditions`. Unless the plan looks up totals, their row-major order is that of its last window.
 void with_windows(const Selection& selection, const ScanPlan& plan, const Translator& translate,
                   SelectionVisitor visit);
 

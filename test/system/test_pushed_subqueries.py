@@ -1,0 +1,190 @@
+"""Unions, grouped subqueries and IN that the engine computes give what PostgreSQL gives for heap tables."""
+
+import psycopg
+import pytest
+from afl_files import run
+from random_queries import (
+    CUBE,
+    CUBE_WORDS,
+    GRID,
+    GRID_WORDS,
+    SALES_WORDS,
+    SEGMENTED_SALES,
+    Writer,
+    assert_same,
+    load,
+    outcome,
+    plan_of,
+)
+
+ODD_VALUES = "'{NaN,Infinity,-Infinity,-0}'::float8[]"
+ARRAYS = pytest.mark.parametrize(
+    ("script", "words"),
+    [(GRID, GRID_WORDS), (CUBE, CUBE_WORDS), (SEGMENTED_SALES, SALES_WORDS)],
+    ids=["grid", "cube", "sales"],
+)
+IN_ENGINE = "kept in the engine"
+
+
+def count_pushed(db, queries, sign):
+    """Checks each query, and counts those whose plans show the sign."""
+    pushed = 0
+    for number, query in enumerate(queries):
+        db.execute(f"SET scidb.threads = {1 + number % 3}")
+        assert_same(db, query)
+        pushed += sign in str(outcome(db, "EXPLAIN " + query.replace("SOURCE", "cells")))
+    return pushed
+
+
+@ARRAYS
+def test_random_queries_on_unions(db, script, words):
+    load(db, script, ODD_VALUES)
+    db.execute("ANALYZE cells, heap")
+
+    def on_union(writer):
+        test = f"coalesce({writer.word('test')}, false)"
+        parts = [f"SOURCE WHERE {test} AND n > 0", f"SOURCE WHERE NOT {test} AND n > 0", "SOURCE WHERE n <= 0"]
+        parts.append(writer.random.choice(["SOURCE", "heap"]) + " WHERE n IS NULL")
+        writer.random.shuffle(parts)
+        union = " UNION ALL ".join(f"SELECT * FROM {part}" for part in parts)
+        return writer.query().replace("SOURCE", f"({union}) AS s")
+
+    assert count_pushed(db, [on_union(Writer(words, seed)) for seed in range(70)], "Custom Scan") > 25
+
+
+@ARRAYS
+def test_random_queries_on_groups(db, script, words):
+    load(db, script, ODD_VALUES)
+
+    def on_groups(writer):
+        having = writer.random.choice(["", "HAVING count(*) > 2", "HAVING max(f) > avg(n) OR min(n) IS NULL"])
+        groups = f"""SELECT {writer.word("key")} AS k, max(f) AS f, sum(n) AS n, avg(n) + 1 AS mean
+                     FROM SOURCE {writer.where()} GROUP BY 1 {having}"""
+        return writer.random.choice(
+            [
+                "SELECT count(k), count(DISTINCT n), min(f), sum(mean) FROM ({}) s",
+                "SELECT k, sum(n), max(mean) FROM ({}) s GROUP BY 1 ORDER BY 1",
+                "SELECT n, rank() OVER (ORDER BY n), sum(mean) OVER (ORDER BY n) FROM ({}) s ORDER BY 1",
+            ]
+        ).format(groups)
+
+    assert count_pushed(db, [on_groups(Writer(words, seed)) for seed in range(70)], "Custom Scan") > 20
+
+
+@ARRAYS
+def test_random_tests_against_subqueries(db, script, words):
+    load(db, script, ODD_VALUES)
+
+    def with_test(writer):
+        value = writer.random.choice([writer.word("key"), writer.word("other"), "f", "n::bigint"])
+        rows = writer.random.choice([writer.word("test"), f"{value} IS NOT NULL AND n > 8", "n > 1e6", f"{value} IS NULL"])
+        member = "n" if value == "n::bigint" else value
+        test = f"{value} {writer.random.choice(['IN', 'NOT IN'])} (SELECT {member} FROM heap WHERE {rows})"
+        return writer.random.choice(
+            ["SELECT {}, count(*) FROM SOURCE GROUP BY 1 ORDER BY 1", "SELECT count(*), sum(n) FROM SOURCE WHERE {} OR n = 1"]
+        ).format(test)
+
+    assert count_pushed(db, [with_test(Writer(words, seed)) for seed in range(80)], "Pushed Aggregates") > 40
+
+
+@pytest.fixture
+def kinds(db):
+    run(db, "store(apply(build(<v:int64>[x=0:299, y=0:499], x * 500 + y), k, (x * 7 + y) % 53), cells)")
+    run(db, "store(apply(filter(build(<v:int64>[i=-9:90000], -i), i % 97 = 0), k, 7), line)")
+    db.execute("""CREATE TABLE kinds (k int PRIMARY KEY, kind text);
+                  INSERT INTO kinds SELECT k, 'kind ' || k % 7 FROM generate_series(0, 49) AS k;
+                  CREATE TABLE heap AS SELECT * FROM cells; ANALYZE cells, line, kinds, heap; SET jit = off""")
+    return db
+
+
+BOTH = "(SELECT v, k, 'grid' AS src FROM SOURCE UNION ALL SELECT v * 2, k, 'line' FROM line) s"
+TOTALS = "(SELECT y, k, sum(v) AS t FROM SOURCE GROUP BY 1, 2) s"
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        f"SELECT src, k, avg(v) FROM {BOTH} WHERE v % 3 = 0 GROUP BY ROLLUP (1, 2) ORDER BY 1, 2",
+        f"SELECT count(*) FROM {BOTH}",
+        f"SELECT * FROM {BOTH} ORDER BY abs(v), src LIMIT 9",
+        f"SELECT kind, src, sum(v) FROM {BOTH} FULL JOIN kinds USING (k) GROUP BY 1, 2 ORDER BY 1, 2",
+        f"SELECT v, row_number() OVER () FROM {BOTH} WHERE k = 7",
+        f"SELECT n, (SELECT sum(v) FROM {BOTH} WHERE k < n) FROM generate_series(6, 12) n",
+        "SELECT count(*) FROM (SELECT FROM SOURCE WHERE k > 1 UNION ALL SELECT FROM kinds UNION ALL SELECT) s",
+        "SELECT sum(k) FROM (SELECT k FROM SOURCE UNION ALL SELECT k::bigint FROM kinds UNION ALL SELECT NULL) s",
+        """SELECT sum(t) FROM (SELECT sum(k)::bigint AS t FROM SOURCE GROUP BY y, k
+           UNION ALL (SELECT v FROM SOURCE JOIN kinds USING (k) WHERE kind > 'kind 2'
+           UNION ALL SELECT rank() OVER (ORDER BY v) FROM line)) s""",
+        """SELECT sum(p), max(p) FROM (SELECT v::numeric(9, 1) AS p FROM SOURCE
+           UNION ALL SELECT v * 1000000.125 FROM line) s""",
+        """SELECT n, (SELECT sum(v) FROM (SELECT v + n AS v FROM SOURCE WHERE x = n
+           UNION ALL SELECT k::bigint FROM kinds WHERE k < n) s) FROM generate_series(0, 6) n""",
+        f"SELECT avg(t), count(*) FROM {TOTALS}",
+        f"SELECT kind, max(t) FROM {TOTALS} JOIN kinds USING (k) GROUP BY 1 ORDER BY 1",
+        "SELECT count(*), sum(k) FROM (SELECT DISTINCT y / 2, k FROM SOURCE) s",
+        "SELECT count(*), max(t) FROM (SELECT k, sum(v) AS t FROM SOURCE WHERE v + x < 0 GROUP BY y, k) s",
+    ],
+)
+def test_shapes_of_query(kinds, query):
+    assert IN_ENGINE in plan_of(kinds, query)
+    assert_same(kinds, query)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT sum(v) FROM (SELECT v FROM SOURCE WHERE x = 1 UNION ALL SELECT v FROM heap) s",
+        "SELECT sum(v) FROM ((SELECT v FROM SOURCE LIMIT 9) UNION ALL (SELECT v FROM line OFFSET 3)) s",
+        "SELECT count(s) FROM (SELECT v, k FROM SOURCE UNION ALL SELECT v, k FROM line) s",
+        "SELECT sum(t) FROM (SELECT sum(v) AS t FROM SOURCE GROUP BY ROLLUP (k)) s",
+        "SELECT sum(t) FROM (SELECT sum(v) AS t FROM SOURCE GROUP BY k HAVING md5(k || '' || max(v)) < '8') s",
+    ],
+)
+def test_what_stays_with_postgresql(kinds, query):
+    assert IN_ENGINE not in plan_of(kinds, query)
+    assert_same(kinds, query)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT sum(v) FROM SOURCE WHERE y NOT IN (SELECT k FROM kinds) AND x NOT IN (SELECT k FROM SOURCE WHERE x = 1)",
+        "SELECT count(*) FROM SOURCE WHERE v NOT IN (SELECT v * 3 FROM heap WHERE x < 99) AND y = 7",
+        f"SELECT sum(v) FROM {BOTH} WHERE k NOT IN (SELECT k FROM kinds WHERE kind > 'kind 1')",
+        "SELECT max(t) FROM (SELECT sum(v) AS t FROM SOURCE GROUP BY y HAVING max(k) + y NOT IN (SELECT k FROM kinds)) s",
+        """SELECT n, (SELECT sum(v) FROM SOURCE WHERE k NOT IN (SELECT k FROM kinds WHERE kind = 'kind ' || n))
+           FROM generate_series(0, 8) n""",
+        """SELECT kind, count(*) FROM SOURCE a JOIN kinds USING (k)
+           WHERE (y + kinds.k IN (SELECT -v FROM line)) IS NOT FALSE GROUP BY 1 ORDER BY 1""",
+    ],
+)
+@pytest.mark.parametrize("hashing_memory", ["4MB", "64kB"])
+def test_shapes_of_in(kinds, query, hashing_memory):
+    kinds.execute(f"SET work_mem = '{hashing_memory}'")
+    plan = plan_of(kinds, query)
+    assert "SubPlan" in plan
+    assert "Aggregate  (" not in plan
+    assert_same(kinds, query)
+
+
+def test_writes_follow_an_in(kinds):
+    for table in ["cells", "heap"]:
+        kinds.execute(f"DELETE FROM {table} WHERE k NOT IN (SELECT k + 2 FROM {table} WHERE v < 30)")
+    assert_same(kinds, "SELECT k, sum(v) FROM SOURCE GROUP BY 1 ORDER BY 1")
+
+
+def test_a_call_in_a_union_is_read_once(kinds):
+    union = "(SELECT v FROM afl('apply(scan(line), r, random())') UNION ALL SELECT v FROM SOURCE) s"
+    assert IN_ENGINE in plan_of(kinds, f"SELECT count(DISTINCT v) FROM {union}")
+    assert IN_ENGINE not in plan_of(kinds, f"SELECT count(DISTINCT v), sum(v) FROM {union}")
+
+
+def test_rights_and_barriers_hold_in_each_branch(kinds):
+    role = "pg_signal_backend"  # a role that always exists, with no rights on tables
+    kinds.execute(f"""
+        CREATE VIEW shown WITH (security_barrier) AS SELECT v, k FROM cells WHERE k > 0 UNION ALL SELECT v, k FROM line;
+        GRANT SELECT ON shown, heap TO {role}; SET ROLE {role}""")
+    expected = kinds.execute("SELECT count(*) FROM heap WHERE k > 0 AND 100 / k = 50").fetchone()
+    assert kinds.execute("SELECT count(*) FROM shown WHERE 100 / k = 50").fetchone() == expected
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        kinds.execute("SELECT sum(v) FROM (SELECT v FROM cells UNION ALL SELECT v FROM line) s")
