@@ -65,6 +65,7 @@ QUERIES = {
     "a regression": "SELECT covar_samp(a.v, b.v), regr_intercept(a.v, b.v) FROM a JOIN b USING (i0, i1)",
     "a deviation by key": "SELECT store, stddev(weight) FROM sales GROUP BY 1",
     "exp and ln": "SELECT sum(exp(v) + ln(abs(v) + 1)) FROM a",
+    "floats rounded as decimals": "SELECT count(DISTINCT v::numeric(18, 1)) FROM a",
     "a median": "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY v) FROM a",
     "an array of percentiles": "SELECT unnest(percentile_cont(ARRAY[0.25, 0.5, 0.75]) WITHIN GROUP (ORDER BY v)) FROM a",
     "a mode by a text key": "SELECT region, mode() WITHIN GROUP (ORDER BY quantity) FROM sales GROUP BY 1",

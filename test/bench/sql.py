@@ -123,7 +123,7 @@ def left_to_postgres(db: Connection, random: np.random.Generator) -> None:
     db.execute("VACUUM ANALYZE facts, heap_facts")
     others = "sum(v) OVER (PARTITION BY i0 ORDER BY i1 ROWS 2 PRECEDING EXCLUDE CURRENT ROW)"
     for name, text in {
-        "a cast to numeric": "SELECT sum(round(v::numeric, 2)) FROM {}",
+        "a cast to text": "SELECT sum(length(v::text)) FROM {}",
         "bit_xor": "SELECT bit_xor(k) FROM {}",
         "array_agg": "SELECT cardinality(array_agg(v)) FROM {}",
         "EXCEPT": "SELECT k FROM {0} EXCEPT SELECT i0 FROM {0}",

@@ -159,7 +159,7 @@ FORMS = {
         "coalesce(price, {decimal})", "CASE WHEN {test} THEN {decimal} ELSE {decimal} END",
         "CASE WHEN {test} THEN {decimal} END", "({decimal} / nullif({decimal}, 0))", "({decimal} / 100)",
         "({decimal} / {integer})", "trunc({decimal}, 1)", "floor({decimal})", "ceil({decimal})",
-        "({decimal})::numeric(9, 2)", "greatest({decimal}, {decimal})", "coalesce({decimal}, {decimal})",
+        "({decimal})::numeric(9, 2)", "({float})::numeric", "greatest({decimal}, {decimal})", "coalesce({decimal}, {decimal})",
     ],
     "float": [
         "({float} + {float})", "({float} - {float})", "({float} * {float})", "({float} / {float})", "(-({float}))",

@@ -1,4 +1,4 @@
-"""A join that PostgreSQL's workers share gives what it gives on a heap table."""
+"""A join or an aggregate that PostgreSQL's workers share gives what it gives on a heap table."""
 
 import psycopg
 import pytest
@@ -13,6 +13,7 @@ JOINS = [
     "SELECT count(*), count(kind) FROM {0} LEFT JOIN kinds ON kinds.k = v AND x < kind",
     "SELECT count(*), sum(a.x - b.y) FROM {0} a JOIN {0} b ON a.v = b.v + 7 AND md5(a.s || b.s) > '4'",
     f"SELECT count(*) FROM {LEFT_JOIN} WHERE v < 0",
+    "SELECT k, count(*), sum(v), max(v / 7::float8) FROM {0} WHERE md5(s || v) < '8' GROUP BY 1 ORDER BY 1",
 ]
 
 
@@ -43,6 +44,11 @@ def check_joins(db):
 def test_workers_share_the_chunks(joined, setting):
     joined.execute(f"SET {setting}")
     check_joins(joined)
+
+
+@pytest.mark.parametrize("aggregate", ["sum(v / 7::float8)", "string_agg(s, '')", "count(*) + avg(v::real)"])
+def test_an_aggregate_that_could_show_the_order_gets_it(joined, aggregate):
+    assert "Parallel" not in plan_of(joined, f"SELECT {aggregate} FROM cells WHERE md5(s || v) < '8'")
 
 
 def test_workers_see_what_the_transaction_wrote(joined):

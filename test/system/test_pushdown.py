@@ -302,3 +302,18 @@ def test_random_writes(db):
         statement = writer.fill(writer.random.choice(statements), 0) + " RETURNING x, y, f, n"
         assert_same(db, f"WITH changed AS ({statement}) SELECT * FROM changed ORDER BY x, y")
     assert_same(db, "SELECT * FROM SOURCE ORDER BY x, y")
+
+
+@pytest.mark.parametrize(("kind", "powers"), [("float8", 300), ("real", 36)])
+def test_floats_become_the_decimals_that_postgresql_makes(db, kind, powers):
+    db.execute(f"""SELECT setseed(0.5);
+        CREATE TABLE heap AS SELECT row_number() OVER () AS id, (digits * 10::float8 ^ power)::{kind} AS f
+          FROM generate_series(-{powers}, {powers}) AS power,
+               unnest(ARRAY[1, -1.5, 9.9999999999999995, random(), -random(), '-0', 'NaN', 'Inf', '-Inf']) AS digits;
+        SELECT scidb.materialize('heap', path => 'public.cells')""")
+    query = "SELECT id, max(f::numeric), max(round(f::numeric, 3)) FROM SOURCE GROUP BY 1 ORDER BY 1"
+    assert "Pushed Aggregates" in plan_of(db, query)
+    assert_same(db, query)
+    near_halves = f"((id - 300) / 2000::float8 * (1 + id % 3 * 1e10::float8))::{kind}::numeric"
+    for value in [f"round({near_halves}, 3)", f"round({near_halves})", "round(f::numeric, 9)"]:
+        assert_same(db, f"SELECT id, sum({value}) FROM SOURCE WHERE abs(f) < 1e6 GROUP BY 1 ORDER BY 1")

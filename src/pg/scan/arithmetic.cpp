@@ -5,6 +5,7 @@
 #include "engine/expression/functions.h"
 #include "engine/expression/kernels.h"
 #include "pg/scan/arithmetic.h"
+#include "pg/scan/float_decimals.h"
 #include "pg/scan/kernels.h"
 
 extern "C" {
@@ -266,6 +267,7 @@ ExpressionPtr sql_cast(ExpressionPtr value, TypeId type) {
   const TypeId from = value->type.id;
   if (from == type) return value;
   if (from == Sql) return call_kernel("text", copy_texts, type, {std::move(value)}, false);
+  if (is_floating(from) && type == Numeric) return decimal_of_float(std::move(value));
   if (from == Double && type == Float) {
     return call_kernel("real", checked_kernel<ToSingle, float, double>, Float, {std::move(value)});
   }

@@ -127,6 +127,7 @@ ExpressionPtr remake_call(std::string_view name, TypeId result, std::vector<Expr
     return arguments.size() == 2 ? date_arithmetic(own.back(), first, last) : nullptr;
   if (type != last->type.id) return nullptr;
   if (own == "rank") return is_bytes(type) || type == Char || type == Void ? nullptr : sql_rank(first);
+  if (own == "numeric") return is_floating(type) ? sql_cast(first, Numeric) : nullptr;
   if (own == "text") return type == Sql && result == String ? sql_cast(first, String) : nullptr;
   const auto* comparison = std::find(std::begin(comparison_names), std::end(comparison_names), own);
   if (comparison != std::end(comparison_names)) {

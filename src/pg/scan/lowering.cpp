@@ -56,7 +56,9 @@ Term cast_to(Term value, Oid type) {
   if (value.type() == NUMERICOID && type == FLOAT8OID) return decimal_term(DecimalOperation::ToDouble, type, {value});
   if (value.type() == NUMERICOID && is_integer_type(type))
     return cast_to(decimal_term(DecimalOperation::ToInteger, INT8OID, {value}), type);
-  const bool converts = is_number_type(type) && (is_number_type(value.type()) || value.type() == BOOLOID);
+  const bool converts = type == NUMERICOID
+                            ? is_float_type(value.type())
+                            : is_number_type(type) && (is_number_type(value.type()) || value.type() == BOOLOID);
   return converts ? Term(Kind::Cast, 0, type, {value}) : Term();
 }
 

@@ -2,9 +2,11 @@
 #include <new>
 
 #include "cluster/shipment.h"
+#include "pg/scan/aggregates.h"
 #include "pg/scan/draft.h"
 #include "pg/scan/execution.h"
 #include "pg/scan/parallel.h"
+#include "pg/scan/survey.h"
 #include "pg/snapshots.h"
 #include "pg/store/store.h"
 
@@ -16,6 +18,7 @@ extern "C" {
 #include <optimizer/pathnode.h>
 #include <optimizer/paths.h>
 #include <optimizer/restrictinfo.h>
+#include <utils/lsyscache.h>
 }
 
 namespace scidb::pg {
@@ -23,10 +26,24 @@ namespace {
 
 static_assert(std::atomic<uint64_t>::is_always_lock_free, "processes share it");
 
-// Only a join gains, since the engine's own threads do the rest. It also promises no order of its rows.
+// Whether it has an aggregate whose result the order of the rows could change, as it does the last digits of a mean.
+bool sees_order(::Node* node, void* /*context*/) {
+  if (!node || !IsA(node, Aggref)) return node && expression_tree_walker(node, tree_callback(sees_order), nullptr);
+  const Aggref* call = castNode(Aggref, node);
+  const Oid type = call->args ? type_of(linitial_node(TargetEntry, call->args)->expr) : InvalidOid;
+  const auto kind =
+      is_built_in(call->aggfnoid) ? find_sql_aggregate(get_func_name(call->aggfnoid), type) : std::nullopt;
+  return !kind || (is_float_type(type) && kind != AggregateKind::Count && kind != AggregateKind::Minimum &&
+                   kind != AggregateKind::Maximum);
+}
+
+// Rows come in row-major order unless the query cannot tell, or is a join, which promises none.
 bool may_run_in_workers(PlannerInfo* root, RelOptInfo* relation, RangeTblEntry* /*entry*/) {
-  return relation->reloptkind == RELOPT_BASEREL && bms_membership(root->all_baserels) == BMS_MULTIPLE &&
-         root->parse->commandType == CMD_SELECT && !root->rowMarks;
+  const Query* query = root->parse;
+  if (relation->reloptkind != RELOPT_BASEREL || query->commandType != CMD_SELECT || root->rowMarks) return false;
+  return bms_membership(root->all_baserels) == BMS_MULTIPLE ||
+         (query->hasAggs && !sees_order(as_node(query->targetList), nullptr) &&
+          !sees_order(query->havingQual, nullptr));
 }
 
 // A worker has none of its leader's connections to other servers.

@@ -2,6 +2,7 @@
 
 #include "engine/expression/functions.h"
 #include "pg/scan/decimals.h"
+#include "pg/scan/float_decimals.h"
 #include "pg/scan/kernels.h"
 #include "pg/scan/restated_decimals.h"
 
@@ -163,6 +164,10 @@ class Restatement {
 
   Restated of_operation(DecimalOperation operation, const std::vector<ExpressionPtr>& arguments) const {
     if (operation == OfInteger) return {ScaledExpression{restating_.other(arguments[0])}};
+    if (operation == Round && is_decimal_of_float(*arguments[0])) {
+      const int scale = arguments[1]->constant.as<int32_t>();
+      return {ScaledExpression{rounded_decimal_of_float(restating_.other(arguments[0]->arguments[0]), scale), scale}};
+    }
     const Restated first = (*this)(*arguments[0]);
     if (!first) return {};
     if (!takes_two_decimals(operation))
