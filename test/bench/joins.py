@@ -67,7 +67,7 @@ QUERIES = {
     "exp and ln": "SELECT sum(exp(v) + ln(abs(v) + 1)) FROM a",
     "floats rounded as decimals": "SELECT count(DISTINCT v::numeric(18, 1)) FROM a",
     "a median": "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY v) FROM a",
-    "an array of percentiles": "SELECT unnest(percentile_cont(ARRAY[0.25, 0.5, 0.75]) WITHIN GROUP (ORDER BY v)) FROM a",
+    "three percentiles": "SELECT unnest(percentile_cont(ARRAY[0.25, 0.5, 0.75]) WITHIN GROUP (ORDER BY v)) FROM a",
     "a mode by a text key": "SELECT region, mode() WITHIN GROUP (ORDER BY quantity) FROM sales GROUP BY 1",
     "a percentile of each row": "SELECT i0, percentile_disc(0.9) WITHIN GROUP (ORDER BY v) FROM a GROUP BY 1",
     "quartiles by a text key": "SELECT region, percentile_cont(0.25) WITHIN GROUP (ORDER BY weight), "

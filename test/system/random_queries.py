@@ -7,6 +7,8 @@ from decimal import Decimal
 import psycopg
 from psycopg.types.string import TextLoader
 
+ODD_VALUES = "'{NaN,Infinity,-Infinity,-0}'::float8[]"
+
 GRID = """
 SELECT afl('create array cells <f:double null, r:float null, s:int16 null, n:int32 null, b:int64 null, u:uint8,
     flag:bool null, name:string null, seen:datetime null, zoned:datetimetz null> [x=-40:*, y=0:299]');
@@ -159,7 +161,8 @@ FORMS = {
         "coalesce(price, {decimal})", "CASE WHEN {test} THEN {decimal} ELSE {decimal} END",
         "CASE WHEN {test} THEN {decimal} END", "({decimal} / nullif({decimal}, 0))", "({decimal} / 100)",
         "({decimal} / {integer})", "trunc({decimal}, 1)", "floor({decimal})", "ceil({decimal})",
-        "({decimal})::numeric(9, 2)", "({float})::numeric", "greatest({decimal}, {decimal})", "coalesce({decimal}, {decimal})",
+        "({decimal})::numeric(9, 2)", "greatest({decimal}, {decimal})", "coalesce({decimal}, {decimal})",
+        "({float})::numeric",
     ],
     "float": [
         "({float} + {float})", "({float} - {float})", "({float} * {float})", "({float} / {float})", "(-({float}))",

@@ -4,6 +4,7 @@ import psycopg
 import pytest
 from afl_files import run
 from random_queries import (
+    ODD_VALUES,
     CUBE,
     CUBE_WORDS,
     GRID,
@@ -16,8 +17,6 @@ from random_queries import (
     outcome,
     plan_of,
 )
-
-ODD_VALUES = "'{NaN,Infinity,-Infinity,-0}'::float8[]"
 
 
 def define_join(db, join, arrays):
@@ -134,7 +133,12 @@ def test_sales_beside_tables(db, kind, repeats, seeds):
 @pytest.mark.parametrize("value", ["f", "r", "n", "b", "price", "wide", "day", "seen"])
 @pytest.mark.parametrize(
     "condition",
-    ["{0} >= low AND {0} < high", "{0} BETWEEN low AND high", "low < {0} AND {0} <= high AND id % 3 > step % 2", "high > {0}"],
+    [
+        "{0} >= low AND {0} < high",
+        "{0} BETWEEN low AND high",
+        "low < {0} AND {0} <= high AND id % 3 > step % 2",
+        "high > {0}",
+    ],
 )
 def test_ranges(db, value, condition):
     load(db, SALES, ODD_VALUES)

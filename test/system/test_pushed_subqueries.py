@@ -4,6 +4,7 @@ import psycopg
 import pytest
 from afl_files import run
 from random_queries import (
+    ODD_VALUES,
     CUBE,
     CUBE_WORDS,
     GRID,
@@ -17,7 +18,6 @@ from random_queries import (
     plan_of,
 )
 
-ODD_VALUES = "'{NaN,Infinity,-Infinity,-0}'::float8[]"
 ARRAYS = pytest.mark.parametrize(
     ("script", "words"),
     [(GRID, GRID_WORDS), (CUBE, CUBE_WORDS), (SEGMENTED_SALES, SALES_WORDS)],
@@ -77,11 +77,16 @@ def test_random_tests_against_subqueries(db, script, words):
 
     def with_test(writer):
         value = writer.random.choice([writer.word("key"), writer.word("other"), "f", "n::bigint"])
-        rows = writer.random.choice([writer.word("test"), f"{value} IS NOT NULL AND n > 8", "n > 1e6", f"{value} IS NULL"])
+        rows = writer.random.choice(
+            [writer.word("test"), f"{value} IS NOT NULL AND n > 8", "n > 1e6", f"{value} IS NULL"]
+        )
         member = "n" if value == "n::bigint" else value
         test = f"{value} {writer.random.choice(['IN', 'NOT IN'])} (SELECT {member} FROM heap WHERE {rows})"
         return writer.random.choice(
-            ["SELECT {}, count(*) FROM SOURCE GROUP BY 1 ORDER BY 1", "SELECT count(*), sum(n) FROM SOURCE WHERE {} OR n = 1"]
+            [
+                "SELECT {}, count(*) FROM SOURCE GROUP BY 1 ORDER BY 1",
+                "SELECT count(*), sum(n) FROM SOURCE WHERE {} OR n = 1",
+            ]
         ).format(test)
 
     assert count_pushed(db, [with_test(Writer(words, seed)) for seed in range(80)], "Pushed Aggregates") > 40
@@ -148,10 +153,10 @@ def test_what_stays_with_postgresql(kinds, query):
 @pytest.mark.parametrize(
     "query",
     [
-        "SELECT sum(v) FROM SOURCE WHERE y NOT IN (SELECT k FROM kinds) AND x NOT IN (SELECT k FROM SOURCE WHERE x = 1)",
+        "SELECT sum(v) FROM SOURCE WHERE y NOT IN (SELECT k FROM kinds) AND x NOT IN (SELECT -v FROM line)",
         "SELECT count(*) FROM SOURCE WHERE v NOT IN (SELECT v * 3 FROM heap WHERE x < 99) AND y = 7",
         f"SELECT sum(v) FROM {BOTH} WHERE k NOT IN (SELECT k FROM kinds WHERE kind > 'kind 1')",
-        "SELECT max(t) FROM (SELECT sum(v) AS t FROM SOURCE GROUP BY y HAVING max(k) + y NOT IN (SELECT k FROM kinds)) s",
+        "SELECT max(t) FROM (SELECT sum(v) t FROM SOURCE GROUP BY y HAVING max(y) NOT IN (SELECT k FROM kinds)) s",
         """SELECT n, (SELECT sum(v) FROM SOURCE WHERE k NOT IN (SELECT k FROM kinds WHERE kind = 'kind ' || n))
            FROM generate_series(0, 8) n""",
         """SELECT kind, count(*) FROM SOURCE a JOIN kinds USING (k)

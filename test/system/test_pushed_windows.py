@@ -3,6 +3,7 @@
 import pytest
 from afl_files import run
 from random_queries import (
+    ODD_VALUES,
     CUBE,
     CUBE_WORDS,
     GRID,
@@ -17,7 +18,6 @@ from random_queries import (
     plan_of,
 )
 
-ODD_VALUES = "'{NaN,Infinity,-Infinity,-0}'::float8[]"
 DIRECTIONS = ["", "", "DESC", "NULLS FIRST", "DESC NULLS LAST"]
 # These give peers one result, so their order needs no tie broken.
 OF_PEERS = ["rank()", "dense_rank()", "percent_rank()", "cume_dist()"]
@@ -99,7 +99,8 @@ INTERVALS = ["'0'", "'36 hours'", "'1 day'", "'9 days 1 second'", "'1 month'"]
 NUMBERS = ["0", "1", "3", "5000"]
 OFFSETS = {
     "n": NUMBERS, "y": NUMBERS, "s": NUMBERS, "b": ["0", "9000000000000000"], "f": ["0", "0.25", "7", "1e308"],
-    "r": ["0.125", "2"], "lat": ["7.5", "8"], "seen": INTERVALS, "zoned": INTERVALS, "time": INTERVALS, "day": INTERVALS,
+    "r": ["0.125", "2"], "lat": ["7.5", "8"], "seen": INTERVALS, "zoned": INTERVALS,
+    "time": INTERVALS, "day": INTERVALS,
 }  # fmt: skip
 
 
@@ -115,7 +116,9 @@ class OffsetWriter(AnyOrderWriter):
         offsets = OFFSETS[key] if unit == "RANGE" else NUMBERS
         edges = ["UNBOUNDED PRECEDING", "{} PRECEDING", "CURRENT ROW", "{} FOLLOWING", "UNBOUNDED FOLLOWING"]
         start = self.random.choice([0, 1, 1, 1, 2, 3])
-        ends = [edges[place].format(self.random.choice(offsets)) for place in (start, self.random.randint(max(start, 1), 4))]
+        ends = [
+            edges[place].format(self.random.choice(offsets)) for place in (start, self.random.randint(max(start, 1), 4))
+        ]
         function = self.random.choice([f"first_value({key})", f"nth_value({key}, 9)", *5 * [self.plain_aggregate()]])
         partition = self.random.choice(["", f"PARTITION BY {self.word('key')}"])
         order = f"ORDER BY {key} {self.random.choice(DIRECTIONS)}"

@@ -299,6 +299,7 @@ def test_smoothing_awkward_input(calls):
     ]
     assert calls("TD_SMOOTHMA", series, "MA(MEDIAN), WINDOW(3)").raw["v"] == [2, None, None, None, 5]
     assert calls("TD_SMOOTHMA", calls.series(v=[None, 1, NAN, 3]), "MA(CUMULATIVE)").raw["v"] == [None, 1, None, 2]
+    assert calls("TD_SMOOTHMA", calls.series(v=[1e308] * 4), "MA(CUMULATIVE)").raw["v"] == pytest.approx([1e308] * 4)
     calls.expect_failure("the window needs 9", "TD_SMOOTHMA", series, "MA(MEDIAN), WINDOW(9)")
     calls("TD_SMOOTHMA", series, "MA(MEAN), WINDOW(9), PAD(0)").expect(v=[0] * 7)
 

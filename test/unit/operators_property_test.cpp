@@ -5,6 +5,10 @@
 
 #include "array/memory.h"
 #include "engine/collect/ordering.h"
+#include "engine/collect/rows.h"
+#include "engine/nodes/nodes.h"
+#include "engine/nodes/stack.h"
+#include "engine/running/moving_frames.h"
 #include "support/trial.h"
 
 namespace scidb::testing {
@@ -304,6 +308,69 @@ TEST(Operators, RunAlongLines) {
     t.check_with_a_part(fmt::format("variable_window(A, d{}, 2, 1, avg(a0), min(a0))", dimension),
                         running(2, 1, {"avg", "min"}));
   });
+}
+
+TEST(Operators, AggregateFramesAcrossParts) {
+  const Schema schema{{{"v", TypeId::Double}}, {{"row"}}};
+  const std::vector<std::string> functions{"count", "sum", "min", "var"};
+  for (uint64_t seed = 0; seed < 4 * trials; ++seed) {
+    SCOPED_TRACE(seed);
+    TestEngine engine(seed);
+    Random& random = engine.random;
+    const TightBudget budget(seed % 2 == 1);
+    std::vector<Value> values;
+    RowSet rows;
+    for (int64_t part = random.between(1, 30); part > 0; --part) {
+      const size_t first = values.size();
+      for (int64_t row = random.between(1, 20); row > 0; --row)
+        values.push_back(random.chance(0.2) ? Value::null(TypeId::Double) : Value::real(random.fraction()));
+      rows.add({Column::from_values(TypeId::Double, std::span(values).subspan(first))}, 0);
+    }
+    rows.close();
+    const auto rising_places = [&](int64_t shift) {
+      const Column places = Column::allocate(TypeId::Int64, values.size());
+      for (int64_t& place : std::span(places.data<int64_t>(), places.size))
+        place = random.between(0, std::ssize(values)) / (seed % 3 == 2 ? 2 : 1) + shift;
+      std::sort(places.data<int64_t>(), places.data<int64_t>() + places.size);
+      return places;
+    };
+    const Column firsts = rising_places(0), lasts = rising_places(seed % 3 == 2 ? std::ssize(values) / 2 - 1 : -1);
+    const auto frames_of = [&](const SortedRuns::Part& part) {
+      return FramePlaces{firsts.slice(part.start, part.size()), lasts.slice(part.start, part.size())};
+    };
+    std::vector<Aggregate> aggregates;
+    for (const std::string& name : functions) aggregates.push_back(bind_aggregate(name, every_attribute(schema), name));
+    const Batch results = aggregate_frames(SortedRuns(rows, {}, true), frames_of, aggregates, seed % 5 != 0)->all();
+    for (size_t row = 0; row < values.size(); ++row) {
+      const int64_t first = firsts.data<int64_t>()[row], end = std::max(first, lasts.data<int64_t>()[row] + 1);
+      for (size_t place = 0; place < functions.size(); ++place) {
+        const Value got = results[place].at(row);
+        const Value wanted = plain_aggregate(functions[place], {values.begin() + first, values.begin() + end});
+        ASSERT_EQ(got.is_null(), wanted.is_null()) << functions[place];
+        if (wanted.is_null()) continue;
+        ASSERT_NEAR(number_of(got), number_of(wanted), 1e-9) << functions[place];
+      }
+    }
+  }
+}
+
+TEST(Operators, StackArraysOfAnyRank) {
+  for (uint64_t seed = 0; seed < trials; ++seed) {
+    Random random(seed);
+    std::vector<NodePtr> inputs;
+    Cells expected;
+    for (const size_t rank : {2, 1, 3}) {
+      const TestArray array = random_array(random, random_box(random, rank, 300), {TypeId::Double});
+      for (const auto& [point, cell] : array.cells) {
+        Point placed(4);
+        placed.front() = std::ssize(inputs);
+        std::ranges::copy_backward(point, placed.end());
+        expected[placed] = cell;
+      }
+      inputs.push_back(make_tiles(array.schema, random_tiles(random, array)));
+    }
+    EXPECT_EQ(cells_of(*make_stack(inputs)), expected) << seed;
+  }
 }
 
 TEST(Operators, CumulateAcrossBlocks) {

@@ -45,9 +45,10 @@ class StateForEachGroup : public PortableAccumulator {
       }
     }
   }
-  void merge_frames(Frames frames) final {
-    states_ = merged_frames(std::move(states_), frames, [this](State& state, const State& later) {
-      checkpoint();
+  [[gnu::flatten]] void merge_frames(Frames frames) final {
+    size_t steps = 0;
+    states_ = merged_frames(std::move(states_), frames, [&](State& state, const State& later) {
+      if (++steps % 256 == 0) checkpoint();
       self().merge_state(state, later);
     });
   }
