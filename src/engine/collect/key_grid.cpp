@@ -54,7 +54,38 @@ SCIDB_SIMD bool any_present_outside(const T* values, const uint8_t* absent, size
   return outside != 0;
 }
 
+template <class T>
+SCIDB_WIDE_SIMD void find_on_axis(const T* values, size_t size, T low, Row length, Row* __restrict places) {
+  for (size_t row = 0; row < size; ++row) {
+    const auto offset = static_cast<std::make_unsigned_t<T>>(values[row] - low);
+    places[row] = offset < length && places[row] != no_row ? places[row] * length + static_cast<Row>(offset) : no_row;
+  }
+}
+
 }  // namespace
+
+std::optional<KeyGrid> KeyGrid::around(std::span<const Column> keys) {
+  KeyGrid grid;
+  for (const Column& key : keys) {
+    with_integer_type(key.type, [&]<class T>(T) {
+      const auto [least, greatest] = extremes_of(key.data<T>(), key.missing_bytes(), key.size);
+      if (least <= greatest) grid.axes_.push_back({key.type, least, greatest});
+    });
+  }
+  return grid.axes_.size() == keys.size() ? std::optional(std::move(grid)) : std::nullopt;
+}
+
+Vector<Row> KeyGrid::find(std::span<const Column> keys) const {
+  Vector<Row> places(keys.front().size);
+  for (size_t key = 0; key < keys.size(); ++key) {
+    with_integer_type(keys[key].type, [&]<class T>(T) {
+      find_on_axis(keys[key].data<T>(), places.size(), static_cast<T>(axes_[key].low),
+                   static_cast<Row>(axes_[key].length()), places.data());
+    });
+    if (keys[key].missing) redirect_rows(keys[key].missing_bytes(), no_row, places);
+  }
+  return places;
+}
 
 double KeyGrid::size() const {
   double places = axes_.empty() ? 0 : 1;

@@ -1,12 +1,10 @@
 #include "engine/collect/keyed_rows.h"
 
 #include <algorithm>
-#include <limits>
 #include <numeric>
 #include <optional>
 #include <utility>
 
-#include "array/simd.h"
 #include "engine/collect/key_grid.h"
 #include "engine/collect/key_table.h"
 #include "engine/expression/evaluator.h"
@@ -32,40 +30,6 @@ Batch with_nulls_as_values(std::span<const Column> keys) {
   return both;
 }
 
-// The values of an integer key, as bits that wrap around.
-struct Span {
-  uint64_t least;
-  Row length;
-};
-
-// Nothing if it has no value, or they lie far apart.
-std::optional<Span> span_of(const Column& key) {
-  return with_storage_type(key.type, [&]<class T>(T) -> std::optional<Span> {
-    if constexpr (std::is_integral_v<T>) {
-      T least = std::numeric_limits<T>::max(), greatest = std::numeric_limits<T>::lowest();
-      const T* values = key.data<T>();
-      const uint8_t* missing = key.missing_bytes();
-      for (size_t row = 0, size = key.size; row < size; ++row) {
-        if (missing && missing[row]) continue;
-        least = std::min(least, values[row]);
-        greatest = std::max(greatest, values[row]);
-      }
-      const uint64_t width = static_cast<uint64_t>(greatest) - static_cast<uint64_t>(least);
-      if (least <= greatest && width < INT32_MAX)
-        return Span{static_cast<uint64_t>(least), static_cast<Row>(width + 1)};
-    }
-    return std::nullopt;
-  });
-}
-
-template <class T>
-SCIDB_WIDE_SIMD void add_axis(const T* values, size_t size, T least, Row length, Row* __restrict places) {
-  for (size_t row = 0; row < size; ++row) {
-    const auto offset = static_cast<std::make_unsigned_t<T>>(values[row] - least);
-    places[row] = offset < length && places[row] != no_row ? places[row] * length + static_cast<Row>(offset) : no_row;
-  }
-}
-
 }  // namespace
 
 struct KeyedRows::Index {
@@ -74,12 +38,12 @@ struct KeyedRows::Index {
     for (const Column& key : keys) types.push_back(key.type);
     if (matches_nulls) return table.insert(with_nulls_as_values(keys));
     Vector<Row> numbers = insert_by_place(keys);
-    return spans.empty() ? table.insert(keys) : std::move(numbers);
+    return grid ? std::move(numbers) : table.insert(keys);
   }
 
   Vector<Row> find(std::span<const Column> keys) const {
     if (matches_nulls) return table.find(with_nulls_as_values(keys));
-    return spans.empty() ? table.find(keys) : numbers_at(places_of(keys));
+    return grid ? numbers_at(grid->find(keys)) : table.find(keys);
   }
 
   Vector<Row> numbers_at(Vector<Row> places) const {
@@ -90,36 +54,16 @@ struct KeyedRows::Index {
     return places;
   }
 
-  // Row by row in the box of the spans, or no_row.
-  Vector<Row> places_of(std::span<const Column> keys) const {
-    Vector<Row> places(keys[0].size);
-    for (size_t key = 0; key < keys.size(); ++key) {
-      with_storage_type(keys[key].type, [&]<class T>(T) {
-        if constexpr (std::is_integral_v<T>)
-          add_axis(keys[key].data<T>(), places.size(), static_cast<T>(spans[key].least), spans[key].length,
-                   places.data());
-      });
-      if (keys[key].missing) redirect_rows(keys[key].missing_bytes(), no_row, places);
-    }
-    return places;
-  }
-
   // Integers that lie close together take no hashing. For others this does nothing.
   Vector<Row> insert_by_place(std::span<const Column> keys) {
     constexpr double most_places_per_row = 8;
-    std::vector<Span> found;
-    double count = 1;
-    for (const Column& key : keys) {
-      const std::optional<Span> span = KeyGrid::takes(key.type) ? span_of(key) : std::nullopt;
-      if (!span) return {};
-      found.push_back(*span);
-      count *= span->length;
-    }
-    if (count > std::min<double>(most_places_per_row * static_cast<double>(keys[0].size) + piece_rows, INT32_MAX))
-      return {};
-    spans = std::move(found);
-    Vector<Row> places = places_of(keys);
-    by_place.assign(static_cast<size_t>(count) + 1, no_row);
+    const double most =
+        std::min<double>(most_places_per_row * static_cast<double>(keys[0].size) + piece_rows, INT32_MAX);
+    grid = KeyGrid::around(keys);
+    if (grid && grid->size() > most) grid.reset();
+    if (!grid) return {};
+    Vector<Row> places = grid->find(keys);
+    by_place.assign(static_cast<size_t>(grid->size()) + 1, no_row);
     for (const Row place : places) {
       if (place != no_row) by_place[place] = 0;
     }
@@ -135,8 +79,8 @@ struct KeyedRows::Index {
 
   std::vector<TypeId> types;
   KeyTable table;
-  std::vector<Span> spans;  // in place of the table
-  Vector<Row> by_place;     // the last is for keys outside; empty if each number is its place
+  std::optional<KeyGrid> grid;  // in place of the table
+  Vector<Row> by_place;         // the last is for keys outside; empty if each number is its place
   bool matches_nulls = false;
   Vector<Row> starts;      // of each number's rows, and then their end
   Row most_rows = 0;       // of one number
@@ -176,10 +120,11 @@ void read_rows(const KernelCall& call) {
 TypeId type_for_reading(const Column& values) {
   constexpr size_t cached_bytes = size_t{1} << 20;
   const bool is_wide = values.type == TypeId::Int64 || values.type == TypeId::Int32;
-  const std::optional<Span> span = is_wide && values.byte_size() > cached_bytes ? span_of(values) : std::nullopt;
-  if (!span) return values.type;
-  const auto least = static_cast<int64_t>(span->least), greatest = least + span->length - 1;
-  const auto fits = [&]<class T>(T) { return std::in_range<T>(least) && std::in_range<T>(greatest); };
+  const auto grid = is_wide && values.byte_size() > cached_bytes ? KeyGrid::around({&values, 1}) : std::nullopt;
+  if (!grid) return values.type;
+  const auto fits = [ends = grid->ends_of(0)]<class T>(T) {
+    return std::in_range<T>(ends.first) && std::in_range<T>(ends.second);
+  };
   return fits(int8_t{})    ? TypeId::Int8
          : fits(int16_t{}) ? TypeId::Int16
          : fits(int32_t{}) ? TypeId::Int32

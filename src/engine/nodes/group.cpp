@@ -3,8 +3,8 @@
 #include <numeric>
 #include <optional>
 
-#include "array/hash.h"
 #include "engine/aggregate/group_states.h"
+#include "engine/collect/key_table.h"
 #include "engine/nodes/steps.h"
 #include "engine/runtime.h"
 
@@ -182,54 +182,20 @@ class Groups {
  private:
   Vector<Row> groups_at(const std::vector<Column>& points) {
     if (is_dense_) return locate(positions_, points);
-    Vector<Row> groups(points[0].size);
-    for (size_t row = 0; row < groups.size(); ++row) groups[row] = group_at(points, row);
-    states_.resize(keys_.size() / points.size());
-    rank_ = points.size();
+    Vector<Row> firsts, groups = numbers_.insert(points, &firsts);
+    if (!firsts.empty()) new_points_.push_back(take(points, firsts));
+    states_.resize(numbers_.size());
     return groups;
   }
 
-  // An open-addressed table of the points seen so far.
-  Row group_at(const std::vector<Column>& points, size_t row) {
-    const size_t rank = points.size();
-    const auto group = static_cast<Row>(keys_.size() / rank);
-    for (const Column& column : points) keys_.push_back(column.data<Coordinate>()[row]);
-    if (2 * size_t{group} >= slots_.size()) {
-      slots_.assign(std::max<size_t>(64, 2 * slots_.size()), no_row);
-      for (Row known = 0; known < group; ++known) slot_of(known, rank) = known;
-    }
-    Row& slot = slot_of(group, rank);
-    if (slot == no_row) return slot = group;
-    keys_.resize(keys_.size() - rank);
-    return slot;
-  }
-
-  Row& slot_of(Row group, size_t rank) {
-    const auto key = [&](Row of) { return keys_.begin() + static_cast<ptrdiff_t>(of * rank); };
-    uint64_t hash = std::accumulate(key(group), key(group + 1), uint64_t{0},
-                                    [](uint64_t sum, Coordinate at) { return mix_bits(sum + at); });
-    for (;; ++hash) {
-      Row& slot = slots_[hash & (slots_.size() - 1)];
-      if (slot == no_row || std::equal(key(group), key(group + 1), key(slot))) return slot;
-    }
-  }
-
-  std::vector<Column> points() const {
-    std::vector<Column> columns;
-    for (size_t d = 0; d < rank_; ++d) {
-      Coordinate* at = columns.emplace_back(Column::allocate(TypeId::Int64, states_.size())).data<Coordinate>();
-      for (size_t group = 0; group < states_.size(); ++group) at[group] = keys_[group * rank_ + d];
-    }
-    return columns;
-  }
+  std::vector<Column> points() const { return concatenate(new_points_); }
 
   const Grouping& grouping_;
   bool is_dense_;
   GroupStates states_;
   Tile positions_;
-  Vector<Coordinate> keys_;
-  Vector<Row> slots_;
-  size_t rank_ = 0;
+  KeyTable numbers_;
+  std::vector<Batch> new_points_;  // that each tile brought
 };
 
 class Group : public Node {
