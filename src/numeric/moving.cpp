@@ -149,7 +149,8 @@ double smooth_level(Values values, double alpha, double level, std::span<double>
     const double weight = alpha;
     for (size_t point = first; point < first + count; ++point) {
       before[point] = reached;
-      reached += weight * (values[point] - reached);
+      // A step from a huge level would lose the value.
+      reached = weight == 1 ? values[point] : reached + weight * (values[point] - reached);
     }
     level = reached;
   });

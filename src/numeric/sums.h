@@ -18,9 +18,9 @@ using Values = std::span<const double>;
 double mean(Values values);
 // Of values that come in parts, none of them empty.
 struct RunningMean {
-  void add(Values values) {
+  void add(Values values, double unit = 1) {
     count += values.size();
-    value += (mean(values) - value) * (static_cast<double>(values.size()) / static_cast<double>(count));
+    value += (mean(values) * unit - value) * (static_cast<double>(values.size()) / static_cast<double>(count));
   }
 
   size_t count = 0;

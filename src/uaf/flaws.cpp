@@ -1,6 +1,5 @@
 // What is checked of an instance before a kernel sees it.
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 
 #include "array/calendar.h"
@@ -164,19 +163,9 @@ class Checker {
     }
   }
 
-  bool is_finite(size_t field) const {
-    std::atomic<bool> is_finite = true;
-    const auto check = [&](size_t first, size_t count) {
-      if (!numeric::all_finite(series_.field(field, first, count))) is_finite = false;
-    };
-    series_.columns[field] ? numeric::for_each_piece_in_parallel(series_.size, check, 8 * numeric::task_values)
-                           : numeric::for_each_piece(series_.size, check, stretch_points);
-    return is_finite;
-  }
-
   void check_payload() {
     for (size_t field = 0; field < series_.columns.size(); ++field) {
-      if (is_finite(field)) continue;
+      if (series_.is_finite(field)) continue;
       const std::span<const double> values = series_.field(field, 0, series_.size);
       if (rule_.nulls == OnFlaw::Skip && !input_.is_matrix()) {
         keep_points([&](size_t row) { return std::isfinite(values[row]); });

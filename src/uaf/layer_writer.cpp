@@ -283,7 +283,9 @@ void Rows::follow(const Series& series, size_t first) const {
   const size_t known = std::min(size_, series.axis.size - std::min(first, series.axis.size));
   if (known > 0 && wants_axes()) writer_->copy(LayerWriter::RowIndex, first_, series.axis_part(first, known), 0, known);
   if (known == size_) return;
-  const Column future = continue_axis(series.axis_part(0, series.axis.size), first + size_ - series.axis.size);
+  const size_t telling = series.counted_from ? 1 : series.axis.size;  // of its step
+  const Column future =
+      continue_axis(series.axis_part(series.axis.size - telling, telling), first + size_ - series.axis.size);
   writer_->copy(LayerWriter::RowIndex, first_ + known, future, future.size - (size_ - known), size_ - known);
 }
 

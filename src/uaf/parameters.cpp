@@ -155,4 +155,10 @@ std::vector<double> Arguments::reals(std::string_view name) const {
   return numbers;
 }
 
+std::optional<int64_t> whole_number(const Value& number) {
+  if (number.type == TypeId::Int64) return number.as<int64_t>();
+  const auto real = number.as<double>();
+  return real == std::trunc(real) && std::abs(real) < 0x1p63 ? std::optional(static_cast<int64_t>(real)) : std::nullopt;
+}
+
 }  // namespace scidb::uaf

@@ -133,4 +133,7 @@ class Arguments {
   std::vector<Entry> entries_;
 };
 
+// Of a parameter's number. Nothing if it has a fraction, or is no int64.
+std::optional<int64_t> whole_number(const Value& number);
+
 }  // namespace scidb::uaf

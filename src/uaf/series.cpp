@@ -1,7 +1,10 @@
 #include "uaf/series.h"
 
+#include <atomic>
+
 #include "array/error.h"
 #include "array/text.h"
+#include "numeric/sums.h"
 #include "uaf/instances.h"
 
 namespace scidb::uaf {
@@ -45,6 +48,21 @@ const Layer* Art::find_layer(std::string_view layer) const {
     if (to_lower(candidate.name) == wanted) return &candidate;
   }
   return nullptr;
+}
+
+void Series::for_each_part(size_t place, FunctionRef<void(std::span<const double>, size_t)> visit) const {
+  numeric::for_each_piece(
+      size, [&](size_t first, size_t count) { visit(field(place, first, count), first); }, stretch_points);
+}
+
+bool Series::is_finite(size_t place) const {
+  std::atomic<bool> is_so = true;
+  const auto check = [&](size_t first, size_t count) {
+    if (!numeric::all_finite(field(place, first, count))) is_so = false;
+  };
+  columns[place] ? numeric::for_each_piece_in_parallel(size, check, 8 * numeric::task_values)
+                 : numeric::for_each_piece(size, check, stretch_points);
+  return is_so;
 }
 
 Column Series::axis_part(size_t first, size_t count) const {

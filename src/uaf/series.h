@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "array/column.h"
+#include "array/function_ref.h"
 #include "array/schema.h"
 #include "numeric/axis/steps.h"
 #include "uaf/parameters.h"
@@ -84,7 +85,7 @@ struct Art {
 struct Interval {
   Duration duration = {};
   double width = 0;
-  Value zero = {};  // null if absent; a DateTime (UTC if the axis has zones) or a Double
+  Value zero = {};  // null if absent; a DateTime (UTC if the axis has zones), a Double or an Int64
 };
 
 // One input of a statement, as a function sees it when it is bound.
@@ -113,11 +114,14 @@ inline constexpr size_t stretch_points = 16384;
 struct Series {
   // A payload field, which must be a Double. A matrix is in row-major order.
   std::span<const double> field(size_t place = 0) const { return {columns[place].data<double>(), size}; }
-  // The next three serve under every Reading. A field's values are valid until more of them are asked for.
+  // The next five serve under every Reading. A field's values are valid until more of them are asked for.
   std::span<const double> field(size_t place, size_t first, size_t count) const {
     return {columns[place] ? columns[place].data<double>() + first : column_part(place, first, count).data<double>(),
             count};
   }
+  // Visits all of a field in stretches, each with the place of its first point.
+  void for_each_part(size_t place, FunctionRef<void(std::span<const double>, size_t first)> visit) const;
+  bool is_finite(size_t place) const;
   Column column_part(size_t place, size_t first, size_t count) const;
   Column axis_part(size_t first, size_t count) const;
   Value identifier(size_t place) const { return identifiers[place].at(identifier_row); }

@@ -249,9 +249,10 @@ class SpecBinder {
     if (!is_time(input_.axis.type.id)) {
       const Parameter declared[] = {real("INTERVAL", {}).list(1, 2)};
       if (length) throw wrong("a number, not a duration");
-      const std::vector<double> numbers = bind_arguments(declared, {&call, 1}, call, environment_).reals("INTERVAL");
+      const Arguments given = bind_arguments(declared, {&call, 1}, call, environment_);
+      const std::vector<double> numbers = given.reals("INTERVAL");
       if (numbers[0] <= 0) throw wrong("above 0");
-      return {.width = numbers[0], .zero = numbers.size() == 2 ? Value::real(numbers[1]) : Value()};
+      return {.width = numbers[0], .zero = numbers.size() == 2 ? given.scalars("INTERVAL")[1] : Value()};
     }
     if (!length || call.items.size() > 2)
       throw wrong("a duration such as DAYS(1), and perhaps the time that it starts at");

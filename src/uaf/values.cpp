@@ -57,10 +57,12 @@ std::optional<Value> checked_number(const Parameter& parameter, const Value& val
   if (!number || !std::isfinite(*number)) return std::nullopt;
   if (parameter.excludes_low ? *number <= parameter.low : *number < parameter.low) return std::nullopt;
   if (parameter.excludes_high ? *number >= parameter.high : *number > parameter.high) return std::nullopt;
-  if (parameter.kind == Kind::Real) return Value::real(*number);
+  // A double would round so large an integer, such as a time in nanoseconds.
+  if (parameter.kind == Kind::Real && std::abs(*number) < 0x1p53) return Value::real(*number);
   if (value.type == TypeId::Int64) return value;
-  if (*number != std::trunc(*number) || std::abs(*number) >= 0x1p63) return std::nullopt;
-  return Value::integer(static_cast<int64_t>(*number));
+  if (parameter.kind == Kind::Real) return Value::real(*number);
+  const std::optional<int64_t> whole = whole_number(Value::real(*number));
+  return whole ? std::optional(Value::integer(*whole)) : std::nullopt;
 }
 
 // A statement's parameter can be of any type, but functions expect only those that a literal can have.

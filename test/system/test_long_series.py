@@ -250,7 +250,7 @@ def test_a_null_is_found_before_any_row(calls, specs):
 def test_a_failure_after_some_rows_ends_the_statement(calls):
     extreme = calls.series(v=np.r_[np.zeros(20_000), 1.7e308, -1.7e308])
     with pytest.raises(psycopg.errors.DataException, match="id = 1: its forecast is not finite"):
-        calls("TD_SIMPLEEXP", extreme, "FORECAST_PERIODS(1), ALPHA(1)")
+        calls("TD_SIMPLEEXP", extreme, "FORECAST_PERIODS(1), ALPHA(0.9)")
 
 
 def test_an_error_of_the_reader_is_not_put_on_the_function(calls, specs):

@@ -365,3 +365,40 @@ def test_local_days_and_months_are_even_steps(calls, step):
         calls("TD_RESAMPLE", series, grid).expect(row_i=known, v=values)
         seasons = calls("TD_SEASONALNORMALIZE", series, "SEASON_CYCLE(CYCLES(CAL_YEARS), DURATION(1)), SEASON_INFO(1)")
         seasons.expect(season_no=[time.month for time in known])
+
+
+def test_an_axis_of_nanoseconds_is_exact(calls):
+    start, step = 1_700_000_000_000_000_001, 100
+    axis = [start + step * point for point in range(10)]
+    values = np.arange(10.0)
+    series = calls.series(axis, v=values, more=f", INTERVAL({step}, {start})")
+    seasons = calls("TD_SEASONALNORMALIZE", series, f"SEASON_CYCLE(DURATION({4 * step})), SEASON_INFO(1)")
+    assert seasons.raw["season_no"] == [1 + point % 4 for point in range(10)]
+    grid = f"SEQUENCE(START_VALUE({start - 75}), DURATION({step})), INTERPOLATE(LINEAR)"
+    resampled = calls("TD_RESAMPLE", calls.series(axis, v=values), grid, flow=True)
+    assert resampled.raw["row_i"] == [point + 25 for point in axis[:-1]]
+    resampled.expect(v=values[:-1] + 0.25)
+    calls("TD_SINFO", calls.series(axis, v=values)).expect(sample_interval="100", discrete=1)
+    axis[7] += 1
+    assert calls("TD_INPUTVALIDATOR", calls.series(axis, v=values), "FAILURE_MODE(FUNC_ALL)").raw["row_i"] == [7, 8]
+    halves = calls("TD_RESAMPLE", calls.series(axis, v=values), grid.replace(f"({step})", "(0.5)"))
+    assert halves.raw["v"] == [None]
+    assert "beyond 2^53" in calls.warnings[0]
+
+
+@pytest.mark.parametrize("size", [1e308, 1e160, 1e-170])
+def test_magnitudes_of_extreme_values(calls, size):
+    info = calls("TD_SINFO", calls.series(v=[size, 0, 0, 0]))
+    assert (info.raw["avg_mag_v"][0] / size, info.raw["rms_mag_v"][0] / size) == pytest.approx((0.25, 0.5))
+
+
+def test_a_null_beside_a_nan_differs_by_null(calls):
+    differences = calls("TD_DIFF", calls.series(v=[None, NAN, None]), "LAG(1), DIFFERENCES(1), SEASONAL_MULTIPLIER(0)")
+    assert differences.raw["out_v"] == [None, None]
+
+
+def test_smoothing_gets_past_a_huge_value(calls):
+    naive = calls("TD_SIMPLEEXP", calls.series(v=[1, 1e37, 5, 6]), "FORECAST_PERIODS(1), ALPHA(1)")
+    assert naive.raw["forecast_value"][-2:] == [5, 6]
+    early = calls.series(v=[1, 1.7e308, -1.7e308, *[1] * 20_000])
+    assert calls("TD_SIMPLEEXP", early, "FORECAST_PERIODS(1), ALPHA(0.9)").raw["forecast_value"] == [None]

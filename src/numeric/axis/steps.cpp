@@ -83,7 +83,9 @@ Spacing spacing_of(const Column& axis) {
   }
   const Vector<int64_t> values = integers_of(axis);
   const double width = median_step<int64_t>(values, is_time(axis.type) ? microseconds_per_day : 1);
-  const double largest = std::max(-static_cast<double>(values.front()), static_cast<double>(values.back()));
+  const double largest = is_time(axis.type)
+                             ? std::max(-static_cast<double>(values.front()), static_cast<double>(values.back()))
+                             : distance_between(values.front(), values.back());
   const Spacing fixed = {.width = width, .slack = largest > 0x1p53 ? 1e-15 * largest : 0};
   if (!is_time(axis.type)) return fixed;
   const Spacing monthly = {.width = width, .months = std::llround(width / microseconds_per_mean_month)};

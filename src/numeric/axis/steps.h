@@ -13,7 +13,8 @@ struct Spacing {
   // more of them. A lone value has a step of 1, or of a day.
   static Spacing usual(const Column& axis);
 
-  // Whether `to` is one step after `from`, but for rounding. They are as numbers_of gives them.
+  // Whether `to` is one step after `from`, but for rounding. They are as numbers_of gives them, but that
+  // integers count from one of the axis's own.
   bool separates(double from, double to) const;
 
   double width;

@@ -12,6 +12,9 @@ namespace {
 using numeric::for_each_index;
 using numeric::Values;
 
+// Of a null and a NaN, the CPU would keep either.
+double minus(double later, double earlier) { return is_null(later) || is_null(earlier) ? null_real : later - earlier; }
+
 // Some passes at one lag, and then some at lag 1. Each pass leaves the values that it has nothing to subtract from at
 // the front: the starts.
 class Differencing {
@@ -42,7 +45,7 @@ class Differencing {
     }
     const double *later = values.last(into.size()).data(), *before = later - lag_of(passes_ - 1);
     numeric::for_each_index_reading(
-        into.size(), [=](size_t row) { into[row] = later[row] - before[row]; }, later);
+        into.size(), [=](size_t row) { into[row] = minus(later[row], before[row]); }, later);
   }
 
   // For each pass, the last values of its input that lie among the leading ones: what `undo` goes on from.
@@ -76,7 +79,7 @@ class Differencing {
   void apply_pass(std::span<double> values, size_t pass) const {
     const size_t lag = lag_of(pass), last = values.size() - 1;
     for_each_index(values.size() - starts_before(pass + 1),
-                   [=](size_t back) { values[last - back] -= values[last - back - lag]; });
+                   [=](size_t back) { values[last - back] = minus(values[last - back], values[last - back - lag]); });
   }
 
   size_t lag_of(size_t pass) const { return pass < lagged_passes_ ? lag_ : 1; }

@@ -84,8 +84,7 @@ Values last_values(const Series& series, size_t count) { return series.field(0, 
 
 double mean_of(const Series& series) {
   numeric::RunningMean mean;
-  numeric::for_each_piece(
-      series.size, [&](size_t first, size_t count) { mean.add(series.field(0, first, count)); }, stretch_points);
+  series.for_each_part(0, [&](Values values, size_t /*first*/) { mean.add(values); });
   return mean.value;
 }
 
@@ -207,6 +206,7 @@ Kernel bind_simple_smoothing(Call& call) {
     if (std::isnan(alpha)) model = numeric::estimate_factors(model, series.field());
     const auto forecast = [&](Values values, std::span<double> fitted) {
       model.level = numeric::smooth_level(values, model.alpha, model.level, fitted);
+      check_forecast({&model.level, 1});
     };
     const auto predict = [&](double squares) {
       return numeric::predict_smoothing(model, series.size > 1 ? squares / static_cast<double>(series.size) : NAN,

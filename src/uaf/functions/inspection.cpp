@@ -1,16 +1,11 @@
-// Describing a series or a matrix, and listing what is wrong with it.
+// Describing a series or a matrix.
 #include <algorithm>
 #include <cmath>
 
-#include "array/calendar.h"
-#include "array/labels.h"
-#include "array/text.h"
-#include "engine/collect/ordering.h"
-#include "engine/expression/functions.h"
-#include "numeric/axis/wall_clock.h"
 #include "numeric/sums.h"
 #include "uaf/function.h"
 #include "uaf/functions/fit_columns.h"
+#include "uaf/functions/raw_axes.h"
 
 namespace scidb::uaf {
 namespace {
@@ -18,33 +13,6 @@ namespace {
 using numeric::for_each_index;
 using numeric::Spacing;
 using numeric::Values;
-
-// As numbers_of on the axis's calendar, but an infinite time is infinite.
-Vector<double> positions_of(const Column& axis) {
-  Vector<double> positions = numbers_of(numeric::on_its_calendar(axis));
-  for_each_index(is_time(axis.type) ? axis.size : 0, [&](size_t row) {
-    if (std::abs(positions[row]) >= 0x1p63) positions[row] *= INFINITY;
-  });
-  return positions;
-}
-
-// The finite values of an axis, rising and each once.
-Column distinct_values(const Column& axis) {
-  if (axis.type == TypeId::Int64 && !axis.missing && order_of(axis) == LabelOrder::Rising) return axis;
-  const Vector<double> positions = positions_of(axis);
-  const bool is_finite = numeric::all_finite(positions);
-  if (is_finite && std::adjacent_find(positions.begin(), positions.end(), std::greater_equal()) == positions.end())
-    return axis;
-  const SortKey key{0};
-  Vector<Row> rows = sorted_order({axis}, {&key, 1});
-  size_t kept = 0;
-  for_each_index(rows.size(), [&](size_t place) {
-    const Row row = rows[place];
-    if (std::isfinite(positions[row]) && (kept == 0 || compare(axis, row, axis, rows[kept - 1]) != 0))
-      rows[kept++] = row;
-  });
-  return take(axis, std::span(rows).first(kept));
-}
 
 std::string_view axis_type_name(TypeId type) {
   switch (type) {
@@ -54,21 +22,6 @@ std::string_view axis_type_name(TypeId type) {
     case TypeId::Int64: return "BIGINT";
     default: return "FLOAT";
   }
-}
-
-// In the largest unit that leaves a whole number, or for a mean one of at least 1.
-std::string step_text(const Spacing& step, TypeId axis, bool is_mean = false) {
-  if (!is_time(axis)) return fmt::format("{:.15g}", step.width);
-  if (step.months != 0)
-    return step.months % 12 == 0 ? fmt::format("{} CAL_YEARS", step.months / 12)
-                                 : fmt::format("{} CAL_MONTHS", step.months);
-  constexpr std::pair<std::string_view, double> units[] = {
-      {"DAYS", microseconds_per_day}, {"HOURS", 3600e6}, {"MINUTES", 60e6}, {"SECONDS", 1e6}, {"MILLISECONDS", 1e3}};
-  for (const auto& [name, length] : units) {
-    if (is_mean ? step.width >= length : std::fmod(step.width, length) == 0)
-      return fmt::format("{:.{}g} {}", step.width / length, is_mean ? 6 : 15, name);
-  }
-  return fmt::format("{:.15g} MICROSECONDS", step.width);
 }
 
 size_t add_axis_columns(Layer& layer, TypeId axis, std::string_view index_prefix, std::string_view prefix) {
@@ -109,10 +62,6 @@ size_t add_payload_columns(Layer& layer, const Input& input) {
   return first;
 }
 
-Column as_doubles(const Column& column) {
-  return column.type == TypeId::Double ? column : cast_column(column, TypeId::Double);
-}
-
 // Of the finite values, which come a stretch at a time.
 struct Magnitudes {
   void add(Values values, const uint8_t* missing) {
@@ -128,11 +77,21 @@ struct Magnitudes {
     const auto [own_least, own_greatest] = numeric::extremes(values);
     least = std::min(least, own_least);
     greatest = std::max(greatest, own_greatest);
-    squares += own_squares;
-    mean.add(values);
+    const double largest = std::max(-own_least, own_greatest);
+    // Squares of such values would overflow, or vanish.
+    const double unit = largest > 1e150 || (largest > 0 && largest < 1e-150) ? largest : 1;
+    if (unit != 1) {
+      kept = Vector<double>(values.begin(), values.end());
+      for (double& value : kept) value /= unit;
+      own_squares = numeric::sum_of_squares(values = kept);
+    }
+    const auto before = static_cast<double>(mean.count);
+    mean.add(values, unit);
+    const auto count = static_cast<double>(mean.count);
+    root_mean_square = std::hypot(root_mean_square * std::sqrt(before / count), unit * std::sqrt(own_squares / count));
   }
 
-  double least = HUGE_VAL, greatest = -HUGE_VAL, squares = 0;
+  double least = HUGE_VAL, greatest = -HUGE_VAL, root_mean_square = 0;
   numeric::RunningMean mean;
 };
 
@@ -147,8 +106,7 @@ size_t describe_numbers(const Rows& row, size_t column, const Series& series, si
   numeric::for_each_piece(series.size, add, stretch_points);
   const size_t count = all.mean.count;
   if (count == 0) return 0;
-  row.set(0, column,
-          {all.least, all.greatest, or_null(all.mean.value), std::sqrt(all.squares / static_cast<double>(count))});
+  row.set(0, column, {all.least, all.greatest, or_null(all.mean.value), all.root_mean_square});
   return count;
 }
 
@@ -243,181 +201,6 @@ const Registration matrix_info({
   MATRIX_SPEC(TABLE_NAME(grid), MATRIX_ID(id), ROW_AXIS(SEQUENCE(y)), COLUMN_AXIS(SEQUENCE(x)),
     PAYLOAD(FIELDS(v), CONTENT(REAL)))))",
     .bind = bind_matrix_info,
-});
-
-// Judges the values of one axis, each against the one before it.
-class AxisCheck {
- public:
-  AxisCheck(const Column& axis, std::string_view name)
-      : axis_(axis), name_(name), positions_(positions_of(axis)), step_(Spacing::usual(distinct_values(axis))) {}
-
-  bool is_same(size_t point, size_t other) const {
-    return (positions_[point] == positions_[other] || std::isnan(positions_[point])) &&
-           compare(axis_, point, axis_, other) == 0;
-  }
-  std::string text(size_t point) const { return fmt::format("{} {}", name_, to_text(axis_.at(point))); }
-
-  // Empty if nothing is wrong. `follows` tells whether the point before it is in the same line.
-  std::string flaw(size_t point, bool follows) const {
-    if (axis_.is_missing(point)) return fmt::format("null {}", name_);
-    if (!std::isfinite(positions_[point]))
-      return fmt::format("{} {}", std::isnan(positions_[point]) ? "NaN" : "infinite", name_);
-    if (!follows || !std::isfinite(positions_[point - 1])) return {};
-    if (is_same(point, point - 1)) return fmt::format("duplicate {}", name_);
-    if (step_.separates(positions_[point - 1], positions_[point])) return {};
-    return fmt::format("uneven step from {}, where {} is usual", text(point - 1), step_text(step_, axis_.type));
-  }
-
- private:
-  const Column& axis_;
-  std::string_view name_;
-  Vector<double> positions_;
-  Spacing step_;
-};
-
-// Collects the offending points of one series or matrix.
-class Validation {
- public:
-  Validation(const Series& series, bool stops_at_first, bool checks_payload)
-      : series_(series),
-        stops_at_first_(stops_at_first),
-        rows_(series.axis, series.input->is_matrix() ? "row index" : "index") {
-    for (const Column& values : series.columns) {
-      if (checks_payload) payload_.push_back(is_numeric(values.type) ? as_doubles(values) : values);
-    }
-    if (series.input->is_matrix()) {
-      check_matrix();
-    } else {
-      for (size_t point = 0; point < series.size && !is_done(); ++point) {
-        note(rows_.flaw(point, point > 0));
-        finish_point(point, point, 0);
-      }
-    }
-  }
-
-  void write(Instance& instance) {
-    if (points_.empty()) return;
-    const Rows rows = instance.add_rows(primary, points_.size());
-    for (size_t field = 0; field < series_.columns.size(); ++field)
-      rows.copy(field, take(series_.columns[field], points_));
-    rows.copy(series_.columns.size(), messages_.finish());
-    if (columns_) {
-      rows.set_cell_axes(row_places_.finish(), column_places_.finish());
-    } else {
-      rows.set_axis(row_places_.finish());
-    }
-  }
-
- private:
-  bool is_done() const { return stops_at_first_ && !points_.empty(); }
-
-  void check_matrix() {
-    columns_.emplace(series_.column_axis, "column index");
-    size_t first_width = 0;
-    for (size_t row = 0, start = 0, end = 0; start < series_.size && !is_done(); ++row, start = end) {
-      for (end = start + 1; end < series_.size && rows_.is_same(end, start);) {
-        checkpoint();
-        ++end;
-      }
-      if (row == 0) first_width = end;
-      note(rows_.flaw(start, row > 0));
-      if (!columns_->is_same(start, 0))
-        note(fmt::format("the first row starts at {}, unlike this one", columns_->text(0)));
-      if (end - start != first_width)
-        note(fmt::format("the length of the row is {}, and that of the first is {}", end - start, first_width));
-      for (size_t cell = start; cell < end && !is_done(); ++cell) {
-        note(columns_->flaw(cell, cell > start));
-        finish_point(cell, row, cell - start);
-      }
-    }
-  }
-
-  void note(const std::string& flaw) {
-    if (!flaw.empty()) flaws_ += flaws_.empty() ? flaw : "; " + flaw;
-  }
-
-  void finish_point(size_t point, size_t row, size_t column) {
-    checkpoint();
-    for (size_t field = 0; field < payload_.size(); ++field) {
-      const Column& values = payload_[field];
-      const double number = values.type == TypeId::Double ? values.data<double>()[point] : 0;
-      if (!values.is_missing(point) && std::isfinite(number)) continue;
-      const char* kind = values.is_missing(point) ? "null" : std::isnan(number) ? "NaN" : "infinite";
-      note(fmt::format("{} value in {}", kind, series_.input->fields[field].name));
-    }
-    if (flaws_.empty()) return;
-    const std::string place = rows_.text(point) + (columns_ ? ", " + columns_->text(point) : "");
-    messages_.push<std::string_view>(fmt::format("{}: {}", place, std::exchange(flaws_, {})));
-    points_.push_back(point);
-    row_places_.push(static_cast<int64_t>(row));
-    column_places_.push(static_cast<int64_t>(column));
-  }
-
-  const Series& series_;
-  bool stops_at_first_;
-  AxisCheck rows_;
-  std::optional<AxisCheck> columns_;
-  std::vector<Column> payload_;  // empty if it is not checked
-  std::string flaws_;            // of the current point
-  Vector<Row> points_;
-  ColumnBuilder messages_{TypeId::String}, row_places_{TypeId::Int64}, column_places_{TypeId::Int64};
-};
-
-// Tells most sound series from the rest far sooner than a Validation does.
-bool is_plainly_sound(const Series& series, bool checks_payload) {
-  bool is_sound = series.counted_from.has_value();
-  for (size_t field = 0; is_sound && checks_payload && field < series.columns.size(); ++field) {
-    const auto check = [&](size_t first, size_t count) {
-      is_sound &= numeric::all_finite(series.field(field, first, count));
-    };
-    numeric::for_each_piece(series.size, check, stretch_points);
-  }
-  return is_sound;
-}
-
-Kernel bind_validator(Call& call) {
-  const bool stops_at_first = call.arguments().text("FAILURE_MODE") == "FUNC_FIRST";
-  const bool checks_payload = call.arguments().flag("VALIDATE_PAYLOAD");
-  Layer& layer = call.layer();
-  if (call.input().is_matrix()) layer.column_type = TypeId::Int64;
-  layer.columns = call.input().fields;
-  layer.add("ERROR_INFO", TypeId::String);
-  call.set_reading(Reading::InStretches);
-  return [=](Instance& instance) {
-    if (is_plainly_sound(instance.input(), checks_payload)) return;
-    Series whole = instance.input();
-    if (!whole.axis) whole.axis = whole.axis_part(0, whole.size);
-    for (size_t field = 0; field < whole.columns.size(); ++field) {
-      if (!whole.columns[field]) whole.columns[field] = whole.column_part(field, 0, whole.size);
-    }
-    Validation(whole, stops_at_first, checks_payload).write(instance);
-  };
-}
-
-const Registration input_validator({
-    .name = "TD_INPUTVALIDATOR",
-    .id = 804,
-    .family = Family::Utilities,
-    .summary =
-        "Lists the points whose index is null, not finite, repeated, or not the usual (median) step after the one "
-        "before; and the rows of a matrix that differ from the first in their start or their length.",
-    .results =
-        "A row for each offending point, and none for a sound series. `row_i` and `column_i` are its place, from 0. "
-        "`<field>` for each field, and `error_info`, which gives its index and what is wrong.",
-    .inputs = {{.description = "Any series or matrix.",
-                .takes = Takes::Series | Takes::Matrix,
-                .contents = all_contents,
-                .raw = true}},
-    .parameters =
-        {
-            choice("FAILURE_MODE", {"FUNC_FIRST", "FUNC_ALL"}, "The first offending point of each series, or all.")
-                .required(),
-            flag("VALIDATE_PAYLOAD", "Whether a null, a NaN or an infinity in a field offends too."),
-        },
-    .example = R"(EXECUTE FUNCTION TD_INPUTVALIDATOR(
-  SERIES_SPEC(TABLE_NAME(readings), SERIES_ID(id), ROW_AXIS(TIMECODE(at)), PAYLOAD(FIELDS(v), CONTENT(REAL))),
-  FUNC_PARAMS(FAILURE_MODE(FUNC_ALL))))",
-    .bind = bind_validator,
 });
 
 }  // namespace

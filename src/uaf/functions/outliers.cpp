@@ -39,16 +39,13 @@ struct Sifted {
 
 Sifted keep_finite(const Series& series, size_t field, double* room) {
   size_t size = 0;
-  const auto keep = [&](size_t first, size_t count) {
-    const Values values = series.field(field, first, count);
+  series.for_each_part(field, [&](Values values, size_t /*first*/) {
     if (numeric::all_finite(values)) {
-      std::copy_n(values.data(), count, room + size);
-      size += count;
+      size = std::ranges::copy(values, room + size).out - room;
     } else {
       size = std::ranges::copy_if(values, room + size, [](double value) { return std::isfinite(value); }).out - room;
     }
-  };
-  numeric::for_each_piece(series.size, keep, stretch_points);
+  });
   return {{room, size}, size, 0, size, 0, size};
 }
 
@@ -83,8 +80,7 @@ SCIDB_WIDE_SIMD void count_before(Values values, Brackets ends, Sifted& sifted) 
 
 Sifted keep_within(const Series& series, size_t field, Brackets ends, double* room) {
   Sifted sifted;
-  const auto keep = [&](size_t first, size_t count) {
-    const Values values = series.field(field, first, count);
+  series.for_each_part(field, [&](Values values, size_t /*first*/) {
     const auto [a, b, c, d] = ends;
     double* next = room + sifted.kept.size();
     for (const double& place : values) {
@@ -94,8 +90,7 @@ Sifted keep_within(const Series& series, size_t field, Brackets ends, double* ro
     }
     count_before(values, ends, sifted);
     sifted.kept = {room, next};
-  };
-  numeric::for_each_piece(series.size, keep, stretch_points);
+  });
   return sifted;
 }
 

@@ -78,27 +78,58 @@ class TimeSampling {
   size_t size_;
 };
 
-Column number_axis(TypeId type, Values places) {
-  Column axis = Column::allocate(type, places.size());
-  for_each_index(places.size(), [&](size_t row) {
-    if (type == TypeId::Double) {
-      axis.data<double>()[row] = places[row];
-    } else {
-      axis.data<int64_t>()[row] = static_cast<int64_t>(std::clamp(places[row], -0x1p63, 0x1.fffffffffffffp62));
-    }
-  });
-  return axis;
-}
+struct WholeGrid {
+  int64_t start, step;
+  bool has_axis;
+};
+
+// For an axis of integers, which may be too large for doubles. So the knots are counted from its first value.
+class WholeSampling {
+ public:
+  WholeSampling(const WholeGrid& grid, const Series& series)
+      : grid_(grid), lowest_(series.axis_part(0, 1).data<int64_t>()[0]) {
+    const auto points_through = [&](__int128 value) {
+      return value < grid.start ? 0 : (value - grid.start) / grid.step + 1;
+    };
+    const __int128 before = points_through(__int128{lowest_} - 1);
+    const int64_t highest = series.axis_part(series.size - 1, 1).data<int64_t>()[0];
+    size_ = checked_grid_size(static_cast<double>(points_through(highest) - before));
+    next_ = static_cast<int64_t>(grid.start + before * grid.step);
+  }
+
+  size_t size() const { return size_; }
+  Vector<double> knots_of(const Column& axis) const {
+    Vector<double> knots(axis.size);
+    numeric::for_each_index_in_lanes(axis.size,
+                                     [from = axis.data<int64_t>(), to = knots.data(), lowest = lowest_](size_t row) {
+                                       to[row] = static_cast<double>(static_cast<uint64_t>(from[row] - lowest));
+                                     });
+    return knots;
+  }
+
+  GridPart next(size_t count) {
+    const Column axis = Column::allocate(TypeId::Int64, count);
+    for (int64_t& place : std::span(axis.data<int64_t>(), count)) place = std::exchange(next_, next_ + grid_.step);
+    return {knots_of(axis), grid_.has_axis ? axis : Column()};
+  }
+
+ private:
+  const WholeGrid& grid_;
+  int64_t lowest_, next_;
+  size_t size_;
+};
 
 struct NumberGrid {
   double start, step;
-  TypeId type;
+  bool has_axis;
 };
 
 class NumberSampling {
  public:
   NumberSampling(const NumberGrid& grid, const Series& series)
       : grid_(grid), series_(series), lowest_(knot(0)), highest_(knot(series.size - 1)) {
+    if (series.axis.type == TypeId::Int64 && std::max(-lowest_, highest_) > 0x1p53)
+      throw failure("its axis is beyond 2^53, where START_VALUE and DURATION must be whole");
     // 3 * 0.1 is not 0.3, but an observation there is on the grid all the same.
     slack_ = std::min(1e-9 * grid.step + 4e-16 * std::max(-lowest_, highest_), grid.step / 1000);
     first_ = std::max(std::ceil((lowest_ - slack_ - grid.start) / grid.step), 0.0);
@@ -133,7 +164,8 @@ class NumberSampling {
       for_each_index(count, [&](size_t row) { place_row(row, knot_from); });
     }
     done_ += count;
-    Column axis = grid_.type == TypeId::Void ? Column() : number_axis(grid_.type, places);
+    Column axis = grid_.has_axis ? Column::allocate(TypeId::Double, count) : Column();
+    if (axis) std::ranges::copy(places, axis.data<double>());
     return {std::move(places), std::move(axis)};
   }
 
@@ -249,9 +281,12 @@ Kernel bind_grid(Call& call, const numeric::InterpolationRule& rule) {
   };
   const Arguments& grid = call.arguments().record(wanted);
   if (!is_time(input)) {
-    const double start = grid.real("START_VALUE"), step = grid.real("DURATION");
-    const bool is_whole = start == std::floor(start) && step == std::floor(step);
-    return resampler<NumberSampling>(NumberGrid{start, step, choose_axis(is_whole ? input : TypeId::Double)}, rule);
+    const auto start = whole_number(grid.scalar("START_VALUE")), step = whole_number(grid.scalar("DURATION"));
+    const bool is_whole = input == TypeId::Int64 && start && step;
+    choose_axis(is_whole ? input : TypeId::Double);
+    if (is_whole) return resampler<WholeSampling>(WholeGrid{*start, *step, call.flow_through()}, rule);
+    return resampler<NumberSampling>(NumberGrid{grid.real("START_VALUE"), grid.real("DURATION"), call.flow_through()},
+                                     rule);
   }
   const Value& first = grid.scalar("START_VALUE");
   int64_t start = start_time(first);

@@ -1,10 +1,12 @@
 // Standardizing a series season by season, and undoing it.
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "array/calendar.h"
 #include "array/read_ahead.h"
 #include "array/text.h"
+#include "engine/expression/functions.h"
 #include "numeric/axis/wall_clock.h"
 #include "numeric/sums.h"
 #include "uaf/function.h"
@@ -63,7 +65,8 @@ class Seasons {
       for_each_index(size, [&](size_t point) { found[point] = place_of_time(origin, times[point]); });
     } else {
       numeric::for_each_piece(size, [&](size_t first, size_t count) {
-        place_numbers(numbers_of(series.axis_part(start + first, count)), number_origin(), &found[first]);
+        const Column axis = series.axis_part(start + first, count);
+        if (!place_large_integers(axis, &found[first])) place_numbers(numbers_of(axis), number_origin(), &found[first]);
       });
     }
     return found;
@@ -81,7 +84,9 @@ class Seasons {
  private:
   static constexpr double rounding = 1e-9;
 
-  double number_origin() const { return interval_.zero.is_null() ? 0 : interval_.zero.as<double>(); }
+  double number_origin() const {
+    return interval_.zero.is_null() ? 0 : cast_value(interval_.zero, TypeId::Double).as<double>();
+  }
 
   static double longest_microseconds(Duration duration) {
     constexpr int64_t longest_days[] = {0, 31, 62, 92, 123, 153, 184, 215, 245, 276, 306, 337};
@@ -96,13 +101,32 @@ class Seasons {
                         steps_after(numeric::add_duration(origin, cycle_.duration, cycle), interval_.duration, time));
   }
 
+  // Doubles would put such a point, as a time in nanoseconds is, in a neighbour's season. Returns whether they are
+  // such.
+  bool place_large_integers(const Column& axis, Place* places) const {
+    const std::optional<int64_t> origin = interval_.zero.is_null() ? 0 : whole_number(interval_.zero),
+                                 step = whole_number(Value::real(interval_.width)),
+                                 width = whole_number(Value::real(cycle_.width));
+    if (axis.type != TypeId::Int64 || !origin || !step || !width) return false;
+    const std::span<const int64_t> values(axis.data<int64_t>(), axis.size);
+    const auto is_small = [](int64_t value) { return std::abs(static_cast<double>(value)) < 1 / rounding; };
+    if (std::ranges::all_of(std::array{values.front(), values.back(), *origin, *step}, is_small)) return false;
+    for (int64_t offset = 0; const int64_t value : values) {
+      if (__builtin_sub_overflow(value, *origin, &offset)) throw too_far();
+      const int64_t cycle = floor_divide(offset, *width);
+      *places++ = within_count(cycle, (offset - cycle * *width) / *step);
+    }
+    return true;
+  }
+
+  static Failure too_far() { return failure("its axis lies too far from the zero of INTERVAL"); }
+
   void place_numbers(Values numbers, double origin, Place* places) const {
     const double step = interval_.width, width = cycle_.width, last = static_cast<double>(count_ - 1);
     const auto offset_of = [=](double number) { return number - origin + rounding * step; };
     // The axis is sorted, so its ends are the furthest.
     for (const double end : {numbers.front(), numbers.back()}) {
-      if (!(std::abs(std::floor(offset_of(end) / width)) < 0x1p52))
-        throw failure("its axis lies too far from the zero of INTERVAL");
+      if (!(std::abs(std::floor(offset_of(end) / width)) < 0x1p52)) throw too_far();
     }
     numeric::visit_in_lanes(0, numbers.size(), [=](size_t point) {
       const double offset = offset_of(numbers[point]), cycle = std::floor(offset / width);
@@ -189,16 +213,14 @@ bool measure_seasons(const Series& series, size_t field, Placing& placing, std::
   };
   Vector<Sums> seasons(means.size());
   const auto for_each_value = [&](const auto visit) {
-    const auto visit_stretch = [&](size_t first, size_t count) {
+    series.for_each_part(field, [&](Values values, size_t first) {
       Sums* const sums = seasons.data();
-      const Values values = series.field(field, first, count);
-      const Places places = placing.part(first, count);
-      for (size_t point = 0; point < count; ++point) {
+      const Places places = placing.part(first, values.size());
+      for (size_t point = 0; point < values.size(); ++point) {
         read_ahead(&values[point], page_bytes);
         if (std::isfinite(values[point])) visit(sums[places[point].season], values[point]);
       }
-    };
-    numeric::for_each_piece(series.size, visit_stretch, stretch_points);
+    });
   };
   for_each_value([](Sums& sums, double value) {
     if (sums.count++ == 0) sums.centre = value;
