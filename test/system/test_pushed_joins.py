@@ -199,6 +199,8 @@ def kinds(db):
         """SELECT count(*), sum(v) FROM SOURCE a WHERE EXISTS (SELECT FROM SOURCE b
            WHERE (b.x, b.y) = (a.x + 1, a.y) AND k > 9)
            AND NOT EXISTS (SELECT FROM SOURCE b WHERE (b.x, b.y) = (a.x, a.y - 1) AND k > 40)""",
+        """SELECT count(*), sum(v) FROM SOURCE a WHERE EXISTS (SELECT FROM SOURCE b WHERE b.k = a.y AND b.x < 9)
+           AND EXISTS (SELECT FROM SOURCE c WHERE c.k = a.y)""",
         """SELECT c.kind, count(*), count(b.k) FROM SOURCE a LEFT JOIN (kinds b LEFT JOIN kinds c ON c.k = b.k * 2)
            ON b.k = a.k GROUP BY 1 ORDER BY 1""",
         "SELECT k, count(v), count(kind) FROM SOURCE a FULL JOIN kinds USING (k) GROUP BY 1 ORDER BY 1",
@@ -210,6 +212,8 @@ def kinds(db):
         "SELECT max((v - m) / s) FROM SOURCE, (SELECT avg(v) AS m, stddev(v) AS s FROM SOURCE) t",
         "SELECT kind, sum(v) FROM SOURCE a JOIN kinds ON a.k <> kinds.k WHERE x < 9 GROUP BY 1 ORDER BY 1",
         "SELECT sum(v), max(kind) FROM SOURCE, (SELECT kind FROM kinds WHERE kind = 'none') t",
+        "SELECT count(*) FROM SOURCE JOIN (VALUES (1::int8, 0::int8), (2, 0)) q (lo, z) ON k <> z AND v / k < lo",
+        "SELECT count(*) FROM SOURCE JOIN (VALUES (0::int8, 0::int8), (9, 2)) q (hi, z) ON k < hi AND k > 10 / z",
         "SELECT sum(v), max(kind) FROM SOURCE, (SELECT max(kind) AS kind FROM kinds WHERE k < 0) t",
         """SELECT b.kind, sum(v) FROM SOURCE a JOIN kinds b ON a.k = b.k JOIN kinds c ON c.k > b.k + 45
            GROUP BY 1 ORDER BY 1""",

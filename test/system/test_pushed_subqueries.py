@@ -1,5 +1,7 @@
 """Unions, grouped subqueries and IN that the engine computes give what PostgreSQL gives for heap tables."""
 
+import random
+
 import psycopg
 import pytest
 from afl_files import run
@@ -92,6 +94,67 @@ def test_random_tests_against_subqueries(db, script, words):
     assert count_pushed(db, [with_test(Writer(words, seed)) for seed in range(80)], "Pushed Aggregates") > 40
 
 
+# Each takes rows of two bigints, a and b, and a text t, from {0} and perhaps {1}, and gives such rows.
+LAYERS = [
+    "SELECT a, b, t FROM {0} WHERE b % 3 <> 1",
+    "SELECT a + 1 AS a, nullif(b, 4) AS b, t || 'x' AS t FROM {0}",
+    "SELECT a, 1::int8 AS b, 'one'::text AS t FROM {0} WHERE md5(t) > '3'",
+    "SELECT a, b, t FROM {0} WHERE a NOT IN (SELECT b FROM {1} WHERE b > 5) OR t IN (SELECT kind FROM kinds)",
+    "SELECT a, b, t FROM {0} WHERE now() > '2000-01-01' AND b <= (SELECT avg(b) FROM {1})",
+    "SELECT a, count(*) AS b, min(t) AS t FROM {0} GROUP BY a",
+    "SELECT a / 2 AS a, max(b) - 1 AS b, t FROM {0} GROUP BY 1, t HAVING count(DISTINCT b) > 1",
+    "SELECT a, rank() OVER (ORDER BY sum(b)) AS b, t FROM {0} GROUP BY a, t",
+    "SELECT a, unnest(ARRAY[min(b), max(b)]) AS b, t FROM {0} GROUP BY a, t",
+    "SELECT a, mode() WITHIN GROUP (ORDER BY b) AS b, t FROM {0} GROUP BY ROLLUP (a, t)",
+    "SELECT max(a) AS a, count(t) AS b, max(t) AS t FROM {0}",
+    "SELECT DISTINCT a, b / 2 AS b, t FROM {0}",
+    "SELECT DISTINCT count(*) AS a, max(b) AS b, t FROM {0} GROUP BY a, t",
+    "SELECT DISTINCT ON (a, t) a, b, t FROM {0} ORDER BY a, t, b DESC",
+    "SELECT a, b - min(b) OVER (PARTITION BY t) AS b, t FROM {0}",
+    "SELECT DISTINCT a, count(b) OVER (PARTITION BY t ORDER BY a RANGE 2 PRECEDING) AS b, t FROM {0}",
+    "SELECT a, b, t FROM (SELECT a, b, t, rank() OVER (PARTITION BY a ORDER BY b) AS r FROM {0}) s WHERE r < 9",
+    "SELECT a, b, t FROM {0} ORDER BY b, a, t",
+    "SELECT a, b, t FROM {0} ORDER BY b DESC, a, t LIMIT 700",
+    "SELECT a, b, t FROM {0} OFFSET 0",
+    "SELECT a, b, t FROM {0} UNION ALL SELECT b, a, t FROM {1}",
+    "SELECT a, b, t FROM {0} WHERE a > 3 UNION ALL SELECT k::int8, NULL, kind FROM kinds",
+    "SELECT a, b, t FROM {0} UNION SELECT a, b, t FROM {1}",
+    "SELECT a, b, kind AS t FROM {0} LEFT JOIN kinds ON k = b",
+    "SELECT a, k::int8 AS b, t FROM {0} JOIN kinds ON b >= k * 4 AND b < k * 4 + 5",
+    "SELECT a, l.b + r.b AS b, t FROM {0} FULL JOIN (SELECT a, max(b) AS b FROM {1} GROUP BY a) r USING (a)",
+    "SELECT a, b - m AS b, t FROM {0}, (SELECT max(b) AS m FROM {1}) r",
+    "SELECT a, b, t FROM {0} WHERE EXISTS (SELECT FROM {1} WHERE o.a = l.b)",
+    "SELECT a, b, t FROM {0} WHERE EXISTS (SELECT FROM kinds WHERE k + 1 = l.b AND l.a > 2)",
+    "SELECT a, b, t FROM {0} WHERE NOT EXISTS (SELECT FROM {1} WHERE o.a = l.b AND o.t = l.t)",
+    "SELECT a, b, t FROM {0} WHERE b IN (SELECT a FROM {1})",
+    "SELECT a, k::int8 AS b, kind AS t FROM kinds JOIN {0} ON k = b",
+    "SELECT k::int8 AS a, b, t FROM kinds LEFT JOIN {0} ON k = a",
+    "SELECT a, k::int8 AS b, t FROM {0} LEFT JOIN kinds ON k = b WHERE k IS NULL",
+    "SELECT l.a, r.b, t FROM {0} LEFT JOIN (SELECT DISTINCT a, a + 1 AS b FROM {1}) r ON r.a = l.b AND l.a > 1",
+    "SELECT c.k AS a, c.y AS b, l.t FROM {0} JOIN SOURCE c ON c.x = l.a AND c.y = l.b",
+    "SELECT a, c.y AS b, c.t FROM {0} LEFT JOIN SOURCE c ON c.x = l.a AND c.y = l.b + 1",
+    "SELECT k::int8 AS a, (SELECT count(*) FROM {0} WHERE a < k) AS b, kind AS t FROM kinds WHERE k < 3",
+    "WITH c AS MATERIALIZED (SELECT * FROM {0}) SELECT a, b, t FROM c",
+]
+
+
+def layered(choose, depth):
+    if depth == 0:
+        return "SELECT k AS a, y AS b, t FROM SOURCE"
+    left, other = (layered(choose, below) for below in (depth - 1, choose(range(depth))))
+    return choose(LAYERS).format(f"({left}) l", f"({other}) o")
+
+
+def test_random_layers_of_subqueries(db):
+    run(db, "store(apply(build(<k:int64>[x=0:39, y=0:49], (x * 7 + y * y) % 23), t, 'kind ' + string(x % 9)), cells)")
+    db.execute("""CREATE TABLE kinds AS SELECT k, 'kind ' || k % 7 AS kind FROM generate_series(0, 11) AS k;
+                  CREATE TABLE heap AS SELECT * FROM cells; ANALYZE cells, kinds, heap;
+                  SET jit = off; SET enable_nestloop = off""")
+    queries = [layered(random.Random(seed).choice, 2 + seed % 3) for seed in range(300)]
+    totals = [f"SELECT t, count(*), sum(a), sum(a * b) FROM ({query}) s GROUP BY 1 ORDER BY 1" for query in queries]
+    assert count_pushed(db, totals, "Custom Scan") > 100
+
+
 @pytest.fixture
 def kinds(db):
     run(db, "store(apply(build(<v:int64>[x=0:299, y=0:499], x * 500 + y), k, (x * 7 + y) % 53), cells)")
@@ -142,6 +205,9 @@ def test_shapes_of_query(kinds, query):
         "SELECT sum(v) FROM ((SELECT v FROM SOURCE LIMIT 9) UNION ALL (SELECT v FROM line OFFSET 3)) s",
         "SELECT count(s) FROM (SELECT v, k FROM SOURCE UNION ALL SELECT v, k FROM line) s",
         "SELECT sum(t) FROM (SELECT sum(v) AS t FROM SOURCE GROUP BY ROLLUP (k)) s",
+        "SELECT * FROM (SELECT k, rank() OVER (ORDER BY sum(v)) AS r FROM SOURCE GROUP BY k) s WHERE r < 3 ORDER BY 1",
+        "SELECT sum(k * u) FROM (SELECT k, unnest(ARRAY[1, 2]) AS u FROM SOURCE GROUP BY k) s",
+        "SELECT count(*) FROM (SELECT k FROM SOURCE GROUP BY y, k HAVING 9 / min(v) + max(v) > 1 AND min(v) > 0) s",
         "SELECT sum(t) FROM (SELECT sum(v) AS t FROM SOURCE GROUP BY k HAVING md5(k || '' || max(v)) < '8') s",
     ],
 )
@@ -170,6 +236,11 @@ def test_shapes_of_in(kinds, query, hashing_memory):
     assert "SubPlan" in plan
     assert "Aggregate  (" not in plan
     assert_same(kinds, query)
+
+
+def test_a_subquery_that_would_not_fit_is_left_to_postgresql(kinds):
+    kinds.execute("SET scidb.work_mem = '16MB'; SET work_mem = '64kB'")
+    assert_same(kinds, "SELECT count(*) FROM SOURCE WHERE v < 9 AND y NOT IN (SELECT generate_series(0, 2000000))")
 
 
 def test_writes_follow_an_in(kinds):

@@ -147,7 +147,7 @@ std::optional<Description> describe_call(FuncExpr* call) {
 }
 
 void replace_function_scan(PlannerInfo* root, RelOptInfo* relation, RangeTblFunction* function) {
-  ScanSource* source = new_scan_source(relation, columns_of(function, relation->relid));
+  ScanSource* source = new_scan_source(root, relation, columns_of(function, relation->relid));
   source->call = castNode(FuncExpr, function->funcexpr);
   source->may_vary = true;
   source->cells = relation->tuples;

@@ -23,22 +23,6 @@ namespace {
 
 constexpr double most_top_rows = 100'000;
 
-// As the executor orders them: those that read no row, then by security level, then by cost.
-List* in_testing_order(PlannerInfo* root, const List* clauses) {
-  const auto rank = [&](RestrictInfo* clause) {
-    QualCost cost;
-    cost_qual_eval_node(&cost, as_node(clause), root);
-    return std::tuple(!clause->pseudoconstant, clause->security_level, cost.per_tuple);
-  };
-  List* ordered = NIL;
-  for (RestrictInfo* clause : Each<RestrictInfo*>(clauses)) {
-    int place = list_length(ordered);
-    while (place > 0 && rank(clause) < rank(list_nth_node(RestrictInfo, ordered, place - 1))) --place;
-    ordered = list_insert_nth(ordered, place, clause);
-  }
-  return ordered;
-}
-
 const Var* mention_among(const List* expressions, const Var* column) {
   for (const Var* other : Each<const Var*>(expressions)) {
     if (IsA(other, Var) && other->varno == column->varno && other->varattno == column->varattno) return other;
@@ -75,7 +59,23 @@ Path* placed(Path* path, RelOptInfo* parent, double rows) {
 
 }  // namespace
 
-Draft::Draft(const RelOptInfo* relation) {
+List* in_testing_order(PlannerInfo* root, const List* clauses) {
+  const auto rank = [&](void* clause) {
+    QualCost cost;
+    cost_qual_eval_node(&cost, as_node(clause), root);
+    const auto* known = IsA(clause, RestrictInfo) ? static_cast<const RestrictInfo*>(clause) : nullptr;
+    return std::tuple(!known || !known->pseudoconstant, known ? known->security_level : 0, cost.per_tuple);
+  };
+  List* ordered = NIL;
+  for (void* clause : Each<void*>(clauses)) {
+    int place = list_length(ordered);
+    while (place > 0 && rank(clause) < rank(list_nth(ordered, place - 1))) --place;
+    ordered = list_insert_nth(ordered, place, clause);
+  }
+  return ordered;
+}
+
+Draft::Draft(const RelOptInfo* relation) : lowering(source_of(relation).root->glob->subplans) {
   const ScanSource& source = source_of(relation);
   lowering.add_relation(relation->relid, relation->max_attr, source.dimensions, source.labelled,
                         OidIsValid(source.relation));

@@ -39,6 +39,8 @@ struct Draft {
   List* results = NIL;
 };
 
+// As the executor orders them: those that read no row, then by security level, then by cost. They may be bare.
+List* in_testing_order(PlannerInfo* root, const List* clauses);
 // The executor tests the other clauses once, before it starts a scan.
 List* testing_rows(const List* clauses);
 // Pushes what it can of the clauses, in the order in which the executor would test them.

@@ -33,7 +33,7 @@ List* columns_of(Oid table, Index place_in_query) {
 }
 
 void estimate_size(PlannerInfo* root, RelOptInfo* relation, Oid table) {
-  ScanSource* source = new_scan_source(relation, columns_of(table, relation->relid));
+  ScanSource* source = new_scan_source(root, relation, columns_of(table, relation->relid));
   source->relation = table;
   entry_point([&] {
     with_planning_snapshot([&] {

@@ -1,7 +1,7 @@
 // Paths in which the engine does all of a GROUP BY or a DISTINCT.
 #include "pg/scan/join_paths.h"
 #include "pg/scan/percentiles.h"
-#include "pg/scan/trees.h"
+#include "pg/scan/survey.h"
 
 #include "pg/compat.h"
 
@@ -51,7 +51,7 @@ class GroupingDraft {
         scanned_(scanned),
         key_clauses_(key_clauses),
         target_(target),
-        having_(having),
+        having_(in_testing_order(root, having)),
         draft_(scanned) {
     draft_.plan.grouped = true;
   }
@@ -67,7 +67,7 @@ class GroupingDraft {
       push_pruning(grouped);
     }
     if (draft_.plan.may_vary && takes_several_passes()) return;
-    if (root_->parent_root && !root_->parse->groupingSets) offer_groups_as_cells();
+    if (root_->parent_root) offer_groups_as_cells();
     add_path(grouped, make_path(grouped));
   }
 
@@ -157,13 +157,17 @@ class GroupingDraft {
   }
 
   void offer_groups_as_cells() {
+    const Query* query = root_->parse;
+    if (query->groupingSets || query->hasWindowFuncs || query->hasTargetSRFs) return;
+    // What reads no group would be computed at the start, ahead of its guard.
+    if (list_length(having_) > most_conditions || (list_length(having_) > 1 && may_need_guard(having_))) return;
     draft_.add_results(list_concat_copy(outputs_.keys, outputs_.aggregates));
     for (const Expr* result : Each<const Expr*>(draft_.results)) {
       if (!can_hold(type_of(result))) return;
     }
     for (Expr* clause : Each<Expr*>(having_)) {
       const Term test = draft_.of_results(clause);
-      if (!test || list_length(having_) > most_conditions) return;
+      if (!test) return;
       draft_.plan.result_conditions = lappend(draft_.plan.result_conditions, test.list());
     }
     draft_.push_subquery_columns(get_tlist_exprs(root_->processed_tlist, false));

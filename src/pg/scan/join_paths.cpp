@@ -5,7 +5,7 @@
 #include "engine/collect/keyed_rows.h"
 #include "pg/scan/join_paths.h"
 #include "pg/scan/kernels.h"
-#include "pg/scan/trees.h"
+#include "pg/scan/survey.h"
 #include "pg/scan/value_ranges.h"
 
 #include "pg/compat.h"
@@ -156,12 +156,30 @@ class JoinDraft {
     return column.kind() == Term::Kind::Column && draft_.lowering.is_dimension(column);
   }
 
+  // A semi join gives no columns, but the planner may name its key in place of the earlier one that this equals. No
+  // term if any other part of such a relation is read.
+  Term without_probed_columns(Term term) const {
+    if (!term) return {};
+    for (const List* packed : Each<const List*>(draft_.plan.joined)) {
+      const JoinedRelation probed = JoinedRelation::unpack(packed);
+      if (probed.type != JOIN_SEMI) continue;
+      for (int key = 0; key < list_length(probed.own_keys); ++key) {
+        if (equal(list_nth(probed.own_keys, key), term.list())) return Term(list_nth(probed.earlier_keys, key));
+      }
+      if (list_member(probed.columns_above, term.list())) return {};
+    }
+    Term changed(lappend(NIL, linitial(term.list())));
+    for (int place = 0; place < term.size(); ++place)
+      changed = changed.with_argument(without_probed_columns(term[place]));
+    return changed;
+  }
+
   bool push_clauses(const Addition& addition, JoinedRelation& plan) {
     const bool is_keyed = has_key(addition);
     if (!is_keyed && (addition.type != JOIN_INNER || !fits_lookup(addition.added))) return false;
     List* preconditions = NIL;
     for (const RestrictInfo* clause : Each<const RestrictInfo*>(addition.clauses)) {
-      const Term term = draft_.lowering.expression(clause->clause);
+      const Term term = without_probed_columns(draft_.lowering.expression(clause->clause));
       if (!term) return false;
       draft_.show(ScanPlan::JoinCondition, clause->clause);
       if (const int side = term.kind() == Term::Kind::Compare ? keyed_side(clause, addition) : -1; side >= 0) {
@@ -192,6 +210,8 @@ class JoinDraft {
   // With the earlier value on its left. No term unless that is the one that the other bounds have.
   static Term as_bound(Term test, const RestrictInfo* clause, const Addition& addition, const JoinedRelation& plan) {
     if (test.kind() != Term::Kind::Compare || !clause->can_join) return {};
+    // A bound is computed for every row of its side.
+    if (list_length(addition.clauses) > 1 && may_need_guard(clause->clause)) return {};
     const auto how = static_cast<Comparison>(test.number());
     const int own = bms_equal(clause->left_relids, addition.added->relids) ? 0 : 1;
     if (how == Comparison::Equal || how == Comparison::NotEqual || test[0].type() == BOOLOID ||

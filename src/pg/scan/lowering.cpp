@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "array/decimal.h"
+#include "engine/collect/keyed_rows.h"
 #include "pg/scan/arithmetic.h"
 #include "pg/scan/built_ins.h"
 #include "pg/scan/decimals.h"
@@ -338,7 +339,7 @@ Term Lowering::membership(const ScalarArrayOpExpr* test, bool guarded) {
 
 // x IN (SELECT ...), where a parameter stands for each value of the subquery.
 Term Lowering::subquery_test(const SubPlan* test, bool guarded) {
-  if (!IsA(test->testexpr, OpExpr) || list_length(test->paramIds) != 1) return {};
+  if (!subplans_ || !IsA(test->testexpr, OpExpr) || list_length(test->paramIds) != 1) return {};
   const OpExpr* equality = castNode(OpExpr, test->testexpr);
   if (!is_built_in(equality->opno) || comparison_named(get_opname(equality->opno)) != Comparison::Equal) return {};
   Expr* member = expression_at(equality->args, 1);
@@ -346,6 +347,9 @@ Term Lowering::subquery_test(const SubPlan* test, bool guarded) {
   if (IsA(member, RelabelType) && is_text_type(type)) member = castNode(RelabelType, member)->arg;
   if (!IsA(member, Param) || !is_computable(type) || !is_computable(type_of(member)) || type == BPCHAROID) return {};
   if (is_text_type(type) && !compares_bytes(equality->inputcollid)) return {};
+  // Its values are all kept, where PostgreSQL would read them from a file for each row. They may take half the memory.
+  const auto* plan = static_cast<const Plan*>(list_nth(subplans_, test->plan_id - 1));
+  if (!test->useHashTable && !KeyedRows::fit(plan->plan_rows / 4, plan->plan_rows / 4 * plan->plan_width)) return {};
   // The executor learns from this copy that the scan has the subquery.
   auto* bare = static_cast<SubPlan*>(copyObjectImpl(test));
   bare->testexpr = nullptr;

@@ -18,6 +18,9 @@ Term sorted_by(Term value, Oid order, bool nulls_first);
 
 class Lowering {
  public:
+  // The plans of the statement's subqueries.
+  explicit Lowering(const List* subplans = NIL) : subplans_(subplans) {}
+
   // Returns the number of its first column. The first ones are dimensions, and `labelled` has the places of those with
   // labels. Unless it `knows_lengths`, a char(n) column may be padded to another length than the query says.
   int add_relation(Index relation, int columns, int dimensions, const Bitmapset* labelled, bool knows_lengths);
@@ -64,6 +67,7 @@ class Lowering {
   Term extreme(const MinMaxExpr* source, bool guarded);
   Term attempt(Term term, int kept_before);
 
+  const List* subplans_;
   Bitmapset* relations_ = nullptr;
   List* first_columns_ = NIL;  // by the relation's place in the query
   int column_count_ = 0;

@@ -148,8 +148,9 @@ void ScanSource::describe(const Schema& schema, double cell_count) {
   }
 }
 
-ScanSource* new_scan_source(RelOptInfo* relation, List* columns) {
+ScanSource* new_scan_source(PlannerInfo* root, RelOptInfo* relation, List* columns) {
   auto* source = static_cast<ScanSource*>(palloc0(sizeof(ScanSource)));
+  source->root = root;
   source->columns = columns;
   relation->fdw_private = source;
   return source;

@@ -18,6 +18,7 @@ struct ScanSource {
   // Takes the facts that a schema has.
   void describe(const Schema& schema, double cell_count);
 
+  PlannerInfo* root;
   Oid relation;        // the foreign table, or
   FuncExpr* call;      // the call, or
   List* branch_paths;  // a subquery, or the branches of a UNION ALL
@@ -34,7 +35,7 @@ struct ScanSource {
   HeapTuple* statistics;  // for each dimension, made when first asked for
 };
 
-ScanSource* new_scan_source(RelOptInfo* relation, List* columns);
+ScanSource* new_scan_source(PlannerInfo* root, RelOptInfo* relation, List* columns);
 
 // Adds the plain scan, and any lookups for a join and any ORDER BY ... LIMIT that the engine can do.
 void add_scan_paths(PlannerInfo* root, RelOptInfo* relation);

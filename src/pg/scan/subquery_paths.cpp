@@ -122,7 +122,7 @@ void add_subquery_paths(PlannerInfo* root, RelOptInfo* relation) {
   const RangeTblEntry* entry = planner_rt_fetch(relation->relid, root);
   // The branches of a union within another are that one's too.
   if (entry->inh && relation->reloptkind != RELOPT_BASEREL) return;
-  ScanSource* source = new_scan_source(relation, NIL);
+  ScanSource* source = new_scan_source(root, relation, NIL);
   for (TargetEntry* column : Each<TargetEntry*>(entry->subquery->targetList)) {
     if (!column->resjunk)
       source->columns = lappend(source->columns, makeVarFromTargetEntry(static_cast<int>(relation->relid), column));

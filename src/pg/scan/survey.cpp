@@ -1,6 +1,7 @@
 #include "pg/scan/survey.h"
 
 #include <cmath>
+#include <string_view>
 
 #include "pg/compat.h"
 
@@ -21,7 +22,7 @@ bool survey_node(::Node* node, Survey* survey) {
       IsA(node, SubPlan) && test->subLinkType == ANY_SUBLINK && test->parParam == NIL) {
     survey->has_subquery = true;
   } else if (IsA(node, PlaceHolderVar) || IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) || IsA(node, SubLink) ||
-             IsA(node, CurrentOfExpr)) {
+             IsA(node, CurrentOfExpr) || IsA(node, WindowFunc)) {
     survey->is_opaque = true;
     return false;
   }
@@ -65,6 +66,17 @@ bool finds_added_function(::Node* node, void* /*context*/) {
   return expression_tree_mutator(node, tree_callback(replace_tested), tested);
 }
 
+bool finds_partial_function(::Node* node, void* /*context*/) {
+  if (!node || IsA(node, Var) || IsA(node, Const) || IsA(node, Param) || IsA(node, Aggref)) return false;
+  bool is_total = IsA(node, List) || IsA(node, RelabelType) || IsA(node, BoolExpr) || IsA(node, NullTest);
+  if (IsA(node, FuncExpr)) is_total = castNode(FuncExpr, node)->funcformat == COERCE_IMPLICIT_CAST;
+  if (IsA(node, OpExpr) && is_built_in(castNode(OpExpr, node)->opno)) {
+    const std::string_view name = get_opname(castNode(OpExpr, node)->opno);
+    is_total = name.find_first_not_of("+-*<=>") == std::string_view::npos;
+  }
+  return !is_total || expression_tree_walker(node, tree_callback(finds_partial_function), nullptr);
+}
+
 }  // namespace
 
 Survey survey_of(const Expr* expression, const Bitmapset* relations) {
@@ -74,6 +86,8 @@ Survey survey_of(const Expr* expression, const Bitmapset* relations) {
 }
 
 bool calls_added_function(const Expr* expression) { return finds_added_function(as_node(expression), nullptr); }
+
+bool may_need_guard(const void* expression) { return finds_partial_function(as_node(expression), nullptr); }
 
 Expr* uncast(Expr* expression) {
   if (!IsA(expression, FuncExpr)) return nullptr;

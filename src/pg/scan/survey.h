@@ -33,6 +33,9 @@ Survey survey_of(const Expr* expression, const Bitmapset* relations);
 
 // Whether it runs anything that is not built in, a domain's check included.
 bool calls_added_function(const Expr* expression);
+// Whether it can fail otherwise than by overflow, as a division can, so that another condition may be there to guard
+// it.
+bool may_need_guard(const void* expression);
 // The argument of a built-in cast of a number or a boolean. Null for anything else.
 Expr* uncast(Expr* expression);
 // Of a number that is not null.

@@ -46,6 +46,10 @@ ExpressionPtr sql_width_bucket(ExpressionPtr value, double low, double high, int
     int64_t before = key_of_real(low) - 1;
     for (int bucket = 1; bucket <= count + 1; ++bucket) {
       int64_t first = key_of_real(high);
+      const double edge = low + (high - low) * (bucket - 1) / count, margin = 1e-15 * std::max(-low, high);
+      for (const int64_t near : {key_of_real(edge - margin), key_of_real(edge + margin)}) {
+        if (before < near && near < first) (bucket_at(near) < bucket ? before : first) = near;
+      }
       while (before + 1 < first) {
         const int64_t middle = std::midpoint(before, first);
         (bucket_at(middle) < bucket ? before : first) = middle;
