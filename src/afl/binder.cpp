@@ -158,6 +158,12 @@ NodePtr Binder::statement(const Syntax& phrase) {
 }
 
 NodePtr Binder::array(const Syntax& phrase) {
+  NodePtr node = cells(phrase);
+  has_met_labels_ = has_met_labels_ || std::ranges::any_of(node->schema().dimensions, &Dimension::is_labelled);
+  return node;
+}
+
+NodePtr Binder::cells(const Syntax& phrase) {
   return at_phrase(phrase, [&] {
     if (phrase.kind == Kind::Call) {
       if (operator_named(phrase.text).effect == Operator::Effect::Reads) return statement(phrase);

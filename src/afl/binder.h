@@ -19,6 +19,8 @@ class Binder {
 
   Environment& environment() const { return environment_; }
   bool describing() const { return purpose_ == Purpose::Describe; }
+  // Describing reads no labels, so the lengths that follow from them are not known until the statement runs.
+  bool knows_lengths() const { return !describing() || !has_met_labels_; }
   bool modern() const { return environment_.dialect == Dialect::Modern; }
 
   // Any operator, also one that changes something, for which the result is null.
@@ -58,11 +60,13 @@ class Binder {
   Aggregate aggregate(const Syntax& phrase, const Schema& input, std::optional<size_t> only_reduced = {});
 
  private:
+  NodePtr cells(const Syntax& phrase);
   const Parameter& parameter(const Syntax& phrase);
   ExpressionPtr function_call(const Syntax& phrase, const Schema& input);
 
   Environment& environment_;
   Purpose purpose_;
+  bool has_met_labels_ = false;
 };
 
 // Runs `bind`, and gives an error that has no position yet the phrase's.

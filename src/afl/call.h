@@ -48,6 +48,11 @@ class Call {
   // As many as come next, and at least `least`.
   std::vector<Aggregate> aggregates(const Schema& input, size_t least = 1);
 
+  // Whether the dimension is known to have no last position.
+  bool lacks_end(const Dimension& axis) const {
+    return binder_.knows_lengths() && axis.is_unbounded() && !axis.is_labelled();
+  }
+
   // An error that names the operator, points at the argument taken last, and has the signature as its hint.
   template <class... Arguments>
   Error error(SqlState state, fmt::format_string<const Arguments&...> format, const Arguments&... arguments) const {

@@ -1,6 +1,7 @@
 #include "uaf/parameters.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "array/error.h"
 #include "uaf/series.h"

@@ -328,7 +328,7 @@ TEST(Operators, AggregateFramesAcrossParts) {
     }
     rows.close();
     const auto rising_places = [&](int64_t shift) {
-      const Column places = Column::allocate(TypeId::Int64, values.size());
+      Column places = Column::allocate(TypeId::Int64, values.size());
       for (int64_t& place : std::span(places.data<int64_t>(), places.size))
         place = random.between(0, std::ssize(values)) / (seed % 3 == 2 ? 2 : 1) + shift;
       std::sort(places.data<int64_t>(), places.data<int64_t>() + places.size);
@@ -339,6 +339,7 @@ TEST(Operators, AggregateFramesAcrossParts) {
       return FramePlaces{firsts.slice(part.start, part.size()), lasts.slice(part.start, part.size())};
     };
     std::vector<Aggregate> aggregates;
+    aggregates.reserve(functions.size());
     for (const std::string& name : functions) aggregates.push_back(bind_aggregate(name, every_attribute(schema), name));
     const Batch results = aggregate_frames(SortedRuns(rows, {}, true), frames_of, aggregates, seed % 5 != 0)->all();
     for (size_t row = 0; row < values.size(); ++row) {

@@ -33,7 +33,7 @@ Coordinate fit_axis(const Call& call, Dimension& axis, int64_t taps, std::string
   if (mode == "same") return -((taps - 1) / 2);
   const Range range = axis.usable_range();
   const bool stays_unbounded = axis.is_unbounded() && (!axis.is_labelled() || call.binder().describing());
-  if (stays_unbounded && mode == "valid" && !axis.is_labelled())
+  if (mode == "valid" && call.lacks_end(axis))
     throw call.error(sqlstate::invalid_parameter, "dimension \"{}\" is unbounded, so it has no valid part", axis.name);
   const Coordinate high = clamp_coordinate(__int128{range.high} + (mode == "full" ? taps - 1 : 1 - taps));
   if (high < range.low && !call.binder().describing())
@@ -60,7 +60,7 @@ NodePtr bind_convolve(Call& call) {
   Point origin(schema.rank());
   for (const size_t axis : axes) {
     const Dimension& own = kernel->schema().dimensions[maps.size()];
-    if (own.is_unbounded() && !own.is_labelled())
+    if (call.lacks_end(own))
       throw call.error(sqlstate::invalid_parameter, "the kernel's dimension \"{}\" is unbounded", own.name);
     require_regular(call, schema.dimensions[axis]);
     spread[axis] = own;

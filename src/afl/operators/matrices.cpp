@@ -21,7 +21,7 @@ NodePtr as_matrix(const Call& call, const NodePtr& input, Extent extent = Extent
                      schema.rank(), schema.attributes.size());
   }
   for (const Dimension& dimension : schema.dimensions) {
-    if (extent == Extent::Bounded && dimension.is_unbounded() && !dimension.is_labelled()) {
+    if (extent == Extent::Bounded && call.lacks_end(dimension)) {
       throw call.error(sqlstate::invalid_parameter, "dimension \"{}\" is unbounded", dimension.name);
     }
   }
@@ -38,9 +38,8 @@ NodePtr transposed(const NodePtr& matrix) {
 NodePtr matched(const Call& call, const NodePtr& matrix, size_t place, const Dimension& other) {
   const Dimension& dimension = matrix->schema().dimensions[place];
   if (dimension.is_labelled() && other.is_labelled()) return align_labels(matrix, place, other, true);
-  const bool is_known = !call.binder().describing() || (!dimension.is_labelled() && !other.is_labelled());
   const int64_t length = dimension.usable_range().length(), other_length = other.usable_range().length();
-  if (is_known && length != other_length && !(dimension.is_unbounded() && other.is_unbounded())) {
+  if (call.binder().knows_lengths() && length != other_length && !(dimension.is_unbounded() && other.is_unbounded())) {
     throw call.error(sqlstate::invalid_parameter, "dimension \"{}\" has length {}, but \"{}\" has length {}",
                      other.name, other_length, dimension.name, length);
   }

@@ -45,7 +45,9 @@ Column labels_from(const NodePtr& input, const ExpressionPtr& value) {
   RowSet sorted;
   sort_rows(*distinct, {{SortKey{0}}}, [&](int64_t start, Batch part) { sorted.add(std::move(part), start); });
   sorted.close();
-  return detach(sorted.all()[0]);
+  Column labels = sorted.all()[0];
+  labels.missing = {};  // nulls form no group
+  return detach(labels);
 }
 
 // Gives the dimension its labels. Later operators need them when they are bound, so the input is read for them now.

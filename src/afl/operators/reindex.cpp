@@ -40,7 +40,7 @@ NodePtr bind_reverse(Call& call) {
   std::vector<Dimension> dimensions = input->schema().dimensions;
   std::vector<AxisMap> maps;
   for (const Dimension& dimension : input->schema().dimensions) {
-    if (dimension.is_unbounded() && !dimension.is_labelled()) {
+    if (call.lacks_end(dimension)) {
       throw call.error(sqlstate::invalid_parameter, "dimension \"{}\" has no end to start from", dimension.name);
     }
     const Range range = dimension.usable_range();
@@ -57,14 +57,15 @@ NodePtr bind_thin(Call& call) {
   std::vector<AxisMap> maps;
   for (const Dimension& dimension : input->schema().dimensions) {
     const Coordinate start = call.integer("a start");
-    if (!dimension.range.contains(start)) {
+    if (!dimension.range.contains(start) && call.binder().knows_lengths()) {
       throw call.error(sqlstate::outside_bounds, "the start {} is outside dimension \"{}\"", start, dimension.name);
     }
     const int64_t step = call.integer("a step", 1);
     const auto steps_to = [&](Coordinate end) { return floor_divide(end - start, step); };
     maps.push_back({.output = maps.size(), .start = start, .step = step});
     Dimension& thinned = dimensions.emplace_back(dimension);
-    thinned.range = {0, dimension.is_unbounded() ? max_coordinate : clamp_coordinate(steps_to(dimension.range.high))};
+    const bool stays_open = dimension.is_unbounded() || !dimension.range.contains(start);
+    thinned.range = {0, stays_open ? max_coordinate : clamp_coordinate(steps_to(dimension.range.high))};
     thinned.chunk_length = dimension.chunk_length == 0 ? 0 : (dimension.chunk_length - 1) / step + 1;
     thinned.overlap = 0;
     carry_labels(dimension, maps.back(), steps_to(dimension.usable_range().high) + 1, thinned);
@@ -153,7 +154,7 @@ void check_concatenable(const Call& call, const Schema& first, const Schema& sec
   if (first.rank() != second.rank()) {
     throw call.error(sqlstate::invalid_parameter, "the arrays have {} and {} dimensions", first.rank(), second.rank());
   }
-  if (first.dimensions[0].is_unbounded() && !first.dimensions[0].is_labelled()) {
+  if (call.lacks_end(first.dimensions[0])) {
     throw call.error(sqlstate::invalid_parameter, "dimension \"{}\" has no end to append at", first.dimensions[0].name);
   }
   for (size_t place = 0; place < first.rank(); ++place) {
@@ -161,7 +162,7 @@ void check_concatenable(const Call& call, const Schema& first, const Schema& sec
     const bool same_positions = ours.is_labelled()
                                     ? !ours.labels || !theirs.labels || same_labels(ours.labels, theirs.labels)
                                     : ours.range.length() == theirs.range.length();
-    if (ours.label_type != theirs.label_type || (place > 0 && !same_positions)) {
+    if (ours.label_type != theirs.label_type || (place > 0 && !same_positions && call.binder().knows_lengths())) {
       throw call.error(sqlstate::invalid_parameter, "dimensions \"{}\" and \"{}\" differ in their lengths or labels",
                        ours.name, theirs.name);
     }

@@ -88,10 +88,11 @@ NodePtr reshape_cells(Node& input, const Schema& schema, const Request& request)
 }
 
 void check_same_size(const Call& call, const Schema& from, const Schema& to) {
+  if (!call.binder().knows_lengths()) return;
   for (const Schema* schema : {&from, &to}) {
     for (const Dimension& dimension : schema->dimensions) {
       if (dimension.is_labelled() && call.binder().describing()) return;
-      if (dimension.is_unbounded() && !dimension.is_labelled()) {
+      if (call.lacks_end(dimension)) {
         throw call.error(sqlstate::invalid_parameter, "dimension \"{}\" is unbounded", dimension.name);
       }
     }

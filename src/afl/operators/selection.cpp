@@ -204,7 +204,7 @@ Coordinate slice_position(Call& call, const Dimension& axis) {
   if (value.is_null())
     throw call.error(sqlstate::invalid_parameter, "cannot slice dimension \"{}\" at null", axis.name);
   const Selection found(axis, value, value);
-  if (found.range.length() == 1 || (axis.is_labelled() && call.binder().describing())) return found.range.low;
+  if (found.range.length() == 1 || !call.binder().knows_lengths()) return found.range.low;
   if (found.rows.size() > 1) {
     throw call.error(sqlstate::data_exception, "dimension \"{}\" has the label {} more than once", axis.name,
                      to_literal(value));

@@ -227,7 +227,8 @@ NodePtr unpack_cells(Node& input, const Schema& schema, const Request& request) 
             attributes_of(from, {request.attributes.begin() + static_cast<ptrdiff_t>(shown), request.attributes.end()});
 
   const ChunkNumbers chunks(from);
-  if (schema.dataframe || chunks.numbers.empty())
+  const bool is_order_seen = std::ranges::count(columns, nullptr) < std::ssize(columns);
+  if (schema.dataframe || chunks.numbers.empty() || !is_order_seen)
     return make_numbered(schema, collect_rows(input, columns, TileReader::Order::RowMajor));
   if (chunks.are_few(input.estimated_cells())) return make_numbered(schema, rows_by_chunk(input, columns, chunks));
   std::vector<SortKey> keys;

@@ -19,7 +19,7 @@ std::vector<size_t> named_or_all_axes(Call& call, const Schema& schema, bool bef
 
 // 0 if only the cells can tell.
 int64_t known_length(const Call& call, const Dimension& axis) {
-  const bool is_known = axis.is_labelled() ? !call.binder().describing() : !axis.is_unbounded();
+  const bool is_known = call.binder().knows_lengths() && !call.lacks_end(axis);
   return is_known ? axis.usable_range().length() : 0;
 }
 

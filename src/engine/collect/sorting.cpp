@@ -321,6 +321,10 @@ Range SortedRuns::places_of(size_t part) const {
   return {parts_[part].start, parts_[part].start + static_cast<int64_t>(parts_[part].size) - 1};
 }
 
+size_t SortedRuns::part_at(int64_t place) const {
+  return std::ranges::upper_bound(parts_.begin() + 1, parts_.end(), place, {}, &Summary::start) - parts_.begin() - 1;
+}
+
 SortedRuns::Part SortedRuns::part(size_t number) const {
   checkpoint();
   Part part;

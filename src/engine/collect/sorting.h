@@ -84,6 +84,8 @@ class SortedRuns {
 
   size_t part_count() const { return parts_.size(); }
   Range places_of(size_t part) const;
+  // The nearest, for a place outside.
+  size_t part_at(int64_t place) const;
   Part part(size_t number) const;
   // Some of a part's rows, by their places among all.
   Batch rows_at(size_t part, Range places) const;

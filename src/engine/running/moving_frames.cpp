@@ -1,8 +1,8 @@
 #include "engine/running/moving_frames.h"
 
 #include <algorithm>
-#include <ranges>
 
+#include "array/tile_ops.h"
 #include "engine/aggregate/group_states.h"
 
 namespace scidb {
@@ -17,7 +17,7 @@ class FrameMerger {
     const std::span<const int64_t> firsts(places.firsts.data<int64_t>(), places.firsts.size),
         lasts(places.lasts.data<int64_t>(), places.lasts.size);
     for (size_t row = 0, count = 0; row < firsts.size(); row += count) {
-      const size_t front = part_at(firsts[row]), back = std::max(front, part_at(lasts[row]));
+      const size_t front = rows_.part_at(firsts[row]), back = std::max(front, rows_.part_at(lasts[row]));
       const auto count_within = [&](std::span<const int64_t> edges, size_t part) -> size_t {
         return part + 1 == rows_.part_count()
                    ? edges.size()
@@ -34,7 +34,8 @@ class FrameMerger {
     GroupStates states(list_, places.firsts.size);
     for (size_t frame = 0; frame < places.firsts.size; ++frame) {
       const Range range{places.firsts.data<int64_t>()[frame], places.lasts.data<int64_t>()[frame]};
-      for (size_t part = part_at(range.low); part <= part_at(range.high); ++part) add(states, part, range, frame, true);
+      for (size_t part = rows_.part_at(range.low); part <= rows_.part_at(range.high); ++part)
+        add(states, part, range, frame, true);
     }
     return states.finish();
   }
@@ -45,12 +46,6 @@ class FrameMerger {
   }
 
  private:
-  // The nearest, for a place outside.
-  size_t part_at(int64_t place) const {
-    const auto is_before = [&](size_t part) { return rows_.places_of(part).high < place; };
-    return *std::ranges::partition_point(std::views::iota(size_t{0}, rows_.part_count() - 1), is_before);
-  }
-
   // Those of a part's rows that lie in the range, each to a group of its own unless they go `together`.
   void add(GroupStates& states, size_t part, Range range, size_t group, bool together) const {
     range = intersect(range, rows_.places_of(part));

@@ -142,8 +142,9 @@ class Grouping {
       if (output.kind() == Kind::Aggregate) {
         aggregates_.push_back(output);
       } else if (output.kind() != Kind::Unused && !is_constant(output)) {
-        key_width_ += keys_.emplace_back(output, translate, lessons).width();
-        key_dimensions_.resize(key_width_, dimension_of_key(output, translate));
+        const size_t width = keys_.emplace_back(output, translate, lessons).width();
+        key_width_ += width;
+        key_dimensions_.resize(key_width_, width == 1 ? dimension_of_key(output, translate) : std::nullopt);
       }
     }
     results_.resize(aggregates_.size());

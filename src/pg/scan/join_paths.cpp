@@ -181,12 +181,12 @@ class JoinDraft {
     for (const RestrictInfo* clause : Each<const RestrictInfo*>(addition.clauses)) {
       const Term term = without_probed_columns(draft_.lowering.expression(clause->clause));
       if (!term) return false;
+      // A lookup for each row may read far less, and the planner cannot tell.
+      if (!is_keyed && narrows_box(streamed_, clause)) return false;
       draft_.show(ScanPlan::JoinCondition, clause->clause);
       if (const int side = term.kind() == Term::Kind::Compare ? keyed_side(clause, addition) : -1; side >= 0) {
         plan.own_keys = lappend(plan.own_keys, term[side].list());
         plan.earlier_keys = lappend(plan.earlier_keys, term[1 - side].list());
-      } else if (!is_keyed && narrows_box(streamed_, clause)) {
-        return false;  // a lookup for each row may read far less, and the planner cannot tell
       } else if (const Term bound = is_keyed ? Term() : as_bound(term, clause, addition, plan)) {
         plan.bounds = lappend(plan.bounds, bound.list());
       } else if (addition.type == JOIN_INNER || !decides_match(clause, addition)) {
