@@ -18,10 +18,11 @@ constexpr uint64_t trials = 16;
 
 // Small enough that a test array spills, and is sorted in many parts.
 struct TightBudget {
-  explicit TightBudget(bool tight) : held(tight ? limit / 2 : 0) { set_memory_limit(tight ? limit : before); }
+  explicit TightBudget(bool tight, size_t limit = size_t{12} << 20) : held(tight ? limit / 2 : 0) {
+    set_memory_limit(tight ? limit : before);
+  }
   ~TightBudget() { set_memory_limit(before); }
 
-  static constexpr size_t limit = size_t{12} << 20;
   size_t before = memory_limit();
   Reservation held;
 };
@@ -428,7 +429,8 @@ TEST(Operators, MultiplyMatrices) {
         sum = Value::real(number_of(sum) + number_of(factor[0]) * number_of(other->second[0]));
       }
     }
-    const TightBudget budget(seed % 2 == 1);
+    // Still spills, but has room for the blocks of both threads, however they interleave.
+    const TightBudget budget(seed % 2 == 1, size_t{24} << 20);
     EXPECT_EQ(difference(engine.run("multiply(L, R)"), product), "");
     EXPECT_EQ(
         difference(engine.run("gemm(transpose(L), R, multiply(L, R), transa: true, alpha: 3, beta: -2)"), product), "");
