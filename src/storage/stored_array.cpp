@@ -94,9 +94,7 @@ Axis StoredArray::axis(const VersionRecord& version, size_t dimension) {
     const NodePtr scan = make_scan(set, set.schema(), [](const Request&) {});
     scan->open(Request::everything(set.schema()));
     const Tile tile = tighten(gather(*scan, state.labels.box));
-    const bool is_whole =
-        tile.size == state.labels.cells && !tile.absent &&
-        (!tile.columns[0].missing || count_zeros(tile.columns[0].missing_bytes(), tile.size) == tile.size);
+    const bool is_whole = tile.size == state.labels.cells && !tile.absent && !tile.columns[0].has_missing();
     if (!is_whole) throw damaged(*table_, "an axis lacks labels");
     by_slot.labels = tile.columns[0];
     by_slot.labels.missing = {};

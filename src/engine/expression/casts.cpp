@@ -268,8 +268,7 @@ Value cast_value(const Value& value, TypeId type) {
 Column cast_column(const Column& column, TypeId type) {
   if (column.type == type) return column;
   const Schema schema{{{"value", column.type}}, {}};
-  const Tile tile = Tile::dense({{1, static_cast<Coordinate>(column.size)}}, {column});
-  return Evaluator(cast(attribute_of(schema, 0), type)).evaluate(tile);
+  return Evaluator(cast(attribute_of(schema, 0), type)).evaluate_on(column);
 }
 
 ExpressionPtr assign_to(ExpressionPtr expression, const Attribute& attribute) {

@@ -2,7 +2,6 @@
 
 #include "engine/collect/by_value.h"
 #include "engine/expression/functions.h"
-#include "engine/nodes/nodes.h"
 #include "pg/scan/arithmetic.h"
 #include "pg/scan/children.h"
 #include "pg/scan/kernels.h"
@@ -28,12 +27,11 @@ SubqueryValues::SubqueryValues(Term test, const EState* query) {
   const ExpressionPtr value = attribute_of(rows->schema(), 0);
   const Expressions key{sql_cast(value, computing_type(test[0].type()))};
   auto kept = collect_rows(*rows, key, TileReader::Order::Any);
+  for (size_t number = 0; !has_null_ && number < kept->batch_count(); ++number)
+    has_null_ = kept->batch(number)[0].has_missing();
   if (!KeyedRows::fit(static_cast<double>(kept->size()), static_cast<double>(kept->bytes())))
     kept = group_by_value(rows, key, {}, {.on_grid = true});
   if (kept->size() > 0) values_.emplace(kept->all(), 1, KeyedRows::Matching::EqualKeys);
-  has_null_ =
-      collect_rows(*make_filter(rows, call_function("is_null", {value})), {nullptr}, TileReader::Order::Any)->size() >
-      0;
 }
 
 ExpressionPtr SubqueryValues::hold(ExpressionPtr value) const {

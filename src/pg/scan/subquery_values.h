@@ -25,7 +25,7 @@ class SubqueryValues {
  private:
   const Bitmapset* parameters_;
   std::optional<KeyedRows> values_;
-  bool has_null_;
+  bool has_null_ = false;
 };
 
 }  // namespace scidb::pg

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/expression/functions.h"
 #include "numeric/sums.h"
 #include "uaf/function.h"
 #include "uaf/functions/fit_columns.h"
@@ -97,7 +98,8 @@ struct Magnitudes {
 
 // Returns the count of finite values.
 size_t describe_numbers(const Rows& row, size_t column, const Series& series, size_t field) {
-  const Column cast = series.columns[field].type == TypeId::Double ? Column() : as_doubles(series.columns[field]);
+  const Column& given = series.columns[field];
+  const Column cast = given.type == TypeId::Double ? Column() : cast_column(given, TypeId::Double);
   Magnitudes all;
   const auto add = [&](size_t first, size_t count) {
     all.add(cast ? Values(cast.data<double>() + first, count) : series.field(field, first, count),

@@ -7,7 +7,6 @@
 #include "array/error.h"
 #include "array/labels.h"
 #include "engine/collect/ordering.h"
-#include "engine/expression/functions.h"
 #include "numeric/axis/wall_clock.h"
 #include "numeric/sums.h"
 
@@ -57,10 +56,6 @@ std::string step_text(const numeric::Spacing& step, TypeId axis, bool is_mean) {
       return fmt::format("{:.{}g} {}", step.width / length, is_mean ? 6 : 15, name);
   }
   return fmt::format("{:.15g} MICROSECONDS", step.width);
-}
-
-Column as_doubles(const Column& column) {
-  return column.type == TypeId::Double ? column : cast_column(column, TypeId::Double);
 }
 
 }  // namespace scidb::uaf

@@ -14,6 +14,5 @@ Vector<double> positions_of(const Column& axis);
 Column distinct_values(const Column& axis);
 // In the largest unit that leaves a whole number, or for a mean one of at least 1.
 std::string step_text(const numeric::Spacing& step, TypeId axis, bool is_mean = false);
-Column as_doubles(const Column& column);
 
 }  // namespace scidb::uaf

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "array/text.h"
+#include "engine/expression/functions.h"
 #include "engine/runtime.h"
 #include "uaf/function.h"
 #include "uaf/functions/raw_axes.h"
@@ -49,7 +50,7 @@ class Validation {
         stops_at_first_(stops_at_first),
         rows_(series.axis, series.input->is_matrix() ? "row index" : "index") {
     for (const Column& values : series.columns) {
-      if (checks_payload) payload_.push_back(is_numeric(values.type) ? as_doubles(values) : values);
+      if (checks_payload) payload_.push_back(is_numeric(values.type) ? cast_column(values, TypeId::Double) : values);
     }
     if (series.input->is_matrix()) {
       check_matrix();
