@@ -1,6 +1,7 @@
 // Asking memory for what a kernel will soon stream through, so that it is busy while we compute.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -17,7 +18,7 @@ inline bool is_intel() { return false; }
 #endif
 
 // Where the lines should go, in the numbers of __builtin_prefetch.
-enum class Cache { Passing = 0, Second = 2, First = 3 };
+enum class Cache { Second = 2, First = 3 };
 
 template <Cache cache>
 [[gnu::always_inline]] inline void ask_for_lines(uintptr_t start, size_t bytes) {
@@ -41,10 +42,31 @@ template <Cache cache = Cache::First>
   for (size_t line = 0; !is_intel() && line < bytes; line += 2 * cache_line) read_ahead(start, offset + line);
 }
 
-// Whether a kernel that reads several rows side by side should ask for them. The hardware does not follow rows that
-// share a page, and AMD's with AVX-512 is slow on many streams.
-[[gnu::always_inline]] inline bool rows_need_reading_ahead(size_t row_bytes, size_t lanes) {
-  return row_bytes < (lanes == 8 && !is_intel() ? 8 : 1) * page_bytes;
+// For two kernels that take turns, and keep memory busy by each asking for one line of every pair as it goes.
+[[gnu::always_inline]] inline void read_ahead_in_turns(const void* start, size_t offset, size_t turn) {
+  read_ahead(start, 2 * page_bytes + (offset & ~(2 * cache_line - 1)) + turn * cache_line);
 }
+
+// Rows that a kernel reads side by side, to go on with those below them.
+struct RowBand {
+  // AMD's CPUs with AVX-512 are slow to follow many streams, and do best if asked just ahead in each.
+  static bool follows_badly(size_t lanes) { return lanes == 8 && !is_intel(); }
+
+  // For a kernel that is about to read `bytes` of each row from `at` on.
+  [[gnu::always_inline]] void read_ahead_of(size_t at, size_t bytes, size_t lanes) const {
+    if (follows_badly(lanes)) {
+      at += lead;
+      if (at >= width) at += rows * stride - width;
+      for (size_t row = 0; row < rows; ++row) read_ahead(start, at + row * stride, bytes);
+    } else if (stride == width && width < page_bytes) {
+      // No hardware follows rows that share a page, so the next band is asked for in memory's own order.
+      read_ahead<Cache::Second>(start, rows * (stride + at), rows * bytes);
+    }
+  }
+
+  const char* start;
+  size_t rows, width, stride;  // in bytes
+  size_t lead = std::min(width, 3 * page_bytes / 2 / rows);
+};
 
 }  // namespace scidb

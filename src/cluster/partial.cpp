@@ -144,10 +144,7 @@ FirstHalves::FirstHalves(std::vector<Aggregate> aggregates) : aggregates_(std::m
   for (Aggregate& aggregate : aggregates_) {
     if (is_count(aggregate)) continue;
     if (aggregate.fold) {
-      Fold& fold = folds_.emplace_back(*aggregate.fold);
-      fold.finish = packers[fold.planes];
-      fold.needs_counts = true;
-      aggregate.fold = &fold;
+      aggregate.fold = &folds_.emplace_back(aggregate.fold->finished_by(packers[aggregate.fold->planes]));
     } else {
       aggregate.make_accumulator = [whole = aggregate] { return std::make_unique<HalfAccumulator>(whole, true); };
     }

@@ -116,7 +116,7 @@ void moving_average(Values values, size_t width, std::span<double> into) {
         into.size(), [&](size_t first, size_t count) { average_plainly(&values[first], width, count, &into[first]); });
   }
   const Stage points({const_cast<double*>(values.data()), 0});
-  const Stage sums = slide(fold_of(FoldKind::Sum), points, 1, {values.size(), into.size(), width, 0}, 1);
+  const Stage sums = slide(fold_of(FoldKind::Sum), points, {values.size(), into.size(), width, 0}, 1);
   const double* sum = sums.planes.data;
   for_each_index_in_lanes(into.size(), [=](size_t row) { into[row] = sum[row] / static_cast<double>(width); });
 }

@@ -127,10 +127,14 @@ TEST(EngineProperty, WindowOfEveryWidthOnALongArray) {
     // The sum of the integers from `low` to `high`, cut at the array's ends.
     const std::string sum =
         fmt::format("(max(x - {0}, 0) + min(x + 2, 19999)) * (min(x + 2, 19999) - max(x - {0}, 0) + 1) / 2", before);
-    EXPECT_EQ(engine.values(fmt::format("aggregate(filter(window(build(<v:double>[x=0:19999, y=0:2], x), {}, 2, 0, 0, "
-                                        "sum(v) as s), s = {}), count(*))",
-                                        before, sum)),
-              "60000");
+    const auto right = [&](std::string_view dimensions, const std::string& reach) {
+      return engine.values(fmt::format(
+          "aggregate(filter(window(build(<v:double>[{}], x), {}, sum(v) as s, min(v) as m), s = {} and m = max(x - {}, "
+          "0)), count(*))",
+          dimensions, reach, sum, before));
+    };
+    EXPECT_EQ(right("x=0:19999, y=0:2", fmt::format("{}, 2, 0, 0", before)), "60000");
+    EXPECT_EQ(right("y=0:2, x=0:19999", fmt::format("0, 0, {}, 2", before)), "60000");
   }
 }
 

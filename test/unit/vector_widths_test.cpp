@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "array/simd.h"
 #include "engine/aggregate/fold_kernels.h"
@@ -44,6 +45,7 @@ Bits folded(const Fold& fold, Values values, size_t width, size_t rows) {
   fold.add_rows(down, values, width, rows, width);
   fold.lift(lifted.planes(), values, width * rows);
   fold.combine_all(lines, {{down, lifted.planes(), lifted.planes() + (rows - 1) * width}}, width);
+  fold.extend(down, down, lines, lines, lifted.planes(), width);
   fold.merge_blocks(blocks, lifted.planes(), width * rows, rows, 0);
   Bits bits;
   for (size_t plane = 0; plane < fold.planes; ++plane) {
@@ -73,6 +75,30 @@ TEST_F(BothWidths, FoldToTheSameBits) {
     EXPECT_EQ(folded(folding::kernels_of<8>(kind, type), {column, skip}, width, rows),
               folded(folding::kernels_of<4>(kind, type), {column, skip}, width, rows))
         << "seed " << seed;
+  }
+}
+
+template <size_t lanes>
+void check_short_windows() {
+  Random random(lanes);
+  for (const FoldKind kind : {FoldKind::Sum, FoldKind::Least, FoldKind::Greatest}) {
+    const Fold fold = folding::kernels_of<lanes>(kind, TypeId::Double);
+    const auto combine = [=](double a, double b) {
+      if (kind == FoldKind::Sum || std::isnan(a + b)) return a + b;
+      return kind == FoldKind::Least ? std::min(a, b) : std::max(a, b);
+    };
+    ASSERT_EQ(fold.short_windows.size(), 15U);
+    for (size_t width = 2; width <= 16; ++width) {
+      for (size_t size = 8; size < 60; size += random.between(1, 5)) {
+        // Whole numbers add up alike in any order.
+        std::vector<double> values(size + width - 1), got(size), expected;
+        for (double& value : values) value = random.chance(0.02) ? NAN : static_cast<double>(random.between(1, 999));
+        for (auto first = values.begin(); expected.size() < size; ++first)
+          expected.push_back(std::accumulate(first + 1, first + static_cast<ptrdiff_t>(width), *first, combine));
+        fold.short_windows[width - 2](got.data(), values.data(), size, reinterpret_cast<const char*>(values.data()));
+        EXPECT_EQ(bits_of(got), bits_of(expected)) << "width " << width << ", size " << size;
+      }
+    }
   }
 }
 
@@ -154,12 +180,14 @@ void check_transcendentals() {
 
 TEST(FourLanes, GiveThePlainResults) {
   check_fused_arithmetic<4>();
+  check_short_windows<4>();
   check_taps<4>();
   if (simd::has_avx2()) check_transcendentals<4>();
 }
 
 TEST_F(BothWidths, GiveThePlainResults) {
   check_fused_arithmetic<8>();
+  check_short_windows<8>();
   check_taps<8>();
   check_transcendentals<8>();
 }

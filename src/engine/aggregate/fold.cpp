@@ -49,7 +49,7 @@ Column finish_as_is(Planes states, const double* counts, size_t size) {
 }
 
 // Returns whether any count is 0.
-SCIDB_WIDE_SIMD bool divide(const double* sums, const double* counts, double* __restrict means, size_t size) {
+SCIDB_WIDE_SIMD bool divide(const double* sums, const double* counts, double* means, size_t size) {
   int64_t any_empty = 0;
   for (size_t i = 0; i < size; ++i) {
     means[i] = sums[i] / counts[i];
@@ -110,7 +110,7 @@ Column finish_integer_sum(Planes states, const double* /*counts*/, size_t size) 
   return column;
 }
 
-decltype(Fold::finish) finish_of(FoldKind kind, TypeId input) {
+Fold::Finish finish_of(FoldKind kind, TypeId input) {
   switch (kind) {
     case FoldKind::Count: return finish_count;
     case FoldKind::Mean: return finish_mean;
@@ -128,6 +128,11 @@ Fold make_fold(FoldKind kind, TypeId input) {
   Fold fold = simd::has_eight_lanes() ? folding::kernels_of<8>(kind, input) : folding::kernels_of<4>(kind, input);
   fold.finish = finish_of(kind, input);
   fold.needs_counts = kind == FoldKind::Mean;
+  if (kind == FoldKind::Mean) {
+    fold.finish_in_place = [](double* sums, const double* counts, size_t size) { divide(sums, counts, sums, size); };
+  } else if (kind != FoldKind::Count && fold.planes == 1 && input != TypeId::Int64) {
+    fold.finish_in_place = [](double*, const double*, size_t) {};
+  }
   return fold;
 }
 

@@ -50,6 +50,11 @@ class Fold {
   void (*combine)(Planes out, Planes a, Planes b, size_t size);
   // The same for any number of parts, in one pass.
   void (*combine_all)(Planes out, std::span<const Planes> parts, size_t size);
+  // `next` is combined onto `prefix`, into `extended`, and that onto `suffix`, into `out`.
+  void (*extend)(Planes out, Planes suffix, Planes extended, Planes prefix, Planes next, size_t size);
+  // For each width from 2 on, the windows that start at each of `size` states, at least 8. Only some folds have them.
+  // They help `lift` to read ahead of the values that it last took.
+  std::span<void (*const)(double* out, const double* states, size_t size, const char* lifted)> short_windows = {};
   // Running states within blocks of `block` states that lie `step` apart, from each block's end and from its start.
   // The step is a multiple of 4, and divides the size.
   void (*scan_blocks)(Planes suffixes, Planes prefixes, Planes states, size_t size, size_t block, size_t step);
@@ -69,11 +74,22 @@ class Fold {
   void (*merge_scattered)(Planes states, Planes others, const Row* groups, size_t size);
 
   // `counts` tells how many values each state has seen. Unless it `needs_counts`, null means at least one each.
-  Column (*finish)(Planes states, const double* counts, size_t size) = nullptr;
+  using Finish = Column (*)(Planes states, const double* counts, size_t size);
+  Finish finish = nullptr;
   bool needs_counts = false;
+  // The same where each state has seen a value. Null unless a state then becomes a double where it lies.
+  void (*finish_in_place)(double* states, const double* counts, size_t size) = nullptr;
+
+  Fold finished_by(Finish other) const {
+    Fold fold = *this;
+    fold.finish = other;
+    fold.needs_counts = true;
+    fold.finish_in_place = nullptr;
+    return fold;
+  }
 };
 
-// Room for states, not cleared.
+// Room for states, not cleared, and for a vector more.
 class FoldStates {
  public:
   FoldStates() = default;
@@ -81,6 +97,7 @@ class FoldStates {
       : stride_((size + 15) & ~size_t{7}), buffer_(Buffer::allocate(stride_ * fold.planes, sizeof(double))) {}
 
   Planes planes() const { return {buffer_.as<double>(), stride_}; }
+  const Buffer& buffer() const { return buffer_; }
   explicit operator bool() const { return static_cast<bool>(buffer_); }
 
  private:

@@ -12,6 +12,7 @@
 #include "array/simd.h"
 #include "array/tile_ops.h"
 #include "engine/aggregate/fold_rules.h"
+#include "engine/aggregate/register_windows.h"
 
 namespace scidb::folding {
 namespace {
@@ -81,6 +82,14 @@ struct Kernels {
 
   SCIDB_SIMD static void combine(Planes out, Planes a, Planes b, size_t size) {
     for_each_lane(size, [=]<class V>(V, size_t i) { store(out, i, Rule::combine(load<V>(a, i), load<V>(b, i))); });
+  }
+
+  SCIDB_SIMD static void extend(Planes out, Planes suffix, Planes extended, Planes prefix, Planes next, size_t size) {
+    for_each_lane(size, [=]<class V>(V, size_t i) {
+      const State<V> longer = Rule::combine(load<V>(prefix, i), load<V>(next, i));
+      store(extended, i, longer);
+      store(out, i, Rule::combine(load<V>(suffix, i), longer));
+    });
   }
 
   template <class V, size_t count>
@@ -253,12 +262,17 @@ struct Kernels {
     }
 
     SCIDB_SIMD static void lift(Planes states, Values values, size_t size) {
+      const auto lifted = [=]<class V>(V, size_t i) {
+        if constexpr (!std::is_same_v<Input, Ones> && !std::is_same_v<V, Lane>)
+          read_ahead_in_turns(values.data, i * sizeof(Input), 0);
+        return Rule::lift(value<V>(values, i));
+      };
       if (values.skip) {
-        for_each_lane(size, [=]<class V>(V, size_t i) {
-          store(states, i, where_kept(values, i, Rule::lift(value<V>(values, i)), identity<V>()));
+        for_each_lane(size, [=]<class V>(V zero, size_t i) {
+          store(states, i, where_kept(values, i, lifted(zero, i), identity<V>()));
         });
       } else {
-        for_each_lane(size, [=]<class V>(V, size_t i) { store(states, i, Rule::lift(value<V>(values, i))); });
+        for_each_lane(size, [=](auto zero, size_t i) { store(states, i, lifted(zero, i)); });
       }
     }
 
@@ -331,14 +345,10 @@ struct Kernels {
 
     template <bool masked>
     static void sweep(Planes states, const Values& values, size_t width, size_t rows, size_t stride, bool settles) {
-      const bool asks_ahead = stride == width && rows_need_reading_ahead(stride * sizeof(Input), lanes);
+      const RowBand band{values.data, rows, width * sizeof(Input), stride * sizeof(Input)};
       size_t i = 0;
       for (; i + ways * lanes <= width; i += ways * lanes) {
-        // The next rows are asked for in memory's own order.
-        if (asks_ahead) {
-          read_ahead<lanes == 8 ? Cache::Passing : Cache::Second>(values.data, rows * (stride + i) * sizeof(Input),
-                                                                  rows * ways * lanes * sizeof(Input));
-        }
+        if (!std::is_same_v<Input, Ones>) band.read_ahead_of(i * sizeof(Input), ways * lanes * sizeof(Input), lanes);
         add_down<masked, Vector, ways>(states, values, i, rows, stride, settles);
       }
       for (; i + 4 <= width; i += 4) add_down<masked, Quad, 1>(states, values, i, rows, stride, settles);
@@ -346,8 +356,11 @@ struct Kernels {
     }
 
     SCIDB_SIMD static void add_rows(Planes states, Values values, size_t width, size_t rows, size_t stride) {
-      // No more rows at once than a cache set has ways, as their stride is often a power of two.
-      constexpr size_t band = 8;
+      // No more rows at once than a cache set has ways, as their stride is often a power of two. Only one
+      // where that reads faster, if the states stay in L1 and take no more time than the values.
+      const bool goes_by_row = RowBand::follows_badly(lanes) && Rule::planes == 1 && sizeof(Input) == sizeof(Lane) &&
+                               width >= 256 && width <= 1024;
+      const size_t band = goes_by_row ? 1 : 8;
       for (size_t row = 0; row < rows; row += band) {
         const Values first = values + row * stride;
         const size_t count = std::min(band, rows - row);
@@ -373,6 +386,20 @@ struct Kernels {
   };
 };
 
+// The other rules are too rare, or their states too large, to be worth a kernel for each width.
+template <class Rule>
+decltype(Fold::short_windows) short_windows() {
+  if constexpr (std::is_same_v<Rule, Sum> || std::is_same_v<Rule, Extreme<double, false>> ||
+                std::is_same_v<Rule, Extreme<double, true>>) {
+    static constexpr auto kernels = []<size_t... place>(std::index_sequence<place...>) {
+      return std::array{&windows_in_registers<Rule, VectorOf<double, lanes>, place + 2>...};
+    }
+    (std::make_index_sequence<15>());
+    return kernels;
+  }
+  return {};
+}
+
 template <class Rule, class Input>
 Fold make_fold() {
   using Base = Kernels<Rule>;
@@ -383,6 +410,8 @@ Fold make_fold() {
           .lift = Reading::lift,
           .combine = Base::combine,
           .combine_all = Base::combine_all,
+          .extend = Base::extend,
+          .short_windows = short_windows<Rule>(),
           .scan_blocks = Base::scan_blocks,
           .scan = Base::scan,
           .combine_frames = Base::combine_frames,

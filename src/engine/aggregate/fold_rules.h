@@ -13,6 +13,10 @@
 
 #include "array/simd.h"
 
+#ifdef __AVX512F__
+#include <immintrin.h>
+#endif
+
 namespace scidb::folding {
 inline namespace SCIDB_VECTOR_ABI {
 
@@ -76,6 +80,13 @@ struct Extreme : Rule<Extreme<T, greatest>, T, 1> {
   static std::array<V, 1> combine(std::array<V, 1> a, std::array<V, 1> b) {
     const V x = a[0];
     const V y = b[0];
+#ifdef __AVX512F__
+    // The same in two instructions, where GCC takes four.
+    if constexpr (std::is_floating_point_v<T> && sizeof(V) == sizeof(__m512d)) {
+      const __mmask8 is_number = _mm512_cmp_pd_mask(x, x, _CMP_ORD_Q);
+      return {greatest ? _mm512_mask_max_pd(x, is_number, x, y) : _mm512_mask_min_pd(x, is_number, x, y)};
+    }
+#endif
     const V extreme = greatest ? (y < x ? x : y) : (x < y ? x : y);
     if constexpr (std::is_integral_v<T>) return {extreme};
     return {x != a[0] ? x : extreme};

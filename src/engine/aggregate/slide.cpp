@@ -4,8 +4,6 @@
 #include <array>
 #include <tuple>
 
-#include "array/read_ahead.h"
-#include "array/simd.h"
 #include "engine/runtime.h"
 
 namespace scidb {
@@ -17,18 +15,14 @@ constexpr size_t most_parts = 16;
 constexpr size_t scanned_block = 4;
 // Up to this width, a window's lines are combined outright.
 constexpr size_t narrow_width = 4;
+constexpr size_t widest_vector = 8;
 
 bool are_states(const Fold& fold, const Values& values) { return fold.state_is_value && !values.skip; }
 
-// The values' states, which are made in `room` unless the values can serve.
-Planes lifted(const Fold& fold, const Values& values, size_t size, Planes room) {
-  if (are_states(fold, values)) return {reinterpret_cast<double*>(const_cast<char*>(values.data)), 0};
-  fold.lift(room, values, size);
-  return room;
-}
+Planes as_states(const Values& values) { return {reinterpret_cast<double*>(const_cast<char*>(values.data)), 0}; }
 
 // Van Herk and Gil-Werman: cut the axis into blocks of the window's width. Every window is then the end of one block
-// and the start of the next.
+// and the start of the next. `input(i, room)` gives a line, which it may make in `room`.
 template <class Input>
 void slide_wide(const Fold& fold, const Input& input, StateLines out, SlideAxis axis, size_t inner, Planes scratch) {
   const auto width = static_cast<ptrdiff_t>(axis.width);
@@ -83,158 +77,193 @@ class Parts {
   size_t size_ = 0;
 };
 
-template <class Input>
-void slide_narrow(const Fold& fold, const Input& input, StateLines out, SlideAxis axis, size_t inner, Planes scratch) {
-  std::array<Planes, narrow_width> held;
-  size_t next = 0;
+void slide_narrow(const Fold& fold, StateLines in, StateLines out, SlideAxis axis) {
   for (ptrdiff_t i = 0; i < static_cast<ptrdiff_t>(axis.outputs); ++i) {
     const size_t first = std::max<ptrdiff_t>(i - axis.lead, 0), end = std::min(i - axis.lead + axis.width, axis.inputs);
-    for (; next < end; ++next) held[next % narrow_width] = input(next, scratch + next % narrow_width * inner);
     Parts lines;
-    for (size_t line = first; line < end; ++line) lines.add(held[line % narrow_width]);
-    lines.combine(fold, out[i], inner);
+    lines.add(in[first], end - first, in.pitch);
+    lines.combine(fold, out[i], in.pitch);
   }
 }
 
-// `input(i, room)` gives a line, which it may make in `room`.
-template <class Input>
-void slide_lines(const Fold& fold, const Input& input, StateLines out, SlideAxis axis, size_t inner, Planes scratch) {
-  axis.width <= narrow_width ? slide_narrow(fold, input, out, axis, inner, scratch)
-                             : slide_wide(fold, input, out, axis, inner, scratch);
-}
-
-FoldStates scratch_for(const Fold& fold, size_t inner) { return {fold, narrow_width * inner}; }
+FoldStates scratch_for(const Fold& fold, size_t inner) { return {fold, 2 * inner}; }
 
 // A window is some short windows of this width in a row, and single states for the rest. 0 if that takes too many.
-size_t best_block(size_t width) {
+size_t best_block(size_t width, bool in_registers) {
+  if (in_registers && width <= most_parts) return width;
   size_t best = 0;
   size_t fewest = most_parts + 1;
-  for (size_t block = 1; block * block <= width && block < most_parts; ++block) {
+  for (size_t block = 1; block <= std::min(width, most_parts); ++block) {
     // Storing the short windows costs about as much as two parts.
-    const size_t parts = (block > 1 ? block + 2 : 0) + width / block + width % block;
+    const size_t parts = (block == 1 ? 0 : in_registers ? 4 : block + 2) + width / block + width % block;
     if (parts < fewest) std::tie(best, fewest) = std::pair(block, parts);
   }
   return best;
 }
 
-// Treats all lines as one long one. Windows that straddle two are computed too, and not used.
-void slide_flat(const Fold& fold, Planes in, Planes out, size_t outer, SlideAxis axis, size_t inner) {
-  const size_t pitch = (axis.outputs + axis.width - 1) * inner;
-  const size_t size = outer * pitch;
-  FoldStates padded;
+}  // namespace
+
+AxisSlide::AxisSlide(const Fold& fold, size_t most_outer, SlideAxis axis, size_t inner)
+    : fold_(&fold), axis_(axis), inner_(inner) {
+  if (inner >= long_line) {
+    scratch_ = scratch_for(fold, inner);
+    return;
+  }
+  const size_t pitch = (axis.outputs + axis.width - 1) * inner, size = most_outer * pitch;
   if (axis.lead != 0 || axis.inputs * inner != pitch) {
-    padded = FoldStates(fold, size);
-    const size_t first = axis.lead * inner, length = axis.inputs * inner;
-    for (size_t o = 0; o < outer; ++o) {
-      const Planes line = padded.planes() + o * pitch;
-      fold.clear(line, first);
-      copy_states(fold, line + first, in + o * length, length);
-      fold.clear(line + (first + length), pitch - first - length);
+    padded_ = FoldStates(fold, size);
+    const size_t first = axis.lead * inner, end = first + axis.inputs * inner;
+    for (size_t line = 0; line < size; line += pitch) {
+      fold.clear(padded_.planes() + line, first);
+      fold.clear(padded_.planes() + (line + end), pitch - end);
     }
-    in = padded.planes();
+  }
+  in_registers_ = inner == 1 && axis.outputs >= widest_vector && !fold.short_windows.empty();
+  const size_t best = best_block(axis.width, in_registers_);
+  block_ = best > 0 ? best : scanned_block;
+  blocks_ = axis.width / block_;
+  if (block_ > 1 && block_ < axis.width) shorts_ = FoldStates(fold, size);
+  if (best > 0) return;
+  suffixes_ = FoldStates(fold, size);
+  prefixes_ = FoldStates(fold, size);
+}
+
+void AxisSlide::run(Planes in, Planes out, size_t outer, const char* lifted) const {
+  if (inner_ < long_line) return run_flat(in, out, outer, lifted ? lifted : reinterpret_cast<const char*>(in.data));
+  for (size_t o = 0; o < outer; ++o) {
+    const StateLines from{in + o * axis_.inputs * inner_, inner_}, to{out + o * axis_.outputs * inner_, inner_};
+    const auto line = [=](size_t i, Planes) { return from[i]; };
+    axis_.width <= narrow_width ? slide_narrow(*fold_, from, to, axis_)
+                                : slide_wide(*fold_, line, to, axis_, inner_, scratch_.planes());
+  }
+}
+
+void AxisSlide::make_shorts(Planes in, Planes out, size_t size, const char* lifted) const {
+  if (in_registers_) return fold_->short_windows[block_ - 2](out.data, in.data, size, lifted);
+  Parts singles;
+  singles.add(in, block_, inner_);
+  singles.combine(*fold_, out, size);
+}
+
+// Treats all lines as one long one. Windows that straddle two are computed too, and not used.
+void AxisSlide::run_flat(Planes in, Planes out, size_t outer, const char* lifted) const {
+  const Fold& fold = *fold_;
+  const size_t pitch = (axis_.outputs + axis_.width - 1) * inner_, size = outer * pitch, step = block_ * inner_;
+  if (padded_) {
+    const size_t first = axis_.lead * inner_, length = axis_.inputs * inner_;
+    for (size_t o = 0; o < outer; ++o)
+      copy_states(fold, padded_.planes() + (o * pitch + first), in + o * length, length);
+    in = padded_.planes();
   }
 
-  const size_t best = best_block(axis.width), block = best > 0 ? best : scanned_block;
-  const size_t step = block * inner, blocks = axis.width / block;
-  Stage shorts(in), suffixes, prefixes;
-  if (block > 1) {
-    shorts = Stage(fold, size);
-    Parts singles;
-    singles.add(in, block, inner);
-    singles.combine(fold, shorts.planes, size - step + inner);
+  const size_t length = axis_.outputs * inner_;
+  if (block_ == axis_.width) {
+    for (size_t o = 0; o < outer; ++o)
+      make_shorts(in + o * pitch, out + o * length, length, lifted + o * length * sizeof(double));
+    return;
   }
+  const Planes shorts = shorts_ ? shorts_.planes() : in;
+  if (shorts_) make_shorts(in, shorts, size - step + inner_, lifted);
   Parts parts;
-  if (best > 0) {
-    parts.add(shorts.planes, blocks, step);
-  } else {
+  if (suffixes_) {
     // With runs one shorter than the window, every window has a part in each of two.
-    const size_t scanned = size / step * step;
-    fold.clear(shorts.planes + (size - step + inner), step - inner);
-    suffixes = Stage(fold, scanned);
-    prefixes = Stage(fold, scanned);
-    fold.scan_blocks(suffixes.planes, prefixes.planes, shorts.planes, scanned, blocks - 1, step);
-    parts.add(suffixes.planes);
-    parts.add(prefixes.planes + (blocks - 1) * step);
+    fold.clear(shorts + (size - step + inner_), step - inner_);
+    fold.scan_blocks(suffixes_.planes(), prefixes_.planes(), shorts, size / step * step, blocks_ - 1, step);
+    parts.add(suffixes_.planes());
+    parts.add(prefixes_.planes() + (blocks_ - 1) * step);
+  } else {
+    parts.add(shorts, blocks_, step);
   }
-  parts.add(in + blocks * step, axis.width % block, inner);
-  const size_t length = axis.outputs * inner;
+  parts.add(in + blocks_ * step, axis_.width - blocks_ * block_, inner_);
   for (size_t o = 0; o < outer; ++o, parts.advance(pitch)) parts.combine(fold, out + o * length, length);
 }
 
-}  // namespace
-
-Stage slide(const Fold& fold, Stage stage, size_t outer, SlideAxis axis, size_t inner) {
+Stage slide(const Fold& fold, Stage stage, SlideAxis axis, size_t inner) {
   checkpoint();
   if (axis.width == 1) return stage;
-  Stage result(fold, outer * axis.outputs * inner);
-  if (inner < long_line) {
-    slide_flat(fold, stage.planes, result.planes, outer, axis, inner);
-    return result;
-  }
-  const FoldStates scratch = scratch_for(fold, inner);
-  for (size_t o = 0; o < outer; ++o) {
-    const auto line = [in = stage.planes + o * axis.inputs * inner, inner](size_t i, Planes) { return in + i * inner; };
-    slide_lines(fold, line, {result.planes + o * axis.outputs * inner, inner}, axis, inner, scratch.planes());
-  }
+  Stage result(fold, axis.outputs * inner);
+  AxisSlide(fold, 1, axis, inner).run(stage.planes, result.planes, 1);
   return result;
 }
 
 Stage slide_values(const Fold& fold, Values values, SlideAxis axis, size_t inner) {
-  Stage all = are_states(fold, values) ? Stage() : Stage(fold, axis.inputs * inner);
-  all.planes = lifted(fold, values, axis.inputs * inner, all.planes);
-  return slide(fold, std::move(all), 1, axis, inner);
+  if (are_states(fold, values)) return slide(fold, Stage(as_states(values)), axis, inner);
+  Stage all(fold, axis.inputs * inner);
+  fold.lift(all.planes, values, axis.inputs * inner);
+  return slide(fold, std::move(all), axis, inner);
 }
 
 void ValueLines::add_block(const std::optional<Values>& values, size_t lines) {
-  for (size_t line = 0; line < lines; ++line) {
-    lines_.push_back({values ? std::optional(*values + line * length_) : std::nullopt, lines - line});
+  const ptrdiff_t first = std::exchange(lines_, lines_ + static_cast<ptrdiff_t>(lines));
+  if (values) blocks_.push_back({*values, first, lines_});
+}
+
+std::optional<Values> ValueLines::values_at(ptrdiff_t line) const {
+  for (const auto& [values, first, end] : blocks_) {
+    if (line >= first && line < end) return values + (line - first) * length_;
   }
+  return std::nullopt;
 }
 
 Planes ValueLines::states(const Fold& fold, ptrdiff_t line, Planes room) const {
-  if (line >= 0 && line < std::ssize(lines_)) {
-    if (const std::optional<Values>& values = lines_[line].values) return lifted(fold, *values, length_, room);
-  }
-  fold.clear(room, length_);
+  if (const std::optional<Values> values = values_at(line); values && are_states(fold, *values))
+    return as_states(*values);
+  lift(fold, line, room);
   return room;
 }
 
-template <class Visit>
-void ValueLines::for_each_run(ptrdiff_t first, size_t count, const Visit& visit) const {
-  const ptrdiff_t end = std::min(first + static_cast<ptrdiff_t>(count), std::ssize(lines_));
-  for (ptrdiff_t line = std::max<ptrdiff_t>(first, 0); line < end;) {
-    const auto& [values, to_end] = lines_[line];
-    const ptrdiff_t rows = std::min(static_cast<ptrdiff_t>(to_end), end - line);
-    if (values) visit(*values, static_cast<size_t>(rows));
-    line += rows;
-  }
+std::span<const char> ValueLines::lift(const Fold& fold, ptrdiff_t line, Planes states) const {
+  const std::optional<Values> values = values_at(line);
+  values ? fold.lift(states, *values, length_) : fold.clear(states, length_);
+  return values ? std::span(values->data, length_ * values->width) : std::span<const char>();
 }
 
 void ValueLines::add_to(const Fold& fold, Planes totals, ptrdiff_t first, size_t count) const {
-  for_each_run(first, count,
-               [&](Values values, size_t rows) { fold.add_rows(totals, values, length_, rows, length_); });
-}
-
-// CPUs with AVX-512 read best in one stream, and older ones in four.
-void ValueLines::fetch(ptrdiff_t first, size_t count) const {
-  for_each_run(first, count, [&](Values values, size_t rows) {
-    const size_t streams = simd::has_eight_lanes() ? 1 : 4;
-    const size_t stream = rows * length_ * values.width / streams;
-    const volatile char* bytes = values.data;
-    for (size_t at = 0; at < stream; at += cache_line) {
-      for (size_t s = 0; s < streams; ++s) static_cast<void>(bytes[s * stream + at]);
-    }
-  });
-}
-
-// Lifting a line each time it is needed is cheaper than keeping all their states.
-void slide_down(const Fold& fold, const ValueLines& lines, size_t first, SlideAxis axis, StateLines out) {
-  checkpoint();
-  if (axis.width <= narrow_width || simd::has_eight_lanes()) {
-    lines.fetch(static_cast<ptrdiff_t>(first + axis.inputs - axis.outputs), axis.outputs);
+  for (const Block& block : blocks_) {
+    const ptrdiff_t low = std::max(first, block.first),
+                    end = std::min(first + static_cast<ptrdiff_t>(count), block.end);
+    if (low < end) fold.add_rows(totals, block.values + (low - block.first) * length_, length_, end - low, length_);
   }
-  const auto line = [&](size_t i, Planes room) { return lines.states(fold, static_cast<ptrdiff_t>(first + i), room); };
-  slide_lines(fold, line, out, axis, lines.length(), scratch_for(fold, lines.length()).planes());
+}
+
+RingSlide::RingSlide(const Fold& fold, std::span<const ValueLines> strips, ptrdiff_t first, size_t width)
+    : fold_(&fold), strips_(strips), line_(first), width_(width) {
+  if (width == 1) return;
+  for (const ValueLines& strip : strips) length_ += strip.length();
+  const size_t used = std::exchange(length_, (length_ + widest_vector - 1) / widest_vector * widest_vector);
+  ring_ = FoldStates(fold, (width + 1) * length_);
+  for (size_t place = 0; place < width; ++place) fold.clear(slot(place) + used, length_ - used);
+  // The first block has no suffixes before it.
+  for (; place_ + 1 < width; ++place_) {
+    checkpoint();
+    lift_next(slot(place_));
+    if (place_ > 0) fold.combine(slot(width), prefix(), slot(place_), length_);
+  }
+}
+
+std::span<const char> RingSlide::lift_next(Planes states) {
+  std::span<const char> longest;
+  for (const ValueLines& strip : strips_) {
+    const std::span<const char> values = strip.lift(*fold_, line_, std::exchange(states, states + strip.length()));
+    if (values.size() > longest.size()) longest = values;
+  }
+  ++line_;
+  return longest;
+}
+
+std::span<const char> RingSlide::advance(Planes out) {
+  if (width_ == 1) return lift_next(out);
+  const Planes next = slot(place_);
+  const std::span<const char> lifted = lift_next(next);
+  if (place_ + 1 == width_) {
+    fold_->combine(out, prefix(), next, length_);
+    while (--place_ > 0) fold_->combine(slot(place_), slot(place_), slot(place_ + 1), length_);
+  } else {
+    place_ == 0 ? fold_->combine(out, slot(1), next, length_)
+                : fold_->extend(out, slot(place_ + 1), slot(width_), prefix(), next, length_);
+    ++place_;
+  }
+  return lifted;
 }
 
 TallSlide::TallSlide(const Fold& fold, const ValueLines& lines, size_t pieces)

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <vector>
 
 #include "engine/aggregate/fold.h"
 
@@ -27,9 +28,30 @@ struct Stage {
   Planes planes;
 };
 
-// The states are shaped [outer][axis.inputs][inner], and the result [outer][axis.outputs][inner].
-Stage slide(const Fold& fold, Stage stage, size_t outer, SlideAxis axis, size_t inner);
-// The same from values, for an outermost axis with short lines.
+// One axis, with the room that it needs for up to `most_outer` lines at a time.
+class AxisSlide {
+ public:
+  AxisSlide(const Fold& fold, size_t most_outer, SlideAxis axis, size_t inner);
+
+  // The states are shaped [outer][axis.inputs][inner], and the result [outer][axis.outputs][inner].
+  // `lifted` are the values last read from memory, if those are not `in`.
+  void run(Planes in, Planes out, size_t outer, const char* lifted = nullptr) const;
+  bool reads_ahead() const { return in_registers_; }
+
+ private:
+  void run_flat(Planes in, Planes out, size_t outer, const char* lifted) const;
+  void make_shorts(Planes in, Planes out, size_t size, const char* lifted) const;
+
+  const Fold* fold_;
+  SlideAxis axis_;
+  size_t inner_;
+  size_t block_ = 0, blocks_ = 0;  // a window is so many short windows of this width, and single states for the rest
+  bool in_registers_ = false;
+  FoldStates scratch_, padded_, shorts_, suffixes_, prefixes_;
+};
+
+// The only axis, or the outermost one if its lines are short.
+Stage slide(const Fold& fold, Stage stage, SlideAxis axis, size_t inner);
 Stage slide_values(const Fold& fold, Values values, SlideAxis axis, size_t inner);
 
 // Equally long lines of values, in blocks that may lie anywhere.
@@ -44,21 +66,21 @@ class ValueLines {
   // A line's states, which are made in `room` unless its values can serve. Here and below, lines beyond the ends count
   // as empty.
   Planes states(const Fold& fold, ptrdiff_t line, Planes room) const;
+  // Returns the values, if there are any.
+  std::span<const char> lift(const Fold& fold, ptrdiff_t line, Planes states) const;
   void add_to(const Fold& fold, Planes totals, ptrdiff_t first, size_t count) const;
-  // Brings lines into the cache, faster than using them one by one would.
-  void fetch(ptrdiff_t first, size_t count) const;
 
  private:
-  template <class Visit>
-  void for_each_run(ptrdiff_t first, size_t count, const Visit& visit) const;
+  std::optional<Values> values_at(ptrdiff_t line) const;
 
-  struct Line {
-    std::optional<Values> values;
-    size_t to_end;  // of its block
+  struct Block {
+    Values values;
+    ptrdiff_t first, end;
   };
 
   size_t length_;
-  Vector<Line> lines_;
+  ptrdiff_t lines_ = 0;
+  std::vector<Block> blocks_;  // with values
 };
 
 // Lines of states, each `pitch` after the last.
@@ -69,8 +91,29 @@ struct StateLines {
   size_t pitch;
 };
 
-// The outermost axis, whose inputs start at line `first`.
-void slide_down(const Fold& fold, const ValueLines& lines, size_t first, SlideAxis axis, StateLines out);
+// The outermost axis, a line at a time, so that memory delivers the next lines while this one is worked on in L1. It
+// keeps one window's lines in a ring: those of the block that is entering, and after them the suffixes of the last.
+class RingSlide {
+ public:
+  // A line is the same line of each strip. The first window starts at line `first`.
+  RingSlide(const Fold& fold, std::span<const ValueLines> strips, ptrdiff_t first, size_t width);
+
+  // Writes the next window, and up to a vector of garbage after it. Returns the values that it took from the longest
+  // strip, ahead of which it has asked for only every other cache line.
+  std::span<const char> advance(Planes out);
+
+ private:
+  std::span<const char> lift_next(Planes states);
+  Planes slot(size_t place) const { return ring_.planes() + place * length_; }
+  Planes prefix() const { return slot(place_ == 1 ? 0 : width_); }
+
+  const Fold* fold_;
+  std::span<const ValueLines> strips_;
+  ptrdiff_t line_;
+  size_t width_, length_ = 0;
+  size_t place_ = 0;
+  FoldStates ring_;  // with one more line, for the prefix
+};
 
 // The outermost axis, for a window whose lines together would not fit the caches. The axis is cut into blocks one
 // shorter than the window, and each block into the same pieces. The windows of a piece are then made of its own lines,

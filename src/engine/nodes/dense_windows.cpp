@@ -3,17 +3,21 @@
 #include <algorithm>
 #include <optional>
 
+#include "array/read_ahead.h"
 #include "array/simd.h"
 #include "engine/aggregate/slide.h"
+#include "engine/expression/functions.h"
 #include "engine/runtime.h"
 
 namespace scidb {
 namespace {
 
-// The other axes are done on this many states at a time, which stay in the cache.
+// Results are handed on in pieces of this many states, which stay in L2.
 constexpr size_t piece_states = piece_rows;
-// A band of whole windows with more states than this would not.
-constexpr size_t largest_band = 65536;
+// All axes are done on this many at a time, which stay in L1.
+constexpr size_t step_states = 512;
+// A ring of more states than this would leave the caches.
+constexpr size_t largest_ring = 65536;
 constexpr int64_t fewest_piece_lines = 8;
 
 SCIDB_SIMD void scale(const double* values, double factor, double* __restrict products, size_t size) {
@@ -35,6 +39,12 @@ struct Span {
   Reach reach{};
 };
 
+struct LaterAxis {
+  AxisSlide slide;
+  size_t outer;       // its lines in one step along the first axis
+  FoldStates result;  // unless it is the last
+};
+
 // One fold over one aggregate's argument: the aggregate's own, or the count of its values.
 struct Channel {
   std::optional<Values> values_in(const Tile& lines) const {
@@ -45,14 +55,16 @@ struct Channel {
   const Fold* fold;
   size_t argument;
   std::vector<ValueLines> strips = {};
-  Stage band{};  // slid along the first axis
+  std::optional<RingSlide> ring = {};  // fills the band for each step
+  Stage band{};                        // slid along the first axis
+  std::vector<LaterAxis> later_axes = {};
 };
 
 void mark_empty_cells_missing(Tile& tile) {
   for (Column& column : tile.columns) column.missing = either(tile.absent, column.missing, tile.size);
 }
 
-// The first axis is done a band of lines at a time, and the others on pieces of that band.
+// The first axis is done into a band of lines, and the others on a few lines of that band at a time.
 class DenseWindows {
  public:
   DenseWindows(Mosaic cells, const Box& box, std::span<const Reach> reach, const AggregateList& list)
@@ -61,7 +73,8 @@ class DenseWindows {
         reach_(reach),
         aggregates_(list.aggregates()),
         slab_(strides_of(cells_.box)[0]),
-        piece_lines_(std::max<int64_t>(1, static_cast<int64_t>(piece_states / slab_))) {
+        piece_lines_(std::max<int64_t>(1, static_cast<int64_t>(piece_states / slab_))),
+        step_lines_(std::clamp<int64_t>(static_cast<int64_t>(step_states / slab_), 1, box[0].length())) {
     const bool has_empty_cells = static_cast<double>(cells_.count) < volume(cells_.box);
     for (Tile& tile : cells_.tiles) {
       std::vector<Column> arguments(aggregates_.size());
@@ -77,6 +90,7 @@ class DenseWindows {
       if (is_counted_.back()) channels_.push_back({&counting_, a});
       if (aggregates_[a].fold) channels_.push_back({aggregates_[a].fold, a});
     }
+    for (Channel& channel : channels_) plan_later_axes(channel);
   }
 
   void produce(TileSink sink) {
@@ -84,13 +98,25 @@ class DenseWindows {
     if (slab_ < long_line) return slide_thin(outer.width(), sink);
     cut_into_strips();
     const bool is_tall =
-        outer.width() > 4 * std::max(fewest_piece_lines, piece_lines_) && outer.width() * slab_ > largest_band;
-    is_tall ? slide_in_pieces(outer, sink) : slide_in_bands(outer.width(), sink);
+        outer.width() > 4 * std::max(fewest_piece_lines, piece_lines_) && outer.width() * slab_ > largest_ring;
+    is_tall ? slide_in_pieces(outer, sink) : slide_in_rings(outer, sink);
   }
 
  private:
   Span span(size_t d, Range output) const { return {cells_.box[d], output, reach_[d]}; }
   ptrdiff_t line_at(Coordinate at) const { return at - cells_.box[0].low; }
+
+  void plan_later_axes(Channel& channel) const {
+    size_t outer = 1, inner = slab_;
+    for (size_t d = 1; d < box_.size(); ++d) {
+      const SlideAxis axis = span(d, box_[d]).axis();
+      if (axis.width > 1 && !channel.later_axes.empty())
+        channel.later_axes.back().result = FoldStates(*channel.fold, step_lines_ * outer * inner);
+      inner /= cells_.box[d].length();
+      if (axis.width > 1) channel.later_axes.push_back({{*channel.fold, step_lines_ * outer, axis, inner}, outer, {}});
+      outer *= axis.outputs;
+    }
+  }
 
   void slide_thin(int64_t width, TileSink sink) {
     Tile all = cells_.part(cells_.box);
@@ -119,40 +145,25 @@ class DenseWindows {
     }
   }
 
-  // Calls `visit` for each channel's strips in turn, with the strip's part of that channel's band.
-  template <class Visit>
-  void for_each_strip(const Visit& visit) const {
-    for (const Channel& channel : channels_) {
-      Planes first = channel.band.planes;
-      for (const ValueLines& lines : channel.strips) {
-        visit(*channel.fold, lines, StateLines{std::exchange(first, first + lines.length()), slab_});
-      }
+  void slide_in_rings(const Span& outer, TileSink sink) {
+    for (Channel& channel : channels_) {
+      channel.ring.emplace(*channel.fold, channel.strips, line_at(box_[0].low) - outer.reach.before, outer.width());
+      if (!channel.later_axes.empty()) channel.band = Stage(*channel.fold, step_lines_ * slab_);
     }
-  }
-
-  void make_bands(int64_t lines) {
-    for (Channel& channel : channels_) channel.band = Stage(*channel.fold, lines * slab_);
-  }
-
-  void slide_in_bands(int64_t width, TileSink sink) {
-    const int64_t band = std::min(std::max<int64_t>(1, piece_lines_ / width) * width, box_[0].length());
-    make_bands(band);
-    for (Coordinate low = box_[0].low; low <= box_[0].high; low += band) {
-      const Span outer = span(0, {low, std::min(low + band - 1, box_[0].high)});
-      for_each_strip([&](const Fold& fold, const ValueLines& lines, StateLines out) {
-        slide_down(fold, lines, line_at(outer.input.low), outer.axis(), out);
-      });
-      finish_band(outer.output, piece_lines_, sink);
-    }
+    finish_band(box_[0], piece_lines_, sink);
   }
 
   void slide_in_pieces(const Span& outer, TileSink sink) {
     const int64_t block = outer.width() - 1, height = std::max(fewest_piece_lines, piece_lines_);
-    make_bands(height);
     std::vector<std::pair<TallSlide, StateLines>> slides;
-    for_each_strip([&](const Fold& fold, const ValueLines& lines, StateLines out) {
-      slides.emplace_back(TallSlide(fold, lines, (block + height - 1) / height), out);
-    });
+    for (Channel& channel : channels_) {
+      channel.band = Stage(*channel.fold, height * slab_);
+      Planes first = channel.band.planes;
+      for (const ValueLines& lines : channel.strips) {
+        slides.emplace_back(TallSlide(*channel.fold, lines, (block + height - 1) / height),
+                            StateLines{std::exchange(first, first + lines.length()), slab_});
+      }
+    }
     // The block before the first output only fills the slides.
     for (Coordinate start = box_[0].low - block; start <= box_[0].high; start += block) {
       for (Coordinate low = start; low < start + block && low <= box_[0].high; low += height) {
@@ -177,35 +188,61 @@ class DenseWindows {
     }
   }
 
-  Stage slide_rest(const Channel& channel, size_t offset, const Box& part) const {
-    Stage stage{channel.band.planes + offset};
-    size_t outer = part[0].length();
-    size_t inner = slab_;
-    for (size_t d = 1; d < part.size(); ++d) {
-      inner /= cells_.box[d].length();
-      stage = slide(*channel.fold, std::move(stage), outer, span(d, part[d]).axis(), inner);
-      outer *= part[d].length();
+  // Slides a few lines along the later axes. They lie at `offset` in the band, unless a ring makes them now.
+  void slide_step(Channel& channel, size_t offset, size_t lines, Planes out) const {
+    Planes states = channel.ring && channel.later_axes.empty() ? out : channel.band.planes;
+    std::span<const char> lifted;
+    if (channel.ring) {
+      const bool has_help = lines == 1 && !channel.later_axes.empty() && channel.later_axes.back().slide.reads_ahead();
+      for (size_t line = 0; line < lines; ++line) {
+        lifted = channel.ring->advance(states + line * slab_);
+        for (size_t at = 0; !has_help && at < lifted.size(); at += 2 * cache_line)
+          read_ahead_in_turns(lifted.data(), at, 1);
+      }
+    } else {
+      states = states + offset;
+      if (channel.later_axes.empty()) copy_states(*channel.fold, out, states, lines * slab_);
     }
-    return stage;
+    for (const auto& [slide, outer, result] : channel.later_axes) {
+      const Planes to = result ? result.planes() : out;
+      slide.run(std::exchange(states, to), to, lines * outer, lifted.data());
+    }
+  }
+
+  FoldStates slide_piece(Channel& channel, size_t offset, const Box& part, bool finishes = false) {
+    const auto size = static_cast<size_t>(volume(part));
+    const size_t line_size = size / part[0].length();
+    FoldStates states(*channel.fold, size);
+    for (int64_t line = 0; line < part[0].length(); line += step_lines_) {
+      checkpoint();
+      const Range lines{part[0].low + line, std::min(part[0].low + line + step_lines_ - 1, part[0].high)};
+      const Planes out = states.planes() + line * line_size;
+      slide_step(channel, offset + line * slab_, lines.length(), out);
+      // At once, so that the divider works while memory delivers.
+      if (finishes)
+        channel.fold->finish_in_place(out.data, full_counts(*channel.fold, lines), lines.length() * line_size);
+    }
+    return states;
   }
 
   // Without gaps, a window's count is the product of its lengths. Pieces differ only near the ends of the first axis.
-  Planes full_counts(const Box& part) {
-    const Range reached = widened(part[0], reach_[0]);
+  double* full_counts(const Fold& fold, Range lines) {
+    if (&fold != &counting_ && !fold.needs_counts) return nullptr;
+    const Range reached = widened(lines, reach_[0]);
     const bool is_inner = intersect(reached, cells_.box[0]) == reached;
-    if (is_inner && part[0].length() <= inner_lines_counted_) return counts_.planes();
-    inner_lines_counted_ = is_inner ? part[0].length() : 0;
+    if (is_inner && lines.length() <= inner_lines_counted_) return counts_.data();
+    inner_lines_counted_ = is_inner ? lines.length() : 0;
     if (line_counts_.empty()) {
       line_counts_.assign(1, 1);
-      for (size_t d = part.size(); d-- > 1;) {
-        Vector<double> products(line_counts_.size() * part[d].length());
-        multiply_counts(d, part[d], products.data());
+      for (size_t d = box_.size(); d-- > 1;) {
+        Vector<double> products(line_counts_.size() * box_[d].length());
+        multiply_counts(d, box_[d], products.data());
         line_counts_ = std::move(products);
       }
     }
-    counts_ = FoldStates(counting_, line_counts_.size() * part[0].length());
-    multiply_counts(0, part[0], counts_.planes().data);
-    return counts_.planes();
+    counts_.resize(line_counts_.size() * lines.length());
+    multiply_counts(0, lines, counts_.data());
+    return counts_.data();
   }
 
   void multiply_counts(size_t d, Range range, double* products) const {
@@ -224,18 +261,19 @@ class DenseWindows {
 
   Tile finish(const Box& part, size_t offset) {
     Tile result = positions_.tiles.empty() ? Tile::dense(part) : positions_.part(part);
-    const Channel* channel = channels_.data();
+    Channel* channel = channels_.data();
     for (size_t a = 0; a < aggregates_.size(); ++a) {
       const Fold* fold = aggregates_[a].fold;
-      Stage counts;
-      if (is_counted_[a]) {
-        counts = slide_rest(*channel++, offset, part);
-      } else if (!fold || fold->needs_counts) {
-        counts.planes = full_counts(part);
+      if (fold && fold->finish_in_place && !is_counted_[a]) {
+        const Column doubles{TypeId::Double, result.size, slide_piece(*channel++, offset, part, true).buffer()};
+        result.columns.push_back(cast_column(doubles, aggregates_[a].type.id));
+        continue;
       }
-      result.columns.push_back(fold ? finish_fold(aggregates_[a], slide_rest(*channel++, offset, part).planes,
-                                                  counts.planes.data, result.size)
-                                    : counting_.finish(counts.planes, nullptr, result.size));
+      const FoldStates counted = is_counted_[a] ? slide_piece(*channel++, offset, part) : FoldStates();
+      double* counts = counted ? counted.planes().data : full_counts(fold ? *fold : counting_, part[0]);
+      result.columns.push_back(
+          fold ? finish_fold(aggregates_[a], slide_piece(*channel++, offset, part).planes(), counts, result.size)
+               : counting_.finish({counts, 0}, nullptr, result.size));
     }
     return result;
   }
@@ -248,12 +286,11 @@ class DenseWindows {
   const std::vector<Aggregate>& aggregates_;
   const Fold& counting_ = fold_of(FoldKind::Count);
   size_t slab_;  // the rows in one step along the first axis
-  int64_t piece_lines_;
+  int64_t piece_lines_, step_lines_;
   std::vector<bool> is_counted_;  // for each aggregate
   std::vector<Channel> channels_;
   int64_t inner_lines_counted_ = 0;
-  Vector<double> line_counts_;
-  FoldStates counts_;
+  Vector<double> line_counts_, counts_;
 };
 
 }  // namespace

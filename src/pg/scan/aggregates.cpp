@@ -70,13 +70,6 @@ Column finish_exact_sum(Planes states, const double* counts, size_t size) {
   return results;
 }
 
-Fold finished_by(decltype(Fold::finish) finish, FoldKind kind, TypeId input) {
-  Fold fold = fold_of(kind, input);
-  fold.finish = finish;
-  fold.needs_counts = true;
-  return fold;
-}
-
 Aggregate folded(const Fold& fold, const ExpressionPtr& argument, TypeId input, TypeId result) {
   return {.name = "part", .type = result, .arguments = {cast(argument, input)}, .fold = &fold};
 }
@@ -87,7 +80,7 @@ Aggregate engine_part(std::string_view function, std::vector<ExpressionPtr> argu
 
 template <Watch watch>
 Aggregate watched_sum(const ExpressionPtr& argument) {
-  static const Fold fold = finished_by(finish_watched_sum<watch>, FoldKind::WatchedSum, TypeId::Double);
+  static const Fold fold = fold_of(FoldKind::WatchedSum, TypeId::Double).finished_by(finish_watched_sum<watch>);
   return folded(fold, argument, TypeId::Double, watch == Watch::SingleSum ? TypeId::Float : TypeId::Double);
 }
 
@@ -97,12 +90,12 @@ Aggregate floating_mean(const ExpressionPtr& argument) {
 }
 
 Aggregate exact_sum(const ExpressionPtr& argument) {
-  static const Fold fold = finished_by(finish_exact_sum, FoldKind::Sum, TypeId::Int64);
+  static const Fold fold = fold_of(FoldKind::Sum, TypeId::Int64).finished_by(finish_exact_sum);
   return folded(fold, argument, TypeId::Int64, TypeId::Binary);
 }
 
 Aggregate least_number(const ExpressionPtr& argument) {
-  static const Fold least = finished_by(finish_least, FoldKind::LeastNumber, TypeId::Double);
+  static const Fold least = fold_of(FoldKind::LeastNumber, TypeId::Double).finished_by(finish_least);
   return folded(least, argument, TypeId::Double, argument->type.id);
 }
 
