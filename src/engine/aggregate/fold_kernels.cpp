@@ -172,6 +172,11 @@ struct Kernels {
   }
 
   SCIDB_SIMD static void merge_blocks(Planes states, Planes others, size_t size, size_t block, size_t phase) {
+    if (block == 1) {
+      return for_each_lane(size, [=]<class V>(V, size_t i) {
+        store(states, i, Rule::settle(Rule::combine(load<V>(states, i), load<V>(others, i))));
+      });
+    }
     for (size_t i = 0, end = block - phase, group = 0; i < size; end += block, ++group) {
       State<Lane> state = load<Lane>(states, group);
       const size_t last = std::min(end, size);

@@ -95,7 +95,8 @@ class FoldColumn {
       }
     }
   }
-  void merge(const FoldColumn& other, std::span<const Row> groups) const {
+  void merge(const FoldColumn& other, std::span<const Row> groups, bool are_alike) const {
+    if (are_alike) return fold_->merge_blocks(planes(), other.planes(), groups.size(), 1, 0);
     fold_->merge_scattered(planes(), other.planes(), groups.data(), groups.size());
   }
   void merge_frames(Frames frames) {
@@ -268,6 +269,19 @@ struct GroupStates::States {
     for (const Row group : groups) flags[static_cast<Row>(group + 1)] = 1;
   }
 
+  void merge(States& other, std::span<const Row> groups, bool are_alike) {
+    checkpoint();
+    for (size_t a = 0; a < aggregates.size(); ++a) {
+      auto& [fold, counts, accumulator] = aggregates[a];
+      const AggregateState& theirs = other.aggregates[a];
+      if (!counts && theirs.counts) counts = settled_cells().copy();
+      if (counts) counts->merge(theirs.counts ? *theirs.counts : other.settled_cells(), groups, are_alike);
+      if (fold) fold->merge(*theirs.fold, groups, are_alike);
+      if (accumulator) accumulator->merge(*theirs.accumulator, groups);
+    }
+    cells.merge(other.settled_cells(), groups, are_alike);
+  }
+
   FoldColumn& settled_cells() {
     double* counts = cells.planes().data;
     for (size_t group = 0; group + 1 < seen.size() && group < size; ++group) counts[group] += seen[group + 1];
@@ -313,16 +327,13 @@ void GroupStates::add(const Tile& tile, std::span<const Row> groups) { states_->
 void GroupStates::add(const Tile& tile, std::span<const Stripe> stripes) { states_->add(tile, stripes); }
 
 void GroupStates::merge(const GroupStates& other, std::span<const Row> groups) {
-  checkpoint();
-  for (size_t a = 0; a < states_->aggregates.size(); ++a) {
-    auto& [fold, counts, accumulator] = states_->aggregates[a];
-    const AggregateState& theirs = other.states_->aggregates[a];
-    if (!counts && theirs.counts) counts = states_->settled_cells().copy();
-    if (counts) counts->merge(theirs.counts ? *theirs.counts : other.states_->settled_cells(), groups);
-    if (fold) fold->merge(*theirs.fold, groups);
-    if (accumulator) accumulator->merge(*theirs.accumulator, groups);
-  }
-  states_->cells.merge(other.states_->settled_cells(), groups);
+  states_->merge(*other.states_, groups, false);
+}
+
+void GroupStates::merge(const GroupStates& other) {
+  Vector<Row> same(other.size());
+  std::iota(same.begin(), same.end(), 0);
+  states_->merge(*other.states_, same, true);
 }
 
 void GroupStates::merge_frames(Frames frames) {

@@ -51,6 +51,8 @@ class GroupStates {
   void add(const Tile& tile, std::span<const Stripe> stripes);
   // Adds the other's group i, which holds later rows, to our groups[i].
   void merge(const GroupStates& other, std::span<const Row> groups);
+  // The same, to our group i.
+  void merge(const GroupStates& other);
   // Makes each group the merger of a frame of the groups that there were.
   void merge_frames(Frames frames);
 

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <atomic>
-#include <numeric>
 #include <optional>
 
 #include "engine/aggregate/group_states.h"
@@ -168,10 +167,8 @@ class Groups {
   }
 
   void merge(const Groups& later) {
-    Vector<Row> groups(later.states_.size());
-    std::iota(groups.begin(), groups.end(), 0);
-    if (!is_dense_ && !groups.empty()) groups = groups_at(later.points());
-    states_.merge(later.states_, groups);
+    if (is_dense_ || later.states_.size() == 0) return states_.merge(later.states_);
+    states_.merge(later.states_, groups_at(later.points()));
   }
 
   Tile finish() {
