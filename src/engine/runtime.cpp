@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <csignal>
 #include <ctime>
 #include <exception>
@@ -239,7 +240,7 @@ class CoreShare {
     if (std::exchange(is_counted, false)) --*busy;
   }
   static int threads_of(int wanted) {
-    const int queries = busy ? busy->load(std::memory_order_relaxed) : 1;
+    const int queries = busy ? recent_queries() : 1;
     return queries > 1 ? std::clamp(cores / queries, 1, wanted) : wanted;
   }
 
@@ -248,6 +249,21 @@ class CoreShare {
   static inline bool is_counted = false;
 
  private:
+  // Short queries are often between their tasks, yet they keep the cores busy. So a crowd counts for a while after.
+  static int recent_queries() {
+    using Clock = std::chrono::steady_clock;
+    constexpr std::chrono::milliseconds memory{30};
+    static int most = 1;
+    static Clock::time_point seen;
+    const int queries = busy->load(std::memory_order_relaxed);
+    if (queries <= 1 && most == 1) return 1;
+    if (const Clock::time_point now = Clock::now(); queries >= most || now - seen > memory) {
+      most = std::clamp(queries, 1, cores);
+      seen = now;
+    }
+    return most;
+  }
+
   bool is_outermost_;
 };
 

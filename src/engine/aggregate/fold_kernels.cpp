@@ -171,13 +171,44 @@ struct Kernels {
         [=](size_t frame, State<Lane> state) { store(out, frame, state); });
   }
 
+  // Of the eight lanes of two vectors, combines each that is named with the one `distance` after it.
+  template <size_t distance, size_t... first>
+  static State<Quad> combine_lanes(const State<Quad>& a, const State<Quad>& b) {
+    State<Quad> earlier, later;
+#pragma GCC unroll 4
+    for (size_t p = 0; p < Rule::planes; ++p) {
+      earlier[p] = __builtin_shufflevector(a[p], b[p], first...);
+      later[p] = __builtin_shufflevector(a[p], b[p], (first + distance)...);
+    }
+    return Rule::combine(earlier, later);
+  }
+
+  // The totals of four blocks in a row, each of 2 states or of a multiple of 4.
+  static State<Quad> four_blocks(Planes states, size_t block) {
+    if (block == 2) return combine_lanes<1, 0, 2, 4, 6>(load<Quad>(states, 0), load<Quad>(states, 4));
+    std::array<State<Quad>, 4> sums;
+#pragma GCC unroll 4
+    for (size_t b = 0; b < 4; ++b) sums[b] = load<Quad>(states, b * block);
+    for (size_t i = 4; i < block; i += 4) {
+#pragma GCC unroll 4
+      for (size_t b = 0; b < 4; ++b) sums[b] = Rule::combine(sums[b], load<Quad>(states, b * block + i));
+    }
+    return combine_lanes<1, 0, 4, 2, 6>(combine_lanes<2, 0, 1, 4, 5>(sums[0], sums[2]),
+                                        combine_lanes<2, 0, 1, 4, 5>(sums[1], sums[3]));
+  }
+
   SCIDB_SIMD static void merge_blocks(Planes states, Planes others, size_t size, size_t block, size_t phase) {
     if (block == 1) {
       return for_each_lane(size, [=]<class V>(V, size_t i) {
         store(states, i, Rule::settle(Rule::combine(load<V>(states, i), load<V>(others, i))));
       });
     }
-    for (size_t i = 0, end = block - phase, group = 0; i < size; end += block, ++group) {
+    size_t i = 0, group = 0;
+    if (phase == 0 && (block == 2 || block % 4 == 0)) {
+      for (; i + 4 * block <= size; i += 4 * block, group += 4)
+        store(states, group, Rule::settle(Rule::combine(load<Quad>(states, group), four_blocks(others + i, block))));
+    }
+    for (size_t end = i + block - phase; i < size; end += block, ++group) {
       State<Lane> state = load<Lane>(states, group);
       const size_t last = std::min(end, size);
       if (i + 4 <= last) {
