@@ -74,8 +74,13 @@ CREATE FUNCTION scidb.quote_name(name text) RETURNS text
   LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'scidb_quote_name';
 COMMENT ON FUNCTION scidb.quote_name IS 'a name as AFL reads it, in double quotes if it needs them';
 
+CREATE FUNCTION scidb.plan_operator(internal) RETURNS internal
+  LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'scidb_plan_operator';
+COMMENT ON FUNCTION scidb.plan_operator IS 'planner support that makes one plan of nested operators';
+
+-- Not strict: the planner may give it the arguments of the operator inside it.
 CREATE FUNCTION scidb.cells(value @extschema@.scidb_array) RETURNS SETOF record
-  LANGUAGE c STABLE STRICT PARALLEL SAFE SUPPORT scidb.plan_call AS 'MODULE_PATHNAME', 'scidb_cells';
+  LANGUAGE c STABLE PARALLEL SAFE SUPPORT scidb.plan_operator AS 'MODULE_PATHNAME', 'scidb_cells';
 COMMENT ON FUNCTION scidb.cells IS 'the cells of a value, matched by position to a column list';
 
 CREATE FUNCTION scidb.value_operators(OUT name text, OUT inputs int, OUT signature text, OUT summary text)
@@ -90,7 +95,8 @@ BEGIN
     remark := format('%s: %s', operator.signature, operator.summary);
     CALL scidb.declare_function(format('scidb.%I', operator.name),
       array_to_string(array_fill('@extschema@.scidb_array'::text, ARRAY[operator.inputs]), ', '), 'arguments',
-      'RETURNS @extschema@.scidb_array STABLE PARALLEL SAFE COST 1000', 'scidb_operator_value', remark);
+      'RETURNS @extschema@.scidb_array STABLE PARALLEL SAFE COST 1000 SUPPORT scidb.plan_operator',
+      'scidb_operator_value', remark);
     CONTINUE WHEN operator.name NOT IN ('regrid', 'window', 'cross_join');
     CALL scidb.declare_function(format('@extschema@.afl_%s', operator.name),
       array_to_string(array_fill('text'::text, ARRAY[operator.inputs]), ', '), 'arguments',

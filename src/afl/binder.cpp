@@ -8,7 +8,6 @@
 #include "array/declarations.h"
 #include "array/text.h"
 #include "cluster/beside_chunks.h"
-#include "engine/array_value.h"
 #include "engine/expression/evaluator.h"
 #include "engine/expression/functions.h"
 #include "engine/nodes/nodes.h"
@@ -174,7 +173,7 @@ NodePtr Binder::cells(const Syntax& phrase) {
     if (phrase.kind == Kind::Parameter) {
       const auto* value = std::get_if<ArrayParameter>(&parameter(phrase));
       if (!value) throw error(sqlstate::type_mismatch, "parameter ${} is not an array", phrase.value.as<int64_t>());
-      return qualified(scan_array_value(value->bytes), phrase.alias);
+      return qualified(value->cells(), phrase.alias);
     }
     if (phrase.kind != Kind::Name) throw error(sqlstate::syntax_error, "expected an array");
     const ArrayName name{phrase.qualifier, phrase.text};

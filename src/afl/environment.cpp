@@ -1,6 +1,7 @@
 #include "afl/environment.h"
 
 #include "array/error.h"
+#include "engine/array_value.h"
 
 namespace scidb::afl {
 namespace {
@@ -25,5 +26,7 @@ std::vector<Macro>& Environment::module_macros() {
   static std::vector<Macro> macros;
   return macros;
 }
+
+ArrayParameter::ArrayParameter(Bytes value) : cells([value = std::move(value)] { return scan_array_value(value); }) {}
 
 }  // namespace scidb::afl

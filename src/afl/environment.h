@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,12 +16,16 @@
 
 namespace scidb::afl {
 
-// What $1 stands for: a scalar, a file, or an array in the form of a `scidb_array` value.
+// What $1 stands for: a scalar, a file, or an array.
 struct FileParameter {
   Bytes bytes;
 };
 struct ArrayParameter {
-  Bytes bytes;
+  explicit ArrayParameter(std::function<NodePtr()> make) : cells(std::move(make)) {}
+  // From the bytes of a `scidb_array`.
+  explicit ArrayParameter(Bytes value);
+
+  std::function<NodePtr()> cells;
 };
 using Parameter = std::variant<Value, FileParameter, ArrayParameter>;
 

@@ -129,8 +129,8 @@ void trim_if_due() {
 [[noreturn]] void refuse(double bytes) {
   trim_below = in_use / 2;
   throw error(sqlstate::out_of_memory, "the query needs more memory than scidb.work_mem allows")
-      .with_detail(fmt::format("It holds {} MB of {} MB, and asked for {:.1f} MB more.", memory_in_use() / megabyte,
-                               limit / megabyte, bytes / megabyte))
+      .with_detail(fmt::format("It holds {:.1f} MB of {} MB, and asked for {:.1f} MB more.",
+                               static_cast<double>(memory_in_use()) / megabyte, limit / megabyte, bytes / megabyte))
       .with_hint("Raise scidb.work_mem, or work on a smaller part of the array.");
 }
 

@@ -143,12 +143,18 @@ class ValueScan final : public Node {
 
 NodePtr scan_array_value(const Bytes& value) { return std::make_shared<ValueScan>(decode_array(value)); }
 
-Bytes make_array_value(Node& node) {
-  const Regions regions = partition(node.open(Request::everything(node.schema())));
-  Schema schema = storable(node.schema());
+Schema schema_as_value(const Schema& given) {
+  Schema schema = storable(given);
+  schema.name.clear();
   for (Dimension& dimension : schema.dimensions) {
     if (dimension.is_labelled() && !dimension.labels) dimension.labels = Column::allocate(dimension.label_type, 0);
   }
+  return schema;
+}
+
+Bytes make_array_value(Node& node) {
+  const Regions regions = partition(node.open(Request::everything(node.schema())));
+  const Schema schema = schema_as_value(node.schema());
   TextBudget budget(schema);
   std::vector<Bytes> chunks(regions.size());
   parallel_for(regions.size(), [&](size_t place) {

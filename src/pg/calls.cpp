@@ -148,6 +148,12 @@ bool is_describable(const FuncExpr* call) {
   return true;
 }
 
+void require_execution_of(Oid function) {
+  server([&] {
+    if (!may_execute(function, GetUserId())) aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, get_func_name(function));
+  });
+}
+
 BoundCall bind_call(FuncExpr* call, Purpose purpose, FunctionRef<NullableDatum(int)> argument) {
   const int count = list_length(call->args);
   FmgrInfo function{};
@@ -156,12 +162,8 @@ BoundCall bind_call(FuncExpr* call, Purpose purpose, FunctionRef<NullableDatum(i
   auto* fcinfo = static_cast<FunctionCallInfo>(server([&] { return palloc0(SizeForFunctionCallInfo(count)); }));
   InitFunctionCallInfoData(*fcinfo, &function, count, call->inputcollid, nullptr, nullptr);
   for (int place = 0; place < count; ++place) fcinfo->args[place] = argument(place);
-  const CallBinder bind = server([&] {
-    if (!may_execute(call->funcid, GetUserId())) {
-      aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, get_func_name(call->funcid));
-    }
-    return find_call_binder(call->funcid);
-  });
+  require_execution_of(call->funcid);
+  const CallBinder bind = server([&] { return find_call_binder(call->funcid); });
   return bind(fcinfo, purpose);
 }
 

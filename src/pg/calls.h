@@ -35,6 +35,8 @@ std::vector<Argument> arguments_from(FunctionCallInfo fcinfo, int first);
 std::vector<std::pair<std::string, Oid>> pinned_relations(FunctionCallInfo fcinfo, int first);
 // For such a call with arguments that no rewriting gives.
 Error not_rewritten(FunctionCallInfo fcinfo);
+// For a function that we call in the executor's place.
+void require_execution_of(Oid function);
 // The body of a function that returns cells as a set.
 Datum next_row(FunctionCallInfo fcinfo, CallBinder bind);
 // The end of one that has none to return.

@@ -174,7 +174,7 @@ PRIVILEGED = {
 
 # They work on their arguments alone, show what the catalog shows to all, or cannot be called from SQL.
 NEED_NOTHING = re.compile(
-    r"array_(in|out|recv|send)|from_sql_array|to_\w+_array|\w+_query_(in|out|recv|send)|plan_call|fdw_handler|cells"
+    r"array_(in|out|recv|send)|from_sql_array|to_\w+_array|\w+_query_(in|out|recv|send)|plan_\w+|fdw_handler|cells"
     r"|quote_name|td_is\w+|series_(functions|parameters)|udfinfo|\w+_bins|split_comment|(before|after)_ddl|keep_\w+"
     r"|show|attributes|help|echo|_explain_\w+|stream|consume|_?reduce_distro"
 )
