@@ -60,6 +60,11 @@ def values(db: Connection) -> None:
             ("regrid", "scidb.regrid(image, 4, 4, 'avg(v)')", f"ARRAY(SELECT avg(v) FROM {cells} {blocks})"),
             ("apply", "scidb.project(scidb.apply(image, 'w', 'v * 2'), 'w')", f"ARRAY(SELECT v * 2 FROM {cells})"),
             (
+                "three operators",
+                "scidb.regrid(scidb.project(scidb.apply(image, 'w', 'v * 2.5'), 'w'), 4, 4, 'avg(w)')",
+                f"ARRAY(SELECT avg(v * 2.5) FROM {cells} {blocks})",
+            ),
+            (
                 "sum of cells",
                 "(SELECT sum(v) FROM scidb.cells(image) AS cell(y bigint, x bigint, v float8))",
                 "(SELECT sum(v) FROM unnest(plain) v)",

@@ -386,11 +386,14 @@ def test_temporary_tables_of_other_sessions_stay_shut(vault):
             SELECT scidb.materialize('heap', path => 'mart', temp => '1');
             GRANT ALL ON heap, mart TO PUBLIC""")
         (schema,) = other.execute("SELECT pg_my_temp_schema()::regnamespace::text").fetchone()
+        # Some releases of 17 and 18 show a superuser such a table as empty.
+        server_refuses = vault.run("NONE", f"TABLE {schema}.heap") == NOT_SUPPORTED
         for name in (f"{schema}.heap", f"{schema}.mart"):
             for function, template in READS.items():
                 statement = template.format(name=name, oid=vault.oid(name), column="secret")
                 assert vault.as_guest(statement) == DENIED, function
-                assert vault.run("NONE", statement) == NOT_SUPPORTED, function
+                if name.endswith("mart") or server_refuses:
+                    assert vault.run("NONE", statement) == NOT_SUPPORTED, function
         assert vault.run("NONE", "SELECT FROM scidb.arrays WHERE temporary") == []
 
 
