@@ -1,4 +1,4 @@
-"""Joins, percentiles and windows in plain SQL, beside DuckDB: on grids of 6 million cells, and on 10 million sales."""
+"""Joins, set operations, percentiles and windows beside DuckDB: on grids of 6 million cells, and 10 million sales."""
 
 import statistics
 
@@ -46,6 +46,15 @@ QUERIES = {
     "a union of two grids": "SELECT avg(v) FROM (SELECT v FROM a UNION ALL SELECT v FROM b) s",
     "a union of sales": "SELECT region, sum(price) FROM (SELECT region, price FROM sales WHERE quantity > 3 "
     "UNION ALL SELECT region, price FROM sales) s GROUP BY 1",
+    "EXCEPT, few integers": "SELECT i0 FROM a EXCEPT SELECT quantity FROM sales",
+    "INTERSECT, few texts": "SELECT product FROM sales WHERE quantity > 19 INTERSECT SELECT product FROM sales",
+    "UNION, few pairs of texts": "SELECT store, region FROM sales WHERE quantity > 3 "
+    "UNION SELECT store, region FROM sales WHERE weight > 9",
+    "UNION, 1,000,000 integers": "SELECT count(*) FROM (SELECT customer FROM sales "
+    "UNION SELECT i0 * i1 % 1000000 FROM a) s",
+    "EXCEPT, 10,000,000 integers": "SELECT count(*) FROM (SELECT id FROM sales EXCEPT SELECT customer FROM sales) s",
+    "INTERSECT, many texts": "SELECT count(*) FROM (SELECT store || product FROM sales WHERE quantity > 3 "
+    "INTERSECT SELECT store || product FROM sales WHERE weight > 9) s",
     "1,000,000 groups of a subquery": "SELECT avg(t) FROM (SELECT sum(weight) AS t FROM sales GROUP BY customer) s",
     "steps down each column": "SELECT max(d) FROM (SELECT v - lag(v) OVER (PARTITION BY i1 ORDER BY i0) AS d FROM a) s",
     "a moving mean": "SELECT max(m) "

@@ -126,7 +126,7 @@ def left_to_postgres(db: Connection, random: np.random.Generator) -> None:
         "a cast to text": "SELECT sum(length(v::text)) FROM {}",
         "bit_xor": "SELECT bit_xor(k) FROM {}",
         "array_agg": "SELECT cardinality(array_agg(v)) FROM {}",
-        "EXCEPT": "SELECT k FROM {0} EXCEPT SELECT i0 FROM {0}",
+        "EXCEPT ALL": "SELECT count(*) FROM (SELECT k FROM {0} EXCEPT ALL SELECT i0 FROM {0}) AS rest",
         "a frame with EXCLUDE": f"SELECT sum(d) FROM (SELECT {others} AS d FROM {{}}) AS sums",
     }.items():
         ours, theirs = (milliseconds(query(db, text.format(table)), 3) for table in ("facts", "heap_facts"))

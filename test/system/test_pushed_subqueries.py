@@ -1,4 +1,4 @@
-"""Unions, grouped subqueries and IN that the engine computes give what PostgreSQL gives for heap tables."""
+"""Set operations, grouped subqueries and IN that the engine computes give what PostgreSQL gives for heap tables."""
 
 import random
 
@@ -52,6 +52,34 @@ def test_random_queries_on_unions(db, script, words):
         return writer.query().replace("SOURCE", f"({union}) AS s")
 
     assert count_pushed(db, [on_union(Writer(words, seed)) for seed in range(70)], "Custom Scan") > 25
+
+
+@ARRAYS
+def test_random_set_operations(db, script, words):
+    load(db, script, ODD_VALUES)
+    db.execute("ANALYZE cells, heap")
+
+    def set_operation(writer):
+        choose = writer.random.choice
+        # The branches of a column are all alike, or are numbers of any type.
+        columns = [
+            choose([[writer.word("key")], [writer.word("other")], ["n", "n::int2", "n * 2::int8", "n / 2", "f"]])
+        ]
+        columns += choose([[], [[writer.word("key")]], [["n", "-n", "3", "NULL::int"]]])
+
+        def tree(depth):
+            if depth == 0:
+                source = choose(5 * ["SOURCE"] + ["(SELECT * FROM heap WHERE n = 0) s"])
+                values = ", ".join(map(choose, columns))
+                return f"SELECT {choose(['', '', 'DISTINCT'])} {values} FROM {source} {writer.where()}"
+            operation = choose(["UNION", "INTERSECT", "EXCEPT"]) + choose(["", "", "", " ALL"])
+            sides = [tree(depth - 1), tree(choose(range(depth)))]
+            writer.random.shuffle(sides)
+            return f"({sides[0]}) {operation} ({sides[1]})"
+
+        return f"{tree(choose([1, 1, 2, 3]))} ORDER BY {'1, 2' if len(columns) == 2 else '1'}"
+
+    assert count_pushed(db, [set_operation(Writer(words, seed)) for seed in range(120)], "Custom Scan") > 35
 
 
 @ARRAYS
@@ -119,6 +147,8 @@ LAYERS = [
     "SELECT a, b, t FROM {0} UNION ALL SELECT b, a, t FROM {1}",
     "SELECT a, b, t FROM {0} WHERE a > 3 UNION ALL SELECT k::int8, NULL, kind FROM kinds",
     "SELECT a, b, t FROM {0} UNION SELECT a, b, t FROM {1}",
+    "SELECT a, b, t FROM {0} EXCEPT SELECT b, a, t FROM {1}",
+    "SELECT a, b, t FROM {0} INTERSECT SELECT a, b / 2, t FROM {1} UNION SELECT k::int8, NULL, kind FROM kinds",
     "SELECT a, b, kind AS t FROM {0} LEFT JOIN kinds ON k = b",
     "SELECT a, k::int8 AS b, t FROM {0} JOIN kinds ON b >= k * 4 AND b < k * 4 + 5",
     "SELECT a, l.b + r.b AS b, t FROM {0} FULL JOIN (SELECT a, max(b) AS b FROM {1} GROUP BY a) r USING (a)",
@@ -238,6 +268,110 @@ def test_shapes_of_in(kinds, query, hashing_memory):
     assert_same(kinds, query)
 
 
+FEW = "SELECT k FROM SOURCE WHERE x < 2 AND y < 30"
+MISSING = f"SELECT y FROM SOURCE EXCEPT {FEW}"
+
+
+def leaves_a_set_operation(plan):
+    return any(node in plan for node in ["SetOp", "Append"])
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        f"{MISSING} ORDER BY 1 DESC LIMIT 5 OFFSET 2",
+        "SELECT v, k FROM SOURCE INTERSECT SELECT -v, k::int FROM line ORDER BY 1",
+        "SELECT k FROM kinds UNION SELECT y / 3 FROM SOURCE UNION SELECT NULL UNION VALUES (-1) ORDER BY 1",
+        "SELECT k FROM kinds WHERE kind > 'kind 1' EXCEPT SELECT k * 2 FROM SOURCE ORDER BY 1",
+        "SELECT k, k, 'one' FROM SOURCE EXCEPT SELECT x, y, 'one' FROM SOURCE WHERE x > 9 ORDER BY 1",
+        f"{MISSING} EXCEPT SELECT -v FROM line UNION (SELECT x FROM SOURCE INTERSECT ALL {FEW}) ORDER BY 1",
+        f"SELECT x FROM SOURCE EXCEPT ({MISSING}) ORDER BY 1",
+        f"SELECT x FROM SOURCE EXCEPT ({FEW} UNION ALL SELECT -v FROM line) ORDER BY 1",
+        "SELECT x::int FROM SOURCE EXCEPT (SELECT k::int2 FROM SOURCE INTERSECT SELECT y::int2 FROM SOURCE) ORDER BY 1",
+        "SELECT max(v) FROM SOURCE GROUP BY x INTERSECT SELECT v FROM SOURCE JOIN kinds USING (k) ORDER BY 1",
+        "SELECT x FROM SOURCE EXCEPT SELECT y FROM SOURCE WHERE false ORDER BY 1",
+        "WITH c AS MATERIALIZED (SELECT 2 * k FROM kinds) SELECT y FROM SOURCE EXCEPT TABLE c ORDER BY 1",
+        f"WITH c AS ({MISSING}) SELECT count(*) FROM c JOIN c d ON c.y = d.y + 2",
+        f"SELECT count(*), sum(y) FROM ({MISSING}) s WHERE y % 3 = 0",
+        f"SELECT s FROM ({MISSING}) s ORDER BY 1",
+        f"SELECT k FROM kinds WHERE k IN ({MISSING}) ORDER BY 1",
+        f"SELECT sum(v) FROM SOURCE WHERE x NOT IN ({MISSING})",
+        """SELECT n, y FROM generate_series(0, 4) n,
+           LATERAL (SELECT y + n AS y FROM SOURCE WHERE y < 9 EXCEPT SELECT k FROM SOURCE WHERE v < n) s
+           ORDER BY 1, 2""",
+        """SELECT n, (SELECT sum(k) FROM (SELECT k FROM SOURCE INTERSECT SELECT k::int8 FROM kinds WHERE k < n) s)
+           FROM generate_series(0, 4) n""",
+        pytest.param(
+            " UNION ".join(f"SELECT k + {n} FROM SOURCE WHERE x = {n}" for n in range(300)) + " ORDER BY 1", id="wide"
+        ),
+    ],
+)
+def test_shapes_of_set_operation(kinds, query):
+    assert not leaves_a_set_operation(plan_of(kinds, query))
+    kinds.execute("EXPLAIN VERBOSE " + query.replace("SOURCE", "cells"))
+    assert_same(kinds, query)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT k FROM SOURCE WHERE x = 1 EXCEPT SELECT y + 9 FROM heap ORDER BY 1",
+        f"SELECT x FROM SOURCE WHERE y < 2 EXCEPT ALL {FEW} ORDER BY 1",
+        f"({MISSING}) INTERSECT ALL (SELECT x FROM SOURCE UNION {FEW}) ORDER BY 1",
+        f"SELECT x FROM SOURCE EXCEPT ({FEW} EXCEPT ALL SELECT k FROM kinds) ORDER BY 1",
+        "SELECT FROM SOURCE INTERSECT SELECT FROM line",
+        "SELECT ARRAY[k] FROM SOURCE EXCEPT SELECT ARRAY[k] FROM line ORDER BY 1",
+        f"WITH RECURSIVE r AS (({MISSING}) UNION SELECT y / 2 FROM r) SELECT * FROM r ORDER BY 1",
+        pytest.param(MISSING + "".join(f" EXCEPT SELECT {n}::int8" for n in range(90, 300)) + " ORDER BY 1", id="deep"),
+    ],
+)
+def test_set_operations_that_stay_with_postgresql(kinds, query):
+    assert leaves_a_set_operation(plan_of(kinds, query))
+    assert_same(kinds, query)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT f FROM SOURCE WHERE f::text <> '0' EXCEPT SELECT f FROM SOURCE WHERE f > 0",
+        "SELECT f FROM SOURCE WHERE f::text = '-0' OR f > 9 EXCEPT SELECT n FROM SOURCE",
+        "SELECT price FROM SOURCE EXCEPT SELECT n FROM SOURCE",
+        "SELECT n FROM SOURCE EXCEPT SELECT round(mixed, 1) FROM SOURCE WHERE mixed > 0",
+        "SELECT code FROM SOURCE EXCEPT SELECT code::char(5) FROM SOURCE WHERE code <> 'x'",
+        "SELECT code FROM SOURCE EXCEPT SELECT 'x'",
+        "SELECT shop FROM SOURCE UNION SELECT name FROM SOURCE",
+        "SELECT day FROM SOURCE EXCEPT SELECT day + interval '9 days' FROM SOURCE",
+        "SELECT name FROM SOURCE EXCEPT SELECT name COLLATE any_case FROM SOURCE WHERE name = 'a'",
+        """(SELECT name COLLATE any_case FROM SOURCE EXCEPT SELECT name FROM SOURCE WHERE name = 'a')
+           EXCEPT SELECT name COLLATE "C" FROM SOURCE WHERE name ILIKE 'ab'""",
+        "(SELECT b FROM SOURCE EXCEPT SELECT b + 1 FROM SOURCE) EXCEPT SELECT f FROM SOURCE",
+    ],
+)
+def test_set_operations_cast_and_compare_as_postgresql_does(db, query):
+    load(db, SEGMENTED_SALES, ODD_VALUES)
+    assert_same(db, f"SELECT v::text COLLATE \"C\" FROM ({query}) s (v) WHERE lower(v::text) <> 'ab' ORDER BY 1")
+
+
+def test_a_set_operation_is_pushed_in_a_first_statement(kinds):
+    with psycopg.connect(dbname=kinds.info.dbname) as fresh:
+        assert not leaves_a_set_operation(
+            plan_of(fresh, f"SELECT k FROM kinds EXCEPT {FEW} UNION SELECT x FROM SOURCE")
+        )
+
+
+def test_a_set_operation_in_a_kept_plan_and_a_cursor(kinds):
+    kinds.execute("SET plan_cache_mode = force_generic_plan")
+    for table in ["cells", "heap"]:
+        kinds.execute(f"""PREPARE of_{table} (int) AS
+                          SELECT y + $1 FROM {table} EXCEPT SELECT k FROM {table} WHERE v < $1 ORDER BY 1""")
+    assert not leaves_a_set_operation(plan_of(kinds, "EXECUTE of_SOURCE (3)"))
+    for value in [3, 40, "NULL"]:
+        assert_same(kinds, f"EXECUTE of_SOURCE ({value})")
+    with kinds.transaction():
+        kinds.execute("DECLARE c SCROLL CURSOR FOR " + MISSING.replace("SOURCE", "cells"))
+        assert kinds.execute("FETCH ALL c").fetchall() == kinds.execute("FETCH BACKWARD ALL c").fetchall()[::-1]
+
+
 def test_a_subquery_that_would_not_fit_is_left_to_postgresql(kinds):
     kinds.execute("SET scidb.work_mem = '16MB'; SET work_mem = '64kB'")
     assert_same(kinds, "SELECT count(*) FROM SOURCE WHERE v < 9 AND y NOT IN (SELECT generate_series(0, 2000000))")
@@ -264,3 +398,19 @@ def test_rights_and_barriers_hold_in_each_branch(kinds):
     assert kinds.execute("SELECT count(*) FROM shown WHERE 100 / k = 50").fetchone() == expected
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
         kinds.execute("SELECT sum(v) FROM (SELECT v FROM cells UNION ALL SELECT v FROM line) s")
+
+
+def test_rights_and_policies_hold_in_a_set_operation(kinds):
+    role = "pg_signal_backend"
+    kinds.execute(f"""
+        ALTER TABLE kinds ENABLE ROW LEVEL SECURITY; CREATE POLICY even ON kinds USING (k % 2 = 0);
+        CREATE VIEW of_cells AS SELECT x FROM cells EXCEPT SELECT k FROM cells;
+        CREATE VIEW of_heap AS SELECT x FROM heap EXCEPT SELECT k FROM heap;
+        GRANT SELECT (y) ON cells, heap TO {role}; GRANT SELECT ON kinds, of_cells, of_heap TO {role};
+        SET ROLE {role}""")
+    for query in ["SELECT y FROM SOURCE INTERSECT SELECT k FROM kinds ORDER BY 1", "TABLE of_SOURCE ORDER BY 1"]:
+        assert not leaves_a_set_operation(plan_of(kinds, query))
+        assert_same(kinds, query)
+    for hidden in ["k FROM cells", "v FROM line"]:
+        with pytest.raises(psycopg.errors.InsufficientPrivilege):
+            kinds.execute(f"SELECT y FROM cells EXCEPT SELECT {hidden}")

@@ -44,31 +44,32 @@ bool find_outputs(::Node* node, GroupOutputs* outputs) {
 class GroupingDraft {
  public:
   // The input is the scanned array, or a join of it.
-  GroupingDraft(PlannerInfo* root, RelOptInfo* input, RelOptInfo* scanned, const List* key_clauses, PathTarget* target,
-                List* having)
+  GroupingDraft(PlannerInfo* root, RelOptInfo* input, RelOptInfo* scanned, const GroupingClauses& clauses)
       : root_(root),
         input_(input),
         scanned_(scanned),
-        key_clauses_(key_clauses),
-        target_(target),
-        having_(in_testing_order(root, having)),
+        entries_(clauses.entries),
+        key_clauses_(clauses.keys),
+        target_(clauses.target),
+        having_(in_testing_order(root, clauses.having)),
         draft_(scanned) {
     draft_.plan.grouped = true;
   }
 
-  void add_path_to(RelOptInfo* grouped) {
+  Path* path_for(RelOptInfo* grouped) {
     push_conditions(draft_, root_, scanned_, scanned_->baserestrictinfo);
-    if (draft_.local_quals || (input_ != scanned_ && !push_joins(draft_, root_, input_, scanned_, joins_))) return;
-    if (!push_keys() || !push_aggregates()) return;
+    if (draft_.local_quals || (input_ != scanned_ && !push_joins(draft_, root_, input_, scanned_, joins_)))
+      return nullptr;
+    if (!push_keys() || !push_aggregates()) return nullptr;
     if (root_->parse->groupingSets) {
-      if (!push_grouping_sets()) return;
+      if (!push_grouping_sets()) return nullptr;
     } else {
-      if (outputs_.grouping_calls) return;
+      if (outputs_.grouping_calls) return nullptr;
       push_pruning(grouped);
     }
-    if (draft_.plan.may_vary && takes_several_passes()) return;
+    if (draft_.plan.may_vary && takes_several_passes()) return nullptr;
     if (root_->parent_root) offer_groups_as_cells();
-    add_path(grouped, make_path(grouped));
+    return make_path(grouped);
   }
 
  private:
@@ -87,8 +88,7 @@ class GroupingDraft {
 
   bool push_keys() {
     for (SortGroupClause* clause : Each<SortGroupClause*>(key_clauses_)) {
-      if (!push_key(as_expression(get_sortgroupclause_expr(clause, root_->processed_tlist)), clause->eqop))
-        return false;
+      if (!push_key(as_expression(get_sortgroupclause_expr(clause, entries_)), clause->eqop)) return false;
     }
     find_outputs(as_node(target_->exprs), &outputs_);
     find_outputs(as_node(having_), &outputs_);
@@ -149,8 +149,8 @@ class GroupingDraft {
     const int wanted = having_ == NIL && outputs_.keys && root_->sort_pathkeys ? rows_wanted(root_, grouped) : 0;
     if (wanted == 0) return;
     SortGroupClause* first = linitial_node(SortGroupClause, root_->parse->sortClause);
-    const Term term = sorted_by(output_column(get_sortgroupclause_expr(first, root_->processed_tlist)), first->sortop,
-                                first->nulls_first);
+    const Term term =
+        sorted_by(output_column(get_sortgroupclause_expr(first, entries_)), first->sortop, first->nulls_first);
     if (!term) return;
     draft_.plan.sort_keys = lappend(NIL, term.list());
     draft_.plan.limit = wanted;
@@ -170,7 +170,7 @@ class GroupingDraft {
       if (!test) return;
       draft_.plan.result_conditions = lappend(draft_.plan.result_conditions, test.list());
     }
-    draft_.push_subquery_columns(get_tlist_exprs(root_->processed_tlist, false));
+    draft_.push_subquery_columns(get_tlist_exprs(entries_, false));
   }
 
   // Each DISTINCT aggregate takes one of its own, and a percentile may.
@@ -201,6 +201,7 @@ class GroupingDraft {
 
   PlannerInfo* root_;
   RelOptInfo *input_, *scanned_;
+  List* entries_;
   const List* key_clauses_;
   PathTarget* target_;
   List* having_;
@@ -211,15 +212,22 @@ class GroupingDraft {
 
 }  // namespace
 
+Path* new_grouping_path(PlannerInfo* root, RelOptInfo* input, RelOptInfo* scanned, RelOptInfo* output,
+                        const GroupingClauses& clauses) {
+  return GroupingDraft(root, input, scanned, clauses).path_for(output);
+}
+
 void add_grouping_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* scanned,
                        RelOptInfo* output, void* extra) {
   const Query* query = root->parse;
+  GroupingClauses clauses{root->processed_tlist, query->distinctClause, root->upper_targets[stage], NIL};
   if (stage == UPPERREL_GROUP_AGG) {
     auto* having = reinterpret_cast<List*>(static_cast<GroupPathExtraData*>(extra)->havingQual);
-    GroupingDraft(root, input, scanned, query->groupClause, output->reltarget, having).add_path_to(output);
-  } else if (!query->hasTargetSRFs) {
-    GroupingDraft(root, input, scanned, query->distinctClause, root->upper_targets[stage], NIL).add_path_to(output);
+    clauses = {root->processed_tlist, query->groupClause, output->reltarget, having};
+  } else if (query->hasTargetSRFs) {
+    return;
   }
+  if (Path* path = new_grouping_path(root, input, scanned, output, clauses)) add_path(output, path);
 }
 
 }  // namespace scidb::pg

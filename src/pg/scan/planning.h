@@ -41,6 +41,12 @@ ScanSource* new_scan_source(PlannerInfo* root, RelOptInfo* relation, List* colum
 void add_scan_paths(PlannerInfo* root, RelOptInfo* relation);
 // Makes a subquery or a UNION ALL a source, and does the same, if the engine can make its rows.
 void add_subquery_paths(PlannerInfo* root, RelOptInfo* relation);
+// Gives the source those paths as its branches, each with the columns of the relation's target. False, and no change,
+// unless the engine can make most of their rows.
+bool read_union(ScanSource& source, const RelOptInfo* relation, const List* branches);
+// For each leaf of a query's set operations, and then for each operation. Adds a path in which the engine does that
+// operation and those below it, if it can.
+void add_set_operation_path(PlannerInfo* root, RelOptInfo* relation);
 // At the stage of GROUP BY, of windows, of DISTINCT or of ORDER BY, adds a path in which the engine does all of that
 // and any joins, if it can.
 void add_upper_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra);
@@ -50,6 +56,16 @@ void add_grouping_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* i
 void add_window_path(PlannerInfo* root, RelOptInfo* input, RelOptInfo* scanned, RelOptInfo* windowed);
 void add_order_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* scanned,
                     RelOptInfo* output);
+
+struct GroupingClauses {
+  List* entries;  // the target entries that the keys refer to
+  List* keys;     // SortGroupClauses
+  PathTarget* target;
+  List* having;
+};
+// Null unless the engine can do all of it.
+Path* new_grouping_path(PlannerInfo* root, RelOptInfo* input, RelOptInfo* scanned, RelOptInfo* output,
+                        const GroupingClauses& clauses);
 
 // What a ForeignScan and a CustomScan both hold.
 struct PlanParts {

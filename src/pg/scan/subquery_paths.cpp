@@ -48,8 +48,16 @@ const Path* below_projections(const Path* path) {
   return path;
 }
 
+// Those of a plain Append, and NIL for any other path.
+const List* appended_paths(const Path* path) {
+  return IsA(path, AppendPath) && !path->param_info ? reinterpret_cast<const AppendPath*>(path)->subpaths : NIL;
+}
+
 // Nothing unless one of our scans is all that the path does.
 std::optional<ScanPlan> plan_giving_cells(const Path* path) {
+  // A set operation's scan is the only child of an Append.
+  if (IS_UPPER_REL(path->parent) && list_length(appended_paths(path)) == 1)
+    path = static_cast<const Path*>(linitial(appended_paths(path)));
   const List* packed = drafted_plan(below_projections(path));
   return packed ? std::optional(ScanPlan::unpack(packed)) : std::nullopt;
 }
@@ -90,14 +98,16 @@ bool read_subquery(ScanSource& source, const RelOptInfo* relation, const Path* p
   return true;
 }
 
+}  // namespace
+
 // The rows of a branch that is not ours are kept, so they must be the fewer.
-bool read_union(ScanSource& source, PlannerInfo* root, const RelOptInfo* relation, const Path* path) {
+bool read_union(ScanSource& source, const RelOptInfo* relation, const List* branches) {
   const std::optional<List*> columns = column_terms(relation, 0);
-  if (!IsA(path, AppendPath) || path->param_info || !columns) return false;
+  if (!columns) return false;
   ScanSource found = source;
   double kept_rows = 0;
-  for (Path* branch : Each<Path*>(reinterpret_cast<const AppendPath*>(path)->subpaths)) {
-    Path* ours = new_cells_path(root, branch->parent, branch->parent->reltarget);
+  for (Path* branch : Each<Path*>(branches)) {
+    Path* ours = new_cells_path(source.root, branch->parent, branch->pathtarget);
     for (const Term column : Each<Term>(ours ? plan_giving_cells(ours)->subquery_columns : NIL)) {
       if (column.kind() == Term::Kind::Unused) ours = nullptr;
     }
@@ -115,8 +125,6 @@ bool read_union(ScanSource& source, PlannerInfo* root, const RelOptInfo* relatio
   return true;
 }
 
-}  // namespace
-
 void add_subquery_paths(PlannerInfo* root, RelOptInfo* relation) {
   if (!only_reads_once(root)) return;
   const RangeTblEntry* entry = planner_rt_fetch(relation->relid, root);
@@ -128,7 +136,8 @@ void add_subquery_paths(PlannerInfo* root, RelOptInfo* relation) {
       source->columns = lappend(source->columns, makeVarFromTargetEntry(static_cast<int>(relation->relid), column));
   }
   for (const Path* path : Each<const Path*>(relation->pathlist)) {
-    if (!(entry->inh ? read_union(*source, root, relation, path) : read_subquery(*source, relation, path))) continue;
+    if (!(entry->inh ? read_union(*source, relation, appended_paths(path)) : read_subquery(*source, relation, path)))
+      continue;
     if (relation->reloptkind == RELOPT_BASEREL) add_scan_paths(root, relation);
     return;
   }
