@@ -31,10 +31,9 @@ class KeyTable {
 
   Vector<Slot> slots_ = Vector<Slot>(16);
   size_t size_ = 0;
-  // For each key, its numbers as order codes, and its text.
-  Vector<uint64_t> codes_;
-  Vector<std::string_view> texts_;
-  TextArena arena_;
+  // For each key, its numbers as order codes, and then its texts.
+  Vector<uint64_t> words_;
+  TextArena arena_;  // for long texts
 };
 
 // Divides rows so that equal keys share a bucket.
