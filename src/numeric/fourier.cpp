@@ -419,6 +419,45 @@ class Bluestein final : public Fourier::Method {
   Parts chirp_, response_, work_;
 };
 
+// Lanes past the last of the `count` lines repeat it.
+SCIDB_SIMD void lines_to_lanes(ConstParts source, size_t length, size_t count, Wide* values) {
+  const auto read = [&](const double* from) {
+    return Lanes(Lanes::Packed{from[0], from[(count > 1) * length], from[std::min<size_t>(2, count - 1) * length],
+                               from[(count - 1) * length]});
+  };
+  for (size_t at = 0; at < length; ++at)
+    values[at] = {read(source.real + at), source.imaginary ? read(source.imaginary + at) : Lanes()};
+}
+
+SCIDB_SIMD void lanes_to_lines(const Wide* bins, size_t length, size_t count, Parts target) {
+  size_t done = 0;
+  for (; count == lanes && done + lanes <= length; done += lanes) {
+    Lanes::Packed x[lanes], y[lanes];
+#pragma GCC unroll 4
+    for (size_t at = 0; at < lanes; ++at) x[at] = bins[done + at].real().packed, y[at] = bins[done + at].imag().packed;
+    transpose(x);
+    transpose(y);
+#pragma GCC unroll 4
+    for (size_t line = 0; line < lanes; ++line) {
+      std::memcpy(target.real + line * length + done, &x[line], sizeof x[line]);
+      std::memcpy(target.imaginary + line * length + done, &y[line], sizeof y[line]);
+    }
+  }
+  for (; done < length; ++done) {
+    for (size_t line = 0; line < count; ++line) {
+      target.real[line * length + done] = bins[done].real().packed[line];
+      target.imaginary[line * length + done] = bins[done].imag().packed[line];
+    }
+  }
+}
+
+// The bins of real values are conjugates, but for rounding.
+SCIDB_SIMD void make_symmetric(Wide* bins, size_t length) {
+  bins[0].imag(Lanes());
+  if (length % 2 == 0) bins[length / 2].imag(Lanes());
+  for (size_t bin = 1; 2 * bin < length; ++bin) bins[length - bin] = {bins[bin].real(), Lanes() - bins[bin].imag()};
+}
+
 SCIDB_SIMD void scale(Parts parts, size_t count, double divisor) {
   for (size_t at = 0; at < count; ++at) parts.real[at] /= divisor, parts.imaginary[at] /= divisor;
 }
@@ -466,6 +505,25 @@ void Fourier::forward_real(const double* values, Parts target) { method_->forwar
 void Fourier::inverse(ConstParts source, Parts target) {
   method_->forward({source.imaginary, source.real}, {target.imaginary, target.real});
   in_pieces(length_, [&](size_t first, size_t end) { scale(target.from(first), end - first, length_); });
+}
+
+struct ShortFourier::Tables : Butterflies {
+  using Butterflies::Butterflies;
+};
+
+ShortFourier::ShortFourier(size_t length) : tables_(std::make_unique<Tables>(length)) {}
+
+ShortFourier::~ShortFourier() = default;
+
+void ShortFourier::forward(ConstParts source, size_t count, Parts target) {
+  const size_t length = tables_->input.size();
+  for (size_t line = 0; line < count; line += lanes) {
+    const size_t lines = std::min(lanes, count - line);
+    lines_to_lanes(source.from(line * length), length, lines, tables_->input.data());
+    tables_->run(tables_->input.data());
+    if (!source.imaginary) make_symmetric(tables_->result.data(), length);
+    lanes_to_lines(tables_->result.data(), length, lines, target.from(line * length));
+  }
 }
 
 }  // namespace scidb::numeric

@@ -52,6 +52,22 @@ class Fourier {
   std::unique_ptr<Method> method_;
 };
 
+// For many short lines, each of which takes a SIMD lane.
+class ShortFourier {
+ public:
+  static constexpr size_t longest = 64;
+
+  explicit ShortFourier(size_t length);
+  ~ShortFourier();
+
+  // Of `count` lines that follow each other. A source without an imaginary part is real.
+  void forward(ConstParts source, size_t count, Parts target);
+
+ private:
+  struct Tables;
+  std::unique_ptr<Tables> tables_;
+};
+
 // For real values, in about half the time. It deals in bins 0 to length / 2, of which the rest are the conjugates.
 class RealFourier {
  public:

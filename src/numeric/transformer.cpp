@@ -43,6 +43,16 @@ void Transformer::transform_line(size_t length, ConstParts source, Parts target,
   if (direction == Direction::Inverse) make_inverse(target, length, length);
 }
 
+void Transformer::transform_lines(size_t length, size_t count, ConstParts source, Parts target) const {
+  if (length <= ShortFourier::longest) {
+    return short_.with(
+        length, [&] { return ShortFourier(length); },
+        [&](ShortFourier& fourier) { fourier.forward(source, count, target); });
+  }
+  for (size_t line = 0; line < count; ++line)
+    transform_line(length, source.from(line * length), target.from(line * length));
+}
+
 void Transformer::transform_to_half(size_t length, const double* source, Parts target, Direction direction) const {
   const auto run = [&](RealFourier& fourier) { fourier.forward(source, target.real, target.imaginary); };
   real_.with(

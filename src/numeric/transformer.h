@@ -13,6 +13,8 @@ enum class Direction { Forward, Inverse };
 class Transformer {
  public:
   void transform_line(size_t length, ConstParts source, Parts target, Direction direction = Direction::Forward) const;
+  // Forward, of `count` lines that follow each other. The count changes no bit of any.
+  void transform_lines(size_t length, size_t count, ConstParts source, Parts target) const;
   // Only bins 0 to length / 2, of which the others are the conjugates.
   void transform_to_half(size_t length, const double* source, Parts target, Direction direction) const;
   // Along every axis of a line or a matrix.
@@ -24,6 +26,7 @@ class Transformer {
 
   PerThread<Fourier> complex_;
   PerThread<RealFourier> real_;
+  PerThread<ShortFourier> short_;
 };
 
 }  // namespace scidb::numeric

@@ -96,6 +96,25 @@ Doubles plain_convolution(const Grid& signal, const Grid& kernel, const Box& wan
   return sums;
 }
 
+TEST_F(Signal, ShortLinesSideBySideAreTheirSums) {
+  for (size_t length = 1; length <= ShortFourier::longest; ++length) {
+    for (const bool is_real : {false, true}) {
+      const size_t count = up_to(9), size = count * length;
+      const Doubles real = noise(size), imaginary = is_real ? Doubles(size) : noise(size);
+      Doubles x(size), y(size);
+      ShortFourier(length).forward({real.data(), is_real ? nullptr : imaginary.data()}, count, {x.data(), y.data()});
+      for (size_t at = 0; at < size; ++at) {
+        const auto line_of = [&](const Doubles& all) {
+          const double* first = &all[at - at % length];
+          return Doubles(first, first + length);
+        };
+        const std::complex<double> sum = defining_sum(line_of(real), line_of(imaginary), at % length);
+        ASSERT_LT(std::abs(std::complex(x[at], y[at]) - sum), 1e-12) << length;
+      }
+    }
+  }
+}
+
 TEST_F(Signal, MovingAveragesAreThePlainMeans) {
   for (size_t trial = 0; trial < 200; ++trial) {
     const size_t width = up_to(24), count = up_to(trial % 10 == 0 ? 9000 : 40);
