@@ -127,6 +127,17 @@ class GridBlock final : public Block {
     return field_in(tiles, range, field, scratch);
   }
 
+  size_t adjacent_after(const Scratch& scratch) const override {
+    if (named_.empty() || !loads_fields_ || scratch.tiles.size() > 1) return 0;
+    const Tile& tile = tiles_[scratch.tiles.front()];
+    const size_t last = named_.back();
+    const auto is_double = [](const Column& field) { return field.type == TypeId::Double; };
+    if (last + 1 != outer_ || inner_ + 1 != tile.box.size() || outer_ + axis_count_ != tile.box.size() ||
+        !std::ranges::all_of(tile.columns, is_double))
+      return 0;
+    return tile.box[last].high - scratch.at[last];
+  }
+
  private:
   bool holds(const Box& box, const Coordinate* at) const {
     return std::all_of(named_.begin(), named_.end(),

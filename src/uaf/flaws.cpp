@@ -16,6 +16,10 @@ namespace {
   throw Failure{std::move(reason)};
 }
 
+size_t first_not_finite(numeric::Values values) {
+  return std::ranges::find_if_not(values, [](double value) { return std::isfinite(value); }) - values.begin();
+}
+
 bool is_usable(const Column& axis, size_t row) {
   if (axis.is_missing(row)) return false;
   switch (axis.type) {
@@ -171,10 +175,7 @@ class Checker {
         keep_points([&](size_t row) { return std::isfinite(values[row]); });
         continue;
       }
-      const size_t row =
-          std::find_if_not(values.begin(), values.end(), [](double value) { return std::isfinite(value); }) -
-          values.begin();
-      const size_t width = series_.width();
+      const size_t row = first_not_finite(values), width = series_.width();
       reject(rule_.nulls, fmt::format("{} is {} at {}", input_.fields[field].name,
                                       is_null(values[row])      ? "null"
                                       : std::isnan(values[row]) ? "NaN"
@@ -197,6 +198,18 @@ class Checker {
   const Block& block_;
 };
 
+// How many of the `count` instances that lie right after a series have finite values. One pass costs less than one for
+// each, and takes no more than stay in the L1 cache.
+size_t finite_after(const Series& series, size_t count) {
+  constexpr size_t most_values = 2048;
+  count = std::min(count, most_values / series.size);
+  for (const Column& field : series.columns) {
+    const numeric::Values values(field.data<double>() + series.size, count * series.size);
+    if (!numeric::all_finite(values)) count = first_not_finite(values) / series.size;
+  }
+  return count;
+}
+
 }  // namespace
 
 std::optional<size_t> first_unusable(const Column& axis) {
@@ -207,7 +220,19 @@ std::optional<size_t> first_unusable(const Column& axis) {
   return std::nullopt;
 }
 
+void move_on(Series& series, Scratch& scratch, size_t count) {
+  scratch.adjacent -= count;
+  series.identifier_row += count;
+  for (Column& field : series.columns) {
+    field.values = Buffer(nullptr, field.data<double>() + count * series.size);
+    if (field.missing) field.missing = Buffer(nullptr, field.missing_bytes() + count * series.size);
+  }
+}
+
 void load_checked(const Source& source, const Block& block, size_t instance, Series& series, Scratch& scratch) {
+  if (scratch.adjacent > 0 && series.block == &block && instance == series.identifier_row + 1)
+    return move_on(series, scratch, 1);
+  scratch.adjacent = 0;
   const Input& input = source.input;
   series.input = &input;
   series.identifiers = block.identifiers;
@@ -223,9 +248,12 @@ void load_checked(const Source& source, const Block& block, size_t instance, Ser
   if (input.by_name) {
     series.size = 0;
     series.axis = series.column_axis = {};
-  } else if (!source.rule.raw) {
-    Checker(source, series, block).check();
+    return;
   }
+  if (!source.rule.raw) Checker(source, series, block).check();
+  const size_t adjacent = block.adjacent_after(scratch);
+  if (adjacent == 0 || series.size != block.points(instance)) return;
+  scratch.adjacent = source.rule.nulls == OnFlaw::Accept ? adjacent : finite_after(series, adjacent);
 }
 
 }  // namespace scidb::uaf

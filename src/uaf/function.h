@@ -57,7 +57,7 @@ class Rows {
   // Sets consecutive columns of one row.
   void set(size_t row, size_t first_column, std::initializer_list<Cell> cells) const;
   // Does nothing to a column that is not wanted.
-  void fill(size_t column, Cell cell) const;
+  void fill(size_t column, const Cell& cell) const;
   // Copies size() values, from `first` on, of a column of the same type.
   void copy(size_t column, const Column& values, size_t first = 0) const;
 
@@ -102,6 +102,14 @@ class Instance {
   // as `grain`, which is their overlap or a task. The rows of each are handed on before the next, so a failure
   // after the first ends the statement.
   virtual void for_each_stretch(size_t size, size_t grain, FunctionRef<void(size_t, size_t)> visit) = 0;
+  // Short series of an array often lie side by side, with the same axes. The next two let one call serve many of them.
+  //
+  // Makes the next such instance the current one, if there is any, so that what depends on the axes alone can be kept.
+  virtual bool next_adjacent() = 0;
+  // Returns how many to do at once, with the current one. Each field goes on for that many times its size. The new rows
+  // are divided evenly among them, and all get the axes of the first. After a warning each is run again alone. The
+  // kernel must not fail.
+  virtual size_t join_adjacent() = 0;
   // height * width rows in row-major order, with ROW_I and COLUMN_I from 0.
   Rows add_matrix(LayerId layer, size_t height, size_t width);
   Rows add_row(LayerId layer, std::initializer_list<Cell> cells);

@@ -18,6 +18,7 @@ struct Scratch {
   const void* block = nullptr;
   Box box;
   std::vector<size_t> tiles;
+  size_t adjacent = 0;  // instances after the loaded one that are Block::adjacent_after it, and have no flaw
 };
 
 // Instances that follow each other. Many threads may load them at once.
@@ -29,6 +30,9 @@ class Block {
   virtual void load(size_t instance, Series& series, Scratch& scratch) const = 0;
   // Some values of a field that the last `load` into that scratch left out.
   virtual Column fetch(size_t /*field*/, size_t /*first*/, size_t /*count*/, Scratch& /*scratch*/) const { return {}; }
+  // How many instances after that of the last `load` have its axes, and fields that each go on where the last one's
+  // end.
+  virtual size_t adjacent_after(const Scratch& /*scratch*/) const { return 0; }
 
   size_t size = 0;
   Batch identifiers;  // a row for each instance
@@ -72,6 +76,8 @@ size_t points_in_memory(const Source& source);
 
 // The first row of an axis that is null, NaN or infinite, if any.
 std::optional<size_t> first_unusable(const Column& axis);
+// Makes the series a later one among those that are Scratch::adjacent.
+void move_on(Series& series, Scratch& scratch, size_t count);
 // Loads an instance, and deals with its flaws as the source's rule says. Throws a Failure or an Error.
 void load_checked(const Source& source, const Block& block, size_t instance, Series& series, Scratch& scratch);
 

@@ -68,6 +68,12 @@ LayerWriter::LayerWriter(const Layer& layer, std::span<const Field> identifiers,
   }
   for (const Field& column : layer.columns) columns_.push_back({column.type.id});
   for (const Column& column : columns_) wanted_.push_back(column.type != TypeId::Void && wants_next());
+  for (size_t place = layer.row_type == TypeId::Int64 ? ColumnIndex : RowIndex; place < columns_.size(); ++place) {
+    if (!is_kept(place)) continue;
+    nulled_[static_cast<size_t>(Start::Null)].push_back(place);
+    if (place < FirstOwn || (wanted_[place] && columns_[place].type != TypeId::Double))
+      nulled_[static_cast<size_t>(Start::Unset)].push_back(place);
+  }
 }
 
 void LayerWriter::grow(size_t capacity) {
@@ -83,6 +89,7 @@ void LayerWriter::grow(size_t capacity) {
     column = std::move(larger);
   }
   capacity_ = capacity;
+  null_end_ = 0;
 }
 
 Rows LayerWriter::add(size_t count, Start start, size_t instances_left) {
@@ -93,15 +100,16 @@ Rows LayerWriter::add(size_t count, Start start, size_t instances_left) {
     grow(std::max({size_ + count, 2 * size_, expected, least_capacity}));
   }
   const Rows rows(*this, size_, count);
-  const bool is_numbered = layer_.row_type == TypeId::Int64;
+  // Few rows are made null together with those of the next instances.
+  if (constexpr size_t rows_ahead = 256; start == Start::Null && size_ + count > null_end_ && count < rows_ahead / 4) {
+    null_end_ = std::min({size_ + rows_ahead, size_ + count * instances_left, capacity_});
+    for (const size_t place : nulled_[static_cast<size_t>(start)]) make_null(columns_[place], size_, null_end_ - size_);
+  }
   const auto start_rows = [&](size_t first, size_t size) {
     if (wanted_[RowIndex])
       rows.part(first, size).number_from(static_cast<int64_t>(earlier_rows_ + size_ + first - instance_start()));
-    for (size_t place = is_numbered ? ColumnIndex : RowIndex; place < columns_.size(); ++place) {
-      const bool stays_unset =
-          start == Start::Unset && place >= FirstOwn && (columns_[place].type == TypeId::Double || !wanted_[place]);
-      if (columns_[place] && !stays_unset) make_null(columns_[place], size_ + first, size);
-    }
+    if (size_ + count <= null_end_) return;
+    for (const size_t place : nulled_[static_cast<size_t>(start)]) make_null(columns_[place], size_ + first, size);
   };
   numeric::for_each_piece_in_parallel(count, start_rows, rows_per_task);
   size_ += count;
@@ -116,15 +124,22 @@ void LayerWriter::replace_by_failure(std::string_view reason) {
   if (status && layer_.columns[*status].type.id == TypeId::String) set(FirstOwn + *status, size_ - 1, reason);
 }
 
-void LayerWriter::end_instance(const Series* series, bool goes_on) {
+void LayerWriter::end_instance(const Series* series, size_t joined, bool goes_on) {
   earlier_rows_ = goes_on ? earlier_rows_ + size_ - instance_start() : 0;
   if (size_ == instance_start()) return;
   for (size_t place = 0; place < identifiers_.size(); ++place) {
     if (!wanted_identifiers_[place]) continue;
-    if (series) {
-      identifiers_[place].push_from(series->identifiers[place], series->identifier_row);
-    } else {
-      identifiers_[place].push_missing();
+    if (!series) identifiers_[place].push_missing();
+    for (size_t step = 0; series && step < joined; ++step)
+      identifiers_[place].push_from(series->identifiers[place], series->identifier_row + step);
+  }
+  if (joined > 1) {
+    const size_t first = instance_start(), each = (size_ - first) / joined;
+    for (size_t row = first + each; row < size_; row += each) {
+      for (const size_t axis : {RowIndex, ColumnIndex}) {
+        if (wanted_[axis]) copy(axis, row, columns_[axis], first, each);
+      }
+      instance_ends_.push_back(row);
     }
   }
   instance_ends_.push_back(size_);
@@ -182,7 +197,14 @@ void LayerWriter::set(size_t place, size_t row, const Cell& cell) {
   const Column& column = columns_.at(place);
   if (!cell.is_text && column.type == TypeId::Double) {
     column.data<double>()[row] = cell.number;
-  } else if (!cell.is_text && !std::isfinite(cell.number)) {
+  } else if (wanted_[place]) {
+    set_converted(place, row, cell);
+  }
+}
+
+void LayerWriter::set_converted(size_t place, size_t row, const Cell& cell) {
+  const Column& column = columns_[place];
+  if (!cell.is_text && !std::isfinite(cell.number)) {
     make_null(column, row, 1);
   } else {
     checked(place, cell.is_text == is_bytes(column.type) ? column.type : TypeId::Void);
@@ -250,7 +272,7 @@ void Rows::set(size_t row, size_t first_column, std::initializer_list<Cell> cell
   for (const Cell& cell : cells) writer_->set(LayerWriter::FirstOwn + first_column++, first_ + row, cell);
 }
 
-void Rows::fill(size_t column, Cell cell) const {
+void Rows::fill(size_t column, const Cell& cell) const {
   if (size_ == 0 || !wants(column)) return;
   set(0, column, {cell});
   const Column& values = writer_->columns_[LayerWriter::FirstOwn + column];

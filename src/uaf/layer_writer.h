@@ -24,12 +24,13 @@ class LayerWriter {
   // `instances_left` counts the current one, and tells how much room to make.
   Rows add(size_t count, Start start = Start::Null, size_t instances_left = 1);
   // Forgets the rows since the last instance ended.
-  void drop_instance() { size_ = instance_start(); }
+  void drop_instance() { null_end_ = size_ = instance_start(); }
   // Puts a row of nulls in their place.
   void replace_by_failure(std::string_view reason);
   // Gives the rows since the last instance ended the identifiers of a series, or null ones. If it `goes_on`, so does
-  // the count of its rows.
-  void end_instance(const Series* series, bool goes_on);
+  // the count of its rows. If `joined` instances share the rows, each gets its own identifiers and the first one's
+  // axes.
+  void end_instance(const Series* series, size_t joined, bool goes_on);
   // Hands over the rows in pieces, and is empty again. A column that is not wanted is a place holder.
   void take(FunctionRef<void(Batch)> sink);
 
@@ -47,14 +48,17 @@ class LayerWriter {
   const Column& checked(size_t place, TypeId type) const;
   [[noreturn]] void refuse_type(TypeId type) const;
   void set(size_t place, size_t row, const Cell& cell);
+  void set_converted(size_t place, size_t row, const Cell& cell);
   void copy(size_t place, size_t row, const Column& values, size_t first, size_t count);
   // Each value `repeat` times in a row, and all of them again until `count` rows are filled.
   void spread(size_t place, size_t row, size_t count, const Column& values, size_t repeat);
 
   const Layer& layer_;
   std::vector<Column> columns_;  // with room for capacity_ rows; an axis that the layer lacks has no type
-  std::vector<bool> wanted_, wanted_identifiers_;
+  std::vector<uint8_t> wanted_, wanted_identifiers_;
+  std::vector<size_t> nulled_[2];  // for each Start, the places that it makes null
   size_t size_ = 0, capacity_ = 0;
+  size_t null_end_ = 0;      // the rows from size_ to before this one are null already
   size_t earlier_rows_ = 0;  // of an instance that goes on
   std::shared_ptr<TextArena> text_ = std::make_shared<TextArena>();
   std::vector<ColumnBuilder> identifiers_;  // a value for each instance that has rows

@@ -43,12 +43,7 @@ class Cursor {
     return member;
   }
   // From the block of the last that was taken, which must have so many left.
-  void take_more(size_t count, Vector<Member>& members) {
-    if (count == 0) return;
-    const Block* block = ahead_.front().get();
-    const size_t start = members.size();
-    members.resize(start + count);
-    for (size_t step = 0; step < count; ++step) members[start + step] = {block, instance_ + step};
+  void take_more(size_t count) {
     instance_ += count - 1;
     skip();
   }
@@ -83,6 +78,19 @@ int compare_identifiers(const Source& first, Member left, const Source& second, 
   return 0;
 }
 
+// How many of the `count` instances after each member are plainly alike in their identifiers.
+size_t equal_after(Member left, Member right, size_t count) {
+  for (size_t place = 0; place < left.block->identifiers.size(); ++place) {
+    const Column &ours = left.block->identifiers[place], &theirs = right.block->identifiers[place];
+    if (ours.type != theirs.type || ours.missing || theirs.missing) return 0;
+    with_storage_type(ours.type, [&]<class T>(T) {
+      const T* const first = ours.data<T>() + left.instance + 1;
+      count = std::mismatch(first, first + count, theirs.data<T>() + right.instance + 1).first - first;
+    });
+  }
+  return count;
+}
+
 // The rows and the warnings of the instances that have been run.
 struct Results {
   Results(const Plan& plan, const Wanted& wanted) : plan(plan), wanted(wanted) {
@@ -101,7 +109,14 @@ struct Results {
 
   // The instances of a wave from `first` to before `end`.
   void run(const Wave& wave, size_t first, size_t end) {
-    const size_t count = end - first, tasks = std::min(count, tasks_per_wave);
+    const size_t count = end - first;
+    size_t tasks = std::min(count, tasks_per_wave);
+    if (reads_in_stretches(plan)) {
+      // A quick kernel takes less time for fewer points than a task takes to make its columns.
+      constexpr double least_points = 131072, points_per_instance = 64;
+      const double points = wave.points(first, end) + points_per_instance * count;
+      tasks = std::min(tasks, 1 + static_cast<size_t>(points / least_points));
+    }
     parallel_for(tasks, [&](size_t number) {
       const size_t start = first + count * number / tasks;
       with_task(wave.first_number + start,
@@ -161,17 +176,15 @@ class Runner {
       if (count > 0 && block.points(first.instance) > room) break;
       if (first.instance == 0 && wave.members.empty())
         wave.members.reserve(std::min(block.size, most_instances) * sources_.size());
-      const size_t points = pair(cursors_.front().take(), wave.members);
+      const size_t before = wave.members.size(), points = pair(cursors_.front().take(), wave.members);
       const bool is_light = (leaves_last_ && points < room / tasks_per_wave) ||
                             (block.is_grid && points > stretch_points && reads_in_stretches(plan_));
       const double weight = is_light ? held_load(block, points) : points;
       load += weight;
-      if (!block.is_grid || sources_.size() > 1 || first.instance + 1 == block.size) continue;
+      if (!block.is_grid || wave.members.size() == before) continue;
       // The rest of a grid's instances weigh the same.
       const auto fitting = static_cast<size_t>(std::max(0.0, (room - load) / weight));
-      const size_t more = std::min({fitting, block.size - first.instance - 1, most_instances - count - 1});
-      cursors_.front().take_more(more, wave.members);
-      seen_ += more;
+      const size_t more = pair_more(std::min(fitting, most_instances - count - 1), wave.members);
       count += more;
       load += weight * more;
     }
@@ -250,6 +263,29 @@ class Runner {
       if (member.block && !is_fixed(place)) points += member.block->points(member.instance);
     }
     return points;
+  }
+
+  // Adds up to so many instances that follow the last in its grids, and so need no search. Returns how many.
+  size_t pair_more(size_t count, Vector<Member>& members) {
+    const size_t sources = sources_.size(), last = members.size() - sources;
+    for (size_t place = 0; place < sources; ++place) {
+      if (is_fixed(place)) continue;
+      const Member member = members[last + place];
+      if (!member.block || !member.block->is_grid) return 0;
+      count = std::min(count, member.block->size - member.instance - 1);
+      if (place > 0) count = equal_after(members[last], member, count);
+    }
+    if (count == 0) return 0;
+    members.resize(members.size() + count * sources);
+    for (size_t place = 0; place < sources; ++place) {
+      const auto [block, instance] = members[last + place];
+      const size_t stride = is_fixed(place) ? 0 : 1;
+      for (size_t step = 1; step <= count; ++step)
+        members[last + step * sources + place] = {block, instance + step * stride};
+      if (stride > 0) cursors_[place].take_more(count);
+    }
+    seen_ += count;
+    return count;
   }
 
   Results& results_;

@@ -12,10 +12,12 @@ std::string name_of(const Source& source, Member member) {
   return series.name();
 }
 
-// Without partners, no instance of a block is left out.
+// Those of a grid are, unless some were left out for want of a partner.
 size_t Wave::alike_from(size_t instance) const {
   const auto [block, place] = members[instance * sources];
-  return block->is_grid && sources == 1 ? std::min(size() - instance, block->size - place) : 1;
+  if (!block->is_grid) return 1;
+  const size_t count = std::min(size() - instance, block->size - place);
+  return members[(instance + count - 1) * sources].block == block ? count : 1;
 }
 
 double Wave::points(size_t first, size_t end) const {
@@ -72,16 +74,16 @@ Task::Task(const Plan& plan, const Wanted& wanted, Report& report, Sink sink)
 }
 
 void Task::run(const Wave& wave, size_t first, size_t end) {
-  for (size_t instance = first; instance < end; ++instance) {
+  const uint64_t end_number = wave.first_number + end;
+  for (number_ = wave.first_number + first; number_ < end_number; ++number_) {
     checkpoint();
-    number_ = wave.first_number + instance;
-    instances_left_ = end - instance;
+    if (is_full()) flush();
+    instances_left_ = end_number - number_;
+    members_ = {&wave.members[(end - instances_left_) * wave.sources], instances_left_ * wave.sources};
     attempt([&] {
-      for (size_t place = 0; place < series_.size(); ++place)
-        load(place, wave.members[instance * wave.sources + place]);
+      for (size_t place = 0; place < series_.size(); ++place) load(place, members_[place]);
     });
-    const auto is_full = [](const LayerWriter& writer) { return writer.size() >= static_cast<size_t>(chunk_cells); };
-    if (instance + 1 < end && std::any_of(writers_.begin(), writers_.end(), is_full)) flush();
+    if (joined_ > 1) advance(std::exchange(joined_, 1) - 1);
   }
   // The copy of a large input would make its results spill.
   series_.clear();
@@ -118,7 +120,46 @@ void Task::for_each_stretch(size_t size, size_t grain, FunctionRef<void(size_t, 
   numeric::for_each_piece(size, run_stretch, length);
 }
 
+size_t Task::adjacent(size_t most) const {
+  size_t count = series_.empty() ? 0 : std::min(most, instances_left_ - 1);
+  for (size_t place = 0; count > 0 && place < series_.size(); ++place) {
+    count = std::min(count, scratch_[place].adjacent);
+    const Member current = members_[place], last = members_[count * series_.size() + place];
+    if (last.block != current.block || last.instance != current.instance + count) return 0;
+  }
+  return count;
+}
+
+void Task::advance(size_t count) {
+  number_ += count;
+  members_ = members_.subspan(count * series_.size());
+  for (size_t place = 0; place < series_.size(); ++place) move_on(series_[place], scratch_[place], count);
+}
+
+bool Task::is_full() const {
+  return std::ranges::any_of(
+      writers_, [](const LayerWriter& writer) { return writer.size() >= static_cast<size_t>(chunk_cells); });
+}
+
+bool Task::next_adjacent() {
+  if (adjacent(1) == 0 || is_full()) return false;
+  checkpoint();
+  close_rows(false);
+  advance(1);
+  --instances_left_;
+  return true;
+}
+
+size_t Task::join_adjacent() {
+  constexpr size_t most_points = 4096;
+  if (number_ < alone_until_) return 1;
+  joined_ = 1 + adjacent(most_points / series_.front().size);
+  instances_left_ = (instances_left_ + joined_ - 1) / joined_;
+  return joined_;
+}
+
 void Task::warn(std::string_view text) {
+  if (joined_ > 1) return void(alone_until_ = number_ + joined_);
   report_.note(text, number_, [&] { return name(); });
 }
 
@@ -153,6 +194,11 @@ void Task::attempt(FunctionRef<void()> load_inputs) {
   try {
     load_inputs();
     plan_.kernel(*this);
+    if (joined_ > 1 && number_ < alone_until_) {
+      joined_ = 1;
+      for (LayerWriter& writer : writers_) writer.drop_instance();
+      plan_.kernel(*this);
+    }
   } catch (const Failure& failure) {
     if (series_.empty()) throw error(sqlstate::data_exception, "{}: {}", plan_.function.name, failure.reason);
     if (has_handed_on_)
@@ -174,7 +220,7 @@ void Task::attempt(FunctionRef<void()> load_inputs) {
 void Task::close_rows(bool goes_on) {
   for (size_t layer = 0; layer < writers_.size(); ++layer) {
     if (wants(layer)) {
-      writers_[layer].end_instance(series_.empty() ? nullptr : &series_.front(), goes_on);
+      writers_[layer].end_instance(series_.empty() ? nullptr : &series_.front(), joined_, goes_on);
     } else {
       writers_[layer].drop_instance();
     }

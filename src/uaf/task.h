@@ -65,11 +65,16 @@ class Task final : public Instance {
   Rows add_rows(LayerId layer, size_t count) override;
   Rows add_unset_rows(LayerId layer, size_t count) override;
   void for_each_stretch(size_t size, size_t grain, FunctionRef<void(size_t, size_t)> visit) override;
+  bool next_adjacent() override;
+  size_t join_adjacent() override;
   void warn(std::string_view text) override;
 
  private:
   std::string name() const;
   void load(size_t place, Member member);
+  size_t adjacent(size_t most) const;
+  void advance(size_t count);
+  bool is_full() const;
   void attempt(FunctionRef<void()> load_inputs);
   void close_rows(bool goes_on);
   void flush();
@@ -80,6 +85,9 @@ class Task final : public Instance {
   Sink sink_;
   uint64_t number_ = 0;
   size_t instances_left_ = 1;
+  std::span<const Member> members_;  // of the current instance and those left
+  size_t joined_ = 1;
+  uint64_t alone_until_ = 0;    // the number of the first instance that may be joined
   bool has_handed_on_ = false;  // some rows of this instance, which a failure cannot take back
   bool is_in_sink_ = false;     // whose errors are the reader's, and not the kernel's
   std::vector<Series> series_;

@@ -61,10 +61,12 @@ struct BinaryOperation {
     if (first.size != second.size)
       throw failure("it has {} points, and the second series has {}", first.size, second.size);
     bool divides_by_zero = false;
-    instance.for_each_stretch(first.size, 0, [&](size_t start, size_t count) {
+    const size_t joined = instance.join_adjacent();
+    instance.for_each_stretch(first.size, 0, [&](size_t start, size_t each) {
+      const size_t count = each * joined;
       const Rows rows = left.parts == 1 ? instance.add_unset_rows(primary, count) : instance.add_rows(primary, count);
-      if (is_matrix) rows.number_cells(first.height(), first.width());
-      rows.follow(first, start);
+      if (is_matrix) rows.part(0, each).number_cells(first.height(), first.width());
+      rows.part(0, each).follow(first, start);
       for (size_t variable = 0; variable < std::max(left.variables, right.variables); ++variable) {
         const auto a = [&](size_t part) { return first.field(left.field(variable) + part, start, count); };
         const auto b = [&](size_t part) { return second.field(right.field(variable) + part, start, count); };

@@ -241,11 +241,13 @@ Vector<double> write_flat_forecast(Instance& instance, const HistoryAndFuture& r
     numeric::for_each_index_in_lanes(fitted.size(), [=](size_t point) { fitted[point] = level; });
   };
   const auto predict = [&](double squares) {
-    const auto at_step = [&](size_t step) {
-      return std::pair(level, is_mean ? 1 + 1 / size : method == FlatMethod::Naive ? static_cast<double>(step + 1) : 1);
-    };
-    return numeric::make_forecast({.model = {}, .error_variance = squares / freedom}, result.horizon, at_step)
-        .prediction;
+    Prediction prediction(result.horizon);
+    for (size_t step = 0; step < result.horizon; ++step) {
+      const double growth = is_mean ? 1 + 1 / size : method == FlatMethod::Naive ? static_cast<double>(step + 1) : 1;
+      prediction.mean[step] = level;
+      prediction.variance[step] = growth * (squares / freedom);
+    }
+    return prediction;
   };
   return result.write(instance, {width, forecast, predict, is_mean ? freedom : HUGE_VAL}, keeps_errors);
 }

@@ -17,9 +17,12 @@ Kernel bind_formula(Call& call) {
   const size_t grain = formula.is_cheap() ? 0 : numeric::task_values;
   return [=](Instance& instance) {
     const Series& series = instance.input();
-    instance.for_each_stretch(series.size, grain, [&](size_t start, size_t size) {
+    // RANDOM draws by the place among the joined points, which is as distinct.
+    const size_t joined = instance.join_adjacent();
+    instance.for_each_stretch(series.size, grain, [&](size_t start, size_t each) {
+      const size_t size = each * joined;
       const Rows rows = instance.add_unset_rows(primary, size);
-      rows.follow(series, start);
+      rows.part(0, each).follow(series, start);
       std::vector<Column> columns(series.columns.size());
       for (size_t field = 0; field < columns.size(); ++field) {
         columns[field] = series.column_part(field, start, size);

@@ -17,16 +17,22 @@ void copy_rotated(std::span<const double> from, size_t start, std::span<double> 
 
 // Moves the first `top` rows and the first `left` columns to the end. The rows change places in cycles.
 void rotate_in_place(std::span<double> values, size_t width, size_t top, size_t left) {
-  // Up to here it costs more to find room for a copy than to move the values one by one.
-  constexpr size_t short_line = 64;
+  constexpr size_t short_line = 512;
   if (top == 0 && left == 0) return;
+  if (top == 0 && width <= short_line) {
+    const auto rotate_row = [&](size_t row) {
+      double *const line = &values[row * width], spare[short_line];
+      if (2 * left == width) return void(std::swap_ranges(line, line + left, line + left));
+      std::copy_n(line, width, spare);
+      std::rotate_copy(spare, spare + left, spare + width, line);
+    };
+    return numeric::for_each_index(values.size() / width, rotate_row);
+  }
   if (values.size() == width && 2 * left == width) {
     return numeric::for_each_piece_in_parallel(left, [&](size_t first, size_t count) {
       std::swap_ranges(&values[first], &values[first + count], &values[left + first]);
     });
   }
-  if (values.size() == width && width <= short_line)
-    return void(std::rotate(values.begin(), values.begin() + static_cast<ptrdiff_t>(left), values.end()));
   const size_t height = values.size() / width, cycles = std::gcd(height, top);
   const auto row_at = [&](size_t row) { return values.subspan(row * width, width); };
   const auto run_cycles = [&](size_t first, size_t count) {
@@ -69,16 +75,18 @@ class BinWriter {
     if (frequencies) call.set_property("bins", centred ? "centred" : "raw");
   }
 
-  // `fill` writes a variable in row-major order, from bin 0 on.
-  void write(Instance& instance, FunctionRef<void(const Variable&, std::span<double>, std::span<double>)> fill) const {
+  // `fill` writes a variable in row-major order, from bin 0 on. Only series can be `joined`.
+  void write(Instance& instance, FunctionRef<void(const Variable&, std::span<double>, std::span<double>)> fill,
+             size_t joined = 1) const {
     const Series& series = instance.input();
     const size_t width = series.column_axis ? series.width() : series.size,
                  height = series.column_axis ? series.height() : 1;
-    const Rows rows = instance.add_unset_rows(primary, series.size);
+    const Rows rows = instance.add_unset_rows(primary, series.size * joined);
     if (rows.wants_axes())
-      series.column_axis ? rows.set_axes(axis(height), axis(width), row_major_) : rows.set_axis(axis(width));
+      series.column_axis ? rows.set_axes(axis(height), axis(width), row_major_)
+                         : rows.part(0, width).set_axis(axis(width));
     for (size_t variable = 0; variable < variable_count(*series.input); ++variable) {
-      fill(Variable(series, variable), rows.reals(2 * variable), rows.reals(2 * variable + 1));
+      fill(Variable(series, variable, joined), rows.reals(2 * variable), rows.reals(2 * variable + 1));
       for (const size_t column : {2 * variable, 2 * variable + 1}) {
         if (!columns_.needs(rows, column)) continue;
         rotate_in_place(rows.reals(column), width, first_bin(height), first_bin(width));
@@ -146,11 +154,13 @@ Kernel bind_forward(Call& call) {
   call.set_reading(Reading::WithoutAxis);
   return [=](Instance& instance) {
     const Series& series = instance.input();
-    writer.write(instance, [&](const Variable& variable, std::span<double> real, std::span<double> imaginary) {
+    const size_t joined = series.column_axis ? 1 : instance.join_adjacent();
+    const auto fill = [&](const Variable& variable, std::span<double> real, std::span<double> imaginary) {
       const numeric::Parts bins = {real.data(), imaginary.data()};
       series.column_axis ? transformer.transform(shape_of(series), variable.parts(), bins)
-                         : transformer.transform_line(series.size, variable.parts(), bins);
-    });
+                         : transformer.transform_lines(series.size, joined, variable.parts(), bins);
+    };
+    writer.write(instance, fill, joined);
   };
 }
 

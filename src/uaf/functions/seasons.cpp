@@ -254,11 +254,17 @@ void write_seasons(const Rows& rows, size_t column, Places places) {
 
 struct Normalization {
   void operator()(Instance& instance) const {
+    Placing placing(seasons, instance.input());
+    // The columns of the metadata, whose own rows leave with the first stretch.
+    Vector<double> measures(2 * instance.input().columns.size() * seasons.count());
+    do {
+      normalize(instance, placing, measures);
+    } while (instance.next_adjacent());
+  }
+
+  void normalize(Instance& instance, Placing& placing, std::span<double> measures) const {
     const Series& series = instance.input();
     const size_t fields = series.columns.size();
-    Placing placing(seasons, series);
-    // The columns of the metadata, whose own rows leave with the first stretch.
-    Vector<double> measures(2 * fields * seasons.count());
     const auto measure = [&](size_t column) { return std::span(&measures[column * seasons.count()], seasons.count()); };
     bool is_complete = true;
     for (size_t field = 0; field < fields; ++field)

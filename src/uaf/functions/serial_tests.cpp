@@ -59,10 +59,12 @@ struct DurbinWatsonSums {
   DurbinWatsonSums(const Series& series, Points points) {
     double previous = series.field(0, points.first, 1)[0];
     const auto add_stretch = [&](size_t first, size_t count) {
-      const Values values = finite_part(series, 0, {points.first + first, count});
+      const Values values = series.field(0, points.first + first, count);
       steps += (values[0] - previous) * (values[0] - previous) + numeric::sum_of_squared_steps(values);
       squares += numeric::sum_of_squares(values);
       previous = values.back();
+      // A value that is not finite shows in the sum, so the check needs no pass of its own.
+      if (!std::isfinite(squares)) finite_part(series, 0, {points.first + first, count});
     };
     numeric::for_each_piece(points.count, add_stretch, stretch_points);
   }

@@ -28,18 +28,19 @@ Shape shape_of(const Series& series) {
   return series.column_axis ? Shape{series.height(), series.width()} : Shape{series.size};
 }
 
-Variable::Variable(const Series& series, size_t place) {
+Variable::Variable(const Series& series, size_t place, size_t joined) {
   const Content content = series.input->content;
-  real = series.field(is_paired(*series.input) ? 2 * place : place);
-  if (is_paired(*series.input)) imaginary = series.field(2 * place + 1);
+  const size_t size = series.size * joined;
+  real = series.field(is_paired(*series.input) ? 2 * place : place, 0, size);
+  if (is_paired(*series.input)) imaginary = series.field(2 * place + 1, 0, size);
   if (!(content & polar_contents)) return;
-  converted_.resize(2 * series.size);
-  for_each_index(series.size, [&, unit = radians_per_unit(content)](size_t at) {
+  converted_.resize(2 * size);
+  for_each_index(size, [&, unit = radians_per_unit(content)](size_t at) {
     converted_[at] = real[at] * std::cos(unit * imaginary[at]);
-    converted_[series.size + at] = real[at] * std::sin(unit * imaginary[at]);
+    converted_[size + at] = real[at] * std::sin(unit * imaginary[at]);
   });
-  real = std::span(converted_).first(series.size);
-  imaginary = std::span(converted_).last(series.size);
+  real = std::span(converted_).first(size);
+  imaginary = std::span(converted_).last(size);
 }
 
 ComplexColumns::ComplexColumns(Call& call, const Input& named_after)

@@ -32,7 +32,7 @@ double radians_per_unit(Content content);
 // One variable of a series, in rectangular form.
 class Variable {
  public:
-  Variable(const Series& series, size_t place);
+  Variable(const Series& series, size_t place, size_t joined = 1);
   Variable(const Variable&) = delete;
 
   bool is_real() const { return imaginary.empty(); }
