@@ -193,7 +193,7 @@ Buckets hash_buckets(RowSet& rows, std::span<const size_t> keys, size_t count) {
     // A KeyTable uses the low half of a hash.
     for (uint64_t hash : hashes_of(pick_columns(batch, keys))) *buckets++ = (hash >> 32) * count >> 32;
   };
-  return {rows, count, classify};
+  return {rows, keys, count, classify};
 }
 
 }  // namespace scidb

@@ -136,17 +136,18 @@ size_t bucket_count(int64_t rows, size_t bytes) {
   return std::min<size_t>(count, std::max<int64_t>(rows, 1));
 }
 
-Buckets::Buckets(RowSet& rows, size_t count, Classify classify)
+Buckets::Buckets(RowSet& rows, std::span<const size_t> keys, size_t count, Classify classify)
     : batch_rows_(rows.size() / bucket_count(rows.size(), rows.bytes()) + 1) {
   const std::vector<size_t> bounds = block_bounds(rows);
   blocks_.resize(bounds.size() - 1);
   parallel_for(blocks_.size(), [&](size_t block) {
     Batch batch = take_out(rows, bounds[block], bounds[block + 1]);
-    blocks_[block] = distribute(std::move(batch), rows.start(bounds[block]), count, classify);
+    blocks_[block] = distribute(std::move(batch), keys, rows.start(bounds[block]), count, classify);
   });
 }
 
-Buckets::Block Buckets::distribute(Batch batch, int64_t first, size_t count, Classify classify) {
+Buckets::Block Buckets::distribute(Batch batch, std::span<const size_t> keys, int64_t first, size_t count,
+                                   Classify classify) {
   const size_t size = row_count(batch);
   Vector<Row> offsets(count + 1);
   if (count == 1) {
@@ -163,6 +164,11 @@ Buckets::Block Buckets::distribute(Batch batch, int64_t first, size_t count, Cla
     if (!column) continue;
     column.values = scatter(column.values, width_of(column.type), {buckets, size}, offsets);
     column.missing = scatter(column.missing, 1, {buckets, size}, offsets);
+  }
+  // Short texts move with their rows, or each would miss the cache when its bucket is read.
+  constexpr size_t most_row_bytes = 80;
+  for (const size_t key : keys) {
+    if (is_bytes(batch[key].type) && batch[key].byte_size() <= most_row_bytes * size) batch[key] = detach(batch[key]);
   }
   checkpoint();
   return {store_.add(std::move(batch)), std::move(offsets)};

@@ -74,8 +74,8 @@ class Buckets {
   // Writes each row's bucket. `first` is the number of the batch's first row in the set.
   using Classify = FunctionRef<void(const Batch& batch, int64_t first, Row* buckets)>;
 
-  // Takes the rows out of the set.
-  Buckets(RowSet& rows, size_t count, Classify classify);
+  // Takes the rows out of the set. `keys` are the columns that the work on a bucket compares.
+  Buckets(RowSet& rows, std::span<const size_t> keys, size_t count, Classify classify);
 
   size_t size(size_t bucket) const;
   // The bucket must have rows.
@@ -90,7 +90,7 @@ class Buckets {
     Vector<Row> offsets;
   };
 
-  Block distribute(Batch batch, int64_t first, size_t count, Classify classify);
+  Block distribute(Batch batch, std::span<const size_t> keys, int64_t first, size_t count, Classify classify);
   std::vector<BatchStore::Slice> slices(size_t bucket) const;
 
   BatchStore store_;

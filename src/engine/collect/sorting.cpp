@@ -241,8 +241,11 @@ void sort_rows(RowSet& rows, std::span<const SortKey> keys, FunctionRef<void(int
   }
   const size_t count = bucket_count(rows.size(), rows.bytes());
   const Splitters splitters(rows, keys, count);
-  const Buckets buckets(
-      rows, count, [&](const Batch& batch, int64_t first, Row* classes) { splitters.classify(batch, first, classes); });
+  std::vector<size_t> columns(keys.size());
+  std::ranges::transform(keys, columns.begin(), &SortKey::column);
+  const Buckets buckets(rows, columns, count, [&](const Batch& batch, int64_t first, Row* classes) {
+    splitters.classify(batch, first, classes);
+  });
   std::vector<int64_t> starts{0};
   for (size_t bucket = 0; bucket < count; ++bucket)
     starts.push_back(starts.back() + static_cast<int64_t>(buckets.size(bucket)));
