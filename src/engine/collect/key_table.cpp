@@ -1,6 +1,8 @@
 #include "engine/collect/key_table.h"
 
+#include <algorithm>
 #include <cstring>
+#include <memory>
 
 #include "array/calendar.h"
 #include "array/coded.h"
