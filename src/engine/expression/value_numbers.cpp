@@ -19,7 +19,7 @@ bool has_lookalikes(TypeId type) { return type == TypeId::Numeric || is_floating
 
 }  // namespace
 
-ValueNumbers::ValueNumbers(TypeId type) : type_(type), found_(type) { found_.push_missing(); }
+ValueNumbers::ValueNumbers(TypeId type, size_t most) : type_(type), most_(most), found_(type) { found_.push_missing(); }
 
 ExpressionPtr ValueNumbers::number_of(const std::shared_ptr<ValueNumbers>& numbers, ExpressionPtr value) {
   // A branch is often a constant or a table, whose numbers are found once.
@@ -60,7 +60,7 @@ void ValueNumbers::kernel(const KernelCall& call) {
       if (has_lookalikes(self.type_)) self.looks_.push_back(looks_of(values, row));
     }
     self.bytes_ += 2 * take(values, firsts).byte_size() + firsts.size() * hashed_bytes;
-    if (self.bytes_ > memory_limit() / 4) throw Unsuitable{&self};
+    if (self.bytes_ > memory_limit() / 4 || self.table_.size() > self.most_) throw Unsuitable{&self};
     self.check_looks(values, places);
   }
   std::transform(places.begin(), places.end(), call.result<Row>(), [](Row place) { return place + 1; });

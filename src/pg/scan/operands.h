@@ -22,7 +22,7 @@ class Lessons {
  public:
   std::shared_ptr<DecimalLayout> layout_of(Term value, bool squared = false);
   // Null if the key has proved unsuitable.
-  std::shared_ptr<ValueNumbers> new_numbers(Term key, TypeId type);
+  std::shared_ptr<ValueNumbers> new_numbers(Term key, TypeId type, size_t most);
   // Starts the attempt again each time that it throws a lesson.
   void learn_until_done(FunctionRef<void()> attempt);
 
