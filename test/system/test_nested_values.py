@@ -1,6 +1,5 @@
 """Nested operators on values are one plan. Each must give what it gives on a value that was made first."""
 
-import math
 import random
 import re
 
@@ -90,7 +89,7 @@ def agree(db, outer, inner):
         assert nested == apart, outer.format(inner)
         return False
     assert nested[0] == apart[0], outer.format(inner)
-    assert all(math.isclose(a, b, abs_tol=1e-9) for a, b in zip(nested[1], apart[1])), outer.format(inner)
+    assert nested[1] == pytest.approx(apart[1], abs=1e-9), outer.format(inner)
     return True
 
 
@@ -115,7 +114,8 @@ def test_the_cells_of_every_operator(db):
 
 
 def test_cells_for_each_row_of_a_table(db):
-    db.execute("CREATE TABLE t AS SELECT n, nullif(ARRAY[n, 2 * n, 5], '{2,4,5}')::scidb_array a FROM generate_series(1, 3) n")
+    value = "nullif(ARRAY[n, 2 * n, 5], '{2,4,5}')::scidb_array"
+    db.execute(f"CREATE TABLE t AS SELECT n, {value} a FROM generate_series(1, 3) n")
     cells = "scidb.cells(scidb.between(scidb.apply(a, 'w', 'v * ' || n), NULL, 1)) c(i bigint, v int, w bigint)"
     assert db.execute(f"SELECT n, (SELECT sum(w) FROM {cells}) FROM t").fetchall() == [(1, 3), (2, None), (3, 27)]
     assert db.execute(f"SELECT n, i, w FROM t, {cells} WHERE v > 1").fetchall() == [(1, 1, 2), (3, 0, 9), (3, 1, 18)]
@@ -138,9 +138,7 @@ def test_nulls_parameters_and_long_chains(db):
     twice = f"scidb.merge(scidb.filter({LINE}, 'x = 0'), scidb.filter({LINE}, 'x = 2'), 'reverse($1)')"
     assert db.execute(f"SELECT {twice}::int[]").fetchone() == ([3, None, 1, 3],)
     assert db.execute(f"SELECT {'scidb.reverse(' * 121}{LINE}{')' * 121}::int[]").fetchone() == ([0, 1, 2, 3],)
-    db.execute(
-        "CREATE FUNCTION turn(a scidb_array) RETURNS scidb_array STABLE RETURN scidb.join(a, scidb.reverse(a))"
-    )
+    db.execute("CREATE FUNCTION turn(a scidb_array) RETURNS scidb_array STABLE RETURN scidb.join(a, scidb.reverse(a))")
     inlined = "scidb.project(turn(ARRAY[3, 2, 1, 0]), 'v_2')"
     assert db.execute(f"SELECT {inlined}::int[]").fetchone() == ([0, 1, 2, 3],)
 
