@@ -28,6 +28,7 @@ struct Operator {
   NodePtr (*bind)(Call&);
   int value_inputs = 0;  // if not 0, scidb.<name> exists in SQL and takes this many scidb_array values first
   Effect effect = Effect::Reads;
+  bool order_varies = false;  // with the attributes that are read
 };
 
 // A static object of this type, beside the operator's code, adds it to the registry.

@@ -1,5 +1,7 @@
 #include "engine/node.h"
 
+#include <algorithm>
+
 #include "engine/runtime.h"
 
 namespace scidb {
@@ -29,6 +31,12 @@ Regions Node::open(Request request) {
 }
 
 double Node::estimated_cells() const { return inputs_.empty() ? volume(schema_.box()) : input().estimated_cells(); }
+
+size_t Node::margins() const {
+  size_t most = 0;
+  for (const NodePtr& input : inputs_) most = std::max(most, input->margins());
+  return most;
+}
 
 std::vector<std::string> describe_plan(const Node& root) {
   std::vector<std::string> lines;

@@ -53,6 +53,8 @@ class Node {
   virtual std::string describe() const { return name_; }
   // For the planner, without reading any cell. By default the first input's, or else the volume.
   virtual double estimated_cells() const;
+  // The most steps in a row, down from this one, that each read a margin around the box that they are asked for.
+  virtual size_t margins() const;
 
  protected:
   // The request's box is not empty and lies within the schema's.

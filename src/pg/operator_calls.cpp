@@ -98,20 +98,23 @@ struct OperatorFunction {
     const afl::Operator* record = afl::find_operator(name);
     if (!record) throw error(sqlstate::undefined_function, "there is no operator {}", name);
     inputs = record->value_inputs;
+    order_varies = record->order_varies;
   }
 
   std::string_view name;
-  bool takes_names;
+  bool takes_names, order_varies;
   size_t inputs;
 };
 
-// Text could name the parameter once more, and a plan can have only one reader.
-afl::ArrayParameter result_of(BoundCall inner, std::span<const Argument> beside) {
+// Text or a macro could name the parameter once more, and a plan can have only one reader. And a view may repeat a
+// call for two readers, which must then find each cell at the same place.
+afl::ArrayParameter result_of(BoundCall inner, std::span<const Argument> beside, bool order_varies) {
   const auto may_name_it = [](const Argument& argument) {
     const std::optional<std::string_view> text = text_in(argument);
     return text && text->find('$') != text->npos;
   };
-  if (std::ranges::any_of(beside, may_name_it)) return afl::ArrayParameter(make_array_value(*inner.node));
+  if (std::ranges::any_of(beside, may_name_it) || !inner.environment->module_macros().empty() || order_varies)
+    return afl::ArrayParameter(make_array_value(*inner.node));
   inner.node->edit_schema() = schema_as_value(inner.node->schema());
   return afl::ArrayParameter([kept = std::make_shared<BoundCall>(std::move(inner))] {
     if (!kept->node) throw error(sqlstate::wrong_state, "the result of an operator was taken twice");
@@ -135,7 +138,8 @@ bool take_input(std::span<const Argument>& arguments, ServerEnvironment& environ
   require_execution_of(DatumGetObjectId(value));
   BoundCall inner = bind_function(DatumGetObjectId(value), own, Purpose::Execute);
   if (!inner.node) return false;
-  environment.parameters.emplace_back(result_of(std::move(inner), arguments));
+  const bool order_varies = OperatorFunction(DatumGetObjectId(value)).order_varies;
+  environment.parameters.emplace_back(result_of(std::move(inner), arguments, order_varies));
   return true;
 }
 

@@ -203,6 +203,7 @@ void Task::attempt(FunctionRef<void()> load_inputs) {
     if (series_.empty()) throw error(sqlstate::data_exception, "{}: {}", plan_.function.name, failure.reason);
     if (has_handed_on_)
       throw error(sqlstate::data_exception, "{}: series {}: {}", plan_.function.name, name(), failure.reason);
+    joined_ = 1;
     report_.note_failure(name(), failure.reason, number_);
     for (LayerWriter& writer : writers_) writer.replace_by_failure(failure.reason);
   } catch (Error& failure) {

@@ -24,6 +24,18 @@ def test_lengths_that_follow_from_labels_wait_until_the_statement_runs(db, query
     assert len(db.execute(sql.SQL("SELECT * FROM afl({})").format(query)).fetchall()) == cells
 
 
+@pytest.mark.parametrize(
+    "step", ["window({}, 1, 1, 1, 1, avg(v) as v)", "convolve({}, build(<k:double>[a=0:2, b=0:2], 1.0 / 9), 'valid')"]
+)
+def test_a_long_chain_of_steps_with_margins_ends(db, step):
+    query = "build(<v:double>[x=0:599, y=0:599], 7)"
+    for _ in range(30):
+        query = step.format(query)
+    db.execute("SET statement_timeout = '60s'")
+    found = db.execute(sql.SQL("SELECT min(v), max(v) FROM afl({})").format(query)).fetchone()
+    assert found == pytest.approx((7, 7))
+
+
 def test_a_dimension_without_an_end_is_still_refused_beside_labels(db):
     db.execute("SELECT afl_exec('create array a <v:int32> [k(string)=*; i=0:*]')")
     with pytest.raises(psycopg.errors.InvalidParameterValue, match="no end to start from"):

@@ -143,6 +143,20 @@ def test_nulls_parameters_and_long_chains(db):
     assert db.execute(f"SELECT {inlined}::int[]").fetchone() == ([0, 1, 2, 3],)
 
 
+def test_a_macro_may_read_an_input_again(db):
+    db.execute("SELECT afl_exec('load_module($1)', %s)", [b"turned() = reverse($1);"])
+    twice = f"scidb.merge(scidb.filter({LINE}, 'x = 0'), scidb.filter({LINE}, 'x = 2'), 'turned()')"
+    assert db.execute(f"SELECT {twice}::int[]").fetchone() == ([3, None, 1, 3],)
+
+
+def test_two_readers_of_a_join_by_value_find_its_cells_alike(db):
+    left, right = "'<k:int64, x:int64>[i=0:1] [(1,10),(2,20)]'", "'<k:int64, y:int64>[i=0:1] [(2,200),(1,100)]'"
+    joined = f"scidb.equi_join({left}, {right}, 'left_names:k', 'right_names:k')"
+    paired = f"scidb.cells(scidb.join(scidb.project({joined}, 'x'), scidb.project({joined}, 'y')))"
+    found = db.execute(f"SELECT x, y FROM {paired} c(i bigint, n bigint, x bigint, y bigint) ORDER BY x").fetchall()
+    assert found == [(10, 100), (20, 200)]
+
+
 def test_an_inner_operator_needs_its_own_right(db):
     db.execute("REVOKE EXECUTE ON FUNCTION scidb.reverse(scidb_array) FROM PUBLIC")
     db.execute("SET ROLE pg_monitor")

@@ -231,7 +231,8 @@ const Registration equi_join(
                 "right_names: k)",
      .example_result = "{instance_id,value_no} k,price\n{0,0} 2,9.5\n",
      .bind = bind_equi_join,
-     .value_inputs = 2});
+     .value_inputs = 2,
+     .order_varies = true});
 
 const Registration grouped_aggregate(
     {.name = "grouped_aggregate",

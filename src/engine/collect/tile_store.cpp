@@ -154,6 +154,8 @@ NodePtr make_buffer(NodePtr input) {
                        [&source](const Request& request) { return materialize(source, request); });
 }
 
+NodePtr ready_for_margins(NodePtr input) { return input->margins() < 2 ? input : make_buffer(input); }
+
 void BlockingNode::produce(const Box& box, TileSink sink) const {
   if (!result_) return;
   const Box inside = intersect(box, result_->schema().box());

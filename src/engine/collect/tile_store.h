@@ -33,6 +33,9 @@ NodePtr make_stored_tiles(Schema schema, std::shared_ptr<TileStore> tiles);
 
 // Computes what is asked of the input once, when opened, for a reader that comes back to the same cells.
 NodePtr make_buffer(NodePtr input);
+// For a step that reads margins. Each such step cuts the boxes of the next into more, so a long chain of them needs a
+// buffer every few steps, or its time would be exponential.
+NodePtr ready_for_margins(NodePtr input);
 
 // A node that must do all its work before it can give any cell. `compute` runs when it is opened, and returns the
 // result as a node with the same attributes and rank. It may leave out what the request does not ask for.
@@ -40,6 +43,7 @@ class BlockingNode : public Node {
  public:
   using Node::Node;
   void produce(const Box& box, TileSink sink) const final;
+  size_t margins() const final { return 0; }
 
  protected:
   virtual NodePtr compute(const Request& request) = 0;

@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "engine/aggregate/group_states.h"
+#include "engine/collect/tile_store.h"
 #include "engine/nodes/dense_windows.h"
 #include "engine/nodes/padded_windows.h"
 #include "engine/nodes/steps.h"
@@ -97,6 +98,7 @@ class Window : public StepNode {
     });
   }
 
+  size_t margins() const override { return input().margins() + 1; }
   Step step() const override { return WindowStep{reach_, aggregates_.aggregates()}; }
   Box box_read(size_t /*input*/, const Box& box) const override { return halo(box); }
 
@@ -176,7 +178,7 @@ class Window : public StepNode {
 }  // namespace
 
 NodePtr make_window(NodePtr input, std::vector<Reach> reach, std::vector<Aggregate> aggregates) {
-  return std::make_shared<Window>(std::move(input), std::move(reach), std::move(aggregates));
+  return std::make_shared<Window>(ready_for_margins(std::move(input)), std::move(reach), std::move(aggregates));
 }
 
 }  // namespace scidb

@@ -4,6 +4,7 @@
 #include <bit>
 #include <set>
 
+#include "engine/collect/tile_store.h"
 #include "engine/read.h"
 #include "engine/signal/doubles.h"
 #include "engine/signal/signal.h"
@@ -27,6 +28,8 @@ class Convolution final : public Node {
       for (const Box& block : blocks_reached(cells, part)) emit(crop(cells, sources_of(block)), block, sink);
     });
   }
+
+  size_t margins() const override { return input().margins() + 1; }
 
  private:
   Regions prepare(const Request& request) override {
@@ -167,7 +170,8 @@ class Convolution final : public Node {
 }  // namespace
 
 NodePtr make_convolution(NodePtr input, NodePtr kernel, Point origin, Schema schema) {
-  return std::make_shared<Convolution>(input, kernel, std::move(origin), std::move(schema));
+  return std::make_shared<Convolution>(ready_for_margins(std::move(input)), kernel, std::move(origin),
+                                       std::move(schema));
 }
 
 }  // namespace scidb
