@@ -25,7 +25,12 @@ def test_lengths_that_follow_from_labels_wait_until_the_statement_runs(db, query
 
 
 @pytest.mark.parametrize(
-    "step", ["window({}, 1, 1, 1, 1, avg(v) as v)", "convolve({}, build(<k:double>[a=0:2, b=0:2], 1.0 / 9), 'valid')"]
+    "step",
+    [
+        "window({}, 1, 1, 1, 1, avg(v) as v)",
+        "variable_window({}, x, 2, 2, avg(v) as v)",
+        "convolve({}, build(<k:double>[a=0:2, b=0:2], 1.0 / 9), 'valid')",
+    ],
 )
 def test_a_long_chain_of_steps_with_margins_ends(db, step):
     query = "build(<v:double>[x=0:599, y=0:599], 7)"

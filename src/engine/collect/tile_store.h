@@ -43,7 +43,7 @@ class BlockingNode : public Node {
  public:
   using Node::Node;
   void produce(const Box& box, TileSink sink) const final;
-  size_t margins() const final { return 0; }
+  size_t margins() const final { return result_ ? result_->margins() : 0; }
 
  protected:
   virtual NodePtr compute(const Request& request) = 0;
