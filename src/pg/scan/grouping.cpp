@@ -321,6 +321,7 @@ RowSourcePtr group_cells(const Selection& selection, const ScanPlan& plan, const
                          bool by_segment) {
   if (plan.grouping_sets) return std::make_unique<GroupingSetRows>(selection, plan.grouping_sets, translate);
   Lessons lessons;
+  lessons.expected_rows = selection.source()->estimated_cells();
   if (selection.is_spread()) lessons.survey = std::bind_front(survey_decimals, std::cref(selection));
   RowSourcePtr groups;
   lessons.learn_until_done([&] {

@@ -32,11 +32,13 @@ std::shared_ptr<DecimalLayout> Lessons::layout_of(Term value, bool squared) {
   return layout;
 }
 
-std::shared_ptr<ValueNumbers> Lessons::new_numbers(Term key, TypeId type, size_t most) {
+std::shared_ptr<ValueNumbers> Lessons::new_numbers(Term key, TypeId type, double greatest_share) {
   for (const Numbering& known : numberings_) {
     if (!known.numbers && is_same_term(known.key, key)) return nullptr;
   }
-  auto numbers = std::make_shared<ValueNumbers>(type, most);
+  constexpr double few = 100'000;
+  const double most = greatest_share < 1 ? std::clamp(greatest_share * expected_rows, few, double{no_row}) : no_row;
+  auto numbers = std::make_shared<ValueNumbers>(type, static_cast<size_t>(most));
   numberings_.push_back({key, numbers.get()});
   return numbers;
 }
@@ -120,10 +122,8 @@ Key::Key(Term term, const Translator& translate, Lessons& lessons)
     : coded_(translate(term)), reads_attribute_(reads_any_attribute(*coded_)) {
   const TypeId type = coded_->type.id;
   if ((!reads_attribute_ && !remembers(*coded_)) || type == TypeId::Bool) return;
-  // One thread at a time numbers new values, so more than this are grouped faster in buckets.
-  constexpr size_t most_texts = 100'000;
   if (remembers(*coded_) || (is_bytes(type) && type != TypeId::Numeric))
-    numbers_ = lessons.new_numbers(term, type, remembers(*coded_) ? SIZE_MAX : most_texts);
+    numbers_ = lessons.new_numbers(term, type, remembers(*coded_) ? 1 : 0.04);
   if (numbers_) {
     coded_ = ValueNumbers::number_of(numbers_, coded_);
   } else if (type == TypeId::Numeric) {

@@ -21,11 +21,13 @@ bool is_same_term(Term a, Term b);
 class Lessons {
  public:
   std::shared_ptr<DecimalLayout> layout_of(Term value, bool squared = false);
-  // Null if the key has proved unsuitable.
-  std::shared_ptr<ValueNumbers> new_numbers(Term key, TypeId type, size_t most);
+  // Null if the key has proved unsuitable. One thread at a time numbers new values, so that pays only if they repeat:
+  // a key with many is unsuitable if they are more than this share of the rows.
+  std::shared_ptr<ValueNumbers> new_numbers(Term key, TypeId type, double greatest_share);
   // Starts the attempt again each time that it throws a lesson.
   void learn_until_done(FunctionRef<void()> attempt);
 
+  double expected_rows = 0;
   // Either leaves aggregates of that type to the server.
   bool has_large_floats = false, has_awkward_decimals = false;
   bool has_many_values = false;  // so that percentiles are found by sorting

@@ -105,9 +105,7 @@ WindowOrder::Key WindowOrder::key_of(Term key, Operands& operands) {
   if (type == TypeId::Numeric) {
     if (const std::optional<Operands::Scaled> scaled = operands.scaled(key[0])) made.operand = scaled->integers;
   } else if (type == TypeId::String) {
-    // One thread at a time numbers new values, so more than this are sorted faster as they are.
-    constexpr size_t most_texts = 400'000;
-    made.numbers = operands.lessons().new_numbers(key[0], type, most_texts);
+    made.numbers = operands.lessons().new_numbers(key[0], type, 0.1);
     if (made.numbers) made.operand = operands.add(ValueNumbers::number_of(made.numbers, operands.translator()(key[0])));
   }
   if (!made.operand) made.operand = operands.value(key[0]);

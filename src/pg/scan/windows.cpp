@@ -160,6 +160,7 @@ void with_windows(const Selection& selection, const ScanPlan& plan, const Transl
       return visit_passing(selection, *totals);
   }
   Lessons lessons;
+  lessons.expected_rows = selection.source()->estimated_cells();
   Windowed windowed;
   lessons.learn_until_done([&] { windowed = Windowing(plan, translate, lessons).run(selection); });
   const Translator of_results = translate.with(windowed.cells->schema(), std::move(windowed.columns));
