@@ -334,12 +334,7 @@ NodePtr group_on_grid(const Grouping& grouping, const Schema& schema) {
   for_each_tile_in_lanes(*grouping.node, regions, lanes.size(),
                          [&](size_t lane, const Tile& tile) { add_to_grid(tile, schema, lanes[lane].value()); });
   GroupStates& states = lanes[0].value();
-  Vector<Row> same(groups);
-  std::iota(same.begin(), same.end(), 0);
-  for (size_t lane = 1; lane < lanes.size(); ++lane) {
-    checkpoint();
-    states.merge(lanes[lane].value(), same);
-  }
+  for (size_t lane = 1; lane < lanes.size(); ++lane) states.merge(lanes[lane].value());
   Tile whole = Tile::dense(box);
   whole.absent = states.absent();
   whole.columns = states.finish();
