@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "array/simd.h"
+#include "engine/patience.h"
 #include "engine/runtime.h"
 
 namespace scidb {
@@ -14,6 +15,7 @@ namespace {
 // The first batch is small, so that a LIMIT reads little; the later ones grow to keep every thread busy.
 constexpr double first_batch_cells = 256;
 constexpr double batch_growth = 8;
+constexpr std::chrono::microseconds first_batch_patience{200};
 
 // Rows of long text are taken to be as wide as those of the last batch.
 double largest_batch_cells(const Schema& schema, std::span<const Tile> last) {
@@ -222,17 +224,33 @@ TileReader::TileReader(Node& node, const Request& request, Order order)
 }
 
 std::optional<Tile> TileReader::next() {
-  while (ready_.empty() && !pending_.empty()) {
-    order_ == Order::Any ? read_any() : read_row_major();
-    batch_cells_ = std::min(batch_cells_ * batch_growth, largest_batch_cells(node_.schema(), ready_));
-  }
+  while (ready_.empty() && !pending_.empty()) read_batch();
   if (ready_.empty()) return std::nullopt;
   Tile tile = std::move(ready_.back());
   ready_.pop_back();
   return tile;
 }
 
-void TileReader::read_any() {
+void TileReader::read_batch() {
+  const Regions batch = order_ == Order::Any ? next_batch_in_any_order() : next_batch_in_row_major_order();
+  const double cells = total_cells(batch);
+  // Threads are not worth their cores if they would save less than a sixteenth of what our user takes over the rows.
+  Patience::Clock::duration bearable = pending_.empty() ? std::chrono::microseconds(0) : first_batch_patience;
+  if (last_cells_ > 0) {
+    const double share = std::min(cells / last_cells_, batch_growth) / 16;
+    bearable = std::chrono::duration_cast<Patience::Clock::duration>((Patience::Clock::now() - last_ready_) * share);
+  }
+  const Patience patience(bearable);
+  ready_ = read_regions(node_, batch);
+  if (order_ == Order::RowMajor) ready_ = assemble_slabs(ready_);
+  std::reverse(ready_.begin(), ready_.end());
+  batch_cells_ = std::min(batch_cells_ * batch_growth, largest_batch_cells(node_.schema(), ready_));
+  if (pending_.empty()) return;
+  last_cells_ = cells;
+  last_ready_ = Patience::Clock::now();
+}
+
+Regions TileReader::next_batch_in_any_order() {
   Regions& rest = pending_.back();
   Regions batch;
   for (double cells = 0; !rest.empty() && cells < batch_cells_; rest.pop_back()) {
@@ -240,12 +258,11 @@ void TileReader::read_any() {
     batch.push_back(std::move(rest.back()));
   }
   if (rest.empty()) pending_.clear();
-  ready_ = read_regions(node_, batch);
-  std::reverse(ready_.begin(), ready_.end());
+  return batch;
 }
 
 // Halving along the first axis that has more than one position gives boxes that follow each other in row-major order.
-void TileReader::read_row_major() {
+Regions TileReader::next_batch_in_row_major_order() {
   Regions regions = std::move(pending_.back());
   pending_.pop_back();
   // A sparse region is cheaper to read whole than once for each of its parts.
@@ -260,8 +277,7 @@ void TileReader::read_row_major() {
     pending_.push_back(clip(regions, upper));
     regions = clip(regions, lower);
   }
-  ready_ = assemble_slabs(read_regions(node_, regions));
-  std::reverse(ready_.begin(), ready_.end());
+  return regions;
 }
 
 }  // namespace scidb

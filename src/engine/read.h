@@ -1,6 +1,7 @@
 // The ways to read a node that has been opened.
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <span>
 #include <vector>
@@ -45,14 +46,17 @@ class TileReader {
   std::optional<Tile> next();
 
  private:
-  void read_any();
-  void read_row_major();
+  Regions next_batch_in_any_order();
+  Regions next_batch_in_row_major_order();
+  void read_batch();
 
   const Node& node_;
   Order order_;
   std::vector<Regions> pending_;  // the last comes first
   std::vector<Tile> ready_;       // likewise
   double batch_cells_;
+  double last_cells_ = 0;  // of the last batch
+  std::chrono::steady_clock::time_point last_ready_;
 };
 
 }  // namespace scidb

@@ -16,6 +16,7 @@
 
 #include "array/error.h"
 #include "array/spare_memory.h"
+#include "engine/patience.h"
 #include "engine/shared_cores.h"
 
 namespace scidb {
@@ -267,6 +268,12 @@ class CoreShare {
   bool is_outermost_;
 };
 
+constinit thread_local Patience::Clock::time_point end_of_patience;
+
+bool is_patient() {
+  return end_of_patience.time_since_epoch().count() != 0 && Patience::Clock::now() < end_of_patience;
+}
+
 void run_as_team(size_t first, size_t count, int wanted, FunctionRef<void(size_t)> task) {
   Team running(first, count, task);
   const pthread_t backend = pthread_self();
@@ -303,6 +310,9 @@ void share_cores(std::atomic<int>& busy, int cores) {
   CoreShare::cores = cores;
 }
 
+Patience::Patience(Clock::duration length) : outer_end_(std::exchange(end_of_patience, Clock::now() + length)) {}
+Patience::~Patience() { end_of_patience = outer_end_; }
+
 void parallel_for(size_t count, FunctionRef<void(size_t)> task) {
   const bool outermost = !team;
   std::optional<LargeBlockReuse> reuse;
@@ -316,7 +326,7 @@ void parallel_for(size_t count, FunctionRef<void(size_t)> task) {
   }
   if (outermost) host().add_progress(count, 0);
   for (size_t place = 0; place < count; ++place) {
-    const int threads = wanted > 1 && place + 1 < count ? CoreShare::threads_of(wanted) : 1;
+    const int threads = wanted > 1 && place + 1 < count && !is_patient() ? CoreShare::threads_of(wanted) : 1;
     if (threads > 1) return run_as_team(place, count, threads, task);
     checkpoint();
     task(place);

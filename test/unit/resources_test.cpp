@@ -2,11 +2,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <atomic>
 #include <thread>
 
 #include "array/error.h"
 #include "array/memory.h"
 #include "engine/label_index.h"
+#include "engine/patience.h"
 #include "engine/runtime.h"
 #include "storage/rows.h"
 
@@ -33,6 +35,34 @@ struct CancellingHost : Host {
   ~CancellingHost() override { set_host(nullptr); }
   void check_interrupts() override { throw error(SqlState{"57014"}, "cancelled"); }
 };
+
+struct TwoThreads : Host {
+  TwoThreads() { set_host(this); }
+  ~TwoThreads() override { set_host(nullptr); }
+  int thread_count() override { return 2; }
+};
+
+TEST(Threads, AreNotCalledWhilePatienceLasts) {
+  const TwoThreads two;
+  const std::thread::id own = std::this_thread::get_id();
+  std::atomic<int> elsewhere = 0;
+  {
+    const Patience patience(std::chrono::hours(1));
+    parallel_for(20, [&](size_t) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      elsewhere += std::this_thread::get_id() != own;
+    });
+  }
+  EXPECT_EQ(elsewhere, 0);
+  // These two end only if they run at once.
+  std::atomic<int> started = 0;
+  parallel_for(2, [&](size_t) {
+    ++started;
+    wait_until([&] { return started == 2; });
+    elsewhere += std::this_thread::get_id() != own;
+  });
+  EXPECT_EQ(elsewhere, 1);
+}
 
 TEST(Labels, SortingAndSearchingCanBeCancelled) {
   constexpr int64_t count = 100'003;
