@@ -191,6 +191,13 @@ class DenseCumulate : public Node {
     Box box = intersect(request.box, extent_);
     if (is_empty(box)) return {};
     box[dimension_].low = extent_[dimension_].low;
+    // Each of a chain opens its input twice, and would find the totals of all those before it anew.
+    if (box != totalled_) find_totals(box);
+    return clip(blocks_.regions(), request.box);
+  }
+
+  void find_totals(const Box& box) {
+    totalled_.clear();
     Request needed{box, std::vector<bool>(input().schema().attributes.size())};
     list_.mark_attributes(needed.attributes);
     input().open(std::move(needed));
@@ -217,13 +224,13 @@ class DenseCumulate : public Node {
         folds_[fold].combine(totals[fold].planes(), totals[fold].planes(), added[fold].planes(), lines);
       store_.drop(std::exchange(before_[block], save(totals)));
     }
-    return clip(blocks, request.box);
+    totalled_ = box;
   }
 
   size_t dimension_;
   AggregateList list_;
   Folds folds_;
-  Box extent_;
+  Box extent_, totalled_;
   std::vector<int64_t> edges_;
   RegionIndex blocks_;
   Vector<size_t> before_;
