@@ -75,7 +75,7 @@ CXX = clang++
 SANITIZER = -fsanitize=$(SANITIZE:address=address,undefined) -fno-sanitize-recover=all -gline-tables-only -w
 OPTIMIZE = -O1 $(SANITIZER) $(if $(filter address,$(SANITIZE)),-fsanitize=fuzzer-no-link)
 endif
-COMPILE = $(CXX) $(LANGUAGE_FLAGS) -pipe -fPIC -fno-semantic-interposition -fvisibility-inlines-hidden \
+COMPILE = $(CXX) $(LANGUAGE_FLAGS) -pipe -fPIC -fno-plt -fno-semantic-interposition -fvisibility-inlines-hidden \
   -fstack-protector-strong -MMD -MP $(PG_CXXFLAGS) -c -o $@
 COMPILE_CORE = $(COMPILE) $(OPTIMIZE) -include $(BUILD)/src/precompiled.h
 COMPILE_SERVER = $(COMPILE) $(OPTIMIZE) $(SERVER_FLAGS) -include $(SERVER_BUILD)/precompiled.h

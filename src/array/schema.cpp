@@ -35,8 +35,10 @@ std::string dimension_text(const Dimension& dimension, int64_t chunk_length, Dia
 
 // The first of each name keeps it.
 void make_distinct(std::vector<std::string>& names) {
+  std::vector<std::string_view> sorted(names.begin(), names.end());
+  std::ranges::sort(sorted);
+  if (std::ranges::adjacent_find(sorted) == sorted.end()) return;
   const std::unordered_set<std::string> given(names.begin(), names.end());
-  if (given.size() == names.size()) return;
   std::unordered_set<std::string> used;
   for (std::string& name : names) {
     const std::string stem = name;
@@ -92,6 +94,7 @@ std::string schema_text(const Schema& schema, Dialect dialect) {
 
 std::vector<std::string> column_names(const Schema& schema) {
   std::vector<std::string> names;
+  names.reserve(schema.rank() + schema.attributes.size());
   if (!schema.dataframe) {
     for (const Dimension& dimension : schema.dimensions) names.push_back(dimension.name);
   }
@@ -101,8 +104,8 @@ std::vector<std::string> column_names(const Schema& schema) {
 }
 
 Schema storable(Schema schema) {
-  const std::vector<std::string> names = column_names(schema);
-  auto name = names.begin();
+  std::vector<std::string> names = column_names(schema);
+  auto name = std::make_move_iterator(names.begin());
   for (Dimension& dimension : schema.dimensions) {
     if (!schema.dataframe) dimension.name = *name++;
     dimension.qualifiers.clear();

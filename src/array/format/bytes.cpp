@@ -35,13 +35,9 @@ void ByteWriter::put_value(const Value& value) {
   append({reinterpret_cast<const char*>(&value.bits), width_of(value.type)});
 }
 
-std::string_view ByteReader::take(uint64_t count) {
-  if (count > remaining()) throw corrupt("it ends too early");
-  offset_ += count;
-  return {bytes_.data() + offset_ - count, count};
-}
+void ByteReader::refuse_end() { throw corrupt("it ends too early"); }
 
-uint64_t ByteReader::get_count(uint64_t most) {
+uint64_t ByteReader::get_long_count(uint64_t most) {
   uint64_t count = 0;
   for (int shift = 0; shift < 64; shift += 7) {
     const auto byte = get<uint8_t>();

@@ -1,6 +1,7 @@
 // Writing and reading the fields of the stored format. All are little-endian.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -72,7 +73,11 @@ class ByteReader {
   explicit ByteReader(std::string_view bytes, Owner owner = {}) : bytes_(bytes), owner_(std::move(owner)) {}
   explicit ByteReader(const Bytes& bytes) : ByteReader(bytes.view(), bytes.buffer.owner()) {}
 
-  std::string_view take(uint64_t count);
+  std::string_view take(uint64_t count) {
+    if (count > remaining()) refuse_end();
+    offset_ += count;
+    return {bytes_.data() + offset_ - count, count};
+  }
   Bytes share(uint64_t count) { return {Buffer(owner_, take(count).data()), count}; }
   template <class T>
   T get() {
@@ -80,7 +85,10 @@ class ByteReader {
     std::memcpy(&content, take(sizeof content).data(), sizeof content);
     return content;
   }
-  uint64_t get_count(uint64_t most = UINT64_MAX);
+  uint64_t get_count(uint64_t most = UINT64_MAX) {
+    const bool is_one_byte = remaining() > 0 && static_cast<uint8_t>(bytes_[offset_]) <= std::min<uint64_t>(most, 0x7f);
+    return is_one_byte ? bytes_[offset_++] : get_long_count(most);
+  }
   int64_t get_signed();
   bool get_flag() { return get_count(1) != 0; }
   std::string_view get_text() { return take(get_count()); }
@@ -93,6 +101,9 @@ class ByteReader {
   void expect_end() const;
 
  private:
+  [[noreturn]] static void refuse_end();
+  uint64_t get_long_count(uint64_t most);
+
   std::string_view bytes_;
   Owner owner_;
   size_t offset_ = 0;
