@@ -211,15 +211,15 @@ TEST(EngineProperty, FusedArithmetic) {
 
 // The kernels take a quicker way while all the values of a vector are small.
 TEST(EngineProperty, IntegersOfEverySize) {
-  for_seeds(66, [](uint64_t seed) {
+  for_seeds(108, [](uint64_t seed) {
     TestEngine engine(seed);
-    const int64_t largest = int64_t{1} << (seed % 33 == 32 ? 53 : seed % 33);
+    const int64_t largest = int64_t{1} << seed % 54;
     const auto drawn = [&](int64_t most) {
       return engine.random.one_of({most, -most, engine.random.between(-most, most)});
     };
     TestArray array{{{{"a", TypeId::Int64}, {"b", TypeId::Int64}}, {{"i", {0, 99}}}}, {}};
     for (Coordinate i = 0; i < 100; ++i) {
-      array.cells[{i}] = {Value::integer(drawn(largest - 1)), Value::integer(drawn(seed < 33 ? 9 : 511) | 1)};
+      array.cells[{i}] = {Value::integer(drawn(largest - 1)), Value::integer(drawn(seed < 54 ? 9 : 511) | 1)};
     }
     engine.define("A", array);
     const Cells expected = plain_map(array.cells, [](Point&, Cell& cell) {
@@ -233,6 +233,47 @@ TEST(EngineProperty, IntegersOfEverySize) {
         "project(apply(A, q, a / b, r, a % b, p, a * b, d, int64(double(a)), t, int64(a / 4.0), f, floor(a / 4.0), "
         "c, ceil(a / 4.0)), q, r, p, d, t, f, c)");
     EXPECT_TRUE(found == expected) << difference(found, expected);
+  });
+}
+
+TEST(EngineProperty, QuotientsOfLargeIntegersBesideAMultiple) {
+  for_seeds(62, [](uint64_t bits) {
+    TestEngine engine(bits);
+    TestArray array{{{{"a", TypeId::Int64}, {"b", TypeId::Int64}}, {{"i", {0, 299}}}}, {}};
+    for (Coordinate i = 0; i < 300; ++i) {
+      const int64_t most = int64_t{1} << bits, b = engine.random.between(1, most >> engine.random.between(0, bits));
+      const int64_t a = engine.random.between(-most, most) / b * b + engine.random.between(-1, 1);
+      array.cells[{i}] = {Value::integer(a), Value::integer(i % 2 == 0 ? b : -b)};
+    }
+    engine.define("A", array);
+    const Cells expected = plain_map(array.cells, [](Point&, Cell& cell) {
+      const int64_t a = cell[0].as<int64_t>(), b = cell[1].as<int64_t>();
+      cell = {Value::integer(a / b), Value::integer(a % b)};
+      return true;
+    });
+    EXPECT_TRUE(engine.run("project(apply(A, q, a / b, r, a % b), q, r)") == expected);
+  });
+}
+
+TEST(EngineProperty, FirstPlaceOfAnExtremeDownColumns) {
+  for_seeds(20, [](uint64_t seed) {
+    TestEngine engine(seed);
+    const int64_t rows = engine.random.between(1, 20), width = engine.random.one_of({7, 8, 45, 1100});
+    const std::string_view type = engine.random.one_of({"double", "float", "int8", "int64"});
+    const bool has_nans = type == "double" || type == "float";
+    const std::string array = fmt::format("build(<v:{}>[i=1:{}; j=1:{}], iif(i * j % 13 = 0, {}, (i * i + j) % 7))",
+                                          type, rows, width, has_nans ? "nan" : "3");
+    Cells expected;
+    for (int64_t j = 1; j <= width; ++j) {
+      std::vector<int64_t> highs, lows;
+      for (int64_t i = 1; i <= rows; ++i) {
+        highs.push_back(i * j % 13 != 0 ? (i * i + j) % 7 : has_nans ? 9 : 3);
+        lows.push_back(highs.back() == 9 ? -1 : highs.back());
+      }
+      expected[{j}] = {Value::integer(std::ranges::max_element(highs) - highs.begin() + 1),
+                       Value::integer(std::ranges::min_element(lows) - lows.begin() + 1)};
+    }
+    EXPECT_EQ(difference(engine.run("aggregate(" + array + ", argmax(v, i), argmin(v, i), j)"), expected), "");
   });
 }
 

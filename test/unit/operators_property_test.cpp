@@ -164,33 +164,67 @@ TEST(Operators, SortStably) {
   for_each_trial(20000, TypeId::String, check_order);
 }
 
+TEST(Operators, SortRowsWhoseKeysRepeatMuch) {
+  for_seeds(4, [](uint64_t seed) {
+    TestEngine engine(seed);
+    const bool descends = seed % 2 == 1, has_nulls = seed > 1;
+    constexpr int64_t count = 400'000;
+    const auto key_of = [&](int64_t i) {
+      return has_nulls && i % 5 == 0 ? -1 : std::min<int64_t>(i * i % 1009 % 16, 3);
+    };
+    std::vector<int64_t> expected(count);
+    std::iota(expected.begin(), expected.end(), 0);
+    std::ranges::stable_sort(expected, {}, [&](int64_t i) { return descends ? -key_of(i) : key_of(i); });
+    const NodePtr sorted =
+        engine.plan(fmt::format("sort(apply(build(<k:uint64 null>[i=0:{}], iif({} and i % 5 = 0, null, min(i * i % "
+                                "1009 % 16, 3))), n, i), k {})",
+                                count - 1, has_nulls, descends ? "desc" : "asc"));
+    const Column numbers = read_all(*sorted).columns[1];
+    EXPECT_TRUE(std::ranges::equal(std::span(numbers.data<int64_t>(), numbers.size), expected));
+  });
+}
+
+using ValuesByGroup = std::map<Point, std::vector<double>>;
+
+// Checks the ranks among the cells that share these dimensions, and returns each group's values in order.
+ValuesByGroup check_ranks(Trial& t, const std::vector<size_t>& dimensions) {
+  const auto group_of = [&](const Point& point) {
+    Point group;
+    for (const size_t d : dimensions) group.push_back(point[d]);
+    return group;
+  };
+  ValuesByGroup groups;
+  for (const auto& [point, cell] : t.array.cells) {
+    if (!cell[0].is_null()) groups[group_of(point)].push_back(number_of(cell[0]));
+  }
+  for (auto& [at, values] : groups) std::sort(values.begin(), values.end());
+  for (const bool averages : {false, true}) {
+    t.check(fmt::format("{}(A, a0, d{})", averages ? "avg_rank" : "rank", fmt::join(dimensions, ", d")),
+            plain_map(t.array.cells, [&](Point& point, Cell& cell) {
+              cell[1] = Value::null();
+              if (cell[0].is_null()) return true;
+              const std::vector<double>& values = groups[group_of(point)];
+              const auto [first, end] = std::equal_range(values.begin(), values.end(), number_of(cell[0]));
+              cell[1] = Value::real(static_cast<double>(first - values.begin() + 1) +
+                                    (averages ? static_cast<double>(end - first - 1) / 2 : 0));
+              return true;
+            }));
+  }
+  return groups;
+}
+
 TEST(Operators, RankWithinGroups) {
   for_each_trial(20000, TypeId::Void, [](Trial& t) {
-    std::map<Coordinate, std::vector<double>> groups;
-    for (const auto& [point, cell] : t.array.cells) {
-      if (!cell[0].is_null()) groups[point[0]].push_back(number_of(cell[0]));
-    }
-    for (auto& [at, values] : groups) std::sort(values.begin(), values.end());
-    for (const bool averages : {false, true}) {
-      t.check(averages ? "avg_rank(A, a0, d0, d0)" : "rank(A, a0, d0)",
-              plain_map(t.array.cells, [&](Point& point, Cell& cell) {
-                cell[1] = Value::null();
-                if (cell[0].is_null()) return true;
-                const std::vector<double>& values = groups[point[0]];
-                const auto [first, end] = std::equal_range(values.begin(), values.end(), number_of(cell[0]));
-                cell[1] = Value::real(static_cast<double>(first - values.begin() + 1) +
-                                      (averages ? static_cast<double>(end - first - 1) / 2 : 0));
-                return true;
-              }));
-    }
+    if (t.rank > 1) check_ranks(t, {t.rank - 1, t.rank / 2});
+    ValuesByGroup groups = check_ranks(t, {0});
     Cells quantiles;
     for (Coordinate at = t.box[0].low; at <= t.box[0].high; ++at) {
       for (int64_t k = 0; k <= 4; ++k) {
         const double share = static_cast<double>(k) / 4;
         const auto rank =
-            std::max<size_t>(1, static_cast<size_t>(std::ceil(share * static_cast<double>(groups[at].size()))));
+            std::max<size_t>(1, static_cast<size_t>(std::ceil(share * static_cast<double>(groups[{at}].size()))));
         quantiles[{at, k}] = {Value::real(share),
-                              groups[at].empty() ? Value::null() : Value::real(groups[at][rank - 1])};
+                              groups[{at}].empty() ? Value::null() : Value::real(groups[{at}][rank - 1])};
       }
     }
     t.check_with_a_part("quantile(A, 4, a0, d0)", quantiles);

@@ -47,6 +47,7 @@ Bits folded(const Fold& fold, Values values, size_t width, size_t rows) {
   fold.combine_all(lines, {{down, lifted.planes(), lifted.planes() + (rows - 1) * width}}, width);
   fold.extend(down, down, lines, lines, lifted.planes(), width);
   fold.merge_blocks(blocks, lifted.planes(), width * rows, rows, 0);
+  fold.add_blocks(blocks, values, width * rows - rows / 2, rows, rows / 2);
   Bits bits;
   for (size_t plane = 0; plane < fold.planes; ++plane) {
     const Bits more = bits_of({down.data + plane * down.stride, 3 * width + 1});

@@ -1,12 +1,11 @@
 #include <algorithm>
 #include <atomic>
 
+#include "afl/operators/dense_groups.h"
 #include "afl/operators/rank.h"
 #include "engine/aggregate/accumulators.h"
 #include "engine/collect/cell_collector.h"
-#include "engine/collect/tile_store.h"
 #include "engine/nodes/nodes.h"
-#include "engine/nodes/offsets.h"
 
 namespace scidb::afl {
 namespace {
@@ -113,101 +112,45 @@ void select_places(std::span<double> values, int64_t offset, std::span<const int
   }
 }
 
-// For groups that are small and fill their boxes. A task then reads whole ones, and nothing is sorted.
-class DenseQuantiles {
- public:
-  DenseQuantiles(const Ranking& ranking, const Quantiles& quantiles) : ranking_(ranking), quantiles_(quantiles) {}
+// The values are doubles.
+Tile quantiles_of_lines(const Tile& lines, Box groups, const Quantiles& quantiles) {
+  const size_t length = lines.size / static_cast<size_t>(volume(groups)), wanted = quantiles.wanted.length();
+  groups.push_back(quantiles.wanted);
+  Tile result = Tile::dense(std::move(groups));
+  result.absent = Buffer::filled(result.size, 1);
+  ColumnBuilder found(TypeId::Double, result.size);
+  Vector<double> values(length);
+  Vector<int64_t> places(wanted);
+  for_each_line(lines, length, [&](size_t first, std::span<const Row> rows) {
+    if (count_zeros(lines.absent.from(first).as<uint8_t>(), length) > 0)
+      std::fill_n(result.absent_bytes() + first / length * wanted, wanted, 0);
+    for (size_t i = 0; i < rows.size(); ++i) values[i] = lines.columns[0].data<double>()[rows[i]];
+    for (size_t k = 0; k < wanted; ++k)
+      places[k] = quantiles.place_of(quantiles.wanted.low + static_cast<int64_t>(k), std::ssize(rows));
+    if (!rows.empty()) select_places(std::span(values).first(rows.size()), 0, places);
+    for (const int64_t place : places) rows.empty() ? found.push_missing() : found.push(values[place]);
+  });
+  result.columns = {quantiles.percentages(result.coordinate_column(result.box.size() - 1)), found.finish()};
+  return result;
+}
 
-  // Null, with nothing read, if the groups do not suit.
-  NodePtr compute(const Schema& schema) {
-    const TypeId type = schema.attributes[1].type.id;
-    if (!is_floating(type) && !(is_integer(type) && width_of(type) < sizeof(double))) return nullptr;
-    Node& input = *ranking_.input;
-    const Regions regions = input.open(request_for(input.schema(), {attribute_of(input.schema(), ranking_.attribute)}));
-    extent_ = bounding_box(regions);
-    if (regions.empty() || !suits_dense(extent_, total_cells(regions))) return nullptr;
-    const double group_cells = volume(extent_) / volume(groups_in(extent_));
-    const double task_groups = std::min(4 * chunk_cells, static_cast<double>(memory_limit()) / 1024) / group_cells;
-    // Each chunk is read once for each task that takes a part of it.
-    constexpr double most_readings = 16;
-    const auto is_cut_fine = [&](const Region& region) {
-      return volume(groups_in(region.box)) > most_readings * task_groups;
-    };
-    if (task_groups < 1 || static_cast<double>(quantiles_.wanted.length()) > group_cells ||
-        std::any_of(regions.begin(), regions.end(), is_cut_fine)) {
-      return nullptr;
-    }
-    const Regions tasks = grid_regions(groups_in(extent_), balanced_edges(groups_in(extent_), task_groups));
-    auto tiles = std::make_shared<TileStore>();
-    parallel_for(tasks.size(), [&](size_t task) {
-      Tile found = of_lines(lines_of(tasks[task].box), tasks[task].box);
-      found.columns[1] = cast_column(found.columns[1], type);
-      tiles->add(std::move(found));
-    });
-    return make_stored_tiles(schema, std::move(tiles));
-  }
-
- private:
-  Box groups_in(const Box& box) const {
-    Box groups;
-    for (const size_t dimension : ranking_.groups) groups.push_back(box[dimension]);
-    return groups;
-  }
-
-  // The cells of each group one after the other, with the value as a double in the only column.
-  Tile lines_of(const Box& groups) const {
-    Box box = extent_;
-    for (size_t place = 0; place < groups.size(); ++place) box[ranking_.groups[place]] = groups[place];
-    Tile cells = gather(*ranking_.input, box);
-    if (cells.size == 0) return cells;
-    cells.columns = {cells.columns[ranking_.attribute]};
-    cells = assemble_dense({&cells, 1}, box);
-    std::vector<size_t> order = ranking_.groups;
-    for (size_t dimension = 0; dimension < box.size(); ++dimension) {
-      if (std::find(order.begin(), order.end(), dimension) == order.end()) order.push_back(dimension);
-    }
-    const std::vector<size_t> strides = strides_of(box);
-    AxisOffsets offsets;
-    for (const size_t dimension : order) offsets.push_back(spaced_offsets(box[dimension].length(), strides[dimension]));
-    cells = take_grid(cells, offsets, box);
-    cells.columns[0] = cast_column(cells.columns[0], TypeId::Double);
-    return cells;
-  }
-
-  Tile of_lines(const Tile& lines, Box groups) const {
-    const auto count = static_cast<size_t>(volume(groups));
-    const size_t length = lines.size / count, wanted = quantiles_.wanted.length();
-    groups.push_back(quantiles_.wanted);
-    Tile result = Tile::dense(std::move(groups));
-    result.absent = Buffer::filled(result.size, 1);
-    const Buffer skipped = length > 0 ? either(lines.absent, unranked(lines.columns[0]).values, lines.size) : Buffer();
-    ColumnBuilder found(TypeId::Double, result.size);
-    Vector<Row> rows(length);
-    Vector<double> values(length);
-    Vector<int64_t> places(wanted);
-    for (size_t group = 0; group < count; ++group) {
-      checkpoint();
-      const size_t first = group * length;
-      const int64_t size = list_zeros(skipped.as<uint8_t>() + first, length, first, rows.data()) - rows.data();
-      if (count_zeros(lines.absent.from(first).as<uint8_t>(), length) > 0)
-        std::fill_n(result.absent_bytes() + group * wanted, wanted, 0);
-      for (int64_t i = 0; i < size; ++i) values[i] = lines.columns[0].data<double>()[rows[i]];
-      for (size_t k = 0; k < wanted; ++k)
-        places[k] = quantiles_.place_of(quantiles_.wanted.low + static_cast<int64_t>(k), size);
-      if (size > 0) select_places(std::span(values).first(size), 0, places);
-      for (const int64_t place : places) size > 0 ? found.push(values[place]) : found.push_missing();
-    }
-    result.columns = {quantiles_.percentages(result.coordinate_column(result.box.size() - 1)), found.finish()};
-    return result;
-  }
-
-  const Ranking& ranking_;
-  const Quantiles& quantiles_;
-  Box extent_;
-};
+// Null, with nothing read, if the groups or the type do not suit.
+NodePtr dense_quantiles(const Ranking& ranking, const Quantiles& quantiles, const Schema& schema) {
+  const TypeId type = schema.attributes[1].type.id;
+  if (!is_floating(type) && !(is_integer(type) && width_of(type) < sizeof(double))) return nullptr;
+  const std::optional<DenseGroups> groups = DenseGroups::open(ranking);
+  if (!groups || static_cast<double>(quantiles.wanted.length()) > groups->cells_in_each()) return nullptr;
+  return groups->map(schema, [&](const Tile& cells) {
+    Tile lines = groups->in_lines(cells);
+    lines.columns[0] = cast_column(lines.columns[0], TypeId::Double);
+    Tile found = quantiles_of_lines(lines, groups->groups_in(cells.box), quantiles);
+    found.columns[1] = cast_column(found.columns[1], type);
+    return found;
+  });
+}
 
 NodePtr grouped_quantiles(const Ranking& ranking, const Quantiles& quantiles, const Schema& schema) {
-  if (NodePtr found = DenseQuantiles(ranking, quantiles).compute(schema))
+  if (NodePtr found = dense_quantiles(ranking, quantiles, schema))
     return with_empty_groups(std::move(found), quantiles.parts);
   Expressions coordinates;
   std::vector<size_t> columns;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "array/exact_doubles.h"
 #include "array/simd.h"
 
 namespace scidb {
@@ -13,17 +14,7 @@ using Kind = Mapping::Kind;
 constexpr std::array exact_powers_of_ten = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8, 1e9,
                                             1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18};
 
-// Adding this leaves a small number's nearest integer in the low bits. AVX2 has no conversions for int64.
-constexpr double rounding_bias = 0x1.8p52;
-
-int64_t nearest_integer(double number) {
-  const double small = std::abs(number) < 0x1p51 ? number : 0;
-  return std::bit_cast<int64_t>(small + rounding_bias) - std::bit_cast<int64_t>(rounding_bias);
-}
-
-double exact_double(int64_t integer) {
-  return std::bit_cast<double>(static_cast<uint64_t>(integer) + std::bit_cast<uint64_t>(rounding_bias)) - rounding_bias;
-}
+int64_t nearest_integer(double number) { return rounded_integer(std::abs(number) < exact_double_limit ? number : 0); }
 
 template <class T>
 using BitsOf = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;

@@ -22,6 +22,13 @@ struct GroupRun {
   size_t first, end;
 };
 
+// How a dense tile's rows fall into groups: `rows` rows of `width` cells from `first` on, each `stride` after the
+// last, all into the same groups. Along a row, `block` neighbours share a group; the first block lacks `phase` cells.
+struct Stripe {
+  size_t first, rows, stride, width;
+  size_t group, block, phase;
+};
+
 // The states of one aggregate for many groups, for an aggregate that is not a SIMD fold.
 class Accumulator {
  public:
@@ -33,6 +40,9 @@ class Accumulator {
   // If it takes runs, long ones of rows in one group may come this way, which spares listing each row's group.
   virtual bool takes_runs() const { return false; }
   virtual void add_run(std::span<const Column> /*arguments*/, GroupRun /*run*/) {}
+  // Likewise for a stripe that has a group for each of its columns.
+  virtual bool takes_rows() const { return false; }
+  virtual void add_rows(std::span<const Column> /*arguments*/, const Stripe& /*stripe*/) {}
   // If it slides, each group g can become the merger of `width` groups: g, g + stride and so on, as far as there are
   // any.
   virtual bool slides() const { return false; }

@@ -1,4 +1,6 @@
 // argmin and argmax, and the min and max of what no fold takes.
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -51,6 +53,23 @@ SCIDB_WIDE_SIMD size_t first_place_of(T extreme, const T* keys, size_t size) {
   return std::find_if(keys + first, keys + size, wins) - keys;
 }
 
+// For each of `width` columns, the first row that has its extreme.
+template <bool greatest, class T>
+SCIDB_WIDE_SIMD void find_winning_rows(const T* keys, size_t width, size_t rows, size_t stride, T* __restrict best,
+                                       Row* __restrict winners) {
+  std::copy_n(keys, width, best);
+  std::fill_n(winners, width, 0);
+  for (Row row = 1; row < rows; ++row) {
+    keys += stride;
+    for (size_t i = 0; i < width; ++i) {
+      const T key = keys[i], earlier = best[i];
+      const bool wins = number_beats(key, earlier, greatest);
+      best[i] = wins ? key : earlier;
+      winners[i] = wins ? row : winners[i];
+    }
+  }
+}
+
 // It has no padding, since it is sent as it is.
 template <class T>
 struct BestNumber {
@@ -69,6 +88,7 @@ class ExtremeNumber : public StateForEachGroup<ExtremeNumber<T, greatest>, BestN
   bool depends_on_order() const override { return true; }
   bool slides() const override { return true; }
   bool takes_runs() const override { return true; }
+  bool takes_rows() const override { return true; }
 
   void add(std::span<const Column> arguments, std::span<const Row> groups) override {
     const T* keys = arguments.front().data<T>();
@@ -94,6 +114,19 @@ class ExtremeNumber : public StateForEachGroup<ExtremeNumber<T, greatest>, BestN
     const T extreme = extreme_number<T>(arguments.front(), run.first, size, greatest);
     if (BestNumber<T>& best = this->state_of(run.group); improves(extreme, best))
       take(best, arguments, run.first + first_place_of(extreme, arguments.front().data<T>() + run.first, size));
+  }
+  void add_rows(std::span<const Column> arguments, const Stripe& stripe) override {
+    std::array<T, 1024> keys;
+    std::array<Row, 1024> winners;
+    for (size_t done = 0; done < stripe.width; done += keys.size()) {
+      const size_t first = stripe.first + done, width = std::min(keys.size(), stripe.width - done);
+      find_winning_rows<greatest>(arguments.front().data<T>() + first, width, stripe.rows, stripe.stride, keys.data(),
+                                  winners.data());
+      for (size_t i = 0; i < width; ++i) {
+        if (BestNumber<T>& best = this->state_of(stripe.group + done + i); improves(keys[i], best))
+          take(best, arguments, first + winners[i] * stripe.stride + i);
+      }
+    }
   }
 
   static void merge_state(BestNumber<T>& best, const BestNumber<T>& later) {
@@ -144,7 +177,7 @@ class Extreme : public StateForEachGroup<Extreme, Best> {
 
   // The server ranks a batch at once, so that only each group's best row is compared on its own.
   void add(std::span<const Column> arguments, std::span<const Row> groups) override {
-    if (key_.id != TypeId::Sql) return add_rows(arguments, groups);
+    if (key_.id != TypeId::Sql) return add_each(arguments, groups);
     Column keys = arguments[0];
     keys.missing = no_row_marks(groups);
     const Column ranks = ranks_of(keys);
@@ -157,7 +190,7 @@ class Extreme : public StateForEachGroup<Extreme, Best> {
     for (size_t i = 0; i < rows.size(); ++i) {
       if (i == 0 || groups[rows[i]] != groups[rows[i - 1]]) best[rows[i]] = groups[rows[i]];
     }
-    add_rows(arguments, best);
+    add_each(arguments, best);
   }
 
   bool slides() const override { return key_.id != TypeId::Sql; }
@@ -174,7 +207,7 @@ class Extreme : public StateForEachGroup<Extreme, Best> {
   static Value result(const Best& best) { return best.result; }
 
  private:
-  void add_rows(std::span<const Column> arguments, std::span<const Row> groups) {
+  void add_each(std::span<const Column> arguments, std::span<const Row> groups) {
     with_storage_type(key_.id, [&]<class T>(T) {
       const T* keys = arguments.front().data<T>();
       for_each_run(groups, [&](GroupRun run) {

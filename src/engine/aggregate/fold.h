@@ -66,10 +66,12 @@ class Fold {
 
   // All values into one state.
   void (*add_run)(Planes state, Values values, size_t size);
+  // Each `block` neighbours into one state, for blocks too short to be worth add_run. The first lacks `phase` values.
+  void (*add_blocks)(Planes states, Values values, size_t size, size_t block, size_t phase);
   // Rows of `width` values, `stride` apart, each into the same `width` states.
   void (*add_rows)(Planes states, Values values, size_t width, size_t rows, size_t stride);
   void (*add_scattered)(Planes states, Values values, const Row* groups, size_t size);
-  // Each `block` neighbours among `others` into one state. The first block lacks `phase` of them.
+  // As add_blocks, of states.
   void (*merge_blocks)(Planes states, Planes others, size_t size, size_t block, size_t phase);
   void (*merge_scattered)(Planes states, Planes others, const Row* groups, size_t size);
 

@@ -6,6 +6,7 @@
 #include <bit>
 #include <tuple>
 #include <type_traits>
+#include <utility>
 
 #include "array/lanes.h"
 #include "array/read_ahead.h"
@@ -183,18 +184,57 @@ struct Kernels {
     return Rule::combine(earlier, later);
   }
 
-  // The totals of four blocks in a row, each of 2 states or of a multiple of 4.
-  static State<Quad> four_blocks(Planes states, size_t block) {
-    if (block == 2) return combine_lanes<1, 0, 2, 4, 6>(load<Quad>(states, 0), load<Quad>(states, 4));
-    std::array<State<Quad>, 4> sums;
+  // The totals of four blocks in a row. `at(V{}, i)` gives a state for each lane of V, from place i on.
+  template <class At>
+  static State<Quad> four_blocks(const At& at, size_t first, size_t block) {
+    if (block == 2) return combine_lanes<1, 0, 2, 4, 6>(at(Quad{}, first), at(Quad{}, first + 4));
+    State<Quad> totals = identity<Quad>();
+    size_t i = 0;
+    if (block >= 4) {
+      std::array<State<Quad>, 4> sums;
 #pragma GCC unroll 4
-    for (size_t b = 0; b < 4; ++b) sums[b] = load<Quad>(states, b * block);
-    for (size_t i = 4; i < block; i += 4) {
+      for (size_t b = 0; b < 4; ++b) sums[b] = at(Quad{}, first + b * block);
+      for (i = 4; i + 4 <= block; i += 4) {
 #pragma GCC unroll 4
-      for (size_t b = 0; b < 4; ++b) sums[b] = Rule::combine(sums[b], load<Quad>(states, b * block + i));
+        for (size_t b = 0; b < 4; ++b) sums[b] = Rule::combine(sums[b], at(Quad{}, first + b * block + i));
+      }
+      totals = combine_lanes<1, 0, 4, 2, 6>(combine_lanes<2, 0, 1, 4, 5>(sums[0], sums[2]),
+                                            combine_lanes<2, 0, 1, 4, 5>(sums[1], sums[3]));
     }
-    return combine_lanes<1, 0, 4, 2, 6>(combine_lanes<2, 0, 1, 4, 5>(sums[0], sums[2]),
-                                        combine_lanes<2, 0, 1, 4, 5>(sums[1], sums[3]));
+    for (; i < block; ++i) {
+      State<Quad> across;
+#pragma GCC unroll 4
+      for (size_t p = 0; p < Rule::planes; ++p)
+        across[p] = simd::make_lanes<Quad>([&](size_t b) { return at(Lane{}, first + b * block + i)[p]; });
+      totals = Rule::combine(totals, across);
+    }
+    return totals;
+  }
+
+  template <class At>
+  static void add_block(Planes state, const At& at, size_t i, size_t end) {
+    State<Lane> total = load<Lane>(state, 0);
+    if (i + 4 <= end) {
+      State<Quad> wide = at(Quad{}, i);
+      for (i += 4; i + 4 <= end; i += 4) wide = Rule::combine(wide, at(Quad{}, i));
+      total = Rule::combine(total, narrow(wide));
+    }
+    for (; i < end; ++i) total = Rule::combine(total, at(Lane{}, i));
+    store(state, 0, Rule::settle(total));
+  }
+
+  template <class At>
+  static void add_each_block(Planes states, const At& at, size_t size, size_t block, size_t phase) {
+    for (size_t i = 0, group = 0; i < size; phase = 0) {
+      if (phase == 0 && i + 4 * block <= size) {
+        store(states, group, Rule::settle(Rule::combine(load<Quad>(states, group), four_blocks(at, i, block))));
+        i += 4 * block;
+        group += 4;
+      } else {
+        const size_t end = std::min(i + block - phase, size);
+        add_block(states + group++, at, std::exchange(i, end), end);
+      }
+    }
   }
 
   SCIDB_SIMD static void merge_blocks(Planes states, Planes others, size_t size, size_t block, size_t phase) {
@@ -203,22 +243,8 @@ struct Kernels {
         store(states, i, Rule::settle(Rule::combine(load<V>(states, i), load<V>(others, i))));
       });
     }
-    size_t i = 0, group = 0;
-    if (phase == 0 && (block == 2 || block % 4 == 0)) {
-      for (; i + 4 * block <= size; i += 4 * block, group += 4)
-        store(states, group, Rule::settle(Rule::combine(load<Quad>(states, group), four_blocks(others + i, block))));
-    }
-    for (size_t end = i + block - phase; i < size; end += block, ++group) {
-      State<Lane> state = load<Lane>(states, group);
-      const size_t last = std::min(end, size);
-      if (i + 4 <= last) {
-        State<Quad> wide = load<Quad>(others, i);
-        for (i += 4; i + 4 <= last; i += 4) wide = Rule::combine(wide, load<Quad>(others, i));
-        state = Rule::combine(state, narrow(wide));
-      }
-      for (; i < last; ++i) state = Rule::combine(state, load<Lane>(others, i));
-      store(states, group, Rule::settle(state));
-    }
+    const auto state_at = [=]<class V>(V, size_t i) { return load<V>(others, i); };
+    add_each_block(states, state_at, size, block, phase);
   }
 
   static void merge_scattered(Planes states, Planes others, const Row* groups, size_t size) {
@@ -361,6 +387,15 @@ struct Kernels {
       store(state, 0, total);
     }
 
+    SCIDB_SIMD static void add_blocks(Planes states, Values values, size_t size, size_t block, size_t phase) {
+      const auto lifted = [=]<class V>(V, size_t i) { return Rule::lift(value<V>(values, i)); };
+      const auto kept = [=]<class V>(V zero, size_t i) {
+        return where_kept(values, i, lifted(zero, i), identity<V>());
+      };
+      values.skip ? add_each_block(states, kept, size, block, phase)
+                  : add_each_block(states, lifted, size, block, phase);
+    }
+
     // Adds rows to `count` neighbouring vectors, or single lanes, of states.
     template <bool masked, class V, size_t count>
     static void add_down(Planes states, const Values& values, size_t i, size_t rows, size_t stride, bool settles) {
@@ -452,6 +487,7 @@ Fold make_fold() {
           .scan = Base::scan,
           .combine_frames = Base::combine_frames,
           .add_run = Reading::add_run,
+          .add_blocks = Reading::add_blocks,
           .add_rows = Reading::add_rows,
           .add_scattered = Reading::add_scattered,
           .merge_blocks = Base::merge_blocks,

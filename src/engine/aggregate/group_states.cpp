@@ -77,12 +77,8 @@ class FoldColumn {
         fold_->add_rows(planes() + stripe.group, first, stripe.width, stripe.rows, stripe.stride);
       } else if (!values.data && !values.skip) {
         count_all(stripe);
-      } else if (std::min(stripe.block, stripe.width) >= 16 * stripe.rows) {
-        for (size_t row = 0; row < stripe.rows; ++row) {
-          for_each_block(stripe, [&](size_t group, size_t cell, size_t count) {
-            fold_->add_run(planes() + group, first + (row * stripe.stride + cell), count);
-          });
-        }
+      } else if (stripe.rows == 1 || std::min(stripe.block, stripe.width) >= 16 * stripe.rows) {
+        for (size_t row = 0; row < stripe.rows; ++row) add_across(first + row * stripe.stride, stripe);
       } else {
         // Narrow blocks are first added down the rows, where whole vectors apply, and only then across.
         if (stripe.width > line_size) {
@@ -108,6 +104,14 @@ class FoldColumn {
 
  private:
   static constexpr size_t few_groups = 255, long_row = 32;
+
+  void add_across(Values row, const Stripe& stripe) const {
+    constexpr size_t long_block = 72;
+    if (stripe.block < long_block)
+      return fold_->add_blocks(planes() + stripe.group, row, stripe.width, stripe.block, stripe.phase);
+    for_each_block(
+        stripe, [&](size_t group, size_t cell, size_t count) { fold_->add_run(planes() + group, row + cell, count); });
+  }
 
   // Rows that follow each other are taken several at a time as one, which fills the vectors.
   void add_short_rows(Planes states, Values values, size_t width, size_t rows) const {
@@ -191,8 +195,26 @@ Vector<GroupRun> long_runs(std::span<const Stripe> stripes) {
   return runs;
 }
 
+bool added_by_rows(Accumulator&, std::span<const Column>, std::span<const Row> /*groups*/) { return false; }
+
+bool added_by_rows(Accumulator& accumulator, std::span<const Column> arguments, std::span<const Stripe> stripes) {
+  constexpr size_t fewest_rows = 3, least_width = 8;
+  const auto suits = [](const Stripe& one) {
+    return one.block == 1 && one.rows >= fewest_rows && one.width >= least_width;
+  };
+  // A group that two stripes share would get its rows out of order.
+  const auto may_share = [](const Stripe& one, const Stripe& next) { return next.group < one.group + one.width; };
+  if (!accumulator.takes_rows() || !std::ranges::all_of(stripes, suits) ||
+      std::ranges::adjacent_find(stripes, may_share) != stripes.end()) {
+    return false;
+  }
+  for (const Stripe& stripe : stripes) accumulator.add_rows(arguments, stripe);
+  return true;
+}
+
 template <class Grouping>
 void accumulate(Accumulator& accumulator, std::span<const Column> arguments, const uint8_t* skip, Grouping grouping) {
+  if (!skip && added_by_rows(accumulator, arguments, grouping)) return;
   const Vector<GroupRun> runs = accumulator.takes_runs() && !skip ? long_runs(grouping) : Vector<GroupRun>();
   for (const GroupRun run : runs) accumulator.add_run(arguments, run);
   if (!runs.empty()) return;

@@ -26,13 +26,6 @@ class AggregateList {
   std::vector<std::vector<Evaluator>> evaluators_;
 };
 
-// How a dense tile's rows fall into groups: `rows` rows of `width` cells from `first` on, each `stride` after the
-// last, all into the same groups. Along a row, `block` neighbours share a group; the first block lacks `phase` cells.
-struct Stripe {
-  size_t first, rows, stride, width;
-  size_t group, block, phase;
-};
-
 // The running states of a list of aggregates, for groups numbered from 0. The list must outlive it.
 class GroupStates {
  public:

@@ -74,6 +74,7 @@ class NarrowFold {
       fold.state_is_value = false;
       fold.lift = lift;
       fold.add_run = add_run;
+      fold.add_blocks = add_blocks;
       fold.add_rows = add_rows;
       fold.add_scattered = add_scattered;
       return fold;
@@ -120,6 +121,12 @@ class NarrowFold {
       const Wide result = reduce_run<Rule>(numbers(part), part.skip, std::min(most_reduced, size - first));
       wide_fold().add_run(state, Values(&result, nullptr), 1);
     }
+  }
+
+  static void add_blocks(Planes states, Values values, size_t size, size_t block, size_t phase) {
+    widened(numbers(values), values.skip, size, [&](size_t first, Values wide, size_t count) {
+      wide_fold().add_blocks(states + (phase + first) / block, wide, count, block, (phase + first) % block);
+    });
   }
 
   static void add_rows(Planes states, Values values, size_t width, size_t rows, size_t stride) {

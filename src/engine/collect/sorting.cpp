@@ -25,6 +25,9 @@ class CodeSearch {
     codes_.resize(codes.size() + 2 * first_step_, UINT64_MAX);
   }
 
+  // Halving from here on gets past any run of equal codes.
+  size_t first_step() const { return first_step_; }
+
   // How many codes are below each of the wanted ones. Lists those that equal one, and returns how many do.
   size_t count_below(const uint64_t* wanted, size_t size, Row* counts, Row* equal) const {
     const uint64_t *codes = codes_.data(), least = least_, last_start = starts_.size() - 1;
@@ -100,10 +103,31 @@ class Splitters {
     for (size_t key = 1; ties > 0 && key < keys_.size(); ++key)
       codes.push_back(order_codes(batch[keys_[key].column], keys_[key].descending));
     size_t last = 0;
+    // A missing value has the code of the least.
+    const Column& leading = batch[keys_[0].column];
+    const bool codes_tell_all = keys_.size() == 1 && !is_bytes(leading.type);
+    const bool any_missing = leading.missing || rows_[keys_[0].column].missing;
+    const uint64_t missing_code = keys_[0].descending ? UINT64_MAX : 0;
     for (const Row row : std::span(tied.as<Row>(), ties)) {
+      if (const uint64_t code = codes[0].data<uint64_t>()[row];
+          codes_tell_all && (!any_missing || code != missing_code)) {
+        buckets[row] = break_tie_by_number(code, first + row, buckets[row]);
+        continue;
+      }
       if (row % 16 == 0) checkpoint();
       buckets[row] = last = break_tie(batch, codes, row, first + row, buckets[row], last);
     }
+  }
+
+  // Without a branch on the row, since values that repeat much come in any order.
+  size_t break_tie_by_number(uint64_t code, int64_t number, size_t low) const {
+    const size_t count = numbers_.size();
+    for (size_t step = leading_->first_step(); step > 0; step /= 2) {
+      const size_t at = std::min(low + step, count) - 1;
+      const bool is_past = (low + step <= count) & (codes_[0].data<uint64_t>()[at] == code) & (numbers_[at] <= number);
+      low += step & -static_cast<size_t>(is_past);
+    }
+    return low;
   }
 
   size_t break_tie(const Batch& batch, const Batch& codes, size_t row, int64_t number, size_t low, size_t guess) const {

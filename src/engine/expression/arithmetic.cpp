@@ -3,6 +3,7 @@
 #include <functional>
 #include <limits>
 
+#include "array/exact_doubles.h"
 #include "engine/expression/kernels.h"
 
 namespace scidb {
@@ -48,20 +49,19 @@ struct IntegerOperation {
   }
 };
 
-// Of int64 values below 2^30 in size. A quotient of such doubles has the right whole part.
+bool any_beyond(uint64_t limit, int64_t a, int64_t b) { return ((a + limit) | (b + limit)) >= 2 * limit; }
+
+// Of int64 values that are small enough for vector units. A quotient of such doubles has the right whole part.
 template <char symbol>
 struct SmallOperation {
   static bool fails(int64_t& out, int64_t a, int64_t b) {
-    constexpr uint64_t half = uint64_t{1} << 30;
-    const bool is_large = ((a + half) | (b + half)) >= 2 * half;
     if constexpr (symbol == '*') {
       out = int64_t{static_cast<int32_t>(a)} * static_cast<int32_t>(b);
-      return is_large;
+      return any_beyond(uint64_t{1} << 30, a, b);
     } else {
-      const int32_t x = static_cast<int32_t>(a) | static_cast<int32_t>(is_large), y = static_cast<int32_t>(b);
-      const auto quotient = static_cast<int32_t>(static_cast<double>(x) / static_cast<double>(y | (y == 0)));
-      out = symbol == '/' ? quotient : x - quotient * y;
-      return is_large | (b == 0);
+      const double x = exact_double(a), y = exact_double(b), quotient = __builtin_trunc(x / y);
+      out = rounded_integer(symbol == '/' ? quotient : x - quotient * y);
+      return any_beyond(exact_double_limit / 2, a, b) | (b == 0);
     }
   }
 };

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "array/calendar.h"
+#include "array/exact_doubles.h"
 #include "array/text.h"
 #include "engine/expression/evaluator.h"
 #include "engine/expression/functions.h"
@@ -52,12 +53,10 @@ struct NumberCast {
   static Error blame(From value) { return out_of_range(Value::of(number_type<From>(), value), number_type<To>()); }
 };
 
-// In a double of this size, the last bit is worth 1.
 struct SmallToDouble {
   static bool fails(double& out, int64_t value) {
-    constexpr double offset = 0x1.8p52;
-    out = std::bit_cast<double>(value + std::bit_cast<int64_t>(offset)) - offset;
-    return static_cast<uint64_t>(value + (int64_t{1} << 51)) >> 52 != 0;
+    out = exact_double(value);
+    return static_cast<uint64_t>(value + exact_double_limit) >= 2 * exact_double_limit;
   }
 };
 
