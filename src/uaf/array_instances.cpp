@@ -257,7 +257,7 @@ class ArrayReader final : public BlockReader {
         sorted_.reset();
         continue;
       }
-      std::vector<Tile> tiles = read_regions(node_, next_slab());
+      std::vector<Tile> tiles = read_slab(next_slab());
       if (const std::optional<Box> box = filled_box(tiles))
         return {std::make_shared<GridBlock>(source_, *box, std::move(tiles))};
       sorted_ =
@@ -279,6 +279,20 @@ class ArrayReader final : public BlockReader {
       regions = clip(regions, halves->first);
     }
     return regions;
+  }
+
+  // A thin slab of chunks that are not in the cache would keep them whole, so it is copied once memory is short.
+  std::vector<Tile> read_slab(const Regions& regions) const {
+    std::vector<std::vector<Tile>> by_region(regions.size());
+    for_each_tile(node_, regions, [&](size_t region, const Tile& tile) {
+      Tile& kept = by_region[region].emplace_back(tile);
+      if (memory_in_use() <= memory_limit() / 3) return;
+      for (Column& column : kept.columns) column = detach(column);
+      for (Column& column : kept.coordinates) column = detach(column);
+    });
+    std::vector<Tile> tiles;
+    for (std::vector<Tile>& some : by_region) std::ranges::move(some, std::back_inserter(tiles));
+    return tiles;
   }
 
   // Nothing unless the tiles make a grid.

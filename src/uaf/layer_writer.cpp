@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "array/simd.h"
-#include "engine/regions.h"
+#include "engine/collect/rows.h"
 #include "numeric/sums.h"
 
 namespace scidb::uaf {
@@ -46,7 +46,22 @@ void make_null(const Column& column, size_t first, size_t count) {
 
 // The rows of a large result are shared among the threads, whose first touch of new memory is most of the work.
 constexpr size_t rows_per_task = 1 << 18;
-constexpr auto rows_per_piece = static_cast<size_t>(chunk_cells);
+
+class LayerRows final : public Node {
+ public:
+  LayerRows(const Schema& schema, std::shared_ptr<RowSet> rows)
+      : Node("rows", schema, {make_numbered(schema, std::move(rows))}) {}
+
+  void produce(const Box& box, TileSink sink) const override { input().produce(box, sink); }
+
+ private:
+  Regions prepare(const Request& request) override {
+    Regions regions = input().open(request);
+    if (regions.empty()) return regions;
+    const auto edge = static_cast<int64_t>(rows_at_once(schema().attributes.size()));
+    return grid_regions(bounding_box(regions), {&edge, 1});
+  }
+};
 
 }  // namespace
 
@@ -58,8 +73,20 @@ std::vector<Field> row_fields(std::span<const Field> identifiers, const Layer& l
   return fields;
 }
 
+size_t rows_at_once(size_t columns) {
+  // Each thread holds a piece or two, beside the input and the third of the budget that keeps results.
+  constexpr size_t share_of_budget = 32, fewest_rows = 64;
+  const size_t fitting = memory_limit() / share_of_budget / sizeof(double) / std::max<size_t>(columns, 1);
+  return std::bit_floor(std::clamp(fitting, fewest_rows, static_cast<size_t>(chunk_cells)));
+}
+
+NodePtr make_layer_rows(const Schema& schema, std::shared_ptr<RowSet> rows) {
+  return std::make_shared<LayerRows>(schema, std::move(rows));
+}
+
 LayerWriter::LayerWriter(const Layer& layer, std::span<const Field> identifiers, const std::vector<bool>& wanted)
-    : layer_(layer), columns_{{layer.row_type}, {layer.column_type}} {
+    : layer_(layer), columns_{{layer.row_type}, {layer.column_type}},
+      rows_per_piece_(rows_at_once(identifiers.size() + FirstOwn + layer.columns.size())) {
   size_t field = 0;
   const auto wants_next = [&] { return !wanted.empty() && wanted[field++]; };
   for (const Field& identifier : identifiers) {
@@ -96,7 +123,7 @@ Rows LayerWriter::add(size_t count, Start start, size_t instances_left) {
   constexpr size_t least_capacity = 16;
   if (count >= no_row) throw error(sqlstate::limit_exceeded, "a result of {} rows is too large for one series", count);
   if (size_ + count > capacity_ || capacity_ == 0) {
-    const size_t expected = std::min(count * instances_left, 4 * rows_per_piece / columns_.size());
+    const size_t expected = std::min({count * instances_left, rows_per_task / columns_.size(), rows_per_piece_ + count});
     grow(std::max({size_ + count, 2 * size_, expected, least_capacity}));
   }
   const Rows rows(*this, size_, count);
@@ -170,14 +197,14 @@ void LayerWriter::take(FunctionRef<void(Batch)> sink) {
   // A few pieces at a time, since the sink may have to spill them.
   constexpr size_t pieces_at_once = 8;
   const auto hand_over = [&](size_t first, size_t count) {
-    std::vector<Batch> pieces((count + rows_per_piece - 1) / rows_per_piece);
+    std::vector<Batch> pieces((count + rows_per_piece_ - 1) / rows_per_piece_);
     const auto cut = [&](size_t offset, size_t size) {
-      pieces[offset / rows_per_piece] = piece_of(identifiers, first + offset, size);
+      pieces[offset / rows_per_piece_] = piece_of(identifiers, first + offset, size);
     };
-    numeric::for_each_piece_in_parallel(count, cut, rows_per_piece);
+    numeric::for_each_piece_in_parallel(count, cut, rows_per_piece_);
     for (Batch& piece : pieces) sink(std::move(piece));
   };
-  numeric::for_each_piece(size_, hand_over, pieces_at_once * rows_per_piece);
+  numeric::for_each_piece(size_, hand_over, pieces_at_once * rows_per_piece_);
   for (Column& column : columns_) column = {column.type};
   size_ = capacity_ = 0;
   text_ = std::make_shared<TextArena>();

@@ -5,13 +5,18 @@
 #include <span>
 #include <vector>
 
-#include "engine/collect/batch_store.h"
+#include "engine/collect/row_set.h"
+#include "engine/node.h"
 #include "uaf/function.h"
 
 namespace scidb::uaf {
 
 // The columns of a layer's rows: the identifiers, ROW_I and COLUMN_I where it has them, and its own.
 std::vector<Field> row_fields(std::span<const Field> identifiers, const Layer& layer);
+// How many rows of so many columns to make, or to read back, at once.
+size_t rows_at_once(size_t columns);
+// A closed set of a layer's rows, as a node whose regions have no more than that.
+NodePtr make_layer_rows(const Schema& schema, std::shared_ptr<RowSet> rows);
 
 class LayerWriter {
  public:
@@ -20,7 +25,8 @@ class LayerWriter {
   // `wanted` has a flag for each of the row_fields, or none if the layer is not wanted.
   LayerWriter(const Layer& layer, std::span<const Field> identifiers, const std::vector<bool>& wanted);
 
-  size_t size() const { return size_; }
+  size_t rows_per_piece() const { return rows_per_piece_; }
+  bool is_full() const { return size_ >= rows_per_piece_; }
   // `instances_left` counts the current one, and tells how much room to make.
   Rows add(size_t count, Start start = Start::Null, size_t instances_left = 1);
   // Forgets the rows since the last instance ended.
@@ -57,7 +63,7 @@ class LayerWriter {
   std::vector<Column> columns_;  // with room for capacity_ rows; an axis that the layer lacks has no type
   std::vector<uint8_t> wanted_, wanted_identifiers_;
   std::vector<size_t> nulled_[2];  // for each Start, the places that it makes null
-  size_t size_ = 0, capacity_ = 0;
+  size_t rows_per_piece_, size_ = 0, capacity_ = 0;
   size_t null_end_ = 0;      // the rows from size_ to before this one are null already
   size_t earlier_rows_ = 0;  // of an instance that goes on
   std::shared_ptr<TextArena> text_ = std::make_shared<TextArena>();

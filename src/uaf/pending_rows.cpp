@@ -4,8 +4,6 @@
 #include <atomic>
 #include <cmath>
 
-#include "engine/collect/rows.h"
-
 namespace scidb::uaf {
 namespace {
 
@@ -18,7 +16,7 @@ constexpr double part_rows = chunk_cells / 4;
 class PendingRows final : public Node {
  public:
   PendingRows(const Schema& schema, PausedRun run)
-      : Node("rows", schema, {make_numbered(schema, run.so_far.layers.front())}),
+      : Node("rows", schema, {make_layer_rows(schema, run.so_far.layers.front())}),
         run_(std::move(run)),
         report_(std::move(run_.so_far.notes)),
         ends_{run_.next} {

@@ -3,7 +3,6 @@
 #include <atomic>
 
 #include "array/text.h"
-#include "engine/collect/rows.h"
 #include "engine/expression/functions.h"
 #include "uaf/pending_rows.h"
 
@@ -112,10 +111,11 @@ struct Results {
     const size_t count = end - first;
     size_t tasks = std::min(count, tasks_per_wave);
     if (reads_in_stretches(plan)) {
-      // A quick kernel takes less time for fewer points than a task takes to make its columns.
-      constexpr double least_points = 131072, points_per_instance = 64;
-      const double points = wave.points(first, end) + points_per_instance * count;
-      tasks = std::min(tasks, 1 + static_cast<size_t>(points / least_points));
+      // A quick kernel takes less time for fewer values than a task takes to make its columns.
+      constexpr double least_values = 131072, values_per_instance = 64;
+      const size_t fields = plan.input(0).fields.size();
+      const double values = wave.points(first, end) * fields + values_per_instance * count;
+      tasks = std::min(tasks, 1 + static_cast<size_t>(values / least_values));
     }
     parallel_for(tasks, [&](size_t number) {
       const size_t start = first + count * number / tasks;
@@ -395,7 +395,7 @@ std::vector<std::shared_ptr<RowSet>> run(const Plan& plan, const Wanted& wanted)
 }
 
 NodePtr run_on_demand(const Plan& plan, const Wanted& wanted, const Schema& schema) {
-  if (!suits_running_on_demand(plan)) return make_numbered(schema, run(plan, wanted).front());
+  if (!suits_running_on_demand(plan)) return make_layer_rows(schema, run(plan, wanted).front());
   Results results(plan, wanted);
   Wave wave = Runner(results, true).run();
   // The first instances tell how many rows the others will give. Few rows are better kept.
@@ -411,7 +411,7 @@ NodePtr run_on_demand(const Plan& plan, const Wanted& wanted, const Schema& sche
   results.run(wave, tried, wave.size());
   const Outcome outcome = results.finish();
   give_warnings(plan, outcome.notes);
-  return make_numbered(schema, outcome.layers.front());
+  return make_layer_rows(schema, outcome.layers.front());
 }
 
 }  // namespace scidb::uaf

@@ -56,7 +56,7 @@ class CallNode final : public BlockingNode {
     // Rows need a column to be counted by.
     if (std::find(columns.begin(), columns.end(), true) == columns.end()) columns.front() = true;
     if (is_read_in_full_) return run_on_demand(*plan_, wanted, schema());
-    return make_numbered(schema(), run(*plan_, wanted).front());
+    return make_layer_rows(schema(), run(*plan_, wanted).front());
   }
 
   std::unique_ptr<const Plan> plan_;
@@ -75,7 +75,7 @@ std::vector<NodePtr> compute_layers(const Plan& plan) {
   }
   std::vector<NodePtr> nodes;
   for (size_t layer = 0; layer < rows.size(); ++layer)
-    nodes.push_back(make_numbered(layer_schema(art, art.layers[layer]), rows[layer]));
+    nodes.push_back(make_layer_rows(layer_schema(art, art.layers[layer]), rows[layer]));
   return nodes;
 }
 

@@ -137,8 +137,7 @@ void Task::advance(size_t count) {
 }
 
 bool Task::is_full() const {
-  return std::ranges::any_of(
-      writers_, [](const LayerWriter& writer) { return writer.size() >= static_cast<size_t>(chunk_cells); });
+  return std::ranges::any_of(writers_, &LayerWriter::is_full);
 }
 
 bool Task::next_adjacent() {
@@ -151,7 +150,7 @@ bool Task::next_adjacent() {
 }
 
 size_t Task::join_adjacent() {
-  constexpr size_t most_points = 4096;
+  const size_t most_points = std::min<size_t>(4096, writers_.front().rows_per_piece());
   if (number_ < alone_until_) return 1;
   joined_ = 1 + adjacent(most_points / series_.front().size);
   instances_left_ = (instances_left_ + joined_ - 1) / joined_;

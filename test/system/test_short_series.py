@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 from afl_files import run, store
-from series_calls import noise, payload
+from psycopg import sql
+from series_calls import call_text, noise, payload
 
 COUNT, START = 2999, 3
 IDS = np.arange(COUNT)
 HOLES = [0, 1, 700, 1501, COUNT - 1]
+DIFFERENCE = "LAG(1), DIFFERENCES(1), SEASONAL_MULTIPLIER(0)"
 
 
 def array(calls, values, cells="{}"):
@@ -111,3 +113,20 @@ def test_small_matrices_and_complex_series(calls):
     series = f"SERIES_SPEC(TABLE_NAME({name}_pairs), SERIES_ID(i0, i1), ROW_AXIS(SEQUENCE(i2)), {fields})"
     bins = np.fft.fft(cube * np.exp(1j * cube**2)).ravel()
     calls("TD_DFFT", series, "HUMAN_READABLE(0)").expect(i0=i0, i1=i1, row_i=i2, real_v=bins.real, imag_w=bins.imag)
+
+
+@pytest.mark.parametrize(("shape", "cache", "memory"), [((5000, 16), "1GB", "8MB"), ((64, 3000), "0", "32MB")])
+def test_many_fields_are_worked_on_in_pieces_that_fit(db, shape, cache, memory):
+    values = np.round(noise(shape) * 100)
+    fields = [f"f{factor}" for factor in range(1, 25)]
+    store(db, "raw", values)
+    run(db, f"store(apply(raw, {', '.join(f'{field}, v * {field[1:]}' for field in fields)}), wide)")
+    db.execute(f"SELECT sum({' + '.join(fields)}) FROM wide")
+    db.execute(f"SET scidb.cache_size = '{cache}'; SET scidb.work_mem = '{memory}'; SET scidb.threads = 2")
+    spec = f"SERIES_SPEC(TABLE_NAME(wide), SERIES_ID(i0), ROW_AXIS(SEQUENCE(i1)), {payload(fields)})"
+    statement = "EXECUTE FUNCTION " + call_text("TD_DIFF", spec, DIFFERENCE, False)
+    total = sql.SQL(f"sum((out_{' + out_'.join(fields)}) * (i0 + row_i))")
+    expected = (300 * np.diff(values) * np.indices(np.diff(values).shape).sum(0)).sum()
+    for rows in ("uaf({})", "(SELECT * FROM uaf({}) OFFSET 0) AS kept"):
+        query = sql.SQL("SELECT {} FROM " + rows).format(total, statement)
+        assert db.execute(query).fetchone() == (expected,)
