@@ -1,9 +1,14 @@
-"""Series functions on many series beside NumPy and SciPy; and on one long series, how they scale and how they stop."""
+"""Series functions on many series beside NumPy and SciPy; and on one long series, how they scale and how they stop.
 
+With arguments, only the one-pass functions, on series of those lengths: `series_functions.py 8 50`.
+"""
+
+import sys
 import time
 from collections.abc import Callable
 
 import numpy as np
+import numpy.typing as npt
 import psycopg
 import scipy.fft
 import scipy.ndimage
@@ -11,9 +16,13 @@ from harness import Connection, afl, database, milliseconds, once, optional_modu
 from psycopg import sql
 from scipy.signal import lfilter
 
+Grid = npt.NDArray[np.float64]
+
 SIDE = 4096
 LAGS = 40
 LONG = 10_000_000
+POINTS = 4_000_000
+LENGTHS = [8, 16, 50, 200, POINTS // 2]
 LEVEL = "SIGNIFICANCE_LEVEL(0.05)"
 # The function, its fields and its parameters.
 LONG_CALLS = [
@@ -75,39 +84,45 @@ def many_series(db: Connection) -> None:
     report("TD_DICKEY_FULLER, 4,096 series of 4,096", milliseconds(ours), "NumPy", milliseconds(dickey_fuller))
 
 
-def one_pass_functions(db: Connection, count: int, size: int) -> None:
-    grid, table = np.random.default_rng(0).normal(10, 1, (count, size)), f"of{size}"
-    store(db, table, grid)
+def one_pass_jobs(grid: Grid, other: Grid) -> list[tuple[str, str, str, Callable[[], object]]]:
+    """For each function, its parameters, the column that is summed, and the peer."""
+    count, size = grid.shape
+    window = 11 if size > 20 else 3
+    cycle = next(length for length in (20, 10, 4, 2, 1) if size % length == 0 and size > length)
     lag = "LAG(1), DIFFERENCES(1), SEASONAL_MULTIPLIER(0)"
     ahead, numbagg = "FORECAST_PERIODS(7), ", optional_module("numbagg")
 
     def moving_mean() -> object:
-        means = numbagg.move_mean(grid, window=11) if numbagg else scipy.ndimage.uniform_filter1d(grid, 11)
-        return means[:, 10:].sum()
+        means = numbagg.move_mean(grid, window=window) if numbagg else scipy.ndimage.uniform_filter1d(grid, window)
+        return means[:, window - 1 :].sum()
 
     def resampled() -> object:
         knots, places = np.arange(size, dtype=float), np.arange(0, size - 1, 1.5)
-        return sum(np.interp(places, knots, values).sum() for values in grid)
+        if size > count:
+            return sum(np.interp(places, knots, values).sum() for values in grid)
+        left = places.astype(int)
+        before = grid.take(left, 1)
+        return (before + (grid.take(left + 1, 1) - before) * (places - left)).sum()
 
     def durbin_watson() -> object:
         squares, products = np.einsum("ij,ij->i", grid, grid), np.einsum("ij,ij->i", grid[:, 1:], grid[:, :-1])
         return 2 - (2 * products + grid[:, 0] ** 2 + grid[:, -1] ** 2) / squares
 
     def seasonal_scores() -> object:
-        cycles = grid.reshape(count, -1, 20)
+        cycles = grid.reshape(count, -1, cycle)
         offsets = cycles - cycles.mean(1, keepdims=True)
-        offsets /= np.sqrt(np.einsum("ijk,ijk->ik", offsets, offsets) / (size // 20 - 1))[:, None]
+        offsets /= np.sqrt(np.einsum("ijk,ijk->ik", offsets, offsets) / (size // cycle - 1))[:, None]
         return offsets.sum()
 
     def outliers() -> object:
         lower, upper = np.quantile(grid, [0.25, 0.75], axis=1, keepdims=True)
         return np.count_nonzero((grid < lower - 1.5 * (upper - lower)) | (grid > upper + 1.5 * (upper - lower)))
 
-    jobs: list[tuple[str, str, str, Callable[[], object]]] = [
+    return [
         ("TD_DIFF", lag, "out_v", lambda: np.diff(grid).sum()),
         ("TD_UNDIFF", lag + ", INITIAL_VALUES(0)", "out_v", lambda: grid.cumsum(1).sum()),
-        ("TD_SMOOTHMA", "MA(MEAN), WINDOW(11)", "v", moving_mean),
-        ("TD_MAMEAN", ahead + "ALGORITHM(MA), K_ORDER(11)", "forecast_value", moving_mean),
+        ("TD_SMOOTHMA", f"MA(MEAN), WINDOW({window})", "v", moving_mean),
+        ("TD_MAMEAN", ahead + f"ALGORITHM(MA), K_ORDER({window})", "forecast_value", moving_mean),
         ("TD_SIMPLEEXP", ahead + "ALPHA(0.3)", "forecast_value", lambda: lfilter([0.3], [1, -0.7], grid).sum()),
         ("TD_GENSERIES4FORMULA", "FORMULA('Y = X1 * X1 + 1')", "magnitude", lambda: (grid * grid + 1).sum()),
         ("TD_LINESPEC", "", "spectral_density_v", lambda: (abs(scipy.fft.rfft(grid, workers=-1)) ** 2).sum()),
@@ -119,16 +134,23 @@ def one_pass_functions(db: Connection, count: int, size: int) -> None:
         ),
         ("TD_RESAMPLE", "SEQUENCE(START_VALUE(0), DURATION(1.5)), INTERPOLATE(LINEAR)", "v", resampled),
         ("TD_DURBIN_WATSON", f"EXPLANATORY_COUNT(1), METHOD(DW_FORMULA), {LEVEL}", "dw_value", durbin_watson),
-        ("TD_SEASONALNORMALIZE", "SEASON_CYCLE(DURATION(20))", "v", seasonal_scores),
+        ("TD_SEASONALNORMALIZE", f"SEASON_CYCLE(DURATION({cycle}))", "v", seasonal_scores),
         ("TD_IQR", "", "v_anomaly", outliers),
         ("TD_SINFO", "", "rms_mag_v", lambda: (grid.min(1), grid.max(1), grid.mean(1), (grid * grid).mean(1))),
+        ("TD_BINARYSERIESOP", "MATHOP(MUL)", "out_v", lambda: (grid * other).sum()),
     ]
-    for function, parameters, column, peer in jobs:
-        ours = steadily(call(db, f"sum({column})", table, function, "v", parameters))
-        report(f"{function}, {count:,} series of {size:,}", ours, "NumPy, SciPy or numbagg", steadily(peer))
+
+
+def one_pass_functions(db: Connection, size: int) -> None:
+    grid, table = np.random.default_rng(0).normal(10, 1, (POINTS // size, size)), f"of{size}"
+    store(db, table, grid)
     store(db, f"other_{table}", other := grid + 1)
-    ours = steadily(call(db, "sum(out_v)", f"{table} other_{table}", "TD_BINARYSERIESOP", "v", "MATHOP(MUL)"))
-    report(f"TD_BINARYSERIESOP, {count:,} series of {size:,}", ours, "NumPy", steadily(lambda: (grid * other).sum()))
+    for function, parameters, column, peer in one_pass_jobs(grid, other):
+        tables = f"{table} other_{table}" if function == "TD_BINARYSERIESOP" else table
+        ours = steadily(call(db, f"sum({column})", tables, function, "v", parameters))
+        report(f"{function}, {len(grid):,} series of {size:,}", ours, "NumPy, SciPy or numbagg", steadily(peer))
+    for name in (table, f"other_{table}"):
+        afl(db, f"remove({name})")
 
 
 def milliseconds_to_stop(db: Connection, run: Callable[[], object], timeout: int) -> float:
@@ -157,11 +179,13 @@ def one_long_series(db: Connection) -> None:
 
 
 def main() -> None:
+    lengths = [int(length) for length in sys.argv[1:]]
     with database() as db:
-        many_series(db)
-        one_pass_functions(db, 20_000, 200)
-        one_pass_functions(db, 2, 2_000_000)
-        one_long_series(db)
+        for size in lengths or LENGTHS:
+            one_pass_functions(db, size)
+        if not lengths:
+            many_series(db)
+            one_long_series(db)
 
 
 if __name__ == "__main__":
