@@ -68,6 +68,20 @@ class ShortFourier {
   std::unique_ptr<Tables> tables_;
 };
 
+// For bins 0 to length / 2 of as short lines of real values. Plain sums, with a bin in each lane, take less time than
+// turning lines into lanes.
+class ShortRealFourier {
+ public:
+  explicit ShortRealFourier(size_t length);
+
+  // Of `count` lines that follow each other, as their bins then do.
+  void forward(const double* values, size_t count, Parts target) const;
+
+ private:
+  size_t length_;
+  Vector<double> roots_;  // for each group of bins and each pair of points, the cosines and then the sines
+};
+
 // For real values, in about half the time. It deals in bins 0 to length / 2, of which the rest are the conjugates.
 class RealFourier {
  public:

@@ -36,7 +36,6 @@ class Roots {
     return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
   }
 
- private:
   // Whole quarter turns are taken out first, so that they are free of rounding.
   static std::complex<double> exact(size_t power, size_t order) {
     std::complex<double> root = std::polar(1.0, -std::numbers::pi / 2 * (4 * power % order) / order);
@@ -44,6 +43,7 @@ class Roots {
     return root;
   }
 
+ private:
   int shift_;
   std::vector<std::complex<double>> fine_, coarse_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <type_traits>
 
 namespace scidb::numeric {
 namespace {
@@ -13,8 +14,8 @@ class SplineEquations {
       : knots_(knots), values_(values), rule_(rule), last_(knots.size() - 1) {}
 
   // Thomas's algorithm.
-  Vector<double> solve() const {
-    Vector<double> slopes(last_ + 1), above(last_ + 1);
+  void solve(std::span<double> slopes) const {
+    Vector<double> above(last_ + 1);
     double previous_above = 0, previous_slope = 0;
     for_each_index(last_ + 1, [&](size_t knot) {
       const Equation row = equation(knot);
@@ -24,7 +25,6 @@ class SplineEquations {
     });
     for_each_index(last_,
                    [&](size_t back) { slopes[last_ - back - 1] -= above[last_ - back - 1] * slopes[last_ - back]; });
-    return slopes;
   }
 
  private:
@@ -78,26 +78,36 @@ size_t knot_before(Values knots, double place, size_t guess) {
 }  // namespace
 
 Interpolator::Interpolator(Values knots, Values values, const InterpolationRule& rule)
-    : knots_(knots), values_(values), rule_(rule) {
-  if (rule.method == Interpolation::Spline && knots.size() > 1) slopes_ = SplineEquations(knots, values, rule).solve();
+    : knots_(knots), values_(ValueRuns::of(values, knots.empty() ? 1 : values.size() / knots.size())), rule_(rule) {
+  if (rule.method != Interpolation::Spline || knots.size() < 2) return;
+  slopes_.resize(values.size());
+  for (size_t curve = 0; curve < values_.count; ++curve)
+    SplineEquations(knots, values_[curve], rule).solve(Runs<double>::of(slopes_, values_.count)[curve]);
 }
 
 void Interpolator::evaluate(Values places, std::span<double> into) const {
+  values_.count == 1 ? evaluate(places, std::integral_constant<size_t, 1>(), into)
+                     : evaluate(places, values_.count, into);
+}
+
+void Interpolator::evaluate(Values places, auto curves, std::span<double> into) const {
   size_t left = 0;
   for_each_index(places.size(), [&](size_t index) {
     const double place = places[index];
-    if (knots_.empty() || !(place >= knots_.front() && place <= knots_.back())) {
-      into[index] = std::numeric_limits<double>::quiet_NaN();
-      return;
-    }
+    const auto write = [&](const auto& value_of) {
+      for (size_t curve = 0; curve < curves; ++curve) into[curve * places.size() + index] = value_of(curve);
+    };
+    if (knots_.empty() || !(place >= knots_.front() && place <= knots_.back()))
+      return write([](size_t /*curve*/) { return std::numeric_limits<double>::quiet_NaN(); });
     left = knot_before(knots_, place, left);
-    into[index] = place == knots_[left] ? values_[left] : between(left, place);
+    if (place == knots_[left]) return write([&](size_t curve) { return values_[curve][left]; });
+    write([&](size_t curve) { return between(left, curve, place); });
   });
 }
 
-inline double Interpolator::between(size_t left, double place) const {
+inline double Interpolator::between(size_t left, size_t curve, double place) const {
   const double width = knots_[left + 1] - knots_[left], offset = place - knots_[left];
-  const double from = values_[left], to = values_[left + 1], chord = (to - from) / width;
+  const double from = values_[curve][left], to = values_[curve][left + 1], chord = (to - from) / width;
   switch (rule_.method) {
     case Interpolation::Linear: return from + chord * offset;
     case Interpolation::Lag: return from;
@@ -106,8 +116,9 @@ inline double Interpolator::between(size_t left, double place) const {
     case Interpolation::Weighted: return (1 - rule_.weight) * from + rule_.weight * to;
     case Interpolation::Spline: break;
   }
-  const double share = offset / width, bend = slopes_[left] + slopes_[left + 1] - 2 * chord;
-  return from + offset * (slopes_[left] + share * (chord - slopes_[left] - bend + share * bend));
+  const double* const slopes = &slopes_[curve * knots_.size() + left];
+  const double share = offset / width, bend = slopes[0] + slopes[1] - 2 * chord;
+  return from + offset * (slopes[0] + share * (chord - slopes[0] - bend + share * bend));
 }
 
 }  // namespace scidb::numeric

@@ -19,7 +19,8 @@ struct InterpolationRule {
   double first_slope = 0, last_slope = 0;  // for Clamped
 };
 
-// A curve through the points (knots[i], values[i]). The knots rise strictly, and both spans outlive the curve.
+// A curve through the points (knots[i], values[i]). The knots rise strictly, and both spans outlive the curve. Further
+// runs of as many values make further curves, whose results follow each other too.
 class Interpolator {
  public:
   Interpolator(Values knots, Values values, const InterpolationRule& rule);
@@ -28,9 +29,11 @@ class Interpolator {
   void evaluate(Values places, std::span<double> into) const;
 
  private:
-  double between(size_t left, double place) const;
+  void evaluate(Values places, auto curves, std::span<double> into) const;
+  double between(size_t left, size_t curve, double place) const;
 
-  Values knots_, values_;
+  Values knots_;
+  ValueRuns values_;
   InterpolationRule rule_;
   Vector<double> slopes_;  // of a spline, at each knot
 };

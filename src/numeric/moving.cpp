@@ -87,17 +87,15 @@ void average_group(const double* values, size_t width, double* into) {
   for (size_t lane = 0; lane < count; ++lane) into[lane] = sums[lane] / static_cast<double>(width);
 }
 
-SCIDB_WIDE_SIMD void average_plainly(const double* values, size_t width, size_t count, double* into) {
-  constexpr size_t group = 8;
-  if (count < group) {
-    for (size_t at = 0; at < count; ++at) average_group<1>(values + at, width, into + at);
-    return;
-  }
-  // The last group may overlap the one before it.
-  for (size_t first = 0; first < count; first += group) {
-    const size_t at = std::min(first, count - group);
-    read_ahead(values + at, page_bytes);
-    average_group<group>(values + at, width, into + at);
+template <size_t group>
+SCIDB_WIDE_SIMD void average_plainly(ValueRuns values, size_t width, Runs<double> into) {
+  for (size_t run = 0; run < into.count; ++run) {
+    // The last group may overlap the one before it.
+    for (size_t first = 0; first < into.length; first += group) {
+      const size_t at = std::min(first, into.length - group);
+      read_ahead(&values[run][at], page_bytes);
+      average_group<group>(&values[run][at], width, &into[run][at]);
+    }
   }
 }
 
@@ -110,20 +108,27 @@ void moving_weighted_sum(Values values, Values weights, std::span<double> into) 
   });
 }
 
-void moving_average(Values values, size_t width, std::span<double> into) {
+void moving_average(ValueRuns values, size_t width, Runs<double> into) {
   if (width <= widest_summed) {
-    return for_each_piece(
-        into.size(), [&](size_t first, size_t count) { average_plainly(&values[first], width, count, &into[first]); });
+    return for_each_piece(into.length, [&](size_t first, size_t count) {
+      const ValueRuns from = values.part(first, count + width - 1);
+      const Runs<double> means = into.part(first, count);
+      if (count >= 8) return average_plainly<8>(from, width, means);
+      count >= 4 ? average_plainly<4>(from, width, means) : average_plainly<1>(from, width, means);
+    });
   }
-  const Stage points({const_cast<double*>(values.data()), 0});
-  const Stage sums = slide(fold_of(FoldKind::Sum), points, {values.size(), into.size(), width, 0}, 1);
-  const double* sum = sums.planes.data;
-  for_each_index_in_lanes(into.size(), [=](size_t row) { into[row] = sum[row] / static_cast<double>(width); });
+  for (size_t run = 0; run < into.count; ++run) {
+    const Stage points({const_cast<double*>(values[run].data()), 0});
+    const Stage sums = slide(fold_of(FoldKind::Sum), points, {values.length, into.length, width, 0}, 1);
+    for_each_index_in_lanes(into.length, [=, sum = sums.planes.data, means = into[run]](size_t row) {
+      means[row] = sum[row] / static_cast<double>(width);
+    });
+  }
 }
 
 Vector<double> moving_average(Values values, size_t width) {
   Vector<double> means(values.size() - width + 1);
-  moving_average(values, width, means);
+  moving_average(ValueRuns::of(values), width, Runs<double>::of(means));
   return means;
 }
 
@@ -142,19 +147,21 @@ void moving_median(Values values, size_t width, std::span<double> into) {
   });
 }
 
-double smooth_level(Values values, double alpha, double level, std::span<double> before) {
-  for_each_piece(values.size(), [&](size_t first, size_t count) {
+void smooth_levels(ValueRuns values, double alpha, std::span<double> levels, Runs<double> before) {
+  for_each_piece(values.length, [&](size_t first, size_t count) {
     // Copies stay in registers.
-    double reached = level;
     const double weight = alpha;
-    for (size_t point = first; point < first + count; ++point) {
-      before[point] = reached;
-      // A step from a huge level would lose the value.
-      reached = weight == 1 ? values[point] : reached + weight * (values[point] - reached);
+    for (size_t run = 0; run < levels.size(); ++run) {
+      double reached = levels[run];
+      double* written = &before[run][first];
+      for (const double value : values[run].subspan(first, count)) {
+        *written++ = reached;
+        // A step from a huge level would lose the value.
+        reached = weight == 1 ? value : reached + weight * (value - reached);
+      }
+      levels[run] = reached;
     }
-    level = reached;
   });
-  return level;
 }
 
 std::vector<double> henderson_weights(size_t length) {

@@ -15,6 +15,7 @@
 #include <boost/math/special_functions/gamma.hpp>
 #include <boost/math/tools/toms748_solve.hpp>
 #include <cmath>
+#include <complex>
 #include <numbers>
 
 #include "array/memory.h"
@@ -28,21 +29,24 @@ bool is_probability(double probability) { return probability >= 0 && probability
 
 // The next three are about sum(weight * z^2) / sum(z^2), for independent standard normal z and rising weights.
 
-// Imhof's integral. On a logarithmic scale the trapezoid rule converges quickly.
+// Imhof's integral. On a logarithmic scale the trapezoid rule converges quickly. Each weight gives a factor that turns
+// by less than a right angle, so the product's root changes its sign just where the product crosses the negative axis.
 double ratio_cdf(Values weights, double value) {
-  constexpr double step = 0.125, lowest = -20, highest = 40, negligible_decay = 20;
+  constexpr double step = 0.125, lowest = -20, highest = 40, negligible_size = 1e17;
   double integral = 0;
   for (int node = 0; lowest + node * step < highest; ++node) {
     checkpoint();
     const double frequency = std::exp(lowest + node * step);
-    double phase = 0, decay = 0;
+    double real = 1, imaginary = 0, sign = 1;
     for (const double weight : weights) {
-      const double term = (weight - value) * frequency;
-      phase += std::atan(term) / 2;
-      decay += std::log1p(term * term) / 4;
+      const double term = (weight - value) * frequency, turned = imaginary + term * real;
+      if (std::signbit(turned) != std::signbit(imaginary) && real < 0) sign = -sign;
+      real -= term * imaginary;
+      imaginary = turned;
     }
-    if (decay > negligible_decay) break;
-    integral += std::sin(phase) * std::exp(-decay);
+    const double size = std::hypot(real, imaginary);
+    if (size > negligible_size) break;
+    integral += sign * std::sqrt(std::complex(real, imaginary)).imag() / size;
   }
   return 0.5 - integral * step / std::numbers::pi;
 }

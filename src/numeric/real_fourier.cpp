@@ -1,5 +1,6 @@
 // Real values of an even length are transformed as half as many complex ones.
 #include <algorithm>
+#include <cstring>
 
 #include "array/simd.h"
 #include "numeric/fourier.h"
@@ -45,7 +46,61 @@ void part_all_halves(Parts bins, size_t half, Parts roots, double sign) {
   if (half % 2 == 0) bins.imaginary[half / 2] = 0 - bins.imaginary[half / 2];
 }
 
+constexpr size_t bins_at_once = 8;
+
+// The first point is taken from the others, so that a large mean leaves no residue. Of two points that lie as far from
+// the ends, the sum meets only cosines and the difference only sines.
+SCIDB_WIDE_SIMD void sum_short_lines(const double* values, size_t length, size_t count, const double* roots,
+                                     Parts bins) {
+  const size_t half = length / 2;
+  double sums[ShortFourier::longest / 2], differences[ShortFourier::longest / 2];
+  for (size_t line = 0; line < count; ++line, values += length, bins = bins.from(half + 1)) {
+    const double origin = values[0];
+    double total = 0;
+    for (size_t pair = 0; pair < half; ++pair) {
+      const double early = values[1 + pair], late = values[length - 1 - pair];
+      total += sums[pair] = (early - origin) + (2 * (pair + 1) == length ? 0 : late - origin);
+      differences[pair] = early - late;
+    }
+    bins.real[0] = total + origin * static_cast<double>(length);
+    bins.imaginary[0] = 0;
+    const double* root = roots;
+    for (size_t first = 1; first <= half; first += bins_at_once) {
+      double real[bins_at_once] = {}, imaginary[bins_at_once] = {};
+      for (size_t pair = 0; pair < half; ++pair, root += 2 * bins_at_once) {
+#pragma omp simd
+        for (size_t bin = 0; bin < bins_at_once; ++bin) {
+          real[bin] += sums[pair] * root[bin];
+          imaginary[bin] += differences[pair] * root[bins_at_once + bin];
+        }
+      }
+      // What is written past a line's bins is overwritten by those of the next.
+      const size_t room = (count - line) * (half + 1) - first;
+      const auto store = [&](size_t size) {
+        std::memcpy(bins.real + first, real, size * sizeof(double));
+        std::memcpy(bins.imaginary + first, imaginary, size * sizeof(double));
+      };
+      room >= bins_at_once ? store(bins_at_once) : store(room);
+    }
+  }
+}
+
 }  // namespace
+
+ShortRealFourier::ShortRealFourier(size_t length) : length_(length) {
+  std::vector<std::complex<double>> roots(length);
+  for (size_t power = 0; power < length; ++power) roots[power] = Roots::exact(power, length);
+  for (size_t first = 1; first <= length / 2; first += bins_at_once) {
+    for (size_t point = 1; point <= length / 2; ++point) {
+      for (size_t bin = first; bin < first + bins_at_once; ++bin) roots_.push_back(roots[bin * point % length].real());
+      for (size_t bin = first; bin < first + bins_at_once; ++bin) roots_.push_back(roots[bin * point % length].imag());
+    }
+  }
+}
+
+void ShortRealFourier::forward(const double* values, size_t count, Parts target) const {
+  sum_short_lines(values, length_, count, roots_.data(), target);
+}
 
 RealFourier::RealFourier(size_t length)
     : length_(length),

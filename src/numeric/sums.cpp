@@ -16,7 +16,7 @@ Doubles load(const double* from) { return reinterpret_cast<const simd::Unaligned
 
 // `term` is given a reader, which takes a pointer to the lanes or the single value at the current place.
 template <class Term>
-SCIDB_SIMD double sum_piece(size_t first, size_t end, Term term) {
+double sum_piece(size_t first, size_t end, Term term) {
   Doubles sums[4] = {};
   size_t at = first;
   for (; at + 4 * lanes <= end; at += 4 * lanes) {
@@ -28,7 +28,12 @@ SCIDB_SIMD double sum_piece(size_t first, size_t end, Term term) {
       });
     }
   }
-  for (; at + lanes <= end; at += lanes) sums[0] += term([&](const double* from) { return load(from + at); });
+  for (; at + lanes <= end; at += lanes) {
+    sums[0] += term([&](const double* from) {
+      read_ahead(from + at, page_bytes);
+      return load(from + at);
+    });
+  }
   const Doubles merged = (sums[0] + sums[1]) + (sums[2] + sums[3]);
   double total = (merged[0] + merged[1]) + (merged[2] + merged[3]);
   for (; at < end; ++at) total += term([&](const double* from) { return from[at]; });
@@ -36,9 +41,23 @@ SCIDB_SIMD double sum_piece(size_t first, size_t end, Term term) {
 }
 
 template <class Term>
+SCIDB_SIMD void add_pieces(size_t first, size_t count, size_t stride, std::span<double> totals, Term term) {
+  for (double& total : totals) {
+    total += sum_piece(first, first + count, term);
+    first += stride;
+  }
+}
+
+// A total for each run of `size` places.
+template <class Term>
+void add_terms(size_t size, size_t stride, std::span<double> totals, Term term) {
+  for_each_piece(size, [&](size_t first, size_t count) { add_pieces(first, count, stride, totals, term); });
+}
+
+template <class Term>
 double sum_terms(size_t size, Term term) {
   double total = 0;
-  for_each_piece(size, [&](size_t first, size_t count) { total += sum_piece(first, first + count, term); });
+  add_terms(size, 0, {&total, 1}, term);
   return total;
 }
 
@@ -111,11 +130,22 @@ double sum_of_squares(Values values, double centre) {
   });
 }
 
-double sum_of_squared_steps(Values values) {
-  return sum_terms(values.size() - 1, [=](auto read) {
-    const auto step = read(values.data() + 1) - read(values.data());
+void add_squares(ValueRuns runs, std::span<double> sums) {
+  add_terms(runs.length, runs.stride, sums, [=](auto read) {
+    const auto value = read(runs.start);
+    return value * value;
+  });
+}
+
+void add_squared_steps(ValueRuns runs, std::span<double> sums) {
+  add_terms(runs.length - 1, runs.stride, sums, [=](auto read) {
+    const auto step = read(runs.start + 1) - read(runs.start);
     return step * step;
   });
+}
+
+void copy_runs(ValueRuns from, Runs<double> into) {
+  for_each_place(into, [=](size_t run, size_t at) { into[run][at] = from[run][at]; });
 }
 
 void add_multiple(std::span<double> target, double factor, Values source) {
@@ -130,6 +160,11 @@ bool all_finite(Values values) {
 
 std::pair<double, double> extremes(Values values) {
   std::pair found(values[0], values[0]);
+  // Merging the lanes would take longer.
+  if (constexpr size_t few = 24; values.size() <= few) {
+    for (const double value : values) found = {std::min(found.first, value), std::max(found.second, value)};
+    return found;
+  }
   for_each_piece(values.size(), [&](size_t first, size_t count) { widen_extremes(&values[first], count, found); });
   return found;
 }

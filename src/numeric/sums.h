@@ -14,6 +14,28 @@ namespace scidb::numeric {
 
 using Values = std::span<const double>;
 
+// Runs of one length at even distances, as the same points of neighbouring series are. What takes them gives each the
+// bits that it would have alone.
+template <class T>
+struct Runs {
+  // That fill the values.
+  static Runs of(std::span<T> values, size_t count = 1) {
+    return {values.data(), values.size() / count, count, values.size() / count};
+  }
+
+  std::span<T> operator[](size_t run) const { return {start + run * stride, length}; }
+  // Of each.
+  Runs part(size_t first, size_t size) const { return {start + first, size, count, stride}; }
+  Runs last(size_t size) const { return part(length - size, size); }
+  // With what lies between them.
+  std::span<T> all() const { return {start, (count - 1) * stride + length}; }
+  operator Runs<const T>() const { return {start, length, count, stride}; }
+
+  T* start;
+  size_t length, count, stride;
+};
+using ValueRuns = Runs<const double>;
+
 // NaN if there are none. That of equal values is exactly their value.
 double mean(Values values);
 // Of values that come in parts, none of them empty.
@@ -29,8 +51,11 @@ struct RunningMean {
 // Over the length of `left`; `right` may be longer.
 double dot(Values left, Values right);
 double sum_of_squares(Values values, double centre = 0);
+// These two add to a sum for each run.
+void add_squares(ValueRuns runs, std::span<double> sums);
 // Of the differences between neighbours. There must be some values.
-double sum_of_squared_steps(Values values);
+void add_squared_steps(ValueRuns runs, std::span<double> sums);
+void copy_runs(ValueRuns from, Runs<double> into);
 // target += factor * source
 void add_multiple(std::span<double> target, double factor, Values source);
 bool all_finite(Values values);
@@ -77,23 +102,44 @@ void for_each_index_in_lanes(size_t size, const Visitor& visit) {
 }
 
 template <class Visitor>
-SCIDB_WIDE_SIMD void visit_reading_ahead(size_t first, size_t end, const Visitor visit, const double* a,
-                                         const double* b) {
-  constexpr size_t step = 32;
-  for (; first + step <= end; first += step) {
-    read_ahead(a + first, page_bytes, step * sizeof(double));
-    if (b) read_ahead(b + first, page_bytes, step * sizeof(double));
+SCIDB_WIDE_SIMD void visit_runs_in_lanes(size_t runs, size_t first, size_t end, const Visitor visit) {
+  for (size_t run = 0; run < runs; ++run) {
 #pragma omp simd
-    for (size_t index = first; index < first + step; ++index) visit(index);
+    for (size_t index = first; index < end; ++index) visit(run, index);
   }
-#pragma omp simd
-  for (size_t index = first; index < end; ++index) visit(index);
 }
 
-// The same for a visitor that is the first to read `a`, and `b` if there is one, at each index.
+// The same with visit(run, index), for each place of some runs.
+template <class T, class Visitor>
+void for_each_place(Runs<T> runs, const Visitor& visit) {
+  for_each_piece(runs.length,
+                 [&](size_t first, size_t count) { visit_runs_in_lanes(runs.count, first, first + count, visit); });
+}
+
 template <class Visitor>
-void for_each_index_reading(size_t size, const Visitor& visit, const double* a, const double* b = nullptr) {
-  for_each_piece(size, [&](size_t first, size_t count) { visit_reading_ahead(first, first + count, visit, a, b); });
+SCIDB_WIDE_SIMD void visit_reading_ahead(ValueRuns runs, size_t start, size_t end, const Visitor visit,
+                                         const double* other) {
+  constexpr size_t step = 32;
+  for (size_t run = 0; run < runs.count; ++run) {
+    const double* const values = runs[run].data();
+    size_t first = start;
+    for (; first + step <= end; first += step) {
+      read_ahead(values + first, page_bytes, step * sizeof(double));
+      if (other) read_ahead(other + first, page_bytes, step * sizeof(double));
+#pragma omp simd
+      for (size_t index = first; index < first + step; ++index) visit(run, index);
+    }
+    read_ahead(values + first, page_bytes);
+#pragma omp simd
+    for (size_t index = first; index < end; ++index) visit(run, index);
+  }
+}
+
+// The same for a visitor that is the first to read the runs, and beside a single one maybe `other`.
+template <class Visitor>
+void for_each_place_reading(ValueRuns runs, const Visitor& visit, const double* other = nullptr) {
+  for_each_piece(runs.length,
+                 [&](size_t first, size_t count) { visit_reading_ahead(runs, first, first + count, visit, other); });
 }
 
 // Adds to each sums[shift] the dot product of `fixed` with the run that starts at sliding[shift].

@@ -60,6 +60,16 @@ void Transformer::transform_to_half(size_t length, const double* source, Parts t
   if (direction == Direction::Inverse) make_inverse(target, length / 2 + 1, length);
 }
 
+void Transformer::transform_to_halves(size_t length, size_t count, const double* source, Parts target) const {
+  if (length <= ShortFourier::longest) {
+    return short_real_.with(
+        length, [&] { return ShortRealFourier(length); },
+        [&](const ShortRealFourier& fourier) { fourier.forward(source, count, target); });
+  }
+  for (size_t line = 0; line < count; ++line)
+    transform_to_half(length, source + line * length, target.from(line * (length / 2 + 1)), Direction::Forward);
+}
+
 void Transformer::transform(const Shape& shape, ConstParts source, Parts target, Direction direction) const {
   if (shape.size() == 1) return transform_line(shape[0], source, target, direction);
   const size_t height = shape[0], width = shape[1];

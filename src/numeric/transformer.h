@@ -17,6 +17,8 @@ class Transformer {
   void transform_lines(size_t length, size_t count, ConstParts source, Parts target) const;
   // Only bins 0 to length / 2, of which the others are the conjugates.
   void transform_to_half(size_t length, const double* source, Parts target, Direction direction) const;
+  // The same forward, of `count` lines that follow each other, as their halves then do.
+  void transform_to_halves(size_t length, size_t count, const double* source, Parts target) const;
   // Along every axis of a line or a matrix.
   void transform(const Shape& shape, ConstParts source, Parts target, Direction direction = Direction::Forward) const;
 
@@ -27,6 +29,7 @@ class Transformer {
   PerThread<Fourier> complex_;
   PerThread<RealFourier> real_;
   PerThread<ShortFourier> short_;
+  PerThread<ShortRealFourier> short_real_;
 };
 
 }  // namespace scidb::numeric

@@ -198,19 +198,15 @@ class Checker {
   const Block& block_;
 };
 
-// How many of the `count` instances that lie right after a series have finite values. One pass costs less than one for
-// each, and takes no more than stay in the L1 cache.
-size_t finite_after(const Series& series, size_t count) {
-  constexpr size_t most_values = 2048;
-  count = std::min(count, most_values / series.size);
+}  // namespace
+
+size_t finite_instances(const Series& series, size_t first, size_t count) {
   for (const Column& field : series.columns) {
-    const numeric::Values values(field.data<double>() + series.size, count * series.size);
+    const numeric::Values values(field.data<double>() + first * series.size, count * series.size);
     if (!numeric::all_finite(values)) count = first_not_finite(values) / series.size;
   }
   return count;
 }
-
-}  // namespace
 
 std::optional<size_t> first_unusable(const Column& axis) {
   if (axis.type == TypeId::Int64 && !axis.missing) return std::nullopt;
@@ -253,7 +249,10 @@ void load_checked(const Source& source, const Block& block, size_t instance, Ser
   if (!source.rule.raw) Checker(source, series, block).check();
   const size_t adjacent = block.adjacent_after(scratch);
   if (adjacent == 0 || series.size != block.points(instance)) return;
-  scratch.adjacent = source.rule.nulls == OnFlaw::Accept ? adjacent : finite_after(series, adjacent);
+  // One pass costs less than one for each.
+  scratch.adjacent = source.rule.nulls == OnFlaw::Accept
+                         ? adjacent
+                         : finite_instances(series, 1, std::min(adjacent, adjacent_points / series.size));
 }
 
 }  // namespace scidb::uaf

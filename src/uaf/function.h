@@ -42,23 +42,31 @@ class LayerWriter;
 
 // New rows of one layer. Every value starts as null, and ROW_I counts the instance's rows of that layer from 0. They
 // are valid until more rows are added to the same layer. Tasks of a parallel_for may fill the spans.
+//
+// Joined instances have a run of size() rows each. Spans, `set` and `copy` go on through all runs, while parts, `fill`
+// and axes are the same in each.
 class Rows {
  public:
-  Rows(LayerWriter& writer, size_t first, size_t size) : writer_(&writer), first_(first), size_(size) {}
+  Rows(LayerWriter& writer, size_t first, size_t size, size_t joined)
+      : writer_(&writer), first_(first), size_(size), joined_(joined), stride_(size) {}
 
   size_t size() const { return size_; }
-  Rows part(size_t first, size_t count) const { return {*writer_, first_ + first, count}; }
+  size_t joined() const { return joined_; }
+  Rows part(size_t first, size_t count) const;
   // Whether anybody reads that column, or an axis. What nobody reads need not be computed.
   bool wants(size_t column) const;
   bool wants_axes() const;
   std::span<double> reals(size_t column) const;
+  numeric::Runs<double> runs(size_t column) const { return runs_from(reals(column).data()); }
   // Of an Int64 column. All of them must then be written.
   std::span<int64_t> integers(size_t column) const;
   // Sets consecutive columns of one row.
   void set(size_t row, size_t first_column, std::initializer_list<Cell> cells) const;
-  // Does nothing to a column that is not wanted.
+  // These three do nothing to a column that is not wanted.
   void fill(size_t column, const Cell& cell) const;
-  // Copies size() values, from `first` on, of a column of the same type.
+  void fill(size_t column, const Column& values, size_t place) const;
+  void fill(size_t first_column, std::initializer_list<Cell> cells) const;
+  // Copies a value for each row, from `first` on, of a column of the same type.
   void copy(size_t column, const Column& values, size_t first = 0) const;
 
   // These two change nothing where an axis is not an Int64.
@@ -76,8 +84,20 @@ class Rows {
   void set_cell_axes(const Column& row_values, const Column& column_values) const;
 
  private:
+  void repeat_first(size_t column) const;
+  size_t extent() const { return (joined_ - 1) * stride_ + size_; }
+  template <class T>
+  numeric::Runs<T> runs_from(T* start) const {
+    return {start, size_, joined_, stride_};
+  }
+
   LayerWriter* writer_;
-  size_t first_, size_;
+  size_t first_, size_, joined_, stride_;
+};
+
+struct Joining {
+  size_t rows = 0;           // that each instance gives, if those may be far more than its points
+  bool only_finite = false;  // one with a null, a NaN or an infinity stays alone
 };
 
 // One call of a kernel: the series that belong together, and the place for their results.
@@ -104,12 +124,12 @@ class Instance {
   virtual void for_each_stretch(size_t size, size_t grain, FunctionRef<void(size_t, size_t)> visit) = 0;
   // Short series of an array often lie side by side, with the same axes. The next two let one call serve many of them.
   //
-  // Makes the next such instance the current one, if there is any, so that what depends on the axes alone can be kept.
+  // Makes the next such instance, after any that are joined, the current one, if there is any, so that what depends on
+  // the axes alone can be kept.
   virtual bool next_adjacent() = 0;
-  // Returns how many to do at once, with the current one. Each field goes on for that many times its size. The new rows
-  // are divided evenly among them, and all get the axes of the first. After a warning each is run again alone. The
-  // kernel must not fail.
-  virtual size_t join_adjacent() = 0;
+  // Joins some to the current one, and returns Series::joined. Rows are then added for each, in one stretch. After a
+  // warning or a failure each is run again alone.
+  virtual size_t join_adjacent(Joining joining = {}) = 0;
   // height * width rows in row-major order, with ROW_I and COLUMN_I from 0.
   Rows add_matrix(LayerId layer, size_t height, size_t width);
   Rows add_row(LayerId layer, std::initializer_list<Cell> cells);

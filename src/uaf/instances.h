@@ -21,6 +21,9 @@ struct Scratch {
   size_t adjacent = 0;  // instances after the loaded one that are Block::adjacent_after it, and have no flaw
 };
 
+// How many points of adjacent instances are checked, or joined, at once. They stay in the cache.
+inline constexpr size_t adjacent_points = 8192;
+
 // Instances that follow each other. Many threads may load them at once.
 class Block {
  public:
@@ -76,6 +79,9 @@ size_t points_in_memory(const Source& source);
 
 // The first row of an axis that is null, NaN or infinite, if any.
 std::optional<size_t> first_unusable(const Column& axis);
+// How many of the `count` instances that lie side by side from the series' `first` on have finite values, up to the
+// first that has not.
+size_t finite_instances(const Series& series, size_t first, size_t count);
 // Makes the series a later one among those that are Scratch::adjacent.
 void move_on(Series& series, Scratch& scratch, size_t count);
 // Loads an instance, and deals with its flaws as the source's rule says. Throws a Failure or an Error.

@@ -44,6 +44,13 @@ void make_null(const Column& column, size_t first, size_t count) {
   std::memset(column.missing_bytes() + first, plain_null, count);
 }
 
+void push_values(ColumnBuilder& builder, const Column& values, size_t first, size_t count) {
+  with_storage_type(values.type, [&]<class T>(T) {
+    for (size_t row = first; row < first + count; ++row)
+      values.is_missing(row) ? builder.push_from(values, row) : builder.push(values.data<T>()[row]);
+  });
+}
+
 // The rows of a large result are shared among the threads, whose first touch of new memory is most of the work.
 constexpr size_t rows_per_task = 1 << 18;
 
@@ -85,7 +92,8 @@ NodePtr make_layer_rows(const Schema& schema, std::shared_ptr<RowSet> rows) {
 }
 
 LayerWriter::LayerWriter(const Layer& layer, std::span<const Field> identifiers, const std::vector<bool>& wanted)
-    : layer_(layer), columns_{{layer.row_type}, {layer.column_type}},
+    : layer_(layer),
+      columns_{{layer.row_type}, {layer.column_type}},
       rows_per_piece_(rows_at_once(identifiers.size() + FirstOwn + layer.columns.size())) {
   size_t field = 0;
   const auto wants_next = [&] { return !wanted.empty() && wanted[field++]; };
@@ -119,22 +127,24 @@ void LayerWriter::grow(size_t capacity) {
   null_end_ = 0;
 }
 
-Rows LayerWriter::add(size_t count, Start start, size_t instances_left) {
+Rows LayerWriter::add(size_t each, Start start, size_t joined, size_t instances_left) {
   constexpr size_t least_capacity = 16;
+  const size_t count = each * joined;
   if (count >= no_row) throw error(sqlstate::limit_exceeded, "a result of {} rows is too large for one series", count);
   if (size_ + count > capacity_ || capacity_ == 0) {
-    const size_t expected = std::min({count * instances_left, rows_per_task / columns_.size(), rows_per_piece_ + count});
+    const size_t expected = std::min({each * instances_left, rows_per_task / columns_.size(), rows_per_piece_ + count});
     grow(std::max({size_ + count, 2 * size_, expected, least_capacity}));
   }
-  const Rows rows(*this, size_, count);
+  const Rows rows(*this, size_, each, joined);
   // Few rows are made null together with those of the next instances.
   if (constexpr size_t rows_ahead = 256; start == Start::Null && size_ + count > null_end_ && count < rows_ahead / 4) {
-    null_end_ = std::min({size_ + rows_ahead, size_ + count * instances_left, capacity_});
+    null_end_ = std::min({size_ + rows_ahead, size_ + each * instances_left, capacity_});
     for (const size_t place : nulled_[static_cast<size_t>(start)]) make_null(columns_[place], size_, null_end_ - size_);
   }
   const auto start_rows = [&](size_t first, size_t size) {
     if (wanted_[RowIndex])
-      rows.part(first, size).number_from(static_cast<int64_t>(earlier_rows_ + size_ + first - instance_start()));
+      rows.part(first, std::min(size, each))
+          .number_from(static_cast<int64_t>(earlier_rows_ + size_ + first - instance_start()));
     if (size_ + count <= null_end_) return;
     for (const size_t place : nulled_[static_cast<size_t>(start)]) make_null(columns_[place], size_ + first, size);
   };
@@ -151,32 +161,45 @@ void LayerWriter::replace_by_failure(std::string_view reason) {
   if (status && layer_.columns[*status].type.id == TypeId::String) set(FirstOwn + *status, size_ - 1, reason);
 }
 
-void LayerWriter::end_instance(const Series* series, size_t joined, bool goes_on) {
+void LayerWriter::end_instance(const Series* series, bool goes_on) {
   earlier_rows_ = goes_on ? earlier_rows_ + size_ - instance_start() : 0;
   if (size_ == instance_start()) return;
+  const size_t joined = series ? series->joined : 1;
   for (size_t place = 0; place < identifiers_.size(); ++place) {
     if (!wanted_identifiers_[place]) continue;
-    if (!series) identifiers_[place].push_missing();
-    for (size_t step = 0; series && step < joined; ++step)
-      identifiers_[place].push_from(series->identifiers[place], series->identifier_row + step);
+    series ? push_values(identifiers_[place], series->identifiers[place], series->identifier_row, joined)
+           : identifiers_[place].push_missing();
   }
-  if (joined > 1) {
-    const size_t first = instance_start(), each = (size_ - first) / joined;
-    for (size_t row = first + each; row < size_; row += each) {
-      for (const size_t axis : {RowIndex, ColumnIndex}) {
-        if (wanted_[axis]) copy(axis, row, columns_[axis], first, each);
-      }
-      instance_ends_.push_back(row);
-    }
+  const size_t first = instance_start(), each = joined == 1 ? size_ - first : (size_ - first) / joined;
+  for (const size_t axis : {RowIndex, ColumnIndex}) {
+    if (joined > 1 && wanted_[axis]) repeat_rows(columns_[axis], first, each);
   }
-  instance_ends_.push_back(size_);
+  if (groups_.empty() || groups_.back().each != each)
+    groups_.push_back({first, each, groups_.empty() ? 0 : groups_.back().instances_through});
+  groups_.back().end = size_;
+  groups_.back().instances_through += joined;
+}
+
+void LayerWriter::repeat_rows(const Column& column, size_t first, size_t each) const {
+  const size_t width = width_of(column.type);
+  for (size_t done = each; first + done < size_; done *= 2) {
+    const size_t count = std::min(done, size_ - first - done);
+    std::memcpy(column.data<char>() + (first + done) * width, column.data<char>() + first * width, count * width);
+    if (column.missing) std::memcpy(column.missing_bytes() + first + done, column.missing_bytes() + first, count);
+  }
 }
 
 Batch LayerWriter::piece_of(const Batch& identifiers, size_t first, size_t count) const {
   Vector<Row> owners(row_count(identifiers) > 0 ? count : 0);
-  auto end = std::upper_bound(instance_ends_.begin(), instance_ends_.end(), first);
-  for (size_t row = 0; row < owners.size(); row = *end++ - first)
-    std::fill(&owners[row], owners.data() + std::min(*end - first, count), end - instance_ends_.begin());
+  auto group = std::ranges::upper_bound(groups_, first, {}, &Group::end);
+  for (size_t row = 0; row < owners.size(); ++group) {
+    const size_t left = group->end - first - row, end = std::min(row + left, count);
+    auto owner = static_cast<Row>(group->instances_through - 1 - (left - 1) / group->each);
+    for (size_t own = 1 + (left - 1) % group->each; row < end; own = group->each) {
+      for (const size_t own_end = std::min(row + own, end); row < own_end; ++row) owners[row] = owner;
+      ++owner;
+    }
+  }
   Batch piece = scidb::take(identifiers, owners);
   for (const Column& column : columns_) {
     if (column.type != TypeId::Void)
@@ -208,7 +231,7 @@ void LayerWriter::take(FunctionRef<void(Batch)> sink) {
   for (Column& column : columns_) column = {column.type};
   size_ = capacity_ = 0;
   text_ = std::make_shared<TextArena>();
-  instance_ends_.clear();
+  groups_.clear();
 }
 
 const Column& LayerWriter::checked(size_t place, TypeId type) const {
@@ -279,6 +302,13 @@ void LayerWriter::spread(size_t place, size_t row, size_t count, const Column& v
   numeric::for_each_piece_in_parallel(count, spread_piece, piece);
 }
 
+Rows Rows::part(size_t first, size_t count) const {
+  Rows part = *this;
+  part.first_ += first;
+  part.size_ = count;
+  return part;
+}
+
 bool Rows::wants(size_t column) const { return writer_->wanted_[LayerWriter::FirstOwn + column]; }
 
 bool Rows::wants_axes() const {
@@ -286,13 +316,13 @@ bool Rows::wants_axes() const {
 }
 
 std::span<double> Rows::reals(size_t column) const {
-  return {writer_->checked(LayerWriter::FirstOwn + column, TypeId::Double).data<double>() + first_, size_};
+  return {writer_->checked(LayerWriter::FirstOwn + column, TypeId::Double).data<double>() + first_, extent()};
 }
 
 std::span<int64_t> Rows::integers(size_t column) const {
   const Column& values = writer_->checked(LayerWriter::FirstOwn + column, TypeId::Int64);
-  mark_present(values, first_, size_);
-  return {values.data<int64_t>() + first_, size_};
+  mark_present(values, first_, extent());
+  return {values.data<int64_t>() + first_, extent()};
 }
 
 void Rows::set(size_t row, size_t first_column, std::initializer_list<Cell> cells) const {
@@ -302,16 +332,33 @@ void Rows::set(size_t row, size_t first_column, std::initializer_list<Cell> cell
 void Rows::fill(size_t column, const Cell& cell) const {
   if (size_ == 0 || !wants(column)) return;
   set(0, column, {cell});
+  repeat_first(column);
+}
+
+void Rows::fill(size_t column, const Column& values, size_t place) const {
+  if (size_ == 0 || !wants(column)) return;
+  writer_->copy(LayerWriter::FirstOwn + column, first_, values, place, 1);
+  repeat_first(column);
+}
+
+void Rows::repeat_first(size_t column) const {
+  if (extent() == 1) return;
   const Column& values = writer_->columns_[LayerWriter::FirstOwn + column];
-  with_width(width_of(values.type), [&]<class T>(T) {
-    T* const into = values.data<T>() + first_;
-    numeric::visit_in_lanes(0, size_, [into, value = *into](size_t row) { into[row] = value; });
-  });
-  if (values.missing) std::memset(values.missing_bytes() + first_, values.missing_bytes()[first_], size_);
+  const auto repeat = [&]<class T>(T* start) {
+    const auto runs = size_ == stride_ ? numeric::Runs<T>::of({start, extent()}) : runs_from(start);
+    numeric::visit_runs_in_lanes(runs.count, 0, runs.length,
+                                 [runs, value = *start](size_t run, size_t row) { runs[run][row] = value; });
+  };
+  with_width(width_of(values.type), [&]<class T>(T) { repeat(values.data<T>() + first_); });
+  if (values.missing) repeat(values.missing_bytes() + first_);
+}
+
+void Rows::fill(size_t first_column, std::initializer_list<Cell> cells) const {
+  for (const Cell& cell : cells) fill(first_column++, cell);
 }
 
 void Rows::copy(size_t column, const Column& values, size_t first) const {
-  writer_->copy(LayerWriter::FirstOwn + column, first_, values, first, size_);
+  writer_->copy(LayerWriter::FirstOwn + column, first_, values, first, extent());
 }
 
 void Rows::number_from(int64_t first) const {

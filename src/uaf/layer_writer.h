@@ -27,16 +27,15 @@ class LayerWriter {
 
   size_t rows_per_piece() const { return rows_per_piece_; }
   bool is_full() const { return size_ >= rows_per_piece_; }
-  // `instances_left` counts the current one, and tells how much room to make.
-  Rows add(size_t count, Start start = Start::Null, size_t instances_left = 1);
+  // So many for each of the `joined` instances. `instances_left` counts those, and tells how much room to make.
+  Rows add(size_t each, Start start = Start::Null, size_t joined = 1, size_t instances_left = 1);
   // Forgets the rows since the last instance ended.
   void drop_instance() { null_end_ = size_ = instance_start(); }
   // Puts a row of nulls in their place.
   void replace_by_failure(std::string_view reason);
   // Gives the rows since the last instance ended the identifiers of a series, or null ones. If it `goes_on`, so does
-  // the count of its rows. If `joined` instances share the rows, each gets its own identifiers and the first one's
-  // axes.
-  void end_instance(const Series* series, size_t joined, bool goes_on);
+  // the count of its rows. Joined instances each get their own identifiers, and the first one's axes.
+  void end_instance(const Series* series, bool goes_on);
   // Hands over the rows in pieces, and is empty again. A column that is not wanted is a place holder.
   void take(FunctionRef<void(Batch)> sink);
 
@@ -46,10 +45,17 @@ class LayerWriter {
   // Until the rows are taken, a null Double is null_real. The other types have missing bytes.
   enum Place : size_t { RowIndex, ColumnIndex, FirstOwn };
 
-  size_t instance_start() const { return instance_ends_.empty() ? 0 : instance_ends_.back(); }
+  // Instances that follow each other, with as many rows each.
+  struct Group {
+    size_t end, each, instances_through;
+  };
+
+  size_t instance_start() const { return groups_.empty() ? 0 : groups_.back().end; }
   // Kernels may read back their own columns, so only an axis can be left out.
   bool is_kept(size_t place) const { return place >= FirstOwn || wanted_[place]; }
   void grow(size_t capacity);
+  // Repeats the rows from `first` on, `each` at a time, up to the last.
+  void repeat_rows(const Column& column, size_t first, size_t each) const;
   Batch piece_of(const Batch& identifiers, size_t first, size_t count) const;
   const Column& checked(size_t place, TypeId type) const;
   [[noreturn]] void refuse_type(TypeId type) const;
@@ -68,7 +74,7 @@ class LayerWriter {
   size_t earlier_rows_ = 0;  // of an instance that goes on
   std::shared_ptr<TextArena> text_ = std::make_shared<TextArena>();
   std::vector<ColumnBuilder> identifiers_;  // a value for each instance that has rows
-  Vector<size_t> instance_ends_;
+  Vector<Group> groups_;
 };
 
 }  // namespace scidb::uaf

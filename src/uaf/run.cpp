@@ -84,7 +84,9 @@ size_t equal_after(Member left, Member right, size_t count) {
     if (ours.type != theirs.type || ours.missing || theirs.missing) return 0;
     with_storage_type(ours.type, [&]<class T>(T) {
       const T* const first = ours.data<T>() + left.instance + 1;
-      count = std::mismatch(first, first + count, theirs.data<T>() + right.instance + 1).first - first;
+      const T* const second = theirs.data<T>() + right.instance + 1;
+      // Of numbers, the first is by far the quicker.
+      if (!std::equal(first, first + count, second)) count = std::mismatch(first, first + count, second).first - first;
     });
   }
   return count;
@@ -166,7 +168,10 @@ class Runner {
 
  private:
   Wave next_wave(size_t most_instances) {
-    Wave wave{.sources = sources_.size(), .first_number = paired_, .blocks = fixed_blocks_};
+    std::vector<bool> fixed(sources_.size());
+    for (size_t place = 0; place < fixed.size(); ++place) fixed[place] = is_fixed(place);
+    Wave wave(paired_, std::move(fixed));
+    wave.blocks = fixed_blocks_;
     const size_t room = points_in_memory(sources_.front());
     double load = 0;
     for (size_t count = 0; count < most_instances && load < room && !cursors_.front().at_end(); ++count) {
@@ -174,17 +179,16 @@ class Runner {
       const Member first = cursors_.front().peek();
       const Block& block = *first.block;
       if (count > 0 && block.points(first.instance) > room) break;
-      if (first.instance == 0 && wave.members.empty())
-        wave.members.reserve(std::min(block.size, most_instances) * sources_.size());
-      const size_t before = wave.members.size(), points = pair(cursors_.front().take(), wave.members);
+      const size_t points = pair(cursors_.front().take());
       const bool is_light = (leaves_last_ && points < room / tasks_per_wave) ||
                             (block.is_grid && points > stretch_points && reads_in_stretches(plan_));
       const double weight = is_light ? held_load(block, points) : points;
       load += weight;
-      if (!block.is_grid || wave.members.size() == before) continue;
+      if (members_.empty()) continue;
       // The rest of a grid's instances weigh the same.
       const auto fitting = static_cast<size_t>(std::max(0.0, (room - load) / weight));
-      const size_t more = pair_more(std::min(fitting, most_instances - count - 1), wave.members);
+      const size_t more = block.is_grid ? pair_more(std::min(fitting, most_instances - count - 1)) : 0;
+      wave.add(members_, 1 + more);
       count += more;
       load += weight * more;
     }
@@ -246,43 +250,35 @@ class Runner {
     return {};
   }
 
-  // Adds the instance and its partners to the wave, and returns the count of their points.
-  size_t pair(Member first, Vector<Member>& members) {
+  // Makes `members_` the instance and its partners, or empty if it lacks one. Returns the count of their points.
+  size_t pair(Member first) {
     ++seen_;
-    const size_t start = members.size();
     size_t points = first.block->points(first.instance);
-    members.push_back(first);
+    members_.assign(1, first);
     for (size_t place = 1; place < sources_.size(); ++place) {
       const Member member = is_fixed(place) ? fixed_[place] : seek(place, 0, first);
       if (!member.block && place < plan_.input_count()) {
         note_unmatched(0, first);
-        members.resize(start);
+        members_.clear();
         break;
       }
-      members.push_back(member);
+      members_.push_back(member);
       if (member.block && !is_fixed(place)) points += member.block->points(member.instance);
     }
     return points;
   }
 
-  // Adds up to so many instances that follow the last in its grids, and so need no search. Returns how many.
-  size_t pair_more(size_t count, Vector<Member>& members) {
-    const size_t sources = sources_.size(), last = members.size() - sources;
-    for (size_t place = 0; place < sources; ++place) {
+  // Takes up to so many instances that follow `members_` in their grids, and so need no search. Returns how many.
+  size_t pair_more(size_t count) {
+    for (size_t place = 0; place < sources_.size(); ++place) {
       if (is_fixed(place)) continue;
-      const Member member = members[last + place];
+      const Member member = members_[place];
       if (!member.block || !member.block->is_grid) return 0;
       count = std::min(count, member.block->size - member.instance - 1);
-      if (place > 0) count = equal_after(members[last], member, count);
+      if (place > 0) count = equal_after(members_.front(), member, count);
     }
-    if (count == 0) return 0;
-    members.resize(members.size() + count * sources);
-    for (size_t place = 0; place < sources; ++place) {
-      const auto [block, instance] = members[last + place];
-      const size_t stride = is_fixed(place) ? 0 : 1;
-      for (size_t step = 1; step <= count; ++step)
-        members[last + step * sources + place] = {block, instance + step * stride};
-      if (stride > 0) cursors_[place].take_more(count);
+    for (size_t place = 0; count > 0 && place < sources_.size(); ++place) {
+      if (!is_fixed(place)) cursors_[place].take_more(count);
     }
     seen_ += count;
     return count;
@@ -293,7 +289,7 @@ class Runner {
   const std::deque<Source>& sources_;
   bool leaves_last_;
   std::deque<Cursor> cursors_;
-  std::vector<Member> fixed_;
+  std::vector<Member> fixed_, members_;
   Blocks fixed_blocks_;
   uint64_t seen_ = 0, paired_ = 0;
 };

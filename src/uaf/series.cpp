@@ -52,7 +52,7 @@ const Layer* Art::find_layer(std::string_view layer) const {
 
 void Series::for_each_part(size_t place, FunctionRef<void(std::span<const double>, size_t)> visit) const {
   numeric::for_each_piece(
-      size, [&](size_t first, size_t count) { visit(field(place, first, count), first); }, stretch_points);
+      size * joined, [&](size_t first, size_t count) { visit(field(place, first, count), first); }, stretch_points);
 }
 
 bool Series::is_finite(size_t place) const {

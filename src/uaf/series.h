@@ -14,6 +14,7 @@
 #include "array/function_ref.h"
 #include "array/schema.h"
 #include "numeric/axis/steps.h"
+#include "numeric/sums.h"
 #include "uaf/parameters.h"
 
 namespace scidb::uaf {
@@ -114,12 +115,16 @@ inline constexpr size_t stretch_points = 16384;
 struct Series {
   // A payload field, which must be a Double. A matrix is in row-major order.
   std::span<const double> field(size_t place = 0) const { return {columns[place].data<double>(), size}; }
-  // The next five serve under every Reading. A field's values are valid until more of them are asked for.
+  // The next six serve under every Reading. A field's values are valid until more of them are asked for.
   std::span<const double> field(size_t place, size_t first, size_t count) const {
     return {columns[place] ? columns[place].data<double>() + first : column_part(place, first, count).data<double>(),
             count};
   }
-  // Visits all of a field in stretches, each with the place of its first point.
+  // Those points of each joined series.
+  numeric::ValueRuns runs(size_t place, size_t first, size_t count) const {
+    return {field(place, first, count).data(), count, joined, size};
+  }
+  // Visits all of a field, in all joined series, in stretches, each with the place of its first point.
   void for_each_part(size_t place, FunctionRef<void(std::span<const double>, size_t first)> visit) const;
   bool is_finite(size_t place) const;
   Column column_part(size_t place, size_t first, size_t count) const;
@@ -130,7 +135,8 @@ struct Series {
   size_t height() const { return axis.size; }
   size_t width() const { return column_axis.size; }
 
-  size_t size = 0;  // points or cells; never 0, but for a layer that has no rows and for an ART that is only named
+  size_t size = 0;    // points or cells; never 0, but for a layer that has no rows and for an ART that is only named
+  size_t joined = 1;  // see Instance::join_adjacent; each field goes on for so many times the size
   // A matrix has a value for each of its rows and for each of its columns; a raw one has both for each cell.
   Column axis = {}, column_axis = {};
   std::vector<Column> columns = {};  // the payload; a null Double is null_real as well as missing

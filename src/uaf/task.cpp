@@ -12,18 +12,31 @@ std::string name_of(const Source& source, Member member) {
   return series.name();
 }
 
-// Those of a grid are, unless some were left out for want of a partner.
+void Wave::add(std::span<const Member> members, size_t count) {
+  bool goes_on = size() > 0;
+  for (size_t place = 0; goes_on && place < members.size(); ++place)
+    goes_on = members[place] == member(starts_.size() - 2, size(), place);
+  if (!goes_on) {
+    members_.insert(members_.end(), members.begin(), members.end());
+    starts_.push_back(size());
+  }
+  starts_.back() += count;
+}
+
+Member Wave::member(size_t group, size_t instance, size_t place) const {
+  const Member first = members_[group * is_fixed_.size() + place];
+  return is_fixed_[place] || !first.block ? first : Member{first.block, first.instance + instance - starts_[group]};
+}
+
 size_t Wave::alike_from(size_t instance) const {
-  const auto [block, place] = members[instance * sources];
-  if (!block->is_grid) return 1;
-  const size_t count = std::min(size() - instance, block->size - place);
-  return members[(instance + count - 1) * sources].block == block ? count : 1;
+  const size_t group = group_of(instance);
+  return member(group, instance, 0).block->is_grid ? end_of(group) - instance : 1;
 }
 
 double Wave::points(size_t first, size_t end) const {
   double count = 0;
   for (size_t instance = first; instance < end;) {
-    const auto [block, place] = members[instance * sources];
+    const auto [block, place] = member(group_of(instance), instance, 0);
     const size_t alike = std::min(end - instance, alike_from(instance));
     count += static_cast<double>(block->points(place) * alike);
     instance += alike;
@@ -75,15 +88,19 @@ Task::Task(const Plan& plan, const Wanted& wanted, Report& report, Sink sink)
 
 void Task::run(const Wave& wave, size_t first, size_t end) {
   const uint64_t end_number = wave.first_number + end;
+  const bool has_fixed = wave.has_fixed();
+  size_t group = wave.group_of(first);
   for (number_ = wave.first_number + first; number_ < end_number; ++number_) {
     checkpoint();
     if (is_full()) flush();
-    instances_left_ = end_number - number_;
-    members_ = {&wave.members[(end - instances_left_) * wave.sources], instances_left_ * wave.sources};
+    const size_t instance = number_ - wave.first_number;
+    if (instance == wave.end_of(group)) ++group;
+    instances_left_ = end - instance;
+    group_end_ = has_fixed ? number_ + 1 : wave.first_number + std::min(end, wave.end_of(group));
     attempt([&] {
-      for (size_t place = 0; place < series_.size(); ++place) load(place, members_[place]);
+      for (size_t place = 0; place < series_.size(); ++place) load(place, wave.member(group, instance, place));
     });
-    if (joined_ > 1) advance(std::exchange(joined_, 1) - 1);
+    if (joined() > 1) advance(joined() - 1);
   }
   // The copy of a large input would make its results spill.
   series_.clear();
@@ -98,13 +115,13 @@ void Task::run_together(std::span<const std::vector<Series>> inputs) {
   flush();
 }
 
-Rows Task::add_rows(LayerId layer, size_t count) {
-  return writers_.at(layer).add(count, LayerWriter::Start::Null, wants(layer) ? instances_left_ : 1);
+Rows Task::add(LayerId layer, size_t count, LayerWriter::Start start) {
+  return writers_.at(layer).add(count, start, joined(), wants(layer) ? instances_left_ : joined());
 }
 
-Rows Task::add_unset_rows(LayerId layer, size_t count) {
-  return writers_.at(layer).add(count, LayerWriter::Start::Unset, wants(layer) ? instances_left_ : 1);
-}
+Rows Task::add_rows(LayerId layer, size_t count) { return add(layer, count, LayerWriter::Start::Null); }
+
+Rows Task::add_unset_rows(LayerId layer, size_t count) { return add(layer, count, LayerWriter::Start::Unset); }
 
 void Task::for_each_stretch(size_t size, size_t grain, FunctionRef<void(size_t, size_t)> visit) {
   const size_t length = std::max(stretch_points, 8 * grain);
@@ -121,44 +138,50 @@ void Task::for_each_stretch(size_t size, size_t grain, FunctionRef<void(size_t, 
 }
 
 size_t Task::adjacent(size_t most) const {
-  size_t count = series_.empty() ? 0 : std::min(most, instances_left_ - 1);
-  for (size_t place = 0; count > 0 && place < series_.size(); ++place) {
-    count = std::min(count, scratch_[place].adjacent);
-    const Member current = members_[place], last = members_[count * series_.size() + place];
-    if (last.block != current.block || last.instance != current.instance + count) return 0;
-  }
+  size_t count = series_.empty() ? 0 : std::min<size_t>(most, group_end_ - number_ - 1);
+  for (const Scratch& scratch : scratch_) count = std::min(count, scratch.adjacent);
   return count;
 }
 
 void Task::advance(size_t count) {
   number_ += count;
-  members_ = members_.subspan(count * series_.size());
   for (size_t place = 0; place < series_.size(); ++place) move_on(series_[place], scratch_[place], count);
+  set_joined(1);
 }
 
-bool Task::is_full() const {
-  return std::ranges::any_of(writers_, &LayerWriter::is_full);
+void Task::set_joined(size_t count) {
+  for (Series& series : series_) series.joined = count;
 }
+
+bool Task::is_full() const { return std::ranges::any_of(writers_, &LayerWriter::is_full); }
 
 bool Task::next_adjacent() {
-  if (adjacent(1) == 0 || is_full()) return false;
+  const size_t count = joined();
+  if (adjacent(count) < count || is_full() || must_run_alone()) return false;
   checkpoint();
   close_rows(false);
-  advance(1);
-  --instances_left_;
+  advance(count);
+  instances_left_ -= count;
   return true;
 }
 
-size_t Task::join_adjacent() {
-  const size_t most_points = std::min<size_t>(4096, writers_.front().rows_per_piece());
-  if (number_ < alone_until_) return 1;
-  joined_ = 1 + adjacent(most_points / series_.front().size);
-  instances_left_ = (instances_left_ + joined_ - 1) / joined_;
-  return joined_;
+size_t Task::join_adjacent(Joining joining) {
+  if (number_ < alone_until_ || adjacent(1) == 0) return 1;
+  size_t largest = joining.rows;
+  for (const Series& series : series_) largest = std::max(largest, series.size);
+  const size_t fitting = std::min(adjacent_points, writers_.front().rows_per_piece()) / largest;
+  if (fitting < 2) return 1;
+  const size_t most = 1 + adjacent(fitting - 1);
+  size_t count = most;
+  for (const Series& series : series_) count = joining.only_finite ? finite_instances(series, 0, count) : count;
+  // Where flaws are frequent, the search for the next would cost more than joining saves.
+  if (constexpr size_t fewest = 4; count < std::min(most, fewest)) alone_until_ = number_ + std::min(most, 4 * fewest);
+  if (number_ >= alone_until_) set_joined(count);
+  return joined();
 }
 
 void Task::warn(std::string_view text) {
-  if (joined_ > 1) return void(alone_until_ = number_ + joined_);
+  if (joined() > 1) return void(alone_until_ = number_ + joined());
   report_.note(text, number_, [&] { return name(); });
 }
 
@@ -171,6 +194,7 @@ void Task::load(size_t place, Member member) {
   const Source& source = plan_.sources[place];
   if (!member.block) {
     series_[place] = {.columns = Batch(source.input.fields.size()), .input = &source.input};
+    scratch_[place].adjacent = 0;
     return;
   }
   const auto in_input = [&](std::string& reason) {
@@ -188,21 +212,29 @@ void Task::load(size_t place, Member member) {
   }
 }
 
+void Task::run_kernel() {
+  while (true) {
+    try {
+      plan_.kernel(*this);
+    } catch (const Failure&) {
+      if (joined() == 1) throw;
+      alone_until_ = number_ + joined();
+    }
+    if (!must_run_alone()) return;
+    set_joined(1);
+    for (LayerWriter& writer : writers_) writer.drop_instance();
+  }
+}
+
 void Task::attempt(FunctionRef<void()> load_inputs) {
   has_handed_on_ = false;
   try {
     load_inputs();
-    plan_.kernel(*this);
-    if (joined_ > 1 && number_ < alone_until_) {
-      joined_ = 1;
-      for (LayerWriter& writer : writers_) writer.drop_instance();
-      plan_.kernel(*this);
-    }
+    run_kernel();
   } catch (const Failure& failure) {
     if (series_.empty()) throw error(sqlstate::data_exception, "{}: {}", plan_.function.name, failure.reason);
     if (has_handed_on_)
       throw error(sqlstate::data_exception, "{}: series {}: {}", plan_.function.name, name(), failure.reason);
-    joined_ = 1;
     report_.note_failure(name(), failure.reason, number_);
     for (LayerWriter& writer : writers_) writer.replace_by_failure(failure.reason);
   } catch (Error& failure) {
@@ -220,7 +252,7 @@ void Task::attempt(FunctionRef<void()> load_inputs) {
 void Task::close_rows(bool goes_on) {
   for (size_t layer = 0; layer < writers_.size(); ++layer) {
     if (wants(layer)) {
-      writers_[layer].end_instance(series_.empty() ? nullptr : &series_.front(), joined_, goes_on);
+      writers_[layer].end_instance(series_.empty() ? nullptr : &series_.front(), goes_on);
     } else {
       writers_[layer].drop_instance();
     }

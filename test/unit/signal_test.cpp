@@ -122,7 +122,7 @@ TEST_F(Signal, MovingAveragesAreThePlainMeans) {
     Doubles means(count), expected(count);
     for (size_t at = 0; at < count; ++at)
       expected[at] = std::accumulate(&values[at], values.data() + at + width, 0.0) / static_cast<double>(width);
-    moving_average(values, width, means);
+    moving_average(ValueRuns::of(values), width, Runs<double>::of(means));
     ASSERT_LT(distance(means, expected), 1e-12) << width << " " << count;
   }
 }

@@ -124,7 +124,7 @@ Kernel bind_forecast(Call& call) {
     }
     const Rows rows = instance.add_rows(primary, horizon);
     if (flows) rows.set_axis(continue_axis(stored.axis, horizon));
-    write_prediction(rows, 0, 0, bands,
+    write_prediction(rows, 0, bands,
                      numeric::predict_arima(stored.model, {stored.fields[0], regressors_of(stored)}, horizon));
   };
 }

@@ -64,9 +64,9 @@ struct BinaryOperation {
     const size_t joined = instance.join_adjacent();
     instance.for_each_stretch(first.size, 0, [&](size_t start, size_t each) {
       const size_t count = each * joined;
-      const Rows rows = left.parts == 1 ? instance.add_unset_rows(primary, count) : instance.add_rows(primary, count);
-      if (is_matrix) rows.part(0, each).number_cells(first.height(), first.width());
-      rows.part(0, each).follow(first, start);
+      const Rows rows = left.parts == 1 ? instance.add_unset_rows(primary, each) : instance.add_rows(primary, each);
+      if (is_matrix) rows.number_cells(first.height(), first.width());
+      rows.follow(first, start);
       for (size_t variable = 0; variable < std::max(left.variables, right.variables); ++variable) {
         const auto a = [&](size_t part) { return first.field(left.field(variable) + part, start, count); };
         const auto b = [&](size_t part) { return second.field(right.field(variable) + part, start, count); };
@@ -80,11 +80,11 @@ struct BinaryOperation {
   // Both return whether they met a zero divisor.
   bool on_reals(Values a, Values b, std::span<double> out) const {
     const auto compute = [&]<Operation known>() {
-      const auto compute_row = [=](size_t row) {
+      const auto compute_row = [=](size_t /*run*/, size_t row) {
         const double x = a[row], y = b[row], result = operate(known, x, y);
         out[row] = (known == Operation::Divide && y == 0) | is_null(x) | is_null(y) ? null_real : result;
       };
-      numeric::for_each_index_reading(out.size(), compute_row, a.data(), b.data());
+      numeric::for_each_place_reading(numeric::ValueRuns::of(a), compute_row, b.data());
     };
     switch (operation) {
       case Operation::Add: compute.operator()<Operation::Add>(); break;
@@ -98,7 +98,7 @@ struct BinaryOperation {
   bool on_pairs(std::array<Values, 2> a, std::array<Values, 2> b, size_t variable, const Rows& rows) const {
     const std::span<double> out[] = {rows.reals(2 * variable), rows.reals(2 * variable + 1)};
     bool met_zero = false;
-    for_each_index(rows.size(), [&](size_t row) {
+    for_each_index(out[0].size(), [&](size_t row) {
       if (is_null(a[0][row]) || is_null(a[1][row]) || is_null(b[0][row]) || is_null(b[1][row])) return;
       const std::complex<double> operand = right.number(b[0][row], b[1][row]);
       if (operation == Operation::Divide && operand == 0.0) {

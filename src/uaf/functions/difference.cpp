@@ -9,8 +9,8 @@
 namespace scidb::uaf {
 namespace {
 
-using numeric::for_each_index;
-using numeric::Values;
+using numeric::Runs;
+using numeric::ValueRuns;
 
 // Of a null and a NaN, the CPU would keep either.
 double minus(double later, double earlier) { return is_null(later) || is_null(earlier) ? null_real : later - earlier; }
@@ -35,53 +35,74 @@ class Differencing {
   size_t starts() const { return starts_before(passes_); }
 
   // Writes only what the passes leave after the starts.
-  void write(Values values, std::span<double> into) const {
-    if (passes_ == 0) return void(std::ranges::copy(values, into.begin()));
-    Vector<double> earlier;
+  void write(ValueRuns values, Runs<double> into) const {
+    if (passes_ == 0) return numeric::copy_runs(values, into);
+    Vector<double> room;
     if (passes_ > 1) {
-      earlier.assign(values.begin(), values.end());
+      const Runs<double> earlier = copy_of(values, room);
       for (size_t pass = 0; pass + 1 < passes_; ++pass) apply_pass(earlier, pass);
       values = earlier;
     }
-    const double *later = values.last(into.size()).data(), *before = later - lag_of(passes_ - 1);
-    numeric::for_each_index_reading(
-        into.size(), [=](size_t row) { into[row] = minus(later[row], before[row]); }, later);
+    const ValueRuns later = values.last(into.length), before = values.last(into.length + lag_of(passes_ - 1));
+    numeric::for_each_place_reading(
+        later, [=](size_t run, size_t row) { into[run][row] = minus(later[run][row], before[run][row]); });
   }
 
-  // For each pass, the last values of its input that lie among the leading ones: what `undo` goes on from.
-  Vector<double> history_of(Values leading) const {
-    Vector<double> values(leading.begin(), leading.end()), history(starts());
+  // For each run and pass, the last values of its input that lie among the leading ones: what `undo` goes on from.
+  Vector<double> history_of(ValueRuns leading) const {
+    Vector<double> room, history(leading.count * starts());
+    const Runs<double> values = copy_of(leading, room);
     for (size_t pass = 0; pass < passes_; ++pass) {
-      std::ranges::copy(Values(values).last(lag_of(pass)), &history[starts_before(pass)]);
+      numeric::copy_runs(values.last(lag_of(pass)), of_pass(Runs<double>::of(history, values.count), pass));
       apply_pass(values, pass);
     }
     return history;
   }
 
   // Takes the differences in any stretches, in their order.
-  void undo(Values differences, std::span<double> history, std::span<double> into) const {
-    if (passes_ == 0) return void(std::ranges::copy(differences, into.begin()));
+  void undo(ValueRuns differences, std::span<double> history, Runs<double> into) const {
+    if (passes_ == 0) return numeric::copy_runs(differences, into);
     for (size_t pass = passes_; pass-- > 0; differences = into) {
-      const size_t lag = lag_of(pass), near = std::min(lag, into.size());
-      const std::span<double> last = history.subspan(starts_before(pass), lag);
-      for_each_index(near, [=](size_t row) { into[row] = differences[row] + last[row]; });
-      numeric::for_each_piece(into.size() - near, [=](size_t offset, size_t count) {
-        const double* from = &differences[near + offset];
-        double* start = &into[near + offset];
-        if (lag == 1) return void(std::inclusive_scan(from, from + count, start, std::plus(), start[-1]));
-        for (double* value = start; value < start + count; ++value) *value = *from++ + *(value - lag);
+      const size_t lag = lag_of(pass), near = std::min(lag, into.length);
+      const Runs<double> last = of_pass(Runs<double>::of(history, into.count), pass);
+      numeric::for_each_place(into.part(0, near),
+                              [=](size_t run, size_t row) { into[run][row] = differences[run][row] + last[run][row]; });
+      numeric::for_each_piece(into.length - near, [=](size_t offset, size_t count) {
+        for (size_t run = 0; run < into.count; ++run)
+          add_lagged(&differences[run][near + offset], lag, into[run].subspan(near + offset, count));
       });
-      std::ranges::copy(into.last(near), std::shift_left(last.begin(), last.end(), static_cast<ptrdiff_t>(near)));
+      for (size_t run = 0; near < lag && run < into.count; ++run)
+        std::shift_left(last[run].begin(), last[run].end(), static_cast<ptrdiff_t>(near));
+      numeric::copy_runs(into.last(near), last.last(near));
     }
   }
 
  private:
-  void apply_pass(std::span<double> values, size_t pass) const {
-    const size_t lag = lag_of(pass), last = values.size() - 1;
-    for_each_index(values.size() - starts_before(pass + 1),
-                   [=](size_t back) { values[last - back] = minus(values[last - back], values[last - back - lag]); });
+  static Runs<double> copy_of(ValueRuns values, Vector<double>& room) {
+    room.resize(values.count * values.length);
+    numeric::copy_runs(values, Runs<double>::of(room, values.count));
+    return Runs<double>::of(room, values.count);
   }
 
+  static void add_lagged(const double* from, size_t lag, std::span<double> into) {
+    if (lag == 1) return void(std::inclusive_scan(from, from + into.size(), into.data(), std::plus(), into.data()[-1]));
+    for (double& value : into) value = *from++ + *(&value - lag);
+  }
+
+  void apply_pass(Runs<double> runs, size_t pass) const {
+    const size_t lag = lag_of(pass), last = runs.length - 1;
+    numeric::for_each_piece(runs.length - starts_before(pass + 1), [=](size_t first, size_t count) {
+      for (size_t run = 0; run < runs.count; ++run) {
+        const std::span<double> values = runs[run];
+        for (size_t back = first; back < first + count; ++back)
+          values[last - back] = minus(values[last - back], values[last - back - lag]);
+      }
+    });
+  }
+
+  Runs<double> of_pass(Runs<double> history, size_t pass) const {
+    return history.part(starts_before(pass), lag_of(pass));
+  }
   size_t lag_of(size_t pass) const { return pass < lagged_passes_ ? lag_ : 1; }
   size_t starts_before(size_t pass) const {
     const size_t lagged = std::min(pass, lagged_passes_);
@@ -100,10 +121,11 @@ Kernel bind_diff(Call& call) {
     const Series& series = instance.input();
     const size_t lost = differencing.starts();
     if (series.size <= lost) throw failure("it has {} points, and differencing takes away {}", series.size, lost);
+    instance.join_adjacent();
     instance.for_each_stretch(series.size - lost, lost, [&](size_t first, size_t count) {
       const Rows rows = instance.add_unset_rows(primary, count);
       for (size_t field = 0; field < series.columns.size(); ++field)
-        differencing.write(series.field(field, first, count + lost), rows.reals(field));
+        differencing.write(series.runs(field, first, count + lost), rows.runs(field));
     });
   };
 }
@@ -158,6 +180,7 @@ Kernel bind_undiff(Call& call) {
     const Series &differences = instance.input(0), *original = has_original ? &instance.input(1) : nullptr;
     if (original && original->size < starts)
       throw failure("the original series has {} points, and its first {} are needed", original->size, starts);
+    const size_t joined = instance.join_adjacent({.rows = starts + differences.size, .only_finite = has_original});
     std::vector<Vector<double>> histories;
     instance.for_each_stretch(differences.size, starts, [&](size_t first, size_t count) {
       const size_t lead = first == 0 ? starts : 0;
@@ -167,14 +190,14 @@ Kernel bind_undiff(Call& call) {
                                : extended_back(differences.axis, starts));
       for (size_t field = 0; field < differences.columns.size(); ++field) {
         if (first == 0) {
-          const Values leading =
-              original ? original->field(field, 0, starts) : Values(listed).subspan(field * starts, starts);
-          if (!numeric::all_finite(leading))
+          const ValueRuns leading = original ? original->runs(field, 0, starts)
+                                             : ValueRuns{listed.data() + field * starts, starts, joined, 0};
+          if (!numeric::all_finite(leading[0]))
             throw failure("the first {} values of the original series are not all finite", starts);
-          std::ranges::copy(leading, rows.reals(field).begin());
+          numeric::copy_runs(leading, rows.runs(field).part(0, starts));
           histories.push_back(differencing.history_of(leading));
         }
-        differencing.undo(differences.field(field, first, count), histories[field], rows.reals(field).last(count));
+        differencing.undo(differences.runs(field, first, count), histories[field], rows.runs(field).last(count));
       }
     });
   };

@@ -151,8 +151,7 @@ size_t Bands::add_columns(Layer& layer, std::string_view prefix) const {
   return first;
 }
 
-void Bands::write(const Rows& rows, size_t first_row, size_t first_column, Values forecasts, Values variances,
-                  double freedom) const {
+void Bands::write(const Rows& rows, size_t first_column, Values forecasts, Values variances, double freedom) const {
   static const std::array normal_reaches = {numeric::normal_quantile(1 - 0.2 / 2),
                                             numeric::normal_quantile(1 - 0.05 / 2)};
   const auto find_reaches = [&] {
@@ -170,9 +169,10 @@ void Bands::write(const Rows& rows, size_t first_row, size_t first_column, Value
     for (const double signed_reach : {-reach, reach}) {
       const size_t column = first_column++;
       if (!rows.wants(column)) continue;
-      const std::span<double> bound = rows.reals(column).subspan(first_row);
-      numeric::for_each_index(forecasts.size(), [&](size_t step) {
-        bound[step] = or_null(forecasts[step] + signed_reach * std::sqrt(variances[step]));
+      const numeric::Runs<double> bound = rows.runs(column);
+      numeric::for_each_place(bound, [=](size_t run, size_t step) {
+        const size_t at = run * bound.length + step;
+        bound[run][step] = or_null(forecasts[at] + signed_reach * std::sqrt(variances[at]));
       });
     }
   };

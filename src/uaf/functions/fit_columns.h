@@ -47,9 +47,9 @@ struct Bands {
   static Bands chosen(const Arguments& arguments);
 
   size_t add_columns(Layer& layer, std::string_view prefix = {}) const;
-  // Normal bands around the forecasts of consecutive rows, or Student's where the errors have few degrees of freedom.
-  void write(const Rows& rows, size_t first_row, size_t first_column, numeric::Values forecasts,
-             numeric::Values variances, double freedom = HUGE_VAL) const;
+  // Normal bands around a forecast for each row, or Student's where the errors have few degrees of freedom.
+  void write(const Rows& rows, size_t first_column, numeric::Values forecasts, numeric::Values variances,
+             double freedom) const;
 
   size_t column_count() const { return 2 * (size_t{eighty} + ninety_five); }
 

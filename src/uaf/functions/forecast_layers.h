@@ -52,12 +52,12 @@ inline void check_forecast(numeric::Values values) {
   if (!numeric::all_finite(values)) throw failure("its forecast is not finite");
 }
 
-// The forecast and, in the columns after it, its bands.
-inline void write_prediction(const Rows& rows, size_t first_row, size_t column, const Bands& bands,
-                             const numeric::Prediction& prediction, double freedom = HUGE_VAL) {
+// The forecast and, in the columns after it, its bands. There is a step for each row.
+inline void write_prediction(const Rows& rows, size_t column, const Bands& bands, const numeric::Prediction& prediction,
+                             double freedom = HUGE_VAL) {
   check_forecast(prediction.mean);
-  std::copy(prediction.mean.begin(), prediction.mean.end(), &rows.reals(column)[first_row]);
-  bands.write(rows, first_row, column + 1, prediction.mean, prediction.variance, freedom);
+  numeric::copy_runs(numeric::ValueRuns::of(prediction.mean, rows.joined()), rows.runs(column));
+  bands.write(rows, column + 1, prediction.mean, prediction.variance, freedom);
 }
 
 }  // namespace scidb::uaf

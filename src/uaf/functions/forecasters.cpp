@@ -11,8 +11,10 @@ namespace scidb::uaf {
 namespace {
 
 using numeric::Prediction;
+using numeric::Runs;
 using numeric::Smoothing;
 using numeric::SmoothingStep;
+using numeric::ValueRuns;
 using numeric::Values;
 
 // A result that lists the history and then the future.
@@ -20,9 +22,9 @@ struct HistoryAndFuture {
   struct Model {
     size_t reach;  // the first points, which have no forecast
     // Forecasts a stretch of the history. Its values come after the `reach` before them.
-    FunctionRef<void(Values, std::span<double>)> forecast;
-    // From the sum of the squared errors.
-    FunctionRef<Prediction(double)> predict;
+    FunctionRef<void(ValueRuns, Runs<double>)> forecast;
+    // Of each joined series in turn, from the sum of its squared errors. There are no sums unless bands are wanted.
+    FunctionRef<Prediction(Values)> predict;
     double freedom = HUGE_VAL;
   };
 
@@ -40,35 +42,41 @@ struct HistoryAndFuture {
   Vector<double> write(Instance& instance, const Model& model, bool keeps_errors) const {
     const Series& series = instance.input();
     const size_t forecast_column = observed_column + 1;
-    Vector<double> errors;
-    double squares = 0;
+    Vector<double> errors, squares;
     instance.for_each_stretch(series.size, model.reach, [&](size_t first, size_t count) {
       const size_t behind = std::min(first, model.reach), fits = behind + count - model.reach;
-      const Values values = series.field(0, first - behind, behind + count);
+      const ValueRuns values = series.runs(0, first - behind, behind + count);
       const Rows rows = instance.add_unset_rows(primary, count + (first + count == series.size ? horizon : 0));
+      const Rows history = rows.part(0, count), future = rows.part(count, rows.size() - count);
       rows.follow(series, first);
       if (observed_column > 0) rows.fill(0, series.size);
-      if (rows.wants(observed_column)) std::ranges::copy(values.last(count), rows.reals(observed_column).begin());
-      rows.part(count, rows.size() - count).fill(observed_column, null_real);
-      rows.part(0, count - fits).fill(forecast_column, null_real);
-      const std::span<double> fitted = rows.reals(forecast_column).subspan(count - fits, fits);
+      if (rows.wants(observed_column)) numeric::copy_runs(values.last(count), history.runs(observed_column));
+      future.fill(observed_column, null_real);
+      history.part(0, count - fits).fill(forecast_column, null_real);
+      const Runs<double> fitted = history.runs(forecast_column).last(fits);
       if (fits > 0) model.forecast(values, fitted);
       bool wants_bands = false;
       for (size_t band = forecast_column + 1; band <= forecast_column + bands.column_count(); ++band) {
         wants_bands |= rows.wants(band);
-        rows.part(0, count).fill(band, null_real);
+        history.fill(band, null_real);
       }
       if (keeps_errors || wants_bands) {
-        errors.resize((keeps_errors ? errors.size() : 0) + fits);
-        const std::span<double> own = std::span(errors).last(fits);
-        numeric::for_each_index_in_lanes(fits,
-                                         [=, actual = values.last(fits)](size_t i) { own[i] = actual[i] - fitted[i]; });
-        squares += numeric::sum_of_squares(own);
+        errors.resize((keeps_errors ? errors.size() : 0) + fits * series.joined);
+        const auto own = Runs<double>::of(std::span(errors).last(fits * series.joined), series.joined);
+        numeric::for_each_place(own, [=, actual = values.last(fits)](size_t run, size_t point) {
+          own[run][point] = actual[run][point] - fitted[run][point];
+        });
+        squares.resize(wants_bands ? series.joined : 0);
+        numeric::add_squares(own, squares);
       }
-      if (rows.size() > count)
-        write_prediction(rows, count, forecast_column, bands, model.predict(squares), model.freedom);
+      if (future.size() > 0) write_prediction(future, forecast_column, bands, model.predict(squares), model.freedom);
     });
     return errors;
+  }
+
+  // The measures of fit and the residuals take one series at a time.
+  void join_unless(bool keeps_errors, Instance& instance) const {
+    if (!keeps_errors) instance.join_adjacent({.rows = instance.input().size + horizon});
   }
 
   size_t horizon, observed_column;
@@ -82,10 +90,39 @@ Rows add_error_rows(Instance& instance, LayerId layer, size_t errors) {
 
 Values last_values(const Series& series, size_t count) { return series.field(0, series.size - count, count); }
 
-double mean_of(const Series& series) {
-  numeric::RunningMean mean;
-  series.for_each_part(0, [&](Values values, size_t /*first*/) { mean.add(values); });
-  return mean.value;
+// Of each joined series.
+Vector<double> means_of(const Series& series) {
+  Vector<double> means(series.joined);
+  for (size_t run = 0; run < means.size(); ++run) {
+    numeric::RunningMean mean;
+    const auto add = [&](size_t first, size_t count) { mean.add(series.runs(0, first, count)[run]); };
+    numeric::for_each_piece(series.size, add, stretch_points);
+    means[run] = mean.value;
+  }
+  return means;
+}
+
+// Of the `width` values of each joined series from `first` on.
+Vector<double> means_of(const Series& series, size_t first, size_t width) {
+  const ValueRuns values = series.runs(0, first, width);
+  Vector<double> means(series.joined);
+  for (size_t run = 0; run < means.size(); ++run)
+    means[run] = std::accumulate(values[run].begin(), values[run].end(), 0.0) / static_cast<double>(width);
+  return means;
+}
+
+// Each series stays at its level. The variance of a step is its growth times the squares over their freedom.
+Prediction flat_prediction(Values levels, Values growth, Values squares, double freedom) {
+  Prediction prediction;
+  prediction.mean.resize(levels.size() * growth.size());
+  const auto means = Runs<double>::of(prediction.mean, levels.size());
+  numeric::for_each_place(means, [=](size_t run, size_t step) { means[run][step] = levels[run]; });
+  if (squares.empty()) return prediction;
+  prediction.variance.resize(prediction.mean.size());
+  const auto variances = Runs<double>::of(prediction.variance, levels.size());
+  numeric::for_each_place(
+      variances, [=](size_t run, size_t step) { variances[run][step] = growth[step] * (squares[run] / freedom); });
+  return prediction;
 }
 
 double given_or_nan(const Arguments& arguments, std::string_view name) {
@@ -168,17 +205,18 @@ Kernel bind_holt_winters(Call& call) {
     const std::optional<Rows> steps =
         instance.wants(residuals) ? std::optional(add_error_rows(instance, residuals, actual.size())) : std::nullopt;
     Smoothing last;
-    const auto forecast = [&](Values, std::span<double> fitted) {
+    const auto forecast = [&](ValueRuns, Runs<double> fitted) {
       last = numeric::smooth(model, actual, [&](size_t point, const SmoothingStep& step) {
-        fitted[point] = step.fitted;
+        fitted[0][point] = step.fitted;
         if (!steps) return;
         steps->set(point, 0,
                    {actual[point], step.level, step.trend, period > 1 ? step.season : null_real, step.fitted,
                     actual[point] - step.fitted});
       });
     };
-    const auto predict = [&](double squares) {
-      return numeric::predict_smoothing(last, squares / static_cast<double>(actual.size()), result.horizon);
+    const auto predict = [&](Values squares) {
+      const double variance = squares.empty() ? 0 : squares[0] / static_cast<double>(actual.size());
+      return numeric::predict_smoothing(last, variance, result.horizon);
     };
     const Vector<double> errors =
         result.write(instance, {period, forecast, predict}, instance.wants(selection) || instance.wants(result.fit));
@@ -200,19 +238,22 @@ Kernel bind_simple_smoothing(Call& call) {
 
   return [=](Instance& instance) {
     const Series& series = instance.input();
-    Smoothing model = {
-        .form = {}, .alpha = alpha, .level = starts_at_mean ? mean_of(series) : series.field(0, 0, 1)[0]};
-    check_forecast({&model.level, 1});
-    if (std::isnan(alpha)) model = numeric::estimate_factors(model, series.field());
-    const auto forecast = [&](Values values, std::span<double> fitted) {
-      model.level = numeric::smooth_level(values, model.alpha, model.level, fitted);
-      check_forecast({&model.level, 1});
-    };
-    const auto predict = [&](double squares) {
-      return numeric::predict_smoothing(model, series.size > 1 ? squares / static_cast<double>(series.size) : NAN,
-                                        result.horizon);
-    };
     const bool keeps_errors = instance.wants(result.fit) || instance.wants(residuals);
+    if (!std::isnan(alpha)) result.join_unless(keeps_errors, instance);
+    Vector<double> levels = starts_at_mean ? means_of(series) : means_of(series, 0, 1);
+    check_forecast(levels);
+    Smoothing model = {.form = {}, .alpha = alpha, .level = levels[0]};
+    if (std::isnan(alpha)) model = numeric::estimate_factors(model, series.field());
+    const auto forecast = [&](ValueRuns values, Runs<double> fitted) {
+      numeric::smooth_levels(values, model.alpha, levels, fitted);
+      check_forecast(levels);
+    };
+    const auto predict = [&](Values squares) {
+      Vector<double> growth(result.horizon);
+      for (size_t step = 0; step < growth.size(); ++step)
+        growth[step] = 1 + static_cast<double>(step) * model.alpha * model.alpha;
+      return flat_prediction(levels, growth, squares, series.size > 1 ? static_cast<double>(series.size) : NAN);
+    };
     const Vector<double> errors = result.write(instance, {0, forecast, predict}, keeps_errors);
     if (!keeps_errors) return;
     const Values actual = last_values(series, errors.size());
@@ -231,23 +272,19 @@ Vector<double> write_flat_forecast(Instance& instance, const HistoryAndFuture& r
   const Series& series = instance.input();
   if (series.size < width) throw failure("it has {} points, and K_ORDER is {}", series.size, width);
   const bool is_mean = method == FlatMethod::Mean;
-  const Values last = last_values(series, width);
-  const double level =
-      is_mean ? mean_of(series) : std::accumulate(last.begin(), last.end(), 0.0) / static_cast<double>(width);
-  check_forecast({&level, 1});
+  result.join_unless(keeps_errors, instance);
+  const Vector<double> levels = is_mean ? means_of(series) : means_of(series, series.size - width, width);
+  check_forecast(levels);
   const auto size = static_cast<double>(series.size), freedom = size - static_cast<double>(is_mean ? 1 : width);
-  const auto forecast = [&](Values values, std::span<double> fitted) {
-    if (!is_mean) return numeric::moving_average(values.first(values.size() - 1), width, fitted);
-    numeric::for_each_index_in_lanes(fitted.size(), [=](size_t point) { fitted[point] = level; });
+  const auto forecast = [&](ValueRuns values, Runs<double> fitted) {
+    if (!is_mean) return numeric::moving_average(values.part(0, values.length - 1), width, fitted);
+    numeric::for_each_place(fitted,
+                            [=, level = levels.data()](size_t run, size_t point) { fitted[run][point] = level[run]; });
   };
-  const auto predict = [&](double squares) {
-    Prediction prediction(result.horizon);
-    for (size_t step = 0; step < result.horizon; ++step) {
-      const double growth = is_mean ? 1 + 1 / size : method == FlatMethod::Naive ? static_cast<double>(step + 1) : 1;
-      prediction.mean[step] = level;
-      prediction.variance[step] = growth * (squares / freedom);
-    }
-    return prediction;
+  const auto predict = [&](Values squares) {
+    Vector<double> growth(result.horizon, is_mean ? 1 + 1 / size : 1);
+    if (method == FlatMethod::Naive) std::iota(growth.begin(), growth.end(), 1.0);
+    return flat_prediction(levels, growth, squares, freedom);
   };
   return result.write(instance, {width, forecast, predict, is_mean ? freedom : HUGE_VAL}, keeps_errors);
 }
@@ -307,7 +344,7 @@ Kernel bind_kalman(Call& call) {
       const std::optional<numeric::StructuralFit> fit = numeric::fit_structural(form, series.field(field), horizon);
       if (!fit) throw failure("\"{}\" has too few values for the model", series.input->fields[field].name);
       if (!fit->converged) instance.warn("the optimizer had not converged");
-      write_prediction(rows, 0, first_columns[field], bands, fit->prediction);
+      write_prediction(rows, first_columns[field], bands, fit->prediction);
       if (steps) {
         write_residuals(*steps, 3 * field, series.field(field).subspan(unknown), Values(fit->errors).subspan(unknown));
       }

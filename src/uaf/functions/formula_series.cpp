@@ -21,8 +21,8 @@ Kernel bind_formula(Call& call) {
     const size_t joined = instance.join_adjacent();
     instance.for_each_stretch(series.size, grain, [&](size_t start, size_t each) {
       const size_t size = each * joined;
-      const Rows rows = instance.add_unset_rows(primary, size);
-      rows.part(0, each).follow(series, start);
+      const Rows rows = instance.add_unset_rows(primary, each);
+      rows.follow(series, start);
       std::vector<Column> columns(series.columns.size());
       for (size_t field = 0; field < columns.size(); ++field) {
         columns[field] = series.column_part(field, start, size);

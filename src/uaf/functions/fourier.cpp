@@ -75,18 +75,16 @@ class BinWriter {
     if (frequencies) call.set_property("bins", centred ? "centred" : "raw");
   }
 
-  // `fill` writes a variable in row-major order, from bin 0 on. Only series can be `joined`.
-  void write(Instance& instance, FunctionRef<void(const Variable&, std::span<double>, std::span<double>)> fill,
-             size_t joined = 1) const {
+  // `fill` writes a variable in row-major order, from bin 0 on. Only series can be joined.
+  void write(Instance& instance, FunctionRef<void(const Variable&, std::span<double>, std::span<double>)> fill) const {
     const Series& series = instance.input();
     const size_t width = series.column_axis ? series.width() : series.size,
                  height = series.column_axis ? series.height() : 1;
-    const Rows rows = instance.add_unset_rows(primary, series.size * joined);
+    const Rows rows = instance.add_unset_rows(primary, series.size);
     if (rows.wants_axes())
-      series.column_axis ? rows.set_axes(axis(height), axis(width), row_major_)
-                         : rows.part(0, width).set_axis(axis(width));
+      series.column_axis ? rows.set_axes(axis(height), axis(width), row_major_) : rows.set_axis(axis(width));
     for (size_t variable = 0; variable < variable_count(*series.input); ++variable) {
-      fill(Variable(series, variable, joined), rows.reals(2 * variable), rows.reals(2 * variable + 1));
+      fill(Variable(series, variable), rows.reals(2 * variable), rows.reals(2 * variable + 1));
       for (const size_t column : {2 * variable, 2 * variable + 1}) {
         if (!columns_.needs(rows, column)) continue;
         rotate_in_place(rows.reals(column), width, first_bin(height), first_bin(width));
@@ -154,13 +152,13 @@ Kernel bind_forward(Call& call) {
   call.set_reading(Reading::WithoutAxis);
   return [=](Instance& instance) {
     const Series& series = instance.input();
-    const size_t joined = series.column_axis ? 1 : instance.join_adjacent();
+    if (!series.column_axis) instance.join_adjacent();
     const auto fill = [&](const Variable& variable, std::span<double> real, std::span<double> imaginary) {
       const numeric::Parts bins = {real.data(), imaginary.data()};
       series.column_axis ? transformer.transform(shape_of(series), variable.parts(), bins)
-                         : transformer.transform_lines(series.size, joined, variable.parts(), bins);
+                         : transformer.transform_lines(series.size, series.joined, variable.parts(), bins);
     };
-    writer.write(instance, fill, joined);
+    writer.write(instance, fill);
   };
 }
 

@@ -38,15 +38,15 @@ size_t add_axis_columns(Layer& layer, TypeId axis, std::string_view index_prefix
 
 // `entries` counts repeated and unusable values too. Of an even axis of numbers, `distinct` need only have the ends.
 void describe_axis(const Rows& row, size_t first, const Column& distinct, size_t entries, bool is_even) {
-  row.set(0, first, {axis_type_name(distinct.type), null_real, null_real, entries, is_even});
+  row.fill(first, {axis_type_name(distinct.type), null_real, null_real, entries, is_even});
   if (distinct.size == 0) return;
-  row.copy(first + 1, distinct, 0);
-  row.copy(first + 2, distinct, distinct.size - 1);
+  row.fill(first + 1, distinct, 0);
+  row.fill(first + 2, distinct, distinct.size - 1);
   if (distinct.size == 1 || !row.wants(first + 5)) return;
   const Vector<double> positions = positions_of(distinct);
   const Spacing mean{(positions.back() - positions.front()) / static_cast<double>(entries - 1)};
   const Spacing step = is_even && is_time(distinct.type) ? Spacing::usual(distinct) : mean;
-  row.set(0, first + 5, {step_text(step, distinct.type, !is_even)});
+  row.fill(first + 5, step_text(step, distinct.type, !is_even));
 }
 
 void describe_axis(const Rows& row, size_t first, const Column& distinct, size_t entries) {
@@ -89,42 +89,50 @@ struct Magnitudes {
     const auto before = static_cast<double>(mean.count);
     mean.add(values, unit);
     const auto count = static_cast<double>(mean.count);
-    root_mean_square = std::hypot(root_mean_square * std::sqrt(before / count), unit * std::sqrt(own_squares / count));
+    const double own = unit * std::sqrt(own_squares / count);
+    root_mean_square = before == 0 ? own : std::hypot(root_mean_square * std::sqrt(before / count), own);
   }
 
   double least = HUGE_VAL, greatest = -HUGE_VAL, root_mean_square = 0;
   numeric::RunningMean mean;
 };
 
-// Returns the count of finite values.
-size_t describe_numbers(const Rows& row, size_t column, const Series& series, size_t field) {
+// Sets the flag of each joined series that has a value that is not finite.
+void describe_numbers(const Rows& rows, size_t column, const Series& series, size_t field, std::span<int64_t> flaws) {
   const Column& given = series.columns[field];
   const Column cast = given.type == TypeId::Double ? Column() : cast_column(given, TypeId::Double);
-  Magnitudes all;
-  const auto add = [&](size_t first, size_t count) {
-    all.add(cast ? Values(cast.data<double>() + first, count) : series.field(field, first, count),
-            cast.missing ? cast.missing_bytes() + first : nullptr);
-  };
-  numeric::for_each_piece(series.size, add, stretch_points);
-  const size_t count = all.mean.count;
-  if (count == 0) return 0;
-  row.set(0, column, {all.least, all.greatest, or_null(all.mean.value), all.root_mean_square});
-  return count;
+  const std::span<double> least = rows.reals(column), greatest = rows.reals(column + 1), mean = rows.reals(column + 2),
+                          root_mean_square = rows.reals(column + 3);
+  for (size_t run = 0; run < series.joined; ++run) {
+    Magnitudes all;
+    const auto add = [&](size_t first, size_t count) {
+      all.add(cast ? Values(cast.data<double>() + first, count) : series.runs(field, first, count)[run],
+              cast.missing ? cast.missing_bytes() + first : nullptr);
+    };
+    numeric::for_each_piece(series.size, add, stretch_points);
+    flaws[run] |= all.mean.count < series.size;
+    if (all.mean.count == 0) continue;
+    least[run] = all.least;
+    greatest[run] = all.greatest;
+    mean[run] = or_null(all.mean.value);
+    root_mean_square[run] = all.root_mean_square;
+  }
 }
 
-void describe_payload(const Rows& row, size_t column, const Series& series) {
-  row.set(0, column++, {content_name(series.input->content)});
-  bool has_flaw = false;
+void describe_payload(const Rows& rows, size_t column, const Series& series) {
+  rows.fill(column++, content_name(series.input->content));
+  const size_t numbers = std::ranges::count_if(series.columns, is_numeric, &Column::type);
+  const std::span<int64_t> flaws = rows.integers(column + 4 * numbers);
+  std::ranges::fill(flaws, 0);
   for (size_t field = 0; field < series.columns.size(); ++field) {
     const Column& values = series.columns[field];
     if (is_numeric(values.type)) {
-      has_flaw |= describe_numbers(row, column, series, field) < values.size;
+      describe_numbers(rows, column, series, field, flaws);
       column += 4;
-    } else if (const uint8_t* missing = values.missing_bytes()) {
-      has_flaw |= std::any_of(missing, missing + values.size, [](uint8_t code) { return code != 0; });
+    } else {
+      flaws[0] |= values.has_missing();
     }
   }
-  row.set(0, column, {has_flaw});
 }
 
 Kernel bind_series_info(Call& call) {
@@ -133,6 +141,7 @@ Kernel bind_series_info(Call& call) {
   call.set_reading(Reading::InStretches);
   return [=](Instance& instance) {
     const Series& series = instance.input();
+    instance.join_adjacent();
     const Rows row = instance.add_rows(primary, 1);
     row.number_from(1);
     if (series.counted_from) {

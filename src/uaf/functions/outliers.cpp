@@ -23,7 +23,6 @@ double value_at_rank(std::span<double> values, double place) {
 
 struct Fences {
   double low, high;
-  size_t outliers = 0;
 };
 
 // Two ranges of values, which should hold the neighbours of the lower and of the upper quartile.
@@ -37,7 +36,9 @@ struct Sifted {
   size_t finite = 0, lower_from = 0, lower_to = 0, upper_from = 0, upper_to = 0;
 };
 
-Sifted keep_finite(const Series& series, size_t field, double* room) {
+Sifted keep_all(std::span<double> finite) { return {finite, finite.size(), 0, finite.size(), 0, finite.size()}; }
+
+std::span<double> copy_finite(const Series& series, size_t field, double* room) {
   size_t size = 0;
   series.for_each_part(field, [&](Values values, size_t /*first*/) {
     if (numeric::all_finite(values)) {
@@ -46,7 +47,7 @@ Sifted keep_finite(const Series& series, size_t field, double* room) {
       size = std::ranges::copy_if(values, room + size, [](double value) { return std::isfinite(value); }).out - room;
     }
   });
-  return {{room, size}, size, 0, size, 0, size};
+  return {room, size};
 }
 
 Brackets brackets_from_sample(const Series& series, size_t field) {
@@ -110,24 +111,31 @@ std::optional<Fences> fences_from(const Sifted& sifted) {
   return Fences{lower - reach * (upper - lower), upper + reach * (upper - lower)};
 }
 
-// A long series is first sifted, which leaves most of the room untouched.
-Fences fences_of(const Series& series, size_t field) {
-  const Buffer room = Buffer::allocate(series.size, sizeof(double));
-  std::optional<Fences> fences;
-  if (series.size > 4 * stretch_points)
-    fences = fences_from(keep_within(series, field, brackets_from_sample(series, field), room.as<double>()));
-  return fences ? *fences : fences_from(keep_finite(series, field, room.as<double>())).value();
+// Of each joined series. A long one is first sifted, which leaves most of the room untouched.
+Vector<Fences> fences_of(const Series& series, size_t field) {
+  const Buffer room = Buffer::allocate(series.size * series.joined, sizeof(double));
+  if (series.size > 4 * stretch_points) {
+    if (const auto sifted =
+            fences_from(keep_within(series, field, brackets_from_sample(series, field), room.as<double>())))
+      return {*sifted};
+  }
+  const auto finite = numeric::Runs<double>::of(copy_finite(series, field, room.as<double>()), series.joined);
+  Vector<Fences> fences(finite.count);
+  for (size_t run = 0; run < finite.count; ++run) fences[run] = fences_from(keep_all(finite[run])).value();
+  return fences;
 }
 
-void mark_outliers(Values values, Fences& fences, const Rows& rows, size_t column) {
-  const std::span<int64_t> marks = rows.integers(column);
-  numeric::for_each_index_in_lanes(values.size(), [=, low = fences.low, high = fences.high](size_t point) {
-    marks[point] = (values[point] < low) | (values[point] > high) ? -1 : 1;
+// Adds to the count of each joined series, if there are counts.
+void mark_outliers(numeric::ValueRuns values, const Fences* fences, const Rows& rows, size_t column,
+                   std::span<int64_t> counts) {
+  const auto marks = numeric::Runs<int64_t>::of(rows.integers(column), values.count);
+  numeric::for_each_place(marks, [=](size_t run, size_t point) {
+    marks[run][point] = (values[run][point] < fences[run].low) | (values[run][point] > fences[run].high) ? -1 : 1;
   });
-  fences.outliers += std::ranges::count(marks, -1);
-  if (numeric::all_finite(values)) return;
-  for_each_index(values.size(), [&](size_t point) {
-    if (std::isnan(values[point])) rows.set(point, column, {null_real});
+  for (size_t run = 0; run < counts.size(); ++run) counts[run] += std::ranges::count(marks[run], -1);
+  if (numeric::all_finite(values[0])) return;
+  for_each_index(values.length, [&](size_t point) {
+    if (std::isnan(values[0][point])) rows.set(point, column, {null_real});
   });
 }
 
@@ -142,19 +150,23 @@ Kernel bind_outliers(Call& call) {
   call.set_reading(Reading::InStretches);
   return [=](Instance& instance) {
     const Series& series = instance.input();
-    std::vector<Fences> fences(series.columns.size());
-    for (size_t field = 0; field < fences.size(); ++field) fences[field] = fences_of(series, field);
+    const size_t fields = series.columns.size(), joined = instance.join_adjacent({.only_finite = true});
+    std::vector<Vector<Fences>> fences(fields);
+    for (size_t field = 0; field < fields; ++field) fences[field] = fences_of(series, field);
+    Vector<int64_t> room(instance.wants(statistics) ? fields * joined : 0);
+    const auto outliers = numeric::Runs<int64_t>::of(room, fields);
     instance.for_each_stretch(series.size, 0, [&](size_t first, size_t count) {
       const Rows rows = instance.add_unset_rows(primary, count);
-      for (size_t field = 0; field < fences.size(); ++field) {
-        const Column values = series.column_part(field, first, count);
+      for (size_t field = 0; field < fields; ++field) {
+        const Column values = series.column_part(field, first, count * joined);
         if (rows.wants(2 * field)) rows.copy(2 * field, values);
-        mark_outliers({values.data<double>(), count}, fences[field], rows, 2 * field + 1);
+        mark_outliers(numeric::ValueRuns::of({values.data<double>(), values.size}, joined), fences[field].data(), rows,
+                      2 * field + 1, outliers[field]);
       }
     });
     if (!instance.wants(statistics)) return;
     const Rows totals = instance.add_rows(statistics, 1);
-    for (size_t field = 0; field < fences.size(); ++field) totals.set(0, field, {fences[field].outliers});
+    for (size_t field = 0; field < fields; ++field) std::ranges::copy(outliers[field], totals.integers(field).begin());
   };
 }
 

@@ -110,8 +110,8 @@ Kernel bind_power_transform(Call& call) {
     const size_t joined = instance.join_adjacent();
     instance.for_each_stretch(series.size, numeric::task_values, [&](size_t start, size_t each) {
       const size_t size = each * joined;
-      const Rows rows = instance.add_unset_rows(primary, size);
-      rows.part(0, each).follow(series, start);
+      const Rows rows = instance.add_unset_rows(primary, each);
+      rows.follow(series, start);
       for (size_t field = 0; field < series.columns.size(); ++field) {
         const numeric::Values values = series.field(field, start, size);
         numeric::for_each_piece_in_parallel(size, [&](size_t first, size_t count) {

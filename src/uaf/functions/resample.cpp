@@ -182,7 +182,8 @@ class NumberSampling {
   size_t size_, done_ = 0, point_ = 0;
 };
 
-// Follows one field along rising places. A missing value is no observation, so the curve passes over it.
+// Follows one field along rising places. A missing value is no observation, so the curve passes over it. Joined
+// series have none, and are read at once.
 template <class Sampling>
 class Curve {
  public:
@@ -214,10 +215,10 @@ class Curve {
     start_anew(values_);
     const auto append = [&](size_t first, size_t size) {
       const Vector<double> knots = sampling_.knots_of(series_.axis_part(read_ + first, size));
-      const Values values = series_.field(field_, read_ + first, size);
+      const Values values = series_.runs(field_, read_ + first, size).all();
       if (numeric::all_finite(values)) {
         knots_.insert(knots_.end(), knots.data(), knots.data() + size);
-        values_.insert(values_.end(), values.data(), values.data() + size);
+        values_.insert(values_.end(), values.data(), values.data() + values.size());
         return;
       }
       has_gaps_ = true;
@@ -227,7 +228,7 @@ class Curve {
         values_.push_back(values[point]);
       }
     };
-    numeric::for_each_piece(count, append);
+    numeric::for_each_piece(count, append, stretch_points);
     read_ += count;
   }
 
@@ -245,6 +246,7 @@ Kernel resampler(const Grid& grid, const numeric::InterpolationRule& rule) {
   return [=](Instance& instance) {
     const Series& series = instance.input();
     Sampling sampling(grid, series);
+    instance.join_adjacent({.rows = sampling.size(), .only_finite = true});
     std::vector<std::optional<Curve<Sampling>>> curves(series.columns.size());
     instance.for_each_stretch(sampling.size(), 0, [&](size_t first, size_t count) {
       const GridPart part = sampling.next(count);

@@ -203,92 +203,99 @@ class Placing {
   int64_t first_cycle_;
 };
 
-// Of each season's finite values. Two passes keep a large mean from swamping a small deviation. Returns whether
-// each of them can have a score.
+// Of each season's finite values, in each joined series. Two passes keep a large mean from swamping a small deviation.
+// Returns whether each of them can have a score.
 bool measure_seasons(const Series& series, size_t field, Placing& placing, std::span<double> means,
                      std::span<double> deviations) {
   struct Sums {
-    size_t count = 0;
-    double centre = 0, offsets = 0, squares = 0;
+    double count = 0, centre = 0, offsets = 0, squares = 0;
   };
   Vector<Sums> seasons(means.size());
-  const auto for_each_value = [&](const auto visit) {
-    series.for_each_part(field, [&](Values values, size_t first) {
-      Sums* const sums = seasons.data();
-      const Places places = placing.part(first, values.size());
-      for (size_t point = 0; point < values.size(); ++point) {
-        read_ahead(&values[point], page_bytes);
-        if (std::isfinite(values[point])) visit(sums[places[point].season], values[point]);
+  const auto for_each_value = [&, sums = numeric::Runs<Sums>::of(seasons, series.joined)](const auto visit) {
+    const auto visit_stretch = [&](size_t first, size_t count) {
+      const numeric::ValueRuns values = series.runs(field, first, count);
+      const Places places = placing.part(first, count);
+      for (size_t run = 0; run < values.count; ++run) {
+        Sums* const own = sums[run].data();
+        const Seasons::Place* place = places.data();
+        for (const double& value : values[run]) {
+          read_ahead(&value, page_bytes);
+          if (std::isfinite(value)) visit(own[place->season], value);
+          ++place;
+        }
       }
-    });
+    };
+    numeric::for_each_piece(series.size, visit_stretch, stretch_points);
   };
   for_each_value([](Sums& sums, double value) {
     if (sums.count++ == 0) sums.centre = value;
     sums.offsets += value - sums.centre;
   });
-  for_each_index(seasons.size(), [&](size_t season) {
-    Sums& sums = seasons[season];
-    means[season] = sums.centre = or_null(sums.centre + sums.offsets / static_cast<double>(sums.count));
+  numeric::for_each_index_in_lanes(seasons.size(), [=, all = seasons.data()](size_t season) {
+    Sums& sums = all[season];
+    means[season] = sums.centre = or_null(sums.centre + sums.offsets / sums.count);
   });
   for_each_value([](Sums& sums, double value) { sums.squares += (value - sums.centre) * (value - sums.centre); });
-  for_each_index(seasons.size(), [&](size_t season) {
-    const Sums& sums = seasons[season];
-    deviations[season] = sums.count > 1 ? std::sqrt(sums.squares / static_cast<double>(sums.count - 1)) : null_real;
+  numeric::for_each_index_in_lanes(seasons.size(), [=, all = seasons.data()](size_t season) {
+    const double deviation = std::sqrt(all[season].squares / (all[season].count - 1));
+    deviations[season] = all[season].count > 1 ? deviation : null_real;
   });
-  return std::ranges::find(seasons, size_t{1}, &Sums::count) == seasons.end();
+  return std::ranges::find(seasons, 1.0, &Sums::count) == seasons.end();
 }
 
-void standardize(Values values, Places places, Values means, Values deviations, std::span<double> scores) {
-  const auto score = [=](size_t point) {
-    const size_t season = places[point].season;
-    const double value = values[point], deviation = deviations[season], ratio = (value - means[season]) / deviation;
-    scores[point] = !std::isfinite(value) ? null_real : deviation == 0 ? 0 : or_null(ratio);
+void standardize(numeric::ValueRuns values, Places places, Values means, Values deviations,
+                 numeric::Runs<double> scores) {
+  const auto score = [=, seasons = means.size() / values.count](size_t run, size_t point) {
+    const size_t season = run * seasons + places[point].season;
+    const double value = values[run][point], deviation = deviations[season],
+                 ratio = (value - means[season]) / deviation;
+    scores[run][point] = !std::isfinite(value) ? null_real : deviation == 0 ? 0 : or_null(ratio);
   };
-  numeric::for_each_index_reading(values.size(), score, values.data());
+  numeric::for_each_place_reading(values, score);
 }
 
-void write_seasons(const Rows& rows, size_t column, Places places) {
-  const std::span<int64_t> numbers = rows.integers(column);
-  for_each_index(places.size(), [&](size_t point) { numbers[point] = static_cast<int64_t>(places[point].season + 1); });
+void write_numbers(const Rows& rows, size_t column, const auto& number_of_point) {
+  const auto numbers = numeric::Runs<int64_t>::of(rows.integers(column), rows.joined());
+  numeric::for_each_place(numbers, [=](size_t run, size_t point) { numbers[run][point] = number_of_point(point); });
 }
 
 struct Normalization {
   void operator()(Instance& instance) const {
     Placing placing(seasons, instance.input());
-    // The columns of the metadata, whose own rows leave with the first stretch.
-    Vector<double> measures(2 * instance.input().columns.size() * seasons.count());
     do {
-      normalize(instance, placing, measures);
+      instance.join_adjacent({.rows = seasons.count()});
+      normalize(instance, placing);
     } while (instance.next_adjacent());
   }
 
-  void normalize(Instance& instance, Placing& placing, std::span<double> measures) const {
+  void normalize(Instance& instance, Placing& placing) const {
     const Series& series = instance.input();
     const size_t fields = series.columns.size();
-    const auto measure = [&](size_t column) { return std::span(&measures[column * seasons.count()], seasons.count()); };
+    // The columns of the metadata, whose own rows leave with the first stretch.
+    Vector<double> room(2 * fields * series.joined * seasons.count());
+    const auto measures = numeric::Runs<double>::of(room, 2 * fields);
     bool is_complete = true;
     for (size_t field = 0; field < fields; ++field)
-      is_complete &= measure_seasons(series, field, placing, measure(2 * field), measure(2 * field + 1));
+      is_complete &= measure_seasons(series, field, placing, measures[2 * field], measures[2 * field + 1]);
     if (instance.wants(metadata)) {
       const Rows rows = instance.add_rows(metadata, seasons.count());
       rows.number_from(1);
       for (size_t column = 0; column < 2 * fields; ++column)
-        std::ranges::copy(measure(column), rows.reals(column).begin());
+        std::ranges::copy(measures[column], rows.reals(column).begin());
     }
     instance.for_each_stretch(series.size, 0, [&](size_t first, size_t count) {
       const Places places = placing.part(first, count);
       const Rows rows = instance.add_unset_rows(primary, count);
       rows.follow(series, first);
       for (size_t field = 0; field < fields; ++field) {
-        standardize(series.field(field, first, count), places, measure(2 * field), measure(2 * field + 1),
-                    rows.reals(field));
+        standardize(series.runs(field, first, count), places, measures[2 * field], measures[2 * field + 1],
+                    rows.runs(field));
       }
-      if (instance.wants(kept_seasons)) write_seasons(instance.add_rows(kept_seasons, count), 0, places);
-      if (season_column) write_seasons(rows, *season_column, places);
-      if (!cycle_column) return;
-      const std::span<int64_t> cycles = rows.integers(*cycle_column);
-      const int64_t shift = placing.cycle_shift(first);
-      for_each_index(count, [&](size_t point) { cycles[point] = places[point].cycle + shift; });
+      const auto season = [=](size_t point) { return static_cast<int64_t>(places[point].season + 1); };
+      const auto cycle = [=, shift = placing.cycle_shift(first)](size_t point) { return places[point].cycle + shift; };
+      if (instance.wants(kept_seasons)) write_numbers(instance.add_rows(kept_seasons, count), 0, season);
+      if (season_column) write_numbers(rows, *season_column, season);
+      if (cycle_column) write_numbers(rows, *cycle_column, cycle);
     });
     if (!is_complete) instance.warn("a season with only one value has no deviation, and gave null");
   }

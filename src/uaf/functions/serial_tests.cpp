@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <mutex>
 
@@ -27,7 +28,7 @@ double required_variation(Values values) {
   return required_variation(numeric::sum_of_squares(values, numeric::mean(values)));
 }
 
-// Bounds take milliseconds to compute, and most series of a statement have one length.
+// Bounds take up to a millisecond to compute, and most series of a statement have one length.
 class BoundsTable {
  public:
   explicit BoundsTable(double level) : level_(level) {}
@@ -55,21 +56,23 @@ class BoundsTable {
   std::atomic<const Known::value_type*> newest_ = nullptr;  // spares the threads the lock
 };
 
+// For each joined series.
 struct DurbinWatsonSums {
-  DurbinWatsonSums(const Series& series, Points points) {
-    double previous = series.field(0, points.first, 1)[0];
+  DurbinWatsonSums(const Series& series, Points points) : steps(series.joined), squares(series.joined) {
+    double previous = 0;
     const auto add_stretch = [&](size_t first, size_t count) {
-      const Values values = series.field(0, points.first + first, count);
-      steps += (values[0] - previous) * (values[0] - previous) + numeric::sum_of_squared_steps(values);
-      squares += numeric::sum_of_squares(values);
-      previous = values.back();
-      // A value that is not finite shows in the sum, so the check needs no pass of its own.
-      if (!std::isfinite(squares)) finite_part(series, 0, {points.first + first, count});
+      const numeric::ValueRuns values = series.runs(0, points.first + first, count);
+      if (first > 0) steps[0] += (values[0][0] - previous) * (values[0][0] - previous);
+      numeric::add_squared_steps(values, steps);
+      numeric::add_squares(values, squares);
+      previous = values[0].back();
+      // A value that is not finite shows in the sums, so the check needs no pass of its own.
+      if (!std::isfinite(squares[0])) finite_part(series, 0, {points.first + first, count});
     };
     numeric::for_each_piece(points.count, add_stretch, stretch_points);
   }
 
-  double steps = 0, squares = 0;
+  Vector<double> steps, squares;
 };
 
 const char* durbin_watson_verdict(double statistic, numeric::DurbinWatsonBounds bounds) {
@@ -91,27 +94,40 @@ Kernel bind_durbin_watson(Call& call) {
   Layer& layer = call.layer();
   for (const char* name : {"NUM_SAMPLES", "EXPLANATORY_COUNT", "CONSTANT"}) layer.add(name, TypeId::Int64);
   layer.add("METHOD", TypeId::String);
-  for (const char* name : {"DW_VALUE", "DL_VALUE", "DU_VALUE", "SIGNIFICANCE_LEVEL"}) layer.add(name);
-  layer.add("NULL_HYPOTH", TypeId::String);
+  const size_t value_column = layer.add("DW_VALUE");
+  for (const char* name : {"DL_VALUE", "DU_VALUE", "SIGNIFICANCE_LEVEL"}) layer.add(name);
+  const size_t verdict_column = layer.add("NULL_HYPOTH", TypeId::String);
 
   return [=, table = std::make_shared<BoundsTable>(level)](Instance& instance) {
     const Series& series = instance.input();
     const Points points = without_null_ends(series);
+    // Another series with a null fails with the joined ones, and is then run alone.
+    if (is_by_formula && !model && points.count == series.size) instance.join_adjacent();
     const DurbinWatsonSums sums(series, points);
     const auto counts = model ? model->count(instance) : ModelCoefficients::Counts{.all = given_count};
     const size_t regressors = counts.all - counts.constant;
     const bool has_constant = takes_models_constant ? counts.constant > 0 : given_constant;
     require_points(points.count, regressors + (has_constant ? 3 : 2));
-    required_variation(sums.steps);
+    for (const double steps : sums.steps) required_variation(steps);
     const auto correlation = [&] {
       const Values residuals = series.field(0, points.first, points.count);
       required_variation(residuals);
       return numeric::autocorrelation(residuals, 1)[1];
     };
-    const double statistic = is_by_formula ? sums.steps / sums.squares : 2 * (1 - correlation());
+    const Rows rows = instance.add_unset_rows(primary, 1);
+    rows.fill(0, {points.count, regressors, has_constant, method});
+    rows.fill(value_column + 3, level);
+    const std::span<double> statistics = rows.reals(value_column);
+    if (is_by_formula) {
+      std::ranges::transform(sums.steps, sums.squares, statistics.begin(), std::divides());
+    } else {
+      statistics[0] = 2 * (1 - correlation());
+    }
+    if (!rows.wants(value_column + 1) && !rows.wants(value_column + 2) && !rows.wants(verdict_column)) return;
     const numeric::DurbinWatsonBounds bounds = table->at(points.count, regressors, has_constant);
-    instance.add_row(primary, {points.count, regressors, has_constant, method, statistic, bounds.lower, bounds.upper,
-                               level, durbin_watson_verdict(statistic, bounds)});
+    rows.fill(value_column + 1, {bounds.lower, bounds.upper});
+    for (size_t row = 0; rows.wants(verdict_column) && row < statistics.size(); ++row)
+      rows.set(row, verdict_column, {durbin_watson_verdict(statistics[row], bounds)});
   };
 }
 

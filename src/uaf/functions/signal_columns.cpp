@@ -28,9 +28,9 @@ Shape shape_of(const Series& series) {
   return series.column_axis ? Shape{series.height(), series.width()} : Shape{series.size};
 }
 
-Variable::Variable(const Series& series, size_t place, size_t joined) {
+Variable::Variable(const Series& series, size_t place) {
   const Content content = series.input->content;
-  const size_t size = series.size * joined;
+  const size_t size = series.size * series.joined;
   real = series.field(is_paired(*series.input) ? 2 * place : place, 0, size);
   if (is_paired(*series.input)) imaginary = series.field(2 * place + 1, 0, size);
   if (!(content & polar_contents)) return;
@@ -62,7 +62,7 @@ ComplexColumns::ComplexColumns(Call& call, const Input& named_after)
 void ComplexColumns::finish(const Rows& rows) const {
   for (size_t variable = 0; variable < variables_ && (content_ & polar_contents); ++variable) {
     const std::span<double> first = rows.reals(2 * variable), second = rows.reals(2 * variable + 1);
-    numeric::for_each_piece_in_parallel(rows.size(),
+    numeric::for_each_piece_in_parallel(first.size(),
                                         [&, unit = radians_per_unit(content_)](size_t start, size_t count) {
                                           for (size_t row = start; row < start + count; ++row) {
                                             const double phase = std::atan2(second[row], first[row]) / unit;

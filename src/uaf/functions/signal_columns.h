@@ -29,10 +29,10 @@ inline size_t variable_count(const Input& input) { return input.fields.size() / 
 // Of a phase.
 double radians_per_unit(Content content);
 
-// One variable of a series, in rectangular form.
+// One variable of a series and of those joined to it, in rectangular form.
 class Variable {
  public:
-  Variable(const Series& series, size_t place, size_t joined = 1);
+  Variable(const Series& series, size_t place);
   Variable(const Variable&) = delete;
 
   bool is_real() const { return imaginary.empty(); }

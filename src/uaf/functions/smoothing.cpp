@@ -12,7 +12,8 @@
 namespace scidb::uaf {
 namespace {
 
-using numeric::for_each_index_in_lanes;
+using numeric::Runs;
+using numeric::ValueRuns;
 
 // Where a recursion has got to in one field.
 struct Reached {
@@ -22,7 +23,7 @@ struct Reached {
 
 // Makes one result for each place of a window of `width` points.
 struct Smoother {
-  std::function<void(numeric::Values values, std::span<double> into)> apply = {};
+  std::function<void(ValueRuns values, Runs<double> into)> apply = {};
   size_t width = 1;
   bool is_cheap = false;  // so that it is better done in the cache than on several threads
   // In place of `apply`: takes the pieces of a series in their order.
@@ -60,11 +61,13 @@ void exponential_mean(numeric::Values values, double weight, Reached& reached, s
 // An even window is centred by taking the mean of two neighbouring ones.
 Smoother plain_mean(size_t window, bool is_centred) {
   const size_t second = is_centred && window % 2 == 0 ? 1 : 0;
-  const auto apply = [=](numeric::Values values, std::span<double> into) {
+  const auto apply = [=](ValueRuns values, Runs<double> into) {
     if (second == 0) return numeric::moving_average(values, window, into);
-    const Vector<double> means = numeric::moving_average(values, window);
-    for_each_index_in_lanes(into.size(),
-                            [=, mean = means.data()](size_t row) { into[row] = mean[row] / 2 + mean[row + 1] / 2; });
+    Vector<double> room(into.count * (into.length + 1));
+    const auto means = Runs<double>::of(room, into.count);
+    numeric::moving_average(values, window, means);
+    numeric::for_each_place(
+        into, [=](size_t run, size_t row) { into[run][row] = means[run][row] / 2 + means[run][row + 1] / 2; });
   };
   return {.apply = apply, .width = window + second, .is_cheap = true};
 }
@@ -74,8 +77,10 @@ Smoother weighted_mean(std::vector<double> weights) {
   if (total == 0 || !std::equal(weights.begin(), weights.end(), weights.rbegin()))
     throw error(sqlstate::invalid_parameter, "WEIGHTS must be symmetric, and must not sum to 0");
   for (double& weight : weights) weight /= total;
-  return {[=](numeric::Values values, std::span<double> into) { numeric::moving_weighted_sum(values, weights, into); },
-          weights.size()};
+  const auto apply = [=](ValueRuns values, Runs<double> into) {
+    for (size_t run = 0; run < into.count; ++run) numeric::moving_weighted_sum(values[run], weights, into[run]);
+  };
+  return {apply, weights.size()};
 }
 
 std::vector<double> well_known_weights(const std::string& name) {
@@ -122,8 +127,10 @@ Smoother chosen_smoother(const Arguments& arguments) {
   }
   if (kind == "MEDIAN") {
     const size_t width = required_window(arguments);
-    return {[=](numeric::Values values, std::span<double> into) { numeric::moving_median(values, width, into); },
-            width};
+    const auto apply = [=](ValueRuns values, Runs<double> into) {
+      for (size_t run = 0; run < into.count; ++run) numeric::moving_median(values[run], width, into[run]);
+    };
+    return {apply, width};
   }
   if (kind == "CUMULATIVE") return {.is_cheap = true, .recur = cumulative_mean};
   if (!arguments.has("LAMBDA")) throw error(sqlstate::invalid_parameter, "MA(EXPONENTIAL) needs LAMBDA, from 0 to 1");
@@ -136,13 +143,21 @@ Smoother chosen_smoother(const Arguments& arguments) {
 // Pieces overlap by a window, which must stay a small part of them.
 size_t piece_of(const Smoother& smoother) { return std::max(numeric::task_values, 8 * smoother.width); }
 
-void smooth(const Smoother& smoother, numeric::Values values, Reached& reached, std::span<double> into) {
-  if (smoother.recur) return smoother.recur(values, reached, into);
+void smooth(const Smoother& smoother, ValueRuns values, Reached& reached, Runs<double> into) {
+  if (smoother.recur) {
+    for (size_t run = 0; run < into.count; ++run) {
+      if (run > 0) reached = {};
+      smoother.recur(values[run], reached, into[run]);
+    }
+    return;
+  }
   const auto smooth_piece = [&](size_t first, size_t count) {
-    smoother.apply(values.subspan(first, count + smoother.width - 1), into.subspan(first, count));
-    for_each_index_in_lanes(count, [result = &into[first]](size_t row) { result[row] = or_null(result[row]); });
+    const Runs<double> piece = into.part(first, count);
+    smoother.apply(values.part(first, count + smoother.width - 1), piece);
+    numeric::for_each_index_in_lanes(piece.all().size(),
+                                     [all = piece.start](size_t row) { all[row] = or_null(all[row]); });
   };
-  numeric::for_each_piece_in_parallel(into.size(), smooth_piece, piece_of(smoother));
+  numeric::for_each_piece_in_parallel(into.length, smooth_piece, piece_of(smoother));
 }
 
 Kernel bind_smooth(Call& call) {
@@ -158,6 +173,7 @@ Kernel bind_smooth(Call& call) {
     const Series& series = instance.input();
     const size_t inner = series.size - std::min(series.size, edges);
     if (inner == 0 && !pad) throw failure("it has {} points, and the window needs {}", series.size, smoother.width);
+    instance.join_adjacent();
     std::vector<Reached> reached(series.columns.size());
     instance.for_each_stretch(inner, grain, [&](size_t first, size_t count) {
       const size_t lead = pad && first == 0 ? std::min(before, series.size) : 0;
@@ -167,8 +183,8 @@ Kernel bind_smooth(Call& call) {
       for (size_t field = 0; field < series.columns.size(); ++field) {
         if (pad) rows.part(0, lead).fill(field, *pad), rows.part(lead + count, trail).fill(field, *pad);
         if (count > 0)
-          smooth(smoother, series.field(field, first, count + edges), reached[field],
-                 rows.reals(field).subspan(lead, count));
+          smooth(smoother, series.runs(field, first, count + edges), reached[field],
+                 rows.runs(field).part(lead, count));
       }
     });
   };

@@ -251,13 +251,16 @@ class HalfSpectrum {
     return rows;
   }
 
-  void write_each(std::span<double> column, const auto& value_of_bin) const {
+  // value_of_bin(run, bin)
+  void write_each(numeric::Runs<double> column, const auto& value_of_bin) const {
     if (frequencies_.are_periods())
-      return for_each_index(column.size(), [=](size_t row) { column[row] = value_of_bin(column.size() - row); });
-    numeric::for_each_index_in_lanes(column.size(), [=](size_t row) { column[row] = value_of_bin(row + 1); });
+      return numeric::for_each_place(
+          column, [=](size_t run, size_t row) { column[run][row] = value_of_bin(run, column.length - row); });
+    numeric::for_each_place(column, [=](size_t run, size_t row) { column[run][row] = value_of_bin(run, row + 1); });
   }
-  void write(Values bins, std::span<double> column) const {
-    write_each(column, [=](size_t bin) { return bins[bin]; });
+  void write(Values bins, numeric::Runs<double> column) const {
+    write_each(column,
+               [runs = numeric::ValueRuns::of(bins, column.count)](size_t run, size_t bin) { return runs[run][bin]; });
   }
 
  private:
@@ -282,21 +285,22 @@ Kernel bind_line_spectrum(Call& call) {
   }
   return [=](Instance& instance) {
     const Series& series = instance.input();
+    const size_t joined = instance.join_adjacent();
     const Rows rows = spectrum.add_rows(instance, series.size);
     const size_t bins = is_paired(*series.input) ? series.size : series.size / 2 + 1;
-    const Buffer memory = Buffer::allocate(2 * bins, sizeof(double));
-    const numeric::Parts parts = {memory.as<double>(), memory.as<double>() + bins};
+    const Buffer memory = Buffer::allocate(2 * bins * joined, sizeof(double));
+    const numeric::Parts parts = {memory.as<double>(), memory.as<double>() + bins * joined};
     for (size_t place = 0, column = 0; place < variables; ++place) {
       const Variable variable(series, place);
-      variable.is_real()
-          ? transformer.transform_to_half(series.size, variable.real.data(), parts, numeric::Direction::Forward)
-          : transformer.transform_line(series.size, variable.parts(), parts);
-      spectrum.write_each(rows.reals(column++), [parts, factor = 1.0 / series.size](size_t bin) {
-        return factor * (parts.real[bin] * parts.real[bin] + parts.imaginary[bin] * parts.imaginary[bin]);
+      variable.is_real() ? transformer.transform_to_halves(series.size, joined, variable.real.data(), parts)
+                         : transformer.transform_lines(series.size, joined, variable.parts(), parts);
+      spectrum.write_each(rows.runs(column++), [parts, bins, factor = 1.0 / series.size](size_t run, size_t bin) {
+        const double real = parts.real[run * bins + bin], imaginary = parts.imaginary[run * bins + bin];
+        return factor * (real * real + imaginary * imaginary);
       });
       if (!has_coefficients) continue;
-      spectrum.write({parts.real, bins}, rows.reals(column++));
-      spectrum.write({parts.imaginary, bins}, rows.reals(column++));
+      spectrum.write({parts.real, bins * joined}, rows.runs(column++));
+      spectrum.write({parts.imaginary, bins * joined}, rows.runs(column++));
     }
   };
 }
@@ -376,7 +380,7 @@ Kernel bind_power_spectrum(Call& call) {
         const Variable variable(series, place);
         spectrum.write(by_lags ? lag_window_power(variable, weights, algorithm == "AUTOCORR")
                                : averaged_power(transformer, variable, weights, hop),
-                       rows.reals(place));
+                       rows.runs(place));
       }
     };
     const size_t size = by_lags ? 2 * length - 1 : length;
