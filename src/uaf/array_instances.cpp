@@ -8,8 +8,10 @@
 #include "engine/collect/rows.h"
 #include "engine/read.h"
 #include "numeric/axis/steps.h"
+#include "numeric/lines.h"
 #include "numeric/sums.h"
 #include "uaf/instances.h"
+#include "uaf/layer_writer.h"
 
 namespace scidb::uaf {
 namespace {
@@ -62,6 +64,8 @@ class GridBlock final : public Block {
     named_.assign(named.begin(), named.end());
     outer_ = places[named_.size()];
     inner_ = places[schema.rank() - 1];
+    across_ = axis_count_ == 2 || named_.empty() ? outer_ : named_.back();
+    gathered_points_ = std::min(adjacent_points, rows_at_once(places.size()));
     if (axis_count_ == 1 && !schema.dimensions[outer_].is_labelled()) counted_from_ = box[outer_].low;
     const auto length = static_cast<size_t>(box[outer_].length());
     const bool may_leave_out = axis_count_ == 1 && length > stretch_points && source.rule.nulls != OnFlaw::Skip;
@@ -98,23 +102,18 @@ class GridBlock final : public Block {
 
   size_t points(size_t /*instance*/) const override { return axis_.size * (axis_count_ == 2 ? column_axis_.size : 1); }
 
-  void load(size_t instance, Series& series, Scratch& scratch) const override {
-    for (size_t place = named_.size(); place-- > 0;) {
-      const Range range = box_[named_[place]];
-      const size_t outer = place == 0 ? 0 : instance / range.length();
-      scratch.at[named_[place]] = range.low + static_cast<Coordinate>(instance - outer * range.length());
-      instance = outer;
-    }
-    find_tiles(scratch.at, scratch);
+  size_t load(size_t instance, Series& series, Scratch& scratch) const override {
     series.size = points(0);
     series.counted_from = counted_from_;
     if (!is_view_of(series.axis, axis_)) series.axis = borrow(axis_, 0, axis_.size);
     if (axis_count_ == 2) series.column_axis = borrow(column_axis_, 0, column_axis_.size);
-    scratch.room.resize(series.columns.size());
+    if (scratch.block != this || instance - scratch.held_first >= scratch.held_count) hold(instance, scratch);
+    const size_t place = instance - scratch.held_first;
     for (size_t field = 0; field < series.columns.size(); ++field) {
-      series.columns[field] =
-          loads_fields_ ? field_in(scratch.tiles, box_[inner_], field, scratch) : Column{TypeId::Double, series.size};
+      const Column& held = scratch.held[field];
+      series.columns[field] = scratch.held_count == 1 ? held : borrow(held, place * series.size, series.size);
     }
+    return scratch.held_count - place - 1;
   }
 
   Column fetch(size_t field, size_t first, size_t count, Scratch& scratch) const override {
@@ -124,21 +123,46 @@ class GridBlock final : public Block {
     const auto has_begun = [&](size_t tile) { return tiles_[tile].box[inner_].low <= range.high; };
     const std::span<const size_t> tiles(std::ranges::partition_point(scratch.tiles, is_before),
                                         std::ranges::partition_point(scratch.tiles, has_begun));
-    return field_in(tiles, range, field, scratch);
-  }
-
-  size_t adjacent_after(const Scratch& scratch) const override {
-    if (named_.empty() || !loads_fields_ || scratch.tiles.size() > 1) return 0;
-    const Tile& tile = tiles_[scratch.tiles.front()];
-    const size_t last = named_.back();
-    const auto is_double = [](const Column& field) { return field.type == TypeId::Double; };
-    if (last + 1 != outer_ || inner_ + 1 != tile.box.size() || outer_ + axis_count_ != tile.box.size() ||
-        !std::ranges::all_of(tile.columns, is_double))
-      return 0;
-    return tile.box[last].high - scratch.at[last];
+    return field_in(tiles, range, 1, field, scratch);
   }
 
  private:
+  // Finds the fields of an instance, and of those after it that lie beside it or are worth copying with it.
+  void hold(size_t instance, Scratch& scratch) const {
+    scratch.held_count = 0;
+    for (size_t place = named_.size(), rest = instance; place-- > 0;) {
+      const Range range = box_[named_[place]];
+      const size_t outer = place == 0 ? 0 : rest / range.length();
+      scratch.at[named_[place]] = range.low + static_cast<Coordinate>(rest - outer * range.length());
+      rest = outer;
+    }
+    find_tiles(scratch.at, scratch);
+    const size_t count = instances_to_hold(scratch), fields = tiles_.front().columns.size();
+    scratch.room.resize(fields);
+    scratch.held.resize(fields);
+    for (size_t field = 0; field < fields; ++field) {
+      scratch.held[field] = {TypeId::Double, points(0)};
+      if (loads_fields_) scratch.held[field] = field_in(scratch.tiles, box_[inner_], count, field, scratch);
+    }
+    scratch.held_first = instance;
+    scratch.held_count = count;
+  }
+
+  size_t instances_to_hold(const Scratch& scratch) const {
+    if (named_.empty() || !loads_fields_) return 1;
+    const size_t last = named_.back();
+    const size_t count = std::min<size_t>(scratch.expected, scratch.box[last].high - scratch.at[last] + 1);
+    const Tile& tile = tiles_[scratch.tiles.front()];
+    const auto is_double = [](const Column& field) { return field.type == TypeId::Double; };
+    if (scratch.tiles.size() == 1 && lie_side_by_side() && std::ranges::all_of(tile.columns, is_double)) return count;
+    return axis_count_ == 2 ? 1 : std::clamp<size_t>(gathered_points_ / points(0), 1, count);
+  }
+
+  // Whether instances follow each other within a tile.
+  bool lie_side_by_side() const {
+    return named_.back() + 1 == outer_ && inner_ + 1 == box_.size() && outer_ + axis_count_ == box_.size();
+  }
+
   bool holds(const Box& box, const Coordinate* at) const {
     return std::all_of(named_.begin(), named_.end(),
                        [&](size_t dimension) { return box[dimension].contains(at[dimension]); });
@@ -157,32 +181,33 @@ class GridBlock final : public Block {
     }
   }
 
-  // Where the points of one instance lie among the rows of a tile.
+  // Where the points of one instance lie among the rows of a tile. The next line is a matrix's row, or a series.
   struct Placing {
-    size_t first = 0, outer_stride = 0, inner_stride = 0;
+    size_t first = 0, line_stride = 0, inner_stride = 0;
   };
 
   Placing placing_in(const Tile& tile, const Coordinate* at) const {
     Placing placing;
     for (size_t dimension = tile.box.size(), stride = 1; dimension-- > 0; stride *= tile.box[dimension].length()) {
+      if (dimension == across_) placing.line_stride = stride;
       if (dimension == inner_) {
         placing.inner_stride = stride;
-      } else if (dimension == outer_) {
-        placing.outer_stride = stride;
-      } else {
+      } else if (dimension != outer_) {
         placing.first += (at[dimension] - tile.box[dimension].low) * stride;
       }
     }
     return placing;
   }
 
-  // The points in a range of the last axis, from the tiles that hold them. A view, if they lie side by side in one.
-  Column field_in(std::span<const size_t> tiles, Range range, size_t field, Scratch& scratch) const {
-    const size_t count = range.length() * (axis_count_ == 2 ? axis_.size : 1);
+  // The points of some instances in a range of the last axis, from the tiles that hold them. A view, if they lie side
+  // by side in one.
+  Column field_in(std::span<const size_t> tiles, Range range, size_t instances, size_t field, Scratch& scratch) const {
+    const size_t lines = instances * (axis_count_ == 2 ? axis_.size : 1), count = range.length() * lines;
     if (const Tile& tile = tiles_[tiles.front()]; tiles.size() == 1) {
       const Placing placing = placing_in(tile, scratch.at);
       const bool is_one_run =
-          placing.inner_stride == 1 && (axis_count_ == 1 || placing.outer_stride == column_axis_.size);
+          instances > 1 ? lie_side_by_side()
+                        : placing.inner_stride == 1 && (lines == 1 || placing.line_stride == column_axis_.size);
       if (is_one_run && tile.columns[field].type == TypeId::Double)
         return borrow(tile.columns[field], placing.first + (range.low - tile.box[inner_].low), count);
     }
@@ -193,7 +218,7 @@ class GridBlock final : public Block {
       for (const size_t number : tiles.subspan(first, tile_count)) {
         const Column& values = tiles_[number].columns[field];
         const auto copy = [&](const auto* from) {
-          copy_points(tiles_[number], scratch.at, range, from, room.data<double>());
+          copy_points(tiles_[number], scratch.at, range, instances, from, room.data<double>());
         };
         values.type == TypeId::Float ? copy(values.data<float>()) : copy(values.data<double>());
       }
@@ -209,22 +234,31 @@ class GridBlock final : public Block {
   }
 
   template <class T>
-  void copy_points(const Tile& tile, const Coordinate* at, Range range, const T* from, double* into) const {
-    const auto [first, outer_stride, inner_stride] = placing_in(tile, at);
+  void copy_points(const Tile& tile, const Coordinate* at, Range range, size_t instances, const T* from,
+                   double* into) const {
+    const auto [first, line_stride, inner_stride] = placing_in(tile, at);
     const Range shared = intersect(range, tile.box[inner_]);
     from += first + (shared.low - tile.box[inner_].low) * inner_stride;
-    const size_t lines = axis_count_ == 2 ? tile.box[outer_].length() : 1, length = shared.length();
+    const size_t lines = axis_count_ == 2 ? tile.box[outer_].length() : instances;
+    const size_t length = shared.length(), width = range.length();
     into += shared.low - range.low;
-    if (axis_count_ == 2) into += (tile.box[outer_].low - box_[outer_].low) * column_axis_.size;
-    for (size_t line = 0; line < lines; ++line, from += outer_stride, into += column_axis_.size) {
-      if (inner_stride == 1) {
-        std::copy_n(from, length, into);
-        // The next series usually follows in each tile, and the hardware does not follow so many short runs.
-        if (axis_count_ == 1)
-          read_ahead<Cache::Second>(from, length * sizeof(T), std::min(length, most_read_ahead) * sizeof(T));
-      } else {
-        for (size_t point = 0; point < length; ++point) into[point] = from[point * inner_stride];
+    if (axis_count_ == 2) into += (tile.box[outer_].low - box_[outer_].low) * width;
+    if (inner_stride != 1) {
+      // Neighbouring lines share cache lines.
+      for (size_t line = 0; line < lines; line += numeric::lines_at_once) {
+        const size_t end = std::min(lines, line + numeric::lines_at_once);
+        for (size_t point = 0; point < length; ++point) {
+          for (size_t own = line; own < end; ++own)
+            into[own * width + point] = from[own * line_stride + point * inner_stride];
+        }
       }
+      return;
+    }
+    for (size_t line = 0; line < lines; ++line, from += line_stride, into += width) {
+      std::copy_n(from, length, into);
+      // The next series usually follows in each tile, and the hardware does not follow so many short runs.
+      if (axis_count_ == 1 && line + 1 == lines)
+        read_ahead<Cache::Second>(from, length * sizeof(T), std::min(length, most_read_ahead) * sizeof(T));
     }
   }
 
@@ -233,6 +267,8 @@ class GridBlock final : public Block {
   size_t axis_count_;
   std::vector<size_t> named_;  // the dimensions that are identifiers
   size_t outer_, inner_;       // those of the axes, which are one for a series
+  size_t across_;              // that which leads from one line of points to the next
+  size_t gathered_points_;     // the most of several series that are copied at once
   Column axis_, column_axis_;
   std::optional<int64_t> counted_from_;
   bool loads_fields_;

@@ -237,7 +237,7 @@ void load_checked(const Source& source, const Block& block, size_t instance, Ser
   series.block = &block;
   series.scratch = &scratch;
   series.columns.resize(input.fields.size());
-  block.load(instance, series, scratch);
+  const size_t adjacent = block.load(instance, series, scratch);
   if (input.art && series.size == 1 && series.axis.is_missing(0)) {
     throw failure("it has no result in \"{}\", as {} could not compute it", input.table, input.art->function);
   }
@@ -247,7 +247,6 @@ void load_checked(const Source& source, const Block& block, size_t instance, Ser
     return;
   }
   if (!source.rule.raw) Checker(source, series, block).check();
-  const size_t adjacent = block.adjacent_after(scratch);
   if (adjacent == 0 || series.size != block.points(instance)) return;
   // One pass costs less than one for each.
   scratch.adjacent = source.rule.nulls == OnFlaw::Accept

@@ -18,7 +18,11 @@ struct Scratch {
   const void* block = nullptr;
   Box box;
   std::vector<size_t> tiles;
-  size_t adjacent = 0;  // instances after the loaded one that are Block::adjacent_after it, and have no flaw
+  // The fields of `held_count` instances from `held_first` on, side by side in a tile or in the room.
+  Batch held;
+  size_t held_first = 0, held_count = 0;
+  size_t expected = 1;  // instances that will be loaded in a row, with the next
+  size_t adjacent = 0;  // instances after the loaded one that are adjacent to it, and have no flaw
 };
 
 // How many points of adjacent instances are checked, or joined, at once. They stay in the cache.
@@ -29,13 +33,11 @@ class Block {
  public:
   virtual ~Block() = default;
   virtual size_t points(size_t instance) const = 0;
-  // Sets the size, the axes and the columns, which may point into the block and the scratch.
-  virtual void load(size_t instance, Series& series, Scratch& scratch) const = 0;
+  // Sets the size, the axes and the columns, which may point into the block and the scratch. Returns how many of the
+  // next instances are adjacent: they have its axes, and fields that each go on where the last one's end.
+  virtual size_t load(size_t instance, Series& series, Scratch& scratch) const = 0;
   // Some values of a field that the last `load` into that scratch left out.
   virtual Column fetch(size_t /*field*/, size_t /*first*/, size_t /*count*/, Scratch& /*scratch*/) const { return {}; }
-  // How many instances after that of the last `load` have its axes, and fields that each go on where the last one's
-  // end.
-  virtual size_t adjacent_after(const Scratch& /*scratch*/) const { return 0; }
 
   size_t size = 0;
   Batch identifiers;  // a row for each instance

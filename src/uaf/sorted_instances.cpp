@@ -58,12 +58,13 @@ class RowBlock final : public Block {
 
   size_t points(size_t instance) const override { return starts_[instance + 1] - starts_[instance]; }
 
-  void load(size_t instance, Series& series, Scratch& /*scratch*/) const override {
+  size_t load(size_t instance, Series& series, Scratch& /*scratch*/) const override {
     series.size = points(instance);
     const auto part = [&](size_t column) { return borrow(points_[column], starts_[instance], series.size); };
     if (axes_ > 0) series.axis = as_axis(part(0), series.input->axis);
     if (axes_ > 1) series.column_axis = as_axis(part(1), series.input->column_axis);
     for (size_t field = 0; field < series.columns.size(); ++field) series.columns[field] = part(axes_ + field);
+    return 0;
   }
 
  private:

@@ -98,7 +98,10 @@ void Task::run(const Wave& wave, size_t first, size_t end) {
     instances_left_ = end - instance;
     group_end_ = has_fixed ? number_ + 1 : wave.first_number + std::min(end, wave.end_of(group));
     attempt([&] {
-      for (size_t place = 0; place < series_.size(); ++place) load(place, wave.member(group, instance, place));
+      for (size_t place = 0; place < series_.size(); ++place) {
+        scratch_[place].expected = group_end_ - number_;
+        load(place, wave.member(group, instance, place));
+      }
     });
     if (joined() > 1) advance(joined() - 1);
   }

@@ -291,6 +291,30 @@ def test_joined_series_fill_further_layers_and_take_a_second_input(calls):
     expect(calls("TD_UNDIFF", [steps, array(calls, original)], parameters, True), IDS[:300], START, out_w=values)
 
 
+@pytest.mark.parametrize(
+    ("shape", "axis", "kind"),
+    [((40, 3, 9), 0, "f8"), ((3, 9, 40), 1, "f8"), ((3, 40, 9), 2, "f4"), ((1, 300, 300), 2, "f8")],
+)
+def test_series_that_do_not_lie_side_by_side_are_gathered(calls, shape, axis, kind):
+    cube, name = noise(shape).astype(kind), next(calls.names)
+    cube[0, 1, 2] = np.nan
+    store(calls.connection, f"raw_{name}", cube)
+    cells = f"raw_{name}" if kind == "f4" else f"project(apply(raw_{name}, w, iif(is_nan(v), null, v)), w)"
+    run(calls.connection, f"store({cells}, {name})")
+    named = [place for place in range(3) if place != axis]
+    for outer, inner in (named, named[::-1]):
+        values = cube.transpose(outer, inner, axis).reshape(-1, shape[axis]).astype(float)
+        points = f"ROW_AXIS(SEQUENCE(i{axis})), {payload(['v' if kind == 'f4' else 'w'])}"
+        spec = f"SERIES_SPEC(TABLE_NAME({name}), SERIES_ID(i{outer}, i{inner}), {points})"
+        result = calls("TD_DURBIN_WATSON", spec, DURBIN_WATSON)
+        is_whole = np.isfinite(values).all(1)
+        np.testing.assert_allclose(result["dw_value"][is_whole], durbin_watson(values)["dw_value"][is_whole, 0])
+        result = calls("TD_MAMEAN", spec, "FORECAST_PERIODS(1), ALGORITHM(MEAN), PREDICTION_INTERVALS(NONE)")
+        rows = np.where(is_whole, shape[axis] + 1, 1)
+        result.expect(forecast_value=values.mean(1).repeat(rows))
+        result.expect(**{f"i{inner}": (np.arange(len(values)) % shape[inner]).repeat(rows)})
+
+
 def test_a_warning_of_every_series_counts_them_all(calls):
     calls("TD_SEASONALNORMALIZE", array(calls, noise((COUNT, 7))), "SEASON_CYCLE(DURATION(4))")
     expect_warning(calls, "only one value", IDS)
