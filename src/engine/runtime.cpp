@@ -1,12 +1,10 @@
 #include "engine/runtime.h"
 
-#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <csignal>
 #include <ctime>
 #include <exception>
 #include <mutex>
@@ -18,6 +16,7 @@
 #include "array/spare_memory.h"
 #include "engine/patience.h"
 #include "engine/shared_cores.h"
+#include "engine/workers.h"
 
 namespace scidb {
 namespace {
@@ -71,14 +70,18 @@ class Team {
  public:
   Team(size_t first, size_t count, FunctionRef<void(size_t)> task) : count_(count), task_(task), next_(first) {}
 
-  void work_as_worker() noexcept {
-    ++busy_workers_;
-    run_tasks();
-    --busy_workers_;
+  void run_tasks() noexcept {
+    for (size_t place = 0; !stopping_ && (place = next_++) < count_; ++unreported_) {
+      attempt(place, [&] {
+        checkpoint();
+        task_(place);
+      });
+    }
   }
   void work_as_backend() noexcept {
     run_tasks();
-    for (Backoff backoff; busy_workers_ > 0; backoff.wait()) {
+    withdraw_work();
+    for (Backoff backoff; has_busy_workers(); backoff.wait()) {
       if (has_errands_) backoff.reset();
       attempt(count_, [&] { poll(); });
     }
@@ -145,7 +148,8 @@ class Team {
   bool stopping() const { return stopping_.load(std::memory_order_relaxed); }
   void abandon() noexcept {
     stopping_ = abandoned_ = true;
-    for (Backoff backoff; busy_workers_ > 0;) backoff.wait();
+    withdraw_work();
+    for (Backoff backoff; has_busy_workers();) backoff.wait();
   }
   void finish() {
     if (failure_) std::rethrow_exception(failure_);
@@ -153,15 +157,6 @@ class Team {
   }
 
  private:
-  void run_tasks() noexcept {
-    for (size_t place = 0; !stopping_ && (place = next_++) < count_; ++unreported_) {
-      attempt(place, [&] {
-        checkpoint();
-        task_(place);
-      });
-    }
-  }
-
   // Of several failures, the earliest task's is kept.
   void attempt(size_t place, FunctionRef<void()> work) noexcept {
     try {
@@ -181,7 +176,6 @@ class Team {
   const size_t count_;
   const FunctionRef<void(size_t)> task_;
   std::atomic<size_t> next_, unreported_ = 0;
-  std::atomic<int> busy_workers_ = 0;
   alignas(64) std::atomic<bool> stopping_ = false;
   std::atomic<bool> abandoned_ = false, has_errands_ = false;
   alignas(64) bool in_server_ = false;
@@ -193,35 +187,6 @@ class Team {
 
 Team* team = nullptr;
 constinit thread_local bool is_worker = false;
-
-// Threads inherit their creator's mask, and the server's handlers must run on its own thread.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before_);
-  }
-  void restore() const { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
-
-// OpenMP ends the process if it cannot create a thread, so first see how many more the system allows.
-int obtainable_threads(int wanted) {
-  static int pool_size = 1;
-  std::vector<pthread_t> probes;
-  probes.reserve(wanted);
-  const auto do_nothing = [](void*) -> void* { return nullptr; };
-  while (pool_size + static_cast<int>(probes.size()) < wanted) {
-    pthread_t probe{};
-    if (pthread_create(&probe, nullptr, do_nothing, nullptr) != 0) break;
-    probes.push_back(probe);
-  }
-  for (const pthread_t probe : probes) pthread_join(probe, nullptr);
-  return pool_size = std::min(wanted, pool_size + static_cast<int>(probes.size()));
-}
 
 // Counts this process among those that run tasks, for as long as the outermost one lives.
 class CoreShare {
@@ -274,22 +239,15 @@ bool is_patient() {
   return end_of_patience.time_since_epoch().count() != 0 && Patience::Clock::now() < end_of_patience;
 }
 
-void run_as_team(size_t first, size_t count, int wanted, FunctionRef<void(size_t)> task) {
+void run_as_team(size_t first, size_t count, int threads, FunctionRef<void(size_t)> task) {
   Team running(first, count, task);
-  const pthread_t backend = pthread_self();
-  const SignalsBlocked signals;
-  [[maybe_unused]] const int threads = obtainable_threads(wanted);
   team = &running;
-#pragma omp parallel num_threads(threads)
-  {
-    if (pthread_equal(pthread_self(), backend)) {
-      signals.restore();
-      running.work_as_backend();
-    } else {
-      is_worker = true;
-      running.work_as_worker();
-    }
-  }
+  const auto help = [&] {
+    is_worker = true;
+    running.run_tasks();
+  };
+  offer_work(static_cast<int>(std::min<size_t>(threads, count - first)) - 1, help);
+  running.work_as_backend();
   team = nullptr;
   running.finish();
 }
@@ -317,7 +275,6 @@ void parallel_for(size_t count, FunctionRef<void(size_t)> task) {
   const bool outermost = !team;
   std::optional<LargeBlockReuse> reuse;
   std::optional<CoreShare> share;
-  // The team does not shrink to the count of tasks, since OpenMP ends the threads that a smaller one leaves out.
   int wanted = 1;
   if (outermost && count > 1) {
     wanted = host().thread_count();

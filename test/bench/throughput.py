@@ -1,5 +1,8 @@
-"""The core jobs from eight connections at once, beside the same jobs from one."""
+"""The core jobs from eight connections at once, beside one connection; and while other programs take the cores."""
 
+import os
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -31,6 +34,17 @@ def milliseconds_per_job(connections: list[Connection], rounds: int) -> float:
         return (time.perf_counter() - start) * 1e3 / rounds / len(JOBS)
 
 
+def beside_busy_programs(db: Connection, side: int, rounds: int) -> None:
+    programs = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range((os.cpu_count() or 2) - 1)]
+    try:
+        threaded = milliseconds_per_job([db], rounds)
+        db.execute("SET scidb.threads = 1")
+        report(f"a job of {side} x {side}, one free core", threaded, "one thread", milliseconds_per_job([db], rounds))
+    finally:
+        for program in programs:
+            program.kill()
+
+
 def main() -> None:
     random = np.random.default_rng(7)
     for side, rounds in ((4096, 24), (1024, 240)):
@@ -42,6 +56,7 @@ def main() -> None:
             report(f"a job of {side} x {side}, {CONNECTIONS} connections", together, "one connection", alone)
             for connection in crowd:
                 connection.close()
+            beside_busy_programs(db, side, rounds // 3)
 
 
 if __name__ == "__main__":

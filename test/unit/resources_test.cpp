@@ -36,14 +36,37 @@ struct CancellingHost : Host {
   void check_interrupts() override { throw error(SqlState{"57014"}, "cancelled"); }
 };
 
-struct TwoThreads : Host {
-  TwoThreads() { set_host(this); }
-  ~TwoThreads() override { set_host(nullptr); }
-  int thread_count() override { return 2; }
+struct ThreadedHost : Host {
+  explicit ThreadedHost(int count) : threads(count) { set_host(this); }
+  ~ThreadedHost() override { set_host(nullptr); }
+  int thread_count() override { return threads; }
+
+  int threads;
 };
 
+TEST(Threads, AreAsManyAsEachLoopAsksFor) {
+  for (const int threads : {2, 7, 3, 1, 9, 2}) {
+    const ThreadedHost threaded(threads);
+    for (int turn = 0; turn < 20; ++turn) {
+      std::atomic<int> started = 0, running = 0, surplus = 0;
+      std::vector<int> runs(50);
+      parallel_for(runs.size(), [&](size_t task) {
+        surplus += ++running > threads;
+        ++started;
+        wait_until([&] { return started >= threads; });
+        ++runs[task];
+        --running;
+      });
+      ASSERT_EQ(surplus, 0);
+      ASSERT_EQ(runs, std::vector<int>(50, 1));
+      // So that some loops find the workers asleep.
+      if (turn % 7 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+  }
+}
+
 TEST(Threads, AreNotCalledWhilePatienceLasts) {
-  const TwoThreads two;
+  const ThreadedHost two(2);
   const std::thread::id own = std::this_thread::get_id();
   std::atomic<int> elsewhere = 0;
   {
