@@ -18,7 +18,9 @@ TABLES = f"""
       FROM generate_series(0, {SHAPE[0] - 1}) AS s(n);
     CREATE TABLE bands AS SELECT n::bigint AS i1, 'band ' || n % 13 AS band FROM generate_series(0, 1999) AS s(n);
     CREATE TABLE levels AS SELECT n::int AS level, (n * 0.5 - 5)::float8 AS low, (n * 0.5 - 4.5)::float8 AS high
-      FROM generate_series(0, 19) AS s(n)"""
+      FROM generate_series(0, 19) AS s(n);
+    CREATE TABLE prices AS SELECT n::int AS tier, (n * 50)::numeric(10, 2) AS low, (n * 50 + 50)::numeric(10, 2) AS high
+      FROM generate_series(0, 17) AS s(n)"""
 QUERIES = {
     "two grids": "SELECT corr(a.v, b.v), max(a.v - b.v) FROM a JOIN b USING (i0, i1)",
     "two grids, by row": "SELECT i0, avg(a.v * b.v) FROM a JOIN b USING (i0, i1) WHERE b.v > 0 GROUP BY 1",
@@ -42,6 +44,20 @@ QUERIES = {
     "WHERE product = s.product AND tag < 3)",
     "not in": "SELECT sum(price) FROM sales WHERE product NOT IN (SELECT product FROM tags WHERE tag < 3)",
     "a join on ranges": "SELECT level, count(*), avg(v) FROM a JOIN levels ON v >= low AND v < high GROUP BY 1",
+    "a left join on ranges": "SELECT coalesce(level, -1), count(*), avg(v) FROM a "
+    "LEFT JOIN levels ON v >= low AND v < high AND level % 3 > 0 GROUP BY 1",
+    "the same, of decimals": "SELECT coalesce(tier, -1), count(*) FROM sales "
+    "LEFT JOIN prices ON price >= low AND price < high GROUP BY 1",
+    "not exists, on ranges": "SELECT count(*), max(v) FROM a "
+    "WHERE NOT EXISTS (SELECT 1 FROM levels WHERE v >= low AND v < high AND level % 3 > 0)",
+    "a left join on a key and a test": "SELECT coalesce(zone, ''), count(*), max(v) FROM a "
+    "LEFT JOIN zones ON zones.i0 = a.i0 AND v > area GROUP BY 1",
+    "the same, with keys that repeat": "SELECT coalesce(tag, -1), sum(quantity) FROM sales s "
+    "LEFT JOIN tags ON tags.product = s.product AND tag < quantity GROUP BY 1",
+    "the same, of two grids": "SELECT count(b.v), max(a.v - b.v) FROM a "
+    "LEFT JOIN b ON b.i0 = a.i0 AND b.i1 = a.i1 AND b.v > a.v",
+    "exists, on a key and a test": "SELECT sum(weight) FROM sales s "
+    "WHERE EXISTS (SELECT 1 FROM tags WHERE product = s.product AND tag > s.quantity)",
     "a join with one row": "SELECT max((v - m) / s) FROM a, (SELECT avg(v) AS m, stddev(v) AS s FROM a) t",
     "a union of two grids": "SELECT avg(v) FROM (SELECT v FROM a UNION ALL SELECT v FROM b) s",
     "a union of sales": "SELECT region, sum(price) FROM (SELECT region, price FROM sales WHERE quantity > 3 "
@@ -55,6 +71,14 @@ QUERIES = {
     "EXCEPT, 10,000,000 integers": "SELECT count(*) FROM (SELECT id FROM sales EXCEPT SELECT customer FROM sales) s",
     "INTERSECT, many texts": "SELECT count(*) FROM (SELECT store || product FROM sales WHERE quantity > 3 "
     "INTERSECT SELECT store || product FROM sales WHERE weight > 9) s",
+    "EXCEPT ALL, few integers": "SELECT count(*), sum(i0) FROM (SELECT i0 FROM a "
+    "EXCEPT ALL SELECT quantity FROM sales) s",
+    "INTERSECT ALL, few texts": "SELECT product, count(*) FROM (SELECT product FROM sales WHERE quantity > 9 "
+    "INTERSECT ALL SELECT product FROM sales WHERE weight > 9) s GROUP BY 1",
+    "EXCEPT ALL, 1,000,000 integers": "SELECT sum(customer) FROM (SELECT customer FROM sales "
+    "EXCEPT ALL SELECT i0 * i1 % 1000000 FROM a) s",
+    "a page far into a sorted UNION": "SELECT v FROM a WHERE i0 < 500 UNION SELECT v FROM b WHERE i0 < 500 "
+    "ORDER BY 1 LIMIT 10 OFFSET 500000",
     "1,000,000 groups of a subquery": "SELECT avg(t) FROM (SELECT sum(weight) AS t FROM sales GROUP BY customer) s",
     "steps down each column": "SELECT max(d) FROM (SELECT v - lag(v) OVER (PARTITION BY i1 ORDER BY i0) AS d FROM a) s",
     "a moving mean": "SELECT max(m) "
@@ -63,6 +87,14 @@ QUERIES = {
     "FROM (SELECT avg(v) OVER (PARTITION BY i0 ORDER BY i1 RANGE 29 PRECEDING) m FROM a) s",
     "a sum over seven days": "SELECT max(t) FROM (SELECT sum(weight) "
     "OVER (PARTITION BY store ORDER BY day RANGE INTERVAL '7 days' PRECEDING) AS t FROM sales) s",
+    "a mean of the neighbours": "SELECT max(m) FROM (SELECT avg(v) OVER (PARTITION BY i0 ORDER BY i1 "
+    "ROWS BETWEEN 15 PRECEDING AND 15 FOLLOWING EXCLUDE CURRENT ROW) m FROM a) s",
+    "a maximum of the other groups": "SELECT avg(m) FROM (SELECT max(v) OVER (PARTITION BY i0 ORDER BY i1 - i1 % 4 "
+    "RANGE BETWEEN 16 PRECEDING AND 16 FOLLOWING EXCLUDE GROUP) m FROM a) s",
+    "a moving correlation": "SELECT avg(c) FROM (SELECT corr(v, i1) OVER (PARTITION BY i0 ORDER BY i1 "
+    "ROWS 29 PRECEDING) c, i1 FROM a) s WHERE i1 > 0",
+    "a moving covariance": "SELECT max(c) "
+    "FROM (SELECT covar_samp(v, i1) OVER (PARTITION BY i0 ORDER BY i1 ROWS 29 PRECEDING) c FROM a) s",
     "a running sum": "SELECT max(t) FROM (SELECT sum(v) OVER (PARTITION BY i0 ORDER BY i1) AS t FROM a) s",
     "anomalies": "SELECT max(d) FROM (SELECT v - avg(v) OVER (PARTITION BY i1) AS d FROM a) s",
     "shares of a total by key": "SELECT max(d) FROM (SELECT weight / sum(weight) OVER (PARTITION BY store) AS d "
@@ -73,6 +105,8 @@ QUERIES = {
     "a page far into a sort": "SELECT i0, i1, v FROM a ORDER BY v LIMIT 10 OFFSET 500000",
     "a regression": "SELECT covar_samp(a.v, b.v), regr_intercept(a.v, b.v) FROM a JOIN b USING (i0, i1)",
     "a deviation by key": "SELECT store, stddev(weight) FROM sales GROUP BY 1",
+    "bits of all rows": "SELECT bit_xor(customer), bit_or(quantity) FROM sales",
+    "bits by key": "SELECT region, bit_xor(customer), bit_and(quantity) FROM sales GROUP BY 1",
     "exp and ln": "SELECT sum(exp(v) + ln(abs(v) + 1)) FROM a",
     "floats rounded as decimals": "SELECT count(DISTINCT v::numeric(18, 1)) FROM a",
     "a median": "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY v) FROM a",
@@ -90,7 +124,7 @@ def load(db: Connection, grids: dict[str, "np.ndarray[tuple[int, ...], np.dtype[
     db.execute(items(SALES // COPIES))
     db.execute("SELECT scidb.materialize(%s, path => 'public.sales', segby => 'store')", [sales(COPIES)])
     db.execute(TABLES)
-    db.execute("ANALYZE a, b, sales, stores, calendar, tags, customers, zones, bands, levels")
+    db.execute("ANALYZE a, b, sales, stores, calendar, tags, customers, zones, bands, levels, prices")
 
 
 def main() -> None:

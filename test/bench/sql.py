@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 import xarray
-from harness import Connection, afl, database, milliseconds, report, shared_folder, store
+from harness import Connection, database, milliseconds, report, shared_folder, store
 
 SIDE = 4096
 PUSHED_QUERIES = {
@@ -117,17 +117,12 @@ def stations(db: Connection, random: np.random.Generator) -> None:
 
 def left_to_postgres(db: Connection, random: np.random.Generator) -> None:
     """What is not pushed down, so that each row passes through PostgreSQL's executor."""
-    store(db, "plain", random.normal(size=(1500, 1403)))
-    afl(db, "store(apply(plain, k, (i0 * 7919 + i1 * 104729) % 3000), facts)")
+    store(db, "facts", random.normal(size=(1500, 1403)))
     db.execute("CREATE TABLE heap_facts AS SELECT * FROM facts")
     db.execute("VACUUM ANALYZE facts, heap_facts")
-    others = "sum(v) OVER (PARTITION BY i0 ORDER BY i1 ROWS 2 PRECEDING EXCLUDE CURRENT ROW)"
     for name, text in {
         "a cast to text": "SELECT sum(length(v::text)) FROM {}",
-        "bit_xor": "SELECT bit_xor(k) FROM {}",
         "array_agg": "SELECT cardinality(array_agg(v)) FROM {}",
-        "EXCEPT ALL": "SELECT count(*) FROM (SELECT k FROM {0} EXCEPT ALL SELECT i0 FROM {0}) AS rest",
-        "a frame with EXCLUDE": f"SELECT sum(d) FROM (SELECT {others} AS d FROM {{}}) AS sums",
     }.items():
         ours, theirs = (milliseconds(query(db, text.format(table)), 3) for table in ("facts", "heap_facts"))
         report(f"{name}, 2M rows", ours, "heap table", theirs)

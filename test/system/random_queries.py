@@ -198,7 +198,8 @@ AGGREGATES = [
     "percentile_cont(0.1) WITHIN GROUP (ORDER BY f DESC)", "mode() WITHIN GROUP (ORDER BY {other})",
     "mode() WITHIN GROUP (ORDER BY n DESC) FILTER (WHERE {test})", "mode() WITHIN GROUP (ORDER BY {test})",
     "percentile_cont(ARRAY[0.9, 0, 0.5, 0.5, 1]) WITHIN GROUP (ORDER BY f)", "mode() WITHIN GROUP (ORDER BY f)",
-    "percentile_disc(ARRAY[0.25, 0.26]) WITHIN GROUP (ORDER BY n)",
+    "percentile_disc(ARRAY[0.25, 0.26]) WITHIN GROUP (ORDER BY n)", "bit_xor({integer})", "bit_or(n::smallint)",
+    "bit_and(n::bigint) FILTER (WHERE {test})",
 ]  # fmt: skip
 
 

@@ -132,6 +132,8 @@ def test_only_partial_results_travel(twins, query):
     [
         "JOIN PLACE_too USING (x, y) WHERE w < n",
         "JOIN (SELECT n, n % 5 AS w FROM generate_series(-99, 299) n) s USING (n)",
+        "LEFT JOIN (SELECT n AS m, n % 5 AS w FROM generate_series(-99, 299) n) s ON m / 2 = n AND w < y",
+        "LEFT JOIN PLACE_too b ON (b.x, b.y) = (PLACE.x, PLACE.y) AND w < n",
         "FULL JOIN (SELECT n, n % 5 AS w FROM generate_series(-99, 299) n) s USING (n)",
         "JOIN (SELECT y / 2 AS y, y::numeric / 8 AS w FROM generate_series(0, 99) y) s USING (y)",
     ],

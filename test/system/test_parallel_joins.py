@@ -4,13 +4,13 @@ import psycopg
 import pytest
 from afl_files import run
 
-# The engine leaves these to PostgreSQL: left joins with an inequality, and a condition that it cannot compute.
-LEFT_JOIN = "{0} LEFT JOIN kinds ON kinds.k = {0}.k AND v > kind"
+# The engine leaves these to PostgreSQL: each has a condition that it cannot compute.
+LEFT_JOIN = "{0} LEFT JOIN kinds ON kinds.k = {0}.k AND gcd(v, kind) < 3"
 JOINS = [
     f"SELECT kind, count(*), sum(v), max(s) FROM {LEFT_JOIN} GROUP BY 1 ORDER BY 1",
     f"SELECT count(*), sum(v) FROM {LEFT_JOIN} WHERE x > 200 AND v % 3 = 0 AND md5(s) < '8'",
     f"SELECT count(*), sum(v) FROM {LEFT_JOIN} WHERE v > (SELECT max(k) * 9000 FROM kinds)",
-    "SELECT count(*), count(kind) FROM {0} LEFT JOIN kinds ON kinds.k = v AND x < kind",
+    "SELECT count(*), count(kind) FROM {0} LEFT JOIN kinds ON kinds.k = v AND gcd(x, kind) < 3",
     "SELECT count(*), sum(a.x - b.y) FROM {0} a JOIN {0} b ON a.v = b.v + 7 AND md5(a.s || b.s) > '4'",
     f"SELECT count(*) FROM {LEFT_JOIN} WHERE v < 0",
     "SELECT k, count(*), sum(v), max(v / 7::float8) FROM {0} WHERE md5(s || v) < '8' GROUP BY 1 ORDER BY 1",

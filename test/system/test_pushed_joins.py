@@ -1,5 +1,7 @@
 """A join that the engine runs gives what PostgreSQL gives for heap tables."""
 
+import random
+
 import psycopg
 import pytest
 from afl_files import run
@@ -153,16 +155,57 @@ def test_ranges(db, value, condition):
     for table in ["steps", "spans"]:
         query = f"""SELECT step, count(*), sum(id), max(name) FROM SOURCE JOIN {table} ON {condition.format(value)}
                     GROUP BY 1 ORDER BY 1"""
+        query = query.replace("JOIN", "LEFT JOIN") if (table == "steps") == ("BETWEEN" in condition) else query
         assert methods_of(db, query) == ["by ranges"]
         assert_same(db, query)
 
 
+def ways_to_match(left, right, condition, shown):
+    """A left join, a semi join and an anti join. `shown` is of the left join's rows."""
+    return [
+        f"SELECT {shown} FROM {left} LEFT JOIN {right} ON {condition}",
+        f"SELECT count(*), sum(a.x * a.y) FROM {left} WHERE EXISTS (SELECT FROM {right} WHERE {condition})",
+        f"SELECT count(*), sum(a.x * a.y) FROM {left} WHERE NOT EXISTS (SELECT FROM {right} WHERE {condition})",
+    ]
+
+
+MATCHES = {
+    "by position": ["(a.x, a.y) = (b.x, b.y + 1)", "(a.x + 1, a.y) = (b.x, b.y)"],
+    "by lookup": ["a.y = b.y", "a.u / 4 = b.y", "a.name = b.name", "(a.zoned, a.flag) = (b.zoned, b.flag)"],
+    "by ranges": ["a.f >= b.f AND a.f < b.r * 9::float8", "a.seen < b.seen", "a.n BETWEEN b.n AND b.n"],
+    "with every row": ["a.name <> b.name"],
+}
+PARTNER_TESTS = [
+    "a.s < b.s", "a.f <> b.r", "(a.flag OR b.s IS NULL)", "a.name || b.name > 'a' COLLATE \"C\"", "a.u % 3 = 0",
+    "a.s::numeric / 8 > b.u * 0.01", "9 / nullif(a.u - b.u, 0) = 0", "coalesce(b.n, 0) <= a.n AND a.b > b.b",
+]  # fmt: skip
+
+
+def test_partners_that_must_pass_a_test(db):
+    load(db, GRID, ODD_VALUES)
+    db.execute("CREATE TABLE few AS SELECT * FROM heap WHERE x = 0 AND y < 40; ANALYZE; SET enable_nestloop = off")
+    shown = "count(*), count(b.y), sum(a.y * b.y), sum(a.s - b.n), max(b.name), min(b.f), sum(b.u * 0.5)"
+    choose = random.Random(1).choice
+    for method, conditions in MATCHES.items():
+        pushed = 0
+        for number, condition in enumerate(5 * conditions):
+            db.execute(f"SET scidb.threads = {1 + number % 3}")
+            right = "SOURCE b" if method == "by position" else "few b"
+            test = choose([*PARTNER_TESTS, "b.y < 0", "b.y = 7"]) if number >= len(conditions) else "true"
+            for query in ways_to_match("SOURCE a", right, f"{condition} AND {test}", shown):
+                pushed += methods_of(db, query) == [method]
+                assert_same(db, query)
+        assert pushed > 6 * len(conditions), method
+
+
 def test_ranges_that_overlap_too_much_to_be_told_apart(kinds):
     kinds.execute("""CREATE TABLE spans AS SELECT n * 3 AS low, n * 3 + 2000 AS high FROM generate_series(1, 1000) n;
-                     ANALYZE spans; SET scidb.work_mem = '16MB'""")
+                     ANALYZE spans; SET scidb.work_mem = '16MB'; SET enable_nestloop = off""")
     query = "SELECT count(*), sum(v - low) FROM SOURCE JOIN spans ON v > low AND v < high WHERE x < 3"
-    assert methods_of(kinds, query) == ["by ranges"]
-    assert_same(kinds, query)
+    left = "(SELECT * FROM SOURCE WHERE x < 12 AND y < 90) a"
+    for each in [query, *ways_to_match(left, "spans", "v > low AND v < high", "count(*), sum(v - low)")]:
+        assert methods_of(kinds, each) == ["by ranges"]
+        assert_same(kinds, each)
 
 
 @pytest.fixture
@@ -217,6 +260,18 @@ def kinds(db):
         "SELECT sum(v), max(kind) FROM SOURCE, (SELECT max(kind) AS kind FROM kinds WHERE k < 0) t",
         """SELECT b.kind, sum(v) FROM SOURCE a JOIN kinds b ON a.k = b.k JOIN kinds c ON c.k > b.k + 45
            GROUP BY 1 ORDER BY 1""",
+        "SELECT count(*), count(kind) FROM SOURCE a LEFT JOIN kinds ON kinds.k = a.k AND v > kinds.k * 999",
+        "SELECT count(*), count(kind) FROM SOURCE a LEFT JOIN kinds ON kinds.k = a.k AND 9 / (a.k - 52) < kinds.k",
+        "SELECT v, kind FROM SOURCE a LEFT JOIN kinds ON a.k < kinds.k - 44 WHERE x < 9 ORDER BY 1, 2",
+        "SELECT count(*), count(kind) FROM SOURCE a LEFT JOIN kinds ON 9 / a.k < -kinds.k AND kind = 'none'",
+        """SELECT count(*), count(kind) FROM SOURCE a LEFT JOIN kinds ON x < kinds.k AND y < 2
+           WHERE coalesce(kinds.k, 9) > a.k AND x < 60""",
+        """SELECT c.kind, count(*), count(b.k) FROM SOURCE a LEFT JOIN kinds b ON b.k / 2 = a.k AND b.k < y
+           LEFT JOIN kinds c ON c.k = b.k AND c.k > x WHERE x < 60 GROUP BY 1 ORDER BY 1""",
+        """SELECT v, count(kind) OVER (ORDER BY v) FROM SOURCE a LEFT JOIN kinds ON kinds.k / 3 = a.k AND kinds.k > y
+           WHERE x < 9 ORDER BY 1""",
+        """SELECT n, (SELECT count(kind) FROM SOURCE a LEFT JOIN kinds ON kinds.k / 2 = a.k AND kinds.k + n > y
+           WHERE x < 9) FROM generate_series(0, 3) n""",
         # Each run has other rows on the table's side, or another test of the joined ones.
         """SELECT n, (SELECT sum(v) FROM SOURCE JOIN kinds USING (k) WHERE kind = 'kind ' || n)
            FROM generate_series(0, 8) n""",
@@ -232,10 +287,8 @@ def test_shapes_of_query(kinds, query):
 @pytest.mark.parametrize(
     "query",
     [
-        "SELECT count(*), count(kind) FROM SOURCE a LEFT JOIN kinds ON kinds.k = a.k AND v > kinds.k * 999",
         "SELECT count(*), count(kind) FROM SOURCE a FULL JOIN kinds ON kinds.k = a.k + 9 AND v > kinds.k",
         "SELECT count(*), count(one) FROM SOURCE LEFT JOIN (SELECT k, 1 AS one FROM kinds) AS s USING (k)",
-        "SELECT count(*), count(kind) FROM SOURCE a LEFT JOIN kinds ON a.k < kinds.k WHERE x < 9",
         "SELECT count(v) FROM SOURCE a JOIN kinds ON x BETWEEN kinds.k AND kinds.k + 1",
         "SELECT count(*) FROM (SELECT v FROM SOURCE JOIN kinds USING (k) WHERE x < 9 FOR SHARE OF kinds) AS s",
         "SELECT count(kinds), count(*) FROM SOURCE JOIN kinds USING (k)",
@@ -296,12 +349,22 @@ def test_sides_that_do_not_fit_in_memory(kinds):
         "SELECT count(*), sum(v) FROM SOURCE a WHERE EXISTS (SELECT FROM SOURCE b WHERE nullif(a.v, 9) = b.v / 2 * 3)",
         """SELECT count(*), sum(v) FROM SOURCE a WHERE NOT EXISTS (SELECT FROM SOURCE b
            WHERE nullif(a.v, 9) = b.v / 2 * 3)""",
+        *ways_to_match("SOURCE a", "SOURCE b", "a.v = b.v / 5 AND a.k < nullif(b.k, 9)", "count(*), sum(a.v - b.y)"),
     ],
 )
 def test_unmatched_rows_of_sides_that_do_not_fit(kinds, query):
     kinds.execute("SET scidb.work_mem = '32MB'")
     assert methods_of(kinds, query) == ["by buckets"]
     assert_same(kinds, query)
+
+
+@pytest.mark.parametrize("memory", ["1GB", "32MB"])
+def test_a_timeout_stops_the_testing_of_partners(kinds, memory):
+    kinds.execute(f"SET scidb.work_mem = '{memory}'; SET statement_timeout = '100ms'")
+    query = ways_to_match("cells a", "cells b", "a.k = b.k AND a.v + b.v = -1 AND a.x + b.x = 9", "count(b.v)")[0]
+    assert "Pushed Join" in str(outcome(kinds, "EXPLAIN " + query))
+    with pytest.raises(psycopg.errors.QueryCanceled):
+        kinds.execute(query)
 
 
 @pytest.mark.parametrize("width", [3, 15, 600])

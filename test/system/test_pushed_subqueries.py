@@ -72,7 +72,7 @@ def test_random_set_operations(db, script, words):
                 source = choose(5 * ["SOURCE"] + ["(SELECT * FROM heap WHERE n = 0) s"])
                 values = ", ".join(map(choose, columns))
                 return f"SELECT {choose(['', '', 'DISTINCT'])} {values} FROM {source} {writer.where()}"
-            operation = choose(["UNION", "INTERSECT", "EXCEPT"]) + choose(["", "", "", " ALL"])
+            operation = choose(["UNION", "INTERSECT", "EXCEPT"]) + choose(["", "", " ALL"])
             sides = [tree(depth - 1), tree(choose(range(depth)))]
             writer.random.shuffle(sides)
             return f"({sides[0]}) {operation} ({sides[1]})"
@@ -149,6 +149,10 @@ LAYERS = [
     "SELECT a, b, t FROM {0} UNION SELECT a, b, t FROM {1}",
     "SELECT a, b, t FROM {0} EXCEPT SELECT b, a, t FROM {1}",
     "SELECT a, b, t FROM {0} INTERSECT SELECT a, b / 2, t FROM {1} UNION SELECT k::int8, NULL, kind FROM kinds",
+    "SELECT a, b, t FROM {0} EXCEPT ALL SELECT a, b / 2, t FROM {1}",
+    "SELECT a, b / 2 AS b, t FROM {0} INTERSECT ALL SELECT a, b, t FROM {1} ORDER BY 2",
+    "SELECT a, k::int8 AS b, t FROM {0} LEFT JOIN kinds ON b >= k * 4 AND b < k * 4 + 5",
+    "SELECT a, b, t FROM {0} WHERE NOT EXISTS (SELECT FROM {1} WHERE o.a = l.a AND o.b > l.b + 9)",
     "SELECT a, b, kind AS t FROM {0} LEFT JOIN kinds ON k = b",
     "SELECT a, k::int8 AS b, t FROM {0} JOIN kinds ON b >= k * 4 AND b < k * 4 + 5",
     "SELECT a, l.b + r.b AS b, t FROM {0} FULL JOIN (SELECT a, max(b) AS b FROM {1} GROUP BY a) r USING (a)",
@@ -269,6 +273,7 @@ def test_shapes_of_in(kinds, query, hashing_memory):
 
 
 FEW = "SELECT k FROM SOURCE WHERE x < 2 AND y < 30"
+MANY = "SELECT k FROM SOURCE WHERE x < 30 AND y < 200"
 MISSING = f"SELECT y FROM SOURCE EXCEPT {FEW}"
 
 
@@ -286,6 +291,15 @@ def leaves_a_set_operation(plan):
         "SELECT k, k, 'one' FROM SOURCE EXCEPT SELECT x, y, 'one' FROM SOURCE WHERE x > 9 ORDER BY 1",
         f"{MISSING} EXCEPT SELECT -v FROM line UNION (SELECT x FROM SOURCE INTERSECT ALL {FEW}) ORDER BY 1",
         f"SELECT x FROM SOURCE EXCEPT ({MISSING}) ORDER BY 1",
+        f"SELECT x FROM SOURCE WHERE y < 20 EXCEPT ALL {MANY} ORDER BY 1",
+        f"({MISSING}) INTERSECT ALL (SELECT x FROM SOURCE UNION {FEW}) ORDER BY 1",
+        f"{MANY} EXCEPT ALL ({FEW} EXCEPT ALL SELECT k / 2 FROM kinds) EXCEPT ALL SELECT k FROM line ORDER BY 1",
+        f"({FEW} UNION ALL {MANY}) INTERSECT ALL (SELECT y FROM SOURCE WHERE x < 99 EXCEPT ALL {FEW}) ORDER BY 1",
+        f"{FEW} EXCEPT ALL SELECT k FROM SOURCE",
+        "SELECT k FROM SOURCE WHERE v + x < 0 INTERSECT ALL SELECT k FROM SOURCE WHERE v + y < 0",
+        f"SELECT k, count(*) FROM (SELECT k FROM SOURCE EXCEPT ALL {FEW}) s WHERE k > 3 GROUP BY 1 ORDER BY 1",
+        """SELECT n, (SELECT sum(k) FROM (SELECT k FROM SOURCE INTERSECT ALL SELECT y FROM SOURCE WHERE x < n) s)
+           FROM generate_series(0, 3) n""",
         f"SELECT x FROM SOURCE EXCEPT ({FEW} UNION ALL SELECT -v FROM line) ORDER BY 1",
         "SELECT x::int FROM SOURCE EXCEPT (SELECT k::int2 FROM SOURCE INTERSECT SELECT y::int2 FROM SOURCE) ORDER BY 1",
         "SELECT max(v) FROM SOURCE GROUP BY x INTERSECT SELECT v FROM SOURCE JOIN kinds USING (k) ORDER BY 1",
@@ -316,8 +330,6 @@ def test_shapes_of_set_operation(kinds, query):
     "query",
     [
         "SELECT k FROM SOURCE WHERE x = 1 EXCEPT SELECT y + 9 FROM heap ORDER BY 1",
-        f"SELECT x FROM SOURCE WHERE y < 2 EXCEPT ALL {FEW} ORDER BY 1",
-        f"({MISSING}) INTERSECT ALL (SELECT x FROM SOURCE UNION {FEW}) ORDER BY 1",
         f"SELECT x FROM SOURCE EXCEPT ({FEW} EXCEPT ALL SELECT k FROM kinds) ORDER BY 1",
         "SELECT FROM SOURCE INTERSECT SELECT FROM line",
         "SELECT ARRAY[k] FROM SOURCE EXCEPT SELECT ARRAY[k] FROM line ORDER BY 1",
@@ -350,6 +362,36 @@ def test_set_operations_that_stay_with_postgresql(kinds, query):
 def test_set_operations_cast_and_compare_as_postgresql_does(db, query):
     load(db, SEGMENTED_SALES, ODD_VALUES)
     assert_same(db, f"SELECT v::text COLLATE \"C\" FROM ({query}) s (v) WHERE lower(v::text) <> 'ab' ORDER BY 1")
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT v / 3, k / 9 FROM SOURCE EXCEPT ALL SELECT -v, 0 FROM line ORDER BY 2 DESC, 1 LIMIT 900 OFFSET 70000",
+        """SELECT nullif(v / 9, 3), (k / 30)::text COLLATE "C" FROM SOURCE UNION SELECT v, NULL FROM line
+           ORDER BY 2 NULLS FIRST, 1 DESC""",
+        """SELECT sum(v * n) FROM (SELECT v, row_number() OVER () AS n
+           FROM (SELECT v FROM SOURCE EXCEPT SELECT -v FROM line ORDER BY 1 DESC) s) t""",
+    ],
+)
+def test_a_set_operation_is_sorted_in_the_engine(kinds, query):
+    kinds.execute("SET scidb.work_mem = '16MB'")
+    plan = plan_of(kinds, query)
+    assert "Pushed Sort Key" in plan
+    assert "Sort  (" not in plan
+    assert_same(kinds, query)
+
+
+def test_copies_are_made_as_they_are_read(db):
+    many = "SELECT v FROM afl('build(<v:int32>[i=1:100000000], 7)') EXCEPT ALL VALUES (7), (7), (8)"
+    db.execute("SET scidb.work_mem = '16MB'; SET temp_file_limit = 0")
+    assert db.execute(f"SELECT count(*), sum(v) FROM ({many}) s").fetchone() == (10**8 - 2, 7 * (10**8 - 2))
+    with db.transaction():
+        db.execute(f"DECLARE c CURSOR FOR {many}")
+        assert db.execute("FETCH 2 FROM c").fetchall() == [(7,), (7,)]
+        db.execute("SET LOCAL statement_timeout = '50ms'")
+        with pytest.raises(psycopg.errors.QueryCanceled), db.transaction():
+            db.execute("MOVE ALL IN c")
 
 
 def test_a_set_operation_is_pushed_in_a_first_statement(kinds):

@@ -27,6 +27,7 @@ OF_ROWS = [
 ]  # fmt: skip
 PEER_FRAMES = ["", "", "RANGE BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING", "RANGE CURRENT ROW"]
 EDGES = ["UNBOUNDED PRECEDING", "40 PRECEDING", "2 PRECEDING", "CURRENT ROW", "1 FOLLOWING", "9 FOLLOWING"]
+EXCLUSIONS = ["EXCLUDE CURRENT ROW", "EXCLUDE GROUP", "EXCLUDE TIES"]
 
 
 class WindowWriter(Writer):
@@ -125,6 +126,31 @@ class OffsetWriter(AnyOrderWriter):
         return f"{function} OVER ({partition} {order} {unit} BETWEEN {ends[0]} AND {ends[1]})"
 
 
+class ExclusionWriter(OffsetWriter):
+    def call(self):
+        if self.random.random() < 0.6:
+            call = super().call()
+        else:
+            # With an order that leaves no ties, or with a key that is the same whichever way they fall.
+            key = self.random.choice(self.keys)
+            functions = [
+                f"first_value({key})",
+                f"last_value({key})",
+                f"nth_value({key}, 3)",
+                f"count({key})",
+                "count(*)",
+            ]
+            function, order = self.random.choice(functions), key
+            if self.random.random() < 0.5:
+                function, order = self.random.choice([function, self.plain_aggregate()]), self.words["cell"]
+            call = f"{function} OVER (ORDER BY {order} {self.row_frame()})"
+        return f"{call[:-1]} {self.random.choice(EXCLUSIONS)})"
+
+    def query(self):
+        return f"SELECT r FROM (SELECT {self.call()} AS r FROM SOURCE) s ORDER BY 1"
+
+
+@pytest.mark.parametrize("writer", [OffsetWriter, ExclusionWriter])
 @pytest.mark.parametrize(
     ("script", "words", "keys"),
     [
@@ -134,11 +160,11 @@ class OffsetWriter(AnyOrderWriter):
     ],
     ids=["grid", "cube", "sales"],
 )
-def test_random_frames_with_offsets(db, script, words, keys):
+def test_random_frames_with_offsets(db, script, words, keys, writer):
     load(db, script, ODD_VALUES)
     pushed = 0
     for seed in range(100):
-        query = OffsetWriter(words, seed, keys).query()
+        query = writer(words, seed, keys).query()
         db.execute(f"SET scidb.threads = {1 + seed % 3}; SET TimeZone = '{ZONES[seed % len(ZONES)]}'")
         if is_pushed(db, query):
             pushed += 1
@@ -204,6 +230,7 @@ def long_runs(db):
         "count(v) OVER (ORDER BY v DESC RANGE BETWEEN 700 PRECEDING AND 2 FOLLOWING)",
         "sum(y / 7.0) OVER (ORDER BY v GROUPS BETWEEN CURRENT ROW AND 900 FOLLOWING)",
         "avg(v) OVER (ORDER BY v RANGE BETWEEN 400 FOLLOWING AND 900 FOLLOWING)",
+        "corr(v, y) OVER (r ROWS BETWEEN 2 PRECEDING AND 3 FOLLOWING EXCLUDE CURRENT ROW)",
     ],
 )
 def test_runs_that_are_longer_than_a_part(long_runs, calls):
@@ -212,6 +239,21 @@ def test_runs_that_are_longer_than_a_part(long_runs, calls):
     long_runs.execute("SET work_mem = '64MB'")  # PostgreSQL's own frames are slow once they spill
     assert is_pushed(long_runs, query)
     assert_same(long_runs, query)
+
+
+@pytest.mark.parametrize(
+    ("exclusion", "left_out"),
+    [("CURRENT ROW", "v"), ("GROUP", "sum(v) OVER peers"), ("TIES", "sum(v) OVER peers - v")],
+)
+def test_gaps_that_are_longer_than_a_part(long_runs, exclusion, left_out):
+    """PostgreSQL adds up each such frame anew, so it is asked for a difference."""
+    frame = "ORDER BY k RANGE BETWEEN UNBOUNDED PRECEDING AND 1 FOLLOWING"
+    query = "SELECT sum(t * x), sum(t * y) FROM (SELECT x, y, {} AS t FROM {}) s"
+    ours = query.format(f"sum(v) OVER ({frame} EXCLUDE {exclusion})", "cells")
+    theirs = query.format(f"sum(v) OVER ({frame}) - ({left_out})", "heap WINDOW peers AS (PARTITION BY k)")
+    long_runs.execute("SET work_mem = '64MB'")
+    assert is_pushed(long_runs, ours)
+    assert outcome(long_runs, ours) == outcome(long_runs, theirs)
 
 
 @pytest.mark.parametrize(
@@ -233,8 +275,16 @@ def test_runs_that_are_longer_than_a_part(long_runs, calls):
         """SELECT x, y, sum(v * w) OVER (PARTITION BY name) FROM SOURCE
            LEFT JOIN (VALUES (0, 'a', 0.5), (1, 'b', 2), (1, 'a', 2)) s (k, name, w) USING (k)
            WHERE x < 9 ORDER BY 1, 2, 3""",
+        """SELECT y, count(*) OVER w, max(v) OVER w, last_value(v) OVER w, rank() OVER w FROM SOURCE WHERE x = 1
+           WINDOW w AS (PARTITION BY k ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING EXCLUDE TIES)
+           ORDER BY y""",
+        "SELECT sum(v) OVER (ORDER BY y ROWS 1 PRECEDING EXCLUDE GROUP) FROM SOURCE WHERE v + x < 0",
+        """SELECT n, (SELECT sum(t) FROM (SELECT max(v) OVER (ORDER BY y GROUPS 1 PRECEDING EXCLUDE GROUP) t
+           FROM SOURCE WHERE x < n) s) FROM generate_series(0, 3) n""",
         # A sum of these may overflow, and equal decimals show other scales.
         "SELECT sum(v * 1e303::float8) OVER (ORDER BY y ROWS 3 PRECEDING) FROM SOURCE WHERE x = 1 ORDER BY y",
+        """SELECT avg(v * 1e149::float8) OVER (ORDER BY v GROUPS 9 PRECEDING EXCLUDE TIES) FROM SOURCE
+           WHERE x = 1 ORDER BY y""",
         """SELECT avg(v * 1e149::float8) OVER (ORDER BY v), sum(v * 1e302::float8) OVER () FROM SOURCE
            WHERE x = 1 ORDER BY y""",
         """SELECT max(CASE WHEN y % 2 = 0 THEN 3.0 ELSE 3 END) OVER (ORDER BY y ROWS 2 PRECEDING) FROM SOURCE
@@ -252,7 +302,8 @@ def test_shapes_of_query(long_runs, query):
         "sum(v) OVER (ORDER BY v RANGE -3 PRECEDING)",
         "sum(v) OVER (ORDER BY v * 0.5 RANGE 3 PRECEDING)",
         "sum(v) OVER (ORDER BY v::float8 RANGE 'NaN' PRECEDING)",
-        "sum(v) OVER (ORDER BY y ROWS 1 PRECEDING EXCLUDE CURRENT ROW)",
+        "sum(1 / (y - 399)) OVER (ORDER BY y ROWS 3 PRECEDING EXCLUDE CURRENT ROW)",
+        "last_value(k) OVER (ORDER BY y ROWS BETWEEN 3 PRECEDING AND 1 PRECEDING EXCLUDE TIES)",
         "sum(v) OVER (ORDER BY y ROWS -1 PRECEDING)",
         "lag(v, k::int) OVER (ORDER BY y)",
         "first_value(1 / (y - 5)) OVER (ORDER BY y)",

@@ -371,7 +371,7 @@ TEST(Operators, AggregateFramesAcrossParts) {
     };
     const Column firsts = rising_places(0), lasts = rising_places(seed % 3 == 2 ? std::ssize(values) / 2 - 1 : -1);
     const auto frames_of = [&](const SortedRuns::Part& part) {
-      return FramePlaces{firsts.slice(part.start, part.size()), lasts.slice(part.start, part.size())};
+      return FramePieces{FramePlaces{firsts.slice(part.start, part.size()), lasts.slice(part.start, part.size())}};
     };
     std::vector<Aggregate> aggregates;
     aggregates.reserve(functions.size());

@@ -33,9 +33,15 @@ struct JoinSide {
   bool keeps_unmatched = false;
 };
 
+// What a pair must pass besides. It reads the left's values and then the right's as attributes.
+struct PairTest {
+  ExpressionPtr test;
+  bool only_first = false;  // of each left row's partners
+};
+
 // Pairs the cells whose keys, which have the same types on both sides, are equal and not missing. `visit` gets, from
 // any thread, the keys and values of each side row by row, and a `sequence`. A side without partners has no columns.
 void join_by_value(const JoinSide& left, const JoinSide& right,
-                   FunctionRef<void(Batch left, Batch right, uint64_t sequence)> visit);
+                   FunctionRef<void(Batch left, Batch right, uint64_t sequence)> visit, const PairTest& test = {});
 
 }  // namespace scidb

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <numeric>
+#include <optional>
 
 #include "engine/collect/by_value.h"
 #include "engine/collect/key_table.h"
+#include "engine/expression/evaluator.h"
 
 namespace scidb {
 namespace {
@@ -19,6 +21,9 @@ struct Side {
   // Without the columns that were only added for comparing.
   Batch shown(const Batch& batch, std::span<const Row> picked) const {
     return take(std::span(batch).first(width), picked);
+  }
+  Batch values(const Batch& batch, std::span<const Row> picked) const {
+    return take(std::span(batch).first(width).subspan(keys.size()), picked);
   }
 
   std::shared_ptr<RowSet> rows;
@@ -48,7 +53,11 @@ class BucketJoin {
  public:
   using Emit = FunctionRef<void(Batch small, Batch large)>;
 
-  BucketJoin(const Side& small, const Side& large, Emit emit) : small_(small), large_(large), emit_(emit) {}
+  // With a test, the large side is the left one.
+  BucketJoin(const Side& small, const Side& large, const PairTest& test, Emit emit)
+      : small_(small), large_(large), only_first_(test.only_first), emit_(emit) {
+    if (test.test) test_.emplace(test.test);
+  }
 
   void run(const Buckets& small, const Buckets& large, size_t bucket) const {
     Vector<uint8_t> large_matched(large.size(bucket));
@@ -77,41 +86,67 @@ class BucketJoin {
     return side.shown(batch, rows);
   }
 
+  Column test_pairs(const Batch& small, std::span<const Row> small_rows, const Batch& large,
+                    std::span<const Row> large_rows) const {
+    Batch values = large_.values(large, large_rows);
+    std::ranges::move(small_.values(small, small_rows), std::back_inserter(values));
+    return test_->evaluate({{}, large_rows.size(), {}, {}, std::move(values)});
+  }
+
   void pair(const Chains& chains, const Batch& small, uint8_t* small_matched, const Batch& large,
             uint8_t* large_matched) const {
     Vector<Row> small_rows, large_rows;
     const auto flush = [&] {
       checkpoint();
-      emit_(small_.shown(small, small_rows), large_.shown(large, large_rows));
+      const Column truth = test_ && !large_rows.empty() ? test_pairs(small, small_rows, large, large_rows) : Column();
+      size_t kept = 0;
+      for (size_t place = 0; place < large_rows.size(); ++place) {
+        if (truth && (truth.data<uint8_t>()[place] == 0 || truth.is_missing(place))) continue;
+        if (only_first_ && large_matched[large_rows[place]] != 0) continue;
+        small_matched[small_rows[kept] = small_rows[place]] = large_matched[large_rows[kept] = large_rows[place]] = 1;
+        ++kept;
+      }
+      emit_(small_.shown(small, std::span(small_rows).first(kept)),
+            large_.shown(large, std::span(large_rows).first(kept)));
       small_rows.clear();
       large_rows.clear();
     };
-    const Vector<Row> numbers = chains.table.find(pick_columns(large, large_.keys));
-    for (size_t row = 0; row < numbers.size(); ++row) {
-      if (numbers[row] == no_row) continue;
-      for (Row partner = chains.first[numbers[row]]; partner != no_row; partner = chains.next[partner]) {
-        small_matched[partner] = large_matched[row] = 1;
-        small_rows.push_back(partner);
-        large_rows.push_back(row);
-        if (small_rows.size() == 2 * piece_rows) flush();
-      }
+    Vector<Row> partners = chains.table.find(pick_columns(large, large_.keys)), left;
+    for (Row row = 0; row < partners.size(); ++row) {
+      if (partners[row] == no_row) continue;
+      partners[row] = chains.first[partners[row]];
+      left.push_back(row);
     }
-    flush();
+    // Where a row needs only one partner, each round tries twice as many.
+    for (size_t tries = only_first_ ? 1 : SIZE_MAX; !left.empty(); tries *= 2) {
+      for (const Row row : left) {
+        for (size_t tried = 0; tried < tries && partners[row] != no_row; ++tried) {
+          small_rows.push_back(std::exchange(partners[row], chains.next[partners[row]]));
+          large_rows.push_back(row);
+          if (small_rows.size() == 2 * piece_rows) flush();
+        }
+      }
+      flush();
+      std::erase_if(left, [&](Row row) { return partners[row] == no_row || large_matched[row] != 0; });
+    }
   }
 
   const Side &small_, &large_;
+  std::optional<Evaluator> test_;
+  bool only_first_;
   Emit emit_;
 };
 
 }  // namespace
 
-void join_by_value(const JoinSide& left, const JoinSide& right, FunctionRef<void(Batch, Batch, uint64_t)> visit) {
+void join_by_value(const JoinSide& left, const JoinSide& right, FunctionRef<void(Batch, Batch, uint64_t)> visit,
+                   const PairTest& test) {
   Side small(left), large(right);
   for (size_t key = 0; key < left.keys.size(); ++key) {
     make_comparable(left.keys[key]->type,
                     {{{small.rows.get(), &small.keys[key]}, {large.rows.get(), &large.keys[key]}}});
   }
-  const bool swapped = small.rows->bytes() > large.rows->bytes();
+  const bool swapped = test.test || small.rows->bytes() > large.rows->bytes();
   if (swapped) std::swap(small, large);
   const size_t count = std::max(2 * bucket_count(small.rows->size(), small.rows->bytes()) - 1,
                                 bucket_count(large.rows->size(), large.rows->bytes()));
@@ -122,7 +157,7 @@ void join_by_value(const JoinSide& left, const JoinSide& right, FunctionRef<void
       if (swapped) std::swap(from_left, from_right);
       if (row_count(from_left) + row_count(from_right) > 0) visit(std::move(from_left), std::move(from_right), bucket);
     };
-    BucketJoin(small, large, emit).run(small_buckets, large_buckets, bucket);
+    BucketJoin(small, large, test, emit).run(small_buckets, large_buckets, bucket);
   });
 }
 

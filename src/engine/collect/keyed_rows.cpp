@@ -137,50 +137,120 @@ Schema with_match_dimension(Schema schema, Row matches) {
   return schema;
 }
 
-// The input's last attribute is the number of the cell's keys.
-class EachMatch final : public Node {
+// The input's last attribute is the number of the cell's keys. With a test, a cell's match of nulls comes last.
+class Matches final : public Node {
  public:
-  EachMatch(const NodePtr& numbered, std::shared_ptr<const KeyedRows::Index> index)
-      : Node("each match", with_match_dimension(numbered->schema(), index->most_rows), {numbered}),
-        index_(std::move(index)) {}
+  Matches(const NodePtr& numbered, std::shared_ptr<const KeyedRows::Index> index, ExpressionPtr test, bool only_first)
+      : Node(only_first ? "first match" : "each match",
+             only_first ? numbered->schema()
+                        : with_match_dimension(numbered->schema(), index->most_rows + (test != nullptr)),
+             {numbered}),
+        index_(std::move(index)),
+        tested_attributes_(request_for(numbered->schema(), {test}).attributes),
+        only_first_(only_first) {
+    if (test) test_.emplace(std::move(test));
+  }
 
   void produce(const Box& box, TileSink sink) const override {
-    input().produce({box.begin(), box.end() - 1}, [&](const Tile& tile) {
-      for_each_piece(tile, piece_rows, [&](const Tile& piece) { pass_on(piece, box.back(), sink); });
+    input().produce(box_of_input(box), [&](const Tile& tile) {
+      for_each_piece(tile, piece_rows, [&](const Tile& piece) {
+        only_first_ ? pass_on_first(piece, sink) : pass_on_each(piece, box.back(), sink);
+      });
     });
   }
 
  private:
-  // All first matches, then all second ones, so that no tile grows.
-  void pass_on(Tile cells, Range matches, TileSink sink) const {
-    Vector<Row> kept;
-    for (Coordinate match = matches.low; match <= matches.high; ++match) {
+  // Rows of a tile, rising, and the keyed row that each is paired with.
+  using VisitPairs = FunctionRef<void(std::span<const Row> cells, std::span<const Row> rows, Coordinate match)>;
+
+  static Column column_of(std::span<const Row> rows) {
+    Column column = Column::allocate(TypeId::Int32, rows.size());
+    std::ranges::copy(rows, column.data<Row>());
+    return column;
+  }
+  Box box_of_input(const Box& box) const { return {box.begin(), box.end() - !only_first_}; }
+  Row row_of_nulls() const { return index_->starts.back() - 1; }
+
+  // Returns the first row that passes the test for each cell, or else the row of nulls. It visits all first matches,
+  // then all second ones, so that no tile grows. Few cells try several at once, which keeps the test's vectors full.
+  Vector<Row> visit_matches(const Tile& tile, Range matches, VisitPairs visit) const {
+    const Column& keys = tile.columns.back();
+    const Row *numbers = keys.data<Row>(), untested = test_ ? index_->unmatched : no_row, none = row_of_nulls();
+    Vector<Row> found(tile.size, none), left = present_rows(tile), cells, rows;
+    std::erase_if(left, [&](Row cell) { return keys.is_missing(cell) || numbers[cell] == untested; });
+    for (Coordinate match = matches.low; match <= matches.high && !left.empty();) {
       checkpoint();
-      const Column& numbers = cells.columns.back();
-      kept.clear();
-      for (Row row = 0; row < cells.size; ++row) {
-        if (!cells.is_absent(row) && !numbers.is_missing(row) && index_->count_of(numbers.data<Row>()[row]) > match)
-          kept.push_back(row);
+      cells.clear();
+      rows.clear();
+      const Coordinate least = match;
+      Vector<size_t> ends;  // of each match's pairs
+      for (; match <= matches.high && !left.empty() && cells.size() < piece_rows / 2; ++match) {
+        std::erase_if(left, [&](Row cell) {
+          return index_->count_of(numbers[cell]) <= match || (only_first_ && found[cell] != none);
+        });
+        cells.insert(cells.end(), left.begin(), left.end());
+        rows.resize(cells.size());
+        std::ranges::transform(left, rows.end() - std::ssize(left),
+                               [&](Row cell) { return index_->starts[numbers[cell]] + static_cast<Row>(match); });
+        ends.push_back(cells.size());
       }
-      if (kept.empty()) return;
-      cells = select_rows(cells, kept);
-      sink(matched(cells, match));
+      const Column truth = test_ && !cells.empty() ? test_pairs(tile, cells, rows) : Column();
+      for (size_t tried = 0, first = 0; tried < ends.size(); first = ends[tried++]) {
+        size_t kept = truth ? first : ends[tried];
+        for (size_t pair = kept; pair < ends[tried]; ++pair) {
+          cells[kept] = cells[pair];
+          rows[kept] = rows[pair];
+          kept += truth.data<uint8_t>()[pair] != 0 && !truth.is_missing(pair);
+        }
+        for (size_t pair = first; truth && pair < kept; ++pair)
+          found[cells[pair]] = std::min(found[cells[pair]], rows[pair]);
+        visit({cells.data() + first, kept - first}, {rows.data() + first, kept - first},
+              least + static_cast<Coordinate>(tried));
+      }
     }
+    return found;
   }
 
-  Tile matched(Tile cells, Coordinate match) const {
-    const Column numbers = std::exchange(cells.columns.back(), Column::allocate(TypeId::Int32, cells.size));
-    std::transform(numbers.data<Row>(), numbers.data<Row>() + cells.size, cells.columns.back().data<Row>(),
-                   [&](Row number) { return index_->starts[number] + static_cast<Row>(match); });
-    cells.coordinates.push_back(Column::repeat(Value::integer(match), cells.size));
-    cells.box.push_back({match, match});
-    return cells;
+  Column test_pairs(const Tile& tile, std::span<const Row> cells, std::span<const Row> rows) const {
+    Tile pairs{tile.box, cells.size(), {}, {}, Batch(tile.columns.size())};
+    for (size_t axis = 0; axis < tile.box.size(); ++axis)
+      pairs.coordinates.push_back(take(tile.coordinate_column(axis), cells));
+    for (size_t place = 0; place + 1 < tile.columns.size(); ++place) {
+      if (tested_attributes_[place]) pairs.columns[place] = take(tile.columns[place], cells);
+    }
+    pairs.columns.back() = column_of(rows);
+    return test_->evaluate(pairs);
+  }
+
+  void pass_on_first(Tile tile, TileSink sink) const {
+    tile.columns.back() = column_of(visit_matches(tile, {0, index_->most_rows}, [](auto, auto, Coordinate) {}));
+    sink(tile);
+  }
+
+  void pass_on_each(const Tile& tile, Range matches, TileSink sink) const {
+    const auto pass_on = [&](std::span<const Row> cells, std::span<const Row> rows, Coordinate match) {
+      if (match < matches.low || cells.empty()) return;
+      Tile pairs = select_rows(tile, cells);
+      pairs.columns.back() = column_of(rows);
+      pairs.coordinates.push_back(Column::repeat(Value::integer(match), pairs.size));
+      pairs.box.push_back({match, match});
+      sink(pairs);
+    };
+    const bool wants_unmatched = matches.contains(index_->most_rows);
+    const Vector<Row> found = visit_matches(tile, {wants_unmatched ? 0 : matches.low, matches.high}, pass_on);
+    if (!wants_unmatched) return;
+    Vector<Row> alone = present_rows(tile);
+    std::erase_if(alone, [&, none = row_of_nulls()](Row cell) { return found[cell] != none; });
+    pass_on(alone, Vector<Row>(alone.size(), row_of_nulls()), index_->most_rows);
   }
 
   Regions prepare(const Request& request) override {
-    Request needed{{request.box.begin(), request.box.end() - 1}, request.attributes};
+    Request needed{box_of_input(request.box), request.attributes};
     needed.attributes.back() = true;
+    for (size_t place = 0; place < tested_attributes_.size(); ++place)
+      needed.attributes[place] = needed.attributes[place] || tested_attributes_[place];
     Regions regions = input().open(std::move(needed));
+    if (only_first_) return regions;
     for (Region& region : regions) {
       region.box.push_back(request.box.back());
       region.cells *= static_cast<double>(request.box.back().length());
@@ -189,6 +259,9 @@ class EachMatch final : public Node {
   }
 
   std::shared_ptr<const KeyedRows::Index> index_;
+  std::optional<Evaluator> test_;
+  std::vector<bool> tested_attributes_;
+  bool only_first_;
 };
 
 }  // namespace
@@ -223,7 +296,7 @@ KeyedRows::KeyedRows(const Batch& rows, size_t key_count, Matching matching) : i
 
 size_t KeyedRows::size() const { return index_->starts.back(); }
 
-bool KeyedRows::has_repeated_keys() const { return index_->most_rows > 1; }
+size_t KeyedRows::most_rows() const { return index_->most_rows; }
 
 ExpressionPtr KeyedRows::key_number(Expressions keys) const {
   return call({.name = "number of key",
@@ -253,7 +326,24 @@ NodePtr KeyedRows::each_match(const NodePtr& cells, Expressions keys) const {
   attributes.push_back({"row", TypeId::Int32});
   Expressions values = every_attribute(schema);
   values.push_back(key_number(std::move(keys)));
-  return std::make_shared<EachMatch>(make_compute(cells, std::move(attributes), std::move(values)), index_);
+  return std::make_shared<Matches>(make_compute(cells, std::move(attributes), std::move(values)), index_, nullptr,
+                                   false);
+}
+
+NodePtr KeyedRows::each_passing_match(const NodePtr& numbered, ExpressionPtr test) const {
+  return std::make_shared<Matches>(numbered, index_, std::move(test), false);
+}
+
+NodePtr KeyedRows::first_passing_match(const NodePtr& numbered, ExpressionPtr test) const {
+  return std::make_shared<Matches>(numbered, index_, std::move(test), true);
+}
+
+ExpressionPtr KeyedRows::nth_row(ExpressionPtr number, Row place) const {
+  if (!has_repeated_keys()) return number;
+  const Column rows = Column::allocate(TypeId::Int32, index_->unmatched + 1);
+  for (Row key = 0; key < rows.size; ++key)
+    rows.data<Row>()[key] = place < index_->count_of(key) ? index_->starts[key] + place : size() - 1;
+  return value_at_row(rows, TypeId::Int32, std::move(number));
 }
 
 ExpressionPtr value_at_row(Column values, const Type& type, ExpressionPtr row) {

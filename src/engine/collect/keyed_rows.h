@@ -22,7 +22,9 @@ class KeyedRows {
 
   size_t size() const;
   size_t width() const { return values_.size(); }
-  bool has_repeated_keys() const;
+  // Of one key.
+  size_t most_rows() const;
+  bool has_repeated_keys() const { return most_rows() > 1; }
   // An int32 that is null where no row has these keys, whose types are those of the rows' own. Unless keys repeat, it
   // is the row.
   ExpressionPtr key_number(Expressions keys) const;
@@ -30,7 +32,13 @@ class KeyedRows {
   ExpressionPtr has_key(ExpressionPtr key) const;
   // Each cell once for each row that has its keys, along one more dimension. One more attribute is that row.
   NodePtr each_match(const NodePtr& cells, Expressions keys) const;
-  // In the order of the rows that those two give.
+  // These two are for AnyAtLast. The last attribute of the cells is their key_number, and becomes a row for which the
+  // test, which reads it there, is true. A cell without such a row gets the one of nulls, which is never tested.
+  NodePtr each_passing_match(const NodePtr& numbered, ExpressionPtr test) const;
+  NodePtr first_passing_match(const NodePtr& numbered, ExpressionPtr test) const;
+  // Also for AnyAtLast: of the rows with a key_number, the one at this place, or else the row of nulls.
+  ExpressionPtr nth_row(ExpressionPtr number, Row place) const;
+  // In the order of the rows that these give.
   const Column& values(size_t column) const { return values_[column]; }
 
   struct Index;

@@ -12,30 +12,35 @@ class FrameMerger {
  public:
   FrameMerger(const SortedRuns& rows, const AggregateList& list) : rows_(rows), list_(list) {}
 
-  // In stretches of frames that all start in one part, and all end in one.
-  void merge(const FramePlaces& places, FunctionRef<void(Batch)> visit) const {
-    const std::span<const int64_t> firsts(places.firsts.data<int64_t>(), places.firsts.size),
-        lasts(places.lasts.data<int64_t>(), places.lasts.size);
-    for (size_t row = 0, count = 0; row < firsts.size(); row += count) {
-      const size_t front = rows_.part_at(firsts[row]), back = std::max(front, rows_.part_at(lasts[row]));
-      const auto count_within = [&](std::span<const int64_t> edges, size_t part) -> size_t {
-        return part + 1 == rows_.part_count()
-                   ? edges.size()
-                   : std::ranges::upper_bound(edges, rows_.places_of(part).high) - edges.begin();
-      };
+  // In stretches within which each piece of the frames starts in one part, and ends in one.
+  void merge(const FramePieces& pieces, FunctionRef<void(Batch)> visit) const {
+    for (size_t row = 0, count = 0, size = pieces.front().firsts.size; row < size; row += count) {
       // Short stretches stay in the cache, but each takes a frame's length of steps to start.
-      const auto most = static_cast<size_t>(std::max<int64_t>(piece_rows, 2 * (lasts[row] - firsts[row])));
-      count = std::min({most, count_within(firsts.subspan(row), front), count_within(lasts.subspan(row), back)});
-      visit(merge_stretch(firsts.subspan(row, count), lasts.subspan(row, count), front, back));
+      int64_t most = piece_rows;
+      count = size - row;
+      for (const FramePlaces& piece : pieces) {
+        const auto [front, back] = parts_of(piece.at(row));
+        most = std::max(most, 2 * (piece.at(row).high - piece.at(row).low));
+        count = count_within(edges_of(piece.firsts, row, count), front);
+        count = count_within(edges_of(piece.lasts, row, count), back);
+      }
+      count = std::min<size_t>(count, most);
+      const auto states_of = [&](const FramePlaces& piece) {
+        return merge_stretch(edges_of(piece.firsts, row, count), edges_of(piece.lasts, row, count));
+      };
+      GroupStates states = states_of(pieces.front());
+      for (const FramePlaces& piece : std::span(pieces).subspan(1)) states.merge(states_of(piece));
+      visit(states.finish());
     }
   }
 
-  Batch add_up_each(const FramePlaces& places) const {
-    GroupStates states(list_, places.firsts.size);
-    for (size_t frame = 0; frame < places.firsts.size; ++frame) {
-      const Range range{places.firsts.data<int64_t>()[frame], places.lasts.data<int64_t>()[frame]};
-      for (size_t part = rows_.part_at(range.low); part <= rows_.part_at(range.high); ++part)
-        add(states, part, range, frame, true);
+  Batch add_up_each(const FramePieces& pieces) const {
+    GroupStates states(list_, pieces.front().firsts.size);
+    for (size_t frame = 0; frame < states.size(); ++frame) {
+      for (const FramePlaces& piece : pieces) {
+        const auto [front, back] = parts_of(piece.at(frame));
+        for (size_t part = front; part <= back; ++part) add(states, part, piece.at(frame), frame, true);
+      }
     }
     return states.finish();
   }
@@ -46,6 +51,23 @@ class FrameMerger {
   }
 
  private:
+  using Edges = std::span<const int64_t>;
+
+  static Edges edges_of(const Column& places, size_t first, size_t count) {
+    return {places.data<int64_t>() + first, count};
+  }
+
+  // Where it starts, and where it ends.
+  std::pair<size_t, size_t> parts_of(Range frame) const {
+    const size_t front = rows_.part_at(frame.low);
+    return {front, std::max(front, rows_.part_at(frame.high))};
+  }
+
+  size_t count_within(Edges edges, size_t part) const {
+    if (part + 1 == rows_.part_count()) return edges.size();
+    return std::ranges::upper_bound(edges, rows_.places_of(part).high) - edges.begin();
+  }
+
   // Those of a part's rows that lie in the range, each to a group of its own unless they go `together`.
   void add(GroupStates& states, size_t part, Range range, size_t group, bool together) const {
     range = intersect(range, rows_.places_of(part));
@@ -56,8 +78,8 @@ class FrameMerger {
   }
 
   // The parts between `front` and `back` lie in every frame, and so are one state.
-  Batch merge_stretch(std::span<const int64_t> firsts, std::span<const int64_t> lasts, size_t front,
-                      size_t back) const {
+  GroupStates merge_stretch(Edges firsts, Edges lasts) const {
+    const auto [front, back] = parts_of({firsts.front(), lasts.front()});
     const Range all{firsts.front(), std::max(lasts.back(), firsts.back() - 1)};
     const int64_t middle = rows_.places_of(front).high + 1 - all.low;
     const int64_t origin = front == back ? all.low : rows_.places_of(back).low - middle - 1;
@@ -74,7 +96,7 @@ class FrameMerger {
       ends[frame] = static_cast<Row>(std::max(lasts[frame] + 1, firsts[frame]) - origin);
     }
     states.merge_frames({starts, ends});
-    return states.finish();
+    return states;
   }
 
   const SortedRuns& rows_;
@@ -91,9 +113,9 @@ std::shared_ptr<RowSet> aggregate_frames(const SortedRuns& rows, FindFrames find
   if (can_merge) merger.total_each_part();
   auto results = std::make_shared<RowSet>();
   parallel_for(rows.part_count(), [&](size_t part) {
-    const FramePlaces places = find(rows.part(part));
+    const FramePieces pieces = find(rows.part(part));
     const auto keep = [&](Batch batch) { results->add(std::move(batch), part); };
-    can_merge ? merger.merge(places, keep) : keep(merger.add_up_each(places));
+    can_merge ? merger.merge(pieces, keep) : keep(merger.add_up_each(pieces));
   });
   results->close();
   return results;

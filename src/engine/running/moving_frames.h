@@ -12,9 +12,13 @@ namespace scidb {
 // For each row of a part, as int64 places among all the rows. Neither ever falls. A frame is empty if its last place
 // is before its first.
 struct FramePlaces {
+  Range at(size_t row) const { return {firsts.data<int64_t>()[row], lasts.data<int64_t>()[row]}; }
+
   Column firsts, lasts;
 };
-using FindFrames = FunctionRef<FramePlaces(const SortedRuns::Part&)>;
+// A frame with gaps has several pieces, in the order of their rows.
+using FramePieces = std::vector<FramePlaces>;
+using FindFrames = FunctionRef<FramePieces(const SortedRuns::Part&)>;
 
 // A row of results for each row. The aggregates' arguments read the rows' columns. Unless their states `can_merge`,
 // each frame is added up anew.

@@ -7,6 +7,7 @@
 #include "engine/expression/functions.h"
 #include "pg/datums.h"
 #include "pg/scan/aggregates.h"
+#include "pg/scan/bit_aggregates.h"
 #include "pg/scan/decimal_totals.h"
 #include "pg/scan/kernels.h"
 #include "pg/scan/on_server.h"
@@ -118,6 +119,7 @@ SqlAggregate as_it_is(Aggregate part) {
 double count_at(const Column& counts, size_t group) { return static_cast<double>(counts.data<uint64_t>()[group]); }
 
 bool is_of_sample(AggregateKind kind) { return kind == SampleVariance || kind == SampleDeviation; }
+bool is_bitwise(AggregateKind kind) { return kind >= BitAnd && kind <= BitXor; }
 bool is_root(AggregateKind kind) { return kind == SampleDeviation || kind == PopulationDeviation; }
 
 // AFL's sum of no values is 0.
@@ -371,6 +373,8 @@ std::optional<SqlAggregate> bind_in_engine(Term aggregate, Operands& operands) {
   if (type == TypeId::Numeric) return bind_of_decimals(kind, aggregate[0], operands);
   const ExpressionPtr argument = operands.value(aggregate[0]);
   if (kind == Minimum || kind == Maximum) return bind_extreme(argument, kind);
+  if (is_bitwise(kind))
+    return SqlAggregate{{bit_aggregate(kind, argument)}, [type](Parts parts) { return cast_column(parts[0], type); }};
   if (Percentile::is_one(aggregate)) {
     const Percentile percentile(aggregate, operands.translator());
     return SqlAggregate{{percentile.of_kept_values(argument)},
@@ -408,6 +412,9 @@ std::optional<AggregateKind> find_sql_aggregate(std::string_view name, Oid type)
                                                                          {"regr_r2", Determination},
                                                                          {"covar_samp", SampleCovariance},
                                                                          {"covar_pop", PopulationCovariance},
+                                                                         {"bit_and", BitAnd},
+                                                                         {"bit_or", BitOr},
+                                                                         {"bit_xor", BitXor},
                                                                          {"mode", Mode},
                                                                          {"percentile_cont", ContinuousPercentile},
                                                                          {"percentile_disc", DiscretePercentile}};
@@ -419,8 +426,9 @@ std::optional<AggregateKind> find_sql_aggregate(std::string_view name, Oid type)
   // The square of a bigint is too wide, and a double does not hold one.
   const bool takes_type = kind == Count || (values == TypeId::Numeric && kind < ContinuousPercentile) ? true
                           : kind == Minimum || kind == Maximum || kind == Mode ? values != TypeId::Void
-                          : kind == Sum || kind == Average                     ? is_number(values)
-                                                           : is_number(values) && values != TypeId::Int64;
+                          : kind == Sum || kind == Average || is_bitwise(kind)
+                              ? is_number(values)
+                              : is_number(values) && values != TypeId::Int64;
   return takes_type ? std::optional(kind) : std::nullopt;
 }
 

@@ -28,6 +28,9 @@ enum class AggregateKind {
   Determination,
   SampleCovariance,
   PopulationCovariance,
+  BitAnd,
+  BitOr,
+  BitXor,
   Mode,                  // its function is that of the extreme which decides among the most frequent values
   ContinuousPercentile,  // these two have the fractions as further arguments
   DiscretePercentile,

@@ -188,6 +188,7 @@ bool has_custom_scan(PlannerInfo* root, const RelOptInfo* relation) {
 
 void add_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra) {
   if (stage == UPPERREL_SETOP) add_set_operation_path(root, output);
+  if (stage == UPPERREL_ORDERED && root->parse->setOperations) add_sorted_set_operation_path(root, input, output);
   if (input && (input->reloptkind == RELOPT_JOINREL || has_custom_scan(root, input)))
     add_upper_path(root, stage, input, output, extra);
   if (next_upper_paths_hook) next_upper_paths_hook(root, stage, input, output, extra);

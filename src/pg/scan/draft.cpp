@@ -101,6 +101,11 @@ Term Draft::of_results(Expr* expression) {
   return lowering.expression(as_expression(with_results_as_columns(as_node(expression), results)));
 }
 
+Term Draft::sort_key_of_results(Expr* key, const SortGroupClause* clause) {
+  return lowering.sort_key(as_expression(with_results_as_columns(as_node(key), results)), clause->sortop,
+                           clause->nulls_first);
+}
+
 void Draft::push_subquery_columns(const List* expressions) {
   // A volatile function is called even if nobody reads its column.
   if (contain_volatile_functions(as_node(expressions))) return;

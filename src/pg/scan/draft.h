@@ -11,9 +11,13 @@ namespace scidb::pg {
 // In the planner's units, where making a row costs 0.01.
 inline constexpr Cost opening_cost = 5;
 inline constexpr Cost cell_cost = 0.0001;
+inline constexpr Cost sorted_row_cost = 30 * cell_cost;
+// So that PostgreSQL keeps the sorts of up to about a thousand rows.
+inline constexpr Cost sorter_opening_cost = 50;
 
 // The engine tests them as one expression, whose depth is limited.
 inline constexpr int most_conditions = 64;
+inline constexpr int most_window_keys = 32;
 
 // The first of a path's private list. In a drafted path, the parts of its plan follow.
 enum class PathKind { AnyOrder, RowMajor, Top, Drafted };
@@ -27,6 +31,7 @@ struct Draft {
   void add_results(List* computed);
   // An expression that may read those.
   Term of_results(Expr* expression);
+  Term sort_key_of_results(Expr* key, const SortGroupClause* clause);
   // So that a scan above can take these in place of the rows.
   void push_subquery_columns(const List* expressions);
   // For a drafted path, whose tuple starts with these outputs.

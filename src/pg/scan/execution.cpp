@@ -25,10 +25,10 @@ namespace scidb::pg {
 namespace {
 
 std::vector<SqlType> output_types(const ScanPlan& plan, TupleDesc tuple) {
-  std::vector<SqlType> types(list_length(plan.outputs));
-  for (int place = 0; place < list_length(plan.outputs); ++place) {
+  std::vector<SqlType> types(list_length(plan.tuple_columns()));
+  for (int place = 0; place < std::ssize(types); ++place) {
     const Form_pg_attribute column = TupleDescAttr(tuple, place);
-    if (Term(list_nth(plan.outputs, place)).kind() != Term::Kind::Unused)
+    if (Term(list_nth(plan.tuple_columns(), place)).kind() != Term::Kind::Unused)
       types[place] = {column->atttypid, column->atttypmod};
   }
   return types;
@@ -146,7 +146,7 @@ class ArrayScan {
 
   // Visits the cells that pass the conditions and the joins, with the results of any windows.
   void with_selection(SelectionVisitor visit) {
-    if (!plan_.windows) return with_joins(visit);
+    if (!plan_.windows || plan_.grouped) return with_joins(visit);
     with_joins([&](const Selection& selection, const Translator& translate) {
       with_windows(selection, plan_, translate, visit);
     });
@@ -173,7 +173,7 @@ class ArrayScan {
   RowSourcePtr computed_rows(const Selection& selection, const Translator& translate) const {
     Expressions values;
     std::vector<Field> shown;
-    for (const Term output : Each<Term>(plan_.outputs)) {
+    for (const Term output : Each<Term>(plan_.tuple_columns())) {
       const bool is_used = output.kind() != Term::Kind::Unused;
       shown.push_back(is_used ? Field{Field::Kind::Attribute, values.size()} : Field{});
       if (is_used) values.push_back(translate(output));
@@ -203,8 +203,16 @@ class ArrayScan {
         [&](const Selection& selection, const Translator& translate) { cursor_.start(rows_of(selection, translate)); });
   }
 
+  RowSourcePtr grouped_rows(const Selection& selection, const Translator& translate) const {
+    RowSourcePtr groups = group_cells(selection, plan_, translate, by_segment_), rows;
+    if (!plan_.reworks_groups()) return groups;
+    with_groups(*groups, plan_, translate,
+                [&](const Selection& cells, const Translator& of_results) { rows = computed_rows(cells, of_results); });
+    return rows;
+  }
+
   RowSourcePtr rows_of(const Selection& selection, const Translator& translate) const {
-    if (plan_.grouped) return group_cells(selection, plan_, translate, by_segment_);
+    if (plan_.grouped) return grouped_rows(selection, translate);
     if (plan_.joined || plan_.windows) return computed_rows(selection, translate);
     if (plan_.sort_keys)
       return given_rows(top_cells(selection, fields(translate), plan_.sort_keys, translate, plan_.limit));

@@ -24,8 +24,8 @@ bool find_ancestors(Plan* tree, const Plan* node, List*& ancestors) {
 
 // A server call.
 void explain_expressions(const ScanPlan& plan, Plan* node, const List* expressions, ExplainState* output) {
-  constexpr const char* titles[] = {"Pushed Filter",   "Pushed Join",    "Pushed Group Key",    "Pushed Aggregates",
-                                    "Pushed Sort Key", "Pushed Windows", "Pushed Window Filter"};
+  constexpr const char* titles[] = {"Pushed Filter", "Pushed Join",     "Pushed Group Key", "Pushed Aggregates",
+                                    "Pushed Copies", "Pushed Sort Key", "Pushed Windows",   "Pushed Window Filter"};
   List* ancestors = NIL;
   find_ancestors(output->pstmt->planTree, node, ancestors);
   List* context = set_deparse_context_plan(output->deparse_cxt, node, ancestors);

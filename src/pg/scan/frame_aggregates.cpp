@@ -23,22 +23,22 @@ Vector<Row> run_ends(const Part& part, size_t key_count) {
 
 }  // namespace
 
-FrameAggregate::FrameAggregate(Term aggregate, FrameEdge start, FrameEdge end, Operands& operands)
+FrameAggregate::FrameAggregate(Term aggregate, const WindowFrame& frame, Operands& operands)
     : aggregate_(aggregate), bound_(bind_sql_aggregate(aggregate, operands)) {
-  if (start != FrameEdge::Partition || end == FrameEdge::Partition || are_folds(bound_.parts)) return;
+  if (!frame.is_cumulative() || frame.end.edge == FrameEdge::Partition || are_folds(bound_.parts)) return;
   // Any other state of ours would have to be copied for each result.
   for (int place = 0; place < aggregate_.size(); ++place)
     server_arguments_.push_back(operands.value(aggregate_[place]));
 }
 
-LongColumn FrameAggregate::results(const Partitions& partitions, const FrameBound& start, const FrameBound& end) const {
+LongColumn FrameAggregate::results(const Partitions& partitions, const WindowFrame& frame) const {
   const auto results = std::make_shared<RowSet>();
-  if (start.edge != FrameEdge::Partition) {
-    add_moving(partitions, start, end, *results);
-  } else if (end.edge == FrameEdge::Partition) {
+  if (!frame.is_cumulative()) {
+    add_moving(partitions, frame, *results);
+  } else if (frame.end.edge == FrameEdge::Partition) {
     add_totals(partitions, *results);
   } else {
-    add_running(partitions, end.edge != FrameEdge::Peers, *results);
+    add_running(partitions, frame.end.edge != FrameEdge::Peers, *results);
   }
   return LongColumn(results);
 }
@@ -83,9 +83,8 @@ void FrameAggregate::add_running(const Partitions& partitions, bool is_by_rows, 
   });
 }
 
-void FrameAggregate::add_moving(const Partitions& partitions, const FrameBound& start, const FrameBound& end,
-                                RowSet& results) const {
-  const auto frames_of = [&](const Part& part) { return FramePlaces{start.places(part), end.places(part)}; };
+void FrameAggregate::add_moving(const Partitions& partitions, const WindowFrame& frame, RowSet& results) const {
+  const auto frames_of = [&](const Part& part) { return frame.pieces(part); };
   const auto parts = aggregate_frames(partitions.runs, frames_of, bound_.parts, !bound_.runs_on_server);
   for (size_t number = 0; number < parts->batch_count(); ++number) {
     checkpoint();

@@ -9,18 +9,18 @@ namespace scidb::pg {
 
 class FrameAggregate {
  public:
-  FrameAggregate(Term aggregate, FrameEdge start, FrameEdge end, Operands& operands);
+  FrameAggregate(Term aggregate, const WindowFrame& frame, Operands& operands);
 
   Expressions arguments() const { return runs_on_server() ? server_arguments_ : arguments_of(bound_.parts); }
-  // A frame that does not start with its partition has a result of its own. The others share those from the start of
+  // A frame that is not cumulative has a result of its own. The others share those from the start of
   // each partition to its end, or to the end of each run of peers, or else to each row.
-  LongColumn results(const Partitions& partitions, const FrameBound& start, const FrameBound& end) const;
+  LongColumn results(const Partitions& partitions, const WindowFrame& frame) const;
 
  private:
   bool runs_on_server() const { return !server_arguments_.empty(); }
   void add_totals(const Partitions& partitions, RowSet& results) const;
   void add_running(const Partitions& partitions, bool is_by_rows, RowSet& results) const;
-  void add_moving(const Partitions& partitions, const FrameBound& start, const FrameBound& end, RowSet& results) const;
+  void add_moving(const Partitions& partitions, const WindowFrame& frame, RowSet& results) const;
 
   Term aggregate_;
   SqlAggregate bound_;

@@ -14,6 +14,27 @@ using Run = SortedRuns::Run;
 
 Term edge_of(Term call, bool is_end) { return call[call.size() - (is_end ? 1 : 2)]; }
 
+// The part of each frame that lies within `limits(row)`.
+template <class Limits>
+FramePlaces cut_frames(const FramePlaces& frames, const Limits& limits) {
+  const size_t size = frames.firsts.size;
+  FramePlaces cut{Column::allocate(TypeId::Int64, size), Column::allocate(TypeId::Int64, size)};
+  for (size_t row = 0; row < size; ++row) {
+    cut.firsts.data<int64_t>()[row] = std::max(frames.at(row).low, limits(row).low);
+    cut.lasts.data<int64_t>()[row] = std::min(frames.at(row).high, limits(row).high);
+  }
+  return cut;
+}
+
+FramePlaces places_of_runs(const Part& part, size_t key_count) {
+  FramePlaces places{Column::allocate(TypeId::Int64, part.size()), Column::allocate(TypeId::Int64, part.size())};
+  part.for_each_run(key_count, [&](const Run& run) {
+    std::fill_n(places.firsts.data<int64_t>() + run.first, run.end - run.first, run.start);
+    std::fill_n(places.lasts.data<int64_t>() + run.first, run.end - run.first, run.start + run.length - 1);
+  });
+  return places;
+}
+
 }  // namespace
 
 FrameBound::FrameBound(Term call, bool is_end, Operands& operands)
@@ -110,6 +131,27 @@ Column FrameBound::places(const Part& part) const {
       places[row] = std::clamp(row + shift, least, greatest);
   });
   return result;
+}
+
+WindowFrame::WindowFrame(Term call, Operands& operands)
+    : start(call, false, operands),
+      end(call, true, operands),
+      exclusion_(static_cast<FrameExclusion>(call.detail(Term::Exclusion))) {}
+
+void WindowFrame::prepare(const Partitions& partitions) {
+  peer_keys_ = partitions.peer_keys;
+  parallel_for(2, [&](size_t which) { (which == 0 ? start : end).prepare(partitions); });
+}
+
+FramePieces WindowFrame::pieces(const Part& part) const {
+  const FramePlaces whole{start.places(part), end.places(part)};
+  if (exclusion_ == FrameExclusion::Nothing) return {whole};
+  const Column rows = sequence_column(part.start, part.size());
+  const FramePlaces own{rows, rows}, gap = exclusion_ == FrameExclusion::Row ? own : places_of_runs(part, peer_keys_);
+  FramePieces pieces{cut_frames(whole, [&](size_t row) { return Range{0, gap.at(row).low - 1}; })};
+  if (exclusion_ == FrameExclusion::Ties) pieces.push_back(cut_frames(whole, [&](size_t row) { return own.at(row); }));
+  pieces.push_back(cut_frames(whole, [&](size_t row) { return Range{gap.at(row).high + 1, INT64_MAX}; }));
+  return pieces;
 }
 
 }  // namespace scidb::pg

@@ -1,6 +1,7 @@
-// Where each row's frame starts or ends.
+// Where each row's frame starts and ends, and what it leaves out.
 #pragma once
 
+#include "engine/running/moving_frames.h"
 #include "pg/scan/operands.h"
 #include "pg/scan/partitions.h"
 
@@ -37,6 +38,24 @@ class FrameBound {
   int64_t distance_;             // otherwise
   const Partitions* partitions_ = nullptr;
   LongColumn found_;
+};
+
+// Its functions are as those of its bounds.
+class WindowFrame {
+ public:
+  WindowFrame(Term call, Operands& operands);
+
+  Expressions arguments() const { return start.arguments() + end.arguments(); }
+  void prepare(const Partitions& partitions);
+  // Whether it holds every row from its partition's start to its own end.
+  bool is_cumulative() const { return start.edge == FrameEdge::Partition && exclusion_ == FrameExclusion::Nothing; }
+  FramePieces pieces(const SortedRuns::Part& part) const;
+
+  FrameBound start, end;
+
+ private:
+  FrameExclusion exclusion_;
+  size_t peer_keys_ = 0;
 };
 
 }  // namespace scidb::pg

@@ -1,5 +1,6 @@
 #include "pg/scan/group_results.h"
 
+#include "engine/collect/repeated_rows.h"
 #include "engine/expression/evaluator.h"
 #include "engine/expression/tables.h"
 #include "pg/scan/arithmetic.h"
@@ -7,6 +8,7 @@
 #include "pg/scan/kernels.h"
 #include "pg/scan/on_server.h"
 #include "pg/scan/row_reader.h"
+#include "pg/scan/windows.h"
 
 namespace scidb::pg {
 namespace {
@@ -43,10 +45,14 @@ void with_groups(RowSource& groups, const ScanPlan& plan, const Translator& tran
     place_column(columns, plan.first_result + place, {{Field::Kind::Attribute, place}});
     schema.attributes.push_back({"result", held_type(output.type())});
   }
-  const NodePtr cells =
-      make_numbered(schema, collect_groups(groups, plan.outputs, [](double, double) { return true; }));
+  auto rows = collect_groups(groups, plan.outputs, [](double, double) { return true; });
+  const NodePtr cells = plan.copies
+                            ? make_repeated(schema, std::move(rows), translate.with(schema, columns)(Term(plan.copies)))
+                            : make_numbered(schema, std::move(rows));
   const Translator of_results = translate.with(cells->schema(), std::move(columns));
-  visit({cells, plan.result_conditions, of_results}, of_results);
+  const Selection passing(cells, plan.result_conditions, of_results);
+  if (!plan.windows) return visit(passing, of_results);
+  with_windows(passing, {.outputs = plan.subquery_columns, .windows = plan.windows}, of_results, visit);
 }
 
 std::optional<Translator> with_window_totals(const Selection& selection, const List* windows, Translator translate) {

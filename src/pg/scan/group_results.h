@@ -7,7 +7,8 @@
 
 namespace scidb::pg {
 
-// Visits a grouped plan's groups as cells, less those that fail its `result_conditions`.
+// Visits a grouped plan's groups as cells: those that pass its `result_conditions`, with their `copies`, in the order
+// of any window.
 void with_groups(RowSource& groups, const ScanPlan& plan, const Translator& translate, SelectionVisitor visit);
 
 // Aggregates over whole partitions need no order: the cells are grouped, and each then looks up its group.

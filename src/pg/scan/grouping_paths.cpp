@@ -52,6 +52,8 @@ class GroupingDraft {
         key_clauses_(clauses.keys),
         target_(clauses.target),
         having_(in_testing_order(root, clauses.having)),
+        copies_(clauses.copies),
+        order_(clauses.order),
         draft_(scanned) {
     draft_.plan.grouped = true;
   }
@@ -68,7 +70,8 @@ class GroupingDraft {
       push_pruning(grouped);
     }
     if (draft_.plan.may_vary && takes_several_passes()) return nullptr;
-    if (root_->parent_root) offer_groups_as_cells();
+    if (root_->parent_root || copies_ || order_) offer_groups_as_cells();
+    if ((copies_ || order_) && !push_reworking()) return nullptr;
     return make_path(grouped);
   }
 
@@ -92,6 +95,7 @@ class GroupingDraft {
     }
     find_outputs(as_node(target_->exprs), &outputs_);
     find_outputs(as_node(having_), &outputs_);
+    find_outputs(as_node(copies_), &outputs_);
     for (Var* column : Each<Var*>(outputs_.strays)) {
       if (root_->parse->groupingSets || !IsA(column, Var) || !follows_from_keys(root_, column, outputs_.keys) ||
           !push_key(&column->xpr, lookup_type_cache(column->vartype, TYPECACHE_EQ_OPR)->eq_opr))
@@ -146,7 +150,7 @@ class GroupingDraft {
       const Term term = draft_.lowering.estimated_test(output_column(linitial(test->args)), test);
       if (term) draft_.plan.group_conditions = lappend(draft_.plan.group_conditions, term.list());
     }
-    const int wanted = having_ == NIL && outputs_.keys && root_->sort_pathkeys ? rows_wanted(root_, grouped) : 0;
+    const int wanted = !having_ && !order_ && outputs_.keys && root_->sort_pathkeys ? rows_wanted(root_, grouped) : 0;
     if (wanted == 0) return;
     SortGroupClause* first = linitial_node(SortGroupClause, root_->parse->sortClause);
     const Term term =
@@ -171,6 +175,25 @@ class GroupingDraft {
       draft_.plan.result_conditions = lappend(draft_.plan.result_conditions, test.list());
     }
     draft_.push_subquery_columns(get_tlist_exprs(entries_, false));
+  }
+
+  bool push_reworking() {
+    if (!draft_.plan.offers_cells || list_length(order_) > most_window_keys) return false;
+    having_ = NIL;  // the engine tests it
+    draft_.plan.row_major = true;
+    if (copies_) {
+      draft_.plan.copies = draft_.of_results(copies_).list();
+      if (!draft_.plan.copies) return false;
+      draft_.show(ScanPlan::Copies, copies_);
+    }
+    Term window(Term::Kind::Window, 0, InvalidOid);
+    for (SortGroupClause* clause : Each<SortGroupClause*>(order_)) {
+      Expr* key = as_expression(get_sortgroupclause_expr(clause, entries_));
+      window = window.with_argument(draft_.sort_key_of_results(key, clause));
+      draft_.show(ScanPlan::SortKey, key);
+    }
+    if (order_) draft_.plan.windows = lappend(NIL, window.list());
+    return static_cast<bool>(window);
   }
 
   // Each DISTINCT aggregate takes one of its own, and a percentile may.
@@ -205,6 +228,8 @@ class GroupingDraft {
   const List* key_clauses_;
   PathTarget* target_;
   List* having_;
+  Expr* copies_;
+  const List* order_;
   Draft draft_;
   PushedJoins joins_;
   GroupOutputs outputs_;

@@ -176,13 +176,13 @@ class JoinDraft {
 
   bool push_clauses(const Addition& addition, JoinedRelation& plan) {
     const bool is_keyed = has_key(addition);
-    if (!is_keyed && (addition.type != JOIN_INNER || !fits_lookup(addition.added))) return false;
+    if (!is_keyed && (addition.type == JOIN_FULL || !fits_lookup(addition.added))) return false;
     List* preconditions = NIL;
     for (const RestrictInfo* clause : Each<const RestrictInfo*>(addition.clauses)) {
       const Term term = without_probed_columns(draft_.lowering.expression(clause->clause));
       if (!term) return false;
       // A lookup for each row may read far less, and the planner cannot tell.
-      if (!is_keyed && narrows_box(streamed_, clause)) return false;
+      if (!is_keyed && addition.type == JOIN_INNER && narrows_box(streamed_, clause)) return false;
       draft_.show(ScanPlan::JoinCondition, clause->clause);
       if (const int side = term.kind() == Term::Kind::Compare ? keyed_side(clause, addition) : -1; side >= 0) {
         plan.own_keys = lappend(plan.own_keys, term[side].list());
@@ -191,8 +191,10 @@ class JoinDraft {
         plan.bounds = lappend(plan.bounds, bound.list());
       } else if (addition.type == JOIN_INNER || !decides_match(clause, addition)) {
         plan.other_conditions = lappend(plan.other_conditions, term.list());
-      } else if (is_precondition(clause, addition)) {
+      } else if (is_keyed && is_precondition(clause, addition)) {
         preconditions = lappend(preconditions, term.list());
+      } else if (addition.type != JOIN_FULL) {
+        plan.match_conditions = lappend(plan.match_conditions, term.list());
       } else {
         return false;
       }
@@ -209,7 +211,7 @@ class JoinDraft {
 
   // With the earlier value on its left. No term unless that is the one that the other bounds have.
   static Term as_bound(Term test, const RestrictInfo* clause, const Addition& addition, const JoinedRelation& plan) {
-    if (test.kind() != Term::Kind::Compare || !clause->can_join) return {};
+    if (test.kind() != Term::Kind::Compare || !clause->can_join || !decides_match(clause, addition)) return {};
     // A bound is computed for every row of its side.
     if (list_length(addition.clauses) > 1 && may_need_guard(clause->clause)) return {};
     const auto how = static_cast<Comparison>(test.number());
@@ -240,6 +242,7 @@ class JoinDraft {
     const int keys = list_length(plan.own_keys);
     const double rows = addition.earlier->rows, joined_rows = addition.joined->rows;
     if (addition.type == JOIN_FULL) pushed_.once += rows * several_keys_cost;
+    if (plan.match_conditions) pushed_.each_pass += rows * one_key_cost;
     bool reads_joined_keys = false;
     int dimension_keys = 0;
     for (int key = 0; key < keys; ++key) {

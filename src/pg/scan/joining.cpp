@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "engine/collect/by_value.h"
 #include "engine/collect/range_keys.h"
@@ -18,6 +19,12 @@ namespace {
 // A semi or an anti join only asks whether a row has a partner.
 bool shows_partners(const JoinedRelation& plan) { return plan.type == JOIN_INNER || plan.type == JOIN_LEFT; }
 bool keeps_unmatched(const JoinedRelation& plan) { return plan.type == JOIN_LEFT || plan.type == JOIN_ANTI; }
+bool reads_partners(const JoinedRelation& plan) { return shows_partners(plan) || plan.match_conditions; }
+
+// Null if there is none.
+ExpressionPtr all_in_turn(const Expressions& tests) {
+  return std::accumulate(tests.begin(), tests.end(), ExpressionPtr(), and_then);
+}
 
 ExpressionPtr null_of(const Type& type) { return constant(Value::null(type.id), type); }
 
@@ -75,7 +82,10 @@ std::string_view Joining::join(const JoinedRelation& plan, const Selection& thei
   const std::string_view method = !plan.own_keys ? join_without_keys(plan, theirs, translate)
                                   : join_by_position(plan, theirs, translate) ? "by position"
                                                                               : join_by_keys(plan, theirs, translate);
-  for (const Term column : Each<Term>(plan.columns_above)) columns_above_.push_back(column);
+  for (const Term column : Each<Term>(plan.columns_above)) {
+    columns_above_.push_back(column);
+    if (!shows_partners(plan)) place_column(columns_, column.number(), {{}, null_of(translate(column)->type)});
+  }
   return method;
 }
 
@@ -113,10 +123,18 @@ bool Joining::join_by_position(const JoinedRelation& plan, const Selection& thei
   if (!pairing || (keeps_unmatched(plan) && !pairing->other_keys().empty())) return false;
   place_as_attributes(columns_, plan.columns_above, cells_->schema().attributes.size());
   Expressions values = translate.each(plan.columns_above);
-  if (plan.type == JOIN_ANTI) values.push_back(constant(Value::boolean(true)));
+  if (plan.type == JOIN_ANTI || plan.match_conditions) values.push_back(constant(Value::boolean(true)));
   const NodePtr right = pairing->aligned(theirs.computed(std::move(values)));
   if (keeps_unmatched(plan)) {
     go_on_with(make_left_join(selection_->cells(), right, pairing->keys()));
+    if (plan.match_conditions) {
+      const ExpressionPtr test = all_in_turn(Expressions{last_attribute()} + translator().each(plan.match_conditions));
+      add_attribute(if_else(test, last_attribute(), null_of(TypeId::Bool)));
+      for (const Term column : Each<Term>(plan.columns_above)) {
+        const ExpressionPtr value = translator()(column);
+        place_column(columns_, column.number(), {{}, if_else(last_attribute(), value, null_of(value->type))});
+      }
+    }
     if (plan.type == JOIN_ANTI) require(passes_join(plan, last_attribute()));
     return true;
   }
@@ -129,16 +147,17 @@ bool Joining::join_by_position(const JoinedRelation& plan, const Selection& thei
     const auto side = [&](const List* terms) { return translator()(Term(list_nth(terms, key))); };
     require(sql_compare(Comparison::Equal, side(plan.earlier_keys), side(plan.own_keys)));
   }
+  for (const ExpressionPtr& test : translator().each(plan.match_conditions)) require(test);
   return true;
 }
 
 std::string_view Joining::join_by_keys(const JoinedRelation& plan, const Selection& theirs,
                                        const Translator& translate) {
   const NodePtr computed =
-      theirs.computed(translate.each(plan.own_keys) + translate.each(shows_partners(plan) ? plan.columns_above : NIL));
+      theirs.computed(translate.each(plan.own_keys) + translate.each(reads_partners(plan) ? plan.columns_above : NIL));
   const Schema schema{computed->schema().attributes, {{"row"}}, true};
   const Expressions columns = every_attribute(schema);
-  const auto rows = shows_partners(plan) ? collect_rows(*computed, columns, TileReader::Order::Any)
+  const auto rows = reads_partners(plan) ? collect_rows(*computed, columns, TileReader::Order::Any)
                                          : group_by_value(computed, columns, {}, {.on_grid = true});
   const bool is_small = KeyedRows::fit(static_cast<double>(rows->size()), static_cast<double>(rows->bytes()));
   if (rows->size() == 0 && !keeps_unmatched(plan)) go_on_with(make_tiles(cells_->schema(), {}));
@@ -148,8 +167,6 @@ std::string_view Joining::join_by_keys(const JoinedRelation& plan, const Selecti
   } else {
     join_in_buckets(plan, *make_numbered(schema, rows));
   }
-  for (const Term column : Each<Term>(shows_partners(plan) ? NIL : plan.columns_above))
-    place_column(columns_, column.number(), {{}, null_of(translate(column)->type)});
   return is_small ? "by lookup" : "by buckets";
 }
 
@@ -160,15 +177,13 @@ std::string_view Joining::join_without_keys(const JoinedRelation& plan, const Se
   const NodePtr computed = theirs.computed(values + translate.each(plan.columns_above));
   const Schema& schema = computed->schema();
   Batch rows = collect_rows(*computed, every_attribute(schema), TileReader::Order::Any)->all();
-  if (rows.empty()) {
-    go_on_with(make_tiles(cells_->schema(), {}));
-    rows = null_rows(schema.attributes, 1);
-  }
-  if (!plan.bounds) {
-    const Value key = Value::boolean(true);
-    rows.insert(rows.begin(), Column::repeat(key, row_count(rows)));
-    join_keyed_rows(plan, {constant(key)}, schema, rows);
-    return "with every row";
+  const bool has_rows = !rows.empty();
+  if (!has_rows && !keeps_unmatched(plan)) go_on_with(make_tiles(cells_->schema(), {}));
+  if (!has_rows) rows = null_rows(std::span(schema.attributes).subspan(values.size()), 1);
+  if (!plan.bounds || !has_rows) {
+    rows.insert(rows.begin(), Column::repeat(Value::boolean(has_rows), row_count(rows)));
+    join_keyed_rows(plan, {constant(Value::boolean(true))}, schema, rows);
+    return plan.bounds ? "by ranges" : "with every row";
   }
   std::vector<RangeBound> bounds;
   for (const Term bound : Each<Term>(plan.bounds)) {
@@ -177,29 +192,63 @@ std::string_view Joining::join_without_keys(const JoinedRelation& plan, const Se
   }
   rows.erase(rows.begin(), rows.begin() + std::ssize(bounds));
   const RangeKeys ranges = key_by_ranges(translator()(Term(linitial(plan.bounds))[0]), bounds, rows);
-  join_keyed_rows(plan, {ranges.key}, schema, ranges.rows);
-  for (const ExpressionPtr& test : translator().each(ranges.is_exact ? NIL : plan.bounds)) require(test);
+  join_keyed_rows(plan, {ranges.key}, schema, ranges.rows, ranges.is_exact ? NIL : plan.bounds);
   return "by ranges";
 }
 
-// Unless keys repeat, the cells stay as they are, and each joined column is a function of their keys.
+// Unless keys repeat or partners are tested, the cells stay as they are, and each joined column is a function of their
+// keys.
 void Joining::join_keyed_rows(const JoinedRelation& plan, const Expressions& keys, const Schema& schema,
-                              const Batch& rows) {
+                              const Batch& rows, const List* tests) {
   using enum KeyedRows::Matching;
-  const KeyedRows keyed(rows, keys.size(), plan.type == JOIN_LEFT ? AnyAtLast : EqualKeys);
-  std::optional<RowReader> reader;
-  if (keyed.has_repeated_keys()) {
+  const bool tests_partners = plan.type != JOIN_INNER && (tests || plan.match_conditions);
+  const KeyedRows keyed(rows, keys.size(), plan.type == JOIN_LEFT || tests_partners ? AnyAtLast : EqualKeys);
+  const auto read_columns_by = [&](const RowReader& reader) {
+    const std::span<const Attribute> columns = std::span(schema.attributes).last(keyed.width());
+    for (size_t column = 0; column < columns.size(); ++column) {
+      place_column(columns_, Term(list_nth(plan.columns_above, static_cast<int>(column))).number(),
+                   {{}, reader.column(keyed.values(column), columns[column].type)});
+    }
+  };
+  const RowReader by_keys(keyed, keys, translator().sole_dimension(plan.earlier_keys));
+  if (tests_partners) {
+    add_attribute(by_keys.read(std::identity()));
+    keep_passing_partners(plan, keyed, [&](ExpressionPtr row) {
+      read_columns_by(RowReader(std::move(row)));
+      return all_in_turn(translator().each(tests) + translator().each(plan.match_conditions));
+    });
+    return read_columns_by(RowReader(last_attribute()));
+  }
+  if (keyed.has_repeated_keys() && shows_partners(plan)) {
     go_on_with(keyed.each_match(selection_->cells(), keys));
-    reader.emplace(last_attribute());
+    read_columns_by(RowReader(last_attribute()));
   } else {
-    reader.emplace(keyed, keys, translator().sole_dimension(plan.earlier_keys));
-    if (plan.type != JOIN_LEFT) require(reader->read(std::bind_front(passes_join, plan)));
+    if (plan.type != JOIN_LEFT) require(by_keys.read(std::bind_front(passes_join, plan)));
+    read_columns_by(by_keys);
   }
-  const std::span<const Attribute> columns = std::span(schema.attributes).last(keyed.width());
-  for (size_t column = 0; column < columns.size(); ++column) {
-    place_column(columns_, Term(list_nth(plan.columns_above, static_cast<int>(column))).number(),
-                 {{}, reader->column(keyed.values(column), columns[column].type)});
+  for (const ExpressionPtr& test : translator().each(tests)) require(test);
+}
+
+// The last attribute is the number of the cell's keys. Afterwards it is the partner's row.
+void Joining::keep_passing_partners(const JoinedRelation& plan, const KeyedRows& keyed,
+                                    FunctionRef<ExpressionPtr(ExpressionPtr row)> test_of) {
+  // So few are each tested for all the cells, while their text and decimals are still coded.
+  constexpr size_t most_tested_ahead = 4;
+  const ExpressionPtr number = last_attribute();
+  const ExpressionPtr none = constant(Value::of(TypeId::Int32, static_cast<int32_t>(keyed.size() - 1)));
+  Expressions passing;
+  while (keyed.most_rows() <= most_tested_ahead && passing.size() < keyed.most_rows()) {
+    const ExpressionPtr row = keyed.nth_row(number, passing.size());
+    add_attribute(if_else(and_then(call_function("<>", {row, none}), test_of(row)), row, none));
+    passing.push_back(last_attribute());
   }
+  if (keyed.has_repeated_keys()) {
+    add_attribute(number);
+    ExpressionPtr test = passing.empty() ? test_of(last_attribute()) : constant(Value::boolean(false));
+    for (const ExpressionPtr& row : passing) test = logical_or(test, call_function("=", {last_attribute(), row}));
+    go_on_with(shows_partners(plan) ? keyed.each_passing_match(cells_, test) : keyed.first_passing_match(cells_, test));
+  }
+  if (!shows_partners(plan)) require(call_function(plan.type == JOIN_ANTI ? "=" : "<>", {last_attribute(), none}));
 }
 
 // Both sides can spill, and so can the joined rows, which become the cells.
@@ -212,23 +261,29 @@ void Joining::join_in_buckets(const JoinedRelation& plan, Node& theirs) {
   const JoinSide right{theirs, {all.begin(), all.begin() + key_count}, {all.begin() + key_count, all.end()}};
   left.values = take_columns_above();
   place_as_attributes(columns_, plan.columns_above, left.values.size());
+  Schema schema{{}, {{"row"}}, true};
+  for (const ExpressionPtr& value : left.values + right.values) schema.attributes.push_back({"column", value->type});
+  const PairTest test{all_in_turn(translate.with(schema, columns_).each(plan.match_conditions)), !shows_partners(plan)};
   auto rows = std::make_shared<RowSet>();
-  join_by_value(left, right, [&](Batch ours, Batch others, uint64_t sequence) {
+  const auto add_rows = [&](Batch ours, Batch others, uint64_t sequence) {
     if (plan.type == JOIN_ANTI && !others.empty()) return;
     if (others.empty()) others = null_rows(theirs.schema().attributes, row_count(ours));
     ours.erase(ours.begin(), ours.begin() + key_count);
     ours.insert(ours.end(), others.begin() + key_count, others.end());
     rows->add(std::move(ours), sequence);
-  });
+  };
+  join_by_value(left, right, add_rows, test);
   rows->close();
-  Schema schema{{}, {{"row"}}, true};
-  for (const ExpressionPtr& value : left.values + right.values) schema.attributes.push_back({"column", value->type});
   go_on_with(make_numbered(std::move(schema), std::move(rows)));
 }
 
 void Joining::go_on_with(NodePtr cells) {
   cells_ = std::move(cells);
   selection_.emplace(cells_, NIL, translator());
+}
+
+void Joining::add_attribute(ExpressionPtr value) {
+  go_on_with(selection_->computed(every_attribute(cells_->schema()) + Expressions{std::move(value)}));
 }
 
 ExpressionPtr Joining::last_attribute() const {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/collect/keyed_rows.h"
 #include "pg/scan/restriction.h"
 
 namespace scidb::pg {
@@ -32,11 +33,16 @@ class Joining {
   bool join_by_position(const JoinedRelation& plan, const Selection& theirs, const Translator& translate);
   std::string_view join_by_keys(const JoinedRelation& plan, const Selection& theirs, const Translator& translate);
   std::string_view join_without_keys(const JoinedRelation& plan, const Selection& theirs, const Translator& translate);
-  // The rows have the keys, and then the relation's `columns_above`, which are the last attributes of the schema.
-  void join_keyed_rows(const JoinedRelation& plan, const Expressions& keys, const Schema& schema, const Batch& rows);
+  // The rows have the keys, and then the relation's `columns_above`, which are the last attributes of the schema. A
+  // partner must also pass the `tests`, and the plan's `match_conditions`.
+  void join_keyed_rows(const JoinedRelation& plan, const Expressions& keys, const Schema& schema, const Batch& rows,
+                       const List* tests = NIL);
+  void keep_passing_partners(const JoinedRelation& plan, const KeyedRows& keyed,
+                             FunctionRef<ExpressionPtr(ExpressionPtr row)> test_of);
   void join_in_buckets(const JoinedRelation& plan, Node& theirs);
   Expressions take_columns_above();
   void go_on_with(NodePtr cells);
+  void add_attribute(ExpressionPtr value);
   ExpressionPtr last_attribute() const;
   void require(const ExpressionPtr& test);
 

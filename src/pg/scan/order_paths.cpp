@@ -12,9 +12,6 @@ extern "C" {
 namespace scidb::pg {
 namespace {
 
-// So that PostgreSQL keeps the sorts of up to about a thousand rows.
-constexpr Cost sorter_opening_cost = 50;
-
 class OrderDraft : SortedDraft {
  public:
   OrderDraft(PlannerInfo* root, RelOptInfo* input, RelOptInfo* scanned, PathTarget* target)
@@ -32,7 +29,7 @@ class OrderDraft : SortedDraft {
     const int column = draft_.lowering.add_column();
     const Term edge = Term(Term::Kind::Edge, static_cast<int>(FrameEdge::Partition), InvalidOid).with_details({0});
     const Term number = Term(Term::Kind::Over, static_cast<int>(WindowFunction::RowNumber), INT8OID, {edge, edge})
-                            .with_details({column, 0});
+                            .with_details({column, 0, static_cast<int>(FrameExclusion::Nothing)});
     const List* order = list_difference(query->sortClause, query->distinctClause);
     if (!push_window(order_of(query->distinctClause, order).with_argument(number))) return;
     const Term is_first(Term::Kind::Compare, static_cast<int>(Comparison::Equal), BOOLOID,

@@ -43,6 +43,8 @@ enum class WindowFunction {
 // Where a frame starts or ends: with the row's partition or with its peers, or at an offset from the row. That counts
 // rows or groups of peers, or is a difference of the sort key.
 enum class FrameEdge { Partition, Peers, Row, Group, Value };
+// What a frame leaves out: the row itself, all its peers, or those but the row.
+enum class FrameExclusion { Nothing, Row, Group, Ties };
 
 // A part of a query that the engine can compute. Making one is a server call.
 class Term {
@@ -83,7 +85,8 @@ class Term {
     Collation = 1,
     IsDistinct = 2,
     ResultColumn = 0,
-    Steps = 1,   // the constant of lag, lead, nth_value or ntile
+    Steps = 1,  // the constant of lag, lead, nth_value or ntile
+    Exclusion = 2,
     Offset = 0,  // negative if it precedes; of a Value, only the sign
     PlanNumber = 0,
   };
@@ -127,7 +130,7 @@ struct JoinedRelation {
   List* pack() const {
     List* packed =
         lappend(NIL, lappend_int(lappend_int(lappend_int(NIL, static_cast<int>(array)), first_column), type));
-    for (List* terms : {conditions, own_keys, earlier_keys, bounds, other_conditions, columns_above})
+    for (List* terms : {conditions, own_keys, earlier_keys, bounds, match_conditions, other_conditions, columns_above})
       packed = lappend(packed, terms);
     return packed;
   }
@@ -141,7 +144,8 @@ struct JoinedRelation {
             part(3),
             part(4),
             part(5),
-            part(6)};
+            part(6),
+            part(7)};
   }
 
   Oid array = InvalidOid;  // without one, the scan's next child gives the rows
@@ -151,13 +155,24 @@ struct JoinedRelation {
   List* own_keys = NIL;
   List* earlier_keys = NIL;      // that those must equal
   List* bounds = NIL;            // without keys, comparisons of one earlier value with own ones
+  List* match_conditions = NIL;  // that a partner must pass too, in a left, a semi or an anti join
   List* other_conditions = NIL;  // on the joined rows
   List* columns_above = NIL;     // that the joins and the outputs read
 };
 
 struct ScanPlan {
   // The parts of the query that EXPLAIN shows as pushed.
-  enum Shown { Filter, JoinCondition, GroupKey, Aggregates, SortKey, WindowFunctions, WindowFilter, ShownParts };
+  enum Shown {
+    Filter,
+    JoinCondition,
+    GroupKey,
+    Aggregates,
+    Copies,
+    SortKey,
+    WindowFunctions,
+    WindowFilter,
+    ShownParts
+  };
   // How a child that is a branch hands over its rows.
   enum Branch { ByRows, AsCells };
 
@@ -166,6 +181,9 @@ struct ScanPlan {
   // Then the first expression is the call.
   bool reads_call() const { return !OidIsValid(relation) && !branches; }
   bool reads_subquery() const { return branches && linitial_int(branches) == AsCells; }
+  // Then the groups are repeated or sorted as cells, and the tuple has only their `subquery_columns`.
+  bool reworks_groups() const { return grouped && (copies || windows); }
+  const List* tuple_columns() const { return reworks_groups() ? subquery_columns : outputs; }
 
   Oid relation = InvalidOid;   // the foreign table that gives the cells
   List* branches = NIL;        // or else the scan's first children do: a subquery, or those of a UNION ALL
@@ -189,6 +207,7 @@ struct ScanPlan {
   List* columns_above = NIL;      // as theirs
   List* windows = NIL;            // terms, in the order to sort for them
   List* result_conditions = NIL;  // on their results, or on the groups that a scan above takes
+  List* copies = NIL;             // a term that tells how many rows each group gives, if above 0
   List* subquery_columns = NIL;   // for such a scan; Unused where the engine cannot compute one
   List* shown[ShownParts] = {};   // places of expressions
 
@@ -199,7 +218,7 @@ struct ScanPlan {
     each(plan.relation, plan.branches, plan.branch_columns, plan.may_vary, plan.row_major, plan.grouped,
          plan.with_row_id, plan.looks_up_totals, plan.offers_cells, plan.limit, plan.first_result, plan.conditions,
          plan.outputs, plan.sort_keys, plan.group_conditions, plan.grouping_sets, plan.column_types, plan.joined,
-         plan.columns_above, plan.windows, plan.result_conditions, plan.subquery_columns);
+         plan.columns_above, plan.windows, plan.result_conditions, plan.copies, plan.subquery_columns);
     for (auto& part : plan.shown) visit(part);
   }
 };

@@ -76,6 +76,12 @@ Term planned_edge(PlannerInfo* root, const WindowClause* window, int options, ::
   return count < 0 ? Term() : edge_term(counts_rows ? FrameEdge::Row : FrameEdge::Group, sign * count);
 }
 
+FrameExclusion exclusion_of(int options) {
+  if (options & FRAMEOPTION_EXCLUDE_CURRENT_ROW) return FrameExclusion::Row;
+  if (options & FRAMEOPTION_EXCLUDE_GROUP) return FrameExclusion::Group;
+  return options & FRAMEOPTION_EXCLUDE_TIES ? FrameExclusion::Ties : FrameExclusion::Nothing;
+}
+
 }  // namespace
 
 std::optional<PlannedFrame> PlannedFrame::of(PlannerInfo* root, const WindowClause* window, Lowering& lowering) {
@@ -84,8 +90,8 @@ std::optional<PlannedFrame> PlannedFrame::of(PlannerInfo* root, const WindowClau
                          FRAMEOPTION_START_CURRENT_ROW | FRAMEOPTION_START_OFFSET;
   const Term start = planned_edge(root, window, window->frameOptions & starts, window->startOffset, lowering);
   const Term end = planned_edge(root, window, window->frameOptions >> 1 & starts, window->endOffset, lowering);
-  if (!start || !end || (window->frameOptions & FRAMEOPTION_EXCLUSION)) return std::nullopt;
-  return PlannedFrame{start, end};
+  if (!start || !end) return std::nullopt;
+  return PlannedFrame{start, end, exclusion_of(window->frameOptions)};
 }
 
 }  // namespace scidb::pg

@@ -1,4 +1,4 @@
-// A window's frame as two Edge terms. These are server calls.
+// A window's frame as two Edge terms, and what it leaves out. These are server calls.
 #pragma once
 
 #include <optional>
@@ -17,11 +17,15 @@ struct PlannedFrame {
 
   bool is_whole_partition() const {
     constexpr auto partition = static_cast<int>(FrameEdge::Partition);
-    return start.number() == partition && end.number() == partition;
+    return start.number() == partition && end.number() == partition && exclusion == FrameExclusion::Nothing;
   }
-  bool holds_own_row() const { return start.detail(Term::Offset) <= 0 && end.detail(Term::Offset) >= 0; }
+  bool spans_own_row() const { return start.detail(Term::Offset) <= 0 && end.detail(Term::Offset) >= 0; }
+  bool holds_own_row() const {
+    return spans_own_row() && (exclusion == FrameExclusion::Nothing || exclusion == FrameExclusion::Ties);
+  }
 
   Term start, end;
+  FrameExclusion exclusion;
 };
 
 }  // namespace scidb::pg

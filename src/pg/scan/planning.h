@@ -47,6 +47,8 @@ bool read_union(ScanSource& source, const RelOptInfo* relation, const List* bran
 // For each leaf of a query's set operations, and then for each operation. Adds a path in which the engine does that
 // operation and those below it, if it can.
 void add_set_operation_path(PlannerInfo* root, RelOptInfo* relation);
+// The same for the last operation, with the query's ORDER BY.
+void add_sorted_set_operation_path(PlannerInfo* root, RelOptInfo* relation, RelOptInfo* ordered);
 // At the stage of GROUP BY, of windows, of DISTINCT or of ORDER BY, adds a path in which the engine does all of that
 // and any joins, if it can.
 void add_upper_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output, void* extra);
@@ -62,6 +64,9 @@ struct GroupingClauses {
   List* keys;     // SortGroupClauses
   PathTarget* target;
   List* having;
+  // With either of these, the entries are the keys.
+  Expr* copies = nullptr;  // a bigint: how many rows each group gives, if above 0
+  List* order = NIL;       // SortGroupClauses
 };
 // Null unless the engine can do all of it.
 Path* new_grouping_path(PlannerInfo* root, RelOptInfo* input, RelOptInfo* scanned, RelOptInfo* output,

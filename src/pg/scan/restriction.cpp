@@ -53,13 +53,6 @@ bool passes_any(const Evaluator& test, size_t attribute, const Column& values) {
   return cells_where(candidates, test.evaluate(candidates)).size > 0;
 }
 
-// The first may be null. A null value stops the tests of a row as false does, where `and` would go on.
-ExpressionPtr and_then(ExpressionPtr first, ExpressionPtr second) {
-  if (!first) return second;
-  if (!first->nullable || is_harmless(*second)) return logical_and(std::move(first), std::move(second));
-  return if_else(std::move(first), std::move(second), constant(Value::boolean(false)));
-}
-
 class Restriction {
  public:
   explicit Restriction(const Translator& translate)
@@ -182,6 +175,12 @@ bool reads_coded(const Schema& schema, const Expressions& expressions) {
 }
 
 }  // namespace
+
+ExpressionPtr and_then(ExpressionPtr first, ExpressionPtr second) {
+  if (!first) return second;
+  if (!first->nullable || is_harmless(*second)) return logical_and(std::move(first), std::move(second));
+  return if_else(std::move(first), std::move(second), constant(Value::boolean(false)));
+}
 
 Selection::Selection(const NodePtr& source, const List* conditions, const Translator& translate) {
   Restriction restriction(translate);

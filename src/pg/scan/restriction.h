@@ -28,6 +28,9 @@ class Selection {
   ExpressionPtr filter_;
 };
 
+// The first may be null. A null value stops the tests of a row as false does, where `and` would go on.
+ExpressionPtr and_then(ExpressionPtr first, ExpressionPtr second);
+
 using SelectionVisitor = FunctionRef<void(const Selection&, const Translator&)>;
 
 }  // namespace scidb::pg

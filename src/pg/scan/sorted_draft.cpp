@@ -13,13 +13,6 @@ extern "C" {
 }
 
 namespace scidb::pg {
-namespace {
-
-constexpr int most_window_keys = 32;
-// In the planner's units.
-constexpr Cost sorted_row_cost = 30 * cell_cost;
-
-}  // namespace
 
 List* outputs_in(void* expression) {
   return pull_var_clause(as_node(expression),

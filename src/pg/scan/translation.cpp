@@ -72,10 +72,12 @@ PlanExpressions::PlanExpressions(PlanState* owner, const ScanPlan& plan, List* e
   };
   mark({plan.conditions, plan.outputs, plan.sort_keys, plan.group_conditions, plan.windows, plan.result_conditions,
         plan.subquery_columns});
+  if (plan.copies) mark_used(Term(plan.copies), used);
   for (const List* outputs : Each<const List*>(plan.grouping_sets)) mark({outputs});
   for (const List* packed : Each<const List*>(plan.joined)) {
     const JoinedRelation joined = JoinedRelation::unpack(packed);
-    mark({joined.conditions, joined.own_keys, joined.earlier_keys, joined.bounds, joined.other_conditions});
+    mark({joined.conditions, joined.own_keys, joined.earlier_keys, joined.bounds, joined.match_conditions,
+          joined.other_conditions});
   }
   const auto prepare = [&](Expr* expression) { return server([&] { return ExecInitExpr(expression, owner); }); };
   for (int place = 0; place < own_count_; ++place) {

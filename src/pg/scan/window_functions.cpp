@@ -10,8 +10,19 @@ namespace {
 using Part = SortedRuns::Part;
 using Run = SortedRuns::Run;
 
-SCIDB_SIMD void mark_empty(const int64_t* firsts, const int64_t* lasts, size_t size, uint8_t* __restrict empty) {
-  for (size_t row = 0; row < size; ++row) empty[row] = firsts[row] > lasts[row];
+// Where a frame's `wanted` place, counted from 0 or if negative the last, lies in this piece, sets it. `passed` counts
+// the rows of the pieces so far.
+SCIDB_SIMD void find_in_piece(const int64_t* firsts, const int64_t* lasts, size_t size, int64_t wanted,
+                              int64_t* __restrict passed, int64_t* __restrict places) {
+  for (size_t row = 0; row < size; ++row) {
+    const int64_t place = wanted < 0 ? lasts[row] : firsts[row] + wanted - passed[row];
+    places[row] = place >= firsts[row] && place <= lasts[row] ? place : places[row];
+    passed[row] += std::max<int64_t>(lasts[row] - firsts[row] + 1, 0);
+  }
+}
+
+SCIDB_SIMD void mark_shorter(const int64_t* lengths, size_t size, int64_t least, uint8_t* __restrict marks) {
+  for (size_t row = 0; row < size; ++row) marks[row] = lengths[row] < least;
 }
 
 // From 1. The first buckets get a row more than the others.
@@ -45,27 +56,24 @@ LongColumn whole_column(const Partitions& partitions, size_t column) {
 }  // namespace
 
 WindowCall::WindowCall(Term call, Operands& operands)
-    : function_(static_cast<WindowFunction>(call.number())),
-      steps_(call.detail(Term::Steps)),
-      start_(call, false, operands),
-      end_(call, true, operands) {
+    : function_(static_cast<WindowFunction>(call.number())), steps_(call.detail(Term::Steps)), frame_(call, operands) {
   if (function_ != WindowFunction::Aggregate) {
     for (int place = 0; call[place].kind() != Term::Kind::Edge; ++place)
       arguments_.push_back(operands.value(call[place]));
     return;
   }
   is_count_ = static_cast<AggregateKind>(call[0].number()) == AggregateKind::Count;
-  if (call[0].size() > 0) aggregate_.emplace(call[0], start_.edge, end_.edge, operands);
+  if (call[0].size() > 0) aggregate_.emplace(call[0], frame_, operands);
 }
 
 Expressions WindowCall::arguments() const {
-  return (aggregate_ ? aggregate_->arguments() : arguments_) + start_.arguments() + end_.arguments();
+  return (aggregate_ ? aggregate_->arguments() : arguments_) + frame_.arguments();
 }
 
 void WindowCall::prepare(const Partitions& partitions) {
   partitions_ = &partitions;
-  parallel_for(2, [&](size_t which) { (which == 0 ? start_ : end_).prepare(partitions); });
-  if (aggregate_) looked_up_ = aggregate_->results(partitions, start_, end_);
+  frame_.prepare(partitions);
+  if (aggregate_) looked_up_ = aggregate_->results(partitions, frame_);
   aggregate_.reset();  // it may hold memory of the server, which does not outlast the first row
   if (function_ == WindowFunction::DenseRank) looked_up_ = dense_ranks(partitions);
   if (!arguments_.empty()) looked_up_ = whole_column(partitions, arguments_[0]->place);
@@ -128,22 +136,20 @@ Column WindowCall::leading_values(const Part& part) const {
 Column WindowCall::of_frames(const Part& part) const {
   const size_t size = part.size();
   const bool is_aggregate = function_ == WindowFunction::Aggregate && looked_up_;
-  if (is_aggregate && (start_.edge != FrameEdge::Partition || (end_.edge == FrameEdge::Row && end_.offset == 0)))
+  const FrameBound& end = frame_.end;
+  if (is_aggregate && (!frame_.is_cumulative() || (end.edge == FrameEdge::Row && end.offset == 0)))
     return looked_up_.at(sequence_column(part.start, size));
-  if (is_aggregate && (end_.edge == FrameEdge::Partition || end_.edge == FrameEdge::Peers))
-    return looked_up_.at(part.run_numbers(partitions_->keys_of(end_.edge)));
-  Column firsts = start_.places(part), lasts = end_.places(part);
-  const std::span<int64_t> first(firsts.data<int64_t>(), size), last(lasts.data<int64_t>(), size);
-  if (!looked_up_) {
-    for (size_t row = 0; row < size; ++row) last[row] = std::max<int64_t>(last[row] - first[row] + 1, 0);
-    return lasts;
+  if (is_aggregate && (end.edge == FrameEdge::Partition || end.edge == FrameEdge::Peers))
+    return looked_up_.at(part.run_numbers(partitions_->keys_of(end.edge)));
+  const bool is_nth = function_ == WindowFunction::NthValue;
+  Column lengths = Column::repeat(Value::integer(0), size), places = Column::repeat(Value::integer(0), size);
+  for (const auto& [firsts, lasts] : frame_.pieces(part)) {
+    find_in_piece(firsts.data<int64_t>(), lasts.data<int64_t>(), size, is_nth ? steps_ - 1 : -1,
+                  lengths.data<int64_t>(), places.data<int64_t>());
   }
-  if (function_ == WindowFunction::NthValue) {
-    for (int64_t& place : first) place += steps_ - 1;
-  }
-  Column places = function_ == WindowFunction::NthValue ? firsts : lasts;
+  if (!looked_up_) return lengths;
   places.missing = Buffer::allocate(size);
-  mark_empty(first.data(), last.data(), size, places.missing_bytes());
+  mark_shorter(lengths.data<int64_t>(), size, is_nth ? steps_ : 1, places.missing_bytes());
   Column results = looked_up_.at(places);
   if (is_count_) results.missing = {};
   return results;

@@ -27,7 +27,7 @@ class WindowCall {
 
   WindowFunction function_;
   int64_t steps_;
-  FrameBound start_, end_;
+  WindowFrame frame_;
   Expressions arguments_;
   bool is_count_ = false;
   std::optional<FrameAggregate> aggregate_;  // but for count(*)

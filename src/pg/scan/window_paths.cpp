@@ -128,9 +128,15 @@ class WindowDraft : SortedDraft {
     const std::optional<PlannedFrame> frame = PlannedFrame::of(root_, window_of(call), draft_.lowering);
     if (!frame || !is_built_in(call->winfnoid)) return {};
     if (draft_.plan.looks_up_totals && !(call->winagg && frame->is_whole_partition())) return {};
+    // There PostgreSQL takes the row itself for the first of its ties, though it lies outside the frame.
+    if (!call->winagg && frame->exclusion == FrameExclusion::Ties && !frame->spans_own_row() &&
+        (window_of(call)->frameOptions & FRAMEOPTION_ROWS))
+      return {};
     int steps = 1;
     const Term term = call->winagg ? aggregate_of(call, *frame) : function_of(call, steps);
-    return term.with_argument(frame->start).with_argument(frame->end).with_details({column, steps});
+    return term.with_argument(frame->start)
+        .with_argument(frame->end)
+        .with_details({column, steps, static_cast<int>(frame->exclusion)});
   }
 
   Term aggregate_of(const WindowFunc* call, const PlannedFrame& frame) {
