@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "array/lanes.h"
 #include "array/memory.h"
 #include "array/read_ahead.h"
 #include "engine/aggregate/slide.h"
@@ -74,27 +75,24 @@ class MedianWindow {
 // Up to this width, adding up each window anew takes no longer than the division that follows.
 constexpr size_t widest_summed = 16;
 
-template <size_t count>
-void average_group(const double* values, size_t width, double* into) {
-  double sums[count];
-#pragma omp simd
-  for (size_t lane = 0; lane < count; ++lane) sums[lane] = values[lane];
-  for (size_t tap = 1; tap < width; ++tap) {
-#pragma omp simd
-    for (size_t lane = 0; lane < count; ++lane) sums[lane] += values[tap + lane];
-  }
-#pragma omp simd
-  for (size_t lane = 0; lane < count; ++lane) into[lane] = sums[lane] / static_cast<double>(width);
+// Several vectors at once, since each sum waits for the one before it.
+template <class V, size_t... vector>
+void average_group(const double* values, size_t width, double* into, std::index_sequence<vector...>) {
+  constexpr size_t lanes = sizeof(V) / sizeof(double);
+  V sums[] = {simd::load_lanes<V>(values + vector * lanes)...};
+  for (size_t tap = 1; tap < width; ++tap) ((sums[vector] += simd::load_lanes<V>(values + tap + vector * lanes)), ...);
+  ((reinterpret_cast<simd::Unaligned<V>*>(into)[vector].value = sums[vector] / static_cast<double>(width)), ...);
 }
 
-template <size_t group>
-SCIDB_WIDE_SIMD void average_plainly(ValueRuns values, size_t width, Runs<double> into) {
+template <size_t lanes, size_t vectors>
+SCIDB_SIMD void average_plainly(ValueRuns values, size_t width, Runs<double> into) {
+  constexpr size_t group = lanes * vectors;
   for (size_t run = 0; run < into.count; ++run) {
     // The last group may overlap the one before it.
     for (size_t first = 0; first < into.length; first += group) {
       const size_t at = std::min(first, into.length - group);
-      read_ahead(&values[run][at], page_bytes);
-      average_group<group>(&values[run][at], width, &into[run][at]);
+      read_ahead(&values[run][at], page_bytes, group * sizeof(double));
+      average_group<simd::VectorOf<double, lanes>>(&values[run][at], width, &into[run][at], std::make_index_sequence<vectors>());
     }
   }
 }
@@ -113,8 +111,8 @@ void moving_average(ValueRuns values, size_t width, Runs<double> into) {
     return for_each_piece(into.length, [&](size_t first, size_t count) {
       const ValueRuns from = values.part(first, count + width - 1);
       const Runs<double> means = into.part(first, count);
-      if (count >= 8) return average_plainly<8>(from, width, means);
-      count >= 4 ? average_plainly<4>(from, width, means) : average_plainly<1>(from, width, means);
+      if (count >= 16) return average_plainly<4, 4>(from, width, means);
+      count >= 4 ? average_plainly<4, 1>(from, width, means) : average_plainly<1, 1>(from, width, means);
     });
   }
   for (size_t run = 0; run < into.count; ++run) {

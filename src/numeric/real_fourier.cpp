@@ -1,8 +1,7 @@
 // Real values of an even length are transformed as half as many complex ones.
 #include <algorithm>
-#include <cstring>
 
-#include "array/simd.h"
+#include "array/lanes.h"
 #include "numeric/fourier.h"
 #include "numeric/fourier_steps.h"
 
@@ -46,11 +45,12 @@ void part_all_halves(Parts bins, size_t half, Parts roots, double sign) {
   if (half % 2 == 0) bins.imaginary[half / 2] = 0 - bins.imaginary[half / 2];
 }
 
-constexpr size_t bins_at_once = 8;
+using Bins = simd::VectorOf<double>;
+constexpr size_t bins_at_once = 2 * simd::lanes;
 
 // The first point is taken from the others, so that a large mean leaves no residue. Of two points that lie as far from
 // the ends, the sum meets only cosines and the difference only sines.
-SCIDB_WIDE_SIMD void sum_short_lines(const double* values, size_t length, size_t count, const double* roots,
+SCIDB_SIMD void sum_short_lines(const double* values, size_t length, size_t count, const double* roots,
                                      Parts bins) {
   const size_t half = length / 2;
   double sums[ShortFourier::longest / 2], differences[ShortFourier::longest / 2];
@@ -66,21 +66,26 @@ SCIDB_WIDE_SIMD void sum_short_lines(const double* values, size_t length, size_t
     bins.imaginary[0] = 0;
     const double* root = roots;
     for (size_t first = 1; first <= half; first += bins_at_once) {
-      double real[bins_at_once] = {}, imaginary[bins_at_once] = {};
+      Bins real[2] = {}, imaginary[2] = {};
       for (size_t pair = 0; pair < half; ++pair, root += 2 * bins_at_once) {
-#pragma omp simd
-        for (size_t bin = 0; bin < bins_at_once; ++bin) {
-          real[bin] += sums[pair] * root[bin];
-          imaginary[bin] += differences[pair] * root[bins_at_once + bin];
-        }
+        const auto roots_at = [&](size_t vector) { return simd::load_lanes<Bins>(root + vector * simd::lanes); };
+        real[0] += sums[pair] * roots_at(0);
+        real[1] += sums[pair] * roots_at(1);
+        imaginary[0] += differences[pair] * roots_at(2);
+        imaginary[1] += differences[pair] * roots_at(3);
       }
       // What is written past a line's bins is overwritten by those of the next.
       const size_t room = (count - line) * (half + 1) - first;
-      const auto store = [&](size_t size) {
-        std::memcpy(bins.real + first, real, size * sizeof(double));
-        std::memcpy(bins.imaginary + first, imaginary, size * sizeof(double));
+      const auto store = [room](double* into, Bins low, Bins high) {
+        if (room < bins_at_once) {
+          for (size_t bin = 0; bin < room; ++bin) into[bin] = (bin < simd::lanes ? low : high)[bin % simd::lanes];
+        } else {
+          reinterpret_cast<simd::Unaligned<Bins>*>(into)[0].value = low;
+          reinterpret_cast<simd::Unaligned<Bins>*>(into)[1].value = high;
+        }
       };
-      room >= bins_at_once ? store(bins_at_once) : store(room);
+      store(bins.real + first, real[0], real[1]);
+      store(bins.imaginary + first, imaginary[0], imaginary[1]);
     }
   }
 }
