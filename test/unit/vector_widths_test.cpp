@@ -96,7 +96,10 @@ void check_short_windows() {
         for (double& value : values) value = random.chance(0.02) ? NAN : static_cast<double>(random.between(1, 999));
         for (auto first = values.begin(); expected.size() < size; ++first)
           expected.push_back(std::accumulate(first + 1, first + static_cast<ptrdiff_t>(width), *first, combine));
-        fold.short_windows[width - 2](got.data(), values.data(), size, reinterpret_cast<const char*>(values.data()));
+        const double* divisors = kind == FoldKind::Sum && size % 2 == 0 ? values.data() : nullptr;
+        for (size_t i = 0; divisors && i < size; ++i) expected[i] /= divisors[i];
+        fold.short_windows[width - 2](got.data(), values.data(), size, reinterpret_cast<const char*>(values.data()),
+                                      divisors);
         EXPECT_EQ(bits_of(got), bits_of(expected)) << "width " << width << ", size " << size;
       }
     }

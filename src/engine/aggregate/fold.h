@@ -53,8 +53,9 @@ class Fold {
   // `next` is combined onto `prefix`, into `extended`, and that onto `suffix`, into `out`.
   void (*extend)(Planes out, Planes suffix, Planes extended, Planes prefix, Planes next, size_t size);
   // For each width from 2 on, the windows that start at each of `size` states, at least 8. Only some folds have them.
-  // They help `lift` to read ahead of the values that it last took.
-  std::span<void (*const)(double* out, const double* states, size_t size, const char* lifted)> short_windows = {};
+  // They help `lift` to read ahead of the values that it last took. Sums are divided by any `divisors`.
+  std::span<void (*const)(double* out, const double* states, size_t size, const char* lifted, const double* divisors)>
+      short_windows = {};
   // Running states within blocks of `block` states that lie `step` apart, from each block's end and from its start.
   // The step is a multiple of 4, and divides the size.
   void (*scan_blocks)(Planes suffixes, Planes prefixes, Planes states, size_t size, size_t block, size_t step);

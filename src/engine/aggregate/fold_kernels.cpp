@@ -130,17 +130,18 @@ struct Kernels {
     }
   }
 
-  // Lines that are scanned side by side hide each other's latency.
-  template <size_t lines>
-  static void scan_lines(Planes out, Planes states, Planes before, size_t length) {
+  // Lines that are scanned side by side hide each other's latency. They follow each other, or else take turns.
+  template <size_t lines, bool take_turns = false>
+  SCIDB_SIMD static void scan_lines(Planes out, Planes states, Planes before, size_t length) {
     std::array<State<Lane>, lines> running;
+#pragma GCC unroll 4
     for (size_t line = 0; line < lines; ++line) running[line] = load<Lane>(before, line);
     for (size_t i = 0; i < length; ++i) {
       if (i % 2 == 0) read_ahead(states.data, (length + i) * lines * sizeof(Lane));
 #pragma GCC unroll 4
       for (size_t line = 0; line < lines; ++line) {
-        running[line] = Rule::combine(running[line], load<Lane>(states, line * length + i));
-        store(out, line * length + i, running[line]);
+        const size_t at = take_turns ? i * lines + line : line * length + i;
+        store(out, at, running[line] = Rule::combine(running[line], load<Lane>(states, at)));
       }
     }
   }
@@ -149,12 +150,12 @@ struct Kernels {
     constexpr size_t together = Rule::planes == 1 ? 4 : 1;
     for (size_t line = 0; line < outer; ++line) {
       const Planes to = out + line * length * inner, from = states + line * length * inner;
-      if (inner > 1) {
+      if (inner == 2 || inner == 3) {
+        const Planes start = before + line * inner;
+        inner == 2 ? scan_lines<2, true>(to, from, start, length) : scan_lines<3, true>(to, from, start, length);
+      } else if (inner > 1) {
         combine(to, before + line * inner, from, inner);
-        for (size_t at = inner; inner < 4 && at < length * inner; ++at)
-          store(to, at, Rule::combine(load<Lane>(to, at - inner), load<Lane>(from, at)));
-        for (size_t at = inner; inner >= 4 && at < length * inner; at += inner)
-          combine(to + at, to + (at - inner), from + at, inner);
+        for (size_t at = inner; at < length * inner; at += inner) combine(to + at, to + (at - inner), from + at, inner);
       } else if (line + together <= outer) {
         scan_lines<together>(to, from, before + line, length);
         line += together - 1;

@@ -27,6 +27,7 @@ struct Rule {
   static constexpr size_t planes = plane_count;
   static constexpr Lane identity = 0;
   static constexpr size_t partial_results = 16;  // of a run, which hide the latency of a step
+  static constexpr bool ignores_repeats = false;
   template <class V>
   using State = std::array<V, planes>;
 
@@ -74,6 +75,7 @@ template <class T, bool greatest>
 struct Extreme : Rule<Extreme<T, greatest>, T, 1> {
   using Limits = std::numeric_limits<T>;
   static constexpr size_t partial_results = 32;
+  static constexpr bool ignores_repeats = true;
   static constexpr T identity = Limits::has_infinity ? (greatest ? -Limits::infinity() : Limits::infinity())
                                                      : (greatest ? Limits::min() : Limits::max());
   template <class V>
@@ -81,15 +83,15 @@ struct Extreme : Rule<Extreme<T, greatest>, T, 1> {
     const V x = a[0];
     const V y = b[0];
 #ifdef __AVX512F__
-    // The same in two instructions, where GCC takes four.
+    // The same in two instructions, where GCC takes three.
     if constexpr (std::is_floating_point_v<T> && sizeof(V) == sizeof(__m512d)) {
       const __mmask8 is_number = _mm512_cmp_pd_mask(x, x, _CMP_ORD_Q);
       return {greatest ? _mm512_mask_max_pd(x, is_number, x, y) : _mm512_mask_min_pd(x, is_number, x, y)};
     }
 #endif
-    const V extreme = greatest ? (y < x ? x : y) : (x < y ? x : y);
-    if constexpr (std::is_integral_v<T>) return {extreme};
-    return {x != a[0] ? x : extreme};
+    // In this order GCC sees a maximum instruction.
+    const V other = x != a[0] ? x : y;
+    return {greatest ? (other < x ? x : other) : (x < other ? x : other)};
   }
 };
 

@@ -35,28 +35,40 @@ struct Delay<V, places, true> {
   Delay<V, places - simd::lanes_in<V>> rest;
 };
 
-// Takes a stream of vectors, and gives in each lane the window that ends there.
-template <class Rule, class V, size_t width>
+// In this order, an extreme tests for NaN while the other operand is shifted.
+template <class Rule, class V>
+V joined(V later, V earlier) {
+  return Rule::combine(std::array{later}, std::array{earlier})[0];
+}
+
+// Gives in each lane the window that ends there, from those that are `power` wide and those of width % power. Only the
+// first steps shift by less than a vector, which takes instructions.
+template <class Rule, class V, size_t width, size_t power = 1, bool is_last = (2 * power > width)>
 struct EndingWindows {
-  V operator()(V next) {
-    const V part = shorter(next);
-    // In this order, an extreme tests for NaN while the other operand is shifted.
-    return Rule::combine(std::array{is_odd ? next : part}, std::array{delay(part)})[0];
+  V operator()(V whole, V rest = V()) {
+    if constexpr ((width & power) != 0 && !Rule::ignores_repeats)
+      rest = width % power == 0 ? whole : joined<Rule>(whole, delayed_rest(rest));
+    return wider(joined<Rule>(whole, delayed(whole)), rest);
   }
 
-  static constexpr bool is_odd = width % 2 == 1;
-  EndingWindows<Rule, V, is_odd ? width - 1 : width / 2> shorter;
-  Delay<V, is_odd ? 1 : width / 2> delay;
+  Delay<V, power> delayed, delayed_rest;
+  EndingWindows<Rule, V, width, 2 * power> wider;
 };
 
-template <class Rule, class V>
-struct EndingWindows<Rule, V, 1> {
-  V operator()(V next) const { return next; }
+template <class Rule, class V, size_t width, size_t power>
+struct EndingWindows<Rule, V, width, power, true> {
+  V operator()(V whole, V rest) {
+    return width == power ? whole : joined<Rule>(whole, delayed(Rule::ignores_repeats ? whole : rest));
+  }
+
+  Delay<V, Rule::ignores_repeats ? width - power : power> delayed;
 };
 
-// Writes `size` windows, at least a vector of them, of which the first starts at `in`.
+// Writes `size` windows, at least a vector of them, of which the first starts at `in`. Any divisions are done here,
+// where they take no time of their own.
 template <class Rule, class V, size_t width>
-SCIDB_SIMD void windows_in_registers(double* out, const double* in, size_t size, const char* lifted) {
+SCIDB_SIMD void windows_in_registers(double* out, const double* in, size_t size, const char* lifted,
+                                     const double* divisors) {
   constexpr size_t lanes = simd::lanes_in<V>, odd = (width - 1) % lanes;
   // The rest of a vector is done by starting over, a vector before the end.
   for (size_t i = 0; i < size;) {
@@ -67,7 +79,9 @@ SCIDB_SIMD void windows_in_registers(double* out, const double* in, size_t size,
     for (size_t at = odd; at < width - 1; at += lanes) windows(simd::load_lanes<V>(in + i + at));
     for (; i + lanes <= size; i += lanes) {
       read_ahead_in_turns(lifted, i * sizeof(double), 1);
-      reinterpret_cast<simd::Unaligned<V>*>(out + i)->value = windows(simd::load_lanes<V>(in + i + width - 1));
+      V results = windows(simd::load_lanes<V>(in + i + width - 1));
+      if (!Rule::ignores_repeats && divisors) results /= simd::load_lanes<V>(divisors + i);
+      reinterpret_cast<simd::Unaligned<V>*>(out + i)->value = results;
     }
   }
 }

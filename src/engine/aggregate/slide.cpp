@@ -128,8 +128,9 @@ AxisSlide::AxisSlide(const Fold& fold, size_t most_outer, SlideAxis axis, size_t
   prefixes_ = FoldStates(fold, size);
 }
 
-void AxisSlide::run(Planes in, Planes out, size_t outer, const char* lifted) const {
-  if (inner_ < long_line) return run_flat(in, out, outer, lifted ? lifted : reinterpret_cast<const char*>(in.data));
+void AxisSlide::run(Planes in, Planes out, size_t outer, const char* lifted, const double* divisors) const {
+  if (inner_ < long_line)
+    return run_flat(in, out, outer, lifted ? lifted : reinterpret_cast<const char*>(in.data), divisors);
   for (size_t o = 0; o < outer; ++o) {
     const StateLines from{in + o * axis_.inputs * inner_, inner_}, to{out + o * axis_.outputs * inner_, inner_};
     const auto line = [=](size_t i, Planes) { return from[i]; };
@@ -138,15 +139,15 @@ void AxisSlide::run(Planes in, Planes out, size_t outer, const char* lifted) con
   }
 }
 
-void AxisSlide::make_shorts(Planes in, Planes out, size_t size, const char* lifted) const {
-  if (in_registers_) return fold_->short_windows[block_ - 2](out.data, in.data, size, lifted);
+void AxisSlide::make_shorts(Planes in, Planes out, size_t size, const char* lifted, const double* divisors) const {
+  if (in_registers_) return fold_->short_windows[block_ - 2](out.data, in.data, size, lifted, divisors);
   Parts singles;
   singles.add(in, block_, inner_);
   singles.combine(*fold_, out, size);
 }
 
 // Treats all lines as one long one. Windows that straddle two are computed too, and not used.
-void AxisSlide::run_flat(Planes in, Planes out, size_t outer, const char* lifted) const {
+void AxisSlide::run_flat(Planes in, Planes out, size_t outer, const char* lifted, const double* divisors) const {
   const Fold& fold = *fold_;
   const size_t pitch = (axis_.outputs + axis_.width - 1) * inner_, size = outer * pitch, step = block_ * inner_;
   if (padded_) {
@@ -159,7 +160,8 @@ void AxisSlide::run_flat(Planes in, Planes out, size_t outer, const char* lifted
   const size_t length = axis_.outputs * inner_;
   if (block_ == axis_.width) {
     for (size_t o = 0; o < outer; ++o)
-      make_shorts(in + o * pitch, out + o * length, length, lifted + o * length * sizeof(double));
+      make_shorts(in + o * pitch, out + o * length, length, lifted + o * length * sizeof(double),
+                  divisors ? divisors + o * length : nullptr);
     return;
   }
   const Planes shorts = shorts_ ? shorts_.planes() : in;

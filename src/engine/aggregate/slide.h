@@ -35,12 +35,14 @@ class AxisSlide {
 
   // The states are shaped [outer][axis.inputs][inner], and the result [outer][axis.outputs][inner].
   // `lifted` are the values last read from memory, if those are not `in`.
-  void run(Planes in, Planes out, size_t outer, const char* lifted = nullptr) const;
+  void run(Planes in, Planes out, size_t outer, const char* lifted = nullptr, const double* divisors = nullptr) const;
   bool reads_ahead() const { return in_registers_; }
+  // Whether it takes `divisors`, one for each sum.
+  bool can_divide() const { return in_registers_ && block_ == axis_.width; }
 
  private:
-  void run_flat(Planes in, Planes out, size_t outer, const char* lifted) const;
-  void make_shorts(Planes in, Planes out, size_t size, const char* lifted) const;
+  void run_flat(Planes in, Planes out, size_t outer, const char* lifted, const double* divisors) const;
+  void make_shorts(Planes in, Planes out, size_t size, const char* lifted, const double* divisors = nullptr) const;
 
   const Fold* fold_;
   SlideAxis axis_;

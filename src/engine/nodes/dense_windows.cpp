@@ -189,7 +189,7 @@ class DenseWindows {
   }
 
   // Slides a few lines along the later axes. They lie at `offset` in the band, unless a ring makes them now.
-  void slide_step(Channel& channel, size_t offset, size_t lines, Planes out) const {
+  void slide_step(Channel& channel, size_t offset, size_t lines, Planes out, const double* divisors) const {
     Planes states = channel.ring && channel.later_axes.empty() ? out : channel.band.planes;
     std::span<const char> lifted;
     if (channel.ring) {
@@ -205,22 +205,23 @@ class DenseWindows {
     }
     for (const auto& [slide, outer, result] : channel.later_axes) {
       const Planes to = result ? result.planes() : out;
-      slide.run(std::exchange(states, to), to, lines * outer, lifted.data());
+      slide.run(std::exchange(states, to), to, lines * outer, lifted.data(), result ? nullptr : divisors);
     }
   }
 
   FoldStates slide_piece(Channel& channel, size_t offset, const Box& part, bool finishes = false) {
     const auto size = static_cast<size_t>(volume(part));
     const size_t line_size = size / part[0].length();
+    const bool divides = !channel.later_axes.empty() && channel.later_axes.back().slide.can_divide();
     FoldStates states(*channel.fold, size);
     for (int64_t line = 0; line < part[0].length(); line += step_lines_) {
       checkpoint();
       const Range lines{part[0].low + line, std::min(part[0].low + line + step_lines_ - 1, part[0].high)};
       const Planes out = states.planes() + line * line_size;
-      slide_step(channel, offset + line * slab_, lines.length(), out);
+      const double* counts = finishes ? full_counts(*channel.fold, lines) : nullptr;
+      slide_step(channel, offset + line * slab_, lines.length(), out, divides ? counts : nullptr);
       // At once, so that the divider works while memory delivers.
-      if (finishes)
-        channel.fold->finish_in_place(out.data, full_counts(*channel.fold, lines), lines.length() * line_size);
+      if (finishes && !divides) channel.fold->finish_in_place(out.data, counts, lines.length() * line_size);
     }
     return states;
   }
