@@ -1,6 +1,7 @@
 #include "engine/read.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -75,6 +76,8 @@ SCIDB_WIDE_SIMD Range range_of_all(const Coordinate* at, size_t size) {
 std::optional<Box> part_to_read(const Regions& near, const Box& box, size_t points) {
   // Copying the cells between close points costs less than dividing the points.
   if (near.empty() || (near.size() > 1 && volume(box) > 4 * static_cast<double>(points))) return std::nullopt;
+  // A whole region usually needs no copy.
+  if (near.size() == 1 && 16 * volume(box) > volume(near.front().box)) return near.front().box;
   return intersect(bounding_box(near), box);
 }
 
@@ -116,6 +119,28 @@ Box bounds_of(std::span<const Column> points, std::span<const Row> rows) {
   return box;
 }
 
+// Orders rows by the interval between rising cuts in which their coordinate lies. Returns where each interval's end.
+Vector<Row> order_by_interval(std::span<Row> rows, const Coordinate* at, Range all, std::vector<Coordinate> cuts) {
+  // Each slot of a table has its first interval, which is mostly its only one.
+  const auto span = static_cast<uint64_t>(all.high - all.low);
+  const int shift = std::bit_width(span / std::min(32 * cuts.size(), rows.size()));
+  cuts.push_back(INT64_MAX);
+  Vector<Row> slots((span >> shift) + 1), intervals(rows.size()), starts(cuts.size(), 0);
+  for (Row slot = 0, interval = 0; slot < slots.size(); slots[slot++] = interval) {
+    while (cuts[interval] <= all.low + (Coordinate{slot} << shift)) ++interval;
+  }
+  for (size_t place = 0; place < rows.size(); ++place) {
+    const Coordinate coordinate = at[rows[place]];
+    Row interval = slots[(coordinate - all.low) >> shift];
+    while (cuts[interval] <= coordinate) ++interval;
+    ++starts[intervals[place] = interval];
+  }
+  std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), Row{0});
+  const Vector<Row> unordered(rows.begin(), rows.end());
+  for (size_t place = 0; place < rows.size(); ++place) rows[starts[intervals[place]]++] = unordered[place];
+  return starts;
+}
+
 // Splits points until each part lies in one region, and reads just the box that the part spans.
 class Fetcher {
  public:
@@ -131,22 +156,18 @@ class Fetcher {
     if (const std::optional<Box> part = part_to_read(near, box, rows.size())) return read(*part, rows);
 
     size_t axis = 0;
-    for (size_t d = 0, most = 0; d < box.size(); ++d) {
-      const size_t starts =
-          std::count_if(near.begin(), near.end(), [&](const Region& r) { return r.box[d].low > box[d].low; });
-      if (starts > most) std::tie(axis, most) = std::pair(d, starts);
+    std::vector<Coordinate> cuts;
+    for (size_t d = 0; d < box.size(); ++d) {
+      std::vector<Coordinate> starts = starts_within(near, d, box[d]);
+      std::ranges::sort(starts);
+      starts.erase(std::unique(starts.begin(), starts.end()), starts.end());
+      if (starts.size() > cuts.size()) std::tie(axis, cuts) = std::pair(d, std::move(starts));
     }
-    const Coordinate cut = cut_point(near, axis, box[axis]);
-    const Coordinate* at = points_[axis].data<Coordinate>();
-    // A branch on the point would be mispredicted half the time.
-    size_t lower = 0;
-    for (Row& place : rows) {
-      const Row row = std::exchange(place, rows[lower]);
-      rows[lower] = row;
-      lower += at[row] < cut;
+    Row first = 0;
+    for (const Row end : order_by_interval(rows, points_[axis].data<Coordinate>(), box[axis], std::move(cuts))) {
+      find(rows.subspan(first, end - first));
+      first = end;
     }
-    find(rows.first(lower));
-    find(rows.subspan(lower));
   }
 
   Fetched finish() {

@@ -174,12 +174,17 @@ Regions partition(Regions regions, double cells) {
   return parts;
 }
 
-Coordinate cut_point(const Regions& regions, size_t dimension, Range range) {
+std::vector<Coordinate> starts_within(const Regions& regions, size_t dimension, Range range) {
   std::vector<Coordinate> starts;
   for (const Region& region : regions) {
     const Coordinate start = region.box[dimension].low;
     if (start > range.low && start <= range.high) starts.push_back(start);
   }
+  return starts;
+}
+
+Coordinate cut_point(const Regions& regions, size_t dimension, Range range) {
+  std::vector<Coordinate> starts = starts_within(regions, dimension, range);
   if (starts.empty()) return roundest_inside(range);
   const auto middle = starts.begin() + static_cast<ptrdiff_t>((starts.size() - 1) / 2);
   std::nth_element(starts.begin(), middle, starts.end());

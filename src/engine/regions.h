@@ -40,6 +40,8 @@ Regions grid_regions(const Box& box, std::span<const int64_t> edges);
 Regions partition(Regions regions, double cells = chunk_cells);
 // Where best to cut the regions in two on one dimension: the first coordinate of the upper part.
 Coordinate cut_point(const Regions& regions, size_t dimension, Range range);
+// Where the regions start, after the range's first coordinate and up to its last.
+std::vector<Coordinate> starts_within(const Regions& regions, size_t dimension, Range range);
 
 // Finds the regions that overlap a box, in logarithmic time.
 class RegionIndex {

@@ -92,7 +92,8 @@ SCIDB_SIMD void average_plainly(ValueRuns values, size_t width, Runs<double> int
     for (size_t first = 0; first < into.length; first += group) {
       const size_t at = std::min(first, into.length - group);
       read_ahead(&values[run][at], page_bytes, group * sizeof(double));
-      average_group<simd::VectorOf<double, lanes>>(&values[run][at], width, &into[run][at], std::make_index_sequence<vectors>());
+      average_group<simd::VectorOf<double, lanes>>(&values[run][at], width, &into[run][at],
+                                                   std::make_index_sequence<vectors>());
     }
   }
 }

@@ -50,8 +50,7 @@ constexpr size_t bins_at_once = 2 * simd::lanes;
 
 // The first point is taken from the others, so that a large mean leaves no residue. Of two points that lie as far from
 // the ends, the sum meets only cosines and the difference only sines.
-SCIDB_SIMD void sum_short_lines(const double* values, size_t length, size_t count, const double* roots,
-                                     Parts bins) {
+SCIDB_SIMD void sum_short_lines(const double* values, size_t length, size_t count, const double* roots, Parts bins) {
   const size_t half = length / 2;
   double sums[ShortFourier::longest / 2], differences[ShortFourier::longest / 2];
   for (size_t line = 0; line < count; ++line, values += length, bins = bins.from(half + 1)) {

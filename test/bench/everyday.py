@@ -63,6 +63,7 @@ def expressions() -> Jobs:
         "whole: v / 7": lambda: whole // 7,
         "whole: v % 12": lambda: whole % 12,
         "whole: v * 0.01 + 273.15": lambda: whole * 0.01 + 273.15,
+        "keys: v * 1000003 / 86400": lambda: keys * 1000003 // 86400,
         "image: v > 128": lambda: image > 128,
         "image: uint8(255 - v)": lambda: 255 - image,
         "words: s = 'item 7'": lambda: words == "item 7",
@@ -90,6 +91,7 @@ def reductions() -> Jobs:
         "aggregate(cube, wavg(v, i1), i0)": lambda: np.average(cube.mean(2), 1, np.arange(91)),
         "aggregate(tall, avg(v), i1)": lambda: tall.mean(0),
         "aggregate(tall, sum(v), i0)": lambda: tall.sum(1),
+        "aggregate(tall, min(v), i0)": lambda: tall.min(1),
         "aggregate(flat, max(v), i1)": lambda: flat.max(0),
         "aggregate(image, avg(v), i0, i1)": lambda: image.mean(2),
         "aggregate(image, max(v))": lambda: image.max(),
@@ -134,6 +136,7 @@ def rearrangements() -> Jobs:
         "merge(filter(grid, v > 0), grid)": lambda: np.where(grid > 0, grid, grid),
         "slice(image, i2, 1)": lambda: image[:, :, 1].copy(),
         "lookup(keys, line)": lambda: line[keys],
+        f"lookup(project(apply(keys, y, v % {ROWS}, x, v % 2003), y, x), grid)": lambda: grid[keys % ROWS, keys % 2003],
         f"redimension(join(line, attribute_rename(keys, v, k)), <v:double>[k=0:{len(line) - 1}])": lambda: np.put(
             np.empty_like(line), keys, line
         ),
@@ -144,6 +147,7 @@ def rearrangements() -> Jobs:
         "sort(whole)": lambda: np.sort(whole, axis=None, kind="stable"),
         "sort(words)": lambda: np.sort(words, axis=None),
         "rank(grid, v, i0)": lambda: stats.rankdata(grid, "min", axis=1),
+        "rank(tall, v, i0)": lambda: stats.rankdata(tall, "min", axis=1),
         f"build(<v:double>[i=1:{ROWS}; j=0:2002], random() / 2147483647.0)": lambda: random.random((ROWS, 2003)),
         "multiply(transpose(tall), tall)": lambda: tall.T @ tall,
         "multiply(tall, build(<v:double>[i=0:2; j=0:2], i * 3 + j))": lambda: tall @ np.arange(9.0).reshape(3, 3),

@@ -1,5 +1,6 @@
 #include "pg/scan/bit_aggregates.h"
 
+#include "array/simd.h"
 #include "cluster/plan_format.h"
 #include "engine/aggregate/state_for_each_group.h"
 #include "engine/expression/functions.h"
@@ -12,6 +13,12 @@ using enum AggregateKind;
 template <AggregateKind rule>
 struct Bits {
   static int64_t combined(int64_t a, int64_t b) { return rule == BitAnd ? a & b : rule == BitOr ? a | b : a ^ b; }
+  SCIDB_WIDE_SIMD static int64_t of_all(const int64_t* values, size_t size) {
+    int64_t all = Bits().bits;
+#pragma GCC unroll 4
+    for (size_t row = 0; row < size; ++row) all = combined(all, values[row]);
+    return all;
+  }
 
   int64_t bits = rule == BitAnd ? -1 : 0;
   int64_t has_values = 0;  // wide, so that a state that is sent has no padding
@@ -25,10 +32,8 @@ class BitTotals final : public RowByRow<BitTotals<rule>, State> {
   std::string kind() const override { return rule == BitAnd ? "bit_and" : rule == BitOr ? "bit_or" : "bit_xor"; }
   bool takes_runs() const override { return true; }
   void add_run(std::span<const Column> arguments, GroupRun run) override {
-    const auto* values = arguments[0].data<int64_t>();
-    int64_t bits = State().bits;
-    for (size_t row = run.first; row < run.end; ++row) bits = State::combined(bits, values[row]);
-    merge_state(this->state_of(run.group), {bits, 1});
+    merge_state(this->state_of(run.group),
+                {State::of_all(arguments[0].data<int64_t>() + run.first, run.end - run.first), 1});
   }
   static void add_row(State& state, std::span<const Column> arguments, size_t row) {
     merge_state(state, {arguments[0].data<int64_t>()[row], 1});
