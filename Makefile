@@ -15,7 +15,7 @@ $(SELF_CONTAINED):
 	+@PG_CONFIG='$(PG_CONFIG)' test/scripts/$@
 else
 
-LIBRARIES = fmt re2 liblz4 libzstd libpng libjpeg pugixml
+LIBRARIES = fmt re2 liblz4 libzstd libxxhash libpng libjpeg pugixml
 # These two are not linked, but loaded on first use. The name of libnetcdf's file changes with its release.
 LATE_LIBRARIES = netcdf cairo
 NETCDF_FLAGS = -DSCIDB_NETCDF_LIBRARY='"$(shell objdump -p $$(pkg-config --variable=libdir netcdf)/libnetcdf.so | sed -n 's/ *SONAME *//p')"'

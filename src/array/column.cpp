@@ -38,6 +38,13 @@ SCIDB_SIMD void repeat_each(const T* from, size_t count, size_t times, T* to, si
   }
 }
 
+template <class T>
+SCIDB_SIMD size_t count_changes(const T* values, size_t count) {
+  uint32_t changes = 0;
+  for (size_t i = 1; i < count; ++i) changes += values[i] != values[i - 1];
+  return changes;
+}
+
 }  // namespace
 
 Column Column::allocate(TypeId type, size_t size) {
@@ -102,6 +109,11 @@ Buffer no_row_marks(std::span<const Row> rows) {
 
 SCIDB_SIMD void redirect_rows(const uint8_t* __restrict mask, Row other, std::span<Row> rows) {
   for (size_t i = 0; i < rows.size(); ++i) rows[i] = mask[i] != 0 ? other : rows[i];
+}
+
+size_t count_runs(const Column& values) {
+  return 1 +
+         with_width(width_of(values.type), [&]<class T>(T) { return count_changes(values.data<T>(), values.size); });
 }
 
 Column take(const Column& column, std::span<const Row> rows) {

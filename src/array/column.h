@@ -62,6 +62,8 @@ Column concatenate(std::span<const Column> parts);
 Column detach(const Column& column);
 // AFL's order, for columns of one type.
 int compare(const Column& left, size_t left_row, const Column& right, size_t right_row);
+// Of neighbours with the same value, in a column that has rows. Missing rows count by what lies under them.
+size_t count_runs(const Column& values);
 
 // Makes a column one value at a time.
 class ColumnBuilder {

@@ -33,7 +33,7 @@ bool RecentTiles::find_or_claim(uint64_t key, bool keep, std::optional<Tile>& ti
       by_age_.splice(by_age_.end(), by_age_, entry.age);
       tile = entry.tile;
       return true;
-    case Entry::State::Dropped: capacity_ = std::min(capacity_ + capacity_ / 4, memory_limit()); break;
+    case Entry::State::Dropped: capacity_ = std::max(capacity_, (added_bytes_ - entry.oldest_byte) / 4 * 5); break;
     case Entry::State::Absent: break;
   }
   if (keep) entry.state = Entry::State::Decoding;
@@ -44,12 +44,14 @@ void RecentTiles::add(uint64_t key, const Tile& tile) {
   const std::lock_guard lock(mutex_);
   entries_[key] = {Entry::State::Kept, tile, by_age_.insert(by_age_.end(), key)};
   bytes_ += tile.byte_size();
+  added_bytes_ += tile.byte_size();
   // A query may have many scans, and its other steps need memory too.
   const auto is_too_full = [&] {
     return bytes_ > std::min(capacity_, memory_limit() / 4) || memory_in_use() > memory_limit() / 4 * 3;
   };
   while (by_age_.size() > 1 && is_too_full()) {
     Entry& oldest = entries_[by_age_.front()];
+    oldest.oldest_byte = added_bytes_ - bytes_;
     bytes_ -= oldest.tile.byte_size();
     oldest.state = Entry::State::Dropped;
     oldest.tile = {};

@@ -12,7 +12,7 @@
 namespace scidb {
 
 // The chunks that one scan has decoded and may be asked for again, as a window's neighbours ask for their edges. Fresh
-// memory is slow, so it starts small and grows only when a tile is asked for after it was let go.
+// memory is slow, so it starts small and grows only by what would have spared decoding a tile again.
 class RecentTiles {
  public:
   // The tile with that key, from `decode` if no thread has it or is about to. Any thread may call it.
@@ -26,6 +26,7 @@ class RecentTiles {
     State state = State::Absent;
     Tile tile;
     std::list<uint64_t>::iterator age;
+    size_t oldest_byte = 0;  // keeping all that was added from here on would have kept a dropped tile
   };
   // False while another thread decodes it. Otherwise gives the tile, or leaves that to the caller.
   bool find_or_claim(uint64_t key, bool keep, std::optional<Tile>& tile);
@@ -34,7 +35,7 @@ class RecentTiles {
   std::mutex mutex_;
   std::unordered_map<uint64_t, Entry> entries_;
   std::list<uint64_t> by_age_;  // of those kept, the least recently used first
-  size_t bytes_ = 0;
+  size_t bytes_ = 0, added_bytes_ = 0;
   size_t capacity_ = size_t{8} << 20;
 };
 

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
-#define XXH_INLINE_ALL
 #include <xxhash.h>
+// Where the library has it, this makes its functions use the CPU's widest vectors.
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>
+#endif
 
 #include "array/format/bytes.h"
 #include "array/format/value_format.h"

@@ -3,7 +3,6 @@
 
 #include "afl/call.h"
 #include "afl/operators/arguments.h"
-#include "array/simd.h"
 #include "engine/collect/rows.h"
 #include "engine/collect/sorting.h"
 #include "engine/collect/tile_store.h"
@@ -200,20 +199,13 @@ struct ChunkNumbers {
   Box grid;
 };
 
-SCIDB_SIMD size_t count_runs(const uint64_t* numbers, size_t size) {
-  size_t runs = 1;
-  for (size_t row = 1; row < size; ++row) runs += numbers[row] != numbers[row - 1];
-  return runs;
-}
-
 // At most each batch is sorted. The set puts their runs in order.
 std::shared_ptr<RowSet> rows_by_chunk(Node& input, const Expressions& columns, const ChunkNumbers& chunks) {
   constexpr size_t worthy_run = 256;
   auto rows = std::make_shared<RowSet>();
   const SortKey key{columns.size()};
   const auto add_runs = [&](Batch batch, uint64_t sequence) {
-    if (count_runs(batch.back().data<uint64_t>(), batch.back().size) * worthy_run > batch.back().size)
-      batch = sort_batch(std::move(batch), {&key, 1});
+    if (count_runs(batch.back()) * worthy_run > batch.back().size) batch = sort_batch(std::move(batch), {&key, 1});
     const Column column = std::exchange(batch.back(), {});
     const std::span numbers(column.data<uint64_t>(), column.size);
     for (size_t first = 0, end = 0; first < numbers.size(); first = end) {

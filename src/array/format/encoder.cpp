@@ -7,7 +7,6 @@
 #include "array/format/codecs.h"
 #include "array/format/planes.h"
 #include "array/function_ref.h"
-#include "array/simd.h"
 
 namespace scidb {
 namespace {
@@ -33,17 +32,6 @@ Column column_of(const Vector<Row>& rows) { return {TypeId::UInt32, rows.size(),
 
 void encode_rows(ByteWriter& out, const Vector<Row>& rows, bool runs = false, bool planes = false) {
   encode(out, column_of(rows), {}, {.runs = runs, .dictionary = false, .planes = planes});
-}
-
-template <class T>
-SCIDB_SIMD size_t count_runs(const T* values, size_t count) {
-  uint32_t changes = 0;
-  for (size_t i = 1; i < count; ++i) changes += values[i] != values[i - 1];
-  return size_t{changes} + 1;
-}
-
-size_t count_runs(const Column& values) {
-  return with_width(width_of(values.type), [&]<class T>(T) { return count_runs(values.data<T>(), values.size); });
 }
 
 void encode_runs(ByteWriter& out, const Column& values, size_t runs, const std::optional<Scaling>& scaling,
