@@ -4,16 +4,16 @@
 #include <vector>
 
 #include "numeric/decompositions.h"
+#include "numeric/loops.h"
 #include "numeric/matrices.h"
 #include "numeric/product.h"
-#include "numeric/sums.h"
 
 namespace scidb::numeric {
 namespace {
 
 using MatrixView = Eigen::Map<RowMajor>;
 
-constexpr Index panel_width = 64;
+constexpr Index panel_width = 48;
 
 // Takes from each other row of a row-major panel the multiple of the pivot's that it has in the column.
 SCIDB_WIDE_SIMD void clear_column(double* panel, Index rows, Index width, Index pivot_row, Index column) {
@@ -55,22 +55,23 @@ void apply_panel(MatrixView& matrix, Index first, Index width) {
   pack_right(&matrix(first, 0), width, size, right.data());
   matrix.middleRows(first, width).setZero();
   const auto add_to_rows = [&](size_t start, size_t count) {
-    std::vector<double> left(left_panel_lines * width);
-    RowMajor sums(left_panel_lines, right_panels * right_panel_lines);
-    for (auto row = static_cast<Index>(start), end = row + static_cast<Index>(count); row < end;
-         row += left_panel_lines) {
-      checkpoint();
-      const Index rows = std::min<Index>(left_panel_lines, end - row);
-      pack_left(panel.row(row).data(), rows, width, left.data());
-      sums.setZero();
-      add_product(left.data(), 1, right.data(), right_panels, width, sums.data());
-      for (Index line = 0; line < rows; ++line) {
-        const auto length = static_cast<size_t>(size);
-        add_multiple({&matrix(row + line, 0), length}, 1, {&sums(line, 0), length});
-      }
-    }
+    std::vector<double> left(panels_for(count, left_panel_lines) * left_panel_lines * width);
+    pack_left(panel.row(static_cast<Index>(start)).data(), count, width, left.data());
+    const size_t whole_rows = count - count % left_panel_lines, whole_columns = size - size % right_panel_lines;
+    add_product(left.data(), whole_rows / left_panel_lines, right.data(), whole_columns / right_panel_lines, width,
+                matrix.data() + start * size, size);
+    // Panels that reach past the matrix.
+    const auto add_edge = [&](size_t row, size_t rows, size_t column, size_t columns) {
+      const size_t down = panels_for(rows, left_panel_lines), across = panels_for(columns, right_panel_lines);
+      RowMajor sums = RowMajor::Zero(down * left_panel_lines, across * right_panel_lines);
+      add_product(left.data() + row * width, down, right.data() + column * width, across, width, sums.data(),
+                  sums.cols());
+      matrix.block(start + row, column, rows, columns) += sums.topLeftCorner(rows, columns);
+    };
+    if (whole_columns < static_cast<size_t>(size)) add_edge(0, count, whole_columns, size - whole_columns);
+    if (whole_rows < count) add_edge(whole_rows, count - whole_rows, 0, whole_columns);
   };
-  for_each_piece_in_parallel(size, add_to_rows, left_panel_lines * (1 + task_values / (left_panel_lines * size)));
+  for_each_piece_in_parallel(size, add_to_rows, left_panel_lines * (4 + task_values / 2 / (left_panel_lines * size)));
   matrix.middleCols(first, width) = panel;
 }
 

@@ -13,6 +13,7 @@ struct Operands {
   const double* right;
   size_t right_panels, depth;
   double* result;
+  size_t stride;
 };
 
 // A right panel is two strips, one after the other, so that a kernel with short vectors can keep one in the L1 cache.
@@ -52,8 +53,8 @@ template <class Lanes, size_t vectors>
 template <class Lanes, size_t vectors = 2>
 [[gnu::always_inline]] inline size_t add_patches(const Operands& operands, size_t column = 0) {
   constexpr size_t width = vectors * sizeof(Lanes) / sizeof(double);
-  const size_t stride = operands.right_panels * right_panel_lines, depth = operands.depth;
-  const size_t last = stride - (stride - column) % width;
+  const size_t columns = operands.right_panels * right_panel_lines, stride = operands.stride, depth = operands.depth;
+  const size_t last = columns - (columns - column) % width;
   for (size_t first = 0; first < operands.left_panels; first += left_panels_at_once) {
     const size_t end = std::min(first + left_panels_at_once, operands.left_panels);
     for (size_t at = column; at < last; at += width) {
@@ -109,8 +110,8 @@ void pack_right(const double* block, size_t depth, size_t columns, double* panel
 }
 
 void add_product(const double* left, size_t left_panels, const double* right, size_t right_panels, size_t depth,
-                 double* result) {
-  const Operands operands{left, left_panels, right, right_panels, depth, result};
+                 double* result, size_t stride) {
+  const Operands operands{left, left_panels, right, right_panels, depth, result, stride};
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx512f")) return add_with_avx512(operands);
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return add_with_avx2(operands);

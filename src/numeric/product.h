@@ -17,8 +17,8 @@ constexpr size_t panels_for(size_t lines, size_t panel_lines) { return (lines + 
 void pack_left(const double* block, size_t rows, size_t depth, double* panels);
 void pack_right(const double* block, size_t depth, size_t columns, double* panels);
 
-// Adds the product to `result`, which is row-major and has a row and a column for each line of the panels.
+// Adds the product to `result`, whose rows are `stride` apart. It has a row and a column for each line of the panels.
 void add_product(const double* left, size_t left_panels, const double* right, size_t right_panels, size_t depth,
-                 double* result);
+                 double* result, size_t stride);
 
 }  // namespace scidb::numeric

@@ -168,7 +168,7 @@ class DenseProduct : public Node {
         }
         numeric::add_product(left.data<double>(), all_rows.length() / numeric::left_panel_lines, right.data<double>(),
                              all_columns.length() / numeric::right_panel_lines, operands_[0]->depth_of(block),
-                             sums[task].as<double>());
+                             sums[task].as<double>(), all_columns.length());
       }
     });
     auto* total = sums[0].as<double>();

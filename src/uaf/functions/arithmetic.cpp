@@ -211,7 +211,8 @@ void multiply_block(const Series& left, const Series& right, size_t first_row, s
     numeric::pack_left(block_of(left, first_row, rows, inner, depth).data(), rows, depth, packed_left.data());
     numeric::pack_right(block_of(right, inner, depth, first_column, columns).data(), depth, columns,
                         packed_right.data());
-    numeric::add_product(packed_left.data(), left_panels, packed_right.data(), right_panels, depth, sums.data());
+    numeric::add_product(packed_left.data(), left_panels, packed_right.data(), right_panels, depth, sums.data(),
+                         right_panels * numeric::right_panel_lines);
   };
   numeric::for_each_piece(left.width(), add_layer, block_edge);
   for (size_t row = 0; row < rows; ++row)
