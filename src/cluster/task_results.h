@@ -3,11 +3,11 @@
 
 #include <atomic>
 #include <deque>
-#include <mutex>
 #include <optional>
 #include <vector>
 
 #include "cluster/shipment.h"
+#include "engine/mutex.h"
 
 namespace scidb::cluster {
 
@@ -41,7 +41,7 @@ class TaskResults {
   size_t server_count_ = 1;
   size_t tasks_ahead_;  // for each server
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::atomic<bool> is_fetching_ = false;
   std::deque<size_t> held_;  // the oldest first
   double cost_held_ = 0;

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <atomic>
-#include <mutex>
 
 #include "array/format/bytes.h"
 #include "array/format/chunk_format.h"
 #include "array/format/value_format.h"
+#include "engine/mutex.h"
 #include "engine/read.h"
 #include "engine/runtime.h"
 
@@ -135,7 +135,7 @@ class ValueScan final : public Node {
   std::vector<Bytes> chunks_;
   RegionIndex index_;
   std::vector<bool> attributes_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   mutable std::vector<std::pair<size_t, Tile>> recent_;
 };
 

@@ -14,6 +14,7 @@
 
 #include "array/error.h"
 #include "array/spare_memory.h"
+#include "engine/mutex.h"
 #include "engine/patience.h"
 #include "engine/shared_cores.h"
 #include "engine/workers.h"
@@ -295,7 +296,7 @@ void checkpoint() {
   if (is_worker) {
     if (team->stopping()) throw Stopped{};
   } else if (team && !team->in_server()) {
-    team->poll();
+    if (locks_held == 0) team->poll();
   } else {
     host().check_interrupts();
   }

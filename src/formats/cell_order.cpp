@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <mutex>
 
 #include "array/occupied_box.h"
 #include "engine/collect/sorting.h"
 #include "engine/collect/tile_store.h"
+#include "engine/mutex.h"
 #include "engine/read.h"
 
 namespace scidb::formats {
@@ -146,7 +146,7 @@ DenseView::DenseView(Node& node, bool twice) : source_(NodePtr(), &node), box_(n
   regions_ = RegionIndex(source_->open(Request::everything(schema())));
   if (!any_open) return;
 
-  std::mutex mutex;
+  Mutex mutex;
   Box occupied;
   survey([&](const Tile& tile) {
     const Box box = occupied_box(tile);

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
-#include <mutex>
 
 #include "array/error.h"
+#include "engine/mutex.h"
 #include "formats/cell_order.h"
 #include "formats/image.h"
 #include "plot/heatmap.h"
@@ -78,7 +78,7 @@ PixelFormat pixel_format(const DenseView& view) {
         .with_hint("Choose them with project().");
   }
   std::for_each(attributes.begin(), attributes.end(), require_number);
-  std::mutex mutex;
+  Mutex mutex;
   double pixels = 0, least = INFINITY, greatest = -INFINITY;
   view.survey([&](const Tile& tile) {
     double drawn = 0, low = INFINITY, high = -INFINITY;
@@ -142,7 +142,7 @@ plot::Raster raster_of(const DenseView& view, const Plane& plane) {
   const auto pixel_at = [](Coordinate at, Range range, size_t pixels) {
     return std::min(pixels - 1, static_cast<size_t>((at - range.low + 0.5) * pixels / range.length()));
   };
-  std::mutex mutex;
+  Mutex mutex;
   view.survey([&](const Tile& tile) {
     const Vector<double> levels = levels_of(tile, 0);
     const Column across = tile.coordinate_column(plane.across),

@@ -3,8 +3,8 @@
 
 #include <cstddef>
 #include <map>
-#include <mutex>
 
+#include "engine/mutex.h"
 #include "numeric/transformer.h"
 
 namespace scidb::numeric {
@@ -35,7 +35,7 @@ class Convolver {
   ConvolutionMethod method_;
   bool is_whole_;  // the kernel holds only whole numbers
   Transformer transformer_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   mutable std::map<Shape, Buffer> spectra_;  // of the kernel, for the first few shapes of blocks
 };
 

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <mutex>
 #include <numbers>
 #include <string>
 
+#include "engine/mutex.h"
 #include "engine/runtime.h"
 
 namespace scidb::numeric {
@@ -307,7 +307,7 @@ std::optional<Wavelet> compute_wavelet(std::string_view name) {
 
 // A long filter takes a tenth of a second, and a statement is bound more than once, so a process computes each once.
 std::optional<Wavelet> find_wavelet(std::string_view name) {
-  static std::mutex mutex;
+  static Mutex mutex;
   static std::map<std::string, Wavelet, std::less<>> known;
   if (const std::lock_guard lock(mutex); known.contains(name)) return known.find(name)->second;
   std::optional<Wavelet> wavelet = compute_wavelet(name);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
-#include <mutex>
 
+#include "engine/mutex.h"
 #include "engine/runtime.h"
 #include "storage/index.h"
 #include "storage/index_build.h"
@@ -93,7 +93,7 @@ class TallyChange {
   std::atomic<bool> is_claimed_ = false, is_prepared_ = false;
   Tally tally_{type()};
   std::optional<Bins> by_leaf_;
-  std::mutex mutex_;
+  Mutex mutex_;
   Vector<Leaf> inside_, strays_;
   std::optional<Leaf> beyond_;  // all further strays as one leaf, whose values will be read again
   int64_t nans_ = 0;

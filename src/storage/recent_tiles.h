@@ -2,12 +2,12 @@
 
 #include <cstdint>
 #include <list>
-#include <mutex>
 #include <optional>
 #include <unordered_map>
 
 #include "array/function_ref.h"
 #include "array/tile.h"
+#include "engine/mutex.h"
 
 namespace scidb {
 
@@ -32,7 +32,7 @@ class RecentTiles {
   bool find_or_claim(uint64_t key, bool keep, std::optional<Tile>& tile);
   void add(uint64_t key, const Tile& tile);
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::unordered_map<uint64_t, Entry> entries_;
   std::list<uint64_t> by_age_;  // of those kept, the least recently used first
   size_t bytes_ = 0, added_bytes_ = 0;

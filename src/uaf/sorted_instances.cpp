@@ -1,12 +1,12 @@
 // Instances from rows in any order.
 #include <algorithm>
 #include <map>
-#include <mutex>
 #include <numeric>
 
 #include "engine/collect/rows.h"
 #include "engine/collect/sorting.h"
 #include "engine/expression/functions.h"
+#include "engine/mutex.h"
 #include "uaf/identifier_codes.h"
 #include "uaf/instances.h"
 
@@ -157,7 +157,7 @@ class SortedReader final : public BlockReader {
     RowSet& rows = collected.close();
     if (rows.size() == 0) return;
     const size_t identifier_count = source.input.identifiers.size();
-    std::mutex mutex;
+    Mutex mutex;
     sort_rows(rows, first_columns(identifier_count + source.axis_count()), [&](int64_t first, Batch batch) {
       if (row_count(batch) == 0) return;
       Part part = Part::of(std::move(batch), identifier_count);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <algorithm>
-#include <mutex>
 
+#include "engine/mutex.h"
 #include "uaf/instances.h"
 #include "uaf/layer_writer.h"
 #include "uaf/plan.h"
@@ -61,7 +61,7 @@ class Report {
   Notes take_notes() { return std::move(notes_); }
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   Notes notes_;
 };
 

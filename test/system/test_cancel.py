@@ -1,6 +1,8 @@
 """A query that is cancelled or runs out of memory gives its SQLSTATE, and the connection goes on unharmed."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 
 import psycopg
 import pytest
@@ -65,3 +67,14 @@ def test_a_spilling_query_keeps_the_process_within_its_memory(db):
             peak = max(peak, backend_status(db, "RssAnon"))
     assert running.result() == [(0, count)]
     assert 0 < peak < 64 * 1024
+
+
+def test_a_backend_that_is_ended_while_threads_share_a_table_exits(db):
+    run(db, "store(build(<v:int64>[i=0:299999], i * 7919), keys)")
+    for turn in range(40):
+        with closing(psycopg.connect(db.info.dsn, autocommit=True)) as ended:
+            process = ended.info.backend_pid
+            ended.execute("SET scidb.threads = 16; SELECT count(*) FROM keys")
+            ended.pgconn.send_query(b"SELECT sum(v) FROM keys WHERE md5(v::text) < '1'")
+            time.sleep(0.002 * turn)
+            assert db.execute("SELECT pg_terminate_backend(%s, 20000)", [process]).fetchone() == (True,)

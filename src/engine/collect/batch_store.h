@@ -3,11 +3,11 @@
 
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
 #include "array/column.h"
+#include "engine/mutex.h"
 #include "engine/runtime.h"
 
 namespace scidb {
@@ -61,7 +61,7 @@ class BatchStore {
   std::vector<SpilledColumn> spill(const Batch& batch);
   Column read(const SpilledColumn& column, size_t first, size_t count) const;
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::deque<Entry> entries_;
   std::unique_ptr<SpillFile> file_;
 };

@@ -8,6 +8,7 @@
 #include "array/text.h"
 #include "engine/collect/sorting.h"
 #include "engine/collect/tile_store.h"
+#include "engine/mutex.h"
 
 namespace scidb {
 namespace {
@@ -209,7 +210,7 @@ struct CellCollector::State {
   Schema schema;
   Collisions collisions;
   RowSet rows;
-  std::mutex mutex;
+  Mutex mutex;
   Box extent;
   std::optional<TileCode> code;
 };

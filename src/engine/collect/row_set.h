@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/collect/batch_store.h"
+#include "engine/mutex.h"
 
 namespace scidb {
 
@@ -48,7 +49,7 @@ class RowSet {
   };
 
   BatchStore store_;
-  std::mutex mutex_;
+  Mutex mutex_;
   Vector<Entry> entries_;
   int64_t size_ = 0;
   size_t bytes_ = 0;

@@ -8,6 +8,7 @@
 
 #include "array/tile_ops.h"
 #include "engine/collect/counting_sort.h"
+#include "engine/mutex.h"
 
 namespace scidb {
 namespace {
@@ -280,7 +281,7 @@ void sort_rows(RowSet& rows, std::span<const SortKey> keys, FunctionRef<void(int
 }
 
 SortedRuns::SortedRuns(RowSet& rows, std::span<const SortKey> keys, bool are_sorted) {
-  std::mutex mutex;
+  Mutex mutex;
   const auto add = [&](int64_t start, Batch part) {
     const Column shared = shared_keys(part, keys);
     const Row ends[] = {0, static_cast<Row>(shared.size - 1)};

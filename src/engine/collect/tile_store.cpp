@@ -4,6 +4,7 @@
 
 #include "engine/collect/batch_store.h"
 #include "engine/collect/rows.h"
+#include "engine/mutex.h"
 
 namespace scidb {
 namespace {
@@ -98,7 +99,7 @@ struct TileStore::State {
   }
 
   BatchStore batches;
-  mutable std::mutex mutex;
+  mutable Mutex mutex;
   std::deque<Entry> entries;
 };
 

@@ -4,9 +4,7 @@
 #include <atomic>
 #include <bit>
 #include <cstring>
-#include <mutex>
 #include <numeric>
-#include <shared_mutex>
 
 #include "array/simd.h"
 #include "array/tile_ops.h"
@@ -15,6 +13,7 @@
 #include "engine/expression/evaluator.h"
 #include "engine/expression/functions.h"
 #include "engine/expression/keyed_kernels.h"
+#include "engine/mutex.h"
 
 namespace scidb {
 namespace {
@@ -183,7 +182,7 @@ class Table {
   std::atomic<int64_t> first_;
   size_t width_;
   Buffer results_, states_;
-  std::mutex mutex_;
+  Mutex mutex_;
   TextArena text_;
 };
 
@@ -288,7 +287,7 @@ class Memo {
   Evaluator evaluator_;
   TypeId input_;
   size_t width_;
-  std::shared_mutex mutex_;
+  SharedMutex mutex_;
   KeyTable table_;
   Vector<char> results_;
   Vector<uint8_t> missing_;

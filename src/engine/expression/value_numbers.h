@@ -1,10 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <shared_mutex>
 
 #include "engine/collect/key_table.h"
 #include "engine/expression/expression.h"
+#include "engine/mutex.h"
 
 namespace scidb {
 
@@ -28,7 +28,7 @@ class ValueNumbers {
 
   TypeId type_;
   size_t most_;
-  std::shared_mutex mutex_;
+  SharedMutex mutex_;
   KeyTable table_;
   ColumnBuilder found_;
   Vector<uint64_t> looks_;  // for each number, what tells equal values apart

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <atomic>
-#include <mutex>
 #include <numeric>
 
 #include "array/order.h"
@@ -8,6 +7,7 @@
 #include "cluster/plan_format.h"
 #include "cluster/shipment.h"
 #include "engine/expression/evaluator.h"
+#include "engine/mutex.h"
 #include "pg/scan/kernels.h"
 #include "pg/scan/operands.h"
 #include "pg/scan/top.h"
@@ -46,7 +46,7 @@ struct Threshold {
 
   RankedKey key;
   std::atomic<int64_t> code = INT64_MAX;
-  mutable std::mutex mutex = {};
+  mutable Mutex mutex = {};
   std::optional<Value> text = {};  // for a rank that is no int64
 };
 
@@ -244,7 +244,7 @@ class Leaders {
   Expressions attributes_;
   std::vector<Field> fields_;
   std::shared_ptr<Threshold> threshold_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::vector<Rows> parts_;
   size_t held_ = 0;
 };

@@ -2,13 +2,13 @@
 
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
 #include <tuple>
 #include <vector>
 
+#include "engine/mutex.h"
 #include "storage/chunk_table.h"
 
 namespace scidb::pg {
@@ -34,7 +34,7 @@ class ToastReader {
  private:
   std::optional<ToastPlaces> take_expected(const PayloadPart& part);
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::map<std::tuple<std::string, uint64_t, uint64_t>, ToastPlaces> expected_;  // by address, offset and size
 };
 

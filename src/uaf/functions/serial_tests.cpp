@@ -4,8 +4,8 @@
 #include <cmath>
 #include <functional>
 #include <map>
-#include <mutex>
 
+#include "engine/mutex.h"
 #include "numeric/autocorrelation.h"
 #include "numeric/least_squares.h"
 #include "numeric/probability.h"
@@ -51,7 +51,7 @@ class BoundsTable {
   using Known = std::map<Key, numeric::DurbinWatsonBounds>;
 
   double level_;
-  std::mutex mutex_;
+  Mutex mutex_;
   Known known_;
   std::atomic<const Known::value_type*> newest_ = nullptr;  // spares the threads the lock
 };
