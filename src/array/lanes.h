@@ -51,6 +51,11 @@ V load_lanes(const T* at) {
   return make_lanes<V>([at](size_t lane) { return at[lane]; });
 }
 
+template <class V>
+void store_lanes(void* at, V x) {
+  static_cast<Unaligned<V>*>(at)->value = x;
+}
+
 template <class V, class Function>
 V map_lanes(V x, const Function& function) {
   if constexpr (std::is_arithmetic_v<V>) {

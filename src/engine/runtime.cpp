@@ -240,14 +240,14 @@ bool is_patient() {
   return end_of_patience.time_since_epoch().count() != 0 && Patience::Clock::now() < end_of_patience;
 }
 
-void run_as_team(size_t first, size_t count, int threads, FunctionRef<void(size_t)> task) {
+void run_as_team(size_t first, size_t count, int threads, int most_threads, FunctionRef<void(size_t)> task) {
   Team running(first, count, task);
   team = &running;
   const auto help = [&] {
     is_worker = true;
     running.run_tasks();
   };
-  offer_work(static_cast<int>(std::min<size_t>(threads, count - first)) - 1, help);
+  offer_work(static_cast<int>(std::min<size_t>(threads, count - first)) - 1, most_threads - 1, help);
   running.work_as_backend();
   team = nullptr;
   running.finish();
@@ -285,7 +285,7 @@ void parallel_for(size_t count, FunctionRef<void(size_t)> task) {
   if (outermost) host().add_progress(count, 0);
   for (size_t place = 0; place < count; ++place) {
     const int threads = wanted > 1 && place + 1 < count && !is_patient() ? CoreShare::threads_of(wanted) : 1;
-    if (threads > 1) return run_as_team(place, count, threads, task);
+    if (threads > 1) return run_as_team(place, count, threads, wanted, task);
     checkpoint();
     task(place);
     if (outermost) host().add_progress(0, 1);

@@ -12,17 +12,24 @@
 #include <optional>
 #include <vector>
 
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
 namespace scidb {
 namespace {
 
 class Crew {
  public:
-  void offer(int count, FunctionRef<void()> work) {
+  void offer(int count, int most, FunctionRef<void()> work) {
     work_ = work;
     backend_core_.store(sched_getcpu(), std::memory_order_relaxed);
+    const bool resizes = count > std::min(asked_, size_.load()) || most < asked_;
+    if (resizes) wanted_ = asked_ = std::clamp(asked_, count, most);
     seats_ = count;
     ++offers_;
-    if (count > size_) return grow_to(count);
+    if (!has_leader_) return start_leader();
+    if (resizes) return offers_.notify_all();
     for (int woken = 0; woken < count; ++woken) offers_.notify_one();
   }
   void withdraw() { seats_ = 0; }
@@ -31,11 +38,7 @@ class Crew {
  private:
   using Clock = std::chrono::steady_clock;
 
-  void grow_to(int count) {
-    wanted_ = count;
-    ++offers_;
-    offers_.notify_all();
-    if (has_leader_) return;
+  void start_leader() {
     // Threads inherit their creator's mask, and the server's handlers must run on its own thread.
     sigset_t all, before;
     sigfillset(&all);
@@ -48,7 +51,11 @@ class Crew {
 
   [[noreturn]] void lead() {
     for (int size = 1;;) {
-      size_ = size += obtainable_threads(wanted_.exchange(0) - size);
+      const int wanted = wanted_.exchange(0);
+#ifdef _OPENMP
+      if (wanted < size && omp_pause_resource_all(omp_pause_soft) == 0) size = 1;
+#endif
+      size_ = size = std::min(wanted, size + obtainable_threads(wanted - size));
 #pragma omp parallel num_threads(size)
       serve();
     }
@@ -64,7 +71,7 @@ class Crew {
     return static_cast<int>(probes.size());
   }
 
-  // Returns when the crew is to grow.
+  // Returns when the crew is to change its size.
   void serve() {
     // More work often follows sooner than a thread wakes.
     constexpr std::chrono::milliseconds lingering{2};
@@ -84,7 +91,7 @@ class Crew {
   bool work_if_seated() {
     ++busy_;
     int seats = seats_;
-    const bool is_seated = seats > 0 && seats_.compare_exchange_strong(seats, seats - 1);
+    const bool is_seated = seats > 0 && wanted_ == 0 && seats_.compare_exchange_strong(seats, seats - 1);
     if (is_seated) (*work_)();
     --busy_;
     return is_seated;
@@ -92,7 +99,10 @@ class Crew {
 
   std::optional<FunctionRef<void()>> work_;
   std::atomic<unsigned> offers_ = 0;
-  std::atomic<int> seats_ = 0, busy_ = 0, size_ = 0, wanted_ = 0, backend_core_ = 0;
+  std::atomic<int> seats_ = 0, busy_ = 0, backend_core_ = 0;
+  // The size that the backend last asked for; the same until the leader has heard it, and then 0; and what it got.
+  int asked_ = 0;
+  std::atomic<int> wanted_ = 0, size_ = 0;
   bool has_leader_ = false;
 };
 
@@ -100,7 +110,7 @@ constinit Crew crew;
 
 }  // namespace
 
-void offer_work(int count, FunctionRef<void()> work) { crew.offer(count, work); }
+void offer_work(int count, int most, FunctionRef<void()> work) { crew.offer(count, most, work); }
 void withdraw_work() { crew.withdraw(); }
 bool has_busy_workers() { return crew.is_busy(); }
 

@@ -5,8 +5,9 @@
 
 namespace scidb {
 
-// Up to `count` workers each call `work`, which must not throw, if they come before the offer is withdrawn.
-void offer_work(int count, FunctionRef<void()> work);
+// Up to `count` workers each call `work`, which must not throw, if they come before the offer is withdrawn. Those
+// beyond the `most` that are allowed end, and give up their memory.
+void offer_work(int count, int most, FunctionRef<void()> work);
 void withdraw_work();
 // Whether a worker may still be in the work that was withdrawn.
 bool has_busy_workers();

@@ -81,7 +81,7 @@ void average_group(const double* values, size_t width, double* into, std::index_
   constexpr size_t lanes = sizeof(V) / sizeof(double);
   V sums[] = {simd::load_lanes<V>(values + vector * lanes)...};
   for (size_t tap = 1; tap < width; ++tap) ((sums[vector] += simd::load_lanes<V>(values + tap + vector * lanes)), ...);
-  ((reinterpret_cast<simd::Unaligned<V>*>(into)[vector].value = sums[vector] / static_cast<double>(width)), ...);
+  (simd::store_lanes(into + vector * lanes, sums[vector] / static_cast<double>(width)), ...);
 }
 
 template <size_t lanes, size_t vectors>

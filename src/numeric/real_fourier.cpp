@@ -79,8 +79,8 @@ SCIDB_SIMD void sum_short_lines(const double* values, size_t length, size_t coun
         if (room < bins_at_once) {
           for (size_t bin = 0; bin < room; ++bin) into[bin] = (bin < simd::lanes ? low : high)[bin % simd::lanes];
         } else {
-          reinterpret_cast<simd::Unaligned<Bins>*>(into)[0].value = low;
-          reinterpret_cast<simd::Unaligned<Bins>*>(into)[1].value = high;
+          simd::store_lanes(into, low);
+          simd::store_lanes(into + simd::lanes, high);
         }
       };
       store(bins.real + first, real[0], real[1]);

@@ -102,6 +102,16 @@ def test_a_limit_on_threads_only_slows_a_query(db):
     assert backend_status(db, "Threads") == 1
 
 
+def test_threads_end_when_fewer_are_allowed(db):
+    def has_reached(threads):
+        db.execute(f"SET scidb.threads = {threads}; SELECT afl('consume(build(<v:int64>[i=1:2000000], i))')")
+        return backend_status(db, "Threads") == threads
+
+    # They start and end in their own time.
+    for threads in (8, 2, 5):
+        assert any(has_reached(threads) for _ in range(2000))
+
+
 def test_fifty_connections_move_units_between_cells(soak):
     def work(seed):
         chance = random.Random(seed)

@@ -61,8 +61,7 @@ struct Kernels {
   template <class V>
   static void store(Planes to, size_t i, const State<V>& state) {
 #pragma GCC unroll 4
-    for (size_t p = 0; p < Rule::planes; ++p)
-      reinterpret_cast<Unaligned<V>*>(to.data + p * to.stride + i)->value = state[p];
+    for (size_t p = 0; p < Rule::planes; ++p) simd::store_lanes(to.data + p * to.stride + i, state[p]);
   }
 
   // Calls `visit(zero, i)` with whole vectors, and then with single lanes for the rest.

@@ -81,7 +81,7 @@ SCIDB_SIMD void windows_in_registers(double* out, const double* in, size_t size,
       read_ahead_in_turns(lifted, i * sizeof(double), 1);
       V results = windows(simd::load_lanes<V>(in + i + width - 1));
       if (!Rule::ignores_repeats && divisors) results /= simd::load_lanes<V>(divisors + i);
-      reinterpret_cast<simd::Unaligned<V>*>(out + i)->value = results;
+      simd::store_lanes(out + i, results);
     }
   }
 }
