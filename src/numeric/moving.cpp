@@ -76,9 +76,9 @@ class MedianWindow {
 constexpr size_t widest_summed = 16;
 
 // Several vectors at once, since each sum waits for the one before it.
-template <class V, size_t... vector>
+template <size_t lanes, size_t... vector>
 void average_group(const double* values, size_t width, double* into, std::index_sequence<vector...>) {
-  constexpr size_t lanes = sizeof(V) / sizeof(double);
+  using V = simd::VectorOf<double, lanes>;
   V sums[] = {simd::load_lanes<V>(values + vector * lanes)...};
   for (size_t tap = 1; tap < width; ++tap) ((sums[vector] += simd::load_lanes<V>(values + tap + vector * lanes)), ...);
   (simd::store_lanes(into + vector * lanes, sums[vector] / static_cast<double>(width)), ...);
@@ -92,8 +92,7 @@ SCIDB_SIMD void average_plainly(ValueRuns values, size_t width, Runs<double> int
     for (size_t first = 0; first < into.length; first += group) {
       const size_t at = std::min(first, into.length - group);
       read_ahead(&values[run][at], page_bytes, group * sizeof(double));
-      average_group<simd::VectorOf<double, lanes>>(&values[run][at], width, &into[run][at],
-                                                   std::make_index_sequence<vectors>());
+      average_group<lanes>(&values[run][at], width, &into[run][at], std::make_index_sequence<vectors>());
     }
   }
 }
