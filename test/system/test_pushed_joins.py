@@ -200,9 +200,10 @@ def test_partners_that_must_pass_a_test(db):
 
 def test_ranges_that_overlap_too_much_to_be_told_apart(kinds):
     kinds.execute("""CREATE TABLE spans AS SELECT n * 3 AS low, n * 3 + 2000 AS high FROM generate_series(1, 1000) n;
-                     ANALYZE spans; SET scidb.work_mem = '16MB'; SET enable_nestloop = off""")
-    query = "SELECT count(*), sum(v - low) FROM SOURCE JOIN spans ON v > low AND v < high WHERE x < 3"
-    left = "(SELECT * FROM SOURCE WHERE x < 12 AND y < 90) a"
+                     ANALYZE spans; SET scidb.work_mem = '16MB'""")
+    # Whatever ANALYZE samples, the array must seem to have more rows than the table.
+    query = "SELECT count(*), sum(v - low) FROM SOURCE JOIN spans ON v > low AND v < high WHERE x < 4"
+    left = "(SELECT * FROM SOURCE WHERE x < 20 AND y < 100) a"
     for each in [query, *ways_to_match(left, "spans", "v > low AND v < high", "count(*), sum(v - low)")]:
         assert methods_of(kinds, each) == ["by ranges"]
         assert_same(kinds, each)
