@@ -89,13 +89,13 @@ $(SERVER_BUILD)/precompiled.h.gch: src/precompiled.h
 	@mkdir -p $(@D) && cp $< $(@D)
 	$(COMPILE) $(OPTIMIZE) $(SERVER_FLAGS) -x c++-header $<
 
-# Takes a folder, and writes the source of its unit beside the object.
-whole_folder = mkdir -p $(@D) && printf '\#include "%s"\n' $(call sources_in,$(1)) > $(@:.o=.cpp)
+# Takes a folder, and a file to write the source of its unit to.
+write_unit = mkdir -p $(dir $(2)) && printf '\#include "%s"\n' $(call sources_in,$(1)) > $(2)
 WHOLE_FLAGS = -iquote . $(if $(SANITIZE),,-Wno-subobject-linkage) $(@:.o=.cpp)
 
 .SECONDEXPANSION:
 $(BUILD)/src/%/all.o: $$(call sources_in,src/$$*) $(BUILD)/src/precompiled.h.gch
-	@$(call whole_folder,src/$*)
+	@$(call write_unit,src/$*,$(@:.o=.cpp))
 	$(COMPILE_CORE) $(WHOLE_FLAGS)
 
 $(BUILD)/src/%.o: src/%.cpp $(BUILD)/src/precompiled.h.gch
@@ -107,7 +107,7 @@ $(BUILD)/src/%.wide.o: src/%.cpp
 	$(COMPILE) $(OPTIMIZE) $(WIDE_FLAGS) $<
 
 $(SERVER_BUILD)/%/all.o: $$(call sources_in,src/pg/$$*) $(SERVER_BUILD)/precompiled.h.gch
-	@$(call whole_folder,src/pg/$*)
+	@$(call write_unit,src/pg/$*,$(@:.o=.cpp))
 	$(COMPILE_SERVER) $(WHOLE_FLAGS)
 
 $(SERVER_BUILD)/%.o: src/pg/%.cpp $(SERVER_BUILD)/precompiled.h.gch
@@ -155,9 +155,15 @@ format:
 	clang-format -i $(CPP_FILES)
 check-format:
 	clang-format --dry-run -Werror $(CPP_FILES)
-tidy: $(addprefix tidy/,$(filter %.cpp,$(CPP_FILES)))
+
+# Most of clang-tidy's time goes to the libraries' headers, so it too takes a folder as one unit.
+TIDY_FLAGS = $(filter-out -fopenmp,$(LANGUAGE_FLAGS)) $(NETCDF_FLAGS) -Itest/unit -Itest/fuzz $(SERVER_FLAGS) -fno-caret-diagnostics
+tidy: $(addprefix tidy/,$(UNITS:=.cpp) $(filter-out src/% test/unit/%,$(filter %.cpp,$(CPP_FILES))))
+tidy/%/all.cpp:
+	@$(call write_unit,$*,build/$@)
+	@clang-tidy --quiet --checks=-bugprone-suspicious-include build/$@ -- -iquote . $(TIDY_FLAGS)
 tidy/%:
-	@clang-tidy --quiet $* -- $(filter-out -fopenmp,$(LANGUAGE_FLAGS)) $(NETCDF_FLAGS) -Itest/unit -Itest/fuzz $(SERVER_FLAGS) -fno-caret-diagnostics
+	@clang-tidy --quiet $* -- $(TIDY_FLAGS)
 
 -include $(OBJS:.o=.d) $(UNIT_OBJS:.o=.d) $(FUZZ_OBJS:.o=.d) $(BUILD)/src/precompiled.h.d $(SERVER_BUILD)/precompiled.h.d
 endif

@@ -1,4 +1,4 @@
-// What nearly every file includes, compiled once. Each file still includes what it uses, which clang-tidy checks.
+// What nearly every file includes, compiled once. Each file still includes what it uses.
 #include <algorithm>
 #include <array>
 #include <atomic>
