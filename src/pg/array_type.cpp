@@ -2,20 +2,20 @@
 
 #include "afl/array_text.h"
 #include "engine/array_value.h"
+#include "engine/expression/functions.h"
 #include "engine/nodes/nodes.h"
 #include "engine/read.h"
 #include "pg/array_type.h"
 #include "pg/datums.h"
 #include "pg/environment.h"
+#include "pg/sql_arrays.h"
 #include "pg/symbols.h"
 #include "pg/unnamed_types.h"
 #include "storage/fragments.h"
 
 extern "C" {
 #include <access/transam.h>
-#include <catalog/pg_type.h>
 #include <libpq/pqformat.h>
-#include <parser/parse_coerce.h>
 #include <utils/array.h>
 #include <utils/lsyscache.h>
 }
@@ -25,45 +25,6 @@ namespace {
 
 // With the varlena's header these put the stored form on a multiple of 8, where numbers are read in place.
 constexpr std::string_view padding{"\0\0\0\0", 4};
-
-Error cannot_cast(Oid from, Oid to) {
-  return error(SqlState{"42846"}, "cannot cast an array of {} to an array of {}", sql_type_name({from}),
-               sql_type_name({to}));
-}
-
-// Converts values in place with SQL's own cast, which rounds where AFL's would truncate.
-void cast_elements(Oid from, Oid to, std::span<Datum> values, const bool* nulls) {
-  if (from == to) return;
-  Oid function = InvalidOid;
-  if (server([&] { return find_coercion_pathway(to, from, COERCION_EXPLICIT, &function); }) != COERCION_PATH_FUNC) {
-    throw cannot_cast(from, to);
-  }
-  server([&] {
-    FmgrInfo cast;
-    fmgr_info(function, &cast);
-    for (size_t place = 0; place < values.size(); ++place) {
-      CHECK_FOR_INTERRUPTS();
-      if (!nulls[place]) values[place] = FunctionCall1(&cast, values[place]);
-    }
-  });
-}
-
-struct Elements {
-  Type type;
-  Column column;
-};
-
-Elements elements_of(const SqlArray& array, Integers integers) {
-  Oid shown = server([&] { return getBaseType(array.type); });
-  const bool widens = integers == Integers::Widened && (shown == INT2OID || shown == INT4OID);
-  if (widens || shown == NUMERICOID) {
-    const Oid wanted = widens ? INT8OID : FLOAT8OID;
-    cast_elements(shown, wanted, array.values, array.nulls);
-    shown = wanted;
-  }
-  const Type type = shown == VARCHAROID ? Type(TypeId::String) : afl_type_of(shown);
-  return {type, from_datums(type.id, shown, array.values, array.nulls)};
-}
 
 // The declared positions; on an unbounded dimension, those up to its last cell.
 Box box_to_fill(const Schema& schema, std::span<const Tile> tiles) {
@@ -91,7 +52,7 @@ void check_fits_sql_array(const Schema& schema, const Box& box) {
 // A cast from a type that is not PostgreSQL's own would run a function of whoever wrote the value.
 SqlType type_to_cast_from(const Schema& schema, Oid element) {
   const SqlType type = base_type_of(row_columns(schema).back().sql_type);
-  if (type.oid >= FirstNormalObjectId) throw cannot_cast(type.oid, element);
+  if (type.oid >= FirstNormalObjectId) throw cannot_cast_array(type.oid, element);
   return type;
 }
 
@@ -104,21 +65,15 @@ Datum make_sql_array(Node& node, Oid element) {
   check_fits_sql_array(node.schema(), box);
   if (is_empty(box)) return PointerGetDatum(server([&] { return construct_empty_array(element); }));
 
-  const auto count = static_cast<size_t>(volume(box));
-  Vector<Datum> values(count);
-  const Buffer nulls = Buffer::filled(count, 1);
-  if (!tiles.empty()) {
-    const Tile dense = assemble_dense(std::exchange(tiles, {}), box);
-    Column column = dense.columns.front();
-    column.missing = either(column.missing, dense.absent, count);
-    const SqlType shown = type_to_cast_from(node.schema(), element);
-    to_datums(column, shown, values.data(), nulls.as<bool>());
-    cast_elements(shown.oid, element, values, nulls.as<bool>());
-  }
-
   std::vector<int> lengths(box.size());
   std::ranges::transform(box, lengths.begin(), [](Range range) { return static_cast<int>(range.length()); });
-  return pack_array({element, values, nulls.as<bool>(), lengths});
+  const auto count = static_cast<size_t>(volume(box));
+  if (tiles.empty()) return pack_column(Column::repeat(Value::null(), count), {element}, element, lengths);
+
+  const Tile dense = assemble_dense(std::exchange(tiles, {}), box);
+  Column column = dense.columns.front();
+  column.missing = either(column.missing, dense.absent, count);
+  return pack_column(column, type_to_cast_from(node.schema(), element), element, lengths);
 }
 
 }  // namespace
@@ -145,11 +100,14 @@ Datum array_datum(const Bytes& bytes) {
 }
 
 Bytes make_value_of_sql_array(Datum array, Integers integers) {
-  const SqlArray source = unpack_array(array);
-  const Elements elements = elements_of(source, integers);
+  ArrayColumn elements = unpack_column(array);
+  if (integers == Integers::Widened && (elements.type.id == TypeId::Int16 || elements.type.id == TypeId::Int32)) {
+    elements.type = TypeId::Int64;
+    elements.column = cast_column(elements.column, TypeId::Int64);
+  }
   Schema schema;
   schema.attributes.push_back({"v", elements.type, static_cast<bool>(elements.column.missing)});
-  for (const int length : source.lengths)
+  for (const int length : elements.lengths)
     schema.dimensions.push_back({"i" + std::to_string(schema.rank()), {0, length - 1}});
   std::vector<Tile> tiles;
   if (schema.dimensions.empty()) {

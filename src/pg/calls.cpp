@@ -8,6 +8,7 @@
 #include "pg/lists.h"
 #include "pg/relations.h"
 #include "pg/scan/rows.h"
+#include "pg/sql_arrays.h"
 #include "pg/symbols.h"
 #include "pg/uaf/calls.h"
 #include "pg/unnamed_types.h"

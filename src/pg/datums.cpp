@@ -13,7 +13,6 @@ extern "C" {
 #include <access/xact.h>
 #include <catalog/pg_type.h>
 #include <mb/pg_wchar.h>
-#include <utils/array.h>
 #include <utils/builtins.h>
 #include <utils/date.h>
 #include <utils/lsyscache.h>
@@ -298,34 +297,6 @@ Value value_of_datum(TypeId type, Oid shown, Datum value, bool is_null) {
 }
 
 int64_t statement_time() { return GetCurrentStatementStartTimestamp() + epoch_microseconds; }
-
-SqlArray unpack_array(Datum array) {
-  return server([&] {
-    ArrayType* source = DatumGetArrayTypeP(array);
-    int16 length = 0;
-    bool by_value = false;
-    char alignment = 0;
-    get_typlenbyvalalign(ARR_ELEMTYPE(source), &length, &by_value, &alignment);
-    Datum* values = nullptr;
-    bool* nulls = nullptr;
-    int count = 0;
-    deconstruct_array(source, ARR_ELEMTYPE(source), length, by_value, alignment, &values, &nulls, &count);
-    return SqlArray{ARR_ELEMTYPE(source), std::span(values, count), nulls,
-                    std::span(ARR_DIMS(source), ARR_NDIM(source))};
-  });
-}
-
-Datum pack_array(const SqlArray& array) {
-  std::vector<int> lengths(array.lengths.begin(), array.lengths.end()), starts(lengths.size(), 1);
-  return PointerGetDatum(server([&] {
-    int16 length = 0;
-    bool by_value = false;
-    char alignment = 0;
-    get_typlenbyvalalign(array.type, &length, &by_value, &alignment);
-    return construct_md_array(array.values.data(), array.nulls, static_cast<int>(lengths.size()), lengths.data(),
-                              starts.data(), array.type, length, by_value, alignment);
-  }));
-}
 
 std::string_view varlena_view(Datum value) {
   auto* stored = reinterpret_cast<varlena*>(DatumGetPointer(value));

@@ -26,17 +26,6 @@ std::string_view numeric_text(Datum value, Decimal::Text& room);
 // In the current context.
 Datum numeric_datum(Decimal value);
 
-// The elements of one of PostgreSQL's arrays, in the current context.
-struct SqlArray {
-  Oid type;
-  std::span<Datum> values;
-  bool* nulls;
-  std::span<const int> lengths;
-};
-SqlArray unpack_array(Datum array);
-// Each dimension starts at 1.
-Datum pack_array(const SqlArray& array);
-
 // The content of a text, a bytea or another varlena, in the current context if it had to be fetched.
 std::string_view varlena_view(Datum value);
 // The bytes as they lie. They must outlive every use of the result.

@@ -10,6 +10,7 @@
 #include "pg/query_rows.h"
 #include "pg/relations.h"
 #include "pg/results.h"
+#include "pg/sql_arrays.h"
 #include "pg/store/array_relation.h"
 #include "pg/store/heap_table.h"
 #include "pg/store/link.h"

@@ -9,6 +9,7 @@
 #include "pg/distribution/relation_source.h"
 #include "pg/messages.h"
 #include "pg/results.h"
+#include "pg/sql_arrays.h"
 #include "storage/index.h"
 
 #include "pg/compat.h"

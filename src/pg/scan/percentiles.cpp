@@ -9,6 +9,7 @@
 #include "pg/scan/kernels.h"
 #include "pg/scan/on_server.h"
 #include "pg/scan/percentiles.h"
+#include "pg/sql_arrays.h"
 
 extern "C" {
 #include <utils/lsyscache.h>

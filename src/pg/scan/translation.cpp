@@ -11,6 +11,7 @@
 #include "pg/scan/translation.h"
 #include "pg/scan/trees.h"
 #include "pg/scan/width_bucket.h"
+#include "pg/sql_arrays.h"
 
 extern "C" {
 #include <catalog/pg_type.h>

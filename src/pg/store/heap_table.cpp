@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "pg/datums.h"
+#include "pg/sql_arrays.h"
 #include "pg/store/shared_cache.h"
 #include "pg/store/toast_reader.h"
 #include "storage/rows.h"

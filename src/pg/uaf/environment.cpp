@@ -6,6 +6,7 @@
 
 #include "pg/calls.h"
 #include "pg/datums.h"
+#include "pg/sql_arrays.h"
 #include "pg/store/definition.h"
 #include "pg/uaf/environment.h"
 #include "pg/uaf/result_tables.h"
@@ -86,11 +87,8 @@ ArrayName new_name(const uaf::Target& target) {
 }
 
 Argument sql_array_of(const Column& column, const SqlType& type) {
-  Vector<Datum> values(column.size);
-  const Buffer nulls = Buffer::allocate(column.size, sizeof(bool));
-  to_datums(column, type, values.data(), nulls.as<bool>());
   const int length = static_cast<int>(column.size);
-  const Datum array = pack_array({type.oid, values, nulls.as<bool>(), {&length, 1}});
+  const Datum array = pack_column(column, type, type.oid, {&length, 1});
   return {server([&] { return get_array_type(type.oid); }), array, false};
 }
 
