@@ -115,17 +115,22 @@ class ExtremeNumber : public StateForEachGroup<ExtremeNumber<T, greatest>, BestN
     if (BestNumber<T>& best = this->state_of(run.group); improves(extreme, best))
       take(best, arguments, run.first + first_place_of(extreme, arguments.front().data<T>() + run.first, size));
   }
-  void add_rows(std::span<const Column> arguments, const Stripe& stripe) override {
+  [[gnu::flatten]] void add_rows(std::span<const Column> arguments, const Stripe& stripe) override {
     std::array<T, 1024> keys;
-    std::array<Row, 1024> winners;
+    std::array<Row, 1024> winners, improved;
     for (size_t done = 0; done < stripe.width; done += keys.size()) {
       const size_t first = stripe.first + done, width = std::min(keys.size(), stripe.width - done);
       find_winning_rows<greatest>(arguments.front().data<T>() + first, width, stripe.rows, stripe.stride, keys.data(),
                                   winners.data());
+      // Which groups improve cannot be predicted, so they are listed with no branch.
+      BestNumber<T>* states = &this->state_of(stripe.group + done);
+      size_t count = 0;
       for (size_t i = 0; i < width; ++i) {
-        if (BestNumber<T>& best = this->state_of(stripe.group + done + i); improves(keys[i], best))
-          take(best, arguments, first + winners[i] * stripe.stride + i);
+        improved[count] = i;
+        count += improves(keys[i], states[i]);
       }
+      for (const Row i : std::span(improved).first(count))
+        take(states[i], arguments, first + winners[i] * stripe.stride + i);
     }
   }
 
