@@ -4,6 +4,7 @@
 #include <span>
 
 #include "array/column.h"
+#include "array/error.h"
 #include "pg/types.h"
 
 namespace scidb::pg {
