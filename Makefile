@@ -156,12 +156,14 @@ format:
 check-format:
 	clang-format --dry-run -Werror $(CPP_FILES)
 
-# Most of clang-tidy's time goes to the libraries' headers, so it too takes a folder as one unit.
+# Most of clang-tidy's time goes to the libraries' headers, so it too takes a folder as one unit. It finds an
+# unused `using` only in the file that it is given, so files that have one are also given alone.
 TIDY_FLAGS = $(filter-out -fopenmp,$(LANGUAGE_FLAGS)) $(NETCDF_FLAGS) -Itest/unit -Itest/fuzz $(SERVER_FLAGS) -fno-caret-diagnostics
 tidy: $(addprefix tidy/,$(UNITS:=.cpp) $(filter-out src/% test/unit/%,$(filter %.cpp,$(CPP_FILES))))
 tidy/%/all.cpp:
 	@$(call write_unit,$*,build/$@)
 	@clang-tidy --quiet --checks=-bugprone-suspicious-include build/$@ -- -iquote . $(TIDY_FLAGS)
+	@grep -lE '\busing [^ =]*::' $(call sources_in,$*) | xargs -I{} clang-tidy --quiet --checks='-*,misc-unused-using-decls' {} -- $(TIDY_FLAGS)
 tidy/%:
 	@clang-tidy --quiet $* -- $(TIDY_FLAGS)
 
